@@ -1,0 +1,1 @@
+"""Classifying point sets and image chips against a catalogue."""

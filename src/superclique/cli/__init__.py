@@ -1,0 +1,1 @@
+"""The command: options, progress, messages and exit codes."""

@@ -1,0 +1,68 @@
+"""How loops are compiled and spread over cores.
+
+Kernels are serial and release the GIL, and plain threads run them side by side. Unlike numba's own
+`parallel=True`, that compiles quickly and is safe inside a caller's threads and worker processes.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any, TypeVar
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+
+_THREAD_NAME = "superclique"
+# Every fast-math flag but the two that would assume NaN and infinity away.
+_FAST_MATH = {"contract", "reassoc", "arcp", "nsz", "afn"}
+
+
+def _compile(function: Function, **options: Any) -> Any:
+    options |= {"nogil": True, "error_model": "numpy"}
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # numba found no folder that it may write its cache to
+        return numba.njit(**options)(function)
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function on first use, with exact IEEE arithmetic, and cache the code on disk."""
+    return _compile(function)
+
+
+def vector_kernel(function: Function) -> Function:
+    """Like `kernel`, but sums may be reordered, which lets the compiler vectorise them."""
+    return _compile(function, fastmath=_FAST_MATH)
+
+
+def cores() -> int:
+    """The number of threads to use: the cores allowed to this process, or `NUMBA_NUM_THREADS`."""
+    return numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One pool for each process, since threads do not survive a fork."""
+    return ThreadPoolExecutor(cores(), _THREAD_NAME)
+
+
+def in_threads(function: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:
+    """`[function(item) for item in items]` on all cores. A call from inside such a task runs serially."""
+    items = list(items)
+    if len(items) < 2 or threading.current_thread().name.startswith(_THREAD_NAME):
+        return [function(item) for item in items]
+    return list(_pool(os.getpid()).map(function, items))
+
+
+def in_chunks(function: Callable[..., Outcome], count: int, size: int, *arguments: Any) -> list[Outcome]:
+    """Call `function(start, stop, *arguments)` for each run of `size` in `range(count)`, on all cores.
+
+    The runs do not depend on the number of cores, so neither does a sum of their results.
+    """
+    starts = range(0, max(count, 1), size)
+    return in_threads(lambda start: function(start, min(start + size, count), *arguments), starts)

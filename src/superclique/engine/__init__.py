@@ -1,0 +1,1 @@
+"""The objective and its loop: assignment, the dictionary prior and groupings."""

@@ -1,0 +1,1 @@
+"""Simulated scenes with known truth, and the experiments that run on them."""

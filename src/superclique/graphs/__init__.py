@@ -1,0 +1,1 @@
+"""Matching networkx graphs."""

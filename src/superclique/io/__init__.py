@@ -1,0 +1,1 @@
+"""Rasters, vectors and tables in and out, and the frame that hides coordinate systems."""

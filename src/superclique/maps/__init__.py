@@ -1,0 +1,1 @@
+"""Matching an image or lines to a map."""

@@ -1,0 +1,1 @@
+"""Bayesian matching of point sets."""

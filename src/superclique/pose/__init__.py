@@ -1,0 +1,1 @@
+"""Votes, transforms and the warp."""

@@ -1,0 +1,1 @@
+"""Segment geometry and perceptual relations."""
