@@ -1,0 +1,92 @@
+"""Coordinate reference systems: parsing, reprojection, and local metric projections.
+
+Everywhere else a CRS is the text that `parse_crs` returns, which pickles, hashes and saves as it is.
+Coordinates are always (x, y): longitude before latitude.
+"""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pyproj
+
+from ..arrays import Floats
+from ..errors import CRSError
+
+
+@lru_cache(maxsize=64)
+def system(crs: str) -> pyproj.CRS:
+    """The pyproj object of a CRS."""
+    return pyproj.CRS(crs)
+
+
+def parse_crs(crs: Any) -> str | None:
+    """The WKT of anything that pyproj takes for a CRS; None if there is none that places things on Earth."""
+    if crs is None:
+        return None
+    try:
+        parsed = system(crs) if isinstance(crs, str) else pyproj.CRS.from_user_input(crs)
+    except pyproj.exceptions.CRSError as error:
+        raise CRSError(f"{crs!r} is not a known CRS. Give a code such as EPSG:32630, or WKT.") from error
+    return parsed.to_wkt() if parsed.is_projected or parsed.is_geographic else None
+
+
+def is_geographic(crs: str | None) -> bool:
+    """Whether coordinates are longitude and latitude."""
+    return crs is not None and system(crs).is_geographic
+
+
+@lru_cache(maxsize=64)
+def transformer(source: str, target: str) -> pyproj.Transformer:
+    """The operation from one CRS to another."""
+    try:
+        return pyproj.Transformer.from_crs(system(source), system(target), always_xy=True)
+    except pyproj.exceptions.ProjError as error:
+        raise CRSError(f"No way is known from {system(source).name} to {system(target).name}.") from error
+
+
+def reproject(xy: Floats, source: str | None, target: str | None) -> Floats:
+    """Points (..., 2) in another CRS; infinite where it does not reach. Without a CRS they stay as they are."""
+    if source is None or target is None or source == target:
+        return xy
+    moved = np.array(xy, dtype=float).reshape(-1, 2)
+    moved[:, 0], moved[:, 1] = transformer(source, target).transform(*moved.T.copy())
+    return moved.reshape(np.shape(xy))
+
+
+def wrapped(xy: Floats, longitude: float) -> Floats:
+    """Points in degrees, each moved by whole turns to within 180 degrees of `longitude`."""
+    turned = np.array(xy, dtype=float)
+    with np.errstate(invalid="ignore"):
+        turned[..., 0] -= 360 * np.round((turned[..., 0] - longitude) / 360)
+    return turned
+
+
+def middle(xy: Floats, crs: str | None) -> Floats:
+    """The centre of the box around points (n, 2). Longitudes either side of 180 degrees count as close."""
+    if is_geographic(crs):
+        xy = wrapped(xy, xy[0, 0])
+    return np.array([(axis.min() + axis.max()) / 2 for axis in xy.T])
+
+
+def local_projection(centre: Floats, crs: str) -> str:
+    """A conformal projection in metres, true to scale and to north at `centre`, on the datum of `crs`."""
+    from pyproj.crs import ProjectedCRS
+    from pyproj.crs.coordinate_operation import StereographicConversion
+
+    datum = system(crs).geodetic_crs
+    assert datum is not None  # `parse_crs` lets no other kind through
+    degrees = np.degrees(datum.axis_info[0].unit_conversion_factor)  # a few datums count in grads
+    longitude, latitude = wrapped(degrees * reproject(centre, crs, datum.to_wkt()), 0)
+    conversion = StereographicConversion(float(latitude), float(longitude))
+    return ProjectedCRS(conversion, "local stereographic", geodetic_crs=datum.to_2d()).to_wkt()
+
+
+def metres_per_step(places: Floats, crs: str) -> Floats:
+    """Metres (east, north) from the first of some nearby places (k, 2) to each other one: (2, k - 1)."""
+    datum, ellipsoid = system(crs).geodetic_crs, system(crs).get_geod()
+    assert datum is not None and ellipsoid is not None
+    degrees = np.degrees(datum.axis_info[0].unit_conversion_factor) * reproject(places, crs, datum.to_wkt())
+    origin = np.broadcast_to(degrees[0], degrees[1:].shape)
+    bearing, _, distance = ellipsoid.inv(*origin.T, *degrees[1:].T)
+    return distance * np.array([np.sin(np.radians(bearing)), np.cos(np.radians(bearing))])

@@ -1,0 +1,44 @@
+"""Reading one image at the places where another's pixels fall."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..arrays import Floats, Mask
+from .tiles import Window, clipped
+
+Mapping = Callable[[Floats], Floats]
+"""Takes points (n, 2) to points (n, 2)."""
+
+# A smooth mapping is computed on a lattice with this step in pixels, and is linear in between.
+_LATTICE = 8
+
+
+def mapped_centres(mapping: Mapping, window: Window) -> Floats:
+    """Where a mapping takes the centres of a window's pixels: (2, rows, columns), x first.
+
+    The lattice is fixed to the image and not to the window, so that neighbouring windows agree.
+    """
+    rows, columns = np.arange(*window[:2]), np.arange(*window[2:])
+    node_rows, node_columns = (np.arange(a[0] // _LATTICE, a[-1] // _LATTICE + 2) for a in (rows, columns))
+    nodes = np.stack(np.meshgrid(node_columns, node_rows), axis=-1) * _LATTICE + 0.5
+    places = np.moveaxis(mapping(nodes.reshape(-1, 2)).reshape(nodes.shape), -1, 0)
+    places = np.where(np.isfinite(places), places, np.nan)
+    for axis, pixels in ((2, columns), (1, rows)):
+        share = np.expand_dims(pixels % _LATTICE / _LATTICE, list(range(1, 3 - axis)))
+        cell = pixels // _LATTICE - pixels[0] // _LATTICE
+        places = places.take(cell, axis) + share * np.diff(places, axis=axis).take(cell, axis)
+    return places
+
+
+def window_around(places: Floats, shape: tuple[int, int], margin: int = 0) -> Window | None:
+    """The part of an image that holds the places (2, ...), or None if they all miss it."""
+    x, y = places[:, within(places, shape)]
+    if not x.size:
+        return None
+    return clipped((y.min() - margin, y.max() + margin + 1, x.min() - margin, x.max() + margin + 1), shape)
+
+
+def within(places: Floats, shape: tuple[int, int]) -> Mask:
+    """Which of the places (2, ...) lie in an image."""
+    return (places[0] >= 0) & (places[0] < shape[1]) & (places[1] >= 0) & (places[1] < shape[0])
