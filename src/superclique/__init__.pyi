@@ -5,3 +5,7 @@ from .errors import OutputError as OutputError
 from .errors import SupercliqueError as SupercliqueError
 
 __version__: str
+from .experiments.simulate import simulate_fields as simulate_fields
+from .experiments.simulate import simulate_lines as simulate_lines
+from .experiments.simulate import simulate_points as simulate_points
+from .experiments.simulate import simulate_radar as simulate_radar

@@ -1,0 +1,108 @@
+"""What a simulator may do to a scene, and the range of each parameter.
+
+Lengths are in the map's unit: metres for generated fields. Making one of these classes checks its values.
+"""
+
+import math
+from dataclasses import dataclass, field, fields
+from numbers import Real
+from typing import Any
+
+from ...errors import InputError, LimitError
+
+LARGEST_COUNT = 10_000_000  # lines or points on either side of a scene: a few gigabytes
+STEEPEST_WARP = 0.05  # `warp / wavelength` past which the ground may fold over itself
+FAR = 1e9  # the bound of lengths that have no natural one
+
+
+def ranged(default: float, low: float, high: float) -> Any:
+    """A parameter that must lie from `low` to `high`."""
+    return field(default=default, metadata={"range": (low, high)})
+
+
+def check_range(name: str, value: Any, low: float, high: float = math.inf, *, whole: bool = False) -> None:
+    """Refuse a value that is no number from `low` to `high`."""
+    if not (isinstance(value, Real) and low <= float(value) <= high and not (whole and value % 1)):
+        kind = "a whole number" if whole else "a number"
+        raise InputError(f"{name} must be {kind} from {low:g} to {high:g}, not {value!r}")
+
+
+def check_count(name: str, count: Any, low: int = 1) -> None:
+    """Refuse a number of lines or points that is not one, or would not fit in memory."""
+    check_range(name, count, low, whole=True)
+    if count > LARGEST_COUNT:
+        raise LimitError(f"{name} would be {count:,}, and a simulated scene holds {LARGEST_COUNT:,} at most")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Displacement:
+    """How the data lies on the map: a smooth warp, then a similarity about the scene's centre."""
+
+    shift: float = ranged(100.0, 0, FAR)  # its length; the direction is random
+    rotation: float = ranged(0.0, -360, 360)  # degrees, anticlockwise
+    scale: float = ranged(1.0, 1e-3, 1e3)
+    mirror: bool = ranged(False, 0, 1)
+    warp: float = ranged(0.0, 0, FAR)  # root mean square length of the smooth displacement
+    wavelength: float = ranged(3000.0, 1e-9, FAR)  # its waves lie within a factor of 1.4 of this
+
+    def __post_init__(self) -> None:
+        for parameter in fields(self):
+            value, whole = getattr(self, parameter.name), parameter.type is not float
+            check_range(parameter.name, value, *parameter.metadata["range"], whole=whole)
+            object.__setattr__(self, parameter.name, parameter.type(value))  # type: ignore[operator]
+        if self.warp > STEEPEST_WARP * self.wavelength:
+            raise InputError(
+                f"a warp of {self.warp:g} would fold the scene: "
+                f"it needs a wavelength of {self.warp / STEEPEST_WARP:g} or more"
+            )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Detection(Displacement):
+    """A detector's faults. The defaults are the paper's: 23 of 30 are found, among 95 detections."""
+
+    missed: float = ranged(7 / 30, 0, 1)  # share of the map that is not detected
+    clutter: float = ranged(72 / 95, 0, 0.999)  # share of the detections that match nothing
+    noise: float = ranged(2.0, 0, FAR)  # standard deviation of a position
+
+    def clutter_count(self, true_count: int) -> int:
+        """How many false detections go with `true_count` true ones."""
+        count = round(true_count * self.clutter / (1 - self.clutter))
+        check_count("the number of false detections", count, low=0)
+        return count
+
+
+@dataclass(frozen=True, kw_only=True)
+class PointDamage(Detection):
+    """How measured points differ from a model whose points lie about 100 apart."""
+
+    attributes: int = ranged(1, 0, 1000)  # how many each point has; each is standard normal
+    attribute_noise: float = ranged(0.2, 0, FAR)  # standard deviation of their measurement
+
+
+@dataclass(frozen=True, kw_only=True)
+class LineDamage(Detection):
+    """How detected segments differ from a map. `noise` moves each end across its line."""
+
+    fragments: int = ranged(1, 1, 100)  # a line breaks into at most this many
+    trim: float = ranged(0.2, 0, 0.49)  # each end of a fragment loses up to this share of it
+    merged: float = ranged(0.0, 0, 1)  # chance that two lines in a row are detected as one
+    coverage: float = ranged(1.0, 1e-6, 1)  # share of the map's lines in the square that is observed
+
+
+@dataclass(frozen=True, kw_only=True)
+class RadarDamage(Displacement):
+    """The sensor and the ground. The defaults resemble Sentinel-1 over hedged farmland."""
+
+    pixel: float = ranged(10.0, 1e-9, FAR)  # the side of a pixel
+    looks: int = ranged(4, 1, 1000)
+    correlation: float = ranged(0.25, 0, 0.5)  # of the speckle's power in neighbouring pixels
+    contrast: float = ranged(4.0, -40, 40)  # dB of the mean hedge over the mean field; below 0, a canal
+    contrast_spread: float = ranged(1.5, 0, 20)  # standard deviation between hedges, dB
+    field_spread: float = ranged(2.0, 0, 20)  # standard deviation between fields, dB
+    width: float = ranged(1.2, 0.1, 20)  # of a hedge, in pixels
+    texture: float = ranged(1.0, 0, 4)  # strength of woods, uneven crops and buildings; 0 is none
+    furrows: float = ranged(0.0, 0, 20)  # faint lines inside the fields, for each hedge; new on each date
+    removed: float = ranged(0.1, 0, 1)  # share of the map's lines that are gone from the ground
+    unmapped: float = ranged(0.1, 0, 0.99)  # share of all the lines that are left off the map
+    dates: int = ranged(1, 1, 100)  # each has its own displacement, crops and speckle

@@ -1,0 +1,135 @@
+"""Radar scenes: an out-of-date hedge map, and speckled images of the ground on one date or several."""
+
+from dataclasses import dataclass, replace
+from numbers import Real
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ...arrays import Floats, Mask
+from ...errors import LimitError
+from .damage import RadarDamage
+from .distortion import draw_distortion
+from .image import RadarImage, Strokes
+from .landscape import generators, landscape, lengths_of, scatter_beside, split_evenly, stretches
+from .painting import field_steps
+
+if TYPE_CHECKING:
+    from geopandas import GeoDataFrame
+
+CRS = "EPSG:32631"
+CENTRE = np.array([500_000.0, 6_200_000.0])  # generated fields lie in the North Sea, on nobody's land
+MARGIN = 16  # pixels of open land around the outermost hedge
+CHORDS_PER_WAVE = 24  # a long hedge bends with the warp in this many straight pieces
+FURROW_CONTRAST = 0.5  # as a share of a hedge's, in dB
+MOST_CHECKS = 20_000
+LARGEST_IMAGE = 4_000_000_000  # pixels: a file of 8 GB
+LABEL = "Simulated hedge map, made by superclique. It shows no real place."
+
+
+@dataclass(frozen=True)
+class RadarScene:
+    """A map, what has changed on the ground since, and an image for each date."""
+
+    map: Floats  # (m, 2, 2)
+    removed: Mask  # (m,) true where the line is gone from the ground
+    unmapped: Floats  # (u, 2, 2) the lines on the ground that the map lacks, in the map's coordinates
+    images: tuple[RadarImage, ...]
+    crs: str | None
+
+    @property
+    def image(self) -> RadarImage:
+        """The image of the first date."""
+        return self.images[0]
+
+    @property
+    def standing(self) -> Floats:
+        """Every line on the ground, (k, 2, 2), in the map's coordinates."""
+        return np.concatenate([self.map[~self.removed], self.unmapped])
+
+    def map_frame(self) -> "GeoDataFrame":
+        """The map as a GeoDataFrame, indexed by row."""
+        import geopandas
+        import shapely
+
+        return geopandas.GeoDataFrame(geometry=shapely.linestrings(self.map), crs=self.crs)
+
+    def write_map(self, path: str | PathLike[str]) -> Path:
+        """Save the map as a GeoPackage whose feature ids are the rows, and return its path."""
+        frame = self.map_frame().assign(fid=np.arange(len(self.map)), removed=self.removed)
+        frame.to_file(path, driver="GPKG", layer="hedges", layer_options={"DESCRIPTION": LABEL})
+        return Path(path)
+
+
+def simulate_radar(
+    reference: Any = 2000, *, seed: int = 0, crs: str | None = CRS, **damage: Any
+) -> RadarScene:
+    """Image a landscape: a number of generated hedges, or your own map.
+
+    `damage` is any of `RadarDamage`'s parameters. The share `unmapped` of the lines is left off the
+    scene's map, and the share `removed` of the others is left off the ground. 2,000 generated hedges
+    make an image about 500 pixels across. `crs` is that of lines which have none.
+    """
+    settings = RadarDamage(**damage)
+    for_changes, for_ground, for_crops, *for_dates = generators(seed, 3 + settings.dates)
+    lines = landscape(reference, seed)
+    if isinstance(reference, Real):
+        lines = lines + CENTRE - np.round(lines.max(axis=(0, 1)) / 2)
+    mapped = for_changes.random(len(lines)) >= settings.unmapped
+    removed = mapped & (for_changes.random(len(lines)) < settings.removed)
+
+    standing = lines[~removed]
+    tones = for_ground.normal(settings.contrast, settings.contrast_spread, len(lines))[~removed]
+    steps = field_steps(standing, settings.field_spread, for_crops, settings.dates)
+    ground_key = _key(for_ground)
+    images = tuple(
+        _take_image(lines, Strokes(standing, tones, date_steps), settings, ground_key, rng)
+        for date_steps, rng in zip(steps, for_dates, strict=True)
+    )
+    images = tuple(replace(image, crs=crs) for image in images)
+    return RadarScene(lines[mapped], removed[mapped], lines[~mapped], images, crs)
+
+
+def _take_image(
+    lines: Floats, hedges: Strokes, damage: RadarDamage, ground_key: int, rng: np.random.Generator
+) -> RadarImage:
+    """One date's image of `hedges`, in the map's coordinates, framed so as to show all of `lines`."""
+    distortion = draw_distortion(damage, lines.mean(axis=(0, 1)), rng)
+    keys = ground_key, _key(rng)
+    ends = distortion.to_data(lines.reshape(-1, 2))
+    margin = (MARGIN + rng.random(2)) * damage.pixel  # no two dates share a grid
+    low, high = ends.min(axis=0) - margin, ends.max(axis=0) + margin
+    columns, rows = (int(size) for size in (high - low) / damage.pixel)
+    if rows * columns > LARGEST_IMAGE:
+        raise LimitError(
+            f"the image would have {columns:,} x {rows:,} pixels, and the limit is {LARGEST_IMAGE:,}: "
+            "choose a larger pixel"
+        )
+    checks = lines[:: len(lines) // MOST_CHECKS + 1].mean(axis=1)
+    strokes = _in_chords(_with_furrows(hedges, lines, damage, rng), damage.wavelength / CHORDS_PER_WAVE)
+    corner = np.array([low[0], high[1]])
+    image = RadarImage((rows, columns), corner, None, distortion, checks, strokes, keys, damage)
+    in_pixels = image.to_pixels(distortion.to_data(strokes.segments))
+    return replace(image, strokes=replace(strokes, segments=in_pixels))
+
+
+def _with_furrows(hedges: Strokes, lines: Floats, damage: RadarDamage, rng: np.random.Generator) -> Strokes:
+    furrows = scatter_beside(lines, round(damage.furrows * len(lines)), rng)
+    return Strokes(
+        np.concatenate([hedges.segments, furrows]),
+        np.concatenate([hedges.tones, np.full(len(furrows), FURROW_CONTRAST * damage.contrast)]),
+        np.concatenate([hedges.steps, np.zeros(len(furrows))]),
+    )
+
+
+def _in_chords(strokes: Strokes, longest: float) -> Strokes:
+    counts = (lengths_of(strokes.segments) // longest).astype(int) + 1
+    line, rank = split_evenly(counts)
+    shares = (rank[:, None] + np.arange(2)) / counts[line, None]
+    return Strokes(stretches(strokes.segments[line], shares), strokes.tones[line], strokes.steps[line])
+
+
+def _key(rng: np.random.Generator) -> int:
+    return int(rng.integers(1 << 62))
