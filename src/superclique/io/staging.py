@@ -1,0 +1,103 @@
+"""Results that appear whole or not at all.
+
+Everything is written into a hidden folder on the same disk, flushed, and only then renamed into place.
+"""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from ..errors import OutputError, SupercliqueError
+
+PathLike = str | os.PathLike[str]
+
+
+def check_output(path: PathLike, *, overwrite: bool, inputs: Iterable[PathLike] = ()) -> None:
+    """Refuse a result's path if it holds an input, cannot be written, or is taken and may not be replaced.
+
+    Call it before long work; `whole_file` and `whole_folder` call it again.
+    """
+    path = Path(path)
+    if path.exists():
+        for source in map(Path, inputs):
+            if source.exists() and (path.samefile(source) or path.resolve() in source.resolve().parents):
+                raise OutputError(f"{source} is an input, and is never replaced: choose another output")
+        if not overwrite:
+            raise OutputError(f"{path} exists: replace it with --overwrite (overwrite=True in Python)")
+    folder = _nearest_existing(path.parent)
+    if not folder.is_dir():
+        raise OutputError(f"cannot write {path}: {folder} is a file, not a folder")
+    if not os.access(folder, os.W_OK | os.X_OK):
+        raise OutputError(f"cannot write {path}: no permission to write in {folder}")
+
+
+@contextmanager
+def whole_file(path: PathLike, *, overwrite: bool = False, inputs: Sequence[PathLike] = ()) -> Iterator[Path]:
+    """Yield a temporary path to write to. It becomes `path`, with any side files, if the block ends well."""
+    path = Path(path)
+    if path.is_dir():
+        raise OutputError(f"{path} is a folder: give the name of a file")
+    with whole_folder(path.parent, [path.name], overwrite=overwrite, inputs=inputs) as stage:
+        yield stage / path.name
+
+
+@contextmanager
+def whole_folder(
+    folder: PathLike, names: Sequence[str], *, overwrite: bool = False, inputs: Sequence[PathLike] = ()
+) -> Iterator[Path]:
+    """Yield an empty folder to write into. Its contents move to `folder` if the block ends well.
+
+    `names` are all that such a result may hold. Earlier results of those names go, even if this time
+    they are not written; anything else in `folder` stays. The last name marks a complete result: it is
+    the first to go and the last to arrive.
+    """
+    folder = Path(folder)
+    for name in names:
+        check_output(folder / name, overwrite=overwrite, inputs=inputs)
+    try:
+        with TemporaryDirectory(prefix=".partial-", dir=_nearest_existing(folder)) as scratch:
+            stage, retired = Path(scratch, "new"), Path(scratch, "old")
+            stage.mkdir()
+            yield stage
+            names = [*sorted(set(os.listdir(stage)) - set(names)), *names]  # noqa: PTH208
+            for name in names:
+                check_output(folder / name, overwrite=overwrite, inputs=inputs)
+            _flush(stage)
+            _publish(stage, folder, names, retired)
+    except SupercliqueError:
+        raise
+    except OSError as error:
+        raise OutputError(f"cannot write to {folder}: {error.strerror or error}") from error
+
+
+def _nearest_existing(path: Path) -> Path:
+    path = path.absolute()
+    return next(folder for folder in (path, *path.parents) if folder.exists())
+
+
+def _flush(stage: Path) -> None:
+    """Force the files to disk: a full one may not show itself before this."""
+    for path in filter(Path.is_file, stage.rglob("*")):
+        with path.open("r+b") as file:
+            os.fsync(file.fileno())
+
+
+def _publish(stage: Path, folder: Path, names: Sequence[str], retired: Path) -> None:
+    """Rename the staged files into place. Old and new never lie side by side; an error undoes it all."""
+    if not folder.exists():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        stage.rename(folder)
+    elif len(names) == 1 and (stage / names[0]).is_file():
+        (stage / names[0]).replace(folder / names[0])
+    else:
+        retired.mkdir()
+        moves = [(folder / name, retired / name) for name in reversed(names)]
+        moves += [(stage / name, folder / name) for name in names]
+        with ExitStack() as undo:
+            for source, target in moves:
+                if source.exists():
+                    source.rename(target)
+                    undo.callback(target.rename, source)
+            undo.pop_all()
