@@ -51,12 +51,22 @@ def _pool(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(cores(), _THREAD_NAME)
 
 
+def thread_pool() -> ThreadPoolExecutor:
+    """The threads that all work in this process shares."""
+    return _pool(os.getpid())
+
+
+def in_pool_thread() -> bool:
+    """Whether the caller is itself a task of the shared threads, and so must not wait for them."""
+    return threading.current_thread().name.startswith(_THREAD_NAME)
+
+
 def in_threads(function: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:
     """`[function(item) for item in items]` on all cores. A call from inside such a task runs serially."""
     items = list(items)
-    if len(items) < 2 or threading.current_thread().name.startswith(_THREAD_NAME):
+    if len(items) < 2 or in_pool_thread():
         return [function(item) for item in items]
-    return list(_pool(os.getpid()).map(function, items))
+    return list(thread_pool().map(function, items))
 
 
 def in_chunks(function: Callable[..., Outcome], count: int, size: int, *arguments: Any) -> list[Outcome]:

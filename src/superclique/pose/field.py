@@ -1,0 +1,144 @@
+"""From a vote surface for each block to a smooth field of shifts, by passing messages between blocks."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from ..arrays import Floats
+from ..compute import in_threads, vector_kernel
+
+_TILE = 24  # blocks on a side that are solved together, which bounds the memory
+_MARGIN = 2
+_DISSENT = 1e-4  # the chance that a block has nothing in common with its neighbour
+_DEEPEST = -25.0  # no block rules a shift out by more nats than this
+_PEAK_RADIUS = 2
+
+Surfaces = Callable[[slice, slice], Floats]
+
+
+@dataclass(frozen=True, eq=False)
+class ShiftField:
+    """For each block: its shift (x, y) in cells from the middle of its surface, and the belief in it.
+
+    `support` is held-out evidence, in nats: how much better than chance the other blocks foretold
+    this block's own surface.
+    """
+
+    shift: Floats
+    confidence: Floats
+    support: Floats
+
+
+def shift_field(surfaces: Surfaces, shape: tuple[int, int], step: float) -> ShiftField:
+    """The most probable shift of each of `shape` blocks, if neighbours differ by about `step` cells.
+
+    `surfaces(rows, columns)` returns the float32 log likelihoods of those blocks, of shape
+    (rows, columns, size, size) with an odd size, y before x. It is called on several threads.
+    """
+    field = ShiftField(np.zeros((*shape, 2)), np.zeros(shape), np.zeros(shape))
+    reach = np.arange(-np.ceil(2.5 * step), np.ceil(2.5 * step) + 1)
+    taps = np.exp(-0.5 * (reach / step) ** 2)
+    taps = (taps / taps.sum()).astype(np.float32)
+
+    def solve(tile: tuple[slice, slice]) -> None:
+        wide = [
+            slice(max(s.start - _MARGIN, 0), min(s.stop + _MARGIN, n))
+            for s, n in zip(tile, shape, strict=True)
+        ]
+        inner = tuple(slice(s.start - w.start, s.stop - w.start) for s, w in zip(tile, wide, strict=True))
+        shift, confidence, support = _solve(surfaces(*wide), taps)
+        field.shift[tile], field.confidence[tile] = shift[inner], confidence[inner]
+        field.support[tile] = support[inner]
+
+    in_threads(solve, product(*map(_runs, shape)))
+    return field
+
+
+def _runs(count: int) -> list[slice]:
+    edges = np.linspace(0, count, -(-count // _TILE) + 1).astype(int)
+    return [slice(start, stop) for start, stop in zip(edges[:-1], edges[1:], strict=True)]
+
+
+def _solve(scores: Floats, taps: Floats) -> tuple[Floats, Floats, Floats]:
+    """Sum-product along the rows of blocks and then down the columns, so that each block hears all."""
+    likelihood = scores - scores.max(axis=(2, 3), keepdims=True)
+    np.exp(np.maximum(likelihood, _DEEPEST, out=likelihood), out=likelihood)
+    rows, columns, size, _ = likelihood.shape
+    blocks = np.arange(rows * columns).reshape(rows, columns)
+    own = likelihood.reshape(-1, size, size)
+
+    along_rows = np.ones_like(own)
+    for chain in (*blocks, *blocks[:, ::-1]):
+        _pass_along(np.ascontiguousarray(chain), own, taps, along_rows)
+    row_belief = own * along_rows
+    heard = along_rows
+    for chain in (*blocks.T, *blocks.T[:, ::-1]):
+        _pass_along(np.ascontiguousarray(chain), row_belief, taps, heard)
+
+    summary = np.empty((rows * columns, 4))
+    _summarise(own, heard, summary)
+    summary = summary.reshape(rows, columns, 4)
+    return summary[..., :2], summary[..., 2], summary[..., 3]
+
+
+@vector_kernel
+def _pass_along(chain: Floats, evidence: Floats, taps: Floats, heard: Floats) -> None:
+    """Multiply into `heard` the message that each block of a chain gets from those before it."""
+    size, pad = evidence.shape[1], len(taps) // 2
+    # Padded rows laid end to end make both blurs one long loop.
+    width = size + 2 * pad
+    belief, blurred = np.zeros(width * (width + 1), np.float32), np.zeros(width * width, np.float32)
+    message = np.ones(size * width, np.float32)
+    for link in range(1, len(chain)):
+        source, listener, total = evidence[chain[link - 1]], heard[chain[link]], np.float32(0)
+        for y in range(size):
+            row, incoming, own = belief[(y + pad) * width + pad :], message[y * width :], source[y]
+            for x in range(size):
+                row[x] = incoming[x] * own[x]
+                total += row[x]
+        _blur(belief, taps, 1, blurred)
+        _blur(blurred, taps, width, message)
+        gain = np.float32((1 - _DISSENT) * size * size / total)
+        for y in range(size):
+            outgoing, ear = message[y * width :], listener[y]
+            for x in range(size):
+                outgoing[x] = outgoing[x] * gain + np.float32(_DISSENT)
+                ear[x] *= outgoing[x]
+
+
+@vector_kernel
+def _blur(source: Floats, taps: Floats, stride: int, target: Floats) -> None:
+    for k in range(len(target)):
+        target[k] = 0
+    for t in range(len(taps)):
+        tap, shifted = taps[t], source[t * stride :]
+        for k in range(len(target)):
+            target[k] += tap * shifted[k]
+
+
+@vector_kernel
+def _summarise(own: Floats, heard: Floats, summary: Floats) -> None:
+    """Each block's shift, the belief near that peak, and its support."""
+    size = own.shape[1]
+    for block in range(len(own)):
+        mine, theirs = own[block].reshape(-1), heard[block].reshape(-1)
+        total = own_total = heard_total = np.float32(0)
+        for k in range(len(mine)):
+            total += mine[k] * theirs[k]
+            own_total += mine[k]
+            heard_total += theirs[k]
+        peak, height = 0, np.float32(0)
+        for k in range(len(mine)):
+            if mine[k] * theirs[k] > height:
+                peak, height = k, mine[k] * theirs[k]
+        mass = mean_x = mean_y = 0.0
+        for y in range(max(peak // size - _PEAK_RADIUS, 0), min(peak // size + _PEAK_RADIUS + 1, size)):
+            for x in range(max(peak % size - _PEAK_RADIUS, 0), min(peak % size + _PEAK_RADIUS + 1, size)):
+                belief = np.float64(mine[y * size + x] * theirs[y * size + x])
+                mass, mean_x, mean_y = mass + belief, mean_x + belief * x, mean_y + belief * y
+        summary[block, 0] = mean_x / mass - size // 2
+        summary[block, 1] = mean_y / mass - size // 2
+        summary[block, 2] = mass / total
+        summary[block, 3] = np.log(np.float64(total) / own_total / heard_total * len(mine))

@@ -1,0 +1,147 @@
+"""The most probable warp for given offsets.
+
+This is the point-set paper's MAP translation (eq. 20), widened: first a shift, similarity or affine map
+by least squares, then a spline whose coefficients have a stationary Gaussian prior. That prior is
+diagonal in the cosine basis, which also preconditions the conjugate gradients, so time is linear.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+from scipy.fft import dctn, idctn
+
+from ..arrays import Floats
+from ..compute import kernel
+from .offsets import Cells, Offsets, condense
+from .warp import Spline, Warp, basis, displacement
+
+Pose = Literal["shift", "similarity", "affine"]
+
+_KNOTS_IN_A_LENGTH = 1.6
+_CELLS_IN_A_LENGTH = 3.0
+_MOST_KNOTS_ON_A_SIDE = 1500
+_CELLS_ON_A_RIGID_SIDE = 48
+_SMOOTHNESS = 8  # Matern order: nearly the squared exponential, but with some room for finer detail
+_MOST_STEPS = 60
+_TOLERANCE = 1e-4  # chi-square left in each cell when the iteration stops
+
+
+@dataclass(frozen=True)
+class Stiffness:
+    """The prior of a warp: its global part, and the size and reach of its bends.
+
+    `amplitude` is the standard deviation of each component of the displacement, in map units, and 0
+    allows none. `length` is the distance, in data units, over which the displacement is correlated.
+    """
+
+    pose: Pose = "shift"
+    amplitude: float = 0.0
+    length: float = np.inf
+
+
+def fit_warp(offsets: Offsets, start: Warp, stiffness: Stiffness) -> Warp:
+    """The MAP warp. `start` gives the handedness, and stands wherever the offsets fix nothing."""
+    if not (offsets.weight > 0).any():
+        return start
+    side = stiffness.length / _CELLS_IN_A_LENGTH if stiffness.amplitude else np.inf
+    side = max(min(side, offsets.extent / _CELLS_ON_A_RIGID_SIDE), offsets.extent / _MOST_KNOTS_ON_A_SIDE / 2)
+    return fit_cells(condense(offsets, start, side), start, stiffness, offsets.bounds)
+
+
+def fit_cells(cells: Cells, start: Warp, stiffness: Stiffness, bounds: tuple[Floats, Floats]) -> Warp:
+    """`fit_warp` for offsets that are already summed. The spline covers `bounds` with a margin."""
+    rigid = Warp(_fit_pose(cells, start, stiffness.pose))
+    if not stiffness.amplitude:
+        return rigid
+    low, high = bounds[0] - stiffness.length / 2, bounds[1] + stiffness.length / 2
+    spacing = max(stiffness.length / _KNOTS_IN_A_LENGTH, np.max(high - low) / _MOST_KNOTS_ON_A_SIDE)
+    grid = Spline.over(low, high, spacing)
+    bends = _fit_spline(cells, cells.target - rigid(cells.position), grid, stiffness)
+    return Warp(rigid.matrix, replace(grid, coefficients=bends))
+
+
+def _fit_pose(cells: Cells, start: Warp, pose: Pose) -> Floats:
+    """The (2, 3) matrix of the least-squares shift, similarity or affine map."""
+    centre = cells.position.mean(axis=0)
+    local = np.column_stack([cells.position - centre, np.ones(len(cells.position))])
+    base = np.eye(2, 3) if pose == "shift" else np.zeros((2, 3))
+    pull = np.einsum("kij,kj->ki", cells.precision, cells.target - local @ base.T)
+    products = (local[:, :, None] * local[:, None]).reshape(-1, 9)
+    normal = np.einsum("ka,kb->ab", cells.precision.reshape(-1, 4), products)
+    normal = normal.reshape(2, 2, 3, 3).transpose(0, 2, 1, 3).reshape(6, 6)
+    right = np.einsum("ki,kj->ij", pull, local).ravel()
+
+    # Too few cells cannot fix a linear part, which then stays the starting one.
+    hold = np.diag([1.0, 1, 0, 1, 1, 0]) * 1e-12 * np.trace(normal)
+    free = _freedoms(pose, start.mirrored)
+    solution = np.linalg.solve(free @ (normal + hold) @ free.T, free @ (right + hold @ start.matrix.ravel()))
+    matrix = base + (solution @ free).reshape(2, 3)
+    matrix[:, 2] -= matrix[:, :2] @ centre
+    return matrix
+
+
+def _freedoms(pose: Pose, mirrored: bool) -> Floats:
+    """Rows that span the flattened (2, 3) matrices of a kind of pose."""
+    hand = -1 if mirrored else 1
+    shifts = [[0, 0, 1, 0, 0, 0], [0, 0, 0, 0, 0, 1]]
+    turns = [[1, 0, 0, 0, hand, 0], [0, -hand, 0, 1, 0, 0]]
+    return np.eye(6) if pose == "affine" else np.array(shifts + turns * (pose == "similarity"), float)
+
+
+def _fit_spline(cells: Cells, wanted: Floats, grid: Spline, stiffness: Stiffness) -> Floats:
+    """Solve (B' A B + 1 / S) c = B' A wanted, for the basis B, precisions A and prior spectrum S."""
+    shape, places = grid.coefficients.shape, grid.in_knots(cells.position)
+    rigidity = 1 / prior_spectrum(shape[:2], stiffness.length / grid.spacing)[..., None]
+    rigidity /= stiffness.amplitude**2
+    density = np.einsum("kii->i", cells.precision) / (shape[0] * shape[1])
+    easing = 1 / (rigidity + density * _transfer(shape[0])[:, None, None] * _transfer(shape[1])[:, None])
+
+    def pull(modes: Floats, wanted: Floats) -> Floats:
+        gradient = np.zeros(shape)
+        _pull(idctn(modes, axes=(0, 1), norm="ortho"), places, cells.precision, wanted, gradient)
+        return dctn(gradient, axes=(0, 1), norm="ortho", overwrite_x=True)
+
+    modes, nothing = np.zeros(shape), np.zeros_like(wanted)
+    residual = pull(modes, wanted)
+    direction = easing * residual
+    size = (residual * direction).sum()
+    for _ in range(_MOST_STEPS):
+        if size <= _TOLERANCE * len(places):
+            break
+        response = rigidity * direction - pull(direction, nothing)
+        step = size / (direction * response).sum()
+        modes += step * direction
+        residual -= step * response
+        eased = easing * residual
+        size, previous = (residual * eased).sum(), size
+        direction = eased + size / previous * direction
+    return np.ascontiguousarray(idctn(modes, axes=(0, 1), norm="ortho"))
+
+
+def prior_spectrum(shape: tuple[int, ...], length: float) -> Floats:
+    """The variance of each cosine mode of a Matern field of unit variance; `length` is in knots."""
+    down, across = (np.pi * np.arange(count) / count for count in shape)
+    waves = (down[:, None] ** 2 + across**2) * length**2
+    return 2 * np.pi * length**2 * (1 + waves / (2 * _SMOOTHNESS)) ** -(_SMOOTHNESS + 1)
+
+
+def _transfer(count: int) -> Floats:
+    """The share of each cosine mode's power that passes from the coefficients to the spline."""
+    return ((2 + np.cos(np.pi * np.arange(count) / count)) / 3) ** 2
+
+
+@kernel
+def _pull(coefficients: Floats, places: Floats, precision: Floats, wanted: Floats, gradient: Floats) -> None:
+    """Add B' A (wanted - B coefficients) to `gradient`."""
+    for k in range(len(places)):
+        dx, dy = displacement(coefficients, places[k, 0], places[k, 1])
+        dx, dy = wanted[k, 0] - dx, wanted[k, 1] - dy
+        x = precision[k, 0, 0] * dx + precision[k, 0, 1] * dy
+        y = precision[k, 1, 0] * dx + precision[k, 1, 1] * dy
+        column, across = basis(places[k, 0], coefficients.shape[1])
+        row, down = basis(places[k, 1], coefficients.shape[0])
+        for i in range(4):
+            for j in range(4):
+                gradient[row + i, column + j, 0] += down[i] * across[j] * x
+                gradient[row + i, column + j, 1] += down[i] * across[j] * y

@@ -1,0 +1,132 @@
+"""What a warp is fitted to: measured offsets, and their sums over small cells."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from ..arrays import Floats, Ints, Mask
+from ..compute import kernel
+from .warp import Warp
+
+# A faint pull towards the starting warp settles the directions that no offset fixes.
+_ANCHOR = 1e-6
+_ROWS_IN_A_BLOCK = 16
+_FEWEST_BLOCKS = 24
+
+
+@dataclass(frozen=True, eq=False)
+class Offsets:
+    """Row k says `normal[k] . warp(position[k]) = target[k]`, with the precision `weight[k]`.
+
+    A line fixes the warp only across itself, so it gives rows with one unit normal; a pair of points
+    gives two rows. Rows of the same `line` (a small non-negative integer) may share their error.
+    """
+
+    position: Floats
+    normal: Floats
+    target: Floats
+    weight: Floats
+    line: Ints | None = None
+
+    @classmethod
+    def of_points(cls, data: Floats, model: Floats, weight: Floats) -> Self:
+        """Offsets that take each (n, 2) data point to its model point."""
+        axes, pair = np.tile(np.eye(2), (len(data), 1)), np.arange(len(data)).repeat(2)
+        return cls(data[pair], axes, np.ravel(model), weight[pair], pair)
+
+    def __len__(self) -> int:
+        return len(self.target)
+
+    def __getitem__(self, rows: Ints | Mask) -> "Offsets":
+        line = None if self.line is None else self.line[rows]
+        return Offsets(self.position[rows], self.normal[rows], self.target[rows], self.weight[rows], line)
+
+    def residuals(self, warp: Warp) -> Floats:
+        """How far the warp falls short of each target, along the normal."""
+        return self.target - np.einsum("ij,ij->i", self.normal, warp(self.position))
+
+    @cached_property
+    def bounds(self) -> tuple[Floats, Floats]:
+        x, y = self.position.T
+        return np.array([x.min(), y.min()]), np.array([x.max(), y.max()])
+
+    @cached_property
+    def extent(self) -> float:
+        """The longer side of the box around the positions."""
+        return float(np.max(self.bounds[1] - self.bounds[0])) or 1.0
+
+    def block_side(self) -> float:
+        """The side of a block that holds a handful of lines, where there are any."""
+        rows = len(self) if self.line is None else 2 * np.count_nonzero(np.bincount(self.line))
+        blocks = max(rows / _ROWS_IN_A_BLOCK, _FEWEST_BLOCKS)
+        side = self.extent / np.sqrt(blocks)
+        occupied = np.count_nonzero(np.bincount(self.squares(side)[0]))
+        return side * np.sqrt(np.clip(occupied / blocks, 1 / 16, 1))
+
+    def squares(self, side: float) -> tuple[Ints, int]:
+        """Each row's square in a grid over the positions, numbered row by row, and the grid's width."""
+        low, high = self.bounds
+        width = int((high[0] - low[0]) / side) + 1
+        column, row = (((self.position[:, k] - low[k]) / side).astype(np.intp) for k in range(2))
+        return row * width + column, width
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """Offsets summed over cells: near `position[k]`, the warp is `target[k]` with a 2 x 2 precision."""
+
+    position: Floats
+    target: Floats
+    precision: Floats
+    square: Ints  # in the grid of `Offsets.squares`
+
+    def __getitem__(self, rows: Ints | Mask) -> "Cells":
+        return Cells(self.position[rows], self.target[rows], self.precision[rows], self.square[rows])
+
+    def misfit(self, warp: Warp) -> Floats:
+        """Each cell's chi-square."""
+        error = self.target - warp(self.position)
+        return np.einsum("ki,kij,kj->k", error, self.precision, error)
+
+
+def condense(offsets: Offsets, start: Warp, side: float) -> Cells:
+    """Sum the offsets over squares, within which the correction to `start` is taken as constant."""
+    square, _ = offsets.squares(side)
+    occupied = np.bincount(square, offsets.weight) > 0
+    count, cell = np.count_nonzero(occupied), (np.cumsum(occupied) - 1)[square]
+    position, correction, precision = np.zeros((count, 2)), np.zeros((count, 2)), np.zeros((count, 2, 2))
+    rows = (offsets.position, offsets.normal, offsets.residuals(start), offsets.weight)
+    _sum_cells(cell, *(np.ascontiguousarray(x, float) for x in rows), position, correction, precision)
+    return Cells(position, start(position) + correction, precision, np.flatnonzero(occupied))
+
+
+@kernel
+def _sum_cells(
+    cell: Ints,
+    position: Floats,
+    normal: Floats,
+    residual: Floats,
+    weight: Floats,
+    centre: Floats,
+    correction: Floats,
+    precision: Floats,
+) -> None:
+    for k in range(len(cell)):
+        if weight[k] > 0:
+            for i in range(2):
+                centre[cell[k], i] += weight[k] * position[k, i]
+                correction[cell[k], i] += weight[k] * normal[k, i] * residual[k]
+                for j in range(2):
+                    precision[cell[k], i, j] += weight[k] * normal[k, i] * normal[k, j]
+    for c in range(len(centre)):
+        total = precision[c, 0, 0] + precision[c, 1, 1]
+        centre[c, 0] /= total
+        centre[c, 1] /= total
+        precision[c, 0, 0] += _ANCHOR * total
+        precision[c, 1, 1] += _ANCHOR * total
+        xx, xy, yy = precision[c, 0, 0] / total, precision[c, 0, 1] / total, precision[c, 1, 1] / total
+        x, y = correction[c, 0] / total, correction[c, 1] / total
+        correction[c, 0] = (yy * x - xy * y) / (xx * yy - xy * xy)
+        correction[c, 1] = (xx * y - xy * x) / (xx * yy - xy * xy)
