@@ -9,3 +9,4 @@ from .experiments.simulate import simulate_fields as simulate_fields
 from .experiments.simulate import simulate_lines as simulate_lines
 from .experiments.simulate import simulate_points as simulate_points
 from .experiments.simulate import simulate_radar as simulate_radar
+from .maps.extract import extract_lines as extract_lines
