@@ -1,4 +1,4 @@
-"""The simulators keep their promises: counts, sizes of damage, truth, and the same scene for the same seed."""
+"""The simulators keep their promises: counts, sizes of damage, truth, and one scene for one seed."""
 
 import numpy as np
 import pytest

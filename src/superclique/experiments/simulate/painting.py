@@ -4,6 +4,7 @@ import numpy as np
 
 from ...arrays import Floats
 from ...compute import kernel
+from ...plot.strokes import stroke
 from .landscape import next_around
 
 SCANLINES = 4  # for each row of pixels, so that a field's edge is smooth
@@ -56,26 +57,5 @@ def paint_hedges(
     window: tuple[int, int, int, int], segments: Floats, tones: Floats, width: float
 ) -> tuple[Floats, Floats]:
     """For each pixel of a window: the tone of the hedge that covers most of it, and that share."""
-    tone, cover = np.zeros((2, window[1] - window[0], window[3] - window[2]), np.float32)
-    _stroke(tone, cover, (window[0], window[2]), segments, tones, width / 2)
-    return tone, cover
-
-
-@kernel
-def _stroke(
-    tone: Floats, cover: Floats, corner: tuple[int, int], segments: Floats, tones: Floats, half: float
-) -> None:
-    rows, columns = cover.shape
-    for k in range(len(segments)):
-        x0, y0, x1, y1 = segments[k, 0, 0], segments[k, 0, 1], segments[k, 1, 0], segments[k, 1, 1]
-        dx, dy, reach = x1 - x0, y1 - y0, half + 2
-        top, bottom = int(min(y0, y1) - reach) - corner[0], int(max(y0, y1) + reach) - corner[0]
-        left, right = int(min(x0, x1) - reach) - corner[1], int(max(x0, x1) + reach) - corner[1]
-        for i in range(max(top, 0), min(bottom, rows)):
-            for j in range(max(left, 0), min(right, columns)):
-                x, y = corner[1] + j + 0.5 - x0, corner[0] + i + 0.5 - y0
-                along = min(max((x * dx + y * dy) / (dx * dx + dy * dy + 1e-12), 0.0), 1.0)
-                distance = np.sqrt((x - along * dx) ** 2 + (y - along * dy) ** 2)
-                share = min(distance + 0.5, half) - max(distance - 0.5, -half)
-                if share > cover[i, j]:
-                    tone[i, j], cover[i, j] = tones[k], share
+    cover, hedge = stroke(window, segments, width)
+    return np.append(tones, 0).astype(np.float32)[hedge], cover
