@@ -1,0 +1,93 @@
+"""Measures of straight segments, which are float64 arrays of shape (n, 2, 2)."""
+
+import numpy as np
+
+from ..arrays import Floats, Ints, Mask
+from ..compute import kernel
+
+_SAMPLE = 4096  # segments that suffice for a median
+_CURVE_BITS = 24
+
+
+def steps(segments: Floats) -> Floats:
+    """(n, 2): the vector from each segment's start to its end."""
+    return segments[:, 1] - segments[:, 0]
+
+
+def lengths(segments: Floats) -> Floats:
+    step = steps(segments)
+    return np.sqrt(np.einsum("ij,ij->i", step, step))
+
+
+def middles(segments: Floats) -> Floats:
+    return (segments[:, 0] + segments[:, 1]) / 2
+
+
+def bounds(points: Floats) -> tuple[Floats, Floats]:
+    """The lowest and highest corner of the box around points of shape (..., 2)."""
+    x, y = points.reshape(-1, 2).T
+    return np.array([x.min(), y.min()]), np.array([x.max(), y.max()])
+
+
+def within(points: Floats, low: Floats, high: Floats) -> Mask:
+    """Whether each of (n, 2) points lies in a box."""
+    x, y = points.T
+    return (x >= low[0]) & (x <= high[0]) & (y >= low[1]) & (y <= high[1])
+
+
+def thinned(rows: np.ndarray, most: int) -> np.ndarray:
+    """Evenly spaced rows, `most` at the most."""
+    return np.ascontiguousarray(rows[:: max(-(-len(rows) // most), 1)])
+
+
+def typical_length(segments: Floats) -> float:
+    """The length of the segment on which a random point of the lines lies, as a median."""
+    length = np.sort(lengths(thinned(segments, _SAMPLE)))
+    total = np.cumsum(length)
+    return float(length[np.searchsorted(total, total[-1] / 2)])
+
+
+def canonical(segments: Floats) -> tuple[Floats, Ints, Mask]:
+    """The segments in an order and direction that depend on their geometry alone.
+
+    Returns them, the row that each came from, and whether it was reversed. Neighbours on the ground
+    become neighbours in memory, and evenly spaced rows are an even sample of the ground.
+    """
+    segments = np.ascontiguousarray(segments, float)
+    low, high = bounds(segments)
+    place = np.empty(len(segments), np.int64)
+    _places_on_curve(segments, low, (2**_CURVE_BITS - 1) / (np.max(high - low) or 1.0), place)
+    rows = np.argsort(place)
+    ordered, flipped = np.empty_like(segments), np.empty(len(segments), bool)
+    _gather(segments, rows, ordered, flipped)
+
+    same = np.diff(place[rows]) == 0
+    tied = np.flatnonzero(np.append(same, False) | np.insert(same, 0, False))
+    by_corners = tied[np.lexsort((rows[tied], *ordered[tied].reshape(-1, 4).T, place[rows[tied]]))]
+    ordered[tied], rows[tied], flipped[tied] = ordered[by_corners], rows[by_corners], flipped[by_corners]
+    return ordered, rows, flipped
+
+
+@kernel
+def _places_on_curve(segments: Floats, low: Floats, scale: float, place: Ints) -> None:
+    """Each middle's place on a Z-order curve."""
+    for k in range(len(segments)):
+        place[k] = 0
+        for axis in range(2):
+            bits = int(((segments[k, 0, axis] + segments[k, 1, axis]) / 2 - low[axis]) * scale)
+            bits = (bits | bits << 16) & 0x0000FFFF0000FFFF
+            bits = (bits | bits << 8) & 0x00FF00FF00FF00FF
+            bits = (bits | bits << 4) & 0x0F0F0F0F0F0F0F0F
+            bits = (bits | bits << 2) & 0x3333333333333333
+            bits = (bits | bits << 1) & 0x5555555555555555
+            place[k] |= bits << axis
+
+
+@kernel
+def _gather(segments: Floats, rows: Ints, ordered: Floats, flipped: Mask) -> None:
+    for k in range(len(rows)):
+        ends = segments[rows[k]]
+        first = int(ends[1, 0] < ends[0, 0] or (ends[1, 0] == ends[0, 0] and ends[1, 1] < ends[0, 1]))
+        flipped[k] = first == 1
+        for axis in range(2):
+            ordered[k, 0, axis], ordered[k, 1, axis] = ends[first, axis], ends[1 - first, axis]
