@@ -10,3 +10,5 @@ from .experiments.simulate import simulate_lines as simulate_lines
 from .experiments.simulate import simulate_points as simulate_points
 from .experiments.simulate import simulate_radar as simulate_radar
 from .maps.extract import extract_lines as extract_lines
+from .points.match import match_points as match_points
+from .points.result import PointMatch as PointMatch

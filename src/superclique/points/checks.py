@@ -1,0 +1,43 @@
+"""Checks of the arrays that users pass as points and as options."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..arrays import Floats
+from ..errors import InputError, LimitError
+
+# Voting for a shift takes some seconds for each million points.
+MAX_POINTS = 5_000_000
+
+
+def as_numbers(values: ArrayLike, name: str) -> Floats:
+    try:
+        return np.asarray(values).astype(np.float64, casting="same_kind")
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be real numbers, in rows of equal length") from error
+
+
+def as_points(points: ArrayLike, name: str, attributes: int | None = None) -> Floats:
+    """A finite (n, attributes) array. An empty list is a set without points."""
+    values = as_numbers(points, name)
+    if values.shape == (0,):
+        values = values.reshape(0, attributes or 1)
+    if values.ndim != 2 or values.shape[1] == 0:
+        raise InputError(f"{name} must have the shape (points, attributes), not {values.shape}")
+    if attributes is not None and values.shape[1] != attributes:
+        raise InputError(f"{name} has {values.shape[1]} attributes where {attributes} are expected")
+    if len(values) > MAX_POINTS:
+        raise LimitError(f"{name} has {len(values):,} points; the limit is {MAX_POINTS:,}")
+    if not np.isfinite(values).all():
+        raise InputError(f"{name} has NaN or infinity in row {np.argmin(np.isfinite(values).all(axis=1))}")
+    return values
+
+
+def one_for_each(values: ArrayLike, count: int, name: str, below: float = np.inf) -> Floats:
+    """(count,) numbers strictly between 0 and `below`, from that many or from one."""
+    numbers = as_numbers(values, name)
+    if numbers.shape not in ((), (count,)):
+        raise InputError(f"{name} must be one number or {count} of them, not of shape {numbers.shape}")
+    if not ((numbers > 0) & (numbers < below)).all():
+        raise InputError(f"{name} must be above 0 and below {below:g}")
+    return np.broadcast_to(numbers, count).copy()

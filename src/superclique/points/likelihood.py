@@ -1,0 +1,227 @@
+"""The likelihood of measured points under a model set, maximised over pairs and shift.
+
+Points are whitened (`space.py`). A pair (i, j) at the shift t scores
+
+    model.gain[i] + measured.gain[j] - |measured[j] - model[i] - t|**2 / 2
+
+against a miss and a false alarm, where the gains are log(P_i / (1 - P_i)) and log(f0(0) / density of false
+alarms at j). A match's `score` is the sum over its pairs less the shift's penalty: eq. 7 of the point-set
+paper, less its value when nothing is matched.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+from ..compute import kernel
+from ..engine.assignment import best_matching, run_starts
+from ..errors import LimitError
+from ..pose.translation import ShiftPrior, Voters, fit_shift, shift_penalty, vote_shifts
+
+MAX_CANDIDATES = 20_000_000
+_TOO_MANY = f"over {MAX_CANDIDATES:,} pairs of points lie within the noise of each other; check `noise`"
+# The number of voted shifts that are tried, besides no shift.
+_STARTS = 8
+# A start whose first step scores less than this share of the best one's is not followed further.
+_CONTENDER = 0.8
+# A guard only: the score rises at every step, and the pairs stop changing after a few.
+_MAX_STEPS = 200
+# Two maxima nearer than this many standard deviations are one answer, not rivals.
+_SAME_SHIFT = 3.0
+
+
+class PointSet(NamedTuple):
+    points: Floats
+    gain: Floats
+
+
+class Index(NamedTuple):
+    """Measured points in a hashed grid over two of their axes.
+
+    `rows[first[s]:first[s + 1]]` are all the points that could pair with something in a cell of slot `s`.
+    """
+
+    points: Floats
+    gain: Floats
+    across: int
+    along: int
+    per_unit: float
+    first: Ints
+    rows: Ints
+
+
+class Pairs(NamedTuple):
+    """Candidate pairs in order of model point; the arrays may be longer than `count`."""
+
+    model: Ints
+    measured: Ints
+    score: Floats
+    count: int  # type: ignore[assignment]
+
+
+def index_points(measured: PointSet, model_gain: float, least_score: float = 0.0) -> Index:
+    """An index that finds every pair above `least_score` for model points of at most `model_gain`."""
+    points, gain = measured
+    reach = np.sqrt(2 * max(gain.max(initial=-np.inf) + model_gain - least_score, 1.0))
+    widest = np.argsort(-points.std(axis=0)) if len(points) else [0]
+    across, along = int(widest[0]), int(widest[min(1, len(widest) - 1)])
+    slots = max(2 ** int(8 * len(points)).bit_length(), 1024)
+    first, rows = _fill_slots(points, across, along, 1 / reach, slots)
+    return Index(points, gain, across, along, 1 / reach, first, rows)
+
+
+@kernel
+def _slot(across: int, along: int, slots: int) -> int:
+    """A stride near the golden section keeps a cell's neighbours in different slots."""
+    return (across * (slots * 5 // 8 + 5) + along) & (slots - 1)
+
+
+@kernel
+def _fill_slots(points: Floats, across: int, along: int, per_unit: float, slots: int) -> tuple[Ints, Ints]:
+    """Enter each point in its cell and the eight round it, so that a look-up reads one run."""
+    entries = np.full(9 * len(points), -1)
+    for j in range(len(points)):
+        x, y = int(np.floor(points[j, across] * per_unit)), int(np.floor(points[j, along] * per_unit))
+        for near in range(9):
+            entries[9 * j + near] = _slot(x + near // 3 - 1, y + near % 3 - 1, slots)
+    first = run_starts(entries, slots)
+    rows, filled = np.full(len(entries), -1), first.copy()
+    for entry, slot in enumerate(entries):
+        rows[filled[slot]] = entry // 9
+        filled[slot] += 1
+    return first, rows
+
+
+@kernel
+def find_pairs(index: Index, model: PointSet, shift: Floats, least_score: float) -> Pairs:
+    """The pairs that score above `least_score` at `shift`."""
+    room = 2 * len(model.points)
+    while True:
+        in_model, in_measured, scores = np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room)
+        count = 0
+        for i in range(len(model.points)):
+            x = int(np.floor((model.points[i, index.across] + shift[index.across]) * index.per_unit))
+            y = int(np.floor((model.points[i, index.along] + shift[index.along]) * index.per_unit))
+            slot = _slot(x, y, len(index.first) - 1)
+            for entry in range(index.first[slot], index.first[slot + 1]):
+                j = index.rows[entry]
+                score = model.gain[i] + index.gain[j]
+                for axis in range(len(shift)):
+                    score -= (index.points[j, axis] - model.points[i, axis] - shift[axis]) ** 2 / 2
+                if count < room:
+                    in_model[count], in_measured[count], scores[count] = i, j, score
+                count += score > least_score
+            if count > MAX_CANDIDATES:
+                break
+        if count <= room:
+            return Pairs(in_model, in_measured, scores, count)
+        if count > MAX_CANDIDATES:
+            raise LimitError(_TOO_MANY)
+        room = count
+
+
+@kernel
+def step(index: Index, model: PointSet, prior: ShiftPrior, shift: Floats) -> float:
+    """Assign at `shift`, move `shift` to the best place for those pairs, and return the score there."""
+    in_model, in_measured, scores, count = find_pairs(index, model, shift, 0.0)
+    chosen = best_matching(
+        in_model[:count], in_measured[:count], scores[:count], len(model.points), len(index.points)
+    )
+    score, matched = 0.0, 0
+    for k in chosen:
+        if k >= 0:
+            score += scores[k]
+            matched += 1
+    moving = len(prior.curvature)
+    if moving == 0:
+        return score
+    total = np.zeros(moving)
+    for k in chosen:
+        if k >= 0:
+            for axis in range(moving):
+                total[axis] += index.points[in_measured[k], axis] - model.points[in_model[k], axis]
+    # The pairs' score is a constant plus t . (S - p t / 2): take it out for the old t and add it for the new.
+    for axis in range(moving):
+        score -= shift[axis] * (total[axis] - matched * shift[axis] / 2)
+    fit_shift(total, max(matched, 1), prior, shift)
+    for axis in range(moving):
+        score += shift[axis] * (total[axis] - matched * shift[axis] / 2)
+    return score - shift_penalty(shift, prior)
+
+
+@kernel
+def climb(index: Index, model: PointSet, prior: ShiftPrior, shift: Floats, score: float) -> float:
+    """Repeat `step`, after one that gave `score`, until the pairs stay the same (section 4.3)."""
+    for _ in range(_MAX_STEPS if len(prior.curvature) else 0):
+        previous, score = score, step(index, model, prior, shift)
+        if score <= previous + 1e-9 * max(abs(previous), 1.0):
+            break
+    return score
+
+
+@kernel
+def search(
+    index: Index, model: PointSet, prior: ShiftPrior, anchors: int, shift: Floats
+) -> tuple[float, float]:
+    """Climb from voted starts. Sets `shift` to the best; returns its score and that of the best rival shift.
+
+    At most `anchors` points of the smaller set vote, each with every point of the larger.
+    """
+    n, m = len(index.points), len(model.points)
+    starts = np.zeros((_STARTS + 1, len(shift)))
+    measured = Voters(index.points, index.gain, _spread_rows(n, anchors if n <= m else n))
+    voters = Voters(model.points, model.gain, _spread_rows(m, anchors if m < n else m))
+    count = 1 + vote_shifts(measured, voters, prior, starts[1:])
+    scores, lead = np.zeros(count), -np.inf
+    for k in range(count):
+        scores[k] = step(index, model, prior, starts[k])
+        lead = max(lead, scores[k])
+    best = 0
+    for k in range(count):
+        if scores[k] >= _CONTENDER * lead:
+            scores[k] = climb(index, model, prior, starts[k], scores[k])
+        if scores[k] > scores[best]:
+            best = k
+    rival = 0.0
+    for k in range(count):
+        gap = 0.0
+        for axis in range(len(shift)):
+            shift[axis] = starts[best, axis]
+            gap += (starts[k, axis] - shift[axis]) ** 2
+        if gap > _SAME_SHIFT**2:
+            rival = max(rival, scores[k])
+    return scores[best], rival
+
+
+@kernel
+def _spread_rows(count: int, wanted: int) -> Ints:
+    """At most `wanted` evenly spaced rows out of `count`."""
+    rows = np.full(min(count, wanted), -1)
+    for k in range(len(rows)):
+        rows[k] = (2 * k + 1) * count // (2 * len(rows))
+    return rows
+
+
+class Library(NamedTuple):
+    """Many model sets: set `h` is rows `first[h]:first[h + 1]`."""
+
+    points: Floats
+    gain: Floats
+    first: Ints
+
+
+@kernel
+def score_sets(
+    index: Index, library: Library, sets: Ints, prior: ShiftPrior, anchors: int, shifts: Floats
+) -> Floats:
+    """The score of each of `sets`, leaving its shift in `shifts`, which are the starts if `anchors` is 0."""
+    scores = np.zeros(len(sets))
+    for k, h in enumerate(sets):
+        start, stop = library.first[h], library.first[h + 1]
+        model = PointSet(library.points[start:stop], library.gain[start:stop])
+        if anchors > 0 and len(prior.curvature) > 0:
+            scores[k] = search(index, model, prior, anchors, shifts[k])[0]
+        else:
+            scores[k] = climb(index, model, prior, shifts[k], step(index, model, prior, shifts[k]))
+    return scores

@@ -1,0 +1,119 @@
+"""From the user's noise and shift options to whitened coordinates, in which the kernels work."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..arrays import Floats, Mask
+from ..errors import InputError
+from ..pose.translation import ShiftPrior
+from .checks import as_numbers
+
+
+@dataclass(frozen=True)
+class Space:
+    """Coordinates z = `whitener` @ x in which the noise is N(0, I) and a shift moves only the leading axes."""
+
+    covariance: Floats
+    whitener: Floats
+    moves: Mask
+    prior: ShiftPrior
+
+    @property
+    def moving(self) -> int:
+        """The number of axes that may shift."""
+        return len(self.prior.curvature)
+
+    @property
+    def log_peak_density(self) -> float:
+        """log f0(0): the log density of the noise at its centre, in the user's units."""
+        return -float(np.linalg.slogdet(2 * np.pi * self.covariance)[1]) / 2
+
+    @property
+    def log_peak_prior(self) -> float:
+        """log f(0) of a Gaussian shift, over the directions that have a prior; otherwise 0."""
+        axes = np.linalg.inv(self.whitener)[:, : self.moving]
+        known = self.prior.curvature > 0
+        if self.prior.bounded or not known.any():
+            return 0.0
+        # The curvatures are those of the precision matrix along `axes`, which need not be orthogonal.
+        root = np.sqrt(self.prior.curvature[known, None]) * np.linalg.pinv(axes)[known]
+        return float(np.linalg.slogdet(root @ root.T / (2 * np.pi))[1]) / 2
+
+    def whiten(self, points: Floats) -> Floats:
+        return points @ self.whitener.T
+
+    def whiten_shift(self, shifts: Floats) -> Floats:
+        """Shifts (..., attributes) in whitened coordinates, without their part in the fixed attributes."""
+        return self.whiten(shifts * self.moves)
+
+    def restore(self, shifts: Floats) -> Floats:
+        """Whitened shifts (..., attributes) in the user's units."""
+        return np.where(self.moves, shifts @ np.linalg.inv(self.whitener).T, 0.0)
+
+
+def make_space(
+    attributes: int, noise: ArrayLike, max_shift: ArrayLike | None, shift_prior: ArrayLike | None
+) -> Space:
+    """Check the options, which `match_points` describes, and whiten.
+
+    With the shifted attributes first, the upper Cholesky factor of the precision keeps a shift out of the
+    other axes. Turning the shifted axes then makes the prior's curvature diagonal.
+    """
+    covariance = _covariance(noise, attributes, "noise")
+    if not np.isfinite(covariance).all() or not _positive_definite(covariance):
+        raise InputError("noise must be finite and positive; as a matrix, it must be positive definite")
+    spread = _shift_spread(attributes, max_shift, shift_prior)
+    moves = spread.diagonal() > 0
+    order, moving = np.argsort(~moves, kind="stable"), int(moves.sum())
+    upper = np.linalg.cholesky(np.linalg.inv(covariance[np.ix_(order, order)])).T
+    back = np.linalg.inv(upper[:moving, :moving])
+    precision = _precision(spread[np.ix_(moves, moves)])
+    curvature, turn = np.linalg.eigh(back.T @ precision @ back)
+    curvature[: int((precision.diagonal() == 0).sum())] = 0  # exactly, for the free axes
+    upper[:moving] = turn.T @ upper[:moving]
+    return Space(covariance, upper[:, np.argsort(order)], moves, ShiftPrior(curvature, shift_prior is None))
+
+
+def _covariance(spread: ArrayLike, attributes: int, name: str) -> Floats:
+    """A covariance matrix from one standard deviation, one for each attribute, or the matrix itself."""
+    values = as_numbers(spread, name)
+    if values.shape == (attributes, attributes) and np.allclose(values, values.T, atol=0):
+        return values
+    if values.shape not in ((), (attributes,)) or not (values >= 0).all():
+        raise InputError(
+            f"{name} must be a number >= 0, {attributes} of them (one for each attribute), "
+            f"or a symmetric {attributes} x {attributes} matrix; got {values.tolist()}"
+        )
+    return np.diag(np.broadcast_to(values, attributes) ** 2)
+
+
+def _shift_spread(attributes: int, max_shift: ArrayLike | None, shift_prior: ArrayLike | None) -> Floats:
+    """The matrix of the bounding ellipsoid or of the prior; its diagonal is 0 if fixed and inf if free."""
+    bound = _covariance(np.inf if max_shift is None else max_shift, attributes, "max_shift")
+    if shift_prior is None:
+        return bound
+    if not np.isin(bound.diagonal(), (0, np.inf)).all():
+        raise InputError(
+            "a shift has either a bound or a prior: with shift_prior, max_shift must be 0 or inf"
+        )
+    moves = bound.diagonal() > 0
+    return np.where(np.outer(moves, moves), _covariance(shift_prior, attributes, "shift_prior"), 0)
+
+
+def _precision(spread: Floats) -> Floats:
+    """The inverse of a matrix, with zeros for the attributes whose spread is infinite."""
+    finite = np.ix_(*[np.isfinite(spread.diagonal())] * 2)
+    if not _positive_definite(spread[finite]):
+        raise InputError("as a matrix, max_shift or shift_prior must be positive definite where it is not 0")
+    precision = np.zeros_like(spread)
+    precision[finite] = np.linalg.inv(spread[finite])
+    return precision
+
+
+def _positive_definite(matrix: Floats) -> bool:
+    try:
+        return bool(np.isfinite(np.linalg.cholesky(matrix)).all())
+    except np.linalg.LinAlgError:
+        return False

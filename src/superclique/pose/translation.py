@@ -1,0 +1,153 @@
+"""A translation between two point sets: its best value for given pairs, and votes for where to start.
+
+Everything here is in whitened coordinates, where the noise is N(0, I) and the leading axes are the ones that
+may shift. Eq. 14 and 20 of the point-set paper then fall apart into one division for each axis.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+from ..compute import kernel
+
+# Votes are counted on several staggered grids, so that no cluster is cut in all of them.
+_GRIDS = 3
+# The side of a cell for one shifted axis, in standard deviations. It grows as the root of their number.
+_CELL = 2.5
+# About this share of a cluster's votes lies in the cell of its centre.
+_SHARE_IN_CELL = 0.6
+# Starts nearer than this many cells would climb to the same maximum.
+_APART = 0.6
+_LARGEST_TABLE = 2**24
+_HASH = 0x2545F4914F6CDD1D
+_BISECTIONS = 60
+
+
+class ShiftPrior(NamedTuple):
+    """What is known of the shift t, with one `curvature` for each axis that may move.
+
+    If `bounded`, t is unknown within sum(curvature * t**2) <= 1. If not, that sum is -2 log of its prior.
+    A curvature of 0 leaves an axis free.
+    """
+
+    curvature: Floats
+    bounded: bool
+
+
+@kernel
+def shift_penalty(shift: Floats, prior: ShiftPrior) -> float:
+    """Minus the log prior of an allowed shift, relative to no shift."""
+    penalty = 0.0
+    if not prior.bounded:
+        for axis, curvature in enumerate(prior.curvature):
+            penalty += curvature * shift[axis] ** 2 / 2
+    return penalty
+
+
+@kernel
+def fit_shift(total: Floats, count: int, prior: ShiftPrior, shift: Floats) -> None:
+    """Set `shift` to the most probable one for `count` >= 1 pairs whose differences sum to `total`.
+
+    t = S / (p + curvature) is eq. 20, and eq. 14 where the curvature is 0. A bound scales the curvature by
+    the least Lagrange multiplier that keeps t inside it.
+    """
+    multiplier = 0.0 if prior.bounded else 1.0
+    if prior.bounded and _reach(total, count, prior.curvature, 0.0) > 1:
+        low, multiplier = 0.0, 1.0
+        while _reach(total, count, prior.curvature, multiplier) > 1:
+            low, multiplier = multiplier, 2 * multiplier
+        for _ in range(_BISECTIONS):
+            middle = (low + multiplier) / 2
+            if _reach(total, count, prior.curvature, middle) > 1:
+                low = middle
+            else:
+                multiplier = middle
+    for axis, curvature in enumerate(prior.curvature):
+        shift[axis] = total[axis] / (count + multiplier * curvature)
+
+
+@kernel
+def _reach(total: Floats, count: int, curvatures: Floats, multiplier: float) -> float:
+    """How far a fitted shift goes towards its bound, squared: 1 is on it."""
+    reach = 0.0
+    for axis, curvature in enumerate(curvatures):
+        reach += curvature * (total[axis] / (count + multiplier * curvature)) ** 2
+    return reach
+
+
+class Voters(NamedTuple):
+    """One side of a vote: `points[rows]` take part, and each adds its `gain` to the score of its pairs."""
+
+    points: Floats
+    gain: Floats
+    rows: Ints
+
+
+@kernel
+def vote_shifts(measured: Voters, model: Voters, prior: ShiftPrior, starts: Floats) -> int:
+    """Fill `starts` (k, axes) with the best supported distinct shifts, and return how many there are.
+
+    Every pair votes for its own difference, with the score that it would have at that shift. A first pass
+    counts the votes in hashed cells, and a second rates each vote by the count round it.
+    """
+    moving = len(prior.curvature)
+    side = _CELL * np.sqrt(moving)
+    size = 64
+    while size < min(2 * _GRIDS * len(measured.rows) * len(model.rows), _LARGEST_TABLE):
+        size *= 2
+    tally, shift, rating = np.zeros(size), np.zeros(starts.shape[1]), np.full(len(starts), -np.inf)
+    weakest = -np.inf
+    for counting in (True, False):
+        for j in measured.rows:
+            for i in model.rows:
+                weight, outside, penalty = measured.gain[j] + model.gain[i], 0.0, 0.0
+                for axis in range(moving, len(shift)):
+                    weight -= (measured.points[j, axis] - model.points[i, axis]) ** 2 / 2
+                for axis in range(moving):
+                    shift[axis] = measured.points[j, axis] - model.points[i, axis]
+                    if prior.bounded:
+                        outside += prior.curvature[axis] * max(abs(shift[axis]) - side / 2, 0.0) ** 2
+                    else:
+                        penalty += prior.curvature[axis] * shift[axis] ** 2 / 2
+                if weight <= 0 or outside > 1:
+                    continue
+                support = 0.0
+                for grid in range(_GRIDS):
+                    key = grid
+                    for axis in range(moving):
+                        key = (key + int(np.floor(shift[axis] * (1 / side) + grid / _GRIDS))) * _HASH
+                        key ^= key >> 29
+                    if counting:
+                        tally[key & (size - 1)] += weight
+                    support += tally[key & (size - 1)]
+                support = support / (_GRIDS * _SHARE_IN_CELL) - penalty
+                if not counting and support > weakest:
+                    weakest = _offer(starts, rating, shift, support, _APART * side)
+    found = 0
+    for value in rating:
+        found += value > -np.inf
+    return found
+
+
+@kernel
+def _offer(starts: Floats, rating: Floats, shift: Floats, support: float, apart: float) -> float:
+    """Let a shift replace a weaker start near it, or else the weakest; return the weakest rating left."""
+    place = 0
+    for k in range(len(starts)):
+        gap = 0.0
+        for axis in range(len(shift)):
+            gap += (starts[k, axis] - shift[axis]) ** 2
+        if gap < apart**2 or rating[k] == -np.inf:
+            place = k
+            break
+        if rating[k] < rating[place]:
+            place = k
+    if support > rating[place]:
+        rating[place] = support
+        for axis in range(len(shift)):
+            starts[place, axis] = shift[axis]
+    weakest = np.inf
+    for value in rating:
+        weakest = min(weakest, value)
+    return weakest

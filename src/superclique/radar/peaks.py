@@ -1,0 +1,27 @@
+"""Scattering peaks: the brightest local maxima of a magnitude image."""
+
+import numpy as np
+from skimage.feature import peak_local_max
+
+from ..arrays import Floats
+
+
+def scattering_peaks(magnitude: Floats, count: int, *, refine: bool = True) -> Floats:
+    """(k <= count, 3): x, y and log amplitude of the highest peaks, highest first.
+
+    x is the column and y the row, from the top-left corner, so the first pixel's centre is (0.5, 0.5).
+    `refine` puts each peak at the top of a parabola through its neighbours on each axis.
+    """
+    rows, columns = peak_local_max(magnitude, num_peaks=count).reshape(-1, 2).T
+    top = magnitude[rows, columns].astype(float)
+    x, y = columns + 0.5, rows + 0.5
+    if refine:
+        x += _vertex(magnitude[rows, columns - 1], top, magnitude[rows, columns + 1])
+        y += _vertex(magnitude[rows - 1, columns], top, magnitude[rows + 1, columns])
+    return np.column_stack([x, y, np.log(top)])
+
+
+def _vertex(before: Floats, top: Floats, after: Floats) -> Floats:
+    """Where the parabola through three values peaks, from the middle one; 0 if they are level."""
+    fall_before, fall_after = top - before, top - after
+    return (fall_before - fall_after) / np.maximum(2 * (fall_before + fall_after), np.finfo(float).tiny)
