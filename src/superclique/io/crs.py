@@ -90,3 +90,17 @@ def metres_per_step(places: Floats, crs: str) -> Floats:
     origin = np.broadcast_to(degrees[0], degrees[1:].shape)
     bearing, _, distance = ellipsoid.inv(*origin.T, *degrees[1:].T)
     return distance * np.array([np.sin(np.radians(bearing)), np.cos(np.radians(bearing))])
+
+
+def describe_reprojection(place: Floats, source: str, target: str) -> list[str]:
+    """A note on how a map is reprojected at a place, and how exactly; none if it need not be."""
+    if source == target or system(source).equals(system(target), ignore_axis_order=True):
+        return []
+    operation = transformer(source, target)
+    operation.transform(*place)
+    # Where PROJ has several operations for different areas, it chooses by the point.
+    used = operation.get_last_used_operation() if "unavailable" in operation.description else operation
+    accuracy = f"to about {used.accuracy:g} m" if used.accuracy > 0 else "exactly"
+    accuracy = "with unknown accuracy" if used.accuracy < 0 else accuracy
+    steps = " + ".join(step for step in used.description.split(" + ") if "axis order" not in step)
+    return [f"Reprojected the map from {system(source).name} to {system(target).name}, {accuracy} ({steps})."]

@@ -13,6 +13,7 @@ from ..errors import InputError, NoOverlapError
 from .crs import reproject
 from .datasets import is_raster, locate, open_dataset, read_georeferencing
 from .georeferencing import Georeferencing
+from .options import Selection
 from .resampling import mapped_centres, window_around, within
 from .tiles import Window
 
@@ -87,7 +88,7 @@ def open_mask(
 def _polygon_mask(path: str, shape: tuple[int, int], image: Georeferencing) -> PolygonMask:
     from .vectors import read_layer
 
-    layer = read_layer(path, role="mask")
+    layer = read_layer(path, Selection(role="mask"))
     areas = layer.geometry[shapely.get_dimensions(layer.geometry) == 2]
     if not len(areas):
         raise InputError(f"The mask {path} has no polygons.")

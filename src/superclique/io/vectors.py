@@ -1,0 +1,188 @@
+"""Vector inputs, whether files, GeoDataFrames or arrays of segments, as one kind of object."""
+
+import os
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import geopandas
+import numpy as np
+import pandas
+import shapely
+
+from ..arrays import Floats
+from ..errors import CRSError, EmptyInputError, InputError, LimitError, NoOverlapError
+from .crs import is_geographic, parse_crs, system
+from .extents import Region, box_around, describe_box
+from .options import Selection
+from .vector_files import FileLayer, find_layer, read_extent, read_features
+
+MAX_FEATURES = 5_000_000
+"""The most features of one input, after a file has been cut to the extent of the data."""
+READ_WHOLE = 20_000
+"""A file with no more features than this is read whole, so that the result has a row for each."""
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """The features of a vector input, in its own coordinates.
+
+    `content` is a GeoDataFrame, or an array (n, 2, 2) of segments, which stays an array unless
+    `frame` is asked for. `classes` has the value of the class field for each feature.
+    """
+
+    name: str
+    ids: pandas.Index
+    crs: str | None
+    content: Any
+    classes: pandas.Series | None = None
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @property
+    def segments(self) -> Floats | None:
+        """The array, if the input was one."""
+        return self.content if isinstance(self.content, np.ndarray) else None
+
+    @cached_property
+    def frame(self) -> geopandas.GeoDataFrame:
+        """The features with the user's attributes, indexed by id."""
+        if self.segments is not None:
+            return geopandas.GeoDataFrame(geometry=shapely.linestrings(self.segments), crs=self.crs)
+        return self.content.set_axis(self.ids).set_crs(self.crs, allow_override=True)
+
+    @cached_property
+    def geometry(self) -> np.ndarray:
+        """A shapely geometry, or None, for each feature."""
+        return np.asarray((self.content if self.segments is None else self.frame).geometry.array)
+
+    @cached_property
+    def boxes(self) -> Floats:
+        """(west, south, east, north) of each feature that is no array's row; NaN where it has no shape."""
+        return shapely.bounds(self.geometry)
+
+    @cached_property
+    def corners(self) -> Floats:
+        """Points (k, 2) that have the extent of the features."""
+        if self.segments is not None:
+            return self.segments.reshape(-1, 2)
+        return self.boxes[np.isfinite(self.boxes.sum(axis=1))].reshape(-1, 2)
+
+
+def read_layer(source: Any, selection: Selection | None = None, region: Region | None = None) -> Layer:
+    """The features of a path, a GeoDataFrame, a GeoSeries or an array (n, 2, 2).
+
+    Of a large file, only the features in `region` are read.
+    """
+    selection = selection or Selection()
+    if isinstance(source, str | os.PathLike):
+        layer = _from_file(find_layer(source, selection), selection, region)
+    elif selection.layer is not None or selection.where is not None:
+        raise InputError(f"layer and where apply to files. Select the rows of the {selection.role} yourself.")
+    elif isinstance(source, geopandas.GeoDataFrame | geopandas.GeoSeries):
+        layer = _from_frame(source, selection, f"the {selection.role}")
+    else:
+        layer = _from_array(source, selection)
+    _check_size(len(layer), layer.name)
+    if not len(layer.corners):
+        condition = f" where {selection.where}" if selection.where else ""
+        raise EmptyInputError(f"There are no features with a geometry in {layer.name}{condition}.")
+    _check_degrees(layer.corners, layer.crs, layer.name, selection)
+    return layer
+
+
+def _from_file(file: FileLayer, selection: Selection, region: Region | None) -> Layer:
+    crs = parse_crs(selection.crs or file.crs)
+    # Where counting the features means reading them all, allow each of them 200 bytes.
+    is_small = 0 <= file.size <= READ_WHOLE or (file.size < 0 and file.path.stat().st_size < 200 * READ_WHOLE)
+    boxes = None if is_small or region is None else region.boxes(crs)
+    if boxes is None and selection.where is None:
+        _check_size(file.size, str(file.path))
+    layer = _from_frame(read_features(file, selection, boxes), selection, str(file.path))
+    if region is None or boxes is None:
+        return layer
+    if not len(layer) and len(extent := read_extent(file, selection)):
+        corners = extent[np.isfinite(extent).all(axis=1)].reshape(-1, 2)
+        _check_degrees(corners, crs, layer.name, selection)
+        raise far_apart(region, layer.name, corners, crs)
+    return replace(
+        layer, notes=(f"Read only the {len(layer):,} features of {file.path.name} near the data.",)
+    )
+
+
+def far_apart(region: Region, name: str, corners: Floats, crs: str | None) -> NoOverlapError:
+    """The error for a map, with these corners, that has nothing in the region around the data."""
+    return NoOverlapError(
+        f"Nothing in {name} lies within max_shift ({region.limit}) of the data. The data covers "
+        f"{region.describe(crs)}; the map covers {describe_box(box_around(corners), crs)}. Check both CRSs, "
+        'raise max_shift (--max-shift), or use pose="any" (--pose any).'
+    )
+
+
+def _from_frame(frame: Any, selection: Selection, name: str) -> Layer:
+    if isinstance(frame, geopandas.GeoSeries):
+        frame = geopandas.GeoDataFrame(geometry=frame)
+    if getattr(frame, "active_geometry_name", None) not in frame.columns:
+        raise EmptyInputError(f"There is no geometry in {name}.")
+    ids = frame.index.to_flat_index()
+    if selection.id_field is not None:
+        ids = pandas.Index(_column(frame, selection.id_field, name))
+    if ids.hasnans or not ids.is_unique:
+        fault = "some are empty" if ids.hasnans else f"{ids[ids.duplicated()].tolist()[0]!r} occurs twice"
+        raise InputError(
+            f"The ids of {name} ({selection.id_field or 'its index'}) do not tell its features apart: {fault}. "
+            f"Use a unique index, or choose a field with {selection.option('id_field')}."
+        )
+    classes = None if selection.class_field is None else _column(frame, selection.class_field, name)
+    return Layer(name, ids, parse_crs(selection.crs or (frame.crs and frame.crs.srs)), frame, classes)
+
+
+def _column(frame: geopandas.GeoDataFrame, wanted: str, name: str) -> pandas.Series:
+    """An attribute by its name, in any letter case; "fid" is the feature id unless a field has that name."""
+    columns = [column for column in frame.columns if column != frame.active_geometry_name]
+    for column in sorted(columns, key=lambda column: column != wanted):
+        if str(column).casefold() == wanted.casefold():
+            return frame[column]
+    if str(frame.index.name).casefold() == wanted.casefold():
+        return frame.index.to_series()
+    listing = ", ".join(map(str, columns)) or "none"
+    raise InputError(f"There is no field {wanted!r} in {name}. Its fields are: {listing}.")
+
+
+def _from_array(source: Any, selection: Selection) -> Layer:
+    name = f"the {selection.role}"
+    expected = (
+        f"The {selection.role} must be a path, a GeoDataFrame or an array of segments of shape (n, 2, 2)"
+    )
+    try:
+        segments = np.ascontiguousarray(source, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{expected}, not this {type(source).__name__}.") from error
+    if segments.size and segments.shape[1:] != (2, 2):
+        raise InputError(f"{expected}, not {type(source).__name__} of shape {np.shape(source)}.")
+    if selection.id_field is not None or selection.class_field is not None:
+        raise InputError(f"The {selection.role} is an array, which has no id field or class field.")
+    segments = segments.reshape(-1, 2, 2)
+    if not np.isfinite(segments).all():
+        row = np.argmin(np.isfinite(segments).all(axis=(1, 2)))
+        raise InputError(f"Row {row} of {name} has a coordinate that is NaN or infinite.")
+    return Layer(name, pandas.RangeIndex(len(segments)), parse_crs(selection.crs), segments)
+
+
+def _check_size(size: int, name: str) -> None:
+    if size > MAX_FEATURES:
+        raise LimitError(f"There are {size:,} features in {name}; the limit is {MAX_FEATURES:,}.")
+
+
+def _check_degrees(corners: Floats, crs: str | None, name: str, selection: Selection) -> None:
+    """GeoJSON without a `crs` member claims to be in degrees, whatever it holds."""
+    if crs is None or not is_geographic(crs):
+        return
+    box = box_around(corners)
+    if (np.abs(box) > [360, 90, 360, 90]).any():
+        raise CRSError(
+            f"The CRS of {name} is {system(crs).name}, in degrees, but its coordinates are no longitudes and "
+            f"latitudes: {describe_box(box, None)}. Give its true CRS with {selection.option('crs')}."
+        )

@@ -1,0 +1,250 @@
+"""From what the user gave to segments, an image and one frame to work in."""
+
+import os
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas
+
+from ..arrays import Floats, Ints
+from ..errors import CRSError, EmptyInputError, InputError, NoOverlapError
+from ..io.crs import describe_reprojection
+from ..io.extents import Region, box_around, describe_box, touching, widened
+from ..io.frame import Chart, Frame, ground_steps, vector_chart
+from ..io.options import ReadOptions
+from ..io.ties import read_ties
+from ..io.vectors import Layer, far_apart, read_layer
+from ..segments.linework import POLYGONS, Linework, Tracing, plain_linework, trace
+
+if TYPE_CHECKING:
+    from ..io.rasters import Raster
+
+POSES = ("near", "any")
+
+DEFAULT_SHIFT = 300.0
+"""In metres, or in the units of lines without a CRS."""
+DEFAULT_SHIFT_PIXELS = 30.0
+
+# The map is kept this many reaches around the data, so that chance can be measured at wrong shifts.
+_SURROUNDINGS = 4.0
+_THINNEST_OVERLAP = 16  # pixels
+_TOLERANCE_PIXELS, _TOLERANCE_METRES = 0.3, 2.0
+_WIDEST_PIXELS, _WIDEST_METRES = 2.5, 25.0
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """The inputs of a match in work coordinates. The data is a `raster`, or a layer and its lines.
+
+    `max_shift` is in the frame's unit, and `reach` is the same in the map's work coordinates; with tie
+    points both count from where those put the data. `ties` (k, 2, 2) pairs a point of the data with one
+    of the map. `classes` has a code for each data feature and each map feature: equal for the same
+    class, -1 for none. `notes` tell the user what was guessed, converted or left out.
+    """
+
+    raster: "Raster | None"
+    data_layer: Layer | None
+    data_lines: Linework | None
+    map_layer: Layer
+    map_lines: Linework
+    frame: Frame
+    max_shift: float
+    reach: float
+    ties: Floats | None = None
+    classes: tuple[Ints, Ints] | None = None
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class _Data:
+    """The data, its chart, its box in work coordinates, and the metres of a step there."""
+
+    raster: "Raster | None"
+    layer: Layer | None
+    chart: Chart
+    box: Floats
+    ground: Floats
+
+    @property
+    def unit(self) -> str:
+        return "m" if self.chart.crs else "px" if self.raster else "units"
+
+
+def open_inputs(
+    data: Any,
+    reference: Any,
+    options: ReadOptions | None = None,
+    *,
+    pose: str = "near",
+    max_shift: float | None = None,
+) -> Inputs:
+    """Read and check both inputs. Whatever is wrong with them is raised here, before any long work."""
+    options = options or ReadOptions()
+    _check_options(options, pose, max_shift)
+    opened = _open_data(data, options)
+    if pose == "near" and options.ties is None:
+        inputs = _in_one_plane(opened, reference, options, max_shift)
+    else:
+        inputs = _in_two_planes(opened, reference, options, max_shift)
+    if opened.layer is not None:
+        own = Frame(opened.chart, opened.chart, opened.unit, opened.ground)
+        # A length in the map's unit says nothing about data of unknown scale.
+        simplify = options.simplify if opened.unit == inputs.frame.unit else None
+        lines = _linework(opened.layer, opened.chart, _tracing(own, False, options.polygons, simplify))
+        inputs = replace(inputs, data_lines=lines, classes=_class_codes(opened.layer, inputs.map_layer))
+    return replace(inputs, notes=_notes(inputs))
+
+
+def _check_options(options: ReadOptions, pose: str, max_shift: float | None) -> None:
+    for name, value, choices in (("pose", pose, POSES), ("polygons", options.polygons, POLYGONS)):
+        if value not in choices:
+            raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
+    for name, length in (("max_shift", max_shift), ("simplify", options.simplify)):
+        if length is not None and not (isinstance(length, int | float | np.number) and length >= 0):
+            raise InputError(f"{name} must be a number, zero or more, not {length!r}.")
+
+
+def _open_data(data: Any, options: ReadOptions) -> _Data:
+    if isinstance(data, str | os.PathLike):
+        from ..io.datasets import is_raster
+        from ..io.rasters import open_raster
+
+        if is_raster(data):
+            raster = open_raster(data, **options.for_raster)
+            box, grid = np.array([0.0, 0.0, *raster.shape[::-1]]), raster.georeferencing
+            return _Data(raster, None, Chart(raster.crs, grid), box, ground_steps(grid, box[2:] / 2))
+    layer = read_layer(data, options.for_data)
+    if given := [name for name, value in options.for_raster.items() if value is not None and name != "crs"]:
+        raise InputError(f"The option {given[0]} applies to images, but the data is lines.")
+    chart = vector_chart(layer.corners, layer.crs)
+    return _Data(None, layer, chart, box_around(chart.to_work(layer.corners)), np.eye(2))
+
+
+def _in_one_plane(data: _Data, reference: Any, options: ReadOptions, max_shift: float | None) -> Inputs:
+    frame = Frame(data.chart, data.chart, data.unit, data.ground)
+    usual = _default_shift(frame.unit, frame.scale if data.raster else None)
+    max_shift = usual if max_shift is None else float(max_shift)
+    shortest = np.linalg.svd(frame.ground, compute_uv=False).min()
+    reach, margin = max_shift / shortest, _SURROUNDINGS * max(max_shift, usual) / shortest
+    region = Region(data.chart.grid, data.box, margin, f"{max_shift:g} {frame.unit}")
+
+    layer = read_layer(reference, options.for_map, region)
+    _check_both_placed(data.chart.crs, layer.crs)
+    frame = replace(frame, map=vector_chart(layer.corners, layer.crs, data.chart.grid))
+    tracing = _tracing(frame, data.raster is not None, options.polygons, options.simplify)
+    lines = _linework(layer, frame.map, tracing, region)
+    box = box_around(lines.segments)
+    if not touching(box, widened(data.box, reach)):
+        raise far_apart(region, layer.name, layer.corners, layer.crs)
+    if data.raster is not None:
+        _check_overlap(data.raster, box, reach, region, layer)
+    return Inputs(data.raster, data.layer, None, layer, lines, frame, max_shift, reach)
+
+
+def _in_two_planes(data: _Data, reference: Any, options: ReadOptions, max_shift: float | None) -> Inputs:
+    given = None if options.ties is None else read_ties(options.ties)
+    layer = read_layer(reference, options.for_map)
+    chart = vector_chart(layer.corners, layer.crs)
+    frame = Frame(data.chart, chart, "m" if layer.crs else "units", shared=False)
+    lines = _linework(layer, chart, _tracing(frame, False, options.polygons, options.simplify))
+    if given is None:
+        return Inputs(data.raster, data.layer, None, layer, lines, frame, np.inf, np.inf)
+
+    raster = data.raster
+    on_data = (
+        given.on_image(raster.georeferencing, raster.shape) if raster else data.chart.to_work(given.data)
+    )
+    ties = np.stack([on_data, chart.to_work(given.on_map(layer.crs))], axis=1)
+    if not np.isfinite(ties).all() or not touching(box_around(ties[:, 1]), box_around(lines.segments)):
+        raise NoOverlapError(
+            f"The tie points ({describe_box(box_around(given.map), given.crs)}) do not lie on the map "
+            f"({describe_box(box_around(layer.corners), layer.crs)}). Are they in its CRS, with x before y?"
+        )
+    if max_shift is None:
+        spread = np.sqrt(ties.var(axis=0).sum(axis=1))
+        pixel = spread[1] / spread[0] if raster else None
+        max_shift = _default_shift("px" if raster and not layer.crs else frame.unit, pixel)
+    return Inputs(raster, data.layer, None, layer, lines, frame, float(max_shift), float(max_shift), ties)
+
+
+def _default_shift(unit: str, pixel: float | None) -> float:
+    """The default `max_shift`, given the size of the data's pixels if it has any."""
+    return max(0 if unit == "px" else DEFAULT_SHIFT, DEFAULT_SHIFT_PIXELS * (pixel or 0))
+
+
+def _tracing(frame: Frame, in_pixels: bool, polygons: str, simplify: float | None) -> Tracing:
+    tolerance = widest = None
+    if frame.unit == "m":
+        tolerance, widest = _TOLERANCE_METRES / frame.scale, _WIDEST_METRES / frame.scale
+    if in_pixels:
+        tolerance, widest = _TOLERANCE_PIXELS, widest or _WIDEST_PIXELS
+    return Tracing(tolerance if simplify is None else simplify / frame.scale, widest, polygons)
+
+
+def _linework(layer: Layer, chart: Chart, tracing: Tracing, region: Region | None = None) -> Linework:
+    """The layer's lines in work coordinates: an array's all, and else those of the features in the region."""
+    if layer.segments is not None:
+        lines = plain_linework(chart.to_work(layer.segments))
+        if not np.isfinite(lines.segments).all():
+            raise CRSError(f"Some lines of {layer.name} lie where the data's CRS does not reach.")
+    else:
+        geometry = layer.geometry
+        if region is not None and (boxes := region.boxes(layer.crs)) is not None:
+            near = np.any([touching(layer.boxes, box) for box in boxes], axis=0)
+            if not near.any():
+                raise far_apart(region, layer.name, layer.corners, layer.crs)
+            geometry = np.where(near, geometry, np.array(None))
+        lines = trace(geometry, tracing, chart.to_work)
+    if not (lines.segments[:, 0] != lines.segments[:, 1]).any():
+        raise EmptyInputError(f"There are no lines or polygons in {layer.name}, only points.")
+    return lines
+
+
+def _check_both_placed(data_crs: str | None, map_crs: str | None) -> None:
+    if (data_crs is None) != (map_crs is None):
+        placed, lacking = ("map", "data") if data_crs is None else ("data", "map")
+        raise CRSError(
+            f"The {placed} has a CRS and the {lacking} has none. Give it with {lacking}_crs= "
+            f'(--{lacking}-crs), give tie points (--ties), or use pose="any" (--pose any).'
+        )
+
+
+def _check_overlap(raster: "Raster", box: Floats, reach: float, region: Region, layer: Layer) -> None:
+    """Refuse an image and a map that only graze each other, and are too large for a shift to change that."""
+    from ..io.rasters import read_power
+
+    low, high = np.maximum(box[:2], 0), np.minimum(box[2:], region.box[2:])
+    stretch = np.minimum(box[2:] - box[:2], region.box[2:])
+    if not ((high - low < _THINNEST_OVERLAP) & (stretch > 2 * (reach + _THINNEST_OVERLAP))).any():
+        return
+    (column0, row0), (column1, row1) = low.round().astype(int), np.maximum(low, high).round().astype(int)
+    strip = read_power(raster, (row0, row1, column0, column1))
+    raise NoOverlapError(
+        f"The image and the map overlap too little: by {column1 - column0} x {row1 - row0} pixels, "
+        f"{np.isfinite(strip).sum() / max(strip.size, 1):.0%} of them valid. The image covers "
+        f"{region.describe(layer.crs)}; the map covers {describe_box(box_around(layer.corners), layer.crs)}."
+    )
+
+
+def _class_codes(data: Layer, reference: Layer) -> tuple[Ints, Ints] | None:
+    if data.classes is None and reference.classes is None:
+        return None
+    if data.classes is None or reference.classes is None:
+        raise InputError("data_class_field needs class_field, the map's attribute to compare it with.")
+    names = pandas.concat([data.classes, reference.classes]).astype("string").str.strip().str.casefold()
+    codes = pandas.factorize(names.replace("", None), sort=True)[0]
+    return codes[: len(data)], codes[len(data) :]
+
+
+def _notes(inputs: Inputs) -> tuple[str, ...]:
+    notes = [*(inputs.raster.notes if inputs.raster else ()), *inputs.map_layer.notes]
+    for layer, lines in ((inputs.data_layer, inputs.data_lines), (inputs.map_layer, inputs.map_lines)):
+        if layer is not None and lines is not None and lines.width.any():
+            count = len(np.unique(lines.owner_feature[lines.width[lines.owner_segment] > 0]))
+            notes.append(f"Read {count:,} thin polygons of {layer.name} as centre lines (see --polygons).")
+    source, target = inputs.frame.map.crs, inputs.frame.data.crs
+    if inputs.frame.shared and source and target:
+        place = inputs.frame.work_to_map(inputs.map_lines.segments[0, 0])
+        notes += describe_reprojection(place, source, target)
+    return tuple(notes)
