@@ -1,0 +1,177 @@
+"""What a mapped line looks like in one scene, learnt from the profiles under the map.
+
+A profile is `ridge * bump(x) + step * ramp(x) + noise`, in decibels. The noise is measured on control
+profiles, taken at wrong places in the same image, and gives the best linear filter for each of the two
+contrasts. A line is of one of three kinds, each a Gaussian in the plane of the contrasts:
+
+    ridge: brighter than both sides     valley: darker than both     step: a change of level alone
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.linalg import toeplitz
+from scipy.special import expit, ndtr
+
+from ..arrays import Floats
+from .profiles import ACROSS, Profiles
+
+KINDS = ("ridge", "valley", "step")
+WIDTHS = 0.58 * 1.2 ** np.arange(8)
+"""The widths tried for the bump and the ramp: standard deviations, in units of the profile's scale."""
+
+_PLAIN_SHARE = 0.75  # of the controls; the others are taken to have landed on some line
+_NOISE_FLOOR = 0.02  # of the mean variance, at every frequency: the shapes are not exact
+_TEXTURE_LENGTHS = (np.inf, 60.0, 25.0, 10.0)
+_LEAST_VARIANCE = 1e-3  # dB^2, for images without noise
+_ROUNDS = 12
+
+
+@dataclass(frozen=True)
+class Filters:
+    """Matched filters for the ridge and the step contrast, and the noise that they let through.
+
+    A contrast's variance on a piece of length L is `variance * (1 / L + 1 / texture)`: speckle averages
+    out along a line, but the ground's own texture does not.
+    """
+
+    precision: Floats  # the inverse covariance of a profile's noise, for unit length
+    widths: tuple[float, float]  # of the bump and the ramp
+    texture: float = np.inf
+    variance: tuple[float, float] = (1.0, 1.0)
+
+    def at(self, offsets: Floats) -> Floats:
+        """The (2, len(ACROSS), len(offsets)) filters for lines that lie off the middle of a profile."""
+        x = ACROSS[:, None] - offsets
+        bump, ramp = np.exp(-0.5 * (x / self.widths[0]) ** 2), ndtr(x / self.widths[1])
+        bump -= ramp * self._product(bump, ramp) / self._product(ramp, ramp)
+        # Every offset gets the same noise, so that none is favoured.
+        unit = np.array([self.precision @ shape / np.sqrt(self._product(shape, shape)) for shape in (bump, ramp)])
+        return (unit * np.sqrt(self.variance)[:, None, None]).astype(np.float32)
+
+    def contrasts(self, profiles: Profiles) -> Floats:
+        """The (n, 2) ridge and step contrasts in the middle of each profile, in dB."""
+        return profiles.decibels @ self.at(np.zeros(1))[..., 0].T
+
+    def weights(self, length: Floats) -> Floats:
+        """The (n, 2) precisions of the contrasts of pieces of these lengths."""
+        return (length / (1 + length / self.texture))[:, None] / np.array(self.variance)
+
+    def _product(self, a: Floats, b: Floats) -> Floats:
+        return (a * (self.precision @ b)).sum(axis=0)
+
+
+@dataclass(frozen=True)
+class Kinds:
+    """For each of `KINDS`: its share of the map's lines, and the (3, 2) mean and variance of its contrasts.
+
+    The rest of the lines, `1 - share.sum()`, do not show at all.
+    """
+
+    share: Floats
+    mean: Floats
+    variance: Floats
+
+    @property
+    def commonest(self) -> str:
+        return KINDS[int(self.share.argmax())]
+
+
+def learn_filters(lines: Profiles, controls: Profiles) -> Filters:
+    """The filters that best tell the profiles under the map from the controls. All are observed."""
+    precision = _noise_precision(controls)
+    tried = [_calibrated(Filters(precision, (width, width))) for width in WIDTHS]
+    merit = np.array([_salience(each, lines) - _salience(each, controls) for each in tried])
+    ridge, step = WIDTHS[merit.argmax(axis=0)]
+    filters = _calibrated(Filters(precision, (float(ridge), float(step))))
+    return _with_texture(filters, controls)
+
+
+def _noise_precision(controls: Profiles) -> Floats:
+    """The inverse of a stationary covariance that fits the plainer controls, blind to a profile's mean."""
+    scaled = controls.decibels * np.sqrt(controls.length, dtype=float)[:, None]
+    size, plain = len(ACROSS), scaled
+    centring, lag = np.eye(size) - 1 / size, toeplitz(np.arange(size)).ravel()
+    for _ in range(3):
+        products = plain.T @ plain / len(plain)
+        halves = (products.diagonal()[:, None] + products.diagonal()) / 2 - products
+        variogram = np.bincount(lag, halves.ravel()) / np.bincount(lag)
+        values, vectors = np.linalg.eigh(-centring @ toeplitz(variogram) @ centring)
+        values = np.maximum(values, 0) + _NOISE_FLOOR * values.mean() + _LEAST_VARIANCE
+        precision = centring @ (vectors / values) @ vectors.T @ centring
+        energy = (scaled @ precision * scaled).sum(axis=1)
+        plain = scaled[energy <= np.quantile(energy, _PLAIN_SHARE)]
+    return precision
+
+
+def _calibrated(filters: Filters) -> Filters:
+    """The same filters, scaled to answer in decibels."""
+    shapes = np.exp(-0.5 * (ACROSS / filters.widths[0]) ** 2), ndtr(ACROSS / filters.widths[1])
+    ridge, step = (float(1 / (shape @ filters.precision @ shape)) for shape in shapes)
+    return replace(filters, variance=(ridge, step))
+
+
+def _salience(filters: Filters, profiles: Profiles) -> Floats:
+    """How far each contrast stands out of the noise, as a mean that a few bright lines do not rule."""
+    return np.log1p(filters.contrasts(profiles) ** 2 * filters.weights(profiles.length) / 4).mean(axis=0)
+
+
+def _with_texture(filters: Filters, controls: Profiles) -> Filters:
+    """Split the noise into speckle and texture, by how it falls with length, at the same typical level."""
+    squares, typical = filters.contrasts(controls) ** 2, np.median(controls.length)
+
+    def split(texture: float) -> Filters:
+        ridge, step = np.array(filters.variance) / (1 + typical / texture)
+        gain = 1 + typical / texture
+        return replace(filters, precision=filters.precision * gain, texture=texture, variance=(ridge, step))
+
+    def likelihood(candidate: Filters) -> float:  # Student's t with 4 degrees of freedom
+        weights = candidate.weights(controls.length)
+        return (np.log(weights) / 2 - 2.5 * np.log1p(squares * weights / 4)).sum()
+
+    return max(map(split, _TEXTURE_LENGTHS), key=likelihood)
+
+
+def log_ratio(contrast: Floats, weight: Floats, mean: Floats, variance: Floats) -> Floats:
+    """log N(contrast; mean, variance + 1 / weight) - log N(contrast; 0, 1 / weight). 0 if `weight` is."""
+    spread = 1 + variance * weight
+    return (weight * (contrast**2 - (contrast - mean) ** 2 / spread) - np.log(spread)) / 2
+
+
+def kind_log_ratios(kinds: Kinds, contrasts: Floats, weights: Floats) -> Floats:
+    """The (3, n) log likelihood ratios of each kind of line against none."""
+    return sum(
+        log_ratio(contrasts[:, j], weights[:, j], kinds.mean[:, j, None], kinds.variance[:, j, None])
+        for j in range(2)
+    )
+
+
+def learn_kinds(contrasts: Floats, weights: Floats) -> Kinds:
+    """Fit the mixture to the (n, 2) contrasts under the map, of precisions `weights`, by EM."""
+    size = np.sqrt(np.maximum(np.average(contrasts**2, axis=0, weights=weights), _LEAST_VARIANCE))
+    mean = np.outer([1, -1, 0], [size[0], 0])
+    kinds = Kinds(np.full(3, 0.3), mean, np.outer([1, 1, 1], size**2) * [[0.3, 1], [0.3, 1], [0.1, 1]])
+    for _ in range(_ROUNDS):
+        kinds = _improved(kinds, contrasts, weights)
+    return kinds
+
+
+def _improved(kinds: Kinds, contrasts: Floats, weights: Floats) -> Kinds:
+    scores = kind_log_ratios(kinds, contrasts, weights) + np.log(kinds.share)[:, None]
+    top = scores.max(axis=0)
+    member = np.exp(scores - top)
+    total = member.sum(axis=0)
+    member *= expit(top + np.log(total) - np.log(1 - kinds.share.sum())) / total
+    mean, variance = np.zeros((3, 2)), np.zeros((3, 2))
+    for j in range(2):
+        # Fisher scoring, since plain EM crawls where the noise is larger than the spread of the lines.
+        precision = weights[:, j] / (1 + kinds.variance[:, j, None] * weights[:, j])
+        pull = member * precision + 1e-12
+        if j == 0:
+            mean[:2, 0] = pull[:2] @ contrasts[:, 0] / pull[:2].sum(axis=1)
+            mean[:2, 0] = np.maximum(mean[:2, 0] * [1, -1], np.median(weights[:, 0]) ** -0.5) * [1, -1]
+        excess = (contrasts[:, j] - mean[:, j, None]) ** 2 - 1 / weights[:, j]
+        variance[:, j] = (pull * precision * excess).sum(axis=1) / (pull * precision + 1e-24).sum(axis=1)
+    variance = np.maximum(variance, (mean / 3) ** 2 + 0.1 / np.median(weights, axis=0))
+    share = (member.sum(axis=1) + 0.5) / (len(contrasts) + 2)
+    return Kinds(share, mean, variance)
