@@ -1,6 +1,6 @@
 """The warp: an affine map plus a smooth displacement."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -72,6 +72,11 @@ class Warp:
         grid = spline.origin, float(spline.spacing), spline.coefficients
         in_chunks(_move, len(points), _CHUNK, points, np.ascontiguousarray(self.matrix, float), *grid, moved)
         return moved.reshape(np.shape(xy))
+
+    def then(self, matrix: Floats) -> "Warp":
+        """This warp followed by the affine map of a (2, 3) matrix."""
+        spline = self.spline and replace(self.spline, coefficients=self.spline.coefficients @ matrix[:, :2].T)
+        return Warp(matrix @ np.vstack([self.matrix, [0, 0, 1]]), spline)
 
     def inverse(self, xy: Floats) -> Floats:
         """Move points of shape (..., 2) from the map to the data, by fixed-point iteration."""

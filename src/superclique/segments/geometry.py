@@ -23,6 +23,20 @@ def middles(segments: Floats) -> Floats:
     return (segments[:, 0] + segments[:, 1]) / 2
 
 
+def points_along(segments: Floats, shares: Floats) -> Floats:
+    """(n, k, 2): the points at (n, k) shares of the way along each segment."""
+    start, step = segments[:, 0], steps(segments)
+    return np.stack([start[:, axis, None] + shares * step[:, axis, None] for axis in range(2)], axis=-1)
+
+
+def divided(segments: Floats, longest: float) -> tuple[Floats, Ints]:
+    """The segments cut into equal parts no longer than `longest`, and the row that each part is of."""
+    parts = np.maximum(np.ceil(lengths(segments) / longest), 1).astype(int)
+    row = np.repeat(np.arange(len(segments)), parts)
+    rank = np.arange(len(row)) - (np.cumsum(parts) - parts)[row]
+    return points_along(segments[row], (rank[:, None] + [0, 1]) / parts[row, None]), row
+
+
 def bounds(points: Floats) -> tuple[Floats, Floats]:
     """The lowest and highest corner of the box around points of shape (..., 2)."""
     x, y = points.reshape(-1, 2).T

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Floats, Ints
+from ..arrays import Floats, Ints, Mask
 from ..compute import in_chunks, kernel
 from .grid import SegmentGrid, near, scratch
 
@@ -18,11 +18,21 @@ _STEEPEST = 0.6  # tangent of the widest angle between a piece and its map segme
 _MOST_PIECES = 512  # for one data segment
 
 # A piece: its map segment, and at each end the share of the data segment and of the map segment
-# that lies before it, and how far the map lies to the left.
-_MODEL, _ON_DATA, _ON_MODEL, _OFFSET, _PIECE_WIDTH = 0, 1, 3, 5, 7
+# that lies before it, and how far the map lies to the left; then the map's line.
+_MODEL, _ON_DATA, _ON_MODEL, _OFFSET, _NORMAL, _TARGET, _PIECE_WIDTH = 0, 1, 3, 5, 7, 9, 10
 # A run: see the properties of `Runs`.
-_DATA, _COUNT, _MAIN, _GAP, _COVER, _BEND, _SPAN, _LENGTH = 0, 1, 2, 3, 5, 7, 8, 9
-_SHARE, _ACROSS, _NORMAL, _TARGET, _RUN_WIDTH = 10, 12, 14, 18, 20
+_DATA, _COUNT, _MAIN, _GAP, _COVER, _BEND, _SPAN, _LENGTH, _ACROSS, _RUN_WIDTH = (
+    0,
+    1,
+    2,
+    3,
+    5,
+    7,
+    8,
+    9,
+    10,
+    12,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +43,9 @@ class Pieces:
     model: Ints
     on_data: Floats
     on_model: Floats
-    offset: Floats  # (k, 2) at its ends
+    offset: Floats  # (k, 2) how far the map lies to the left of its ends
+    normal: Floats  # (k, 2) the map's left-hand unit normal
+    target: Floats  # normal . p for any point p of the map's line
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,10 +68,23 @@ class Runs:
         return self.table[:, _MAIN].astype(np.int64)
 
     @cached_property
+    def count(self) -> Ints:
+        """The number of pieces."""
+        return self.table[:, _COUNT].astype(np.int64)
+
+    @cached_property
+    def first(self) -> Ints:
+        """The index of the first piece."""
+        return np.cumsum(self.count) - self.count
+
+    @cached_property
     def pieces(self) -> Pieces:
-        run = np.repeat(np.arange(len(self)), self.table[:, _COUNT].astype(int))
-        pairs = (self.piece_table[:, first : first + 2] for first in (_ON_DATA, _ON_MODEL, _OFFSET))
-        return Pieces(run, self.piece_table[:, _MODEL].astype(np.int64), *pairs)
+        table, run = self.piece_table, np.repeat(np.arange(len(self)), self.count)
+        pairs = (table[:, first : first + 2] for first in (_ON_DATA, _ON_MODEL, _OFFSET, _NORMAL))
+        return Pieces(run, table[:, _MODEL].astype(np.int64), *pairs, target=table[:, _TARGET])
+
+    def __getitem__(self, chosen: Mask) -> "Runs":
+        return Runs(self.table.compress(chosen, 0), self.piece_table.compress(chosen.repeat(self.count), 0))
 
     @property
     def gaps(self) -> Floats:
@@ -87,24 +112,9 @@ class Runs:
         return self.table[:, _LENGTH]
 
     @property
-    def shares(self) -> Floats:
-        """(n, 2): where the run begins and ends on the data segment."""
-        return self.table[:, _SHARE : _SHARE + 2]
-
-    @property
     def across(self) -> Floats:
-        """(n, 2): how far the map lies to the left at those two places."""
+        """(n, 2): how far the map lies to the left where the run begins and ends."""
         return self.table[:, _ACROSS : _ACROSS + 2]
-
-    @property
-    def normals(self) -> Floats:
-        """(n, 2, 2): the map's left-hand unit normal at those places."""
-        return self.table[:, _NORMAL : _NORMAL + 4].reshape(-1, 2, 2)
-
-    @property
-    def targets(self) -> Floats:
-        """(n, 2): normal . p for any point p of the map's line at those places."""
-        return self.table[:, _TARGET : _TARGET + 2]
 
 
 def find_runs(moved: Floats, grid: SegmentGrid, gate: float) -> Runs:
@@ -147,7 +157,7 @@ def _search(
             return i, run_count, piece_count
         nearby = near(grid, moved[i], gate, i + 1, visited, found)
         count = _cut(moved[i], grid.segments, found[:nearby], gate, loose)
-        length = np.sqrt((moved[i, 1, 0] - moved[i, 0, 0]) ** 2 + (moved[i, 1, 1] - moved[i, 0, 1]) ** 2)
+        length = _length(moved[i])
         _link(loose[:count], length, gate, follower, led)
         limit = piece_count + _MOST_PIECES
         for head in range(count):
@@ -188,6 +198,9 @@ def _cut(ends: Floats, model: Floats, nearby: Ints, gate: float, loose: Floats) 
         piece[_MODEL], piece[_ON_DATA], piece[_ON_DATA + 1] = j, low / length, high / length
         piece[_ON_MODEL], piece[_ON_MODEL + 1] = enters, leaves
         piece[_OFFSET], piece[_OFFSET + 1] = y + rise * enters, y + rise * leaves
+        span = np.copysign(np.sqrt(qx * qx + qy * qy), run)
+        piece[_NORMAL], piece[_NORMAL + 1] = -qy / span, qx / span
+        piece[_TARGET] = (qx * model[j, 0, 1] - qy * model[j, 0, 0]) / span
         count += 1
         if count == _MOST_PIECES:
             break
@@ -195,7 +208,7 @@ def _cut(ends: Floats, model: Floats, nearby: Ints, gate: float, loose: Floats) 
 
 
 @kernel
-def _link(loose: Floats, length: float, gate: float, follower: Ints, led: Floats) -> None:
+def _link(loose: Floats, length: float, gate: float, follower: Ints, led: Mask) -> None:
     """Give each piece the one that best continues it, if any."""
     for a in range(len(loose)):
         follower[a], led[a] = -1, False
@@ -218,27 +231,26 @@ def _describe(pieces: Floats, model: Floats, run: Floats) -> None:
     """Fill in a row of the table of runs, whose length is set, from the run's pieces."""
     for end in range(2):
         piece = pieces[-end]
-        ends = model[int(piece[_MODEL])]
-        forward = piece[_ON_MODEL + 1] > piece[_ON_MODEL]
-        dx, dy = ends[1, 0] - ends[0, 0], ends[1, 1] - ends[0, 1]
-        length = np.sqrt(dx * dx + dy * dy)
-        nx, ny = (-dy / length, dx / length) if forward else (dy / length, -dx / length)
-        run[_NORMAL + 2 * end], run[_NORMAL + 2 * end + 1] = nx, ny
-        run[_TARGET + end] = nx * ends[0, 0] + ny * ends[0, 1]
-        run[_SHARE + end], run[_ACROSS + end] = piece[_ON_DATA + end], piece[_OFFSET + end]
-        map_left = abs(piece[_ON_MODEL + end] - (end if forward else 1 - end)) * length
+        map_end = end if piece[_ON_MODEL + 1] > piece[_ON_MODEL] else 1 - end
+        map_left = abs(piece[_ON_MODEL + end] - map_end) * _length(model[int(piece[_MODEL])])
         run[_GAP + end] = map_left - abs(piece[_ON_DATA + end] - end) * run[_LENGTH]
+        run[_ACROSS + end] = piece[_OFFSET + end]
 
-    tilt = (run[_ACROSS + 1] - run[_ACROSS]) / (run[_SHARE + 1] - run[_SHARE])
+    begins = pieces[0, _ON_DATA]
+    tilt = (run[_ACROSS + 1] - run[_ACROSS]) / (pieces[-1, _ON_DATA + 1] - begins)
     on_data = on_model = span = bend = longest = 0.0
     for piece in pieces:
-        ends = model[int(piece[_MODEL])]
-        length = np.sqrt((ends[1, 0] - ends[0, 0]) ** 2 + (ends[1, 1] - ends[0, 1]) ** 2)
+        length = _length(model[int(piece[_MODEL])])
         share = piece[_ON_DATA + 1] - piece[_ON_DATA]
         on_data, span = on_data + share, span + length
         on_model += abs(piece[_ON_MODEL + 1] - piece[_ON_MODEL]) * length
-        bend = max(bend, abs(piece[_OFFSET] - run[_ACROSS] - tilt * (piece[_ON_DATA] - run[_SHARE])))
+        bend = max(bend, abs(piece[_OFFSET] - run[_ACROSS] - tilt * (piece[_ON_DATA] - begins)))
         if share > longest:
             longest, run[_MAIN] = share, piece[_MODEL]
     run[_COUNT], run[_BEND], run[_SPAN] = len(pieces), bend, span
     run[_COVER], run[_COVER + 1] = min(on_data, 1.0), on_model / span
+
+
+@kernel
+def _length(ends: Floats) -> float:
+    return np.sqrt((ends[1, 0] - ends[0, 0]) ** 2 + (ends[1, 1] - ends[0, 1]) ** 2)

@@ -1,0 +1,180 @@
+"""The odds that a run is a true match, against the chance of such a run, which is measured.
+
+The likeness of a run is the density of its offsets across the line, times a weight for how its ends
+agree. Divided by the total likeness that the same data finds at wrong offsets, and multiplied by the
+number of true runs, that is the ratio of true to accidental runs of its kind.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import gamma
+
+import numpy as np
+
+from ...arrays import Floats, Ints, Mask
+from ...pose.offsets import Offsets
+from ...pose.warp import Warp
+from ...segments.geometry import points_along
+from ...segments.runs import Runs, find_runs
+from .scene import Scene
+
+_TAILS = 6  # degrees of freedom of the offsets' Student distribution
+_GATE = 5.5  # in scales of that distribution
+_PRIOR_RUNS = 2.0  # the present noise counts as so many runs when it is estimated again
+_CHANCE_SEGMENTS = 6000
+_GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
+_STUDENT_PEAK = gamma((_TAILS + 1) / 2) / gamma(_TAILS / 2) / np.sqrt(_TAILS * np.pi)
+
+
+@dataclass(frozen=True)
+class Noise:
+    """The scales of a true run's mean offset across the line, and of the difference between its ends."""
+
+    offset: float
+    tilt: float
+
+    @classmethod
+    def of_ends(cls, deviation: float) -> "Noise":
+        """The noise of two independent ends."""
+        return cls(deviation / np.sqrt(2), deviation * np.sqrt(2))
+
+    @property
+    def ends(self) -> float:
+        return float(np.hypot(self.offset, self.tilt / 2))
+
+    @property
+    def gate(self) -> float:
+        return _GATE * max(self.offset, self.tilt / 2)
+
+    def distance(self, across: Floats) -> Floats:
+        """The squared Mahalanobis distance of (n, 2) offsets at the two ends."""
+        first, last = across.T
+        return ((first + last) / (2 * self.offset)) ** 2 + ((last - first) / self.tilt) ** 2
+
+    def density(self, across: Floats) -> Floats:
+        return (1 + self.distance(across) / _TAILS) ** (-_TAILS / 2 - 1) / (
+            2 * np.pi * self.offset * self.tilt
+        )
+
+    def tilt_density(self, across: Floats) -> Floats:
+        """`density`, integrated over the mean offset."""
+        squared = ((across[:, 1] - across[:, 0]) / self.tilt) ** 2
+        return _STUDENT_PEAK / self.tilt * (1 + squared / _TAILS) ** (-(_TAILS + 1) / 2)
+
+    def trust(self, across: Floats) -> Floats:
+        """The weight that makes least squares fit a Student distribution."""
+        return (_TAILS + 2) / (_TAILS + self.distance(across))
+
+    def learned(self, across: Floats, probability: Floats, grain: float) -> "Noise":
+        """The noise of the runs that are true with `probability`; kept between a floor and the grain."""
+        weight, count = probability * self.trust(across), probability.sum() + _PRIOR_RUNS
+        first, last = across.T
+        offset = np.sqrt(((weight * (first + last) ** 2).sum() / 4 + _PRIOR_RUNS * self.offset**2) / count)
+        tilt = np.sqrt(((weight * (last - first) ** 2).sum() + _PRIOR_RUNS * self.tilt**2) / count)
+        return Noise(float(np.clip(offset, grain / 200, grain)), float(np.clip(tilt, grain / 100, 2 * grain)))
+
+
+def agreement(runs: Runs) -> Floats:
+    """What the ends say before a scene's own habits are known: lines break, but seldom overshoot."""
+    on_data, on_model = runs.cover.T
+    return on_data**3 * on_model * np.sqrt(on_model)
+
+
+@dataclass(frozen=True, eq=False)
+class Chance:
+    """The runs that the data finds at wrong offsets, and the data segment behind each."""
+
+    runs: Runs
+    data: Ints
+    weight: Floats
+
+    def likeness(self, noise: Noise) -> Floats:
+        """Each run's part of the likeness that the data would find in one place by chance."""
+        return self.weight * noise.tilt_density(self.runs.across)
+
+
+def measure_chance(scene: Scene, moved: Floats, gate: float) -> Chance:
+    """Slide `moved` segments off the map by about a field, in many directions, and collect their runs."""
+    rounds = np.clip(_CHANCE_SEGMENTS / len(moved), 1 / 4, 48)
+    count = int(max(rounds * len(moved), 1))
+    source = np.arange(count) * len(moved) // count
+    turn = np.arange(count) * _GOLDEN_ANGLE
+    distance = max(scene.spacing, 4 * gate) * (0.5 + 0.5 * (np.arange(count) * np.sqrt(2) % 1))
+    slide = np.column_stack([distance * np.cos(turn), distance * np.sin(turn)])
+    runs = find_runs(moved[source] + slide[:, None], scene.grid, gate)
+    # Mean offsets are uniform within the gate, so each run stands for all of them.
+    return Chance(runs, source[runs.data], agreement(runs) * len(moved) / count / (2 * gate))
+
+
+@dataclass(frozen=True, eq=False)
+class Overlay:
+    """The runs of data `segments` under some warp, with what chance would give there."""
+
+    segments: Floats
+    runs: Runs
+    chance: Chance
+    gate: float
+
+    @cached_property
+    def agreement(self) -> Floats:
+        return agreement(self.runs)
+
+    @cached_property
+    def _rows(self) -> Offsets:
+        """Two offsets for each piece, weighted by the piece's part in its run."""
+        pieces = self.runs.pieces
+        position = points_along(self.segments[self.runs.data[pieces.run]], pieces.on_data).reshape(-1, 2)
+        part = np.sqrt((pieces.on_data[:, 1] - pieces.on_data[:, 0]) / self.runs.cover[pieces.run, 0])
+        return Offsets(
+            position,
+            pieces.normal.repeat(2, 0),
+            pieces.target.repeat(2),
+            part.repeat(2),
+            pieces.run.repeat(2),
+        )
+
+    def part(self, runs: Mask, chance_runs: Mask) -> "Overlay":
+        chance = Chance(
+            self.chance.runs[chance_runs], self.chance.data[chance_runs], self.chance.weight[chance_runs]
+        )
+        return Overlay(self.segments, self.runs[runs], chance, self.gate)
+
+    def across(self, warp: Warp) -> Floats:
+        """(n, 2): how far the map lies to the left of each run's ends, under a slightly different warp."""
+        residual = self._rows.residuals(warp)
+        return np.column_stack(
+            [residual[2 * self.runs.first], residual[2 * (self.runs.first + self.runs.count) - 1]]
+        )
+
+    def offsets(self, precision: Floats) -> Offsets:
+        """What the runs ask of the warp, given the precision of each one's mean offset."""
+        rows = self._rows
+        return Offsets(
+            rows.position, rows.normal, rows.target, rows.weight * precision[rows.line] / 2, rows.line
+        )
+
+    def ratios(self, across: Floats, noise: Noise) -> Floats:
+        """Each run's odds for each true run that the scene holds. By chance they sum to 1."""
+        return self.agreement * noise.density(across) / self.expected(self.chance.likeness(noise))
+
+    def expected(self, likeness: Floats) -> float:
+        """The sum of chance likenesses, with one run more than was seen, so that it is never zero."""
+        return float(likeness.sum() + (likeness.max() if len(likeness) else 1 / (2 * self.gate**2)))
+
+
+def overlay_of(scene: Scene, warp: Warp, gate: float) -> Overlay:
+    moved = warp(scene.data)
+    return Overlay(scene.data, find_runs(moved, scene.grid, gate), measure_chance(scene, moved, gate), gate)
+
+
+def shared_out(odds: Floats, rivals: Ints) -> Floats:
+    """Probabilities, when at most one of the runs with the same number in `rivals` is true."""
+    return odds / (1 + np.bincount(rivals, odds)[rivals])
+
+
+def true_count(ratios: Floats, start: float | None = None, steps: int = 8) -> float:
+    """The T that maximises sum(log(1 + T ratio)) - T, the log likelihood against chance."""
+    count = len(ratios) / 2 if start is None else start
+    for _ in range(steps):
+        count = float((count * ratios / (1 + count * ratios)).sum())
+    return count

@@ -1,0 +1,68 @@
+"""Two sets of segments that are to be matched, and the scales that the map sets."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...arrays import Floats
+from ...errors import LimitError
+from ...pose.warp import Warp
+from ...segments.geometry import bounds, lengths, middles, thinned, typical_length, within
+from ...segments.grid import SegmentGrid, crowding, grid_of
+
+MOST_CROWDED = 2000  # segments that cross one cell of about their own length
+_SAMPLE = 2000  # segments that suffice to find and to judge a rigid pose
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """Data segments, in canonical order, and the indexed map. Lengths are in the map's units."""
+
+    data: Floats
+    grid: SegmentGrid
+    spacing: float  # the side of a field: of the squares that would take as much line to enclose
+    grain: float  # the tolerance at which lines can still be told apart
+
+    @property
+    def model(self) -> Floats:
+        return self.grid.segments
+
+    def under(self, warp: Warp, margin: float) -> "Scene":
+        """The scene with only the data that `warp` brings within `margin` of the map's box."""
+        low = self.grid.low - margin
+        high = low + 2 * margin + self.grid.side * np.array([self.grid.columns, self.grid.rows])
+        moved = warp(self.data)
+        kept = (
+            within(moved[:, 0], low, high)
+            | within(moved[:, 1], low, high)
+            | within(middles(moved), low, high)
+        )
+        return self if kept.all() else replace(self, data=self.data.compress(kept, 0))
+
+    def sample(self) -> "Scene":
+        """The scene with an even sample of the data, which keeps enough segments on a sparse map."""
+        stride = min(len(self.data), len(self.model)) // _SAMPLE + 1
+        return replace(self, data=thinned(self.data, max(len(self.data) // stride, 1)))
+
+
+def scene_of(data: Floats, model: Floats) -> Scene:
+    grid = grid_of(model)
+    for name, index in (("map", grid), ("data", grid_of(thinned(data, 50 * MOST_CROWDED)))):
+        if crowding(index) * max(len(data) / len(index.segments) * (name == "data"), 1) > MOST_CROWDED:
+            raise LimitError(
+                f"the {name} has more than {MOST_CROWDED:,} lines on top of one another, which no match "
+                "can tell apart; remove the copies, or check the coordinates"
+            )
+    length = typical_length(model)
+    spacing = _spacing(model, 3 * length)
+    return Scene(data, grid, spacing, grain=np.sqrt(spacing * length) / 10)
+
+
+def _spacing(model: Floats, side: float) -> float:
+    """Twice the area over the length of line, counting only the squares of `side` that hold some."""
+    low, high = bounds(model)
+    place = ((middles(model) - low) / side).astype(np.int64)
+    squares = place[:, 1] * (int((high[0] - low[0]) / side) + 1) + place[:, 0]
+    # Canonical order keeps neighbours together, so few squares are left to sort.
+    area = len(np.unique(squares[np.diff(squares, prepend=-1) != 0])) * side**2
+    return 2 * min(area, np.maximum(high - low, side).prod()) / lengths(model).sum()

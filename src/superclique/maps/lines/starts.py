@@ -1,0 +1,73 @@
+"""The rigid poses that are worth a trial, and what it cost to find them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...pose.fit import Pose, Stiffness, fit_warp
+from ...pose.offsets import Offsets
+from ...pose.warp import Warp
+from ...segments.votes import Ballot, pooled_peaks
+from ..registration import Search
+from .scene import Scene
+
+MOST_POSES = 8
+_CELLS_IN_REACH = 30
+_LEAST_RADIUS, _WIDEST_RADIUS = 24, 400  # cells
+_LOOK_BEYOND = 1.5  # a true pose just past the limit must be seen, or its echoes within would pass
+_WORTH_A_TRIAL = 0.55  # of the best peak's height
+
+
+@dataclass(frozen=True, eq=False)
+class Starts:
+    """Poses, best first. `cost` is the log of the number of poses that could have been found."""
+
+    warps: list[Warp]
+    cost: float
+    pose: Pose  # what a trial may correct
+    local: bool  # whether the data lay near the map as given
+
+
+def vote_cell(scene: Scene, search: Search, scale: float = 1.0) -> float:
+    """The tolerance of a vote: finer than the map's grain in a short search, but no finer than the data."""
+    reach = np.inf if search.any_pose else search.reach
+    cell = np.clip(reach / _CELLS_IN_REACH, scene.grain / 3, 0.75 * scene.grain)
+    return float(max(cell, search.resolution * scale, search.noise or 0))
+
+
+def starting_poses(scene: Scene, search: Search) -> Starts:
+    if search.ties is not None:
+        tied = _through_ties(search)
+        return _shifted(
+            scene, tied, _LEAST_RADIUS * 2, search, "affine" if len(search.ties) > 2 else "similarity"
+        )
+    radius = _LOOK_BEYOND * search.reach / vote_cell(scene, search)
+    if not search.any_pose and radius <= _WIDEST_RADIUS:
+        return _shifted(scene, Warp(), max(int(radius) + 2, _LEAST_RADIUS), search, "shift")
+    from ...pose.search import search_poses
+
+    found = search_poses(scene.data, scene.model, similarity=search.any_pose)
+    raise NotImplementedError(found)
+
+
+def echoes(scene: Scene, warp: Warp, search: Search) -> list[Warp]:
+    """`warp` shifted to each other place nearby where the map looks much the same."""
+    return _shifted(scene, warp, 2 * _LEAST_RADIUS, search, "shift").warps
+
+
+def _shifted(scene: Scene, base: Warp, radius: int, search: Search, pose: Pose) -> Starts:
+    ballot = Ballot(vote_cell(scene, search, base.scale), radius)
+    voters = base(scene.under(base, ballot.cell * radius).sample().data)
+    shifts, heights = pooled_peaks(voters, scene.grid, ballot)
+    warps = [
+        base.then(Warp.shift(shift).matrix)
+        for shift in shifts[heights >= _WORTH_A_TRIAL * heights[:1]][:MOST_POSES]
+    ]
+    return Starts(warps, 2 * np.log(ballot.size), pose, local=pose == "shift")
+
+
+def _through_ties(search: Search) -> Warp:
+    """The pose that tie points give: a shift for one, a similarity for two, and an affine map for more."""
+    ties = search.ties
+    offsets = Offsets.of_points(ties[:, 0], ties[:, 1], np.ones(len(ties)))
+    return fit_warp(offsets, Warp(), Stiffness(("shift", "similarity", "affine")[min(len(ties), 3) - 1]))

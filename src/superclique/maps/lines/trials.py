@@ -1,0 +1,100 @@
+"""The trial of a pose: fit it on half of the map, and score it on the other half."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...arrays import Floats, Ints, Mask
+from ...pose.fit import Pose, Stiffness, fit_warp
+from ...pose.warp import Warp
+from ...segments.geometry import middles, steps
+from .odds import Noise, Overlay, overlay_of, shared_out, true_count
+from .scene import Scene
+
+_ROUNDS = 3
+_SECTORS = 12  # of the half circle of directions
+_SECTORS_IN_A_BUNDLE = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """A pose, and the held-out evidence for it, in nats, from the map lines of each sector of directions."""
+
+    warp: Warp
+    by_direction: Floats
+
+    @property
+    def evidence(self) -> float:
+        return float(self.by_direction.sum())
+
+    @property
+    def crosswise(self) -> float:
+        """The evidence that is left without the best bundle of near-parallel lines."""
+        return self.evidence - float(self._bundles().max())
+
+    @property
+    def main_direction(self) -> Floats:
+        """The unit vector along which the lines that give most evidence run."""
+        twice = (np.arange(_SECTORS) + 0.5) * 2 * np.pi / _SECTORS
+        angle = np.angle(np.maximum(self.by_direction, 0) @ np.exp(1j * twice)) / 2
+        return np.array([np.cos(angle), np.sin(angle)])
+
+    def _bundles(self) -> Floats:
+        return np.sum([np.roll(self.by_direction, k) for k in range(_SECTORS_IN_A_BUNDLE)], axis=0)
+
+
+def first_half(scene: Scene, model: Floats) -> Mask:
+    """Whether map segments lie on the white squares of a chessboard whose squares are a field wide."""
+    square = ((middles(model) - scene.grid.low) / scene.spacing).astype(np.int64)
+    return (square[:, 0] + square[:, 1]) % 2 == 0
+
+
+def try_pose(scene: Scene, start: Warp, noise: Noise, pose: Pose, *, both_halves: bool = True) -> Trial:
+    """Correct `start` rigidly on each half of the map, and sum the evidence that the other half gives.
+
+    Without `both_halves` only the second half is scored, for a start that has seen the first.
+    """
+    scene = scene.under(start, noise.gate).sample()
+    if not len(scene.data):
+        return Trial(start, np.zeros(_SECTORS))
+    whole = overlay_of(replace(scene, data=start(scene.data)), Warp(), noise.gate)
+    white, white_by_chance = (
+        first_half(scene, scene.model[runs.model]) for runs in (whole.runs, whole.chance.runs)
+    )
+    halves = [whole.part(white == colour, white_by_chance == colour) for colour in (True, False)]
+
+    evidence, corrections = np.zeros(_SECTORS), []
+    for fitted, held in (halves, halves[::-1])[: 1 + both_halves]:
+        correction, learned = _fit(fitted, noise, pose, scene.grain)
+        evidence += _score(held, correction, learned, scene.model)
+        corrections.append(correction.matrix)
+    return Trial(start.then(np.mean(corrections, axis=0)), evidence)
+
+
+def _fit(overlay: Overlay, noise: Noise, pose: Pose, grain: float) -> tuple[Warp, Noise]:
+    correction, across = Warp(), overlay.runs.across
+    for _ in range(_ROUNDS):
+        ratios = overlay.ratios(across, noise)
+        probability = shared_out(true_count(ratios, steps=3) * ratios, overlay.runs.model)
+        if probability.sum() < 2:
+            break
+        correction = fit_warp(overlay.offsets(probability * noise.trust(across)), correction, Stiffness(pose))
+        across = overlay.across(correction)
+        noise = noise.learned(across, probability, grain)
+    # What is fitted to a few lines fits the others less well.
+    return correction, Noise(noise.offset * 1.15, noise.tilt)
+
+
+def _score(overlay: Overlay, correction: Warp, noise: Noise, model: Floats) -> Floats:
+    """sum(log(1 + T ratio)) - T by direction. A map segment counts once, however many fragments it has."""
+    lines, line_of = np.unique(overlay.runs.model, return_inverse=True)
+    ratios = np.bincount(line_of, overlay.ratios(overlay.across(correction), noise))
+    count, chance = true_count(ratios), overlay.chance.likeness(noise)
+    gain = np.bincount(_sector(model[lines]), np.log1p(count * ratios), _SECTORS)
+    cost = np.bincount(_sector(model[overlay.chance.runs.model]), chance, _SECTORS) + 1e-300
+    return gain - count * cost / cost.sum()
+
+
+def _sector(segments: Floats) -> Ints:
+    step = steps(segments)
+    return np.floor(np.arctan2(step[:, 1], step[:, 0]) * _SECTORS / np.pi).astype(int) % _SECTORS
