@@ -16,6 +16,14 @@ NOT_REGISTERED = 3  # click itself gives 1 for bad input and 2 for bad usage
 INTERRUPTED = 128 + signal.SIGINT
 
 
+class Option(click.Option):
+    """An option that the help page lists under `heading`."""
+
+    def __init__(self, *args: Any, heading: str, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.heading = heading
+
+
 class Command(click.Command):
     """A command whose help ends with `examples`, and whose failures end in one plain line."""
 
@@ -26,11 +34,22 @@ class Command(click.Command):
     def shown_examples(self, ctx: click.Context) -> Sequence[str]:
         return self.examples
 
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {"Options": []}
+        for parameter in self.get_params(ctx):
+            if isinstance(parameter, click.Option) and (record := parameter.get_help_record(ctx)):
+                sections.setdefault(getattr(parameter, "heading", "Options"), []).append(record)
+        for heading, records in sections.items():
+            with formatter.section(heading):
+                formatter.write_dl(records)
+
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Examples"):
             for example in self.shown_examples(ctx):
                 formatter.write(f"  superclique {example}\n")  # never wrapped, so that it can be pasted
-        super().format_epilog(ctx, formatter)
+        if self.epilog:
+            formatter.write_paragraph()
+            formatter.write_text(self.epilog)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -50,6 +69,10 @@ class Group(Command, click.Group):
     """A group whose help shows the first example of each of its commands."""
 
     command_class = Command
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        super().format_options(ctx, formatter)
+        self.format_commands(ctx, formatter)
 
     def shown_examples(self, ctx: click.Context) -> Sequence[str]:
         commands: list[Any] = [self.get_command(ctx, name) for name in self.list_commands(ctx)]

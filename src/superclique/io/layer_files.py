@@ -1,0 +1,41 @@
+"""One layer written to a vector file, in the format that its name implies."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyogrio
+from pyogrio.errors import DataLayerError, DataSourceError
+from pyogrio.raw import detect_write_driver
+
+from ..errors import OutputError
+
+_GEOPACKAGE_VERSION = "1.2"  # GDAL before 3.7, which many a QGIS has, warns of newer ones
+
+
+def driver_for(path: Path) -> str:
+    """GDAL's name for the format of a vector file."""
+    try:
+        return "KML" if path.suffix.lower() == ".kml" else detect_write_driver(path.name)
+    except ValueError as error:
+        raise OutputError(
+            f"{path.name} names no vector format: end it in .gpkg, .geojson, .shp, .fgb or the like"
+        ) from error
+
+
+def write_layer(frame: pd.DataFrame, path: Path, **options: Any) -> None:
+    """Write a frame without its index. GeoJSON is in degrees, as its standard asks, if the CRS is known."""
+    driver = driver_for(path)
+    if driver == "GPKG":
+        options["dataset_options"] = {"VERSION": _GEOPACKAGE_VERSION}
+    elif driver == "GeoJSON" and frame.crs:
+        options["layer_options"] = {"RFC7946": "YES"}
+    elif driver == "CSV":
+        options["layer_options"] = {"GEOMETRY": "AS_WKT"}
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "'crs' was not provided")  # pixel coordinates have none
+            pyogrio.write_dataframe(frame, path, driver=driver, **options)
+    except (DataSourceError, DataLayerError) as error:
+        raise OutputError(f"cannot write {path.name}: {error}") from error
