@@ -13,6 +13,7 @@ from .shell import Command, Group
 
 COMMANDS = {  # name: module, in the order of the help page
     "extract": "extract",
+    "apply": "apply",
 }
 
 

@@ -46,7 +46,7 @@ def transformer(source: str, target: str) -> pyproj.Transformer:
 
 
 def reproject(xy: Floats, source: str | None, target: str | None) -> Floats:
-    """Points (..., 2) in another CRS; infinite where it does not reach. Without a CRS they stay as they are."""
+    """Points (..., 2) in another CRS, infinite where it does not reach; unchanged if either is None."""
     if source is None or target is None or source == target:
         return xy
     moved = np.array(xy, dtype=float).reshape(-1, 2)

@@ -18,6 +18,8 @@ from .georeferencing import Georeferencing
 from .offline import OFFLINE
 
 GEOREFERENCING = ("affine", "gcps", "none")
+MAX_PIXELS = 4_000_000_000
+"""The largest image: about nine Sentinel-1 scenes."""
 
 _SETTINGS = OFFLINE | {
     "GDAL_DISABLE_READDIR_ON_OPEN": "TRUE",  # a folder may hold thousands of scenes

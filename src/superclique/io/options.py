@@ -9,7 +9,10 @@ import numpy as np
 
 @dataclass(frozen=True, kw_only=True)
 class Selection:
-    """Which features of one vector input to read, and how. See `ReadOptions`."""
+    """Which features of one vector input to read, and how. See `ReadOptions`.
+
+    Its `role` is "map", "data", "mask", or "layer" for one that is only carried through a transform.
+    """
 
     layer: str | None = None
     where: str | None = None

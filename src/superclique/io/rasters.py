@@ -16,16 +16,13 @@ from rasterio.enums import ColorInterp, MaskFlags
 
 from ..arrays import Floats
 from ..errors import EmptyInputError, InputError, LimitError
-from .datasets import locate, open_dataset, read_georeferencing
+from .datasets import MAX_PIXELS, locate, open_dataset, read_georeferencing
 from .georeferencing import Georeferencing
 from .masks import PolygonMask, RasterMask, open_mask
 from .radiometry import BORDER_RAMP, BORDER_RUN, SCALES, borders, guess_scale, to_power
 from .tiles import Window, clipped, grown, place
 
 Bands = int | str | Sequence[int | str]
-
-MAX_PIXELS = 4_000_000_000
-"""The largest image: about nine Sentinel-1 scenes."""
 
 _CHIP = 64
 _CHIPS_ACROSS = 4

@@ -2,11 +2,11 @@
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from concurrent.futures import Executor, Future
+from contextlib import closing
 from typing import TypeVar
 
-from ..compute import cores
+from ..compute import cores, in_pool_thread, thread_pool
 
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
@@ -73,19 +73,17 @@ def stream_tasks(
     ahead: int | None = None,
 ) -> Generator[Outcome, None, None]:
     """Yield each task's outcome in order, with at most `ahead` of them under way or waiting to be taken."""
-    if executor is None and len(tasks) < 2:
+    if executor is None and (len(tasks) < 2 or in_pool_thread()):
         yield from map(function, tasks)
         return
     pending: deque[Future[Outcome]] = deque()
-    with ExitStack() as stack:
-        executor = executor or stack.enter_context(ThreadPoolExecutor(cores(), "superclique-tiles"))
-        try:
-            for task in tasks:
-                if len(pending) >= (ahead or 2 * cores()):
-                    yield pending.popleft().result()
-                pending.append(executor.submit(function, task))
-            while pending:
+    try:
+        for task in tasks:
+            if len(pending) >= (ahead or 2 * cores()):
                 yield pending.popleft().result()
-        finally:
-            for future in pending:
-                future.cancel()
+            pending.append((executor or thread_pool()).submit(function, task))
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()

@@ -157,7 +157,8 @@ def _choose(path: Path, layers: dict[str, str | None], selection: Selection) -> 
                 return name
         raise InputError(f"{path} has no layer {selection.layer!r}. Its layers are: {listing}.")
     spatial = [name for name, kind in layers.items() if kind]
-    usable = [name for name in spatial if "Point" not in str(layers[name])] or spatial
+    usable = [name for name in spatial if "Point" not in str(layers[name])]
+    usable = usable if usable and selection.role != "layer" else spatial
     if not usable:
         raise EmptyInputError(f"{path} has no layer with geometry.")
     if len(usable) > 1:

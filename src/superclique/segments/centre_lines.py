@@ -15,7 +15,9 @@ _OUTLINE_TOLERANCE = 0.08
 _VERTEX_SPACING = 1.0
 _SHORTEST_BRANCH = 1.5
 _AXIS_TOLERANCE = 0.15
+
 _PRUNINGS = 3
+_STUBBY = 0.55  # of the length of the rectangle around the polygon
 _MOST_STEPS = 2000  # along one outline: a sliver has next to no width
 
 
@@ -33,9 +35,12 @@ def centre_lines(polygons: np.ndarray, width: Floats) -> tuple[np.ndarray, Ints]
     mesh = shapely.constrained_delaunay_triangles(shapely.segmentize(outline, spacing))
     xy, owner = shapely.get_coordinates(mesh, return_index=True)
     links, owner = _chordal_axis(xy.reshape(-1, 4, 2)[:, :3], owner[::4], width)
-    axes = _long_axes(polygons)  # for those too stubby to have a chordal axis
-    if len(links):
-        shapely.multilinestrings(shapely.linestrings(links), indices=owner, out=axes)
+    axes = _long_axes(polygons)
+    # The chordal axis stops short of both ends, which leaves little of it in a stubby polygon.
+    length = np.bincount(owner, np.linalg.norm(links[:, 1] - links[:, 0], axis=1), len(polygons))
+    is_long = (length > _STUBBY * shapely.length(axes))[owner]
+    if is_long.any():
+        shapely.multilinestrings(shapely.linestrings(links[is_long]), indices=owner[is_long], out=axes)
     axes = shapely.simplify(shapely.line_merge(axes), _AXIS_TOLERANCE * width, preserve_topology=False)
     return shapely.get_parts(axes, return_index=True)
 

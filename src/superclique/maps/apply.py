@@ -1,0 +1,83 @@
+"""Carrying another file through a saved transform."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from pyogrio.errors import DataLayerError, DataSourceError
+
+from ..errors import InputError, OutputError
+from ..io.control_points import write_control_points, write_control_vrt
+from ..io.datasets import is_raster, locate, open_dataset, read_georeferencing
+from ..io.options import Selection
+from ..io.resampled import write_resampled
+from ..io.staging import whole_file
+from ..io.tiles import Progress
+from ..io.vectors import read_layer
+from .corrected import Correction
+from .transform import Transform
+
+PathLike = str | os.PathLike[str]
+
+_CONTROL_WRITERS = {".vrt": write_control_vrt, ".points": write_control_points}
+_GEOTIFF = (".tif", ".tiff")
+
+
+def apply_transform(
+    transform: Transform | PathLike,
+    source: PathLike,
+    output: PathLike,
+    *,
+    to: str = "map",
+    crs: Any = None,
+    layer: str | None = None,
+    densify: float | None = None,
+    georeferencing: str | None = None,
+    resampling: str | None = None,
+    overwrite: bool = False,
+    progress: Progress | None = None,
+) -> None:
+    """Move a vector or raster file that lies as the data does onto the map, or with `to="data"` the reverse.
+
+    Args:
+        transform: A `Transform`, or the file that it was saved to.
+        source: The file to move, in any CRS. `crs` overrides the one that it declares.
+        output: For a layer, any vector format. For a raster, a .tif is resampled, and a .vrt or a QGIS
+            .points file holds control points only.
+        layer: The layer of a vector file that has several.
+        densify: See `Transform.carry`.
+        georeferencing: Which of a raster's to trust: "affine", "gcps" or "none".
+        resampling: "bilinear", or "nearest" for classes and masks.
+    """
+    inputs = [source] if isinstance(transform, Transform) else [source, transform]
+    transform = transform if isinstance(transform, Transform) else Transform.load(transform)
+    with whole_file(output, overwrite=overwrite, inputs=inputs) as staged:
+        if is_raster(source):
+            with open_dataset(locate(source)) as dataset:
+                placed = read_georeferencing(dataset, crs, georeferencing)
+                correction = Correction(locate(source), dataset.shape, placed, transform.towards(to))
+            _write_raster(correction, staged, resampling, progress)
+        else:
+            features = read_layer(source, Selection(layer=layer, crs=crs, role="layer")).frame
+            _write_layer(transform.carry(features, to=to, densify=densify), staged)
+
+
+def _write_raster(correction: Correction, path: Path, method: str | None, progress: Progress | None) -> None:
+    correction.passage.check(correction.georeferencing.crs, correction.path)
+    suffix = path.suffix.lower()
+    if suffix in _GEOTIFF:
+        write_resampled(correction.resampling(method), path, progress)
+    elif suffix in _CONTROL_WRITERS:
+        _CONTROL_WRITERS[suffix](correction.path, correction.control(), correction.crs, path)
+    else:
+        raise InputError(f"A raster is written as .tif, .vrt or .points, not as {path.name}.")
+
+
+def _write_layer(features: Any, path: Path) -> None:
+    suffix = path.suffix.lower()
+    standard = {"RFC7946": "YES"} if suffix in (".geojson", ".json") and features.crs else {}
+    try:
+        # A GeoPackage takes the column "fid" for its own feature ids, so the rows keep theirs.
+        features.to_file(path, index=suffix == ".gpkg" and "fid" not in features.columns, **standard)
+    except (DataSourceError, DataLayerError, ValueError) as error:
+        raise OutputError(f"cannot write {path.name} as a vector file: {error}") from error
