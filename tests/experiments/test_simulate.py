@@ -1,5 +1,9 @@
 """The simulators keep their promises: counts, sizes of damage, truth, and one scene for one seed."""
 
+import subprocess
+import sys
+
+import geopandas
 import numpy as np
 import pytest
 import rasterio
@@ -176,3 +180,23 @@ def test_the_seed_decides_the_scene(values):
 def test_bad_parameters_are_refused_by_name(simulate, error, message):
     with pytest.raises(error, match=message):
         simulate()
+
+
+def test_a_map_in_degrees_is_imaged_in_metres_with_shared_borders_once():
+    fields = [shapely.box(4 + x, 52, 4.005 + x, 52.003) for x in (0, 0.005)]
+    scene = simulate_radar(geopandas.GeoDataFrame(geometry=fields, crs=4326), unmapped=0, shift=0)
+    assert scene.map_frame().length.sum() == pytest.approx(4 * 343.4 + 3 * 333.8, rel=0.002)
+    np.testing.assert_allclose(scene.map_frame().to_crs(4326).total_bounds, [4, 52, 4.01, 52.003], atol=1e-6)
+
+
+def test_ground_without_any_hedge_is_plain_speckle():
+    power = simulate_radar(300, removed=1, unmapped=0, texture=0).image.power()
+    assert (power.mean(), power.var()) == pytest.approx((1, 1 / 4), abs=0.02)
+
+
+def test_arrays_need_no_gis_library():
+    script = (
+        "import sys, superclique as s; s.simulate_lines(30); s.simulate_radar(30).image.power();"
+        "assert not {'rasterio', 'shapely', 'pandas', 'matplotlib'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)

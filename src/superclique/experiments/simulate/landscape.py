@@ -7,8 +7,12 @@ import numpy as np
 
 from ...arrays import Floats, Ints
 from ...errors import EmptyInputError, InputError
+from ...segments.geometry import lengths
 from .damage import check_range
 from .fields import simulate_fields
+
+TOLERANCE = 2.0  # metres by which a straight segment may stray from a winding line
+WIDEST_HEDGE = 25.0  # metres; thinner polygons become their centre lines
 
 
 def generators(seed: int, count: int) -> list[np.random.Generator]:
@@ -17,31 +21,31 @@ def generators(seed: int, count: int) -> list[np.random.Generator]:
     return np.random.default_rng(int(seed)).spawn(count)
 
 
-def landscape(source: Any, seed: int) -> Floats:
-    """Segments (n, 2, 2) from a number of generated hedges or from the user's own."""
+def landscape(source: Any, seed: int) -> tuple[Floats, str | None]:
+    """Segments (n, 2, 2) and their CRS, from a number of generated hedges or from the user's own map."""
     if isinstance(source, Real):
-        return simulate_fields(source, seed=seed)  # type: ignore[arg-type]
+        return simulate_fields(source, seed=seed), None  # type: ignore[arg-type]
+    if not isinstance(source, np.ndarray | list | tuple):
+        return _traced(source)
     segments = np.asarray(source, dtype=float)
-    if segments.shape[1:] != (2, 2) or not np.isfinite(segments).all():
+    if segments.shape[1:] != (2, 2) or not len(segments) or not np.isfinite(segments).all():
         raise InputError(f"a map must be an (n, 2, 2) array of finite numbers; this one is {segments.shape}")
+    return segments, None
+
+
+def _traced(source: Any) -> tuple[Floats, str | None]:
+    """The straight segments of a vector file or a GeoDataFrame. A CRS that is not in metres is replaced."""
+    from ...io.frame import vector_chart
+    from ...io.vectors import read_layer
+    from ...segments.linework import Tracing, trace
+
+    layer = read_layer(source)
+    chart = vector_chart(layer.corners, layer.crs)
+    tracing = Tracing(TOLERANCE, WIDEST_HEDGE) if layer.crs else Tracing()
+    segments = trace(layer.geometry, tracing, chart.to_work).segments
     if not len(segments):
-        raise EmptyInputError("the map has no lines")
-    return segments
-
-
-def lengths_of(segments: Floats) -> Floats:
-    return np.hypot(*(segments[:, 1] - segments[:, 0]).T)
-
-
-def split_evenly(counts: Ints) -> tuple[Ints, Ints]:
-    """For items that split into `counts` parts: each part's item, and its rank within that item."""
-    item = np.repeat(np.arange(len(counts)), counts)
-    return item, np.arange(len(item)) - (np.cumsum(counts) - counts)[item]
-
-
-def stretches(segments: Floats, shares: Floats) -> Floats:
-    """The part of each segment that lies between two shares (n, 2) of its length."""
-    return segments[:, :1] * (1 - shares[..., None]) + segments[:, 1:] * shares[..., None]
+        raise EmptyInputError(f"there are no lines or polygons in {layer.name}")
+    return chart.grid.to_coordinates(segments), chart.grid.crs
 
 
 def next_around(segments: Floats) -> tuple[Ints, Floats]:
@@ -66,7 +70,7 @@ def scatter_beside(segments: Floats, count: int, rng: np.random.Generator) -> Fl
     if not count:
         return np.empty((0, 2, 2))
     neighbour = segments[rng.integers(len(segments), size=count)]
-    step, length = neighbour[:, 1] - neighbour[:, 0], lengths_of(segments)
+    step, length = neighbour[:, 1] - neighbour[:, 0], lengths(segments)
     stray = np.where(rng.random(count) < 0.5, rng.normal(0, 0.1, count), rng.uniform(0, np.pi, count))
     angle = np.arctan2(step[:, 1], step[:, 0]) + stray
     half = rng.choice(length, count) * rng.uniform(0.3, 0.5, count)

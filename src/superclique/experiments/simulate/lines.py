@@ -7,18 +7,11 @@ from typing import Any
 import numpy as np
 
 from ...arrays import Floats, Ints
+from ...segments.geometry import lengths, points_along
 from .damage import LineDamage
 from .distortion import Distortion, draw_distortion
 from .fields import nearest_square
-from .landscape import (
-    generators,
-    landscape,
-    lengths_of,
-    next_around,
-    scatter_beside,
-    split_evenly,
-    stretches,
-)
+from .landscape import generators, landscape, next_around, scatter_beside
 
 IN_A_ROW = np.radians(2.0)  # two lines that meet at no more than this angle can be detected as one
 SHORTEST_FRAGMENT = 0.3  # as a share of the median line
@@ -46,20 +39,20 @@ class LineScene:
 
 
 def simulate_lines(reference: Any = 2000, *, seed: int = 0, **damage: Any) -> LineScene:
-    """Detect the lines of a map: a number of generated hedges, or your own.
+    """Detect the lines of a map: a number of generated hedges, or your own array, frame or file.
 
     `damage` is any of `LineDamage`'s parameters. `simulate_lines(30)` has the paper's counts: 95 segments,
     of which 23 have a partner among the 30 lines of the map.
     """
     settings = LineDamage(**damage)
     for_choice, for_shape, for_clutter, for_pose = generators(seed, 4)
-    lines = landscape(reference, seed)
+    lines, _ = landscape(reference, seed)
     observed = _observed(lines, settings.coverage, for_choice)
     found = for_choice.permutation(observed)[round(settings.missed * len(observed)) :]
 
     runs, members, joint = _merge_in_rows(lines[found], settings.merged, for_shape)
-    run, shares = _fragments(lengths_of(runs), settings, for_shape)
-    true = _jitter(stretches(runs[run], shares), settings.noise, for_shape)
+    run, shares = _fragments(runs, settings, for_shape)
+    true = _jitter(points_along(runs[run], shares), settings.noise, for_shape)
     false = scatter_beside(lines[observed], settings.clutter_count(len(true)), for_clutter)
 
     # Neither the order of the rows nor the direction of a segment may give the answer away.
@@ -88,11 +81,11 @@ def _merge_in_rows(lines: Floats, chance: float, rng: np.random.Generator) -> tu
     first_use = np.unique(ends // 2, return_index=True)[1]  # a line joins one neighbour at most
     ends = ends[np.isin(np.arange(ends.size), first_use).reshape(-1, 2).all(axis=1)]
     single = np.setdiff1d(np.arange(len(lines)), ends // 2)
-    lengths = lengths_of(lines)[ends // 2]
+    length = lengths(lines)[ends // 2]
     return (
         np.concatenate([lines[single], lines.reshape(-1, 2)[ends ^ 1]]),
         np.concatenate([np.column_stack([single, single]), ends // 2]),
-        np.concatenate([np.ones(len(single)), lengths[:, 0] / lengths.sum(axis=1)]),
+        np.concatenate([np.ones(len(single)), length[:, 0] / length.sum(axis=1)]),
     )
 
 
@@ -105,12 +98,14 @@ def _ends_in_a_row(lines: Floats) -> Ints:
     return np.unique(np.sort(pairs[straight], axis=1), axis=0)
 
 
-def _fragments(lengths: Floats, damage: LineDamage, rng: np.random.Generator) -> tuple[Ints, Floats]:
+def _fragments(runs: Floats, damage: LineDamage, rng: np.random.Generator) -> tuple[Ints, Floats]:
     """Each fragment's run, and the two shares of that run between which it lies."""
-    shortest = SHORTEST_FRAGMENT * np.median(lengths) if lengths.any() else 1.0
-    wanted = rng.integers(damage.fragments, size=len(lengths)) + 1
-    counts = np.clip(lengths // shortest, 1, wanted).astype(int)
-    run, rank = split_evenly(counts)
+    length = lengths(runs)
+    shortest = SHORTEST_FRAGMENT * np.median(length[length > 0]) if length.any() else 1.0
+    wanted = rng.integers(damage.fragments, size=len(runs)) + 1
+    counts = np.clip(length // shortest, 1, wanted).astype(int)
+    run = np.arange(len(runs)).repeat(counts)
+    rank = np.arange(len(run)) - np.searchsorted(run, run)
     start = np.where(rank > 0, rank + rng.uniform(-0.25, 0.25, len(run)), 0) / counts[run]
     stop = np.where(rank + 1 < counts[run], np.roll(start, -1), 1)
     lost = rng.uniform(0, damage.trim, (2, len(run))) * (stop - start)

@@ -10,10 +10,11 @@ import numpy as np
 
 from ...arrays import Floats, Mask
 from ...errors import LimitError
+from ...segments.geometry import divided
 from .damage import RadarDamage
 from .distortion import draw_distortion
 from .image import RadarImage, Strokes
-from .landscape import generators, landscape, lengths_of, scatter_beside, split_evenly, stretches
+from .landscape import generators, landscape, scatter_beside
 from .painting import field_steps
 
 if TYPE_CHECKING:
@@ -58,15 +59,17 @@ class RadarScene:
 
     def write_map(self, path: str | PathLike[str]) -> Path:
         """Save the map as a GeoPackage whose feature ids are the rows, and return its path."""
-        frame = self.map_frame().assign(fid=np.arange(len(self.map)), removed=self.removed)
-        frame.to_file(path, driver="GPKG", layer="hedges", layer_options={"DESCRIPTION": LABEL})
+        from ...io.layer_files import write_layer
+
+        frame = self.map_frame().assign(fid=np.arange(len(self.map)))
+        write_layer(frame, Path(path), layer="hedges", layer_options={"DESCRIPTION": LABEL})
         return Path(path)
 
 
 def simulate_radar(
     reference: Any = 2000, *, seed: int = 0, crs: str | None = CRS, **damage: Any
 ) -> RadarScene:
-    """Image a landscape: a number of generated hedges, or your own map.
+    """Image a landscape: a number of generated hedges, or your own array, frame or file.
 
     `damage` is any of `RadarDamage`'s parameters. The share `unmapped` of the lines is left off the
     scene's map, and the share `removed` of the others is left off the ground. 2,000 generated hedges
@@ -74,7 +77,8 @@ def simulate_radar(
     """
     settings = RadarDamage(**damage)
     for_changes, for_ground, for_crops, *for_dates = generators(seed, 3 + settings.dates)
-    lines = landscape(reference, seed)
+    lines, own_crs = landscape(reference, seed)
+    crs = own_crs or crs
     if isinstance(reference, Real):
         lines = lines + CENTRE - np.round(lines.max(axis=(0, 1)) / 2)
     mapped = for_changes.random(len(lines)) >= settings.unmapped
@@ -125,10 +129,8 @@ def _with_furrows(hedges: Strokes, lines: Floats, damage: RadarDamage, rng: np.r
 
 
 def _in_chords(strokes: Strokes, longest: float) -> Strokes:
-    counts = (lengths_of(strokes.segments) // longest).astype(int) + 1
-    line, rank = split_evenly(counts)
-    shares = (rank[:, None] + np.arange(2)) / counts[line, None]
-    return Strokes(stretches(strokes.segments[line], shares), strokes.tones[line], strokes.steps[line])
+    chords, line = divided(strokes.segments, longest)
+    return Strokes(chords, strokes.tones[line], strokes.steps[line])
 
 
 def _key(rng: np.random.Generator) -> int:
