@@ -35,3 +35,7 @@ class OutputError(SupercliqueError, OSError):
 
 class NotRegisteredError(SupercliqueError):
     """A transform was asked of a match whose verdict is not "registered"."""
+
+
+class ClusterError(SupercliqueError, ConnectionError):
+    """A cluster's scheduler cannot be reached, or its workers cannot do the work."""

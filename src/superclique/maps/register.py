@@ -33,6 +33,8 @@ def register_lines(data: Floats, model: Floats, search: Search) -> Registration:
 
 
 def register_scene(scene: Scene, search: Search) -> Registration:
+    if not len(scene.data):
+        return Registration("failed", "the data shows no lines")
     starts = starting_poses(scene, search)
     trials = _ranked(scene, starts.warps, starts, search)
     best = trials[0] if trials else None

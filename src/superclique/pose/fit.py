@@ -61,6 +61,15 @@ def fit_cells(cells: Cells, start: Warp, stiffness: Stiffness, bounds: tuple[Flo
     return Warp(rigid.matrix, replace(grid, coefficients=bends))
 
 
+def log_prior(warp: Warp, stiffness: Stiffness) -> float:
+    """The log prior density of a warp's bends, relative to that of none."""
+    if warp.spline is None or not stiffness.amplitude:
+        return 0.0
+    modes = dctn(warp.spline.coefficients, axes=(0, 1), norm="ortho") / stiffness.amplitude
+    spectrum = prior_spectrum(modes.shape[:2], stiffness.length / warp.spline.spacing)
+    return float(-(modes**2 / spectrum[..., None]).sum() / 2)
+
+
 def _fit_pose(cells: Cells, start: Warp, pose: Pose) -> Floats:
     """The (2, 3) matrix of the least-squares shift, similarity or affine map."""
     centre = cells.position.mean(axis=0)

@@ -61,6 +61,11 @@ def typical_length(segments: Floats) -> float:
     return float(length[np.searchsorted(total, total[-1] / 2)])
 
 
+def repeated(ascending: Ints) -> Mask:
+    """Whether each of some sorted, non-negative numbers occurs more than once."""
+    return (np.diff(ascending, prepend=-1) == 0) | (np.diff(ascending, append=-1) == 0)
+
+
 def canonical(segments: Floats) -> tuple[Floats, Ints, Mask]:
     """The segments in an order and direction that depend on their geometry alone.
 
@@ -68,15 +73,14 @@ def canonical(segments: Floats) -> tuple[Floats, Ints, Mask]:
     become neighbours in memory, and evenly spaced rows are an even sample of the ground.
     """
     segments = np.ascontiguousarray(segments, float)
-    low, high = bounds(segments)
+    low, high = bounds(segments if len(segments) else np.zeros(2))
     place = np.empty(len(segments), np.int64)
     _places_on_curve(segments, low, (2**_CURVE_BITS - 1) / (np.max(high - low) or 1.0), place)
     rows = np.argsort(place)
     ordered, flipped = np.empty_like(segments), np.empty(len(segments), bool)
     _gather(segments, rows, ordered, flipped)
 
-    same = np.diff(place[rows]) == 0
-    tied = np.flatnonzero(np.append(same, False) | np.insert(same, 0, False))
+    tied = np.flatnonzero(repeated(place[rows]))
     by_corners = tied[np.lexsort((rows[tied], *ordered[tied].reshape(-1, 4).T, place[rows[tied]]))]
     ordered[tied], rows[tied], flipped[tied] = ordered[by_corners], rows[by_corners], flipped[by_corners]
     return ordered, rows, flipped

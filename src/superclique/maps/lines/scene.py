@@ -11,6 +11,7 @@ from ...segments.geometry import bounds, lengths, middles, thinned, typical_leng
 from ...segments.grid import SegmentGrid, crowding, grid_of
 
 MOST_CROWDED = 2000  # segments that cross one cell of about their own length
+_EVEN_CROWDING = 8  # what evenly spread lines may reach, however few they are
 _SAMPLE = 2000  # segments that suffice to find and to judge a rigid pose
 
 
@@ -47,15 +48,21 @@ class Scene:
 
 def scene_of(data: Floats, model: Floats) -> Scene:
     grid = grid_of(model)
-    for name, index in (("map", grid), ("data", grid_of(thinned(data, 50 * MOST_CROWDED)))):
-        if crowding(index) * max(len(data) / len(index.segments) * (name == "data"), 1) > MOST_CROWDED:
-            raise LimitError(
-                f"the {name} has more than {MOST_CROWDED:,} lines on top of one another, which no match "
-                "can tell apart; remove the copies, or check the coordinates"
-            )
+    _check_crowding("map", crowding(grid))
+    if len(data) > MOST_CROWDED:
+        some = thinned(data, 10 * MOST_CROWDED)
+        _check_crowding("data", (crowding(grid_of(some)) - _EVEN_CROWDING) * len(data) / len(some))
     length = typical_length(model)
     spacing = _spacing(model, 3 * length)
     return Scene(data, grid, spacing, grain=np.sqrt(spacing * length) / 10)
+
+
+def _check_crowding(side: str, crowd: float) -> None:
+    if crowd > MOST_CROWDED:
+        raise LimitError(
+            f"The {side} has more than {MOST_CROWDED:,} lines on top of one another, which no match can "
+            "tell apart. Remove the copies, or check the coordinates."
+        )
 
 
 def _spacing(model: Floats, side: float) -> float:

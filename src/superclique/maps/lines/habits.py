@@ -1,0 +1,74 @@
+"""What true runs look like in one scene, learnt against the runs that chance makes.
+
+Each trait of a run (how its ends fall short, how much it covers, ...) has a table of factors for the
+odds. Iterative proportional fitting makes chance's runs, so weighted, resemble the true ones.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...arrays import Floats, Ints
+from ...segments.runs import Runs
+from .odds import Noise
+
+_LEVELS = 12
+_PRIOR_RUNS = 2.0  # a factor stays near 1 until a level has more runs than this
+_SWEEPS = 2
+_OCTAVES = 2.0 ** np.arange(-5, 0)
+_GAP_STEPS = np.concatenate([[-1 / 4, -1 / 16, -1e-9, 1e-9], _OCTAVES[1:]])
+_COVER_STEPS = np.array([0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9])
+_NOISE_STEPS = np.array([0.5, 1, 1.5, 2, 3, 4])
+
+
+def traits(runs: Runs, noise: Noise, field: float, kind: Ints) -> Ints:
+    """(traits, n): the level of each run. `field` is a typical length, and `kind` the caller's own trait."""
+    first, last = runs.gaps.T
+    # An end is flush with the map's if it is no further from it than noise would put it.
+    gaps = (np.minimum(first, last), np.maximum(first, last))
+    gaps = (np.sign(gap) * np.maximum(np.abs(gap) - noise.ends, 0) / runs.span for gap in gaps)
+    sizes = (
+        np.clip(2 * np.log2(size / field) + 7, 0, _LEVELS - 1).astype(int)
+        for size in (runs.length, runs.span)
+    )
+    return np.array(
+        [
+            *(np.searchsorted(_GAP_STEPS, gap) for gap in gaps),
+            np.searchsorted(_COVER_STEPS, runs.cover[:, 1]),
+            np.minimum(runs.count - 1, 2) + 3 * np.searchsorted(_NOISE_STEPS[1::2], runs.bend / noise.ends),
+            np.searchsorted(_NOISE_STEPS, np.abs(runs.across[:, 1] - runs.across[:, 0]) / noise.tilt),
+            *sizes,
+            kind,
+        ]
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Habits:
+    """`tables[trait, level]` multiplies the odds of the runs with that level of that trait."""
+
+    tables: Floats
+
+    @classmethod
+    def unknown(cls, levels: Ints) -> "Habits":
+        return cls(np.ones((len(levels), _LEVELS)))
+
+    def factors(self, levels: Ints) -> Floats:
+        product = np.ones(levels.shape[1])
+        for table, level in zip(self.tables, levels, strict=True):
+            product *= table[level]
+        return product
+
+    def learned(self, true: Ints, probability: Floats, by_chance: Ints, likeness: Floats) -> "Habits":
+        """The habits of the runs with levels `true`, given the levels and likeness of chance's runs."""
+        if not likeness.any():
+            return self
+        counts = [np.bincount(level, probability, _LEVELS) for level in true]
+        tables, weight = self.tables.copy(), likeness * self.factors(by_chance)
+        for _ in range(_SWEEPS):
+            for table, level, count in zip(tables, by_chance, counts, strict=True):
+                expected = np.bincount(level, weight, _LEVELS) * count.sum() / weight.sum() / table
+                change = (count + _PRIOR_RUNS) / (expected + _PRIOR_RUNS) / table
+                table *= change
+                weight *= change[level]
+        return Habits(tables)

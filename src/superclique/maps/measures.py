@@ -1,0 +1,94 @@
+"""A registration in the user's units: the shift that was found, the error that is left, and rival poses."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Floats
+from ..io.frame import Frame
+from ..pose.holdout import HeldOut
+from ..pose.warp import Warp
+from .registration import RivalPose
+from .transform import Transform
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """The estimated error of `to_map`, from held-out blocks, in `unit`. NaN unless the match is registered.
+
+    `bias` is the (east, north) shift that held-out lines still ask for, and nine errors in ten are below
+    `ce90`. `pixel` is the size of the image's pixels in `unit`, and NaN for line data.
+    """
+
+    unit: str
+    rmse: float = np.nan
+    bias: tuple[float, float] = (np.nan, np.nan)
+    ce90: float = np.nan
+    pixel: float = np.nan
+
+    @property
+    def rmse_pixels(self) -> float:
+        return self.rmse / self.pixel
+
+    @property
+    def bias_pixels(self) -> tuple[float, float]:
+        return self.bias[0] / self.pixel, self.bias[1] / self.pixel
+
+    @property
+    def ce90_pixels(self) -> float:
+        return self.ce90 / self.pixel
+
+
+@dataclass(frozen=True)
+class Shift:
+    """How the data must move to lie on the map, in `unit`.
+
+    `x` and `y` are the mean movement, east and north where there is a CRS. They are NaN if the inputs share
+    no frame. `rotation` is in degrees from x towards y, after y is flipped if `mirrored`, in the planes in
+    which the match works: there an image's y is its row. `bend` is the root mean square of the smooth warp.
+    """
+
+    unit: str
+    x: float = np.nan
+    y: float = np.nan
+    rotation: float = np.nan
+    scale: float = np.nan
+    mirrored: bool = False
+    bend: float = np.nan
+
+    @property
+    def distance(self) -> float:
+        return float(np.hypot(self.x, self.y))
+
+
+@dataclass(frozen=True)
+class Rival:
+    """Another pose that the evidence allows, in nats. Its `transform` gives tie points to try it with."""
+
+    shift: Shift
+    evidence: float
+    transform: Transform
+
+
+def accuracy_of(held_out: HeldOut | None, frame: Frame, pixel: float) -> Accuracy:
+    if held_out is None:
+        return Accuracy(frame.unit, pixel=pixel)
+    errors = np.linalg.norm(held_out.errors @ frame.ground.T, axis=1)
+    east, north = map(float, frame.ground @ held_out.bias)
+    rmse, ce90 = np.sqrt(np.mean(errors**2)), np.quantile(errors, 0.9)
+    return Accuracy(frame.unit, float(rmse), (east, north), float(ce90), pixel)
+
+
+def shift_of(warp: Warp, frame: Frame, places: Floats) -> Shift:
+    """What the warp does at (n, 2) places of the data."""
+    moved = warp(places)
+    x, y = frame.ground @ (moved - places).mean(axis=0) if frame.shared else (np.nan, np.nan)
+    bends = (moved - Warp(warp.matrix)(places)) @ frame.ground.T
+    bend = float(np.sqrt(bends.var(axis=0).sum()))
+    return Shift(
+        frame.unit, float(x), float(y), float(np.degrees(warp.rotation)), warp.scale, warp.mirrored, bend
+    )
+
+
+def rival_of(pose: RivalPose, frame: Frame, places: Floats) -> Rival:
+    return Rival(shift_of(pose.warp, frame, places), pose.evidence, Transform(frame, pose.warp))

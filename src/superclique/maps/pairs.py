@@ -1,0 +1,136 @@
+"""From paired runs to pairs of the user's own features."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from ..arrays import Floats, Ints, Mask
+from ..engine.assignment import run_starts
+from ..segments.geometry import canonical, lengths, typical_length
+from ..segments.linework import Linework
+from .lines.pairing import Pairing
+
+CLAIMED = 0.5  # the least probability of a pair
+# Two features are a pair if they share this much of the shorter one, or so many typical segments.
+_SHARE, _SEGMENTS = 0.3, 4.0
+
+
+@dataclass(frozen=True, eq=False)
+class Ordered:
+    """The segments of a `Linework` that have a length, in canonical order, with their `rows` in it."""
+
+    segments: Floats
+    rows: Ints
+    flipped: Mask
+
+    @classmethod
+    def of(cls, segments: Floats) -> "Ordered":
+        rows = np.flatnonzero(lengths(segments) > 0)
+        ordered, order, flipped = canonical(segments if len(rows) == len(segments) else segments[rows])
+        return cls(ordered, rows[order], flipped)
+
+    def shares(self, segment: Ints, shares: Floats) -> Floats:
+        """(k, 2) shares of ordered segments, as shares of the segments in their own direction."""
+        return np.where(self.flipped[segment, None], 1 - shares, shares)
+
+
+@dataclass(frozen=True, eq=False)
+class Overlaps:
+    """Row k: data segment `data[k]` may lie along map segment `model[k]`, both rows of their `Linework`.
+
+    `on_data` and `on_model` (k, 2) are shares of their lengths. `length` and the signless `offset` across
+    the line are in the map's work units. `claimed` marks the rows that the match stands by.
+    """
+
+    data: Ints
+    model: Ints
+    on_data: Floats
+    on_model: Floats
+    length: Floats
+    offset: Floats
+    probability: Floats
+    claimed: Mask
+
+    @classmethod
+    def none(cls) -> "Overlaps":
+        rows, shares, values = np.zeros(0, int), np.zeros((0, 2)), np.zeros(0)
+        return cls(rows, rows, shares, shares, values, values, values, np.zeros(0, bool))
+
+
+def overlaps_of(pairing: Pairing, data: Ordered, model: Ordered) -> Overlaps:
+    pieces, relaxed = pairing.runs.pieces, pairing.relaxed
+    segment, probability = pairing.runs.data[pieces.run], relaxed.probability[pieces.run]
+    return Overlaps(
+        data=data.rows[segment],
+        model=model.rows[pieces.model],
+        on_data=data.shares(segment, pieces.on_data),
+        on_model=model.shares(pieces.model, pieces.on_model),
+        length=(pieces.on_data[:, 1] - pieces.on_data[:, 0]) * pairing.runs.length[pieces.run],
+        offset=np.abs(pieces.offset[:, 0] + pieces.offset[:, 1]) / 2,
+        probability=probability,
+        claimed=(relaxed.chosen[segment] == pieces.run) & (probability >= CLAIMED),
+    )
+
+
+def feature_pairs(overlaps: Overlaps, data: Linework, model: Linework, scale: float) -> pandas.DataFrame:
+    """The pairs of features, by their rows in the two layers, in work units. `scale` is the warp's."""
+    row = np.flatnonzero(overlaps.claimed)
+    row, data_owner = _owners(data, overlaps.data[row], row)
+    kept, model_owner = _owners(model, overlaps.model[row], np.arange(len(row)))
+    row, data_owner = row[kept], data_owner[kept]
+    data_row, map_row = data.owner_feature[data_owner], model.owner_feature[model_owner]
+
+    key = map_row * (data_row.max(initial=0) + 1) + data_row
+    order = np.argsort(key, kind="stable")
+    first = np.flatnonzero(np.diff(key[order], prepend=-1))
+
+    def each(combine: np.ufunc, values: Floats) -> Floats:
+        return combine.reduceat(values[order], first) if len(first) else values
+
+    length = each(np.add, overlaps.length[row])
+    table = {
+        "data_id": data_row[order[first]],
+        "map_id": map_row[order[first]],
+        "probability": each(np.maximum, overlaps.probability[row]),
+        "length": length,
+        "offset": each(np.add, (overlaps.offset * overlaps.length)[row]) / length,
+    }
+    for side, lines, owner, shares in (
+        ("data", data, data_owner, overlaps.on_data),
+        ("map", model, model_owner, overlaps.on_model),
+    ):
+        start, end = lines.owner_span[owner].T
+        one, other = (start + (end - start) * share for share in shares[row].T)
+        table[f"{side}_from"] = each(np.minimum, np.minimum(one, other))
+        table[f"{side}_to"] = each(np.maximum, np.maximum(one, other))
+
+    shorter = np.minimum(_lengths(data)[table["data_id"]] * scale, _lengths(model)[table["map_id"]])
+    pairs = pandas.DataFrame(table)[
+        length >= np.minimum(_SHARE * shorter, _SEGMENTS * typical_length(model.segments))
+    ]
+    pairs.insert(3, "group", _groups(pairs["data_id"].to_numpy(), pairs["map_id"].to_numpy()))
+    return pairs.reset_index(drop=True)
+
+
+def _owners(lines: Linework, segment: Ints, row: Ints) -> tuple[Ints, Ints]:
+    """`row`, repeated for each feature that its segment belongs to, and those rows of the owner table."""
+    first = run_starts(np.asarray(lines.owner_segment, np.int64), len(lines))
+    count = first[segment + 1] - first[segment]
+    return row.repeat(count), np.arange(count.sum()) + (first[segment] - count.cumsum() + count).repeat(count)
+
+
+def _lengths(lines: Linework) -> Floats:
+    return np.bincount(lines.owner_feature, lengths(lines.segments)[lines.owner_segment])
+
+
+def _groups(data: Ints, model: Ints) -> Ints:
+    """A number for each set of pairs that hang together through shared features."""
+    data = data + model.max(initial=0) + 1
+    size = data.max(initial=0) + 1
+    component = connected_components(
+        coo_array((np.ones(len(data)), (model, data)), (size, size)), directed=False
+    )[1]
+    return pandas.factorize(component[model])[0]

@@ -1,0 +1,120 @@
+"""One image, or one set of lines, laid on the map: extracted, registered and paired."""
+
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import geopandas
+import numpy as np
+import pandas
+
+from ..arrays import Ints
+from ..engine.relax import Round, Settings
+from ..io.tiles import Progress
+from ..segments.linework import Linework, plain_linework
+from .inputs import Inputs
+from .lines.pairing import Kinds, Pairing, pair_segments
+from .lines.scene import scene_of
+from .pairs import Ordered, Overlaps, feature_pairs, overlaps_of
+from .register import register_scene
+from .registration import Registration, Search
+
+if TYPE_CHECKING:
+    from ..radar.extraction import Extraction
+
+
+@dataclass(frozen=True, eq=False)
+class Placement:
+    """All that is known of one scene, in work coordinates. There is a `pairing` only if it registered."""
+
+    inputs: Inputs
+    extraction: "Extraction | None"
+    data_lines: Linework
+    data: Ordered
+    model: Ordered
+    registration: Registration
+    pairing: Pairing | None
+    overlaps: Overlaps
+
+    @property
+    def data_ids(self) -> pandas.Index:
+        layer = self.inputs.data_layer
+        return pandas.RangeIndex(len(self.data_lines)) if layer is None else layer.ids
+
+    def pairs(self) -> pandas.DataFrame:
+        """The pairs of features, by the user's ids and in the user's units."""
+        warp, inputs = self.registration.warp, self.inputs
+        pairs = feature_pairs(self.overlaps, self.data_lines, inputs.map_lines, warp.scale if warp else 1.0)
+        return pairs.assign(
+            data_id=self.data_ids[pairs["data_id"]],
+            map_id=inputs.map_layer.ids[pairs["map_id"]],
+            length=pairs["length"] * inputs.frame.scale,
+            offset=pairs["offset"] * inputs.frame.scale,
+        )
+
+    def lines(self) -> geopandas.GeoDataFrame:
+        if self.inputs.data_layer is not None:
+            return self.inputs.data_layer.frame
+        from .extract import lines_frame
+
+        assert self.inputs.raster is not None and self.extraction is not None
+        return lines_frame(self.inputs.raster, self.extraction)
+
+    def history(self) -> tuple[Round, ...]:
+        """The engine's rounds, with the data's segments numbered as they were given."""
+        rows = self.data.rows
+        return tuple(
+            replace(r, deleted=rows[r.deleted], reinstated=rows[r.reinstated], relabelled=rows[r.relabelled])
+            for r in (self.pairing.relaxed.history if self.pairing else ())
+        )
+
+
+def place(
+    inputs: Inputs, search: Search, settings: Settings, executor: Executor | None, progress: Progress
+) -> Placement:
+    extraction, lines = None, inputs.data_lines
+    if inputs.raster is not None:
+        from ..radar.extraction import extract
+
+        extraction = extract(inputs.raster, executor=executor, progress=progress)
+        lines = plain_linework(extraction.segments)
+    assert lines is not None
+
+    progress("registering", 0, 1)
+    data, model = Ordered.of(lines.segments), Ordered.of(inputs.map_lines.segments)
+    scene = scene_of(data.segments, model.segments)
+    found = register_scene(scene, search)
+    progress("registering", 1, 1)
+    placed = Placement(inputs, extraction, lines, data, model, found, None, Overlaps.none())
+    if found.verdict != "registered" or not len(data.segments):
+        return placed
+
+    progress("pairing", 0, 1)
+    pairing = pair_segments(
+        scene, found, _kinds(placed), settings, move=extraction is None, noise=search.noise
+    )
+    progress("pairing", 1, 1)
+    found = replace(found, warp=pairing.warp)
+    return replace(placed, registration=found, pairing=pairing, overlaps=overlaps_of(pairing, data, model))
+
+
+def _kinds(placed: Placement) -> Kinds:
+    """What else than geometry tells of a pair: the kind of an extracted line, or the user's classes."""
+    if placed.extraction is not None:
+        return Kinds(placed.extraction.kind[placed.data.rows])
+    if placed.inputs.classes is None:
+        return Kinds(np.zeros(len(placed.data.rows), int))
+    ours, theirs = placed.inputs.classes
+    return Kinds(
+        _by_segment(ours, placed.data_lines)[placed.data.rows],
+        _by_segment(theirs, placed.inputs.map_lines)[placed.model.rows],
+    )
+
+
+def _by_segment(classes: Ints, lines: Linework) -> Ints:
+    """Each segment's class, or -1 where the features that share it differ."""
+    first = np.flatnonzero(np.diff(lines.owner_segment, prepend=-1))
+    low, high = (
+        extreme.reduceat(classes[lines.owner_feature], first) for extreme in (np.minimum, np.maximum)
+    )
+    return np.where(low == high, low, -1)
