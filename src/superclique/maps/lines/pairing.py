@@ -65,7 +65,7 @@ class _Contest:
     scene: Scene
     overlay: Overlay
     stretch: Ints
-    stretch_count: int
+    stretches: Floats
     levels: tuple[Ints, Ints]  # the traits of the runs, and of chance's runs
     first_odds: tuple[Floats, Floats]
     stiffness: Stiffness
@@ -73,8 +73,11 @@ class _Contest:
     lines_in_view: int
 
     def candidates(self, motion: "_Lie") -> Candidates:
-        shape = len(self.scene.data), self.stretch_count
+        shape = len(self.scene.data), len(self.stretches)
         return Candidates(self.overlay.runs.data, self.stretch, motion.scores, shape)
+
+    def offsets(self, motion: "_Lie", data: Ints, model: Ints) -> Floats:
+        return motion.warp(middles(self.scene.data[data])) - middles(self.stretches[model])
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,7 +154,7 @@ def pair_segments(
         scene,
         replace(overlay, runs=runs),
         stretch[single],
-        len(stretches),
+        stretches,
         levels,
         (first_odds[hopeful], chance_odds),
         found.stiffness,
@@ -168,7 +171,7 @@ def pair_segments(
         _MOVES * move,
     )
     groupings = segment_grouping(moved), segment_grouping(stretches)
-    settings = replace(settings, located=True, rounds=min(settings.rounds, _ROUNDS))
+    settings = replace(settings, rounds=min(settings.rounds, _ROUNDS))
     return Pairing(runs, stretches, relax(contest, *groupings, motion=start, settings=settings))
 
 
