@@ -1,0 +1,65 @@
+"""Perceptual relations between segments. They do not change when a scene is moved, turned or scaled."""
+
+from functools import partial
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+from ..compute import kernel
+from ..engine.grouping import ArcFeature, DelaunayGrouping
+from .geometry import middles
+
+ARC_KINDS = ("collinear", "parallel", "junction", "near")
+_COLLINEAR, _PARALLEL, _JUNCTION, _NEAR = range(len(ARC_KINDS))
+
+# Directions this alike are one direction: the sine of 12 degrees, about the error of a short detected line.
+_SAME_DIRECTION = 0.2
+# Segments meet if the gap is under this share of their mean length, as detectors stop short of corners.
+_MEETING_GAP = 0.2
+
+
+def segment_grouping(segments: Floats) -> DelaunayGrouping:
+    """Arcs join the segments whose middles are Delaunay neighbours, and each has one of `ARC_KINDS`."""
+    segments = np.require(segments, np.float64, "CW")
+    return DelaunayGrouping(middles(segments), (ArcFeature(len(ARC_KINDS)),), partial(arc_kinds, segments))
+
+
+def arc_kinds(segments: Floats, first: Ints, second: Ints) -> Ints:
+    """(arcs, 1): the index in `ARC_KINDS` of the relation between each two segments."""
+    kinds = np.empty((len(first), 1), np.int64)
+    _fill_kinds(segments.view(np.complex128)[..., 0], first, second, kinds)
+    return kinds
+
+
+@kernel
+def _fill_kinds(ends: np.ndarray, first: Ints, second: Ints, kinds: Ints) -> None:
+    for arc in range(len(first)):
+        a, b = first[arc], second[arc]
+        kinds[arc, 0] = _kind(ends[a, 0], ends[a, 1], ends[b, 0], ends[b, 1])
+
+
+@kernel
+def _kind(a0: complex, a1: complex, b0: complex, b1: complex) -> int:
+    a, b, apart = a1 - a0, b1 - b0, (b0 + b1 - a0 - a1) / 2
+    if _same_direction(a, b):
+        return _COLLINEAR if _same_direction(a, apart) and _same_direction(b, apart) else _PARALLEL
+    crossing = _cross(a, b0 - a0) * _cross(a, b1 - a0) < 0 and _cross(b, a0 - b0) * _cross(b, a1 - b0) < 0
+    gap = min(_gap(a0 - b0, b), _gap(a1 - b0, b), _gap(b0 - a0, a), _gap(b1 - a0, a))
+    return _JUNCTION if crossing or gap <= _MEETING_GAP * (abs(a) + abs(b)) / 2 else _NEAR
+
+
+@kernel
+def _cross(a: complex, b: complex) -> float:
+    return a.real * b.imag - a.imag * b.real
+
+
+@kernel
+def _same_direction(a: complex, b: complex) -> bool:
+    return abs(_cross(a, b)) < _SAME_DIRECTION * abs(a) * abs(b)
+
+
+@kernel
+def _gap(point: complex, step: complex) -> float:
+    """The distance from a point to the segment from the origin to `step`."""
+    along = (point * step.conjugate()).real / max(step.real**2 + step.imag**2, 1e-300)
+    return abs(point - min(max(along, 0.0), 1.0) * step)
