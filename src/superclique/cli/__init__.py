@@ -12,8 +12,12 @@ from .. import __version__
 from .shell import Command, Group
 
 COMMANDS = {  # name: module, in the order of the help page
+    "demo": "demo",
+    "match": "match",
     "extract": "extract",
     "apply": "apply",
+    "catalogue": "catalogue",
+    "classify": "catalogue",
 }
 
 

@@ -1,6 +1,7 @@
 """`superclique extract`: the lines of a radar image, as a vector file."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -8,19 +9,42 @@ from . import options
 from .shell import Command
 
 
-@click.command(cls=Command, examples=["extract scene.tif -o lines.gpkg"])
+@click.command(
+    cls=Command,
+    examples=[
+        "extract scene.tif -o lines.gpkg",
+        "extract scene.tif --band VV --false-share 0.05 -o sure.geojson",
+    ],
+)
 @click.argument("image")
-@options.output("FILE", "The vector file to write.")
+@options.output("FILE", "The vector file to write: .gpkg, .geojson, .shp and others.")
+@click.option("--false-share", type=float, metavar="SHARE", help="The share of lines that may be speckle.")
+@click.option("--crs", metavar="CRS", help="The image's CRS, if it declares none or a wrong one.")
+@options.image
+@options.scheduler
 @options.overwrite
 @options.quiet
-def extract(image: str, output: Path, overwrite: bool, quiet: bool) -> None:
+def extract(
+    image: str, output: Path, scheduler: str | None, overwrite: bool, quiet: bool, **chosen: Any
+) -> None:
     """Find the ridges, valleys and steps of a radar image."""
-    import superclique
-
+    from ..io.cluster import cluster_executor
+    from ..io.layer_files import driver_for
     from ..io.staging import whole_file
+    from ..maps.extract import extract_lines
+    from ..plot.captions import count_text
+    from ..report.layers import write_lines
     from .progress import shown_progress
 
-    with whole_file(output, overwrite=overwrite, inputs=[image]) as staged, shown_progress(quiet) as progress:
-        lines = superclique.extract_lines(image, progress=progress)
-        lines.to_file(staged)
-    click.echo(f"Wrote {len(lines):,} lines to {output}.")
+    driver_for(output)  # an unknown format is refused before the work, not after it
+    with (
+        whole_file(output, overwrite=overwrite, inputs=options.files(image, chosen["mask"])) as staged,
+        shown_progress(quiet) as progress,
+        cluster_executor(scheduler) as executor,
+    ):
+        lines = extract_lines(image, executor=executor, progress=progress, **options.given(chosen))
+        write_lines(lines, staged)
+    for note in lines.attrs["notes"]:
+        click.echo(note)
+    kinds = [count_text(count, kind) for kind, count in lines["kind"].value_counts().items()]
+    click.echo(f"Wrote {', '.join(kinds) or 'no lines'} to {output}.")

@@ -26,10 +26,11 @@ def together(*options: Decorator) -> Decorator:
     return decorate
 
 
-def output(metavar: str, description: str) -> Decorator:
-    """The required `-o`, a file or a folder."""
+def output(metavar: str, description: str, default: str | None = None) -> Decorator:
+    """`-o`, a file or a folder. Without a default it is required."""
+    need: dict[str, Any] = {"default": default, "show_default": True} if default else {"required": True}
     path = click.Path(path_type=Path)
-    return click.option("-o", "--output", metavar=metavar, type=path, required=True, help=description)
+    return click.option("-o", "--output", metavar=metavar, type=path, help=description, **need)
 
 
 def given(options: dict[str, Any]) -> dict[str, Any]:
@@ -62,6 +63,14 @@ search = together(
         "--pose",
         type=click.Choice(["near", "any"]),
         help="With any, position, rotation, scale and handedness are all unknown.  [default: near]",
+    ),
+    _search(
+        "--warp",
+        type=click.Choice(["auto", "shift", "similarity", "affine"]),
+        help="The kind of correction.  [default: auto, as supple as held-out lines allow]",
+    ),
+    _search(
+        "--noise", type=float, metavar="LENGTH", help="The error of a line's ends.  [default: estimated]"
     ),
     _search("--ties", metavar="FILE", help="Tie points to start from: CSV, or QGIS's .points."),
 )
@@ -112,4 +121,4 @@ matching = together(
     ),
     _selection("data", "data-"),
 )
-"""Every option of `superclique.match` but its executor."""
+"""The options that go to `superclique.match`."""

@@ -11,17 +11,23 @@ import pandas
 from ..arrays import Floats
 from ..engine.relax import Round
 from ..errors import NotRegisteredError
+from ..plot.captions import plain_lines
+from ..plot.notebook import summary_html
 from ..pose.holdout import HeldOut
 from ..pose.warp import Warp
 from ..segments.geometry import middles, thinned
+from .control import controls_of, coverage_of, links_of
 from .inputs import Inputs
 from .measures import Accuracy, Rival, Shift, accuracy_of, rival_of, shift_of
 from .placement import Placement
 from .registration import Verdict
+from .summary import summarise
 from .transform import Transform
+from .view import view_of
 
 if TYPE_CHECKING:
     import networkx
+    from matplotlib.axes import Axes
 
     from ..io.rasters import Raster
 
@@ -108,6 +114,43 @@ class MatchResult:
     def reference(self) -> geopandas.GeoDataFrame:
         """The map's features with their attributes, indexed by `map_id`."""
         return self.inputs.map_layer.frame
+
+    @cached_property
+    def links(self) -> geopandas.GeoDataFrame:
+        """For each pair, a line from the data to the map, in the map's coordinates."""
+        return links_of(self)
+
+    @cached_property
+    def controls(self) -> geopandas.GeoDataFrame:
+        """For each held-out block, its residual as a line in the map's coordinates."""
+        return controls_of(self)
+
+    @cached_property
+    def coverage(self) -> geopandas.GeoDataFrame:
+        """Square blocks in the map's coordinates, and whether the registration `holds` in each."""
+        return coverage_of(self)
+
+    def summary(self) -> dict[str, Any]:
+        """The verdict, pose, accuracy, totals and settings as plain values: the content of summary.json."""
+        return summarise(self)
+
+    def plot(self, ax: "Axes | None" = None, *, before: bool = False, residuals: bool = False) -> "Axes":
+        """Draw the data with the map on it, coloured by status, or with `before` as it was given.
+
+        For an image the axes are its pixel coordinates. `residuals` adds the held-out residuals as arrows.
+        """
+        from ..plot.axes import plot_view
+
+        return plot_view(view_of(self), ax, before=before, residuals=residuals)
+
+    def __str__(self) -> str:
+        return plain_lines(self.summary())
+
+    def __repr__(self) -> str:
+        return f"<MatchResult {self.verdict}: {len(self.pairs):,} pairs>"
+
+    def _repr_html_(self) -> str:
+        return summary_html(self.summary())
 
     @cached_property
     def graphs(self) -> tuple["networkx.Graph", "networkx.Graph"]:

@@ -1,0 +1,76 @@
+"""`superclique match`: from an image or lines, and a map, to a folder of results."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from . import options
+from .shell import NOT_REGISTERED, Command
+
+if TYPE_CHECKING:
+    from ..maps.result import MatchResult
+
+
+@click.command(
+    cls=Command,
+    examples=[
+        "match scene.tif hedges.gpkg -o results",
+        "match march.tif june.tif october.tif hedges.gpkg -o results",
+        "match scene.tif county.gpkg --layer hedges --id-field ref --max-shift 1000 -o results",
+        "match scan.png roads.shp --pose any -o results",
+        "match survey.geojson roads.gpkg -o results",
+    ],
+    epilog="Exit status: 0 registered, 1 bad input, 2 bad usage, 3 ambiguous or failed.",
+)
+@click.argument("data", nargs=-1, required=True)
+@click.argument("reference", metavar="MAP")
+@options.output("DIR", "The folder for the results.")
+@options.resample
+@options.scheduler
+@options.overwrite
+@options.quiet
+@options.matching
+@click.pass_context
+def match(ctx: click.Context, data: tuple[str, ...], reference: str, output: Path, **chosen: Any) -> None:
+    """Register an image or lines to a map, and say what has changed.
+
+    DATA is a radar image, several images of one place, or a vector file. MAP is a vector file of lines
+    or polygons in any CRS.
+    """
+    result = run_match(list(data), reference, output, **options.given(chosen))
+    if result.verdict != "registered":
+        ctx.exit(NOT_REGISTERED)
+
+
+def run_match(
+    data: list[str],
+    reference: str,
+    output: Path,
+    *,
+    overwrite: bool,
+    quiet: bool,
+    resample: bool = False,
+    scheduler: str | None = None,
+    **settings: Any,
+) -> "MatchResult":
+    """Match, write the results and say what was found. `settings` go to `superclique.match`."""
+    import superclique
+
+    from ..io.cluster import cluster_executor
+    from ..plot.captions import plain_lines
+    from ..report.results import check_results_folder, write_results
+    from .progress import shown_progress
+
+    inputs = options.files(*data, reference, settings.get("mask"), settings.get("ties"))
+    check_results_folder(output, overwrite=overwrite, inputs=inputs)
+    with shown_progress(quiet) as progress:
+        with cluster_executor(scheduler) as executor:
+            result = superclique.match(data, reference, executor=executor, progress=progress, **settings)
+        write_results(result, output, overwrite=overwrite, resample=resample, progress=progress)
+    summary = result.summary()
+    for note in () if quiet else summary["notes"]:
+        click.echo(note, err=True)
+    click.echo(plain_lines(summary))
+    click.echo(f"Results are in {output}. Start with {output / 'report.html'}")
+    return result

@@ -1,0 +1,93 @@
+"""Several layers as one GeoPackage that opens in QGIS with its styles."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import geopandas
+import numpy as np
+import pandas as pd
+import shapely
+
+from .layer_files import write_layer
+from .styles import Style, to_qml
+
+_RESERVED = ("fid", "geom", "geometry")  # the columns of the file itself, and of a GeoDataFrame
+
+
+@dataclass(frozen=True)
+class StyledLayer:
+    name: str
+    description: str
+    frame: geopandas.GeoDataFrame
+    style: Style
+
+
+def write_geopackage(path: Path, layers: Iterable[StyledLayer]) -> None:
+    """Write layers one at a time, and their styles to the table from which QGIS takes its defaults."""
+    styles = []
+    for layer in layers:
+        frame = _of_one_kind(layer.frame)
+        kinds = shapely.get_type_id(frame.geometry.array)
+        write_layer(
+            frame,
+            path,
+            layer=layer.name,
+            geometry_type=None if len(frame) else "LineString",
+            promote_to_multi=bool((kinds >= shapely.GeometryType.MULTIPOINT).any()),
+            layer_options={"DESCRIPTION": layer.description},
+        )
+        styles.append(
+            _style_row(layer, polygons=bool((shapely.get_dimensions(frame.geometry.array) == 2).any()))
+        )
+    write_layer(pd.DataFrame(styles), path, layer="layer_styles")
+
+
+def storable(table: pd.DataFrame) -> pd.DataFrame:
+    """A table of attributes as a GeoPackage can hold it: lists as JSON, names that differ by more than case.
+
+    Of two columns with one name the earlier keeps it, and the later gets "_1" added.
+    """
+    taken, columns = set(_RESERVED), {}
+    for label, column in table.items():
+        name = str(label)
+        while name.casefold() in taken:
+            name += "_1"
+        taken.add(name.casefold())
+        columns[name] = column.map(_as_text) if column.dtype == object else column
+    return pd.DataFrame(columns)
+
+
+def _as_text(value: object) -> object:
+    value = value.tolist() if isinstance(value, np.ndarray) else value
+    return (
+        json.dumps(value, ensure_ascii=False, default=str)
+        if isinstance(value, list | tuple | dict)
+        else value
+    )
+
+
+def _of_one_kind(frame: geopandas.GeoDataFrame) -> geopandas.GeoDataFrame:
+    """A GIS styles lines or polygons but not both at once, so among lines polygons become their outlines."""
+    dimensions = shapely.get_dimensions(frame.geometry.array)
+    if not ((dimensions == 1).any() and (dimensions == 2).any()):
+        return frame
+    return frame.set_geometry(frame.geometry.mask(dimensions == 2, frame.boundary))
+
+
+def _style_row(layer: StyledLayer, polygons: bool) -> dict[str, object]:
+    return {
+        "f_table_catalog": "",
+        "f_table_schema": "",
+        "f_table_name": layer.name,
+        "f_geometry_column": "geom",
+        "styleName": layer.name,
+        "styleQML": to_qml(layer.style, polygons=polygons),
+        "styleSLD": "",
+        "useAsDefault": True,
+        "description": layer.description,
+        "owner": "",
+        "ui": "",
+        "update_time": pd.Timestamp(0),  # QGIS sorts by it; a constant keeps the table repeatable
+    }

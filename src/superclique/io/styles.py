@@ -1,0 +1,64 @@
+"""QGIS layer styles, as the QML text that a GeoPackage can carry."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from xml.etree.ElementTree import Element, SubElement, tostring
+
+_QGIS_VERSION = "3.22.0"  # the oldest that these were read in; QGIS converts from the version stated
+
+
+@dataclass(frozen=True)
+class Symbol:
+    """A line, or the outline of a polygon."""
+
+    label: str
+    colour: str  # #rrggbb
+    width: float  # in screen pixels
+    arrow: bool = False
+
+
+@dataclass(frozen=True)
+class Style:
+    """A symbol for each value of `field`. The one for "" takes all other values."""
+
+    symbols: Mapping[str, Symbol]
+    field: str | None = None
+
+
+def to_qml(style: Style, *, polygons: bool) -> str:
+    """A categorised renderer, or a single symbol if the style has no field."""
+    document = Element("qgis", version=_QGIS_VERSION, styleCategories="Symbology")
+    renderer = SubElement(document, "renderer-v2", type="singleSymbol")
+    if style.field:
+        renderer.attrib |= {"type": "categorizedSymbol", "attr": style.field}
+        categories = SubElement(renderer, "categories")
+        for name, (value, symbol) in enumerate(style.symbols.items()):
+            SubElement(
+                categories, "category", value=value, label=symbol.label, symbol=str(name), render="true"
+            )
+    symbols = SubElement(renderer, "symbols")
+    for name, symbol in enumerate(style.symbols.values()):
+        parent = SubElement(symbols, "symbol", name=str(name), type="fill" if polygons else "line", alpha="1")
+        _add_stroke(parent, symbol, polygons)
+    return tostring(document, encoding="unicode")
+
+
+def _add_stroke(parent: Element, symbol: Symbol, polygons: bool) -> None:
+    colour = ",".join(str(channel) for channel in bytes.fromhex(symbol.colour[1:]))
+    outline = {"outline_color": f"{colour},255", "outline_width": symbol.width, "outline_width_unit": "Pixel"}
+    if polygons:
+        _add_layer(parent, "SimpleFill", color=f"{colour},40", **outline)
+    else:
+        _add_layer(parent, "SimpleLine", capstyle="round", joinstyle="round", **outline)
+    if symbol.arrow:
+        heads = _add_layer(parent, "MarkerLine", placement="lastvertex", rotate=1)
+        marker = SubElement(heads, "symbol", name="@0@1", type="marker", alpha="1")
+        _add_layer(marker, "SimpleMarker", name="arrowhead", color=f"{colour},255", size=2, **outline)
+
+
+def _add_layer(parent: Element, kind: str, **settings: object) -> Element:
+    layer = SubElement(parent, "layer", {"class": kind, "enabled": "1", "pass": "0"})
+    options = SubElement(layer, "Option", type="Map")
+    for name, value in settings.items():
+        SubElement(options, "Option", name=name, value=str(value), type="QString")
+    return layer

@@ -1,0 +1,113 @@
+"""A summary in words. The terminal, the pictures, the report and the notebook all say the same."""
+
+import textwrap
+from dataclasses import dataclass
+from typing import Any
+
+from .palette import PENS
+
+Summary = dict[str, Any]
+
+LISTED = ("matched", "missing", "new", "review", "unobserved")
+_WHOLE = 0.995  # a coverage that rounds to 100 %
+_LINE = 100  # characters
+
+
+@dataclass(frozen=True)
+class Fact:
+    label: str
+    value: str
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Total:
+    """How much has one status."""
+
+    status: str
+    count: int
+    length: str
+    share: float  # of the length of all five
+
+
+@dataclass(frozen=True)
+class Captions:
+    """Without a registration there are no facts and no totals: they would look like findings."""
+
+    verdict: str
+    headline: str
+    reason: str
+    facts: tuple[Fact, ...] = ()
+    totals: tuple[Total, ...] = ()
+
+
+def captions_of(summary: Summary) -> Captions:
+    """The words for what `MatchResult.summary` returned."""
+    verdict, reason = summary["verdict"], summary["reason"].rstrip(".") + "."
+    reason = reason[0].upper() + reason[1:]
+    if verdict != "registered":
+        return Captions(verdict, verdict.capitalize(), reason)
+    unit, lengths = summary["unit"], summary["lengths"]
+    whole = sum(lengths.values()) or 1
+    totals = tuple(
+        Total(status, summary["counts"][status], length_text(lengths[status], unit), lengths[status] / whole)
+        for status in LISTED
+    )
+    headline = "Registered in part" if summary["coverage"] < _WHOLE else "Registered"
+    return Captions(verdict, headline, reason, _facts(summary), totals)
+
+
+def _facts(summary: Summary) -> tuple[Fact, ...]:
+    unit, accuracy = summary["unit"], summary["accuracy"]
+
+    def error(label: str, name: str) -> Fact:
+        pixels = accuracy[f"{name}_pixels"]
+        detail = "" if pixels is None or unit == "px" else f"{pixels:.2f} pixels, "
+        return Fact(label, length_text(accuracy[name], unit), f"{detail}on held-out blocks")
+
+    facts = [pose_fact(summary["pose"], unit), error("Error left, RMSE", "rmse"), error("CE90", "ce90")]
+    if summary["coverage"] < _WHOLE:
+        facts.append(Fact("Registered", f"{100 * summary['coverage']:.0f} %", "of the common ground"))
+    return tuple(facts)
+
+
+def pose_fact(pose: Summary, unit: str) -> Fact:
+    """The shift; or the rotation and scale, where the inputs shared no frame to shift in."""
+    if pose["shift"] is None:
+        detail = f"scaled by {pose['scale']:.4g}" + (", mirrored" if pose["mirrored"] else "")
+        return Fact("Rotation found", f"{pose['rotation']:.1f}\N{DEGREE SIGN}", detail)
+    x, y = pose["shift"]
+    if unit == "m":
+        east, north = length_text(abs(x), unit), length_text(abs(y), unit)
+        detail = f"{east} {'west' if x < 0 else 'east'}, {north} {'south' if y < 0 else 'north'}"
+    else:
+        detail = f"{length_text(x, unit)} in x, {length_text(y, unit)} in y"
+    return Fact("Shift found", length_text(abs(complex(x, y)), unit), detail)
+
+
+def length_text(length: float | None, unit: str) -> str:
+    """A length to about three figures, such as "1.24 km"."""
+    if length is None:
+        return "unknown"
+    if unit == "m" and abs(length) >= 1000:
+        length, unit = length / 1000, "km"
+    return f"{length:,.0f} {unit}" if abs(length) >= 100 else f"{length:.3g} {unit}"
+
+
+def plain_lines(summary: Summary) -> str:
+    """A few lines for a terminal."""
+    captions = captions_of(summary)
+    lines = textwrap.wrap(f"{captions.headline}. {captions.reason}", _LINE, break_long_words=False)
+    lines += [f"  {fact.label:<17}{fact.value:>10}   {fact.detail}" for fact in captions.facts]
+    for total in captions.totals:
+        things = count_text(total.count, "line" if total.status == "new" else "feature")
+        lines.append(f"  {PENS[total.status].label:<17}{total.length:>10}   {things}")
+    for rival in summary["rivals"] if captions.verdict == "ambiguous" else ():
+        fact = pose_fact(rival, summary["unit"])
+        lines.append(f"  {'Rival pose':<17}{fact.value:>10}   {fact.detail}")
+    lines += [f"  {scene['data']['name']}: {scene['verdict']}" for scene in summary["scenes"]]
+    return "\n".join(lines)
+
+
+def count_text(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

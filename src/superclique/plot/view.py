@@ -1,0 +1,71 @@
+"""A match as plain arrays in one plane, ready for any of the pictures.
+
+The plane is the data's, with x to the right and y downward: for an image, its pixel coordinates. The
+map is drawn through the inverse of the warp, so that no pixel is ever resampled.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..arrays import Floats, Ints, Mask
+from .palette import STATUSES
+
+if TYPE_CHECKING:
+    from ..io.rasters import Raster
+
+ARROW_SHARE = 0.04  # a typical residual arrow is drawn about this share of the scene long
+
+
+@dataclass(frozen=True, eq=False)
+class MapView:
+    """Segments are (n, 2, 2). A box is its two corners, (2, 2)."""
+
+    verdict: str
+    box: Floats  # what the data covers
+    raster: "Raster | None"
+    data: Floats  # the data's segments
+    lines: Floats  # the map's segments, where they fit best; as given if no pose was found
+    status: Ints  # of each of `lines`, as an index into STATUSES
+    new: Floats  # segments that the map lacks
+    new_rows: Ints  # of each of those, its row in the table of new lines, ascending
+    residuals: Floats  # (blocks, 2, 2): each held-out block's place, and its residual vector
+    as_given: Callable[[Floats], Floats] | None  # from `lines` to the map before registration, if it overlay
+    unit: str  # of `ground`
+    ground: float  # the length of a step of 1
+    north: Floats | None  # a unit vector, if north is known
+
+    @property
+    def registered(self) -> bool:
+        return self.verdict == "registered"
+
+    def map_layers(self) -> dict[str, Floats]:
+        """The map's segments for each pen. Only a registered map is coloured by status."""
+        if not self.registered:
+            return {"map": self.lines}
+        layers = {name: self.lines[self.status == code] for code, name in enumerate(STATUSES)}
+        return layers | {"new": self.new}
+
+    def arrow_gain(self) -> float:
+        """The round factor by which residuals are drawn too long, so that they show."""
+        lengths = np.hypot(*self.residuals[:, 1].T)
+        if not lengths.any():
+            return 1.0
+        extent = np.ptp(self.box, axis=0).max()
+        wanted = extent * min(ARROW_SHARE, 0.7 / np.sqrt(len(lengths)))
+        return max(round_down(wanted / np.sqrt(np.mean(lengths**2))), 1.0)
+
+
+def touching(segments: Floats, box: Floats) -> Mask:
+    """Which segments have bounds that meet a box."""
+    start, stop = segments[:, 0], segments[:, 1]
+    meets = (np.maximum(start, stop) >= box[0]) & (np.minimum(start, stop) <= box[1])
+    return meets[:, 0] & meets[:, 1]
+
+
+def round_down(value: float) -> float:
+    """The largest of 1, 2 or 5 times a power of ten that does not exceed `value`."""
+    power = 10.0 ** np.floor(np.log10(value))
+    return float(power * max(step for step in (1, 2, 5) if step == 1 or step * power <= value))

@@ -1,0 +1,71 @@
+"""The layers of `result.gpkg`, and how QGIS is to draw them."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import geopandas
+import pandas as pd
+
+from ..io.geopackage import StyledLayer, storable, write_geopackage
+from ..io.layer_files import driver_for, write_layer
+from ..io.styles import Style, Symbol
+from ..plot.palette import KIND_COLOURS, PENS, STATUSES, VERDICT_COLOURS
+
+if TYPE_CHECKING:
+    from ..maps.result import MatchResult
+
+_GREY = "#6b7686"
+
+
+def _symbol(pen: str, arrow: bool = False) -> Symbol:
+    return Symbol(PENS[pen].label, PENS[pen].colour, 1.3 * PENS[pen].width, arrow)
+
+
+BY_STATUS = Style({status: _symbol(status) for status in STATUSES}, "status")
+BY_KIND = Style({kind: Symbol(kind.capitalize(), colour, 1) for kind, colour in KIND_COLOURS.items()}, "kind")
+BY_HOLDING = Style(
+    {
+        "true": Symbol("Registered", VERDICT_COLOURS["registered"], 0.3),
+        "false": Symbol("Not registered", VERDICT_COLOURS["failed"], 0.3),
+    },
+    "holds",
+)
+
+
+def layers_of(result: "MatchResult") -> Iterator[StyledLayer]:
+    """Each layer in turn, so that only one is in memory. Without a registration there are just two."""
+    features = _with_ids(result.reference, "map_id", result.features)
+    yield StyledLayer("features", "The map's features, with their status", features, BY_STATUS)
+    if result.verdict == "registered":
+        new = _with_ids(result.new, "new_id")
+        yield StyledLayer("new", "Lines that the map lacks", new, Style({"": _symbol("new")}))
+        link = Style({"": Symbol("Link", _GREY, 1, arrow=True)})
+        yield StyledLayer("links", "From the data to the map, for each pair", result.links, link)
+        arrows = Style({"": _symbol("residual", arrow=True)})
+        yield StyledLayer("residuals", "The error left in each held-out block", result.controls, arrows)
+        if len(result.coverage):
+            yield StyledLayer("coverage", "Where the registration holds", result.coverage, BY_HOLDING)
+    paired = pd.DataFrame({"paired": result.lines.index.isin(result.pairs["data_id"])})
+    style = BY_KIND if result.raster else Style({"": Symbol("Data", _GREY, 1)})
+    yield StyledLayer(
+        "lines", "The data's lines, as given", _with_ids(result.lines, "data_id", paired), style
+    )
+
+
+def write_lines(lines: geopandas.GeoDataFrame, path: Path) -> None:
+    """What `extract_lines` found, in the format that the path implies. A GeoPackage gets a style."""
+    if driver_for(path) == "GPKG":
+        write_geopackage(path, [StyledLayer("lines", "The lines of a radar image", lines, BY_KIND)])
+    else:
+        write_layer(lines, path)
+
+
+def _with_ids(
+    layer: geopandas.GeoDataFrame, name: str, findings: pd.DataFrame | None = None
+) -> geopandas.GeoDataFrame:
+    """The ids, our findings, the user's own columns, and last the geometry."""
+    own = pd.DataFrame(layer).drop(columns=layer.active_geometry_name)
+    parts = [pd.DataFrame({name: layer.index}), findings, own]
+    table = pd.concat([part.reset_index(drop=True) for part in parts if part is not None], axis=1)
+    return geopandas.GeoDataFrame(storable(table), geometry=layer.geometry.array)

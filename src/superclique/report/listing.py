@@ -1,0 +1,137 @@
+"""The report's list of missing, new and doubtful features, and their image chips."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+from ..arrays import Floats, Ints
+from ..io.tiles import Progress, run_tasks
+from ..plot.backdrop import Backdrop
+from ..plot.view import MapView
+from ..segments.geometry import bounds, lengths, thinned, typical_length
+
+if TYPE_CHECKING:
+    from ..maps.result import MatchResult
+
+MOST_LISTED = 1000  # of each status, the most probable first
+CHIP = 64  # pixels; a multiple of JPEG's blocks, so that chips do not bleed into each other
+_CHIPS_ACROSS = 64
+_SURROUNDINGS = 1.5  # a chip's side over its feature's
+_LEAST_SIDE, _MOST_SIDE = 36, 6 * CHIP  # of a chip, in the image's pixels
+_MOST_OUTLINE_SEGMENTS = 60_000  # for all items together
+_MOST_ATTRIBUTES, _MOST_CHARACTERS = 6, 100
+
+
+@dataclass(frozen=True, eq=False)
+class Listing:
+    """`items` are plain values for the page. Each names its range of `outlines`."""
+
+    items: list[dict[str, Any]]
+    outlines: Floats
+
+
+def list_changes(result: "MatchResult", view: MapView) -> Listing:
+    """The features that someone should look at. There are none without a registration."""
+    entries = []
+    if view.registered:
+        entries = [
+            *_features(result, view, "missing"),
+            *_new(result, view),
+            *_features(result, view, "review"),
+        ]
+    least = _LEAST_SIDE if view.raster or not entries else 2 * typical_length(view.lines)
+    items, outlines, start = [], [np.empty((0, 2, 2))], 0
+    for item, segments in entries:
+        outlines.append(thinned(segments, _MOST_OUTLINE_SEGMENTS // len(entries)))
+        centre, side = _chip_square(segments, least, _MOST_SIDE if view.raster else np.inf)
+        length = view.ground * lengths(segments).sum()
+        item |= {"length": _short(length), "centre": [*map(_short, centre)], "side": _short(side)}
+        items.append(item | {"outline": [start, start := start + len(outlines[-1])]})
+    return Listing(items, np.concatenate(outlines))
+
+
+def _features(result: "MatchResult", view: MapView, status: str) -> list[tuple[dict[str, Any], Floats]]:
+    features, lines, layer = result.features, result.inputs.map_lines, result.inputs.map_layer
+    rows = np.flatnonzero(features["status"] == status)
+    rows = rows[_most_probable(features["p_missing"].iloc[rows])]
+    attributes = pd.DataFrame(index=rows) if layer.segments is not None else layer.frame.iloc[rows]
+    owned = _grouped(lines.owner_feature, rows)
+    columns = features.index[rows], features["p_missing"].iloc[rows], _describe(attributes), owned
+    return [
+        (_item(status, name, probability, about), view.lines[lines.owner_segment[owners]])
+        for name, probability, about, owners in zip(*columns, strict=True)
+        if len(owners)
+    ]
+
+
+def _new(result: "MatchResult", view: MapView) -> list[tuple[dict[str, Any], Floats]]:
+    rows = _most_probable(result.new["probability"])
+    new = result.new.iloc[rows]
+    about = _describe(new.drop(columns=["probability", "length"], errors="ignore"))
+    columns = new.index, new["probability"], about, _grouped(view.new_rows, rows)
+    return [
+        (_item("new", f"new {name}", probability, text), view.new[owned])
+        for name, probability, text, owned in zip(*columns, strict=True)
+        if len(owned)
+    ]
+
+
+def _item(status: str, name: object, probability: float, about: str) -> dict[str, Any]:
+    chance = round(probability, 3) if np.isfinite(probability) else None
+    return {"status": status, "id": str(name)[:_MOST_CHARACTERS], "probability": chance, "about": about}
+
+
+def _most_probable(probability: pd.Series) -> Ints:
+    return np.argsort(-probability.to_numpy(), kind="stable")[:MOST_LISTED]
+
+
+def _grouped(owner: Ints, rows: Ints) -> list[Ints]:
+    """For each of `rows`, the places where `owner` has that value."""
+    places = np.flatnonzero(np.isin(owner, rows))
+    groups = pd.Series(places).groupby(owner[places]).indices
+    return [places[groups.get(row, [])] for row in rows]
+
+
+def _describe(table: pd.DataFrame) -> list[str]:
+    """The first few attributes of each row, as one short text."""
+    table = pd.DataFrame(table).select_dtypes(exclude="geometry")
+    texts = []
+    for values, present in zip(table.to_numpy(object), table.notna().to_numpy(), strict=True):
+        shown = np.flatnonzero(present)[:_MOST_ATTRIBUTES]
+        parts = (f"{table.columns[column]}: {_value_text(values[column])}" for column in shown)
+        texts.append(" \N{MIDDLE DOT} ".join(parts)[:_MOST_CHARACTERS])
+    return texts
+
+
+def _value_text(value: object) -> str:
+    return f"{value:.3g}" if isinstance(value, float) and abs(value) < 100 else str(value)
+
+
+def _chip_square(segments: Floats, least: float, most: float) -> tuple[Floats, float]:
+    """The centre and side of a chip. Of a feature that is too long for one, it shows the middle."""
+    low, high = bounds(segments)
+    side = max(_SURROUNDINGS * (high - low).max(), least)
+    return ((low + high) / 2, side) if side <= most else (segments[len(segments) // 2].mean(axis=0), most)
+
+
+def _short(value: float) -> float:
+    return float(f"{value:.7g}")
+
+
+def cut_chips(listing: Listing, backdrop: Backdrop, progress: Progress | None) -> Image.Image:
+    """Cut each item's chip into one picture, and note in the item where it lies."""
+
+    def cut(item: dict[str, Any]) -> Image.Image:
+        return backdrop.picture(
+            np.add(item["centre"], [[-item["side"] / 2], [item["side"] / 2]]), (CHIP, CHIP)
+        )
+
+    chips = run_tasks(cut, listing.items, None, progress, "cutting chips")
+    atlas = Image.new("L", (CHIP * _CHIPS_ACROSS, CHIP * (len(chips) // _CHIPS_ACROSS + 1)))
+    for place, (item, chip) in enumerate(zip(listing.items, chips, strict=True)):
+        item["chip"] = CHIP * (place % _CHIPS_ACROSS), CHIP * (place // _CHIPS_ACROSS)
+        atlas.paste(chip, item["chip"])
+    return atlas

@@ -1,0 +1,112 @@
+"""`write_results`: everything that a match leaves in its folder."""
+
+import json
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..errors import InputError
+from ..io.geopackage import write_geopackage
+from ..io.spreadsheet import write_csv
+from ..io.staging import PathLike, check_output, whole_folder
+from ..io.tiles import Progress
+from ..maps.view import view_of
+from ..plot.backdrop import read_backdrop
+from ..plot.captions import captions_of
+from ..plot.overlay import draw_overlay
+from .html import render_report
+from .layers import layers_of
+from .listing import list_changes
+
+if TYPE_CHECKING:
+    from ..maps.result import MatchResult
+
+NAMES = (
+    "report.html",
+    "overlay.png",
+    "result.gpkg",
+    "matches.csv",
+    "transform.json",
+    "corrected.vrt",
+    "corrected.points",
+    "corrected.tif",
+    "scenes",
+    "summary.json",  # the last to arrive, so it marks a complete result
+)
+_STAGE, _STEPS = "writing results", 4
+
+
+def check_results_folder(folder: PathLike, *, overwrite: bool, inputs: Iterable[PathLike]) -> None:
+    """Raise now what `write_results` would raise after a long match."""
+    inputs = list(inputs)
+    for name in NAMES:
+        check_output(Path(folder, name), overwrite=overwrite, inputs=inputs)
+
+
+def write_results(
+    result: "MatchResult",
+    folder: PathLike,
+    *,
+    overwrite: bool = False,
+    resample: bool = False,
+    progress: Progress | None = None,
+) -> list[Path]:
+    """Write a result's files into a folder, all of them or none, and return their paths.
+
+    Every result has `report.html`, `overlay.png`, `result.gpkg`, `matches.csv` and `summary.json`. A
+    registered one adds `transform.json`, and for an image `corrected.vrt` and `corrected.points`; with
+    `resample`, also `corrected.tif`. Of several images, each has its own under `scenes/`.
+
+    Raises:
+        OutputError: The folder holds earlier results and `overwrite` is not set, a file would replace
+            an input, or the disk is full. Earlier results are then as they were.
+    """
+    if resample and result.raster is None:
+        raise InputError("Only an image can be resampled. Move lines onto the map with `superclique apply`.")
+    summary, progress = result.summary(), progress or (lambda *_: None)
+    with whole_folder(folder, NAMES, overwrite=overwrite, inputs=_input_files(summary)) as stage:
+        _write_pictures(result, summary, stage, progress)
+        progress(_STAGE, 1, _STEPS)
+        write_geopackage(stage / "result.gpkg", layers_of(result))
+        progress(_STAGE, 3, _STEPS)
+        _write_scene(result, stage, resample and not result.scenes, progress)
+        for number, scene in enumerate(result.scenes, 1):
+            name = f"{number}-{Path(summary['scenes'][number - 1]['data']['name']).stem}"
+            (stage / "scenes" / name).mkdir(parents=True)
+            _write_scene(scene, stage / "scenes" / name, resample, progress)
+        (stage / "summary.json").write_text(json.dumps(summary, indent=2, allow_nan=False) + "\n")
+        progress(_STAGE, _STEPS, _STEPS)
+        return [Path(folder, name) for name in NAMES if (stage / name).exists()]
+
+
+def _write_pictures(result: "MatchResult", summary: dict[str, Any], folder: Path, progress: Progress) -> None:
+    view = view_of(result)
+    backdrop = read_backdrop(view.raster, progress) if view.raster else None
+    # Speckle hardly compresses, so the quickest level loses little.
+    draw_overlay(view, captions_of(summary), backdrop).save(folder / "overlay.png", compress_level=1)
+    page = render_report(summary, view, list_changes(result, view), backdrop, progress)
+    (folder / "report.html").write_text(page, "utf-8", "replace")
+
+
+def _write_scene(result: "MatchResult", folder: Path, resample: bool, progress: Progress) -> None:
+    """The pairs of one scene, and its correction if it has one."""
+    write_csv(result.pairs, folder / "matches.csv")
+    if result.verdict != "registered":
+        return
+    result.transform.save(folder / "transform.json")
+    if result.raster is not None:
+        from ..maps import corrected
+
+        corrected.write_vrt(result.raster, result.transform, folder / "corrected.vrt")
+        corrected.write_points(result.raster, result.transform, folder / "corrected.points")
+        if resample:
+            corrected.write_geotiff(result.raster, result.transform, folder / "corrected.tif", progress)
+
+
+def _input_files(summary: dict[str, Any]) -> list[PathLike]:
+    sources = [summary["map"], *(scene["data"] for scene in [summary, *summary["scenes"]])]
+    paths = [source["path"] for source in sources] + [
+        summary["settings"].get(name) for name in ("mask", "ties")
+    ]
+    return [path for path in paths if isinstance(path, str | os.PathLike)]
