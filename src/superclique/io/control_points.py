@@ -43,7 +43,7 @@ def write_control_points(image: str, control: Floats, crs: str | None, path: Pat
     """
     with open_dataset(image) as dataset:
         matrix = np.diag([1.0, -1.0, 1.0]) if dataset.transform.is_identity else np.array(dataset.transform)
-    rows = np.column_stack([control[:, 2:], apply_affine(matrix.reshape(3, 3), control[:, :2])])
+    rows = np.column_stack([control[:, 2:], apply_affine(matrix.reshape(3, 3)[:2], control[:, :2])])
     lines = [f"#CRS: {crs}"] if crs else []
     lines += [_POINTS_HEADER, *(",".join(map(repr, row)) + ",1,0,0,0" for row in rows.tolist())]
     path.write_text("\n".join(lines) + "\n", encoding="utf-8")

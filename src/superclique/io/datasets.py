@@ -45,6 +45,10 @@ def open_dataset(path: str, **options: str) -> Iterator[rasterio.DatasetReader]:
     try:
         with rasterio.Env(**_SETTINGS), rasterio.open(path, **options) as dataset:
             opened = True
+            if dataset.driver == "VRT" and (remote := [name for name in dataset.files if "://" in name]):
+                raise UnreadableError(
+                    f"{path} takes its pixels from the network ({remote[0]}). Copy them first."
+                )
             yield dataset
     except RasterioError as error:
         if opened:

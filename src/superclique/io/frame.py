@@ -68,7 +68,8 @@ class Frame:
     @property
     def scale(self) -> float:
         """The length of one unit of the map's work coordinates in `unit`, averaged over directions."""
-        return float(np.sqrt(abs(np.linalg.det(self.ground))))
+        (a, b), (c, d) = self.ground
+        return float(np.sqrt(abs(a * d - b * c)))
 
     def data_to_work(self, xy: Floats) -> Floats:
         """The data's own coordinates (..., 2) to work coordinates."""

@@ -3,13 +3,14 @@
 A local file can name remote ones: a VRT its sources, GML its schema, GeoJSON its CRS. GDAL would fetch them.
 """
 
-# GDAL has no switch for this, but curl refuses a proxy of an unknown scheme before it opens any socket.
-_NO_PROXY_LIKE_IT = "offline://superclique"
+# GDAL has no switch for this, but curl refuses a malformed proxy before it opens any socket.
+# Only hosts that the user exempts from all proxies, with `no_proxy`, stay within reach.
+_MALFORMED_PROXY = "offline://superclique"
 
 OFFLINE = {
     "CPL_VSIL_CURL_ALLOWED_FILENAME": "none",  # /vsicurl/, /vsis3/ and their kin open no other name
-    "GDAL_HTTP_PROXY": _NO_PROXY_LIKE_IT,
-    "GDAL_HTTPS_PROXY": _NO_PROXY_LIKE_IT,
+    "GDAL_HTTP_PROXY": _MALFORMED_PROXY,
+    "GDAL_HTTPS_PROXY": _MALFORMED_PROXY,
     "GML_DOWNLOAD_SCHEMA": "NO",
 }
 """GDAL's configuration while a file is read."""

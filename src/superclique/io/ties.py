@@ -25,6 +25,7 @@ _MAP_COLUMNS = [
     *[("easting", "northing"), ("east", "north"), ("x", "y"), *_DEGREE_COLUMNS],
 ]
 _SEPARATORS = ",;\t| "
+_REMARK = re.compile(r"(?i)#(?![a-z/0]+[!?]|n/a)|(total|sum|mean)\s+-?\d")  # but not an error, as #DIV/0!
 _DISABLED = {"0", "false", "no"}
 
 
@@ -89,7 +90,7 @@ def _from_file(path: Path) -> Ties:
     rows = []
     for number, cells in enumerate(_split(lines[start + 1 :], separator), start + 2):
         row = dict(zip(header, (cell.strip() for cell in cells), strict=False))
-        if not any(row.values()) or cells[0].startswith("#") or row.get("enable", "").lower() in _DISABLED:
+        if not _is_point(cells) or row.get("enable", "").lower() in _DISABLED:
             continue
         if any(cells[len(header) :]):
             raise InputError(f"Line {number} of {path} has more values than the header has names.")
@@ -102,6 +103,12 @@ def _from_file(path: Path) -> Ties:
     return Ties(
         points[:, :2], points[:, 2:], "pixels" if data in _PIXEL_COLUMNS else "either", parse_crs(crs)
     )
+
+
+def _is_point(cells: list[str]) -> bool:
+    """Whether a row is not empty, a comment, a row of units or one of totals."""
+    text = " ".join(cells).strip()
+    return bool(re.search(r"\d", text)) and not _REMARK.match(text)
 
 
 def _split(lines: list[str], separator: str) -> list[list[str]]:

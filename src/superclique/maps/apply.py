@@ -4,11 +4,10 @@ import os
 from pathlib import Path
 from typing import Any
 
-from pyogrio.errors import DataLayerError, DataSourceError
-
-from ..errors import InputError, OutputError
+from ..errors import InputError
 from ..io.control_points import write_control_points, write_control_vrt
 from ..io.datasets import is_raster, locate, open_dataset, read_georeferencing
+from ..io.layer_files import write_layer
 from ..io.options import Selection
 from ..io.resampled import write_resampled
 from ..io.staging import whole_file
@@ -59,7 +58,10 @@ def apply_transform(
             _write_raster(correction, staged, resampling, progress)
         else:
             features = read_layer(source, Selection(layer=layer, crs=crs, role="layer")).frame
-            _write_layer(transform.carry(features, to=to, densify=densify), staged)
+            # A GeoPackage takes the column "fid" for its own feature ids, so the rows keep theirs.
+            with_ids = staged.suffix.lower() == ".gpkg" and "fid" not in features.columns
+            moved = transform.carry(features, to=to, densify=densify)
+            write_layer(moved.reset_index(drop=not with_ids), staged)
 
 
 def _write_raster(correction: Correction, path: Path, method: str | None, progress: Progress | None) -> None:
@@ -71,13 +73,3 @@ def _write_raster(correction: Correction, path: Path, method: str | None, progre
         _CONTROL_WRITERS[suffix](correction.path, correction.control(), correction.crs, path)
     else:
         raise InputError(f"A raster is written as .tif, .vrt or .points, not as {path.name}.")
-
-
-def _write_layer(features: Any, path: Path) -> None:
-    suffix = path.suffix.lower()
-    standard = {"RFC7946": "YES"} if suffix in (".geojson", ".json") and features.crs else {}
-    try:
-        # A GeoPackage takes the column "fid" for its own feature ids, so the rows keep theirs.
-        features.to_file(path, index=suffix == ".gpkg" and "fid" not in features.columns, **standard)
-    except (DataSourceError, DataLayerError, ValueError) as error:
-        raise OutputError(f"cannot write {path.name} as a vector file: {error}") from error

@@ -130,13 +130,15 @@ class Transform:
             raise UnreadableError(f"{path} is not a saved transform.")
         if saved.get("version") != VERSION:
             raise UnreadableError(
-                f"{path} is a transform of format version {saved.get('version')}, and this superclique "
+                f"{path} is a transform of format version {saved.get('version')!r}, and this superclique "
                 f"reads version {VERSION}."
             )
         try:
-            return cls(Frame.from_dict(saved["frame"]), Warp.from_dict(saved["warp"]))
+            transform = cls(Frame.from_dict(saved["frame"]), Warp.from_dict(saved["warp"]))
+            json.dumps(transform.to_dict(), allow_nan=False)  # every number is finite
         except (KeyError, TypeError, ValueError) as error:
             raise UnreadableError(f"The transform {path} is damaged: {error!r}.") from error
+        return transform
 
 
 def _points(xy: Any) -> Floats:

@@ -127,7 +127,9 @@ def _are_thin(polygons: np.ndarray, width: Floats, length: Floats, tracing: Trac
         thin = narrow & (length >= _THIN * width)
     # Among hedges, a short one is a hedge too.
     thin |= narrow & (thin.mean() > 0.5)
-    thin[thin] = ~_are_hemmed_in(polygons[thin], width[thin], polygons)
+    hemmed_in = _are_hemmed_in(polygons[thin], width[thin], polygons)
+    # Among strip fields, the outermost is a field too.
+    thin[thin] = ~hemmed_in & (2 * hemmed_in.sum() <= len(hemmed_in))
     return thin
 
 

@@ -1,0 +1,102 @@
+import zipfile
+
+import geopandas
+import numpy as np
+import pytest
+import shapely
+from sample_files import UTM, hedges, lines_frame
+
+from superclique.errors import EmptyInputError, InputError, LimitError, UnreadableError
+from superclique.io import vectors
+from superclique.io.layer_files import write_layer
+from superclique.io.options import Selection
+from superclique.io.vectors import read_layer
+
+SEGMENTS = hedges(3)
+FRAME = lines_frame(SEGMENTS, name=["haie", "forêt", "clôture"], kind=["hedge", "wood", "hedge"])
+
+
+@pytest.mark.parametrize("suffix", ["gpkg", "shp", "geojson", "kml", "gml", "fgb"])
+def test_formats_give_the_same_features_and_are_not_written_to(tmp_path, suffix):
+    path = tmp_path / f"map.{suffix}"
+    write_layer(FRAME, path)
+    (tmp_path / "map.xsd").unlink(missing_ok=True)
+    before = sorted(tmp_path.iterdir())
+    layer = read_layer(path, Selection(where="kind = 'hedge'", id_field="NAME"))
+    found = layer.frame.to_crs(UTM).loc[["haie", "clôture"]].get_coordinates()
+    assert len(layer) == 2
+    np.testing.assert_allclose(found, SEGMENTS[[0, 2]].reshape(-1, 2), atol=0.01, rtol=0)
+    assert sorted(tmp_path.iterdir()) == before
+
+
+@pytest.mark.parametrize("inside", ["", "download/shapes/"])
+def test_a_zipped_shapefile_is_found_in_its_folder(tmp_path, inside):
+    FRAME.to_file(tmp_path / "map.shp", encoding="cp1252")
+    with zipfile.ZipFile(tmp_path / "MAP.ZIP", "w") as archive:
+        for part in tmp_path.glob("map.*"):
+            archive.write(part, inside + part.name)
+        archive.writestr("__MACOSX/._map.shp", "")
+    assert read_layer(tmp_path / "MAP.ZIP").frame["name"].tolist() == ["haie", "forêt", "clôture"]
+
+
+def test_an_encoding_that_is_not_declared_can_be_given(tmp_path):
+    path = tmp_path / "map.shp"
+    FRAME.assign(name=["изгородь", "лес", "забор"]).to_file(path, encoding="cp1251")
+    path.with_suffix(".cpg").unlink()
+    assert read_layer(path, Selection(encoding="cp1251")).frame["name"][1] == "лес"
+    path.with_suffix(".cpg").write_text("UTF-8")
+    with pytest.raises(UnreadableError, match="--encoding"):
+        read_layer(path)
+    assert read_layer(path, Selection(encoding="cp1251")).frame["name"][1] == "лес"
+
+
+def test_an_array_stays_an_array():
+    layer = read_layer(SEGMENTS)
+    assert np.shares_memory(layer.segments, SEGMENTS)
+    assert layer.ids.tolist() == [0, 1, 2]
+
+
+def test_a_crs_override_leaves_the_callers_frame_alone():
+    layer = read_layer(FRAME, Selection(crs="EPSG:32632", id_field="name"))
+    assert layer.frame.crs == "EPSG:32632"
+    assert FRAME.crs == UTM
+    assert FRAME.index.tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("source", "selection", "error", "message"),
+    [
+        ("nowhere.gpkg", {}, UnreadableError, "does not exist"),
+        (__file__, {}, UnreadableError, "as a vector file"),
+        (FRAME[:0], {}, EmptyInputError, "no features"),
+        (geopandas.GeoSeries([None, shapely.LineString()]), {}, EmptyInputError, "no features"),
+        (np.zeros((0, 2, 2)), {}, EmptyInputError, "no features"),
+        (np.zeros((3, 4)), {}, InputError, r"shape \(3, 4\)"),
+        (None, {}, InputError, "NoneType"),
+        (SEGMENTS * [[[1]], [[np.nan]], [[1]]], {}, InputError, "Row 1"),
+        (FRAME, {"id_field": "kind"}, InputError, "'hedge' occurs twice"),
+        (FRAME, {"id_field": "code"}, InputError, "fields are: name, kind"),
+        (FRAME, {"where": "kind = 'hedge'"}, InputError, "apply to files"),
+        (FRAME, {"crs": "UTM please"}, InputError, "not a known CRS"),
+    ],
+)
+def test_bad_input_names_its_fault(source, selection, error, message):
+    with pytest.raises(error, match=message):
+        read_layer(source, Selection(**selection))
+
+
+@pytest.mark.parametrize("suffix", ["gpkg", "shp"])
+def test_a_bad_condition_lists_the_fields(tmp_path, suffix):
+    FRAME.to_file(path := tmp_path / f"map.{suffix}")
+    with pytest.raises(InputError, match="fields are: name, kind"):
+        read_layer(path, Selection(where="kind = hedge"))
+    with pytest.raises(EmptyInputError, match="where kind = 'wall'"):
+        read_layer(path, Selection(where="kind = 'wall'"))
+
+
+def test_too_many_features_are_refused(tmp_path, monkeypatch):
+    FRAME.to_file(tmp_path / "map.gpkg")
+    monkeypatch.setattr(vectors, "MAX_FEATURES", 2)
+    for source in (tmp_path / "map.gpkg", FRAME, SEGMENTS):
+        with pytest.raises(LimitError, match="3 features"):
+            read_layer(source)
