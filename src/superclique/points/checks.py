@@ -41,3 +41,10 @@ def one_for_each(values: ArrayLike, count: int, name: str, below: float = np.inf
     if not ((numbers > 0) & (numbers < below)).all():
         raise InputError(f"{name} must be above 0 and below {below:g}")
     return np.broadcast_to(numbers, count).copy()
+
+
+def as_whole_number(value: object, name: str, least: int, most: float = np.inf) -> int:
+    if not isinstance(value, int | np.integer) or not least <= value <= most:
+        span = f"from {least} to {most:,}" if np.isfinite(most) else f"of at least {least}"
+        raise InputError(f"{name} must be a whole number {span}, not {value!r}")
+    return int(value)

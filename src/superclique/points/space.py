@@ -1,6 +1,7 @@
 """From the user's noise and shift options to whitened coordinates, in which the kernels work."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,7 +26,7 @@ class Space:
         """The number of axes that may shift."""
         return len(self.prior.curvature)
 
-    @property
+    @cached_property
     def log_peak_density(self) -> float:
         """log f0(0): the log density of the noise at its centre, in the user's units."""
         return -float(np.linalg.slogdet(2 * np.pi * self.covariance)[1]) / 2
@@ -40,6 +41,12 @@ class Space:
         # The curvatures are those of the precision matrix along `axes`, which need not be orthogonal.
         root = np.sqrt(self.prior.curvature[known, None]) * np.linalg.pinv(axes)[known]
         return float(np.linalg.slogdet(root @ root.T / (2 * np.pi))[1]) / 2
+
+    def log_shifts(self, sides: Floats, pairs: int) -> float:
+        """The log number of shifts that `pairs` pairs can tell apart, for points in a box with these sides."""
+        room = np.linalg.norm(self.whitener[: self.moving] * sides, axis=1)
+        width = np.sqrt(2 * np.pi / np.maximum(self.prior.curvature, np.finfo(float).eps))
+        return float(np.log(np.maximum(np.minimum(room, width) * np.sqrt(pairs / (2 * np.pi)), 1)).sum())
 
     def whiten(self, points: Floats) -> Floats:
         return points @ self.whitener.T

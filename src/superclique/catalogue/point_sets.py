@@ -1,0 +1,163 @@
+"""Hypotheses that are point sets, and the likelihood of a query under each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..arrays import Floats, Ints
+from ..compute import in_threads
+from ..errors import EmptyInputError, InputError
+from ..points.checks import as_numbers, as_points, one_for_each
+from ..points.likelihood import Index, Library, PointSet, index_points, score_sets
+from ..points.model import Density, canonical_order, extent, log_false_alarms, log_odds
+from ..points.problem import ANCHORS, Problem
+from ..points.result import PointMatch
+from ..points.space import Space, make_space
+from .evidence import Evidence
+
+# Sets scored by one task: enough to hide its overhead, few enough that one query keeps every core busy.
+_SETS_IN_A_TASK = 4096
+
+
+@dataclass(frozen=True, eq=False)
+class PointSets:
+    """Set `h` is rows `first[h]:first[h + 1]` of `points` and of `detection`; `options` are `make_space`'s."""
+
+    points: Floats
+    first: Ints
+    detection: Floats
+    density: Density | None
+    options: dict[str, Any]
+
+    def __post_init__(self) -> None:
+        _ = self.space  # which checks the options
+
+    def to_arrays(self) -> dict[str, Any]:
+        arrays = {"points": self.points, "first": self.first, "detection": self.detection}
+        return arrays | {"false_alarm_density": self.density} | self.options
+
+    @staticmethod
+    def from_arrays(arrays: dict[str, Any]) -> "PointSets":
+        sets, detection = (np.split(arrays[name], arrays["first"][1:-1]) for name in ("points", "detection"))
+        options = {name: arrays.get(name) for name in ("noise", "max_shift", "shift_prior")}
+        return gather_sets(sets, detection, arrays.get("false_alarm_density"), options)
+
+    @cached_property
+    def space(self) -> Space:
+        return make_space(self.points.shape[1], **self.options)
+
+    def __len__(self) -> int:
+        return len(self.first) - 1
+
+    def __getitem__(self, hypothesis: int) -> Floats:
+        return self.points[self.first[hypothesis] : self.first[hypothesis + 1]]
+
+    def weigh(self, queries: Sequence[ArrayLike], allowed: Ints, offset: int, kind: str) -> list[Evidence]:
+        """The evidence for each `allowed` hypothesis. Messages count the queries from `offset`."""
+        if kind == "correlation":
+            raise InputError("only a catalogue made from chips has correlation as evidence")
+        attributes = self.points.shape[1]
+        checked = [as_points(query, f"query {k}", attributes) for k, query in enumerate(queries, offset)]
+        return in_threads(lambda query: self._weigh(query, allowed), checked)
+
+    def _weigh(self, query: Floats, allowed: Ints) -> Evidence:
+        log_false = self._log_false(query)
+        index = self._index(query, log_false)
+        shifts = np.zeros((len(allowed), query.shape[1]))
+
+        def score(start: int) -> Floats:
+            part = slice(start, start + _SETS_IN_A_TASK)
+            return score_sets(index, self._library, allowed[part], self.space.prior, ANCHORS, shifts[part])
+
+        scores = np.concatenate(in_threads(score, range(0, len(allowed), _SETS_IN_A_TASK)))
+        scores += self._log_all_missed[allowed]
+        return Evidence(allowed, scores, self._log_none(query, log_false), query, self.space.restore(shifts))
+
+    def score_near(self, query: Floats, hypotheses: Ints, starts: Floats) -> tuple[Floats, Floats]:
+        """Log likelihoods, less a term of the query alone, and their shifts, climbing from `starts`."""
+        index, shifts = self._index(query, self._log_false(query)), self.space.whiten_shift(starts)
+        scores = score_sets(index, self._library, hypotheses, self.space.prior, 0, shifts)
+        return scores + self._log_all_missed[hypotheses], self.space.restore(shifts)
+
+    def match(self, query: Floats, hypothesis: int, shift: Floats) -> PointMatch:
+        """The pairs behind a hypothesis's score."""
+        detection = self.detection[self.first[hypothesis] : self.first[hypothesis + 1]]
+        problem = Problem(query, self[hypothesis], detection, np.exp(self._log_false(query)))
+        return problem.solve(self.space, shift)
+
+    @cached_property
+    def _owner(self) -> Ints:
+        return np.repeat(np.arange(len(self)), np.diff(self.first))
+
+    @cached_property
+    def _library(self) -> Library:
+        order = canonical_order(np.column_stack([self._owner, self.points]))
+        return Library(self.space.whiten(self.points[order]), log_odds(self.detection[order]), self.first)
+
+    @cached_property
+    def _log_all_missed(self) -> Floats:
+        return np.bincount(self._owner, np.log1p(-self.detection), len(self))
+
+    @cached_property
+    def _detections(self) -> float:
+        """Expected detections of a typical set: false alarms must not depend on the hypothesis."""
+        return float(self.detection.sum()) / len(self)
+
+    @cached_property
+    def _largest_gain(self) -> float:
+        return float(self._library.gain.max(initial=0))
+
+    def _log_false(self, query: Floats) -> Floats:
+        return log_false_alarms(query, self.density, self._detections, self.space)
+
+    def _index(self, query: Floats, log_false: Floats) -> Index:
+        order = canonical_order(query)
+        measured = PointSet(self.space.whiten(query[order]), self.space.log_peak_density - log_false[order])
+        return index_points(measured, self._largest_gain)
+
+    def _log_none(self, query: Floats, log_false: Floats) -> float:
+        """The log likelihood, on the hypotheses' scale, that the query is points strewn evenly over its box.
+
+        As a Poisson process of n points that is n log(n / volume) - n. A hypothesis leaves out the like term
+        of its false alarms, and was free to choose among many shifts; both are made good here.
+        """
+        count = len(query)
+        if count == 0:
+            return 0.0
+        sides = extent(query, self.space)
+        log_volume = np.log(sides).sum()
+        false_alarms = min(np.exp(log_false.mean() + log_volume), count)
+        strewn = count * (np.log(count) - log_volume - 1) - log_false.sum() + false_alarms
+        return float(strewn + self.space.log_shifts(sides, count))
+
+
+def gather_sets(
+    sets: Sequence[ArrayLike], detection: Any, density: ArrayLike | None, options: dict[str, Any]
+) -> PointSets:
+    """Check and join the sets. `detection` is one probability, or an entry for each set."""
+    checked = [as_points(points, f"point set {h}") for h, points in enumerate(sets)]
+    attributes = next((points.shape[1] for points in checked if len(points)), None)
+    if attributes is None:
+        raise EmptyInputError("a catalogue needs at least one point set with a point in it")
+    checked = [
+        as_points(points if len(points) else [], f"point set {h}", attributes)
+        for h, points in enumerate(checked)
+    ]
+    first = np.cumsum([0, *map(len, checked)])
+    if not np.iterable(detection):
+        chances = one_for_each(detection, first[-1], "detection", 1)
+    elif len(detection) == len(checked):  # type: ignore[arg-type]
+        pairs = zip(detection, checked, strict=True)
+        chances = np.concatenate(
+            [one_for_each(chance, len(points), "detection", 1) for chance, points in pairs]
+        )
+    else:
+        raise InputError(f"detection must be one probability, or an entry for each of {len(checked)} sets")
+    if density is not None:
+        density = one_for_each(density, 1, "false_alarm_density")[0]
+    options = {name: None if value is None else as_numbers(value, name) for name, value in options.items()}
+    return PointSets(np.concatenate(checked), first, chances, density, options)

@@ -1,0 +1,130 @@
+"""Bayes' rule over hypotheses and classes (eq. 3 of the point-set paper), and the result that holds it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..arrays import Floats, Ints
+from ..errors import InputError
+from ..points.checks import as_numbers
+from ..points.result import PointMatch
+from .evidence import Evidence
+from .point_sets import PointSets
+
+Priors = Mapping[Any, float] | ArrayLike
+
+
+def hypothesis_priors(priors: Priors | None, classes: NDArray[Any], class_of: Ints) -> Floats:
+    """P(H) for each hypothesis, from a weight for each or for each class. Classes are equal by default."""
+    if priors is None:
+        priors = dict.fromkeys(classes.tolist(), 1.0)
+    if isinstance(priors, Mapping):
+        if odd := set(priors) ^ set(classes.tolist()):
+            raise InputError(f"priors must name every class and no other; look at {sorted(map(str, odd))}")
+        by_class = as_numbers([priors[name] for name in classes.tolist()], "priors")
+        weights = (by_class / np.bincount(class_of))[class_of]
+    else:
+        weights = as_numbers(priors, "priors")
+    if weights.shape != class_of.shape:
+        raise InputError(
+            f"priors must be a dict by class, or {len(class_of)} weights, one for each hypothesis"
+        )
+    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.max() > 0):
+        raise InputError("priors must be finite and not negative, and one must be above 0")
+    return weights / weights.sum()
+
+
+class Posterior(NamedTuple):
+    """One query's `probability` over the `hypotheses` considered, and what is known of the best one."""
+
+    hypotheses: Ints
+    probability: Floats
+    log_bayes_factor: float
+    best: int
+    points: Floats
+    shift: Floats
+    correlation: float
+
+
+def posterior(evidence: Evidence, priors: Floats) -> Posterior:
+    joint = evidence.log_likelihood + np.log(priors[evidence.hypotheses])
+    top = int(joint.argmax())
+    relative = np.exp(joint - joint[top])
+    return Posterior(
+        evidence.hypotheses,
+        relative / relative.sum(),
+        log_bayes_factor=float(joint[top] + np.log(relative.sum()) - evidence.log_none),
+        best=int(evidence.hypotheses[top]),
+        points=evidence.points,
+        shift=evidence.shifts[top].copy(),
+        correlation=np.nan if evidence.correlation is None else evidence.correlation[top],
+    )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Classification:
+    """What a catalogue makes of some queries. Arrays have a row for each query.
+
+    Attributes
+    ----------
+    labels, probability
+        The most probable class and its probability, given that the query is in the catalogue.
+    classes, class_probability
+        The sorted classes, and (queries, classes) probabilities.
+    none
+        The probability that the query is none of these.
+    hypotheses, poses
+        The most probable single hypothesis, as its number in the catalogue, and its pose label (or None).
+    shifts, correlation
+        What carries that hypothesis onto the query; and their correlation, if they are chips, or else NaN.
+    """
+
+    labels: NDArray[Any]
+    probability: Floats
+    classes: NDArray[Any]
+    class_probability: Floats
+    none: Floats
+    hypotheses: Ints
+    poses: NDArray[Any] | None
+    shifts: Floats
+    correlation: Floats
+    _posteriors: list[Posterior]
+    _sets: PointSets
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __repr__(self) -> str:
+        return f"Classification(labels={self.labels}, probability={self.probability.round(3)})"
+
+    def columns(self) -> dict[str, Any]:
+        """The main figures for each query, ready for `pandas.DataFrame`."""
+        main = {"label": self.labels, "probability": self.probability, "none": self.none}
+        return main | {"hypothesis": self.hypotheses, "pose": self.poses, "correlation": self.correlation}
+
+    @property
+    def points(self) -> list[Floats]:
+        """Each query's points; for chips, the peaks."""
+        return [query.points for query in self._posteriors]
+
+    @cached_property
+    def hypothesis_probability(self) -> Floats:
+        """(queries, hypotheses) probabilities; 0 for a chip that was not shortlisted."""
+        table = np.zeros((len(self), len(self._sets)))
+        for row, query in zip(table, self._posteriors, strict=True):
+            row[query.hypotheses] = query.probability
+        return table
+
+    def match(self, query: int) -> PointMatch:
+        """The match of one query with its best hypothesis."""
+        found = self._posteriors[query]
+        return self._sets.match(found.points, found.best, found.shift)
+
+    @cached_property
+    def pairs(self) -> list[Ints]:
+        """For each query, (k, 2): row of its points, row of its best hypothesis's."""
+        return [self.match(query).pairs for query in range(len(self))]

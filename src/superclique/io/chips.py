@@ -1,0 +1,108 @@
+"""Image chips of single targets: MSTAR's Phoenix files and ordinary images."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from ..arrays import Floats
+from ..errors import EmptyInputError, LimitError, UnreadableError
+
+# A chip shows one target. Anything larger is a scene, from which chips should be cut first.
+MAX_CHIP_SIDE = 2048
+
+_PHOENIX_START = b"[PhoenixHeaderVer"
+_PHOENIX_END = b"[EndofPhoenixHeader]"
+_LONGEST_HEADER = 2**16
+_IMAGE_SUFFIXES = {".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".tif", ".tiff", ".webp"}
+
+
+@dataclass(frozen=True, eq=False)
+class Chip:
+    """Linear magnitudes (rows, columns), with the label and pose that the file gives.
+
+    A Phoenix file names its target type and azimuth in degrees. An image's label is the name of its folder,
+    and its pose is NaN.
+    """
+
+    magnitude: Floats
+    label: str
+    pose: float = np.nan
+
+
+def read_chip(path: str | os.PathLike[str]) -> Chip:
+    """Read a Phoenix file or an image. Colour becomes grey."""
+    path = Path(path)
+    try:
+        return _read_phoenix(path) if _is_phoenix(path) else _read_image(path)
+    except Image.DecompressionBombError as error:
+        raise LimitError(f"{path} is larger than a chip's limit of {MAX_CHIP_SIDE} pixels a side") from error
+    except Image.UnidentifiedImageError as error:
+        raise UnreadableError(f"{path} is neither a Phoenix file nor an image") from error
+    except UnreadableError:
+        raise
+    except OSError as error:
+        raise UnreadableError(f"cannot read {path}: {error.strerror or error}") from error
+
+
+def find_chips(folder: str | os.PathLike[str]) -> list[Path]:
+    """The Phoenix files and images in a folder and below it, sorted. Hidden files are passed over."""
+    folder = Path(folder)
+    if not folder.is_dir():
+        raise UnreadableError(f"{folder} is not a folder")
+    visible = (
+        path
+        for path in sorted(folder.rglob("*"))
+        if path.is_file() and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+    )
+    try:
+        chips = [path for path in visible if path.suffix.lower() in _IMAGE_SUFFIXES or _is_phoenix(path)]
+    except OSError as error:
+        raise UnreadableError(f"cannot read {error.filename}: {error.strerror}") from error
+    if not chips:
+        raise EmptyInputError(f"{folder} holds no Phoenix file and no image")
+    return chips
+
+
+def check_chip_shape(shape: tuple[int, ...], name: object) -> None:
+    if max(shape) > MAX_CHIP_SIDE:
+        raise LimitError(f"{name} has the shape {shape}; a chip's limit is {MAX_CHIP_SIDE} pixels a side")
+
+
+def _is_phoenix(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(2 * len(_PHOENIX_START)).lstrip().startswith(_PHOENIX_START)
+
+
+def _read_phoenix(path: Path) -> Chip:
+    """A text header, perhaps a native one, then big-endian float32 magnitudes and as many phases."""
+    with path.open("rb") as file:
+        text = file.read(_LONGEST_HEADER).partition(_PHOENIX_END)[0].decode("latin-1")
+    header = {name: value.strip() for name, value in re.findall(r"(\w+)=(.*)", text)}
+    try:
+        shape = int(header["NumberOfRows"]), int(header["NumberOfColumns"])
+        offset = int(header["PhoenixHeaderLength"]) + int(header.get("native_header_length", 0))
+        pose = float(header.get("TargetAz") or "nan")
+    except (KeyError, ValueError) as error:
+        raise UnreadableError(f"{path} has a damaged Phoenix header: {error}") from error
+    check_chip_shape(shape, path)
+    count = shape[0] * shape[1]
+    if min(*shape, offset) <= 0 or path.stat().st_size < offset + 8 * count:
+        raise UnreadableError(
+            f"{path} does not hold the {shape[0]} x {shape[1]} pixels that its header names"
+        )
+    magnitude = np.fromfile(path, ">f4", count, offset=offset).reshape(shape).astype(np.float32)
+    return Chip(magnitude, header.get("TargetType") or _folder_name(path), pose)
+
+
+def _read_image(path: Path) -> Chip:
+    with Image.open(path) as image:
+        check_chip_shape(image.size[::-1], path)
+        return Chip(np.asarray(image.convert("F")), _folder_name(path))
+
+
+def _folder_name(path: Path) -> str:
+    return Path(os.path.abspath(path)).parent.name  # noqa: PTH100 - a link keeps the folder that it lies in
