@@ -13,7 +13,7 @@ from ..segments.geometry import canonical, lengths, typical_length
 from ..segments.linework import Linework
 from .lines.pairing import Pairing
 
-CLAIMED = 0.5  # the least probability of a pair
+CLAIMED = 0.45  # the least probability of a pair: just under even odds, so that one of two twins is claimed
 # Two features are a pair if they share this much of the shorter one, or so many typical segments.
 _SHARE, _SEGMENTS = 0.3, 4.0
 

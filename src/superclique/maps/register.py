@@ -10,7 +10,7 @@ from ..pose.warp import Warp
 from ..segments.geometry import canonical, middles, thinned
 from ..segments.grid import grid_of
 from ..segments.votes import Ballot
-from .lines.bends import voted_warp
+from .lines.bends import LEVELS, voted_warp
 from .lines.coverage import coverage_of
 from .lines.odds import Noise
 from .lines.scene import Scene, scene_of
@@ -22,7 +22,6 @@ from .registration import Coverage, Registration, RivalPose, Search
 ENOUGH = 10.0  # nats of held-out evidence, beyond the cost of the search
 _ENOUGH_CROSSWISE = 6.0
 _RIVAL_SHARE = 0.7  # of the best pose's evidence
-_BLOCK_FIELDS = (5.0, 2.4)  # sides of the voting blocks, coarse to fine
 _FIELD_RADIUS = 32  # cells
 _WHOLE = 0.98  # share of a scene
 
@@ -117,7 +116,7 @@ def _bent_trial(scene: Scene, base: Warp, search: Search) -> Trial | None:
     scene = scene.under(base, ballot.cell * ballot.radius)
     if not len(scene.data):
         return None
-    warps = [voted_warp(scene, grid, base, ballot, fields * scene.spacing) for fields in _BLOCK_FIELDS]
+    warps = [voted_warp(scene, grid, base, ballot, level) for level in LEVELS]
     noise = _first_noise(scene, search, base)
     trials = [try_pose(scene, warp, noise, "shift", both_halves=False) for warp in warps if warp]
     return max(trials, key=lambda trial: trial.evidence, default=None)
@@ -129,10 +128,10 @@ def _fitted(scene: Scene, start: Warp, base: Warp, search: Search) -> tuple[Fit,
     scene, noise = scene.under(start, ballot.cell * ballot.radius), _first_noise(scene, search, start)
     fit = settle(scene, start, noise, search)
     coverage = coverage_of(scene, fit)
-    for fields in _BLOCK_FIELDS:
+    for level in LEVELS:
         if coverage.share >= _WHOLE and fit.stiffness.amplitude < 1.2 * ballot.cell:
             break
-        if bent := voted_warp(scene, scene.grid, Warp(fit.warp.matrix), ballot, fields * scene.spacing):
+        if bent := voted_warp(scene, scene.grid, Warp(fit.warp.matrix), ballot, level):
             other = settle(scene, bent, noise, search)
             if other.evidence > fit.evidence:
                 fit, coverage = other, coverage_of(scene, other)

@@ -26,6 +26,11 @@ class Search:
     stiffness: Stiffness | None = None
     ground: Floats = field(default_factory=lambda: np.eye(2))  # from a step in the map to the limit's unit
 
+    @property
+    def turns(self) -> bool:
+        """Whether the data's frame may differ from the map's by more than a shift."""
+        return self.any_pose or self.ties is not None
+
     def allows(self, shift: Floats) -> Mask:
         """Whether shifts of shape (..., 2) are within the limit, which is a circle on the ground."""
         finest = np.linalg.svd(self.ground, compute_uv=False).min()

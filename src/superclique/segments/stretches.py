@@ -1,7 +1,8 @@
 """Stretches: the parts of the map's lines for which runs compete.
 
 Fragments of one line must not exclude each other, and two runs along the same ground must. So the best
-run founds a stretch, and each later one joins the stretch that it overlaps most, or founds its own.
+run founds a stretch, and each later one joins the stretch that it overlaps most, or founds its own. A
+stretch shrinks to what all its runs share, so that any two of them really are rivals.
 """
 
 import numpy as np
@@ -53,3 +54,18 @@ def _found(
             for piece in pieces:
                 earlier[piece], owner[piece] = latest[model[piece]], run
                 latest[model[piece]] = piece
+        else:
+            _shrink(
+                range(first[founder[run]], first[founder[run]] + count[founder[run]]), pieces, model, spans
+            )
+
+
+@kernel
+def _shrink(stretch: range, run: range, model: Ints, spans: Floats) -> None:
+    """Cut the founder's pieces down to what a run's pieces cover."""
+    for ours in stretch:
+        low, high = 1.0, 0.0
+        for theirs in run:
+            if model[theirs] == model[ours]:
+                low, high = max(spans[ours, 0], spans[theirs, 0]), min(spans[ours, 1], spans[theirs, 1])
+        spans[ours, 0], spans[ours, 1] = low, high

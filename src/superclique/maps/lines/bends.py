@@ -1,5 +1,7 @@
 """A bent starting warp, for relief that no single shift fits: votes by block, joined into a field."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ...arrays import Floats
@@ -12,14 +14,23 @@ from ...segments.grid import SegmentGrid
 from ...segments.votes import Ballot, vote
 from .scene import Scene
 
-_SLOPE = 0.04  # the typical change of a shift for each unit of ground
 _CONFIDENT = 0.7
 _FEWEST_BLOCKS = 4
 _MOST_BLOCKS = 4_000_000
 
 
-def voted_warp(scene: Scene, grid: SegmentGrid, base: Warp, ballot: Ballot, side: float) -> Warp | None:
-    """`base` corrected by the votes of blocks of `side` for the map in `grid`; None if too few agree."""
+class Level(NamedTuple):
+    fields: float  # on the side of a block
+    step: float  # cells by which the shifts of neighbouring blocks differ
+
+
+# Large blocks hear a faint signal; small ones follow steep ground.
+LEVELS = Level(5.0, 2.0), Level(1.6, 3.0)
+
+
+def voted_warp(scene: Scene, grid: SegmentGrid, base: Warp, ballot: Ballot, level: Level) -> Warp | None:
+    """`base` corrected by the votes of blocks for the map in `grid`; None if too few agree."""
+    side = level.fields * scene.spacing
     parts, _ = divided(base(scene.data), side)
     low, high = bounds(middles(parts))
     columns, rows = np.maximum(np.round((high - low) / side), 1).astype(int)
@@ -38,7 +49,7 @@ def voted_warp(scene: Scene, grid: SegmentGrid, base: Warp, ballot: Ballot, side
         local = (place[voters, 1] - down.start) * shape[1] + place[voters, 0] - across.start
         return vote(parts[voters], local, shape[0] * shape[1], grid, ballot).reshape(*shape, ballot.size, -1)
 
-    field = shift_field(surfaces, (rows, columns), max(_SLOPE * side / ballot.cell, 0.7))
+    field = shift_field(surfaces, (rows, columns), level.step)
     sure = (field.confidence.ravel() > _CONFIDENT) & (field.support.ravel() > 0) & (count > 0)
     if sure.sum() < _FEWEST_BLOCKS:
         return None

@@ -13,7 +13,8 @@ from ...segments.runs import Runs
 from .odds import Noise
 
 _LEVELS = 12
-_PRIOR_RUNS = 2.0  # a factor stays near 1 until a level has more runs than this
+_PRIOR_RUNS = 4.0  # a factor stays near 1 until a level has more runs than this
+_UNSEEN = 0.1
 _SWEEPS = 2
 _OCTAVES = 2.0 ** np.arange(-5, 0)
 _GAP_STEPS = np.concatenate([[-1 / 4, -1 / 16, -1e-9, 1e-9], _OCTAVES[1:]])
@@ -48,27 +49,35 @@ class Habits:
     """`tables[trait, level]` multiplies the odds of the runs with that level of that trait."""
 
     tables: Floats
+    scale: float = 1.0
 
     @classmethod
     def unknown(cls, levels: Ints) -> "Habits":
         return cls(np.ones((len(levels), _LEVELS)))
 
     def factors(self, levels: Ints) -> Floats:
-        product = np.ones(levels.shape[1])
+        product = np.full(levels.shape[1], self.scale)
         for table, level in zip(self.tables, levels, strict=True):
             product *= table[level]
         return product
 
     def learned(self, true: Ints, probability: Floats, by_chance: Ints, likeness: Floats) -> "Habits":
-        """The habits of the runs with levels `true`, given the levels and likeness of chance's runs."""
-        if not likeness.any():
+        """The habits of the runs with levels `true`, given the levels and likeness of chance's runs.
+
+        The factors average 1 over chance's runs, so that they leave the total likeness as it is.
+        """
+        total = probability.sum()
+        if not (likeness.any() and total):
             return self
-        counts = [np.bincount(level, probability, _LEVELS) for level in true]
-        tables, weight = self.tables.copy(), likeness * self.factors(by_chance)
+        # Chance can make any run, though its sample may lack some kinds: their factors must not run away.
+        levels = np.concatenate([by_chance, true], axis=1)
+        weight = np.concatenate([(1 - _UNSEEN) * likeness / likeness.sum(), _UNSEEN * probability / total])
+        weight *= self.factors(levels)
+        counts, tables = [np.bincount(level, probability, _LEVELS) for level in true], self.tables.copy()
         for _ in range(_SWEEPS):
-            for table, level, count in zip(tables, by_chance, counts, strict=True):
-                expected = np.bincount(level, weight, _LEVELS) * count.sum() / weight.sum() / table
+            for table, level, count in zip(tables, levels, counts, strict=True):
+                expected = np.bincount(level, weight, _LEVELS) * total / weight.sum() / table
                 change = (count + _PRIOR_RUNS) / (expected + _PRIOR_RUNS) / table
                 table *= change
                 weight *= change[level]
-        return Habits(tables)
+        return Habits(tables, self.scale / weight.sum())

@@ -118,7 +118,7 @@ class _Lie:
     def scores(self) -> Floats:
         """log(true runs of this kind / clutter of this kind), less the log of the chance of a miss."""
         contest, runs = self.contest, self.contest.overlay.runs
-        chance = contest.overlay.expected(self.clutter_likeness() * self.habits.factors(contest.levels[1]))
+        chance = contest.overlay.expected(self.clutter_likeness())
         likeness = contest.overlay.agreement * contest.first_odds[0] * self.noise.density(self.across)
         odds = likeness * self.habits.factors(contest.levels[0]) * max(self.probability.sum(), 1) / chance
         return np.log(odds) - runs.cover[:, 1] * np.log1p(-self._detected())

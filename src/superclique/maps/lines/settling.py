@@ -14,6 +14,8 @@ from .odds import Noise, Overlay, overlay_of, shared_out, true_count
 from .scene import Scene
 
 _MOST_ROUNDS = 10
+_MOST_CHOICES = 3
+_SHORTER = 0.85
 _SETTLED = 0.9  # the noise has stopped falling when it keeps this share
 _FIELDS_IN_A_BEND = 3.5
 _FEWEST_TO_BEND = 40  # true runs
@@ -49,28 +51,39 @@ def weighed(overlay: Overlay, warp: Warp, stiffness: Stiffness, noise: Noise, ac
 
 
 def settle(scene: Scene, start: Warp, noise: Noise, search: Search) -> Fit:
-    """Fit under a generous prior until the noise stops falling, then under the prior that the data choose."""
-    fit = _look(
-        scene, start, Stiffness("affine" if search.any_pose or search.ties is not None else "shift"), noise
-    )
-    fit = replace(fit, stiffness=search.stiffness or _generous(scene, fit))
+    """Fit under a generous prior, and then under the prior that held-out runs choose.
+
+    If that one allows shorter bends, parts of the scene may have been out of reach, so start over with it.
+    """
+    fit = _look(scene, start, Stiffness("affine" if search.turns else "shift"), noise)
+    fit = _converged(scene, replace(fit, stiffness=search.stiffness or _generous(scene, fit)), search)
+    for _ in range(0 if search.stiffness else _MOST_CHOICES):
+        tried, fit = fit.stiffness, replace(fit, stiffness=choose_stiffness(fit.offsets, fit.warp))
+        if fit.stiffness.length > _SHORTER * tried.length or fit.stiffness.amplitude < fit.noise.gate:
+            break
+        fit = _converged(scene, _look(scene, fit.warp, fit.stiffness, noise), search)
+    return _move(scene, fit, search)
+
+
+def _converged(scene: Scene, fit: Fit, search: Search) -> Fit:
+    """Move and look again until the noise stops falling."""
     for _ in range(_MOST_ROUNDS):
         before, fit = fit.noise, _move(scene, fit, search)
         if fit.noise.offset > _SETTLED * before.offset:
             break
         if fit.noise.gate < fit.overlay.gate / 2 or before.offset > 0.6 * before.tilt:
             fit = _look(scene, fit.warp, fit.stiffness, fit.noise)
-    fit = _look(scene, fit.warp, fit.stiffness, fit.noise)
-    fit = replace(fit, stiffness=search.stiffness or choose_stiffness(fit.offsets, fit.warp))
-    return _move(scene, fit, search)
+    return _look(scene, fit.warp, fit.stiffness, fit.noise)
 
 
 def _generous(scene: Scene, fit: Fit) -> Stiffness:
+    """A prior that lets the warp take up all of the present offsets, in bends no longer than its own."""
     if fit.probability.sum() < _FEWEST_TO_BEND:
-        return replace(fit.stiffness, pose="similarity") if fit.stiffness.pose == "affine" else fit.stiffness
-    bends = fit.warp.spline.coefficients.std() if fit.warp.spline else 0.0
-    length = _FIELDS_IN_A_BEND * scene.spacing / fit.warp.scale
-    return Stiffness(fit.stiffness.pose, float(np.hypot(bends, fit.noise.offset)), length)
+        return Stiffness("similarity") if fit.stiffness.pose == "affine" else fit.stiffness
+    amplitude, length = fit.noise.offset, _FIELDS_IN_A_BEND * scene.spacing / fit.warp.scale
+    if spline := fit.warp.spline:
+        amplitude, length = np.hypot(amplitude, spline.coefficients.std()), min(length, 1.8 * spline.spacing)
+    return Stiffness(fit.stiffness.pose, float(amplitude), length)
 
 
 def _look(scene: Scene, warp: Warp, stiffness: Stiffness, noise: Noise) -> Fit:
