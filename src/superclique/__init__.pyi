@@ -23,3 +23,4 @@ from .points.match import match_points as match_points
 from .points.result import PointMatch as PointMatch
 from .radar.peaks import scattering_peaks as scattering_peaks
 from .report.results import write_results as write_results
+from .report.batch import match_batch as match_batch

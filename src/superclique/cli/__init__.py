@@ -16,6 +16,7 @@ COMMANDS = {  # name: module, in the order of the help page
     "match": "match",
     "extract": "extract",
     "apply": "apply",
+    "batch": "batch",
     "catalogue": "catalogue",
     "classify": "catalogue",
 }

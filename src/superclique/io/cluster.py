@@ -6,11 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from .. import __version__
-from ..errors import SupercliqueError
-
-
-class ClusterError(SupercliqueError):
-    """A cluster cannot be reached, has no workers, or could not finish the tasks."""
+from ..errors import ClusterError
 
 
 @contextmanager

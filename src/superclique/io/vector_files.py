@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import re
 import threading
 import warnings
 import zipfile
@@ -30,10 +31,10 @@ _configuring = threading.RLock()  # pyogrio's configuration belongs to the whole
 
 @dataclass(frozen=True)
 class FileLayer:
-    """A layer of a file, not yet read. `source` is GDAL's name for the file; `size` is -1 if unknown."""
+    """A layer of a file, not yet read. `source` is what GDAL opens; `size` is -1 if unknown."""
 
     path: Path
-    source: str
+    source: str | bytes
     name: str
     crs: str | None
     size: int
@@ -109,9 +110,13 @@ def _reading(path: Path, selection: Selection) -> Iterator[None]:
             pyogrio.set_gdal_config_options(before)
 
 
-def _source(path: Path) -> str:
-    """GDAL's name for a file. In an archive it would look at the top level only."""
+def _source(path: Path) -> str | bytes:
+    """What to give GDAL, which reads no UTF-16 and looks only at the top level of an archive."""
     name = str(path.absolute())
+    if path.suffix.lower() in (".geojson", ".json", ".gml"):
+        with path.open("rb") as file:
+            if file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+                return re.sub(r"^<\?xml.*?\?>\s*", "", path.read_text("utf-16")).encode()
     if path.suffix.lower() != ".zip":
         return name
     with zipfile.ZipFile(path) as archive:
@@ -121,13 +126,14 @@ def _source(path: Path) -> str:
     return f"/vsizip/{{{name}}}/{inside}"
 
 
-def _is_gml(source: str) -> bool:
-    return source.lower().endswith((".gml", ".xml", ".gml.gz"))
+def _is_gml(source: str | bytes) -> bool:
+    return isinstance(source, str) and source.lower().endswith((".gml", ".xml", ".gml.gz"))
 
 
-def _open_options(source: str, selection: Selection) -> dict[str, str]:
+def _open_options(source: str | bytes, selection: Selection) -> dict[str, str]:
     options = dict(_GML_OPTIONS) if _is_gml(source) else {}
-    if selection.encoding is not None:
+    # GDAL has already turned XML into UTF-8, by the encoding that it declares.
+    if selection.encoding and isinstance(source, str) and not (options or source.lower().endswith(".kml")):
         try:
             options["encoding"] = codecs.lookup(selection.encoding).name
         except LookupError as error:
@@ -135,7 +141,7 @@ def _open_options(source: str, selection: Selection) -> dict[str, str]:
     return options
 
 
-def _list_layers(source: str) -> dict[str, str | None]:
+def _list_layers(source: str | bytes) -> dict[str, str | None]:
     """Each layer's name and type of geometry."""
     if not _is_gml(source):
         return dict(pyogrio.list_layers(source).tolist())
