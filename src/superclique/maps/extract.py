@@ -23,6 +23,7 @@ def extract_lines(
     crs: Any = None,
     georeferencing: str | None = None,
     false_share: float = FALSE_SHARE,
+    multilook: int = 1,
     tile: int = TILE,
     executor: Executor | None = None,
     progress: Progress | None = None,
@@ -39,12 +40,16 @@ def extract_lines(
     `attrs` holds the measured `looks`, and `notes` on how the file was read.
 
     `band`, `scale`, `mask`, `crs` and `georeferencing` say how to read the image, as for `match`.
-    `false_share` is the share of the lines of each kind that may be speckle; lower it for fewer, surer
-    lines. Windows of `tile` pixels a side run on `executor`, by default local threads, and
+    `false_share` bounds the share of the lines of each kind that speckle could explain; lower it for
+    fewer, surer lines. A ridge or valley wider than about 4 pixels comes out as two steps: for finer
+    images, `multilook=k` first averages squares of k by k pixels.
+    Windows of `tile` pixels a side run on `executor`, by default local threads, and
     `progress(stage, done, total)` is called after each.
     """
     raster = open_raster(image, band=band, scale=scale, mask=mask, crs=crs, georeferencing=georeferencing)
-    found = extract(raster, false_share=false_share, tile=tile, executor=executor, progress=progress)
+    found = extract(
+        raster, false_share=false_share, multilook=multilook, tile=tile, executor=executor, progress=progress
+    )
     return lines_frame(raster, found)
 
 

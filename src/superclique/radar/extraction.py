@@ -12,24 +12,27 @@ from functools import partial
 import numpy as np
 from scipy import ndimage
 
-from ..arrays import Floats, Ints, Mask
+from ..arrays import Floats, Ints
 from ..errors import InputError
 from ..io.rasters import Raster, read_power
-from ..io.tiles import Progress, Window, clipped, grown, run_tasks, tiles
+from ..io.tiles import Progress, Window, clipped, grown, place, run_tasks, tiles
 from ..segments.joining import join_collinear
 from .sections import KINDS, Templates, templates
-from .seeds import GRID, find_seeds, seed_precision
+from .seeds import BLOCK, GRID, seed_precision
 from .speckle import Speckle, measure_speckle
-from .tracing import CONTRAST, ENDS, KIND, SIGNIFICANCE, trace_lines
+from .tracing import COLUMNS, CONTRAST, ENDS, KIND, SIGNIFICANCE, trace_lines
 
 TILE = 768
-FALSE_SHARE = 0.2
+FALSE_SHARE = 0.35
+MAX_MULTILOOK = 32
 
 _MARGIN = GRID  # half of the longest window
 _PATCH = 128  # pixels a side of the patches in which speckle is measured
 _GOLDEN = (5**0.5 - 1) / 2
 _SEAM = -0.13  # seams lie off the pixel grid, where no line of a drawn test image runs exactly along them
 _GAP, _TOLERANCE = 8.0, 0.45  # pixels, for joining
+# Lines of each kind that pure speckle gives at a significance of 4.5, and how fast they thin out above it.
+_FALSE_LEVEL, _FALSE_PER_PIXEL, _FALSE_DECAY = 4.5, (300e-6, 150e-6, 130e-6), 3.4
 _HOLE = 5  # pixels a side of the neighbourhood that fills a lone missing pixel
 
 
@@ -53,75 +56,96 @@ def extract(
     raster: Raster,
     *,
     false_share: float = FALSE_SHARE,
+    multilook: int = 1,
     tile: int = TILE,
     executor: Executor | None = None,
     progress: Progress | None = None,
 ) -> Extraction:
-    """Find the ridges, valleys and steps of an image.
-
-    Of each kind, at most about `false_share` of the lines are speckle. `tile` is the side of one task's
-    window, in pixels.
-    """
+    """Find the ridges, valleys and steps of an image. `extract_lines` describes the options."""
     if not 0 < false_share < 1:
         raise InputError(f"false_share must lie between 0 and 1, not {false_share!r}.")
+    if multilook not in range(1, MAX_MULTILOOK + 1):
+        raise InputError(f"multilook must be a whole number from 1 to {MAX_MULTILOOK}, not {multilook!r}.")
     if not tile >= 2 * GRID:
         raise InputError(f"tile must be at least {2 * GRID} pixels, not {tile!r}.")
-    speckle = measure_speckle(_patches(raster))
-    task = partial(_trace_tile, raster, templates(speckle), seed_precision(speckle))
-    tables, areas = zip(
-        *run_tasks(task, tiles(raster.shape, int(tile)), executor, progress, "extract"), strict=True
-    )
-    table = np.concatenate(tables)
-    segments, kind, contrast, significance = _joined(table)
-    keep = np.zeros(len(segments), bool)
-    for each in range(len(KINDS)):
-        keep[kind == each] = _discoveries(significance[kind == each], sum(areas), false_share)
-    return Extraction(segments[keep], kind[keep], contrast[keep], significance[keep], speckle)
+    image = _Image(raster, int(multilook))
+    speckle = measure_speckle(_patches(image))
+    task = partial(_trace_tile, image, templates(speckle), seed_precision(speckle))
+    windows = tiles(image.shape, max(int(tile) // image.factor, 2 * GRID))
+    tables, areas = zip(*run_tasks(task, windows, executor, progress, "extract"), strict=True)
+    segments, kind, contrast, significance = _joined(np.concatenate(tables))
+    least = [_threshold(k, significance[kind == k], sum(areas), false_share) for k in range(len(KINDS))]
+    keep = significance >= np.take(least, kind)
+    return Extraction(segments[keep] * image.factor, kind[keep], contrast[keep], significance[keep], speckle)
 
 
-def false_lines(significance: Floats, pixels: float) -> Floats:
-    """How many lines of one kind reach a significance in that many pixels of pure speckle.
+@dataclass(frozen=True)
+class _Image:
+    """A raster whose power is averaged over squares of `factor` pixels a side."""
 
-    The law was fitted to simulated speckle; the tests check it over looks and correlations.
+    raster: Raster
+    factor: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        rows, columns = self.raster.shape
+        return max(rows // self.factor, 1), max(columns // self.factor, 1)
+
+    def power(self, window: Window) -> Floats:
+        top, bottom, left, right = (edge * self.factor for edge in window)
+        power = read_power(self.raster, (top, bottom, left, right))
+        if self.factor == 1:
+            return power
+        return power.reshape(len(power) // self.factor, self.factor, -1, self.factor).mean(axis=(1, 3))
+
+
+def false_lines(kind: int, significance: Floats, pixels: float) -> Floats:
+    """About how many lines of a kind reach a significance in that many pixels of pure speckle.
+
+    The law is fitted to simulated speckle of 1 to 4 looks, with correlations from 0 to 0.85.
     """
-    return 130e-6 * pixels * np.exp(-3.6 * (significance - 4.5))
+    return _FALSE_PER_PIXEL[kind] * pixels * np.exp(-_FALSE_DECAY * (significance - _FALSE_LEVEL))
 
 
-def _discoveries(significance: Floats, pixels: int, false_share: float) -> Mask:
-    """The lines to keep, by Benjamini and Hochberg's rule.
+def _threshold(kind: int, significance: Floats, pixels: int, false_share: float) -> float:
+    """The least significance of the lines to keep, by Benjamini and Hochberg's rule.
 
     A landscape full of hedges can afford fainter ones than open sea, where any faint line is speckle.
+    Counts are taken two standard deviations low, so that a chance handful cannot vouch for itself.
     """
     ranked = np.sort(significance)[::-1]
-    passes = false_lines(ranked, pixels) <= false_share * np.arange(1, len(ranked) + 1)
-    return significance >= ranked[passes].min(initial=np.inf)
+    count = np.arange(1, len(ranked) + 1)
+    passes = false_lines(kind, ranked, pixels) <= false_share * np.maximum(count - 2 * np.sqrt(count), 1)
+    return ranked[passes].min(initial=np.inf)
 
 
-def _patches(raster: Raster) -> Iterator[Floats]:
+def _patches(image: _Image) -> Iterator[Floats]:
     """Every patch of the image, in an order whose every beginning is spread over all of it."""
-    windows = tiles(raster.shape, _PATCH)
-    for index in np.argsort(np.arange(len(windows)) * _GOLDEN % 1):
-        yield read_power(raster, windows[index])
+    windows = tiles(image.shape, _PATCH)
+    for index in np.argsort((np.arange(len(windows)) * _GOLDEN + 0.5) % 1):
+        yield image.power(windows[index])
 
 
-def _trace_tile(raster: Raster, bank: Templates, precision: Floats, window: Window) -> tuple[Floats, int]:
+def _trace_tile(image: _Image, bank: Templates, precision: Floats, window: Window) -> tuple[Floats, int]:
     """The table of lines inside a window, in the image's pixel coordinates, and its count of valid pixels."""
-    top, bottom, left, right = clipped(grown(window, _MARGIN), raster.shape)
+    top, bottom, left, right = grown(window, _MARGIN)
     top, left = top // GRID * GRID, left // GRID * GRID
-    amplitude = np.sqrt(read_power(raster, (top, bottom, left, right)))
-    valid = np.isfinite(amplitude)
-    area = np.count_nonzero(valid[window[0] - top : window[1] - top, window[2] - left : window[3] - left])
-    if area and not valid.all():
-        _fill_holes(amplitude, valid)
-    # Rows of padding would move the windows' grid, so both views get a whole step of it.
-    views = tuple(np.pad(view, GRID // 2, constant_values=np.nan).copy() for view in (amplitude, amplitude.T))
-    table = trace_lines(views, find_seeds(views, precision), bank)
-    table[:, ENDS] += np.tile([left, top], 2) + 0.5 - GRID // 2
-    return _inside(table, window), int(area)
+    outer = top, bottom + -bottom % BLOCK, left, right + -right % BLOCK
+    amplitude = np.sqrt(image.power(outer))
+    _fill_holes(amplitude[place(clipped(outer, image.shape), outer)])
+    area = int(np.count_nonzero(amplitude[place(window, outer)] > 0))
+    if not area:
+        return np.empty((0, COLUMNS)), 0
+    table = trace_lines((amplitude, amplitude.T.copy()), bank, precision)
+    table[:, ENDS] += np.tile([left, top], 2) + 0.5
+    return _inside(table, window), area
 
 
-def _fill_holes(amplitude: Floats, valid: Mask) -> None:
+def _fill_holes(amplitude: Floats) -> None:
     """Give lone missing pixels the mean of those around them, or each would end the lines that pass it."""
+    valid = np.isfinite(amplitude)
+    if valid.all():
+        return
     share = ndimage.uniform_filter(valid.astype(np.float32), _HOLE)
     holes = ~valid & (share > 0.7)
     if holes.any():

@@ -9,8 +9,6 @@ One is odd and the other even, so their noise is independent. A hedge between tw
 tone shows in both, and both count as evidence.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from ..arrays import Floats
@@ -20,30 +18,31 @@ from .speckle import Speckle
 KINDS = ("ridge", "valley", "step")
 RIDGE, VALLEY, STEP = range(3)
 
-WIDTH = 16
+WIDTH = 12
 SPACING = 0.5  # pixels between the positions at which each shape is tried
 SLOPES = np.linspace(0, 1, 9)  # where the noise is tabulated; it is the same for -slope
 
-_OFFSETS = np.arange(-3, 3 + SPACING, SPACING)
+_OFFSETS = np.arange(-2, 2 + SPACING, SPACING)
 _BANDS = np.array([0.0, 1.2, 2.5, 4.0])  # widths in pixels; a plain step has none
-_FLANK = 3.0  # pixels over which a flank's weight fades: further out lies another field
-_LEAST_EXCESS = 1.5  # a band must lie this many standard deviations beyond both of its flanks
-_BAND_COST = np.array([0.0, 3.0, 6.0, 8.0])  # what a band must add to a plain step's z^2
+_FLANK = 1.5  # pixels over which a flank's weight fades: further out lies another field
+# A band must lie beyond its nearer flank by this many standard deviations, and by this share of the step.
+_LEAST_EXCESS, _STEP_SHARE = 1.2, 0.15
+_BAND_COST = np.array([0.0, 0.5, 12.0, 20.0])  # taken from z^2: a patchwork is full of wide bands
 _POSITIONS = len(_OFFSETS)
+COUNT = len(_BANDS) * _POSITIONS
 
 
-class Templates(NamedTuple):
-    """Filters (step or band, WIDTH, t) for each shape at each offset, and their noise.
-
-    `precision` (upright or transposed, slope, step or band, t) is the inverse of a filter's variance
-    in one row of speckle. Templates of one shape are consecutive, by offset.
-    """
-
-    filters: Floats
-    precision: Floats
-    offset: Floats
-    band: Floats
-    cost: Floats
+# The bank is one record, so that kernels know its layout when they are compiled.
+Templates = np.record
+_TEMPLATES = np.dtype(
+    [
+        ("filters", "f4", (2, WIDTH, COUNT)),  # the step filter and the band filter of each template
+        ("precision", "f4", (2, len(SLOPES), 2, COUNT)),  # 1 / their variance in a row, by view and slope
+        ("offset", "f4", COUNT),  # templates of one shape are consecutive, by offset
+        ("band", "f4", COUNT),
+        ("cost", "f4", COUNT),
+    ]
+)
 
 
 def templates(speckle: Speckle) -> Templates:
@@ -52,13 +51,13 @@ def templates(speckle: Speckle) -> Templates:
     place = np.arange(WIDTH)[:, None] - (WIDTH - 1) / 2 - offset
     centre = np.clip(band / 2 + 0.5 - np.abs(place), 0, 1)
     outside = np.maximum(np.abs(place) - band / 2, 0)
-    flank = np.clip(outside / 1.0, 0, 1) * np.exp(-0.5 * (outside / _FLANK) ** 2)
+    flank = np.clip(outside, 0, 1) * np.exp(-0.5 * (outside / _FLANK) ** 2)
     left, right = _mean_filter(flank * (place < 0)), _mean_filter(flank * (place > 0))
     filters = np.stack([(right - left) / 2, (_mean_filter(centre + 1e-9) - (left + right) / 2)])
     precision = 1 / np.stack([filter_variance(speckle, f) for f in filters], axis=2)
     filters[1] *= band > 0
     cost = np.repeat(_BAND_COST, _POSITIONS)
-    return Templates(*(np.ascontiguousarray(a, np.float32) for a in (filters, precision, offset, band, cost)))
+    return np.rec.array([(filters, precision, offset, band, cost)], _TEMPLATES)[0]
 
 
 def filter_variance(speckle: Speckle, filters: Floats) -> Floats:
@@ -78,25 +77,17 @@ def slope_row(slope: float) -> int:
 
 
 @vector_kernel
-def best_template(section: Floats, rows: int, bank: Templates, precision: Floats, response: Floats) -> int:
+def best_template(bank: Templates, response: Floats, precision: Floats, rows: int) -> int:
     """The template that best explains a section averaged over `rows`, or -1 if the line lies beside it.
 
-    Fills `response` (step or band, t).
+    `response` and `precision` are (step or band, template).
     """
-    count = response.shape[1]
-    for part in range(2):
-        for t in range(count):
-            response[part, t] = 0
-        for k in range(WIDTH):
-            value = section[k]
-            for t in range(count):
-                response[part, t] += value * bank.filters[part, k, t]
     best, best_score = -1, 0.0
-    for t in range(count):
+    for t in range(COUNT):
         step, band = response[0, t], response[1, t]
         score = rows * (step * step * precision[0, t] + band * band * precision[1, t]) - bank.cost[t]
         if score > best_score:
-            excess = abs(band) - abs(step)
+            excess = abs(band) - (1 + _STEP_SHARE) * abs(step)
             if bank.band[t] == 0 or excess * abs(excess) * rows * precision[1, t] > _LEAST_EXCESS**2:
                 best, best_score = t, score
     return best if best >= 0 and 0 < best % _POSITIONS < _POSITIONS - 1 else -1

@@ -4,9 +4,13 @@ A window is a band of pixels along a steep line, x = x0 + slope * (y - y0) with 
 transposed image gives the other directions. Amplitudes are summed along lines once, in blocks of eight
 rows, and a window adds up shifted blocks. A window twice as long has twice the slopes and half the
 positions, so every length costs about the same, and every inner loop runs along a row.
+
+The same tests measure the ground's roughness: in a wood or a town they respond in every direction,
+and a line must stand out from that.
 """
 
 import numpy as np
+from scipy import ndimage
 
 from ..arrays import Floats
 from ..compute import vector_kernel
@@ -14,54 +18,76 @@ from .sections import filter_variance, slope_row
 from .speckle import Speckle
 
 BLOCK = 8
-WINDOW_BLOCKS = (2, 4, 8)
-GRID = BLOCK * max(WINDOW_BLOCKS) // 2  # tiles that start on this grid test the same windows
+_WINDOW_BLOCKS = (2, 4, 8)
+GRID = BLOCK * max(_WINDOW_BLOCKS) // 2  # tiles that start on this grid test the same windows
 
 # The columns of the table of seeds.
 SCORE, TRANSPOSED, X, Y, SLOPE, ROWS = range(6)
 
-_LEAST_SCORE = 3.4  # standard deviations; a window seldom fits its line, so tracing adds about one
+# The score that makes a seed, in standard deviations. A window seldom fits its line, so tracing adds
+# about one; a long window has to show more, since tracing can add less to it.
+_LEAST_SCORES = (3.3, 3.9, 4.4)
 _TILTS = 4  # a block is summed at slopes in steps of 1 / _TILTS, which err by half a pixel at its ends
 _SIDE = 4  # pixels that the tests reach to either side
-_TESTS = np.array(  # a thin band, a wide band and a step, as `_test_window` computes them
-    [
-        [-1, -1, -1, 0, 6, 0, -1, -1, -1],
-        [-3, -3, 0, 4, 4, 4, 0, -3, -3],
-        [-1, -1, -1, -1, 0, 1, 1, 1, 1],
-    ]
-)
+_TESTS = np.array([[-1, -1, -1, -1, 0, 1, 1, 1, 1], [-1, -1, -1, 0, 6, 0, -1, -1, -1]])  # as in `_tests`
+_ROUGH_BLOCKS = 3  # roughness is the mean over this many blocks a side
+# The share of its roughness, in logarithms, that is held against a step and against a band. A line
+# raises its own roughness, and a step most, since it shows at every slant.
+_ROUGH_WEIGHTS = np.array([0.6, 0.75], np.float32)
 
 
 def seed_precision(speckle: Speckle) -> Floats:
-    """Inverse variance (upright or transposed, slope, test) of each test in one row of speckle."""
+    """Inverse variance (upright or transposed, slope, step or band) of each test in one row of speckle."""
     return (1 / filter_variance(speckle, _TESTS.T)).astype(np.float32)
 
 
-def find_seeds(views: tuple[Floats, Floats], precision: Floats) -> Floats:
-    """A table of the windows that stand out, strongest first, from an amplitude image and its transpose."""
+def find_seeds(views: tuple[Floats, Floats], precision: Floats) -> tuple[Floats, Floats]:
+    """The windows that stand out in an amplitude image and its transpose, whose sides are whole blocks.
+
+    Returns their table, strongest first, and the roughness (step or band, block row, block column): the
+    factor, at least 1, by which each test varies more there than it would in speckle.
+    """
+    sums = [_block_sums(view) for view in views]
+    roughness = _roughness(sums, precision)
+    room = np.empty((views[0].size // 2, 6), np.float32)  # more than there can be peaks; mostly untouched
     tables = []
-    for transposed, amplitude in enumerate(views):
-        height, width = amplitude.shape
-        sums = np.full((height // BLOCK, 2 * _TILTS + 1, width), np.nan, np.float32)
-        _sum_blocks(amplitude, sums)
-        room = np.empty((amplitude.size, 6), np.float32)  # more than there can be peaks; mostly untouched
-        for blocks in WINDOW_BLOCKS:
-            scores = np.zeros((BLOCK * blocks + 3, width), np.float32)
-            count = _scan(sums, blocks, precision[transposed], scores, room)
+    for transposed, rough in enumerate((roughness, roughness.swapaxes(1, 2))):
+        for blocks, least in zip(_WINDOW_BLOCKS, _LEAST_SCORES, strict=True):
+            along = ndimage.uniform_filter1d(rough, blocks, axis=1)[:, blocks // 2 :: blocks // 2]
+            gains = (blocks * BLOCK / least**2 / along).repeat(BLOCK, axis=2)
+            count = _scan(sums[transposed], blocks, precision[transposed], gains, room)
             room[:count, TRANSPOSED] = transposed
+            room[:count, SCORE] *= least**2
             tables.append(room[:count].copy())
     seeds = np.concatenate(tables)
-    return seeds[np.argsort(-seeds[:, SCORE], kind="stable")]
+    return seeds[np.argsort(-seeds[:, SCORE], kind="stable")], roughness
+
+
+def _block_sums(amplitude: Floats) -> Floats:
+    sums = np.empty((len(amplitude) // BLOCK, 2 * _TILTS + 1, amplitude.shape[1]), np.float32)
+    _sum_blocks(amplitude, sums)
+    return sums
+
+
+def _roughness(sums: list[Floats], precision: Floats) -> Floats:
+    """The square of the tests' local mean absolute score, which one strong line moves little."""
+    tallies = [np.zeros((3, len(each), each.shape[2] // BLOCK), np.float32) for each in sums]
+    for view in range(2):
+        _tally_scores(sums[view], precision[view], tallies[view])
+    tally = ndimage.uniform_filter(tallies[0] + tallies[1].swapaxes(1, 2), _ROUGH_BLOCKS, axes=(1, 2))
+    variance = np.pi / 2 * (tally[:2] / np.maximum(tally[2], 1)) ** 2
+    return np.maximum(variance, 1) ** _ROUGH_WEIGHTS[:, None, None]
 
 
 @vector_kernel
-def spline_weights(fraction: float) -> tuple[np.float32, np.float32, np.float32]:
+def spline_weights(fraction: np.float32) -> tuple[np.float32, np.float32, np.float32]:
     """Quadratic B-spline weights of the pixels before, at and after a place `fraction` off a centre.
 
     Unlike linear interpolation, they pass nearly the same noise at every fraction.
     """
-    before, after = 0.5 * (0.5 - fraction) ** 2, 0.5 * (0.5 + fraction) ** 2
-    return np.float32(before), np.float32(1 - before - after), np.float32(after)
+    half = np.float32(0.5)
+    before, after = half * (half - fraction) * (half - fraction), half * (half + fraction) * (half + fraction)
+    return before, np.float32(1) - before - after, after
 
 
 @vector_kernel
@@ -71,44 +97,94 @@ def _sum_blocks(amplitude: Floats, sums: Floats) -> None:
     count = amplitude.shape[1] - 2 * rim
     for block in range(len(sums)):
         for tilt in range(2 * _TILTS + 1):
+            _clear(sums[block, tilt], rim)
             total = sums[block, tilt, rim:]
-            for x in range(count):
-                total[x] = 0
             for row in range(BLOCK):
                 shift = (tilt / _TILTS - 1) * (row - (BLOCK - 1) / 2)
                 whole = int(np.floor(shift + 0.5))
-                before, at, after = spline_weights(shift - whole)
+                before, at, after = spline_weights(np.float32(shift - whole))
                 pixels = amplitude[block * BLOCK + row, rim + whole - 1 :]
                 for x in range(count):
                     total[x] += before * pixels[x] + at * pixels[x + 1] + after * pixels[x + 2]
 
 
 @vector_kernel
-def _scan(sums: Floats, blocks: int, precision: Floats, scores: Floats, seeds: Floats) -> int:
+def _clear(total: Floats, rim: int) -> None:
+    """Zeros to add to, and NaN at both ends, where a line would leave the image."""
+    for x in range(len(total)):
+        total[x] = 0
+    for x in range(rim):
+        total[x] = total[len(total) - 1 - x] = np.nan
+
+
+@vector_kernel
+def _tests(total: Floats, x: int) -> tuple[np.float32, np.float32]:
+    """The step test and the band test at x + _SIDE, each relative to the mean amplitude there."""
+    left, right = total[x] + total[x + 1] + total[x + 2], total[x + 6] + total[x + 7] + total[x + 8]
+    scale = np.float32(2 * _SIDE + 1) / (left + right + total[x + 3] + total[x + 4] + total[x + 5])
+    step, band = right + total[x + 5] - total[x + 3] - left, np.float32(6) * total[x + 4] - left - right
+    return step * scale, band * scale
+
+
+@vector_kernel
+def _tally_scores(sums: Floats, precision: Floats, tally: Floats) -> None:
+    """Add to each block's tally the absolute scores of both tests, at four slopes, and their count."""
+    width = sums.shape[2]
+    for block in range(len(sums)):
+        steps, bands, counts = (
+            np.zeros(width, np.float32),
+            np.zeros(width, np.float32),
+            np.zeros(width, np.float32),
+        )
+        for tilt in range(1, 2 * _TILTS, 2):
+            total, row = sums[block, tilt], slope_row(tilt / _TILTS - 1)
+            step_gain, band_gain = (
+                np.sqrt(np.float32(BLOCK) * precision[row, 0]),
+                np.sqrt(np.float32(BLOCK) * precision[row, 1]),
+            )
+            for x in range(width - 2 * _SIDE):
+                step, band = _tests(total, x)
+                known = step == step
+                steps[x + _SIDE] += abs(step) * step_gain if known else np.float32(0)
+                bands[x + _SIDE] += abs(band) * band_gain if known else np.float32(0)
+                counts[x + _SIDE] += np.float32(known)
+        for x in range(width):
+            tally[0, block, x // BLOCK] += steps[x]
+            tally[1, block, x // BLOCK] += bands[x]
+            tally[2, block, x // BLOCK] += counts[x]
+
+
+@vector_kernel
+def _scan(sums: Floats, blocks: int, precision: Floats, gains: Floats, seeds: Floats) -> int:
     """Write the peaks among windows of `blocks` blocks, which overlap by half, to `seeds`; count them.
 
-    `scores` (slope, x) is room to work in, with a row of zeros at either end.
+    `gains` (step or band, window, x) scale the squared scores so that 1 makes a seed.
     """
     rows, count = blocks * BLOCK, 0
-    total = np.empty(sums.shape[2], np.float32)
-    for first in range(0, len(sums) - blocks + 1, blocks // 2):
+    total = np.zeros(sums.shape[2], np.float32)
+    scores = np.zeros((rows + 3, len(total)), np.float32)  # by slope, with a row of zeros at either end
+    for window in range(len(sums) // (blocks // 2) - 1):
+        first, step_gains, band_gains = window * (blocks // 2), gains[0, window], gains[1, window]
         for turn in range(rows + 1):
-            slope = 2 * turn / rows - 1
+            slope, score = 2 * turn / rows - 1, scores[turn + 1]
+            step_gain, band_gain = precision[slope_row(slope), 0], precision[slope_row(slope), 1]
             _sum_window(sums[first : first + blocks], slope, total)
-            _test_window(total, rows, precision[slope_row(slope)], scores[turn + 1, _SIDE:])
+            for x in range(len(total) - 2 * _SIDE):
+                step, band = _tests(total, x)
+                score[x + _SIDE] = max(
+                    step * step * step_gain * step_gains[x + _SIDE],
+                    band * band * band_gain * band_gains[x + _SIDE],
+                )
         count += _collect_peaks(scores, first * BLOCK + (rows - 1) / 2, seeds[count:])
     return count
 
 
 @vector_kernel
 def _sum_window(sums: Floats, slope: float, total: Floats) -> None:
-    """Add up consecutive blocks along a slope. The total is NaN where the line leaves the image."""
+    """Add up consecutive blocks along a slope."""
     blocks, tilt = len(sums), int((slope + 1) * _TILTS + 0.5)
     rim = min(int(abs(slope) * BLOCK * blocks / 2) + 1, len(total) // 2)
-    for x in range(len(total)):
-        total[x] = 0
-    for x in range(rim):
-        total[x] = total[len(total) - 1 - x] = np.nan
+    _clear(total, rim)
     inner = total[rim : len(total) - rim]
     for block in range(0, blocks, 2):
         shift = rim + 0.5 + slope * BLOCK * (block - (blocks - 1) / 2)
@@ -118,40 +194,22 @@ def _sum_window(sums: Floats, slope: float, total: Floats) -> None:
 
 
 @vector_kernel
-def _test_window(total: Floats, rows: int, precision: Floats, score: Floats) -> None:
-    """The squared score of the best test at each position: its response over the local mean amplitude."""
-    gain = np.float32(rows * (2 * _SIDE + 1) ** 2)
-    thin_gain, wide_gain, step_gain = gain * precision[0], gain * precision[1], gain * precision[2]
-    for x in range(len(total) - 2 * _SIDE):
-        far_left, far_right = total[x] + total[x + 1], total[x + 7] + total[x + 8]
-        left, right = far_left + total[x + 2], far_right + total[x + 6]
-        middle = total[x + 3] + total[x + 4] + total[x + 5]
-        thin = np.float32(6) * total[x + 4] - left - right
-        wide = np.float32(4) * middle - np.float32(3) * (far_left + far_right)
-        step = right + total[x + 5] - total[x + 3] - left
-        level = left + middle + right
-        best = max(thin * thin * thin_gain, wide * wide * wide_gain, step * step * step_gain)
-        score[x] = best / (level * level)
-
-
-@vector_kernel
 def _collect_peaks(scores: Floats, y: float, seeds: Floats) -> int:
-    """Write the local maxima of `scores` (slope, x) to `seeds`, and count them."""
-    rows, count = len(scores) - 3, 0
-    least = np.float32(_LEAST_SCORE**2)
+    """Write the local maxima above 1 of `scores` (slope, x) to `seeds`, and count them."""
+    rows, width, count = len(scores) - 3, scores.shape[1], 0
+    peaks = np.zeros(width, np.bool_)
+    octets = peaks.view(np.uint64)  # peaks are rare, so they are looked for eight at a time
     for turn in range(rows + 1):
-        above, here, below = scores[turn], scores[turn + 1], scores[turn + 2]
-        for x in range(len(here) - 2):
-            score = here[x + 1]
-            if not score > least:
-                continue
-            if (
-                (here[x] >= score) | (above[x] >= score) | (above[x + 1] >= score) | (above[x + 2] >= score)
-            ) | (
-                (here[x + 2] > score) | (below[x] > score) | (below[x + 1] > score) | (below[x + 2] > score)
-            ):
-                continue
-            seeds[count, SCORE], seeds[count, ROWS] = score, rows
-            seeds[count, X], seeds[count, Y], seeds[count, SLOPE] = x + 1, y, 2 * turn / rows - 1
-            count += 1
+        for x in range(width - 2):
+            score, earlier, later = scores[turn + 1, x + 1], scores[turn + 1, x], scores[turn + 1, x + 2]
+            peak = (score > np.float32(1)) & (not earlier >= score) & (not later > score)
+            for beside in range(3):
+                peak &= (not scores[turn, x + beside] >= score) & (not scores[turn + 2, x + beside] > score)
+            peaks[x + 1] = peak
+        for octet in range(len(octets)):
+            for x in range(8 * octet, 8 * octet + 8 * (octets[octet] != 0)):
+                if peaks[x]:
+                    seeds[count, SCORE], seeds[count, ROWS] = scores[turn + 1, x], rows
+                    seeds[count, X], seeds[count, Y], seeds[count, SLOPE] = x, y, 2 * turn / rows - 1
+                    count += 1
     return count

@@ -8,9 +8,11 @@ import numpy as np
 from ..arrays import Floats
 
 _CELL = 16  # pixels a side: small enough that many cells lie inside one field
-_ENOUGH_CELLS = 800  # their median is then good to about 1 %
+_ENOUGH_CELLS = 500  # the variation is then good to about 1 %
+_NORMAL_QUARTILE = 0.6745
 _LAGS = np.array([1, 3, 6])  # speckle is still correlated at the first; only the ground is at the others
 _TEXTURE_RANGE = 10.0  # pixels over which the ground's tone is correlated; a section barely depends on it
+_TEXTURE_SHARE = 0.5  # counted as noise; the rest is put down to the very lines that are sought
 _LEAST_VARIATION = 0.01  # an image without noise still needs a finite threshold
 _MOST_CORRELATION = 0.9
 
@@ -49,7 +51,7 @@ class Speckle:
         across, along = self.correlation
         spectrum = _spectrum(across, frequency) * _spectrum(along, np.outer(slopes, frequency))
         wavenumber = 2 * np.pi * np.outer(np.hypot(1, slopes), frequency)
-        ground = 2 * np.pi * self.texture / (wavenumber**2 + _TEXTURE_RANGE**-2) ** 1.5
+        ground = 2 * np.pi * _TEXTURE_SHARE * self.texture / (wavenumber**2 + _TEXTURE_RANGE**-2) ** 1.5
         place = np.arange(width)
         waves = np.sinc(frequency)[:, None] ** 6 * np.cos(2 * np.pi * np.outer(frequency, place))
         by_lag = step * (self.variation**2 * spectrum + ground) @ waves
@@ -59,17 +61,17 @@ class Speckle:
 def measure_speckle(patches: Iterable[Floats]) -> Speckle:
     """The speckle in patches of power (NaN for no data).
 
-    It comes from the median variogram of small cells, which edges and bright targets barely move.
+    It comes from a variogram of median differences, which edges and bright targets barely move.
     Patches are consumed only until there are enough cells.
     """
-    variograms = np.empty((0, 2, len(_LAGS)))
+    cells = np.empty((0, _CELL, _CELL), np.float32)
     for power in patches:
-        variograms = np.concatenate([variograms, _variograms(np.sqrt(power))])
-        if len(variograms) >= _ENOUGH_CELLS:
+        cells = np.concatenate([cells, _relative_cells(np.sqrt(power))])
+        if len(cells) >= _ENOUGH_CELLS:
             break
-    if not len(variograms):
+    if not len(cells):
         return Speckle(_LEAST_VARIATION, (0.0, 0.0))
-    variogram = np.median(variograms, axis=0)
+    variogram = np.array([[_semivariance(view, lag) for lag in _LAGS] for view in (cells, cells.mT)])
     texture = max(float(np.diff(variogram[:, 1:]).mean() / np.diff(_LAGS[1:])[0]), 0.0)
     near, far = np.maximum(variogram - texture * _LAGS, _LEAST_VARIATION**2).T[:2]
     trials = np.linspace(0, _MOST_CORRELATION, 91)
@@ -78,18 +80,21 @@ def measure_speckle(patches: Iterable[Floats]) -> Speckle:
     return Speckle(float(np.sqrt(variance)), (float(correlation[0]), float(correlation[1])), texture)
 
 
-def _variograms(amplitude: Floats) -> Floats:
-    """Half the mean squared relative difference, (cells, x or y, lag), of cells that hold data."""
+def _relative_cells(amplitude: Floats) -> Floats:
+    """The cells of a patch that are mostly data and not flat (fill, saturation), each over its mean."""
     rows, columns = (size // _CELL for size in amplitude.shape)
     cells = amplitude[: rows * _CELL, : columns * _CELL].reshape(rows, _CELL, columns, _CELL)
     cells = cells.swapaxes(1, 2).reshape(-1, _CELL, _CELL)
     cells = cells[np.isfinite(cells).mean(axis=(1, 2)) > 0.75]
-    cells = cells[np.nanmax(cells, axis=(1, 2)) > 0]
-    cells = cells / np.nanmean(cells, axis=(1, 2), keepdims=True)
-    both = np.stack([cells, cells.swapaxes(1, 2)], axis=1)
-    squares = [np.nanmean((both[..., lag:] - both[..., :-lag]) ** 2, axis=(2, 3)) for lag in _LAGS]
-    variograms = np.stack(squares, axis=-1) / 2
-    return variograms[variograms.any(axis=(1, 2))]  # flat cells are fill or saturation
+    cells = cells[np.nanmax(cells, axis=(1, 2)) > np.nanmin(cells, axis=(1, 2))]
+    return cells / np.nanmean(cells, axis=(1, 2), keepdims=True)
+
+
+def _semivariance(cells: Floats, lag: int) -> float:
+    """Half the variance of the differences along rows, from their median size."""
+    differences = np.abs(cells[..., lag:] - cells[..., :-lag])
+    known = differences[np.isfinite(differences)]
+    return float(np.partition(known, len(known) // 2)[len(known) // 2] / _NORMAL_QUARTILE) ** 2 / 2
 
 
 def _spectrum(correlation: float, frequency: Floats) -> Floats:

@@ -44,7 +44,7 @@ def join_collinear(segments: Floats, kind: Ints, *, gap: float, tolerance: float
 
 @kernel
 def _merge(pairs: Ints, gaps: Floats, moments: np.ndarray, parent: Ints, tolerance: float) -> None:
-    """Unite the groups of each pair in turn where they fit one line. Leaves each fragment's root in `parent`."""
+    """Unite each pair's groups in turn, where they fit one line. Leaves each fragment's root in `parent`."""
     for k in range(len(pairs)):
         a, b = _root(parent, pairs[k, 0]), _root(parent, pairs[k, 1])
         length = (moments[a, 0] + moments[b, 0]).real
