@@ -5,9 +5,7 @@ from concurrent.futures import Executor
 from dataclasses import replace
 from typing import Any
 
-import geopandas
 import numpy as np
-import pandas
 
 from ..engine.relax import Settings
 from ..errors import InputError
@@ -114,9 +112,4 @@ def _stiffness(warp: str | tuple[float, float], unit: float, shared: bool) -> St
 
 def _result(scenes: list[Placement], settings: dict[str, Any]) -> MatchResult:
     first = next((scene for scene in scenes if scene.registration.verdict == "registered"), scenes[0])
-    pairs, ids = first.pairs(), first.inputs.map_layer.ids
-    features = pandas.DataFrame(
-        {"status": np.where(ids.isin(pairs["map_id"]), "matched", "review"), "p_missing": np.nan}, ids
-    )
-    new = geopandas.GeoDataFrame({"probability": []}, geometry=[], crs=first.inputs.map_layer.crs)
-    return MatchResult(first, pairs, features, new, settings)
+    return MatchResult(first, first.pairs(), tuple(scenes), settings)

@@ -78,8 +78,8 @@ def overlaps_of(pairing: Pairing, data: Ordered, model: Ordered) -> Overlaps:
 def feature_pairs(overlaps: Overlaps, data: Linework, model: Linework, scale: float) -> pandas.DataFrame:
     """The pairs of features, by their rows in the two layers, in work units. `scale` is the warp's."""
     row = np.flatnonzero(overlaps.claimed)
-    row, data_owner = _owners(data, overlaps.data[row], row)
-    kept, model_owner = _owners(model, overlaps.model[row], np.arange(len(row)))
+    row, data_owner = owners(data, overlaps.data[row], row)
+    kept, model_owner = owners(model, overlaps.model[row], np.arange(len(row)))
     row, data_owner = row[kept], data_owner[kept]
     data_row, map_row = data.owner_feature[data_owner], model.owner_feature[model_owner]
 
@@ -107,7 +107,7 @@ def feature_pairs(overlaps: Overlaps, data: Linework, model: Linework, scale: fl
         table[f"{side}_from"] = each(np.minimum, np.minimum(one, other))
         table[f"{side}_to"] = each(np.maximum, np.maximum(one, other))
 
-    shorter = np.minimum(_lengths(data)[table["data_id"]] * scale, _lengths(model)[table["map_id"]])
+    shorter = np.minimum(feature_lengths(data)[table["data_id"]] * scale, feature_lengths(model)[table["map_id"]])
     pairs = pandas.DataFrame(table)[
         length >= np.minimum(_SHARE * shorter, _SEGMENTS * typical_length(model.segments))
     ]
@@ -115,15 +115,16 @@ def feature_pairs(overlaps: Overlaps, data: Linework, model: Linework, scale: fl
     return pairs.reset_index(drop=True)
 
 
-def _owners(lines: Linework, segment: Ints, row: Ints) -> tuple[Ints, Ints]:
+def owners(lines: Linework, segment: Ints, row: Ints) -> tuple[Ints, Ints]:
     """`row`, repeated for each feature that its segment belongs to, and those rows of the owner table."""
     first = run_starts(np.asarray(lines.owner_segment, np.int64), len(lines))
     count = first[segment + 1] - first[segment]
     return row.repeat(count), np.arange(count.sum()) + (first[segment] - count.cumsum() + count).repeat(count)
 
 
-def _lengths(lines: Linework) -> Floats:
-    return np.bincount(lines.owner_feature, lengths(lines.segments)[lines.owner_segment])
+def feature_lengths(lines: Linework, features: int = 0) -> Floats:
+    """The length of each feature, of which there are at least `features`."""
+    return np.bincount(lines.owner_feature, lengths(lines.segments)[lines.owner_segment], features)
 
 
 def _groups(data: Ints, model: Ints) -> Ints:

@@ -2,6 +2,7 @@
 
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import geopandas
@@ -21,6 +22,7 @@ from .registration import Registration, Search
 
 if TYPE_CHECKING:
     from ..radar.extraction import Extraction
+    from .imagery import Evidence
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,16 +37,24 @@ class Placement:
     registration: Registration
     pairing: Pairing | None
     overlaps: Overlaps
+    evidence: "Evidence | None" = None  # from the pixels of an image that registered
 
     @property
     def data_ids(self) -> pandas.Index:
         layer = self.inputs.data_layer
         return pandas.RangeIndex(len(self.data_lines)) if layer is None else layer.ids
 
+    @cached_property
+    def paired_rows(self) -> pandas.DataFrame:
+        """The pairs of features, by their rows in the two layers and in work units."""
+        warp = self.registration.warp
+        return feature_pairs(
+            self.overlaps, self.data_lines, self.inputs.map_lines, warp.scale if warp else 1.0
+        )
+
     def pairs(self) -> pandas.DataFrame:
         """The pairs of features, by the user's ids and in the user's units."""
-        warp, inputs = self.registration.warp, self.inputs
-        pairs = feature_pairs(self.overlaps, self.data_lines, inputs.map_lines, warp.scale if warp else 1.0)
+        pairs, inputs = self.paired_rows, self.inputs
         return pairs.assign(
             data_id=self.data_ids[pairs["data_id"]],
             map_id=inputs.map_layer.ids[pairs["map_id"]],
@@ -83,9 +93,15 @@ def place(
     progress("registering", 0, 1)
     data, model = Ordered.of(lines.segments), Ordered.of(inputs.map_lines.segments)
     scene = scene_of(data.segments, model.segments)
-    found = register_scene(scene, search)
+    found, evidence = register_scene(scene, search), None
     progress("registering", 1, 1)
-    placed = Placement(inputs, extraction, lines, data, model, found, None, Overlaps.none())
+    if inputs.raster is not None:
+        from ..radar.profiles import Source
+        from .imagery import register_image
+
+        source = Source(inputs.raster, executor, progress)
+        found, evidence = register_image(source, inputs.map_lines, search, found)
+    placed = Placement(inputs, extraction, lines, data, model, found, None, Overlaps.none(), evidence)
     if found.verdict != "registered" or not len(data.segments):
         return placed
 

@@ -17,6 +17,8 @@ from ..pose.holdout import HeldOut
 from ..pose.warp import Warp
 from ..segments.geometry import middles, thinned
 from .control import controls_of, coverage_of, links_of
+from .changes.features import feature_table
+from .changes.new import new_lines
 from .inputs import Inputs
 from .measures import Accuracy, Rival, Shift, accuracy_of, rival_of, shift_of
 from .placement import Placement
@@ -42,8 +44,6 @@ class MatchResult:
         pairs: A row for each pair of features: `data_id`, `map_id`, `probability`, a `group` number shared
             by pairs that hang together, the matched `length` and mean `offset` in `accuracy.unit`, and
             the matched part of each feature in shares of its length (`data_from` ... `map_to`).
-        features: A row for each map feature, by its id: `status`, `p_missing` and more.
-        new: Lines that the map lacks, in the map's coordinates, each with a `probability`.
         settings: The options that the match ran with.
         scenes: If several images were given, the result for each. `features` and `new` then pool them, and
             all else is that of the first image that registered.
@@ -51,8 +51,7 @@ class MatchResult:
 
     placement: Placement
     pairs: pandas.DataFrame
-    features: pandas.DataFrame
-    new: geopandas.GeoDataFrame
+    pooled: tuple[Placement, ...]
     settings: dict[str, Any]
     scenes: tuple["MatchResult", ...] = field(default=())
 
@@ -69,6 +68,16 @@ class MatchResult:
     def evidence(self) -> float:
         """By how many nats held-out lines favour the pose over chance, less the cost of the search."""
         return self.placement.registration.evidence
+
+    @cached_property
+    def features(self) -> pandas.DataFrame:
+        """A row for each map feature, by its id: `status`, `p_missing`, the share `seen` and more."""
+        return feature_table(self.pooled)
+
+    @cached_property
+    def new(self) -> geopandas.GeoDataFrame:
+        """Lines that the map lacks, in the map's coordinates, each with a `probability`."""
+        return new_lines(self.pooled)
 
     @cached_property
     def rivals(self) -> list[Rival]:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import toeplitz
-from scipy.special import expit, ndtr
+from scipy.special import ndtr, softmax
 
 from ..arrays import Floats
 from .profiles import ACROSS, Profiles
@@ -24,7 +24,9 @@ _PLAIN_SHARE = 0.75  # of the controls; the others are taken to have landed on s
 _NOISE_FLOOR = 0.02  # of the mean variance, at every frequency: the shapes are not exact
 _TEXTURE_LENGTHS = (np.inf, 60.0, 25.0, 10.0)
 _LEAST_VARIANCE = 1e-3  # dB^2, for images without noise
+_SIGNS = np.array([1.0, -1.0, 0.0])  # of each kind's ridge
 _ROUNDS = 12
+_FINE = 10  # filters for each unit of offset
 
 
 @dataclass(frozen=True)
@@ -46,12 +48,20 @@ class Filters:
         bump, ramp = np.exp(-0.5 * (x / self.widths[0]) ** 2), ndtr(x / self.widths[1])
         bump -= ramp * self._product(bump, ramp) / self._product(ramp, ramp)
         # Every offset gets the same noise, so that none is favoured.
-        unit = np.array([self.precision @ shape / np.sqrt(self._product(shape, shape)) for shape in (bump, ramp)])
+        unit = np.array(
+            [self.precision @ shape / np.sqrt(self._product(shape, shape)) for shape in (bump, ramp)]
+        )
         return (unit * np.sqrt(self.variance)[:, None, None]).astype(np.float32)
 
     def contrasts(self, profiles: Profiles) -> Floats:
         """The (n, 2) ridge and step contrasts in the middle of each profile, in dB."""
         return profiles.decibels @ self.at(np.zeros(1))[..., 0].T
+
+    def contrasts_at(self, profiles: Profiles, offsets: Floats) -> Floats:
+        """The same for lines that lie at (n,) `offsets` from the middle."""
+        nearest = np.clip(np.round(offsets * _FINE), -3 * _FINE, 3 * _FINE).astype(np.intp) + 3 * _FINE
+        filters = self.at(np.arange(-3 * _FINE, 3 * _FINE + 1) / _FINE).transpose(0, 2, 1)
+        return np.column_stack([np.einsum("ij,ij->i", profiles.decibels, each[nearest]) for each in filters])
 
     def weights(self, length: Floats) -> Floats:
         """The (n, 2) precisions of the contrasts of pieces of these lengths."""
@@ -63,13 +73,13 @@ class Filters:
 
 @dataclass(frozen=True)
 class Kinds:
-    """For each of `KINDS`: its share of the map's lines, and the (3, 2) mean and variance of its contrasts.
+    """For each of `KINDS`: its share of the map's lines, its mean `ridge`, and the (3, 2) variances.
 
     The rest of the lines, `1 - share.sum()`, do not show at all.
     """
 
     share: Floats
-    mean: Floats
+    ridge: Floats
     variance: Floats
 
     @property
@@ -138,40 +148,37 @@ def log_ratio(contrast: Floats, weight: Floats, mean: Floats, variance: Floats) 
     return (weight * (contrast**2 - (contrast - mean) ** 2 / spread) - np.log(spread)) / 2
 
 
-def kind_log_ratios(kinds: Kinds, contrasts: Floats, weights: Floats) -> Floats:
-    """The (3, n) log likelihood ratios of each kind of line against none."""
-    return sum(
-        log_ratio(contrasts[:, j], weights[:, j], kinds.mean[:, j, None], kinds.variance[:, j, None])
-        for j in range(2)
+def kind_log_ratios(kinds: Kinds, contrasts: Floats, weights: Floats, strength: Floats) -> Floats:
+    """The (2, 3, n) log likelihood ratios of each kind of line against none: by the ridge, and by the step."""
+    means = kinds.ridge[:, None] * strength, np.zeros(1)
+    return np.array(
+        [log_ratio(contrasts[:, j], weights[:, j], means[j], kinds.variance[:, j, None]) for j in range(2)]
     )
 
 
-def learn_kinds(contrasts: Floats, weights: Floats) -> Kinds:
+def learn_kinds(contrasts: Floats, weights: Floats, strength: Floats) -> Kinds:
     """Fit the mixture to the (n, 2) contrasts under the map, of precisions `weights`, by EM."""
     size = np.sqrt(np.maximum(np.average(contrasts**2, axis=0, weights=weights), _LEAST_VARIANCE))
-    mean = np.outer([1, -1, 0], [size[0], 0])
+    mean = size[0] * _SIGNS
     kinds = Kinds(np.full(3, 0.3), mean, np.outer([1, 1, 1], size**2) * [[0.3, 1], [0.3, 1], [0.1, 1]])
     for _ in range(_ROUNDS):
-        kinds = _improved(kinds, contrasts, weights)
+        kinds = _improved(kinds, contrasts, weights, strength)
     return kinds
 
 
-def _improved(kinds: Kinds, contrasts: Floats, weights: Floats) -> Kinds:
-    scores = kind_log_ratios(kinds, contrasts, weights) + np.log(kinds.share)[:, None]
-    top = scores.max(axis=0)
-    member = np.exp(scores - top)
-    total = member.sum(axis=0)
-    member *= expit(top + np.log(total) - np.log(1 - kinds.share.sum())) / total
-    mean, variance = np.zeros((3, 2)), np.zeros((3, 2))
-    for j in range(2):
-        # Fisher scoring, since plain EM crawls where the noise is larger than the spread of the lines.
-        precision = weights[:, j] / (1 + kinds.variance[:, j, None] * weights[:, j])
-        pull = member * precision + 1e-12
-        if j == 0:
-            mean[:2, 0] = pull[:2] @ contrasts[:, 0] / pull[:2].sum(axis=1)
-            mean[:2, 0] = np.maximum(mean[:2, 0] * [1, -1], np.median(weights[:, 0]) ** -0.5) * [1, -1]
-        excess = (contrasts[:, j] - mean[:, j, None]) ** 2 - 1 / weights[:, j]
-        variance[:, j] = (pull * precision * excess).sum(axis=1) / (pull * precision + 1e-24).sum(axis=1)
-    variance = np.maximum(variance, (mean / 3) ** 2 + 0.1 / np.median(weights, axis=0))
-    share = (member.sum(axis=1) + 0.5) / (len(contrasts) + 2)
-    return Kinds(share, mean, variance)
+def _improved(kinds: Kinds, contrasts: Floats, weights: Floats, strength: Floats) -> Kinds:
+    """One round of EM, by Fisher scoring: the plain update crawls where noise exceeds the lines' spread."""
+    scores = kind_log_ratios(kinds, contrasts, weights, strength).sum(axis=0) + np.log(kinds.share)[:, None]
+    member = softmax(np.vstack([scores, np.full(len(contrasts), np.log1p(-kinds.share.sum()))]), axis=0)[:-1]
+    contrast, weight = contrasts.T[:, None], weights.T[:, None]
+    precision = weight / (1 + kinds.variance.T[..., None] * weight)
+    pull, typical_noise = member * precision + 1e-12, 1 / np.median(weights, axis=0)
+
+    ridge = pull[0] @ (contrasts[:, 0] * strength) / (pull[0] @ strength**2)
+    # A ridge within the noise would be no different from nothing.
+    ridge = _SIGNS * np.maximum(_SIGNS * ridge, np.sqrt(typical_noise[0]))
+    error = np.array([contrast[0] - ridge[:, None] * strength, np.tile(contrast[1], (len(KINDS), 1))])
+    pull *= precision
+    variance = ((pull * (error**2 - 1 / weight)).sum(axis=2) / pull.sum(axis=2)).T
+    variance = np.maximum(variance, np.outer((ridge / 3) ** 2, [1, 0]) + 0.1 * typical_noise)
+    return Kinds((member.sum(axis=1) + 0.5) / (len(contrasts) + 2), ridge, variance)

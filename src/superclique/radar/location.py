@@ -47,7 +47,7 @@ def offset_curves(profiles: Profiles, strength: Floats, filters: Filters, kinds:
     curves = Curves(np.empty((count, len(OFFSETS)), np.float32), np.empty(count, np.float32))
     common = kinds.share >= min(_RARE_KIND, kinds.share.max())
     shown = kinds.share[common].sum()
-    table = np.column_stack([np.log(kinds.share / shown), kinds.mean[:, 0], kinds.variance])[common]
+    table = np.column_stack([np.log(kinds.share / shown), kinds.ridge, kinds.variance])[common]
     pieces = profiles.decibels, filters.weights(profiles.length), strength
     in_chunks(_slide, count, _CHUNK, *pieces, filters.at(OFFSETS), table, shown, curves.odds, curves.nearby)
     return curves
@@ -73,6 +73,16 @@ def sight(curves: Curves, expected: Floats) -> Sightings:
     weight[weight < 1e-4] = 0
     step = np.divide(slope, weight, out=np.zeros_like(slope), where=weight > 0)
     return Sightings(expected + step, weight, shown, scatter)
+
+
+def agreement(curves: Curves, expected: Floats, scatter: float) -> Floats:
+    """By how many nats each piece prefers the `expected` offset to one drawn at random."""
+    return np.log1p(_moments(curves.odds, expected, scatter)[0]) - np.log1p(curves.odds.mean(axis=1))
+
+
+def displacement(curves: Curves, expected: Floats) -> Floats:
+    """How far from the `expected` offset each piece's line lies, if it shows at all."""
+    return _moments(curves.odds, expected, _SCATTERS[-1])[1]
 
 
 def _moments(odds: Floats, expected: Floats, scatter: float) -> Floats:

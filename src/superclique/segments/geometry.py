@@ -31,10 +31,20 @@ def points_along(segments: Floats, shares: Floats) -> Floats:
 
 def divided(segments: Floats, longest: float) -> tuple[Floats, Ints]:
     """The segments cut into equal parts no longer than `longest`, and the row that each part is of."""
-    parts = np.maximum(np.ceil(lengths(segments) / longest), 1).astype(int)
-    row = np.repeat(np.arange(len(segments)), parts)
-    rank = np.arange(len(row)) - (np.cumsum(parts) - parts)[row]
-    return points_along(segments[row], (rank[:, None] + [0, 1]) / parts[row, None]), row
+    row, shares = equal_parts(np.maximum(np.ceil(lengths(segments) / longest), 1).astype(int))
+    return points_along(segments[row], shares), row
+
+
+def equal_parts(parts: Ints) -> tuple[Ints, Floats]:
+    """Cut row k into `parts[k]` equal parts: each part's row, and its (n, 2) shares of the whole."""
+    row, rank = ranges(0, parts)
+    return row, (rank[:, None] + [0, 1]) / parts[row, None]
+
+
+def ranges(first: Ints | int, count: Ints) -> tuple[Ints, Ints]:
+    """The `count[k]` numbers from `first[k]` on, for every k in turn: each one's k, and the numbers."""
+    row = np.repeat(np.arange(len(count)), count)
+    return row, np.arange(len(row)) + (first - np.cumsum(count) + count)[row]
 
 
 def bounds(points: Floats) -> tuple[Floats, Floats]:

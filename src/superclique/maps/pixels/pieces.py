@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Floats, Ints, Mask
+from ...arrays import Floats, Ints, Mask
+from ...segments.geometry import canonical, equal_parts, lengths, points_along
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,14 +30,11 @@ class Pieces:
 def cut_pieces(segments: Floats, width: Floats, longest: float) -> Pieces:
     """Cut each segment into equal pieces of at most `longest`.
 
-    They are sorted by place, so that every k-th piece is an even sample, whatever the order of the map.
+    Their order and direction depend on the geometry alone, and every k-th piece is an even sample.
     """
-    step = segments[:, 1] - segments[:, 0]
-    count = np.ceil(np.hypot(step[:, 0], step[:, 1]) / longest).astype(np.intp)
-    segment = np.repeat(np.arange(len(segments)), count)
-    rank = np.arange(len(segment)) - np.repeat(count.cumsum() - count, count)
-    span = (rank[:, None] + (0, 1)) / count[segment, None]
-    ends = segments[segment, :1] + span[..., None] * step[segment, None]
-    x, y = (ends[:, 0] + ends[:, 1]).T / (2 * longest)
-    band = np.floor(y / 4) * (np.ptp(x) + 1 if len(x) else 1)
-    return Pieces(ends, segment, span, width[segment])[np.argsort(band + x + 1e-6 * y)]
+    real = np.flatnonzero(lengths(segments) > 0)
+    ordered, rows, flipped = canonical(segments[real])
+    row, span = equal_parts(np.ceil(lengths(ordered) / longest).astype(np.intp))
+    segment = real[rows[row]]
+    ends = points_along(ordered[row], span)
+    return Pieces(ends, segment, np.where(flipped[row, None], 1 - span, span), width[segment])

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import erf
 
-from ..arrays import Floats
-from ..pose.fit import Stiffness, fit_warp
-from ..pose.holdout import choose_stiffness
-from ..pose.offsets import Offsets
-from ..pose.warp import Warp
-from ..radar.appearance import WIDTHS, Filters, Kinds, learn_filters, learn_kinds
-from ..radar.location import Curves, Sightings, offset_curves, sight
-from ..radar.profiles import Profiles, Source, sample_profiles
+from ...arrays import Floats
+from ...pose.fit import Stiffness, fit_warp
+from ...pose.holdout import choose_stiffness
+from ...pose.offsets import Offsets
+from ...pose.warp import Warp
+from ...radar.appearance import WIDTHS, Filters, Kinds, learn_filters, learn_kinds
+from ...radar.location import Curves, Sightings, offset_curves, sight
+from ...radar.profiles import Profiles, Source, sample_profiles
 from .pieces import Pieces
 
 _SAMPLE = 2500  # pieces from which a scene's appearance is learnt
@@ -88,7 +88,8 @@ def look_under(source: Source, pieces: Pieces, warp: Warp, scale: float) -> Look
     sample = observed[:: len(observed) // _SAMPLE + 1]
     filters = learn_filters(profiles[sample], controls[usable])
     strength = _strength(pieces.width / warp.scale)
-    kinds = learn_kinds(filters.contrasts(profiles[sample]), filters.weights(profiles.length[sample]))
+    contrasts, weights = filters.contrasts(profiles[sample]), filters.weights(profiles.length[sample])
+    kinds = learn_kinds(contrasts, weights, strength[sample])
     curves = offset_curves(profiles, strength, filters, kinds)
     middle, across = (placed[:count, 0] + placed[:count, 1]) / 2, _normals(placed[:count])
     return Look(middle, across, scale, profiles, controls, strength, filters, kinds, curves)

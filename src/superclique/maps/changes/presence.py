@@ -1,0 +1,141 @@
+"""What the pixels say of each map feature: is it there, judged by what such lines show in this scene?
+
+Against "nothing is there" stand three ways to be there:
+
+    whole:  one kind of line, with one ridge contrast all along
+    patchy: each cell is there or not by itself, and has its own contrast
+    astray: a line lies within a few pixels, but not where the map draws it
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import expit, logit, logsumexp
+
+from ...arrays import Floats
+from ...radar.appearance import KINDS, Kinds, kind_log_ratios, learn_kinds, log_ratio
+from ...segments.geometry import thinned
+from ..placement import Placement
+from .cells import Cells, pooled_cells
+from .findings import Findings, weighted_means
+
+_WAYS = np.log([0.87, 0.1, 0.03])  # whole, patchy, astray
+_SAMPLE = 4000
+_NOISE_STEP = 1.2
+_NOISE_DOUBT = 0.25  # the standard deviation of the log of the noise that the controls gave
+_GONE = 0.02, 0.3  # the least and most of a map that is taken to be gone
+_HIDDEN_STEPS = 0.4  # for each border that shows as a step, those with the same crop on both sides
+_LOOKALIKE = 0.01  # the chance that something else lies just where a line was
+_SHOWN = np.log(3)  # the least log likelihood ratio of a matched feature
+_SURE = 0.1  # the largest `p_missing` of one
+
+
+def pixel_findings(scenes: Sequence[Placement]) -> Findings:
+    """The findings of one or more registered images, for the features of the first one's map."""
+    count, cells = len(scenes[0].inputs.map_layer.ids), pooled_cells(scenes)
+    if not len(cells.parts):
+        return Findings.nothing(count)
+    cells, kinds = _calibrated(cells)
+    feature = cells.parts.line
+    ridges, steps = _cell_ratios(cells, kinds)
+    by_cell = logsumexp(ridges + steps + _log_shares(kinds), axis=0)
+    ways = np.stack(
+        [_whole(cells, kinds, steps, count), _patchy(by_cell, feature, count), _astray(cells, count)]
+    )
+    ways += _WAYS[:, None]
+    ratio = logsumexp(ways, axis=0)
+    p_missing = _p_missing(ratio, kinds)
+    matched = (p_missing < _SURE) & (ratio > _SHOWN)
+
+    patchy = np.exp(ways[1] - ratio)[feature]
+    shows = matched[feature] & (1 - patchy + patchy * expit(by_cell) > 0.5)
+    weight = cells.weights[:, 0]
+    return Findings(
+        matched=matched,
+        p_missing=p_missing,
+        observed=np.minimum(np.bincount(feature, cells.observed * cells.parts.size, count), 1),
+        seen=cells.parts[shows],
+        offset=weighted_means(feature, cells.offset, weight * shows, count),
+        more={"contrast": weighted_means(feature, cells.contrasts[:, 0], weight, count)},
+    )
+
+
+def _calibrated(cells: Cells) -> tuple[Cells, Kinds]:
+    """The kinds of line, and the cells with the weights that fit them best.
+
+    Speckle averages out over images and the ground's texture does not, so pooled weights may be up to
+    as many times too high as there are images.
+    """
+    sample = thinned(np.arange(len(cells.parts)), _SAMPLE)
+    contrasts, weights, strength = cells.contrasts[sample], cells.weights[sample], cells.strength[sample]
+    pooled = np.log(cells.images.mean())
+
+    def fitted(power: int) -> tuple[float, float, Kinds]:
+        excess = power * np.log(_NOISE_STEP)
+        scaled = weights / np.exp(excess)
+        kinds = learn_kinds(contrasts, scaled, strength)
+        shown = logsumexp(
+            kind_log_ratios(kinds, contrasts, scaled, strength).sum(axis=0), axis=0, b=kinds.share[:, None]
+        )
+        mixture = np.logaddexp(shown, np.log(1 - kinds.share.sum())).sum()
+        noise = (np.log(scaled) - scaled * contrasts**2).sum() / 2
+        return mixture + noise - ((excess - pooled / 2) / (_NOISE_DOUBT + pooled / 4)) ** 2 / 2, excess, kinds
+
+    powers = range(-2, int(pooled / np.log(_NOISE_STEP)) + 3)
+    _, excess, kinds = max(map(fitted, powers), key=lambda fit: fit[0])
+    return replace(
+        cells, weights=cells.weights / np.exp(excess), nearby=cells.nearby / np.exp(max(excess, 0))
+    ), kinds
+
+
+def _log_shares(kinds: Kinds) -> Floats:
+    return np.log(kinds.share / kinds.share.sum())[:, None]
+
+
+def _cell_ratios(cells: Cells, kinds: Kinds) -> tuple[Floats, Floats]:
+    """The (3, cells) log likelihood ratios of each kind: from the ridge, and from the step."""
+    ridges, steps = kind_log_ratios(kinds, cells.contrasts, cells.weights, cells.strength)
+    freedom = cells.images - 1
+    if freedom.any():
+        spread = max(cells.unrest.sum() / freedom.sum(), 1)
+        steps += (cells.unrest * (1 - 1 / spread) - freedom * np.log(spread)) / 2
+    return ridges, steps
+
+
+def _whole(cells: Cells, kinds: Kinds, steps: Floats, count: int) -> Floats:
+    feature, weight = cells.parts.line, cells.weights[:, 0]
+    ridge, strength = (
+        np.nan_to_num(weighted_means(feature, values, weight, count))
+        for values in (cells.contrasts[:, 0], cells.strength)
+    )
+    total = np.bincount(feature, weight, count)
+    ridges = log_ratio(ridge, total, kinds.ridge[:, None] * strength, kinds.variance[:, :1])
+    # The cells of a feature often lie between the same two fields, so their steps are far from independent.
+    root = np.sqrt(np.maximum(np.bincount(feature, minlength=count), 1))
+    steps = np.array([np.bincount(feature, each, count) for each in steps]) / root
+    return logsumexp(ridges + steps + _log_shares(kinds), axis=0)
+
+
+def _patchy(by_cell: Floats, feature: Floats, count: int) -> Floats:
+    """The mean likelihood ratio over every choice of at least one cell that is there."""
+    cells = np.maximum(np.bincount(feature, minlength=count), 1)
+    every = np.maximum(np.bincount(feature, np.logaddexp(0, by_cell), count), 1e-300)
+    return every + np.log(-np.expm1(-every)) - cells * np.log(2) - np.log1p(-(0.5**cells))
+
+
+def _astray(cells: Cells, count: int) -> Floats:
+    feature = cells.parts.line
+    return np.bincount(feature, cells.nearby, count) / np.sqrt(
+        np.maximum(np.bincount(feature, minlength=count), 1)
+    )
+
+
+def _p_missing(ratio: Floats, kinds: Kinds) -> Floats:
+    """The lines that show nothing are partly gone, and partly of a sort that radar does not show."""
+    blank = max(1 - kinds.share.sum(), _GONE[0])
+    gone = np.clip(
+        blank - _HIDDEN_STEPS * kinds.share[KINDS.index("step")] * (kinds.commonest == "step"), *_GONE
+    )
+    against_chance = -np.logaddexp(np.log1p(-_LOOKALIKE) - ratio, np.log(_LOOKALIKE))
+    return gone / blank * expit(logit(blank) - against_chance)

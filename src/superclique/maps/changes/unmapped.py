@@ -1,0 +1,127 @@
+"""The stretches of one scene's lines that run along no line of the map, and how real each looks."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas
+
+from ...arrays import Floats, Ints
+from ...segments.alongside import gaps_to_crossings, parts_alongside
+from ...segments.geometry import lengths, middles, points_along, ranges
+from ...segments.grid import SegmentGrid, grid_of
+from ...segments.linework import Linework
+from ..pairs import feature_lengths
+from ..placement import Placement
+from .findings import weighted_means
+from .footprint import in_map
+from .intervals import Intervals, on_features
+from .likeness import Trait, probability_real
+
+SHORTEST = 2.5
+"""The shortest new line, in tolerances."""
+
+_TOLERANCE = 3.0  # times the noise: a line this close to the map's is the map's
+_TOLERANCE_PIXELS = 1.8
+_FURTHEST_GAP = 4.0  # tolerances from a line's end to one that it meets
+_REMNANT = 0.3  # of a feature of line data; less, beside a mapped part, is a difference in drawing
+
+
+@dataclass(frozen=True, eq=False)
+class Unmapped:
+    """Segments in the map's work coordinates; segment k is part of row `row[k]` (ascending) of `table`."""
+
+    segments: Floats
+    row: Ints
+    table: pandas.DataFrame
+
+
+def tolerance_of(scene: Placement) -> float:
+    """How close two lines must be to count as one, in the map's work units."""
+    found = scene.registration
+    assert found.warp is not None
+    return max(_TOLERANCE * found.noise, _TOLERANCE_PIXELS * found.warp.scale if scene.extraction else 0)
+
+
+def unmapped_lines(scene: Placement) -> Unmapped:
+    """Outside the mapped ground, or where the scene did not register, a line's probability is 0."""
+    warp, lines = scene.registration.warp, scene.data_lines
+    assert warp is not None
+    moved, model = warp(lines.segments), grid_of(scene.model.segments)
+    length = feature_lengths(lines, len(scene.data_ids)) * warp.scale
+    mapped, unmapped = _stretches(scene, moved, model, length)
+    both, size = mapped + unmapped, len(mapped)
+    segments, row = _drawn(both, lines, moved)
+    extent = both.size * length[both.line]
+
+    grids = model, grid_of(moved[scene.data.rows])
+    traits = [Trait(np.log(extent), better=1), *_meetings(segments, row, grids, tolerance_of(scene))]
+    if scene.extraction is not None:
+        kind, significance = scene.extraction.kind[both.line], scene.extraction.significance[both.line]
+        traits += [Trait(np.log(significance), better=1), Trait(both.size, better=1)]
+        traits += [Trait(kind == each) for each in np.unique(kind)]
+    inside = weighted_means(row, in_map(middles(segments), scene), lengths(segments), len(both)) > 0.5
+    table = {
+        "probability": probability_real(traits, size) * inside[size:],
+        "length": extent[size:] * scene.inputs.frame.scale,
+        **_described(unmapped.line, scene),
+    }
+    return Unmapped(segments[row >= size], row[row >= size] - size, pandas.DataFrame(table))
+
+
+def _stretches(
+    scene: Placement, moved: Floats, model: SegmentGrid, length: Floats
+) -> tuple[Intervals, Intervals]:
+    """The parts of the data's features that are on the map and those that are not, less the tiny ones."""
+    overlaps, tolerance = scene.overlaps, tolerance_of(scene)
+    segment, shares = parts_alongside(moved, model, tolerance)
+    segment, shares = (
+        np.r_[segment, overlaps.data[overlaps.claimed]],
+        np.r_[shares, overlaps.on_data[overlaps.claimed]],
+    )
+
+    def sizeable(parts: Intervals) -> Intervals:
+        return parts[parts.size * length[parts.line] > SHORTEST * tolerance]
+
+    # Dropping tiny parts first keeps a line whole where it merely crosses the map's.
+    unmapped = sizeable(
+        sizeable(on_features(scene.data_lines, segment, shares)[0].merged()).gaps(len(length))
+    )
+    close = on_features(scene.data_lines, segment, shares)[0].merged().total(len(length))
+    unmapped = unmapped[close[unmapped.line] < 1 - unmapped.size / 2]
+    if scene.extraction is None:
+        unmapped = unmapped[unmapped.size > _REMNANT]
+    return sizeable(unmapped.gaps(len(length))), unmapped
+
+
+def _drawn(parts: Intervals, lines: Linework, moved: Floats) -> tuple[Floats, Ints]:
+    """The segments of parts of features, in order along each, and the part that each belongs to."""
+    low, high = (2 * lines.owner_feature + end for end in np.sort(lines.owner_span, axis=1).T)
+    order = np.argsort(low, kind="stable")
+    first = np.searchsorted(high[order], 2 * parts.line + parts.start + 1e-7)
+    count = np.maximum(np.searchsorted(low[order], 2 * parts.line + parts.end - 1e-7) - first, 1)
+    row, owner = ranges(first, count)
+    owner = order[owner]
+    start, end = lines.owner_span[owner].T
+    shares = np.clip((parts.shares[row] - start[:, None]) / (end - start)[:, None], 0, 1)
+    return points_along(moved[lines.owner_segment[owner]], shares), row
+
+
+def _meetings(segments: Floats, row: Ints, grids: tuple[SegmentGrid, ...], tolerance: float) -> list[Trait]:
+    """How far each line's ends are from a line that crosses: hedges end on hedges, plough lines do not."""
+    first = np.flatnonzero(np.diff(row, prepend=-1))
+    last = np.r_[first[1:], len(row)][: len(first)] - 1
+    gaps = np.min([gaps_to_crossings(segments, grid, _FURTHEST_GAP * tolerance) for grid in grids], axis=0)
+    ends = gaps[first, 0], gaps[last, 1]
+    return [Trait(np.minimum(*ends), better=-1), Trait(np.maximum(*ends), better=-1)]
+
+
+def _described(feature: Ints, scene: Placement) -> dict[str, Any]:
+    if scene.extraction is None:
+        return {"data_id": scene.data_ids[feature]}
+    from ...radar.sections import KINDS
+
+    return {
+        "kind": np.array(KINDS)[scene.extraction.kind[feature]],
+        "contrast": scene.extraction.contrast[feature],
+    }

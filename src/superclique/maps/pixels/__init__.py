@@ -1,0 +1,1 @@
+"""Registering an image by the pixels under the map."""
