@@ -1,10 +1,12 @@
 import pickle
+from dataclasses import replace
 
 import geopandas
 import numpy as np
 import pytest
 import rasterio
 import shapely
+from rasterio.rpc import RPC
 from rasterio.transform import Affine
 from sample_files import GRID, UTM, control_points, speckle, through, write_raster
 
@@ -93,6 +95,47 @@ def test_windows_agree_with_the_whole_and_may_overhang(tmp_path):
     assert np.isnan(read_power(raster, (200, 204, -9, -3))).sum() == 24
 
 
+def test_a_wide_file_compressed_by_row_reads_the_same_and_is_never_stale(tmp_path):
+    for seed in (0, 1):
+        values = speckle((50, 4200), seed=seed)
+        raster = open_raster(write_raster(tmp_path / "a.tif", values, compress="deflate"))
+        assert raster.strip > 50
+        found = read_power(replace(raster, strip=7), (17, 50, 4000, 4100))
+        np.testing.assert_array_equal(found, values[17:, 4000:4100])
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("a.img", {"driver": "ENVI"}),
+        ("a.img", {"driver": "HFA"}),
+        ("a.png", {"driver": "PNG", "worldfile": "YES"}),
+    ],
+)
+def test_other_formats_with_their_side_files(tmp_path, name, options):
+    values = np.round(1e4 * np.sqrt(POWER)).astype("uint16")
+    raster = open_raster(write_raster(tmp_path / name, values, **options))
+    np.testing.assert_allclose(read_power(raster, WHOLE), values.astype(float) ** 2, rtol=1e-6)
+    np.testing.assert_allclose(raster.to_coordinates(np.ones(2)), through(GRID, [1, 1]), rtol=1e-12)
+
+
+def test_rational_polynomials_place_an_image(tmp_path):
+    one, east, south = np.eye(20)[:3] * [[1], [1], [-1]]
+    ground = {
+        "long_off": 3,
+        "long_scale": 0.01,
+        "lat_off": 50,
+        "lat_scale": 0.005,
+        "height_off": 0,
+        "height_scale": 1,
+    }
+    image = {"samp_off": 63.5, "samp_scale": 64, "line_off": 47.5, "line_scale": 48}
+    terms = {"samp_num_coeff": east, "samp_den_coeff": one, "line_num_coeff": south, "line_den_coeff": one}
+    rpcs = RPC(**ground, **image, **{name: each.tolist() for name, each in terms.items()})
+    raster = open_raster(write_raster(tmp_path / "a.tif", POWER, crs=None, transform=None, rpcs=rpcs))
+    np.testing.assert_allclose(raster.to_coordinates(np.array([32.0, 24.0])), [2.995, 50.0025], atol=1e-6)
+
+
 def test_a_small_valid_patch_is_found(tmp_path):
     values = np.zeros((900, 900), "float32")
     values[:40, :40] = POWER[:40, :40]
@@ -140,6 +183,8 @@ def test_a_mask_that_cannot_be_laid_on_the_image_is_refused(tmp_path):
     path, ones = write_raster(tmp_path / "a.tif", POWER), np.ones((9, 9), "uint8")
     with pytest.raises(InputError, match="same size"):
         open_raster(path, mask=write_raster(tmp_path / "m.tif", ones, crs=None, transform=None))
+    with pytest.raises(EmptyInputError, match="what to leave out"):
+        open_raster(path, mask=path)
     with pytest.raises(NoOverlapError, match="mask"):
         open_raster(path, mask=write_raster(tmp_path / "m.tif", ones, crs="EPSG:32632"))
 

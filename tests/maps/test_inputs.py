@@ -65,6 +65,11 @@ def test_units_and_defaults_without_a_crs(plain_image):
     assert np.array_equal(lines.map_lines.segments, SEGMENTS)
 
 
+def test_geojson_in_pixel_coordinates_can_disown_its_degrees(plain_image, tmp_path):
+    (path := tmp_path / "map.geojson").write_text(lines_frame(through(~GRID, SEGMENTS), None).to_json())
+    assert open_inputs(plain_image, path, ReadOptions(map_crs="none")).frame.unit == "px"
+
+
 def test_one_crs_alone_needs_an_override_or_any_pose(image, plain_image):
     with pytest.raises(CRSError, match=r'--map-crs.*pose="any"'):
         open_inputs(image, SEGMENTS)

@@ -21,14 +21,18 @@ def system(crs: str) -> pyproj.CRS:
 
 
 def parse_crs(crs: Any) -> str | None:
-    """The WKT of anything that pyproj takes for a CRS; None if there is none that places things on Earth."""
-    if crs is None:
+    """The WKT of anything that pyproj takes for a CRS; None if there is none that places things on Earth.
+
+    The word "none" overrides a CRS that a file only claims, as GeoJSON in pixel coordinates does.
+    """
+    if crs is None or (isinstance(crs, str) and crs.lower() == "none"):
         return None
     try:
         parsed = system(crs) if isinstance(crs, str) else pyproj.CRS.from_user_input(crs)
     except pyproj.exceptions.CRSError as error:
         raise CRSError(f"{crs!r} is not a known CRS. Give a code such as EPSG:32630, or WKT.") from error
-    return parsed.to_wkt() if parsed.is_projected or parsed.is_geographic else None
+    is_placeholder = parsed.name.startswith("Undefined")  # how a GeoPackage says that it has no CRS
+    return parsed.to_wkt() if (parsed.is_projected or parsed.is_geographic) and not is_placeholder else None
 
 
 def is_geographic(crs: str | None) -> bool:

@@ -39,13 +39,13 @@ def locate(path: str | os.PathLike[str]) -> str:
 
 
 @contextmanager
-def open_dataset(path: str, **options: str) -> Iterator[rasterio.DatasetReader]:
-    """Open a raster for reading. A fault in opening it, or later in reading it, is an `UnreadableError`."""
+def open_dataset(path: str, **settings: str) -> Iterator[rasterio.DatasetReader]:
+    """Open a raster under these GDAL settings. A fault in opening or reading it is an `UnreadableError`."""
     opened = False
     try:
-        with rasterio.Env(**_SETTINGS), rasterio.open(path, **options) as dataset:
+        with rasterio.Env(**_SETTINGS, **settings), rasterio.open(path) as dataset:
             opened = True
-            if dataset.driver == "VRT" and (remote := [name for name in dataset.files if "://" in name]):
+            if dataset.driver == "VRT" and (remote := [each for each in dataset.files if "://" in each]):
                 raise UnreadableError(
                     f"{path} takes its pixels from the network ({remote[0]}). Copy them first."
                 )
@@ -76,7 +76,7 @@ def read_georeferencing(dataset: Any, crs: Any = None, trust: str | None = None)
     affine, control = found["affine"], found["gcps"]
     if trust is None and affine and control:
         _check_agreement(dataset.name, affine, control)
-    if trust is None and crs is not None and not (affine or control):
+    if trust is None and parse_crs(crs) and not (affine or control):
         raise CRSError(
             f"{dataset.name} has neither a geotransform nor control points, so a CRS does not place it. "
             'Give tie points (--ties), or use pose="any" (--pose any).'

@@ -70,4 +70,4 @@ class Region:
         places = reproject(self.grid.to_coordinates(lattice(widened(self.box, margin))), self.grid.crs, crs)
         if not np.isfinite(places).all():
             return None
-        return box_around(wrapped(places, places[0, 0]) if is_geographic(crs) else places)
+        return box_around(wrapped(places, places[len(places) // 2, 0]) if is_geographic(crs) else places)

@@ -43,7 +43,7 @@ class ReadOptions:
         id_field: The attribute that identifies a map feature. Default: the feature id or the index.
         class_field: An attribute of both inputs whose agreement breaks ties between two maps.
         encoding: The text encoding of the map's attributes, where the file declares none or a wrong one.
-        map_crs: The map's CRS, where it declares none or a wrong one. `data_crs` is the data's.
+        map_crs: The map's CRS, where it declares none or a wrong one, or "none". `data_crs` is the data's.
         data_layer: With `data_where`, `data_id_field` and `data_encoding`, the same for vector data.
         data_class_field: The data's class attribute, if its name is not `class_field`.
         polygons: "outline", "centre" (centre lines), or "auto": centre lines for thin polygons only.

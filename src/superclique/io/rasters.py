@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from rasterio.enums import ColorInterp, MaskFlags
+from rasterio.enums import ColorInterp
 
 from ..arrays import Floats
 from ..errors import EmptyInputError, InputError, LimitError
@@ -20,13 +20,15 @@ from .datasets import MAX_PIXELS, locate, open_dataset, read_georeferencing
 from .georeferencing import Georeferencing
 from .masks import PolygonMask, RasterMask, open_mask
 from .radiometry import BORDER_RAMP, BORDER_RUN, SCALES, borders, guess_scale, to_power
-from .tiles import Window, clipped, grown, place
+from .tiles import Window, clipped, grown, place, tiles
+from .values import check_complete, read_values, read_window, strip_height
 
 Bands = int | str | Sequence[int | str]
 
 _CHIP = 64
 _CHIPS_ACROSS = 4
 _SCAN_PIXELS = 2**23
+_SCAN_TILE = 1024
 # Bands that processors put beside the backscatter.
 _AUXILIARY = (
     "angle",
@@ -46,7 +48,8 @@ class Raster:
     """An image file, and how to read it as power.
 
     Power is the sum over `bands` (numbered from 1) of each one's power times its gain. Zeros outside
-    a border read as `floor`, so that their logarithm exists. `notes` tell the user what was guessed.
+    a border read as `floor`, so that their logarithm exists. `strip` is the file's `strip_height`, and
+    `notes` tell the user what was guessed.
     """
 
     path: str
@@ -57,6 +60,7 @@ class Raster:
     mask: RasterMask | PolygonMask | None = None
     gains: tuple[float, ...] = (1.0,)
     floor: float = 1e-12
+    strip: int | None = None
     notes: tuple[str, ...] = ()
 
     @property
@@ -92,15 +96,16 @@ def open_raster(
             )
         bands = _default_bands(dataset) if band is None else _chosen_bands(dataset, band)
         placed = read_georeferencing(dataset, crs, georeferencing)
-        chips = _sample(dataset, bands)
+        check_complete(dataset)
+        chips, strip = _sample(dataset, bands), strip_height(dataset, bands)
         label = f"{dataset.descriptions[bands[0] - 1] or ''} {dataset.units[bands[0] - 1] or ''}"
         scale, reason = _settle_scale(chips[0], label, scale)
         notes = [f"Read band {', '.join(map(str, bands))} of {Path(path).name} as {scale}: {reason}."]
         if placed.control is not None:
             notes.append(f"The image is placed by its {len(placed.control)} control points (GCPs).")
-        raster = Raster(path, dataset.shape, bands, scale, placed, notes=tuple(notes))
+        raster = Raster(path, dataset.shape, bands, scale, placed, strip=strip, notes=tuple(notes))
     raster = _calibrated(raster, chips)
-    return raster if mask is None else replace(raster, mask=open_mask(mask, raster.shape, placed))
+    return raster if mask is None else _masked(raster, mask)
 
 
 def read_power(raster: Raster, window: Window) -> Floats:
@@ -111,14 +116,24 @@ def read_power(raster: Raster, window: Window) -> Floats:
         return np.full(shape, np.nan, np.float32)
     # With this margin, a pixel is judged to be border or not whichever window it is read in.
     wider = clipped(grown(inside, BORDER_RUN + BORDER_RAMP), raster.shape)
-    with open_dataset(raster.path) as dataset:
-        values = _read_values(dataset, raster.bands, wider)
+    values = read_window(raster.path, raster.bands, wider, raster.strip)
     padded = np.empty(shape, np.float32) if inside == tuple(window) else np.full(shape, np.nan, np.float32)
     power = padded[place(inside, window)]
     power[:] = _combine(values, raster)[place(inside, wider)]
     if raster.mask is not None:
         power[raster.mask.read(inside)] = np.nan
     return padded
+
+
+def _masked(raster: Raster, path: str | os.PathLike[str]) -> Raster:
+    notes = *raster.notes, f"Left out what {Path(path).name} marks: its non-zero pixels, or its polygons."
+    masked = replace(raster, mask=open_mask(path, raster.shape, raster.georeferencing), notes=notes)
+    if not any(np.isfinite(read_power(masked, window)).any() for window in tiles(raster.shape, _SCAN_TILE)):
+        raise EmptyInputError(
+            f"The mask {path} leaves no valid pixels of {raster.path}. It must mark what to leave out, "
+            "and be zero elsewhere."
+        )
+    return masked
 
 
 def _combine(values: NDArray, raster: Raster) -> Floats:
@@ -135,20 +150,6 @@ def _combine(values: NDArray, raster: Raster) -> Floats:
         power[power == 0] = raster.floor
         power[borders(blank)] = np.nan
     return power
-
-
-def _read_values(dataset: Any, bands: tuple[int, ...], window: Window) -> NDArray:
-    """Pixel values (bands, rows, columns), unpacked, with NaN where the file marks them as nodata."""
-    ranges = window[:2], window[2:]
-    values = dataset.read(bands, window=ranges)
-    factor, offset = (np.float32(each)[np.array(bands) - 1] for each in (dataset.scales, dataset.offsets))
-    if (factor != 1).any() or offset.any():
-        values = values * factor[:, None, None] + offset[:, None, None]
-    if any(MaskFlags.all_valid not in dataset.mask_flag_enums[band - 1] for band in bands):
-        missing = dataset.read_masks(bands, window=ranges) == 0
-        if missing.any():
-            values = np.where(missing, np.float32(np.nan), values)
-    return values
 
 
 def _default_bands(dataset: Any) -> tuple[int, ...]:
@@ -184,16 +185,15 @@ def _sample(dataset: Any, bands: tuple[int, ...]) -> NDArray:
         for side, chip in zip(dataset.shape, (height, width), strict=True)
     )
     windows = [(row, row + height, column, column + width) for row in rows for column in columns]
-    chips = np.stack([_read_values(dataset, bands, window) for window in windows], axis=1)
-    levels = _levels(chips)
-    return chips if len(levels) > 1 else _scan(dataset, bands)
+    chips = np.stack([read_values(dataset, bands, window) for window in windows], axis=1)
+    return chips if len(_levels(chips)) > 1 else _scan(dataset, bands)
 
 
 def _scan(dataset: Any, bands: tuple[int, ...]) -> NDArray:
     """The first strip of the image that shows anything, as one chip."""
     height, seen = max(1, _SCAN_PIXELS // dataset.width), set()
     for row in range(0, dataset.height, height):
-        strip = _read_values(dataset, bands, (row, min(row + height, dataset.height), 0, dataset.width))
+        strip = read_values(dataset, bands, (row, min(row + height, dataset.height), 0, dataset.width))
         seen |= _levels(strip)
         if len(seen) > 1:
             return strip[:, None]

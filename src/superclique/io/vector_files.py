@@ -105,7 +105,8 @@ def _reading(path: Path, selection: Selection) -> Iterator[None]:
             ) from error
         except (DataSourceError, DataLayerError, zipfile.BadZipFile, OSError, ValueError) as error:
             cause = str(error).partition("; It might help")[0]
-            raise UnreadableError(f"{path} cannot be read as a vector file: {cause}") from error
+            kind = "a vector file" if selection.role == "map" else "an image or as a vector file"
+            raise UnreadableError(f"{path} cannot be read as {kind}: {cause}") from error
         finally:
             pyogrio.set_gdal_config_options(before)
 

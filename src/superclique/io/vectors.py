@@ -184,5 +184,6 @@ def _check_degrees(corners: Floats, crs: str | None, name: str, selection: Selec
     if (np.abs(box) > [360, 90, 360, 90]).any():
         raise CRSError(
             f"The CRS of {name} is {system(crs).name}, in degrees, but its coordinates are no longitudes and "
-            f"latitudes: {describe_box(box, None)}. Give its true CRS with {selection.option('crs')}."
+            f"latitudes: {describe_box(box, None)}. Give its true CRS with {selection.option('crs')}, "
+            "or 'none' if it has none."
         )

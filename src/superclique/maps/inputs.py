@@ -247,4 +247,4 @@ def _notes(inputs: Inputs) -> tuple[str, ...]:
     if inputs.frame.shared and source and target:
         place = inputs.frame.work_to_map(inputs.map_lines.segments[0, 0])
         notes += describe_reprojection(place, source, target)
-    return tuple(notes)
+    return tuple(dict.fromkeys(notes))

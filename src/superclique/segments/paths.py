@@ -68,7 +68,11 @@ def snapped(paths: Paths, distance: float) -> Paths:
     points, number = np.unique(np.ascontiguousarray(paths.xy).view(complex)[:, 0], return_inverse=True)
     xy = points.view(float).reshape(-1, 2)
     number = _leaders(xy, distance)[number]
-    return _with_points_on_edges(replace(paths, xy=xy[number]), xy[np.unique(number)], distance)
+    edges = paths.edges
+    same = number_edges(number[edges], number[edges + 1])[0]
+    loose = edges[np.bincount(same)[same] == 1]  # an edge that two paths have is settled
+    ends = xy[np.unique(number[np.concatenate([loose, loose + 1])])]
+    return _with_points_on_edges(replace(paths, xy=xy[number]), loose, ends, distance)
 
 
 def _leaders(xy: Floats, distance: float) -> Ints:
@@ -81,8 +85,8 @@ def _leaders(xy: Floats, distance: float) -> Ints:
     return np.where(leader[leader] == leader, leader, np.arange(len(xy)))
 
 
-def _with_points_on_edges(paths: Paths, points: Floats, distance: float) -> Paths:
-    edges = paths.edges
+def _with_points_on_edges(paths: Paths, edges: Ints, points: Floats, distance: float) -> Paths:
+    """The paths with each of the points as a new vertex in those of the edges that pass close to it."""
     start, end = paths.xy[edges], paths.xy[edges + 1]
     boxes = shapely.box(*(np.minimum(start, end) - distance).T, *(np.maximum(start, end) + distance).T)
     edge, point = shapely.STRtree(shapely.points(points)).query(boxes)
