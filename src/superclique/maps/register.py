@@ -10,7 +10,7 @@ from ..pose.warp import Warp
 from ..segments.geometry import canonical, middles, thinned
 from ..segments.grid import grid_of
 from ..segments.votes import Ballot
-from .lines.bends import LEVELS, voted_warp
+from .lines.bends import COARSE, FINE, voted_warp
 from .lines.coverage import coverage_of
 from .lines.odds import Noise
 from .lines.scene import Scene, scene_of
@@ -22,6 +22,8 @@ from .registration import Coverage, Registration, RivalPose, Search
 ENOUGH = 10.0  # nats of held-out evidence, beyond the cost of the search
 _ENOUGH_CROSSWISE = 6.0
 _RIVAL_SHARE = 0.7  # of the best pose's evidence
+# Voting again on data that is partly in place reaches ground that was too steep the first time.
+_VOTES = (COARSE, False), (FINE, False), (FINE, True), (FINE, True)
 _FIELD_RADIUS = 32  # cells
 _WHOLE = 0.98  # share of a scene
 
@@ -49,7 +51,8 @@ def register_scene(scene: Scene, search: Search) -> Registration:
         best = field
 
     fit, coverage = _fitted(scene, best.warp, base, search)
-    if bent:
+    if bent or _steep(fit, vote_cell(scene, search, fit.warp.scale)):
+        # Rigid poses that each fit a part of bent ground are no rivals.
         trials = _ranked(scene, echoes(scene, fit.warp, search), starts, search) or [best]
     found = Registration(
         "registered", "", fit.warp, best.evidence - cost, (), fit.stiffness, fit.noise.ends, coverage
@@ -116,7 +119,7 @@ def _bent_trial(scene: Scene, base: Warp, search: Search) -> Trial | None:
     scene = scene.under(base, ballot.cell * ballot.radius)
     if not len(scene.data):
         return None
-    warps = [voted_warp(scene, grid, base, ballot, level) for level in LEVELS]
+    warps = [voted_warp(scene, grid, base, ballot, level) for level in (COARSE, FINE)]
     noise = _first_noise(scene, search, base)
     trials = [try_pose(scene, warp, noise, "shift", both_halves=False) for warp in warps if warp]
     return max(trials, key=lambda trial: trial.evidence, default=None)
@@ -128,14 +131,28 @@ def _fitted(scene: Scene, start: Warp, base: Warp, search: Search) -> tuple[Fit,
     scene, noise = scene.under(start, ballot.cell * ballot.radius), _first_noise(scene, search, start)
     fit = settle(scene, start, noise, search)
     coverage = coverage_of(scene, fit)
-    for level in LEVELS:
-        if coverage.share >= _WHOLE and fit.stiffness.amplitude < 1.2 * ballot.cell:
+    for level, revisit in _VOTES:
+        if coverage.share >= _WHOLE and not _steep(fit, ballot.cell):
             break
-        if bent := voted_warp(scene, scene.grid, Warp(fit.warp.matrix), ballot, level):
-            other = settle(scene, bent, noise, search)
-            if other.evidence > fit.evidence:
-                fit, coverage = other, coverage_of(scene, other)
+        on = fit.warp if revisit else Warp(fit.warp.matrix)
+        bent = voted_warp(scene, scene.grid, on, ballot, level)
+        other = bent and _differs(scene, bent, fit.warp, ballot.cell) and settle(scene, bent, noise, search)
+        gain = other.evidence - fit.evidence if other else 0.0
+        if other and gain > 0:
+            fit, coverage = other, coverage_of(scene, other)
+        if revisit and gain < ENOUGH:
+            break
     return fit, coverage
+
+
+def _steep(fit: Fit, cell: float) -> bool:
+    return fit.stiffness.amplitude > 0.8 * cell
+
+
+def _differs(scene: Scene, one: Warp, other: Warp, cell: float) -> bool:
+    """Whether two warps disagree, anywhere, by more than settling would make up."""
+    places = middles(thinned(scene.data, 20_000))
+    return bool(np.abs(one(places) - other(places)).max() > 1.5 * cell)
 
 
 def _nothing_found(search: Search) -> str:

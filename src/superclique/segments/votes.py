@@ -31,11 +31,6 @@ class Ballot:
     def size(self) -> int:
         return 2 * self.radius + 1
 
-    def distances(self) -> Floats:
-        """(size, size): the length of each shift."""
-        ticks = self.cell * np.arange(-self.radius, self.radius + 1)
-        return np.hypot(ticks[:, None], ticks)
-
 
 def vote(data: Floats, block: Ints, blocks: int, grid: SegmentGrid, ballot: Ballot) -> Floats:
     """(blocks, size, size) float32, y before x: roughly the log likelihood of each shift in each block."""

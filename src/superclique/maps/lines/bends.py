@@ -25,7 +25,7 @@ class Level(NamedTuple):
 
 
 # Large blocks hear a faint signal; small ones follow steep ground.
-LEVELS = Level(5.0, 2.0), Level(1.6, 3.0)
+COARSE, FINE = Level(5.0, 2.0), Level(1.5, 3.5)
 
 
 def voted_warp(scene: Scene, grid: SegmentGrid, base: Warp, ballot: Ballot, level: Level) -> Warp | None:
@@ -55,11 +55,8 @@ def voted_warp(scene: Scene, grid: SegmentGrid, base: Warp, ballot: Ballot, leve
         return None
     centres = np.column_stack([np.bincount(block[order], x, len(count))[sure] for x in middles(parts).T])
     centres /= count[sure, None]
-    shifts = field.shift.reshape(-1, 2)[sure] * ballot.cell
-    offsets = Offsets.of_points(
-        base.inverse(centres), centres + shifts, np.full(len(centres), 2 / ballot.cell**2)
-    )
+    sources, targets = base.inverse(centres), centres + field.shift.reshape(-1, 2)[sure] * ballot.cell
+    offsets = Offsets.of_points(sources, targets, np.full(len(centres), 4 / ballot.cell**2))
+    amplitude = (targets - Warp(base.matrix)(sources)).std(axis=0).mean() + ballot.cell / 4
     pose = "shift" if (base.linear == np.eye(2)).all() else "affine"
-    return fit_warp(
-        offsets, base, Stiffness(pose, shifts.std(axis=0).mean() + ballot.cell / 4, 1.2 * side / base.scale)
-    )
+    return fit_warp(offsets, base, Stiffness(pose, amplitude, side / base.scale))

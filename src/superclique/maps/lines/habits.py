@@ -14,7 +14,7 @@ from .odds import Noise
 
 _LEVELS = 12
 _PRIOR_RUNS = 4.0  # a factor stays near 1 until a level has more runs than this
-_UNSEEN = 0.1
+_UNSEEN = 10.0  # runs' worth of chance that is taken to look like true runs
 _SWEEPS = 2
 _OCTAVES = 2.0 ** np.arange(-5, 0)
 _GAP_STEPS = np.concatenate([[-1 / 4, -1 / 16, -1e-9, 1e-9], _OCTAVES[1:]])
@@ -22,7 +22,7 @@ _COVER_STEPS = np.array([0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9])
 _NOISE_STEPS = np.array([0.5, 1, 1.5, 2, 3, 4])
 
 
-def traits(runs: Runs, noise: Noise, field: float, kind: Ints) -> Ints:
+def traits(runs: Runs, across: Floats, noise: Noise, field: float, kind: Ints) -> Ints:
     """(traits, n): the level of each run. `field` is a typical length, and `kind` the caller's own trait."""
     first, last = runs.gaps.T
     # An end is flush with the map's if it is no further from it than noise would put it.
@@ -37,7 +37,7 @@ def traits(runs: Runs, noise: Noise, field: float, kind: Ints) -> Ints:
             *(np.searchsorted(_GAP_STEPS, gap) for gap in gaps),
             np.searchsorted(_COVER_STEPS, runs.cover[:, 1]),
             np.minimum(runs.count - 1, 2) + 3 * np.searchsorted(_NOISE_STEPS[1::2], runs.bend / noise.ends),
-            np.searchsorted(_NOISE_STEPS, np.abs(runs.across[:, 1] - runs.across[:, 0]) / noise.tilt),
+            np.searchsorted(_NOISE_STEPS, np.sqrt(noise.distance(across))),
             *sizes,
             kind,
         ]
@@ -71,7 +71,8 @@ class Habits:
             return self
         # Chance can make any run, though its sample may lack some kinds: their factors must not run away.
         levels = np.concatenate([by_chance, true], axis=1)
-        weight = np.concatenate([(1 - _UNSEEN) * likeness / likeness.sum(), _UNSEEN * probability / total])
+        unseen = _UNSEEN / (_UNSEEN + likeness.sum() ** 2 / (likeness**2).sum())
+        weight = np.concatenate([(1 - unseen) * likeness / likeness.sum(), unseen * probability / total])
         weight *= self.factors(levels)
         counts, tables = [np.bincount(level, probability, _LEVELS) for level in true], self.tables.copy()
         for _ in range(_SWEEPS):

@@ -10,6 +10,7 @@ from functools import cached_property
 from math import gamma
 
 import numpy as np
+from scipy.special import stdtrit
 
 from ...arrays import Floats, Ints, Mask
 from ...pose.offsets import Offsets
@@ -61,6 +62,13 @@ class Noise:
         squared = ((across[:, 1] - across[:, 0]) / self.tilt) ** 2
         return _STUDENT_PEAK / self.tilt * (1 + squared / _TAILS) ** (-(_TAILS + 1) / 2)
 
+    def drawn(self, across: Floats) -> Floats:
+        """`across`, with mean offsets spread evenly over those that true runs of such tilts have."""
+        tilt = across[:, 1] - across[:, 0]
+        quantile = stdtrit(_TAILS + 1, (np.arange(61) + 0.5) / 61)[np.arange(len(tilt)) * 37 % 61]
+        offset = self.offset * quantile * np.sqrt((_TAILS + (tilt / self.tilt) ** 2) / (_TAILS + 1))
+        return np.column_stack([offset - tilt / 2, offset + tilt / 2])
+
     def trust(self, across: Floats) -> Floats:
         """The weight that makes least squares fit a Student distribution."""
         return (_TAILS + 2) / (_TAILS + self.distance(across))
@@ -93,9 +101,9 @@ class Chance:
         return self.weight * noise.tilt_density(self.runs.across)
 
 
-def measure_chance(scene: Scene, moved: Floats, gate: float) -> Chance:
+def measure_chance(scene: Scene, moved: Floats, gate: float, care: float) -> Chance:
     """Slide `moved` segments off the map by about a field, in many directions, and collect their runs."""
-    rounds = np.clip(_CHANCE_SEGMENTS / len(moved), 1 / 4, 48)
+    rounds = min(care * _CHANCE_SEGMENTS / len(moved), care * 48)
     count = int(max(rounds * len(moved), 1))
     source = np.arange(count) * len(moved) // count
     turn = np.arange(count) * _GOLDEN_ANGLE
@@ -162,9 +170,12 @@ class Overlay:
         return float(likeness.sum() + (likeness.max() if len(likeness) else 1 / (2 * self.gate**2)))
 
 
-def overlay_of(scene: Scene, warp: Warp, gate: float) -> Overlay:
+def overlay_of(scene: Scene, warp: Warp, gate: float, *, care: float = 1.0) -> Overlay:
+    """The scene under a warp. `care` multiplies the size of the sample from which chance is measured."""
     moved = warp(scene.data)
-    return Overlay(scene.data, find_runs(moved, scene.grid, gate), measure_chance(scene, moved, gate), gate)
+    return Overlay(
+        scene.data, find_runs(moved, scene.grid, gate), measure_chance(scene, moved, gate, care), gate
+    )
 
 
 def shared_out(odds: Floats, rivals: Ints) -> Floats:

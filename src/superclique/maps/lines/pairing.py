@@ -10,7 +10,7 @@ from ...engine.assignment import Candidates
 from ...engine.relax import Relaxed, Settings, relax
 from ...pose.fit import Stiffness, fit_warp, log_prior
 from ...pose.warp import Warp
-from ...segments.geometry import bounds, middles, repeated, typical_length, within
+from ...segments.geometry import bounds, lengths, middles, repeated, typical_length, within
 from ...segments.relations import segment_grouping
 from ...segments.runs import Runs
 from ...segments.stretches import stretches_of
@@ -23,6 +23,7 @@ from .settling import weighed
 _HOPELESS = 1e-4  # odds below which no habit could save a run
 _LEAST_CLUTTER = 0.03  # even a segment that has a partner stands for this much clutter
 _MOST_DETECTED = 0.9
+_CARE = 4.0
 _ROUNDS = 6
 _MOVES = 1  # rounds in which the warp moves: it starts out all but settled
 # What a difference of class says before the scene's own habits are known; see `Kinds.levels`.
@@ -69,8 +70,8 @@ class _Contest:
     levels: tuple[Ints, Ints]  # the traits of the runs, and of chance's runs
     first_odds: tuple[Floats, Floats]
     stiffness: Stiffness
-    learns_noise: bool
-    lines_in_view: int
+    noise: Noise
+    length_in_view: float
 
     def candidates(self, motion: "_Lie") -> Candidates:
         shape = len(self.scene.data), len(self.stretches)
@@ -87,7 +88,6 @@ class _Lie:
     contest: _Contest
     warp: Warp
     across: Floats
-    noise: Noise
     habits: Habits
     probability: Floats
     moves: int
@@ -99,11 +99,9 @@ class _Lie:
     def refit(self, candidates: Candidates, probability: Floats) -> "_Lie":
         contest, lie = self.contest, replace(self, probability=probability)
         if self.moves:
-            precision = probability * self.noise.trust(self.across) / self.noise.offset**2
+            precision = probability * contest.noise.trust(self.across) / contest.noise.offset**2
             warp = fit_warp(contest.overlay.offsets(precision), self.warp, contest.stiffness)
             lie = replace(lie, warp=warp, across=contest.overlay.across(warp), moves=self.moves - 1)
-        if contest.learns_noise:
-            lie = replace(lie, noise=self.noise.learned(lie.across, probability, contest.scene.grain))
         true, by_chance = contest.levels
         return replace(lie, habits=self.habits.learned(true, probability, by_chance, lie.clutter_likeness()))
 
@@ -112,21 +110,22 @@ class _Lie:
         overlay = self.contest.overlay
         clutter = 1 - np.bincount(overlay.runs.data, self.probability, len(overlay.segments))
         weight = np.maximum(clutter, _LEAST_CLUTTER)[overlay.chance.data] * self.contest.first_odds[1]
-        return overlay.chance.likeness(self.noise) * weight
+        return overlay.chance.likeness(self.contest.noise) * weight
 
     @cached_property
     def scores(self) -> Floats:
         """log(true runs of this kind / clutter of this kind), less the log of the chance of a miss."""
-        contest, runs = self.contest, self.contest.overlay.runs
+        contest = self.contest
         chance = contest.overlay.expected(self.clutter_likeness())
-        likeness = contest.overlay.agreement * contest.first_odds[0] * self.noise.density(self.across)
+        likeness = contest.overlay.agreement * contest.first_odds[0] * contest.noise.density(self.across)
         odds = likeness * self.habits.factors(contest.levels[0]) * max(self.probability.sum(), 1) / chance
-        return np.log(odds) - runs.cover[:, 1] * np.log1p(-self._detected())
+        return np.log(odds) - np.log1p(-self._detected())
 
     def _detected(self) -> float:
-        """The share of the map's segments that have a true run, among those where there is data."""
-        seen = np.minimum(np.bincount(self.contest.overlay.runs.model, self.probability), 1)
-        return min(seen.sum() / self.contest.lines_in_view, _MOST_DETECTED)
+        """The share of the map's length that has a true run, where there is data."""
+        runs = self.contest.overlay.runs
+        seen = (self.probability * runs.cover[:, 1] * runs.span).sum()
+        return min(seen / self.contest.length_in_view, _MOST_DETECTED)
 
 
 def pair_segments(
@@ -135,8 +134,11 @@ def pair_segments(
     """Pair the segments of a registered scene, and refit its warp if it may `move`. `noise` fixes the noise."""
     assert found.warp is not None
     spread = Noise.of_ends(noise or (found.noise if found.noise > 0 else max(scene.grain / 4, 1e-9)))
-    overlay = overlay_of(scene, found.warp, spread.gate)
+    overlay = overlay_of(scene, found.warp, spread.gate, care=_CARE)
     fit = weighed(overlay, found.warp, found.stiffness, spread, overlay.runs.across)
+    for _ in range(0 if noise else 2):
+        spread = spread.learned(fit.across, fit.probability, scene.grain)
+        fit = weighed(overlay, found.warp, found.stiffness, spread, fit.across)
     moved, at_model = found.warp(scene.data), middles(scene.model)
     in_view = found.coverage.contains(at_model) if found.coverage else np.ones(len(at_model), bool)
     hopeful = (fit.probability > _HOPELESS) & in_view[overlay.runs.model]
@@ -149,7 +151,10 @@ def pair_segments(
 
     chance, field = overlay.chance, typical_length(scene.model)
     chance_kind, chance_odds = kinds.levels(chance.data, chance.runs.model)
-    levels = traits(runs, spread, field, kind[hopeful]), traits(chance.runs, spread, field, chance_kind)
+    levels = (
+        traits(runs, runs.across, spread, field, kind[hopeful]),
+        traits(chance.runs, spread.drawn(chance.runs.across), spread, field, chance_kind),
+    )
     contest = _Contest(
         scene,
         replace(overlay, runs=runs),
@@ -158,14 +163,13 @@ def pair_segments(
         levels,
         (first_odds[hopeful], chance_odds),
         found.stiffness,
-        learns_noise=not noise,
-        lines_in_view=max(np.count_nonzero(in_view & within(at_model, *bounds(moved))), 1),
+        spread,
+        length_in_view=lengths(scene.model)[in_view & within(at_model, *bounds(moved))].sum() + field,
     )
     start = _Lie(
         contest,
         found.warp,
         runs.across,
-        spread,
         Habits.unknown(levels[0]),
         fit.probability[hopeful],
         _MOVES * move,

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...arrays import Floats
 from ...pose.fit import Pose, Stiffness, fit_warp
 from ...pose.offsets import Offsets
 from ...pose.warp import Warp
@@ -37,7 +38,7 @@ def vote_cell(scene: Scene, search: Search, scale: float = 1.0) -> float:
 
 def starting_poses(scene: Scene, search: Search) -> Starts:
     if search.ties is not None:
-        tied = _through_ties(search)
+        tied = through_ties(search.ties)
         return _shifted(
             scene, tied, _LEAST_RADIUS * 2, search, "affine" if len(search.ties) > 2 else "similarity"
         )
@@ -66,8 +67,11 @@ def _shifted(scene: Scene, base: Warp, radius: int, search: Search, pose: Pose) 
     return Starts(warps, 2 * np.log(ballot.size), pose, local=pose == "shift")
 
 
-def _through_ties(search: Search) -> Warp:
-    """The pose that tie points give: a shift for one, a similarity for two, and an affine map for more."""
-    ties = search.ties
-    offsets = Offsets.of_points(ties[:, 0], ties[:, 1], np.ones(len(ties)))
-    return fit_warp(offsets, Warp(), Stiffness(("shift", "similarity", "affine")[min(len(ties), 3) - 1]))
+def through_ties(ties: Floats) -> Warp:
+    """The pose that (k, 2, 2) tie points give: a shift for one, a similarity for two, else an affine map.
+
+    Points that are nearly in a row cannot fix an affine map, and count as two.
+    """
+    spread = np.linalg.svd(ties[:, 0] - ties[:, 0].mean(axis=0), compute_uv=False)
+    pose: Pose = "shift" if not spread[0] else "affine" if spread[-1] > spread[0] / 20 else "similarity"
+    return fit_warp(Offsets.of_points(ties[:, 0], ties[:, 1], np.ones(len(ties))), Warp(), Stiffness(pose))
