@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-_QGIS_VERSION = "3.22.0"  # the oldest that these were read in; QGIS converts from the version stated
+_QGIS_VERSION = "3.22.0"  # later versions convert from the one that a style states
 
 
 @dataclass(frozen=True)
@@ -15,11 +15,12 @@ class Symbol:
     colour: str  # #rrggbb
     width: float  # in screen pixels
     arrow: bool = False
+    fill: int = 40  # the opacity of a polygon's inside, of 255
 
 
 @dataclass(frozen=True)
 class Style:
-    """A symbol for each value of `field`. The one for "" takes all other values."""
+    """A symbol for each value of `field`; without a field, the one symbol for all."""
 
     symbols: Mapping[str, Symbol]
     field: str | None = None
@@ -47,7 +48,7 @@ def _add_stroke(parent: Element, symbol: Symbol, polygons: bool) -> None:
     colour = ",".join(str(channel) for channel in bytes.fromhex(symbol.colour[1:]))
     outline = {"outline_color": f"{colour},255", "outline_width": symbol.width, "outline_width_unit": "Pixel"}
     if polygons:
-        _add_layer(parent, "SimpleFill", color=f"{colour},40", **outline)
+        _add_layer(parent, "SimpleFill", color=f"{colour},{symbol.fill}", **outline)
     else:
         _add_layer(parent, "SimpleLine", capstyle="round", joinstyle="round", **outline)
     if symbol.arrow:

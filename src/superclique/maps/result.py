@@ -16,9 +16,9 @@ from ..plot.notebook import summary_html
 from ..pose.holdout import HeldOut
 from ..pose.warp import Warp
 from ..segments.geometry import middles, thinned
-from .control import controls_of, coverage_of, links_of
 from .changes.features import feature_table
 from .changes.new import new_lines
+from .control import controls_of, coverage_of, links_of
 from .inputs import Inputs
 from .measures import Accuracy, Rival, Shift, accuracy_of, rival_of, shift_of
 from .placement import Placement

@@ -10,6 +10,7 @@ from ..plot.palette import STATUSES
 from ..plot.view import MapView
 from ..pose.warp import Warp
 from ..segments.geometry import bounds
+from .lines.starts import through_ties
 
 if TYPE_CHECKING:
     from .result import MatchResult
@@ -20,7 +21,9 @@ _RIM = 0.03  # around vector data, as a share of its extent
 
 
 def view_of(result: "MatchResult") -> MapView:
-    frame, warp = result.inputs.frame, result.warp or Warp()
+    frame, ties = result.inputs.frame, result.inputs.ties
+    start = Warp() if frame.shared else None if ties is None else through_ties(ties)
+    warp = result.warp or start or Warp()
     # Rows run downward, as a picture's y does; the y of vector data runs upward.
     flip = np.array([1.0, 1.0 if result.raster else -1.0])
 
@@ -28,9 +31,9 @@ def view_of(result: "MatchResult") -> MapView:
         return warp.inverse(xy) * flip
 
     def as_given(xy: Floats) -> Floats:
-        return warp(xy * flip) * flip
+        return (start or warp).inverse(warp(xy * flip)) * flip
 
-    is_placed = frame.shared or result.warp is not None
+    is_placed = start is not None or result.warp is not None
     segments, status = result.inputs.map_lines.segments, segment_statuses(result)
     data, (new, new_rows) = result.segments * flip, new_segments(result)
     is_measured = frame.shared or result.verdict == "registered"
@@ -41,12 +44,13 @@ def view_of(result: "MatchResult") -> MapView:
         box=np.array([(0.0, 0.0), result.raster.shape[::-1]]) if result.raster else _box(data),
         raster=result.raster,
         data=data,
+        is_fitted=result.warp is not None,
         lines=from_map(segments) if is_placed else segments[:0],
         status=status if is_placed else status[:0],
         new=from_map(new),
         new_rows=new_rows,
         residuals=_residuals(result, warp) * flip,
-        as_given=as_given if frame.shared else None,
+        as_given=as_given if start else None,
         unit=frame.unit if is_measured else "px" if result.raster else "m" if frame.data.crs else "units",
         ground=float(np.linalg.norm(ground[:, 0])) if is_measured else 1.0,
         north=north / np.linalg.norm(north) if is_measured and frame.unit == "m" else None,

@@ -12,7 +12,7 @@ from ..io.tiles import Progress, Window, run_tasks, tiles
 
 OVERVIEW_SIDE = 3072  # larger images are reduced to this, by averaging their power
 STRETCH = (1.0, 99.6)  # the percentiles shown as black and white; hedges live in the bright tail
-GAMMA = 1.35  # darkens the fields, so that coloured lines stand out
+WHITE, GAMMA = 225, 1.3  # both dim the image a little, so that coloured lines stand out
 NODATA_GREY = 24
 _TILE = 2048
 _SAMPLES = 100_000
@@ -72,4 +72,4 @@ def _reduced(raster: Raster, factor: int, window: Window) -> Floats:
 
 def _grey(power: Floats, levels: tuple[float, float]) -> Image.Image:
     share = np.clip((10 * np.log10(power) - levels[0]) / (levels[1] - levels[0]), 0, 1)
-    return Image.fromarray(np.nan_to_num(255 * share**GAMMA, nan=NODATA_GREY).astype(np.uint8))
+    return Image.fromarray(np.nan_to_num(WHITE * share**GAMMA, nan=NODATA_GREY).astype(np.uint8))

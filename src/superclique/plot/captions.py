@@ -89,6 +89,7 @@ def length_text(length: float | None, unit: str) -> str:
     """A length to about three figures, such as "1.24 km"."""
     if length is None:
         return "unknown"
+    length = round(length, 4) + 0.0  # no exponents, and no minus zero
     if unit == "m" and abs(length) >= 1000:
         length, unit = length / 1000, "km"
     return f"{length:,.0f} {unit}" if abs(length) >= 100 else f"{length:.3g} {unit}"

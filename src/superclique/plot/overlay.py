@@ -11,6 +11,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from ..arrays import Floats
+from ..segments.geometry import lengths
 from .backdrop import Backdrop
 from .captions import Captions, length_text
 from .palette import BACKGROUND, PENS, VERDICT_COLOURS
@@ -36,7 +37,7 @@ def draw_overlay(view: MapView, captions: Captions, backdrop: Backdrop | None) -
     box, size = _framing(view)
     width = 2 * (PANEL + MARGIN) + GAP
     reason = textwrap.wrap(captions.reason, 170)
-    top = 140 + 26 * len(reason) + (24 if captions.facts else 0)
+    top = 160 + 26 * len(reason)
     picture = Image.new("RGB", (width, top + size[1] + 84), "white")
     pen = ImageDraw.Draw(picture)
     _heading(pen, captions, reason, width)
@@ -64,8 +65,10 @@ def _panels(view: MapView) -> tuple[Panel, Panel]:
     if view.verdict == "ambiguous":
         return before, Panel("One of the poses that fit. Do not rely on it", under | view.map_layers())
     if view.raster:
-        return before, Panel("The lines found in the image", {"data": view.data})
-    return before, Panel("The best pose found. It is no better than chance", under | view.map_layers())
+        return before, Panel("The lines found in the image", {"found": view.data})
+    if view.is_fitted:
+        return before, Panel("The best pose found. It is no better than chance", under | view.map_layers())
+    return before, Panel("The data alone", under)
 
 
 def _framing(view: MapView) -> tuple[Floats, tuple[int, int]]:
@@ -75,7 +78,7 @@ def _framing(view: MapView) -> tuple[Floats, tuple[int, int]]:
     step = whole = (extent / size).max()  # the length of a panel's pixel
     lines = view.lines[touching(view.lines, view.box)]
     lines = lines if len(lines) else view.data
-    density = np.hypot(*(lines[:, 1] - lines[:, 0]).T).sum() / extent.prod()
+    density = lengths(lines).sum() / extent.prod()
     if density * step > MOST_LINE_PER_PIXEL or (view.raster and step > MOST_REDUCTION):
         legible = 0.6 * MOST_LINE_PER_PIXEL / density if density else step
         step = min(legible, 0.6 * whole, 1.0 if view.raster else np.inf)
@@ -98,13 +101,18 @@ def _ground(backdrop: Backdrop | None, box: Floats, size: tuple[int, int]) -> Im
     return backdrop.picture(box, size).convert("RGB") if backdrop else Image.new("RGB", size, BACKGROUND)
 
 
-def _paint(tile: Image.Image, layers: dict[str, Floats], box: Floats, weight: float = 1.25) -> Image.Image:
-    zoom = tile.width / (box[1, 0] - box[0, 0])
-    for name, pen in PENS.items():
-        if len(layers.get(name, ())):
-            segments = (layers[name][touching(layers[name], box)] - box[0]) * zoom
-            cover, _ = stroke((0, tile.height, 0, tile.width), segments, weight * pen.width)
-            tile.paste(pen.colour, mask=Image.fromarray((255 * cover).astype(np.uint8)))
+def _paint(tile: Image.Image, layers: dict[str, Floats], box: Floats) -> Image.Image:
+    """Draw the layers, the thinner the more they crowd, on a dark edge that parts them from the image."""
+    zoom, window = tile.width / (box[1, 0] - box[0, 0]), (0, tile.height, 0, tile.width)
+    shown = {name: (lines[touching(lines, box)] - box[0]) * zoom for name, lines in layers.items()}
+    every = np.concatenate([np.empty((0, 2, 2)), *shown.values()])
+    crowding = lengths(every).sum() / (tile.width * tile.height) / MOST_LINE_PER_PIXEL
+    weight = float(np.clip(1.1 / np.sqrt(crowding or 1), 0.1, 1.9))
+    strokes = [(every, BACKGROUND, 3.0, 110)]
+    strokes += [(shown[name], pen.colour, pen.width, 255) for name, pen in PENS.items() if name in shown]
+    for segments, colour, width, opacity in strokes:
+        cover, _ = stroke(window, segments, weight * width)
+        tile.paste(colour, mask=Image.fromarray((opacity * cover).astype(np.uint8)))
     return tile
 
 
@@ -115,7 +123,7 @@ def _locator(tile: Image.Image, view: MapView, box: Floats, backdrop: Backdrop |
     width, height = np.maximum(extent * zoom, 1).astype(int)
     small = _ground(backdrop, view.box, (width, height))
     if not backdrop:
-        _paint(small, {"data": view.data}, view.box, weight=0.3)
+        _paint(small, {"data": view.data}, view.box)
     pen = ImageDraw.Draw(small)
     pen.rectangle(
         ((box - view.box[0]) * zoom + [[-2], [2]]).ravel().tolist(), outline=PENS["map"].colour, width=2
@@ -156,7 +164,7 @@ def _heading(pen: ImageDraw.ImageDraw, captions: Captions, reason: list[str], wi
 def _legend(pen: ImageDraw.ImageDraw, corner: tuple[int, int], panel: Panel, captions: Captions) -> None:
     left, top = corner
     totals = {total.status: total for total in captions.totals}
-    for name in [name for name in (*totals, "map", "data") if len(panel.layers.get(name, ()))]:
+    for name in [name for name in (*totals, "map", "data", "found") if len(panel.layers.get(name, ()))]:
         label, detail = PENS[name].label, totals[name].length if name in totals else ""
         pen.rounded_rectangle((left, top + 6, left + 26, top + 14), 4, PENS[name].colour)
         pen.text((left + 36, top + 17), label, INK, _font(19), "ls")

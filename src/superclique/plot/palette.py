@@ -16,8 +16,9 @@ class Pen:
 # In drawing order. What changed is also wider than what did not, so hue is never the only sign.
 PENS = {
     "data": Pen("Data", "#c9d1dc", 1.0, "a line of the data"),
+    "found": Pen("Lines found", "#8ce9ff", 1.0, "a line found in the image"),
     "map": Pen("Map", "#ffe14d", 1.2, "a map line, not judged"),
-    "unobserved": Pen("Unobserved", "#9d8fd0", 1.2, "outside the data, or where it is not registered"),
+    "unobserved": Pen("Unobserved", "#9d8fd0", 1.2, "outside the registered data"),
     "matched": Pen("Matched", "#19d39b", 1.2, "the data shows it"),
     "review": Pen("Review", "#ffb224", 1.5, "the evidence cannot decide"),
     "new": Pen("New", "#2fa8ff", 2.4, "in the data, but not on the map"),
@@ -25,6 +26,6 @@ PENS = {
     "residual": Pen("Residual", "#ff8bf5", 1.6, "the error left in a held-out block"),
 }
 STATUSES = ("matched", "missing", "review", "unobserved")
-KIND_COLOURS = {"ridge": "#f08a24", "valley": "#3f7fd9", "step": "#a46bd6"}
+KIND_COLOURS = {"ridge": "#39424f", "valley": "#7f9cc4", "step": "#b3a18c"}  # muted, beside the statuses
 VERDICT_COLOURS = {"registered": "#0a8a62", "ambiguous": "#b26a00", "failed": "#c9283e"}
 BACKGROUND = "#171b22"  # behind the lines, where there is no image

@@ -27,12 +27,13 @@ class MapView:
     box: Floats  # what the data covers
     raster: "Raster | None"
     data: Floats  # the data's segments
-    lines: Floats  # the map's segments, where they fit best; as given if no pose was found
+    is_fitted: bool  # whether a pose was found, good or bad
+    lines: Floats  # the map's segments, under that pose, or else as given
     status: Ints  # of each of `lines`, as an index into STATUSES
     new: Floats  # segments that the map lacks
     new_rows: Ints  # of each of those, its row in the table of new lines, ascending
     residuals: Floats  # (blocks, 2, 2): each held-out block's place, and its residual vector
-    as_given: Callable[[Floats], Floats] | None  # from `lines` to the map before registration, if it overlay
+    as_given: Callable[[Floats], Floats] | None  # from `lines` to where a CRS or tie points put them
     unit: str  # of `ground`
     ground: float  # the length of a step of 1
     north: Floats | None  # a unit vector, if north is known
@@ -40,6 +41,10 @@ class MapView:
     @property
     def registered(self) -> bool:
         return self.verdict == "registered"
+
+    @property
+    def data_pen(self) -> str:
+        return "found" if self.raster else "data"
 
     def map_layers(self) -> dict[str, Floats]:
         """The map's segments for each pen. Only a registered map is coloured by status."""

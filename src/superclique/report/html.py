@@ -84,21 +84,25 @@ def _pictures(listing: Listing, backdrop: Backdrop | None, progress: Progress | 
 def _layers(view: MapView, box: Floats) -> list[dict[str, Any]]:
     """The lines of each pen, in drawing order. Small layers are whole; large ones share what is left."""
     layers = {name: lines[touching(lines, box)] for name, lines in view.map_layers().items()}
-    layers["data"] = view.data
+    layers[view.data_pen] = view.data
     # An image's own lines are hidden at first, so they come last in the queue.
-    optional = ["data"] if view.raster and view.registered else []
+    optional = ["found"] if view.raster and len(view.lines) else []
     queue = sorted(layers.keys() - optional, key=lambda name: (len(layers[name]), name))
     packed, left = {}, LINES_BUDGET
     for place, name in enumerate(queue + optional):
         packed[name] = pack_layer(layers[name], max(left, 0) // max(len(queue) - place, 1))
-        packed[name] |= {"name": name, "onMap": name not in ("data", "new"), "shown": name not in optional}
+        packed[name] |= {
+            "name": name,
+            "onMap": name not in (view.data_pen, "new"),
+            "shown": name not in optional,
+        }
         left -= len(packed[name]["bytes"])
     return [packed[name] for name in PENS if name in packed and packed[name]["total"]]
 
 
 def _drift(view: MapView, box: Floats) -> dict[str, Any] | None:
     """A square grid of (after, before) pairs: far smaller than a second copy of the map."""
-    if view.as_given is None or not len(view.lines):
+    if view.as_given is None or not view.is_fitted:
         return None
     across = int(np.clip(np.sqrt(len(view.lines)), *_DRIFT_NODES))
     low, high = bounds(np.concatenate([box, *view.lines[touching(view.lines, box)].transpose(1, 0, 2)]))

@@ -26,7 +26,7 @@ BY_STATUS = Style({status: _symbol(status) for status in STATUSES}, "status")
 BY_KIND = Style({kind: Symbol(kind.capitalize(), colour, 1) for kind, colour in KIND_COLOURS.items()}, "kind")
 BY_HOLDING = Style(
     {
-        "true": Symbol("Registered", VERDICT_COLOURS["registered"], 0.3),
+        "true": Symbol("Registered", VERDICT_COLOURS["registered"], 0.3, fill=0),
         "false": Symbol("Not registered", VERDICT_COLOURS["failed"], 0.3),
     },
     "holds",

@@ -11,10 +11,12 @@ from ..arrays import Floats, Ints
 from ..io.tiles import Progress, run_tasks
 from ..plot.backdrop import Backdrop
 from ..plot.view import MapView
-from ..segments.geometry import bounds, lengths, thinned, typical_length
+from ..segments.geometry import bounds, thinned, typical_length
 
 if TYPE_CHECKING:
     from ..maps.result import MatchResult
+
+Entry = tuple[dict[str, Any], Floats]  # an item, and its segments
 
 MOST_LISTED = 1000  # of each status, the most probable first
 CHIP = 64  # pixels; a multiple of JPEG's blocks, so that chips do not bleed into each other
@@ -42,46 +44,46 @@ def list_changes(result: "MatchResult", view: MapView) -> Listing:
             *_new(result, view),
             *_features(result, view, "review"),
         ]
+    entries = [entry for entry in entries if len(entry[1])]
     least = _LEAST_SIDE if view.raster or not entries else 2 * typical_length(view.lines)
     items, outlines, start = [], [np.empty((0, 2, 2))], 0
     for item, segments in entries:
         outlines.append(thinned(segments, _MOST_OUTLINE_SEGMENTS // len(entries)))
         centre, side = _chip_square(segments, least, _MOST_SIDE if view.raster else np.inf)
-        length = view.ground * lengths(segments).sum()
-        item |= {"length": _short(length), "centre": [*map(_short, centre)], "side": _short(side)}
+        item |= {"centre": [*map(_short, centre)], "side": _short(side)}
         items.append(item | {"outline": [start, start := start + len(outlines[-1])]})
     return Listing(items, np.concatenate(outlines))
 
 
-def _features(result: "MatchResult", view: MapView, status: str) -> list[tuple[dict[str, Any], Floats]]:
-    features, lines, layer = result.features, result.inputs.map_lines, result.inputs.map_layer
-    rows = np.flatnonzero(features["status"] == status)
-    rows = rows[_most_probable(features["p_missing"].iloc[rows])]
-    attributes = pd.DataFrame(index=rows) if layer.segments is not None else layer.frame.iloc[rows]
-    owned = _grouped(lines.owner_feature, rows)
-    columns = features.index[rows], features["p_missing"].iloc[rows], _describe(attributes), owned
-    return [
-        (_item(status, name, probability, about), view.lines[lines.owner_segment[owners]])
-        for name, probability, about, owners in zip(*columns, strict=True)
-        if len(owners)
-    ]
+def _features(result: "MatchResult", view: MapView, status: str) -> list[Entry]:
+    lines, layer = result.inputs.map_lines, result.inputs.map_layer
+    rows = np.flatnonzero(result.features["status"] == status)
+    rows = rows[_most_probable(result.features["p_missing"].iloc[rows])]
+    table = result.features.iloc[rows].rename(columns={"p_missing": "probability"})
+    attributes = table[[]] if layer.segments is not None else layer.frame.iloc[rows]
+    shapes = [view.lines[lines.owner_segment[owners]] for owners in _grouped(lines.owner_feature, rows)]
+    return list(zip(_items(status, table, attributes), shapes, strict=True))
 
 
-def _new(result: "MatchResult", view: MapView) -> list[tuple[dict[str, Any], Floats]]:
+def _new(result: "MatchResult", view: MapView) -> list[Entry]:
     rows = _most_probable(result.new["probability"])
-    new = result.new.iloc[rows]
-    about = _describe(new.drop(columns=["probability", "length"], errors="ignore"))
-    columns = new.index, new["probability"], about, _grouped(view.new_rows, rows)
+    table = result.new.iloc[rows].rename(index="new {}".format)
+    items = _items("new", table, table.drop(columns=["probability", "length"]))
+    return list(zip(items, [view.new[own] for own in _grouped(view.new_rows, rows)], strict=True))
+
+
+def _items(status: str, table: pd.DataFrame, attributes: pd.DataFrame) -> list[dict[str, Any]]:
+    columns = table.index, table["probability"], table["length"], _describe(attributes)
     return [
-        (_item("new", f"new {name}", probability, text), view.new[owned])
-        for name, probability, text, owned in zip(*columns, strict=True)
-        if len(owned)
+        {
+            "status": status,
+            "id": str(name)[:_MOST_CHARACTERS],
+            "probability": round(probability, 4) if np.isfinite(probability) else None,
+            "length": _short(length),
+            "about": about,
+        }
+        for name, probability, length, about in zip(*columns, strict=True)
     ]
-
-
-def _item(status: str, name: object, probability: float, about: str) -> dict[str, Any]:
-    chance = round(probability, 3) if np.isfinite(probability) else None
-    return {"status": status, "id": str(name)[:_MOST_CHARACTERS], "probability": chance, "about": about}
 
 
 def _most_probable(probability: pd.Series) -> Ints:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...arrays import Floats, Ints
-from ...segments.geometry import lengths, points_along
+from ...segments.geometry import lengths, points_along, ranges
 from .damage import LineDamage
 from .distortion import Distortion, draw_distortion
 from .fields import nearest_square
@@ -104,8 +104,7 @@ def _fragments(runs: Floats, damage: LineDamage, rng: np.random.Generator) -> tu
     shortest = SHORTEST_FRAGMENT * np.median(length[length > 0]) if length.any() else 1.0
     wanted = rng.integers(damage.fragments, size=len(runs)) + 1
     counts = np.clip(length // shortest, 1, wanted).astype(int)
-    run = np.arange(len(runs)).repeat(counts)
-    rank = np.arange(len(run)) - np.searchsorted(run, run)
+    run, rank = ranges(0, counts)
     start = np.where(rank > 0, rank + rng.uniform(-0.25, 0.25, len(run)), 0) / counts[run]
     stop = np.where(rank + 1 < counts[run], np.roll(start, -1), 1)
     lost = rng.uniform(0, damage.trim, (2, len(run))) * (stop - start)
