@@ -1,4 +1,4 @@
-"""Faults that users of neighbouring tools have reported about maps and matching, each with its right outcome."""
+"""Faults that users of neighbouring tools have reported about maps, each with its right outcome."""
 
 import json
 import os

@@ -21,6 +21,12 @@ from superclique.io.tiles import run_tasks
 distributed = pytest.importorskip("distributed")
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+# A shell starts its background jobs deaf to Ctrl-C, and this test may be in one.
+PROGRAM = """
+import signal, superclique.cli
+signal.signal(signal.SIGINT, signal.default_int_handler)
+superclique.cli.main()
+"""
 PATIENCE = 120  # seconds; only a failing test waits that long
 
 
@@ -121,8 +127,7 @@ def test_ctrl_c_stops_soon_and_leaves_nothing(cluster, files, tmp_path):
         cluster.client.submit(release.wait, workers=[name], pure=False) for name in cluster.client.nthreads()
     ]
     arguments = ["match", *files, "-o", tmp_path / "out", "--scheduler", cluster.address]
-    program = "import signal; signal.signal(2, signal.default_int_handler); from superclique.cli import main; main()"
-    with subprocess.Popen([sys.executable, "-c", program, *arguments], stderr=subprocess.PIPE) as command:
+    with subprocess.Popen([sys.executable, "-c", PROGRAM, *arguments], stderr=subprocess.PIPE) as command:
         try:
             wait_for(lambda: sum(cluster.tasks()) > len(busy))
             command.send_signal(signal.SIGINT)

@@ -80,7 +80,7 @@ def test_one_crs_alone_needs_an_override_or_any_pose(image, plain_image):
 
 
 def test_inputs_may_lie_apart_by_max_shift_and_no_more():
-    far = SEGMENTS + [np.ptp(SEGMENTS[..., 0]) + 250, 0]
+    far = SEGMENTS + np.array([np.ptp(SEGMENTS[..., 0]) + 250, 0])
     assert open_inputs(far, SEGMENTS).reach == 300
     assert open_inputs(far + 1e5, SEGMENTS, max_shift=np.inf).reach == np.inf
     with pytest.raises(NoOverlapError, match=r"max_shift \(200 units\)"):

@@ -15,7 +15,7 @@ from .shell import NOT_REGISTERED, Command
         "batch scenes/ hedges.gpkg -o results",
         "batch scenes/ hedges.gpkg --pattern '**/*_VV.tif' --scheduler tcp://head:8786 -o results",
     ],
-    epilog="Exit status: 0 all registered, 1 bad input in any scene, 2 bad usage, 3 some ambiguous or failed.",
+    epilog="Exit status: 0 all registered, 1 any bad input, 2 bad usage, 3 some ambiguous or failed.",
 )
 @click.argument("folder")
 @click.argument("reference", metavar="MAP")

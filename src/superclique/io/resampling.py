@@ -32,11 +32,13 @@ def mapped_centres(mapping: Mapping, window: Window) -> Floats:
 
 
 def window_around(places: Floats, shape: tuple[int, int], margin: int = 0) -> Window | None:
-    """The part of an image that holds the places (2, ...), or None if they all miss it."""
-    x, y = places[:, within(places, shape)]
-    if not x.size:
+    """The part of an image that holds the places (2, ...), or None if their box misses it."""
+    flat = places.reshape(2, -1)
+    low, high = np.fmin.reduce(flat, axis=1) - margin, np.fmax.reduce(flat, axis=1) + margin + 1
+    if np.isnan(low).any():
         return None
-    return clipped((y.min() - margin, y.max() + margin + 1, x.min() - margin, x.max() + margin + 1), shape)
+    window = clipped((low[1], high[1], low[0], high[0]), shape)
+    return window if window[0] < window[1] and window[2] < window[3] else None
 
 
 def within(places: Floats, shape: tuple[int, int]) -> Mask:

@@ -100,7 +100,7 @@ def _reading(path: Path, selection: Selection) -> Iterator[None]:
             raise
         except UnicodeDecodeError as error:
             raise UnreadableError(
-                f"The text in {path} is not in the encoding {error.encoding}: {error.object[:60]!r}. Name its "
+                f"The text in {path} is not {error.encoding}: {error.object[:60]!r}. Name its "
                 f"encoding with {selection.option('encoding')}, such as latin1 or cp1251."
             ) from error
         except (DataSourceError, DataLayerError, zipfile.BadZipFile, OSError, ValueError) as error:
@@ -123,7 +123,7 @@ def _source(path: Path) -> str | bytes:
     with zipfile.ZipFile(path) as archive:
         members = [PurePosixPath(member) for member in archive.namelist()]
     members = [each for each in members if each.suffix.lower() in _ZIPPED and not each.name.startswith(".")]
-    inside = members[0] if len(members) == 1 else os.path.commonpath(members or [""])
+    inside = os.path.commonpath(members) if members else ""  # the only file, or the folder of several
     return f"/vsizip/{{{name}}}/{inside}"
 
 

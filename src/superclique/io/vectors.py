@@ -132,8 +132,8 @@ def _from_frame(frame: Any, selection: Selection, name: str) -> Layer:
     if ids.hasnans or not ids.is_unique:
         fault = "some are empty" if ids.hasnans else f"{ids[ids.duplicated()].tolist()[0]!r} occurs twice"
         raise InputError(
-            f"The ids of {name} ({selection.id_field or 'its index'}) do not tell its features apart: {fault}. "
-            f"Use a unique index, or choose a field with {selection.option('id_field')}."
+            f"The ids of {name} ({selection.id_field or 'its index'}) do not tell its features apart: "
+            f"{fault}. Use a unique index, or choose a field with {selection.option('id_field')}."
         )
     classes = None if selection.class_field is None else _column(frame, selection.class_field, name)
     return Layer(name, ids, parse_crs(selection.crs or (frame.crs and frame.crs.srs)), frame, classes)

@@ -65,9 +65,9 @@ def snapped(paths: Paths, distance: float) -> Paths:
     if not len(paths.xy) or distance <= 0:
         return paths
     # Sorted points make the outcome independent of the order of the features.
-    points, number = np.unique(np.ascontiguousarray(paths.xy).view(complex)[:, 0], return_inverse=True)
+    points, point = np.unique(np.ascontiguousarray(paths.xy).view(complex)[:, 0], return_inverse=True)
     xy = points.view(float).reshape(-1, 2)
-    number = _leaders(xy, distance)[number]
+    number = _leaders(xy, distance)[point]
     edges = paths.edges
     same = number_edges(number[edges], number[edges + 1])[0]
     loose = edges[np.bincount(same)[same] == 1]  # an edge that two paths have is settled
