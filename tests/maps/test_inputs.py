@@ -79,6 +79,11 @@ def test_one_crs_alone_needs_an_override_or_any_pose(image, plain_image):
     assert not open_inputs(plain_image, MAP, pose="any").frame.shared
 
 
+def test_an_image_in_metres_that_claims_degrees_is_refused(image):
+    with pytest.raises(CRSError, match="no place on Earth"):
+        open_inputs(image, MAP, ReadOptions(data_crs=4326))
+
+
 def test_inputs_may_lie_apart_by_max_shift_and_no_more():
     far = SEGMENTS + np.array([np.ptp(SEGMENTS[..., 0]) + 250, 0])
     assert open_inputs(far, SEGMENTS).reach == 300

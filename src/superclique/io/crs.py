@@ -93,6 +93,11 @@ def metres_per_step(places: Floats, crs: str) -> Floats:
     degrees = np.degrees(datum.axis_info[0].unit_conversion_factor) * reproject(places, crs, datum.to_wkt())
     origin = np.broadcast_to(degrees[0], degrees[1:].shape)
     bearing, _, distance = ellipsoid.inv(*origin.T, *degrees[1:].T)
+    if not np.isfinite(distance).all():
+        x, y = places[0]
+        raise CRSError(
+            f"({x:.0f}, {y:.0f}) is no place on Earth in {system(crs).name}. Is that the true CRS?"
+        )
     return distance * np.array([np.sin(np.radians(bearing)), np.cos(np.radians(bearing))])
 
 

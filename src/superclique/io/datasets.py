@@ -45,10 +45,6 @@ def open_dataset(path: str, **settings: str) -> Iterator[rasterio.DatasetReader]
     try:
         with rasterio.Env(**_SETTINGS, **settings), rasterio.open(path) as dataset:
             opened = True
-            if dataset.driver == "VRT" and (remote := [each for each in dataset.files if "://" in each]):
-                raise UnreadableError(
-                    f"{path} takes its pixels from the network ({remote[0]}). Copy them first."
-                )
             yield dataset
     except RasterioError as error:
         if opened:

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Floats
-from ..errors import CRSError
 from .crs import is_geographic, local_projection, metres_per_step, middle, reproject, system, wrapped
 from .georeferencing import Georeferencing
 
@@ -124,6 +123,4 @@ def _is_metric(place: Floats, crs: str) -> bool:
     if not system(crs).is_projected:
         return False
     steps = metres_per_step(place + _STEPS, crs)
-    if not np.isfinite(steps).all():
-        raise CRSError(f"({place[0]:.0f}, {place[1]:.0f}) is no place on Earth in {system(crs).name}.")
     return bool(np.abs(np.linalg.svd(steps, compute_uv=False) - 1).max() < _TRUE_TO_SCALE)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from rasterio.enums import MaskFlags
 
+from ..errors import UnreadableError
 from .datasets import open_dataset
 from .tiles import Window
 
@@ -21,8 +22,11 @@ _decoding = threading.Lock()
 
 
 def check_complete(dataset: Any) -> None:
-    """Read the last pixel, which fails if a download was cut short. Direct reads would not notice."""
+    """Make sure that all the pixels of an open raster are on this machine."""
+    if remote := [name for name in dataset.files if "://" in name]:
+        raise UnreadableError(f"{dataset.name} takes its pixels from the network ({remote[0]}). Copy them.")
     if dataset.driver == "GTiff":
+        # This fails if a download was cut short, which direct reads would not notice.
         dataset.read(window=((dataset.height - 1, dataset.height), (dataset.width - 1, dataset.width)))
 
 

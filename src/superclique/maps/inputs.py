@@ -105,18 +105,23 @@ def _check_options(options: ReadOptions, pose: str, max_shift: float | None) -> 
             raise InputError(f"{name} must be a number, zero or more, not {length!r}.")
 
 
+def _refuse_given(options: ReadOptions, names: tuple[str, ...], use: str) -> None:
+    if given := [name for name in names if getattr(options, name) is not None]:
+        raise InputError(f"The option {given[0]} applies to {use}.")
+
+
 def _open_data(data: Any, options: ReadOptions) -> _Data:
     if isinstance(data, str | os.PathLike):
         from ..io.datasets import is_raster
         from ..io.rasters import open_raster
 
         if is_raster(data):
+            _refuse_given(options, ("data_layer", "data_where", "data_id_field"), "lines, not to an image")
             raster = open_raster(data, **options.for_raster)
             box, grid = np.array([0.0, 0.0, *raster.shape[::-1]]), raster.georeferencing
             return _Data(raster, None, Chart(raster.crs, grid), box, ground_steps(grid, box[2:] / 2))
     layer = read_layer(data, options.for_data)
-    if given := [name for name, value in options.for_raster.items() if value is not None and name != "crs"]:
-        raise InputError(f"The option {given[0]} applies to images, but the data is lines.")
+    _refuse_given(options, ("band", "scale", "mask", "georeferencing"), "images, not to lines")
     chart = vector_chart(layer.corners, layer.crs)
     return _Data(None, layer, chart, box_around(chart.to_work(layer.corners)), np.eye(2))
 
@@ -149,7 +154,8 @@ def _in_two_planes(data: _Data, reference: Any, options: ReadOptions, max_shift:
     frame = Frame(data.chart, chart, "m" if layer.crs else "units", shared=False)
     lines = _linework(layer, chart, _tracing(frame, False, options.polygons, options.simplify))
     if given is None:
-        return Inputs(data.raster, data.layer, None, layer, lines, frame, np.inf, np.inf)
+        notes = () if max_shift in (None, np.inf) else ('max_shift has no effect with pose="any".',)
+        return Inputs(data.raster, data.layer, None, layer, lines, frame, np.inf, np.inf, notes=notes)
 
     raster = data.raster
     on_data = (
@@ -238,7 +244,7 @@ def _class_codes(data: Layer, reference: Layer) -> tuple[Ints, Ints] | None:
 
 
 def _notes(inputs: Inputs) -> tuple[str, ...]:
-    notes = [*(inputs.raster.notes if inputs.raster else ()), *inputs.map_layer.notes]
+    notes = [*(inputs.raster.notes if inputs.raster else ()), *inputs.map_layer.notes, *inputs.notes]
     for layer, lines in ((inputs.data_layer, inputs.data_lines), (inputs.map_layer, inputs.map_lines)):
         if layer is not None and lines is not None and lines.width.any():
             count = len(np.unique(lines.owner_feature[lines.width[lines.owner_segment] > 0]))
