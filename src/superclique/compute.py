@@ -4,14 +4,19 @@ Kernels are serial and release the GIL, and plain threads run them side by side.
 `parallel=True`, that compiles quickly and is safe inside a caller's threads and worker processes.
 """
 
+import inspect
 import os
+import sys
 import threading
+import zlib
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+from numba.extending import is_jitted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Item = TypeVar("Item")
@@ -22,7 +27,20 @@ _THREAD_NAME = "superclique"
 _FAST_MATH = {"contract", "reassoc", "arcp", "nsz", "afn"}
 
 
+@cache
+def _borrowed(module: str) -> int:
+    """A checksum of the other files whose kernels a module calls, directly or not; 0 if there are none."""
+    lenders = {value.__module__ for value in vars(sys.modules[module]).values() if is_jitted(value)} - {
+        module
+    }
+    sources = (Path(inspect.getfile(sys.modules[name])).read_bytes() for name in lenders)
+    return sum(map(zlib.crc32, sources)) + sum(map(_borrowed, lenders))
+
+
 def _compile(function: Function, **options: Any) -> Any:
+    # numba's cache watches only a kernel's own file, and would keep old copies of kernels from others.
+    if borrowed := _borrowed(function.__module__):
+        function.__qualname__ += f"_{borrowed:x}"
     options |= {"nogil": True, "error_model": "numpy"}
     try:
         return numba.njit(cache=True, **options)(function)
@@ -38,6 +56,11 @@ def kernel(function: Function) -> Function:
 def vector_kernel(function: Function) -> Function:
     """Like `kernel`, but sums may be reordered, which lets the compiler vectorise them."""
     return _compile(function, fastmath=_FAST_MATH)
+
+
+def inlined(function: Function) -> Function:
+    """Like `kernel`, for a helper in a hot loop, where passing it arrays would cost more than its work."""
+    return _compile(function, forceinline=True)
 
 
 def cores() -> int:

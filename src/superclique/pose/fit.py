@@ -12,7 +12,7 @@ import numpy as np
 from scipy.fft import dctn, idctn
 
 from ..arrays import Floats
-from ..compute import kernel
+from ..compute import vector_kernel
 from .offsets import Cells, Offsets, condense
 from .warp import Spline, Warp, basis, displacement
 
@@ -24,7 +24,7 @@ _MOST_KNOTS_ON_A_SIDE = 1500
 _CELLS_ON_A_RIGID_SIDE = 48
 _SMOOTHNESS = 8  # Matern order: nearly the squared exponential, but with some room for finer detail
 _MOST_STEPS = 60
-_TOLERANCE = 1e-4  # chi-square left in each cell when the iteration stops
+_TOLERANCE = 2e-3  # chi-square left, for each knot, when the iteration stops
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,9 @@ def fit_cells(cells: Cells, start: Warp, stiffness: Stiffness, bounds: tuple[Flo
         return rigid
     low, high = bounds[0] - stiffness.length / 2, bounds[1] + stiffness.length / 2
     spacing = max(stiffness.length / _KNOTS_IN_A_LENGTH, np.max(high - low) / _MOST_KNOTS_ON_A_SIDE)
-    grid = Spline.over(low, high, spacing)
+    grid = start.spline
+    if not (grid and grid.spacing == spacing and grid.covers(*bounds)):
+        grid = Spline.over(low, high, spacing)
     bends = _fit_spline(cells, cells.target - rigid(cells.position), grid, stiffness)
     return Warp(rigid.matrix, replace(grid, coefficients=bends))
 
@@ -72,14 +74,10 @@ def log_prior(warp: Warp, stiffness: Stiffness) -> float:
 
 def _fit_pose(cells: Cells, start: Warp, pose: Pose) -> Floats:
     """The (2, 3) matrix of the least-squares shift, similarity or affine map."""
-    centre = cells.position.mean(axis=0)
-    local = np.column_stack([cells.position - centre, np.ones(len(cells.position))])
+    centre = np.array([x.mean() for x in cells.position.T])
     base = np.eye(2, 3) if pose == "shift" else np.zeros((2, 3))
-    pull = np.einsum("kij,kj->ki", cells.precision, cells.target - local @ base.T)
-    products = (local[:, :, None] * local[:, None]).reshape(-1, 9)
-    normal = np.einsum("ka,kb->ab", cells.precision.reshape(-1, 4), products)
-    normal = normal.reshape(2, 2, 3, 3).transpose(0, 2, 1, 3).reshape(6, 6)
-    right = np.einsum("ki,kj->ij", pull, local).ravel()
+    normal, right = np.zeros((6, 6)), np.zeros(6)
+    _normal_equations(cells.position, cells.target, cells.precision, centre, base, normal, right)
 
     # Too few cells cannot fix a linear part, which then stays the starting one.
     hold = np.diag([1.0, 1, 0, 1, 1, 0]) * 1e-12 * np.trace(normal)
@@ -88,6 +86,28 @@ def _fit_pose(cells: Cells, start: Warp, pose: Pose) -> Floats:
     matrix = base + (solution @ free).reshape(2, 3)
     matrix[:, 2] -= matrix[:, :2] @ centre
     return matrix
+
+
+@vector_kernel
+def _normal_equations(
+    position: Floats,
+    target: Floats,
+    precision: Floats,
+    centre: Floats,
+    base: Floats,
+    normal: Floats,
+    right: Floats,
+) -> None:
+    """Sum the equations for what must be added to `base`, a matrix that acts on (position - centre, 1)."""
+    for k in range(len(position)):
+        local = position[k, 0] - centre[0], position[k, 1] - centre[1], 1.0
+        for j in range(2):
+            wanted = target[k, j] - base[j, 0] * local[0] - base[j, 1] * local[1]
+            for i in range(2):
+                for a in range(3):
+                    right[3 * i + a] += precision[k, i, j] * wanted * local[a]
+                    for b in range(3):
+                        normal[3 * i + a, 3 * j + b] += precision[k, i, j] * local[a] * local[b]
 
 
 def _freedoms(pose: Pose, mirrored: bool) -> Floats:
@@ -99,7 +119,10 @@ def _freedoms(pose: Pose, mirrored: bool) -> Floats:
 
 
 def _fit_spline(cells: Cells, wanted: Floats, grid: Spline, stiffness: Stiffness) -> Floats:
-    """Solve (B' A B + 1 / S) c = B' A wanted, for the basis B, precisions A and prior spectrum S."""
+    """Solve (B' A B + 1 / S) c = B' A wanted, for the basis B, precisions A and prior spectrum S.
+
+    The iteration starts from the coefficients that `grid` has.
+    """
     shape, places = grid.coefficients.shape, grid.in_knots(cells.position)
     rigidity = 1 / prior_spectrum(shape[:2], stiffness.length / grid.spacing)[..., None]
     rigidity /= stiffness.amplitude**2
@@ -111,12 +134,12 @@ def _fit_spline(cells: Cells, wanted: Floats, grid: Spline, stiffness: Stiffness
         _pull(idctn(modes, axes=(0, 1), norm="ortho"), places, cells.precision, wanted, gradient)
         return dctn(gradient, axes=(0, 1), norm="ortho", overwrite_x=True)
 
-    modes, nothing = np.zeros(shape), np.zeros_like(wanted)
-    residual = pull(modes, wanted)
+    modes, nothing = dctn(grid.coefficients, axes=(0, 1), norm="ortho"), np.zeros_like(wanted)
+    residual = pull(modes, wanted) - rigidity * modes
     direction = easing * residual
     size = (residual * direction).sum()
     for _ in range(_MOST_STEPS):
-        if size <= _TOLERANCE * len(places):
+        if size <= _TOLERANCE * min(len(places), modes.size / 2):
             break
         response = rigidity * direction - pull(direction, nothing)
         step = size / (direction * response).sum()
@@ -140,7 +163,7 @@ def _transfer(count: int) -> Floats:
     return ((2 + np.cos(np.pi * np.arange(count) / count)) / 3) ** 2
 
 
-@kernel
+@vector_kernel
 def _pull(coefficients: Floats, places: Floats, precision: Floats, wanted: Floats, gradient: Floats) -> None:
     """Add B' A (wanted - B coefficients) to `gradient`."""
     for k in range(len(places)):

@@ -3,8 +3,7 @@
 Whole blocks are held out because neighbouring offsets share their errors and would flatter a fit.
 """
 
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -17,9 +16,13 @@ from .warp import Warp
 FOLDS = 5
 _ENOUGH_HELD_CELLS = 500  # with so many, further folds would not change the choice
 _CELLS_ON_A_BLOCK_SIDE = 2
+_ENOUGH_CELLS = 4000  # to choose the bends of a scene of any size
+_TURNED = 0.1  # a linear part this far from the identity is no mere shift
+_FIRST_BLOCKS = 3.4  # the length of the first bends that are tried
 _LENGTH_STEP = 1.5
 _AMPLITUDE_STEP = 2.5
-_SIGNIFICANT = 2.0  # standard errors by which a suppler warp must predict better
+_SIGNIFICANT = 2.4  # standard errors by which a suppler warp must predict better
+_WORTHWHILE = 0.2  # and by how much more: a chi-square of about two
 _OUTLIER_CHI_SQUARE = 8.0
 _MOST_PROBES = 5000
 
@@ -44,21 +47,35 @@ class _Folds:
     """Summed offsets, dealt into folds by block."""
 
     cells: Cells
-    block: Ints
     fold: Ints
     side: float  # of a block
     start: Warp
     bounds: tuple[Floats, Floats]
+    known: dict[Stiffness, Floats] = field(default_factory=dict)
 
     def without(self, fold: int, stiffness: Stiffness) -> Warp:
         kept = self.fold != fold
         return fit_cells(self.cells[kept], self.start, stiffness, self.bounds) if kept.any() else self.start
 
+    def losses(self, stiffness: Stiffness) -> Floats:
+        """How badly each held-out cell is predicted, over as many folds as it takes to be sure."""
+        if stiffness not in self.known:
+            tried = range(min(FOLDS, -(-FOLDS * _ENOUGH_HELD_CELLS // len(self.fold))))
+            misfits = [self.cells[self.fold == fold].misfit(self.without(fold, stiffness)) for fold in tried]
+            self.known[stiffness] = _robust(np.concatenate(misfits))
+        return self.known[stiffness]
+
+    def loss(self, stiffness: Stiffness) -> float:
+        return float(self.losses(stiffness).sum())
+
+    def prefer(self, supple: Stiffness, stiff: Stiffness) -> bool:
+        gain = self.losses(stiff) - self.losses(supple)
+        return bool(gain.sum() > _SIGNIFICANT * gain.std() * np.sqrt(len(gain)) + _WORTHWHILE)
+
 
 def _deal(offsets: Offsets, start: Warp, side: float) -> _Folds:
     cells = condense(offsets, start, side / _CELLS_ON_A_BLOCK_SIDE)
-    block, fold = _blocks(cells.square, offsets, side)
-    return _Folds(cells, block, fold, side, start, offsets.bounds)
+    return _Folds(cells, _blocks(cells.square, offsets, side)[1], side, start, offsets.bounds)
 
 
 def _blocks(square: Ints, offsets: Offsets, side: float) -> tuple[Ints, Ints]:
@@ -70,48 +87,62 @@ def _blocks(square: Ints, offsets: Offsets, side: float) -> tuple[Ints, Ints]:
 
 def choose_stiffness(offsets: Offsets, start: Warp, *, block: float | None = None) -> Stiffness:
     """The prior that best predicts held-out blocks of side `block`; the stiffer one when in doubt."""
-    if not (offsets.weight > 0).any():
-        return Stiffness("similarity" if np.any(start.linear != np.eye(2)) else "shift")
-    folds = _deal(offsets, start, block or offsets.block_side())
-    tried = range(min(FOLDS, -(-FOLDS * _ENOUGH_HELD_CELLS // len(folds.fold))))
-    held = [folds.cells[folds.fold == fold] for fold in tried]
-
-    @cache
-    def losses(stiffness: Stiffness) -> Floats:
-        misfit = np.concatenate([held[fold].misfit(folds.without(fold, stiffness)) for fold in tried])
-        return np.log1p(misfit / _OUTLIER_CHI_SQUARE)
-
-    def better(supple: Stiffness, stiff: Stiffness) -> bool:
-        gain = losses(stiff) - losses(supple)
-        return bool(gain.sum() > _SIGNIFICANT * gain.std() * np.sqrt(len(gain)) > 0)
-
+    turned = bool(np.abs(start.linear - np.eye(2)).max() > _TURNED)
     poses: tuple[Pose, ...] = ("shift", "similarity", "affine")
-    turned = np.abs(start.linear - np.eye(2)).max() > 0.1
-    rigid = Stiffness(poses[int(turned)])
+    rigid = Stiffness(poses[turned])
+    if not (offsets.weight > 0).any():
+        return rigid
+    folds = _deal(offsets, start, block or offsets.block_side())
     for pose in poses[1 + turned :]:
-        rigid = Stiffness(pose) if better(Stiffness(pose), rigid) else rigid
+        rigid = Stiffness(pose) if folds.prefer(Stiffness(pose), rigid) else rigid
 
-    def total(stiffness: Stiffness) -> float:
-        return losses(stiffness).sum()
+    # Bends are sought in one part of a large scene, where they must beat that part's own rigid fit.
+    part = _telling_part(folds, rigid)
+    bent = _best_bends(part, replace(rigid, amplitude=_amplitude(part, rigid)))
+    if part is not folds:
+        bent = replace(bent, amplitude=max(bent.amplitude, _amplitude(folds, rigid) / _AMPLITUDE_STEP))
+    return bent if folds.prefer(bent, rigid) else rigid
 
-    # Shorten the bends for as long as that helps, starting from a few blocks or the whole scene.
-    ladder = [replace(rigid, amplitude=_amplitude(folds, rigid), length=min(offsets.extent, 5 * folds.side))]
+
+def _best_bends(folds: _Folds, first: Stiffness) -> Stiffness:
+    """Shorten the bends for as long as that helps, then lengthen them, then try other amplitudes."""
+    extent = float(np.max(folds.bounds[1] - folds.bounds[0])) or folds.side
+    ladder = [replace(first, length=min(extent, _FIRST_BLOCKS * folds.side))]
     for step in (1 / _LENGTH_STEP, _LENGTH_STEP):
-        while total(ladder[-1]) <= min(map(total, ladder)) or len(ladder) < 3:
+        while folds.loss(ladder[-1]) <= min(map(folds.loss, ladder)) or len(ladder) < 3:
             length = ladder[-1].length * step
-            if not folds.side / 2 <= length <= offsets.extent:
+            if not folds.side / 2 <= length <= extent:
                 break
-            ladder.append(replace(ladder[0], length=length))
+            ladder.append(replace(first, length=length))
         ladder.append(ladder[0])
-    best = min(ladder, key=total)
+    best = min(ladder, key=folds.loss)
     scaled = [replace(best, amplitude=best.amplitude * _AMPLITUDE_STEP**power) for power in (-1, 1)]
-    best = min(best, *scaled, key=total)
-    return best if better(best, rigid) else rigid
+    return min(best, *scaled, key=folds.loss)
+
+
+def _telling_part(folds: _Folds, rigid: Stiffness) -> _Folds:
+    """A square of `_ENOUGH_CELLS` or so, among those that the rigid fit suits least."""
+    if len(folds.fold) < 2 * _ENOUGH_CELLS:
+        return folds
+    count = round(np.sqrt(len(folds.fold) / _ENOUGH_CELLS) + 0.25)
+    (low, high), cells = folds.bounds, folds.cells
+    column, row = ((cells.position - low) / (high - low + folds.side) * count).astype(int).T
+    square = row * count + column
+    size, misfit = np.bincount(square), np.bincount(square, _robust(cells.misfit(folds.without(-1, rigid))))
+    full = np.flatnonzero(size >= size.max() / 2)
+    kept = square == full[np.argsort(misfit[full] / size[full])[len(full) * 9 // 10]]
+    x, y = cells.position[kept].T
+    bounds = np.array([x.min(), y.min()]), np.array([x.max(), y.max()])
+    return _Folds(cells[kept], folds.fold[kept], folds.side, Warp(folds.start.matrix), bounds)
+
+
+def _robust(misfit: Floats) -> Floats:
+    return np.log1p(misfit / _OUTLIER_CHI_SQUARE)
 
 
 def _amplitude(folds: _Folds, rigid: Stiffness) -> float:
     """The size of bends that would explain the misfit of a rigid pose, beyond the offsets' own noise."""
-    misfit = folds.cells.misfit(fit_cells(folds.cells, folds.start, rigid, folds.bounds))
+    misfit = folds.cells.misfit(folds.without(-1, rigid))
     excess = max(misfit.sum() - 1.5 * len(misfit), 0.2 * len(misfit))
     return float(np.sqrt(excess / np.einsum("kii->", folds.cells.precision)))
 

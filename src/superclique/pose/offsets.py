@@ -40,8 +40,8 @@ class Offsets:
         return len(self.target)
 
     def __getitem__(self, rows: Ints | Mask) -> "Offsets":
-        line = None if self.line is None else self.line[rows]
-        return Offsets(self.position[rows], self.normal[rows], self.target[rows], self.weight[rows], line)
+        columns = (_taken(column, rows) for column in (self.position, self.normal, self.target, self.weight))
+        return Offsets(*columns, line=None if self.line is None else self.line[rows])
 
     def residuals(self, warp: Warp) -> Floats:
         """How far the warp falls short of each target, along the normal."""
@@ -83,12 +83,17 @@ class Cells:
     square: Ints  # in the grid of `Offsets.squares`
 
     def __getitem__(self, rows: Ints | Mask) -> "Cells":
-        return Cells(self.position[rows], self.target[rows], self.precision[rows], self.square[rows])
+        return Cells(*(_taken(column, rows) for column in vars(self).values()))
 
     def misfit(self, warp: Warp) -> Floats:
         """Each cell's chi-square."""
-        error = self.target - warp(self.position)
-        return np.einsum("ki,kij,kj->k", error, self.precision, error)
+        (x, y), (xx, xy, _, yy) = (self.target - warp(self.position)).T, self.precision.reshape(-1, 4).T
+        return xx * x * x + 2 * xy * x * y + yy * y * y
+
+
+def _taken(column: np.ndarray, rows: Ints | Mask) -> np.ndarray:
+    """`column[rows]`, several times faster for short rows."""
+    return column.compress(rows, axis=0) if rows.dtype == bool else column.take(rows, axis=0)
 
 
 def condense(offsets: Offsets, start: Warp, side: float) -> Cells:

@@ -4,9 +4,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
+from scipy.fft import next_fast_len
 
 from ..arrays import Floats
-from ..compute import in_chunks, kernel
+from ..compute import in_chunks, vector_kernel
 
 _CHUNK = 1 << 15
 _INVERSE_STEPS = 50
@@ -27,8 +28,13 @@ class Spline:
     @classmethod
     def over(cls, low: Floats, high: Floats, spacing: float) -> Self:
         """A field of zeros whose grid is centred on the box from `low` to `high`."""
-        cells = np.maximum(np.ceil((high - low) / spacing), 1).astype(int)
+        # The fit works in the cosine basis, whose transform is quick only for some sizes.
+        cells = np.array([next_fast_len(int(side / spacing) + 4, real=True) - 3 for side in high - low])
         return cls((low + high - cells * spacing) / 2, spacing, np.zeros((cells[1] + 3, cells[0] + 3, 2)))
+
+    def covers(self, low: Floats, high: Floats) -> bool:
+        size = np.array(self.coefficients.shape[1::-1]) - 3
+        return bool((self.in_knots(low) >= 0).all() and (self.in_knots(high) <= size).all())
 
     def in_knots(self, xy: Floats) -> Floats:
         """Positions in units of the spacing, from the origin."""
@@ -115,7 +121,7 @@ class Warp:
 _NO_SPLINE = Spline(np.zeros(2), 1.0, np.zeros((0, 0, 2)))
 
 
-@kernel
+@vector_kernel
 def basis(position: float, knots: int) -> tuple[int, tuple[float, float, float, float]]:
     """The first of the four knots that bear on a position along one axis, and their weights."""
     clamped = min(position, knots - 3.0) if position > 0 else 0.0  # NaN lands on 0 too
@@ -125,7 +131,7 @@ def basis(position: float, knots: int) -> tuple[int, tuple[float, float, float, 
     return first, (s * s * s / 6, t * t * (t / 2 - 1) + 2 / 3, s * s * (s / 2 - 1) + 2 / 3, t * t * t / 6)
 
 
-@kernel
+@vector_kernel
 def displacement(coefficients: Floats, u: float, v: float) -> tuple[float, float]:
     """The spline's value at (u, v), in knots from its origin."""
     column, across = basis(u, coefficients.shape[1])
@@ -138,7 +144,7 @@ def displacement(coefficients: Floats, u: float, v: float) -> tuple[float, float
     return dx, dy
 
 
-@kernel
+@vector_kernel
 def _move(
     start: int,
     stop: int,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Floats, Ints
-from ..compute import kernel
+from ..compute import inlined, kernel
 from .geometry import bounds, lengths, typical_length
 
 _CELLS_FOR_A_SEGMENT = 8  # at the most, which bounds the memory of a sparse map
@@ -47,13 +47,13 @@ def crowding(grid: SegmentGrid) -> float:
     return float((count**2).sum() / count.sum())
 
 
-@kernel
+@inlined
 def _rows_near(grid: SegmentGrid, ends: Floats, margin: float) -> range:
     top, bottom = min(ends[0, 1], ends[1, 1]) - margin, max(ends[0, 1], ends[1, 1]) + margin
     return _span(top - grid.low[1], bottom - grid.low[1], grid.side, grid.rows)
 
 
-@kernel
+@inlined
 def _columns_near(grid: SegmentGrid, ends: Floats, margin: float, row: int) -> range:
     """The cells of one row that come within `margin` of a segment."""
     enters, leaves, rise = ends[0, 0], ends[1, 0], ends[1, 1] - ends[0, 1]
@@ -67,7 +67,7 @@ def _columns_near(grid: SegmentGrid, ends: Floats, margin: float, row: int) -> r
     return _span(left - grid.low[0], right - grid.low[0], grid.side, grid.columns)
 
 
-@kernel
+@inlined
 def _span(low: float, high: float, side: float, count: int) -> range:
     return range(int(min(max(low / side, 0.0), count)), int(min(max(high / side + 1, 0.0), count)))
 
@@ -86,7 +86,7 @@ def _enter(grid: SegmentGrid) -> None:
                     grid.first[cell + 2] += 1
 
 
-@kernel
+@inlined
 def near(grid: SegmentGrid, ends: Floats, margin: float, visitor: int, visited: Ints, found: Ints) -> int:
     """List in `found` every segment within `margin` of `ends`, and some further off; return how many.
 

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from ..arrays import Floats, Ints, Mask
-from ..compute import in_chunks, kernel
+from ..compute import in_chunks, inlined, kernel
 from .grid import SegmentGrid, near, scratch
 
 _CHUNK = 8192
@@ -173,7 +173,7 @@ def _search(
     return stop, run_count, piece_count
 
 
-@kernel
+@inlined
 def _cut(ends: Floats, model: Floats, nearby: Ints, gate: float, loose: Floats) -> int:
     """List the pieces of one data segment in `loose`; return how many."""
     ux, uy = ends[1, 0] - ends[0, 0], ends[1, 1] - ends[0, 1]
@@ -207,7 +207,7 @@ def _cut(ends: Floats, model: Floats, nearby: Ints, gate: float, loose: Floats) 
     return count
 
 
-@kernel
+@inlined
 def _link(loose: Floats, length: float, gate: float, follower: Ints, led: Mask) -> None:
     """Give each piece the one that best continues it, if any."""
     for a in range(len(loose)):
@@ -226,7 +226,7 @@ def _link(loose: Floats, length: float, gate: float, follower: Ints, led: Mask) 
             led[follower[a]] = True
 
 
-@kernel
+@inlined
 def _describe(pieces: Floats, model: Floats, run: Floats) -> None:
     """Fill in a row of the table of runs, whose length is set, from the run's pieces."""
     for end in range(2):
@@ -251,6 +251,6 @@ def _describe(pieces: Floats, model: Floats, run: Floats) -> None:
     run[_COVER], run[_COVER + 1] = min(on_data, 1.0), on_model / span
 
 
-@kernel
+@inlined
 def _length(ends: Floats) -> float:
     return np.sqrt((ends[1, 0] - ends[0, 0]) ** 2 + (ends[1, 1] - ends[0, 1]) ** 2)

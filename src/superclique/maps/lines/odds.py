@@ -5,7 +5,7 @@ agree. Divided by the total likeness that the same data finds at wrong offsets, 
 number of true runs, that is the ratio of true to accidental runs of its kind.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import gamma
 
@@ -116,9 +116,10 @@ def measure_chance(scene: Scene, moved: Floats, gate: float, care: float) -> Cha
 
 @dataclass(frozen=True, eq=False)
 class Overlay:
-    """The runs of data `segments` under some warp, with what chance would give there."""
+    """The runs of data `segments` under `warp`, with what chance would give there."""
 
     segments: Floats
+    warp: Warp
     runs: Runs
     chance: Chance
     gate: float
@@ -145,7 +146,7 @@ class Overlay:
         chance = Chance(
             self.chance.runs[chance_runs], self.chance.data[chance_runs], self.chance.weight[chance_runs]
         )
-        return Overlay(self.segments, self.runs[runs], chance, self.gate)
+        return replace(self, runs=self.runs[runs], chance=chance)
 
     def across(self, warp: Warp) -> Floats:
         """(n, 2): how far the map lies to the left of each run's ends, under a slightly different warp."""
@@ -157,9 +158,7 @@ class Overlay:
     def offsets(self, precision: Floats) -> Offsets:
         """What the runs ask of the warp, given the precision of each one's mean offset."""
         rows = self._rows
-        return Offsets(
-            rows.position, rows.normal, rows.target, rows.weight * precision[rows.line] / 2, rows.line
-        )
+        return replace(rows, weight=rows.weight * precision[rows.line] / 2)
 
     def ratios(self, across: Floats, noise: Noise) -> Floats:
         """Each run's odds for each true run that the scene holds. By chance they sum to 1."""
@@ -174,7 +173,7 @@ def overlay_of(scene: Scene, warp: Warp, gate: float, *, care: float = 1.0) -> O
     """The scene under a warp. `care` multiplies the size of the sample from which chance is measured."""
     moved = warp(scene.data)
     return Overlay(
-        scene.data, find_runs(moved, scene.grid, gate), measure_chance(scene, moved, gate, care), gate
+        scene.data, warp, find_runs(moved, scene.grid, gate), measure_chance(scene, moved, gate, care), gate
     )
 
 

@@ -9,14 +9,16 @@ from ...pose.fit import Stiffness, fit_warp
 from ...pose.holdout import choose_stiffness
 from ...pose.offsets import Offsets
 from ...pose.warp import Warp
+from ...segments.geometry import middles, thinned
 from ..registration import Search
 from .odds import Noise, Overlay, overlay_of, shared_out, true_count
 from .scene import Scene
 
 _MOST_ROUNDS = 10
+_PLACES = 1000
 _MOST_CHOICES = 3
 _SHORTER = 0.85
-_SETTLED = 0.9  # the noise has stopped falling when it keeps this share
+_SETTLED = 0.88  # the noise has stopped falling when it keeps this share
 _FIELDS_IN_A_BEND = 3.5
 _FEWEST_TO_BEND = 40  # true runs
 
@@ -66,14 +68,16 @@ def settle(scene: Scene, start: Warp, noise: Noise, search: Search) -> Fit:
 
 
 def _converged(scene: Scene, fit: Fit, search: Search) -> Fit:
-    """Move and look again until the noise stops falling."""
+    """Move until the noise stops falling, and look for runs again whenever some may have been missed."""
+    places = middles(thinned(scene.data, _PLACES))
     for _ in range(_MOST_ROUNDS):
         before, fit = fit.noise, _move(scene, fit, search)
-        if fit.noise.offset > _SETTLED * before.offset:
-            break
-        if fit.noise.gate < fit.overlay.gate / 2 or before.offset > 0.6 * before.tilt:
+        moved = np.quantile(np.abs(fit.warp(places) - fit.overlay.warp(places)), 0.99)
+        if moved > fit.overlay.gate - 0.6 * fit.noise.gate:
             fit = _look(scene, fit.warp, fit.stiffness, fit.noise)
-    return _look(scene, fit.warp, fit.stiffness, fit.noise)
+        elif fit.noise.offset > _SETTLED * before.offset:
+            break
+    return fit
 
 
 def _generous(scene: Scene, fit: Fit) -> Stiffness:
