@@ -20,7 +20,7 @@ _PEAK = 1.4  # a band's height over its filter's response, which interpolation h
 
 
 class Line(NamedTuple):
-    """Rows `first` to `stop` of the line x = intercept + slope * y, in the upright or transposed view."""
+    """Rows `first` to `stop` of the line x = intercept + slope * y, as indices of one of the views."""
 
     transposed: int
     intercept: float

@@ -16,7 +16,9 @@ from ..arrays import Floats, Ints
 from ..errors import InputError
 from ..io.rasters import Raster, read_power
 from ..io.tiles import Progress, Window, clipped, grown, place, run_tasks, tiles
+from ..segments.geometry import lengths
 from ..segments.joining import join_collinear
+from .context import end_at_junctions, grain_odds
 from .sections import KINDS, Templates, templates
 from .seeds import BLOCK, GRID, seed_precision
 from .speckle import Speckle, measure_speckle
@@ -30,9 +32,10 @@ _MARGIN = GRID  # half of the longest window
 _PATCH = 128  # pixels a side of the patches in which speckle is measured
 _GOLDEN = (5**0.5 - 1) / 2
 _SEAM = -0.13  # seams lie off the pixel grid, where no line of a drawn test image runs exactly along them
-_GAP, _TOLERANCE = 8.0, 0.45  # pixels, for joining
+_GAP, _TOLERANCE = 16.0, 0.4  # pixels, for joining
 # Lines of each kind that pure speckle gives at a significance of 4.5, and how fast they thin out above it.
-_FALSE_LEVEL, _FALSE_PER_PIXEL, _FALSE_DECAY = 4.5, (300e-6, 150e-6, 130e-6), 3.4
+_FALSE_LEVEL, _FALSE_PER_PIXEL, _FALSE_DECAY = 4.5, (350e-6, 300e-6, 130e-6), 3.4
+_SURE = 5.0  # lines of this significance are the context in which the others are judged
 _HOLE = 5  # pixels a side of the neighbourhood that fills a lone missing pixel
 
 
@@ -72,7 +75,7 @@ def extract(
     speckle = measure_speckle(_patches(image))
     task = partial(_trace_tile, image, templates(speckle), seed_precision(speckle))
     windows = tiles(image.shape, max(int(tile) // image.factor, 2 * GRID))
-    tables, areas = zip(*run_tasks(task, windows, executor, progress, "extract"), strict=True)
+    tables, areas = zip(*run_tasks(task, windows, executor, progress, "extracting lines"), strict=True)
     segments, kind, contrast, significance = _joined(np.concatenate(tables))
     least = [_threshold(k, significance[kind == k], sum(areas), false_share) for k in range(len(KINDS))]
     keep = significance >= np.take(least, kind)
@@ -137,7 +140,11 @@ def _trace_tile(image: _Image, bank: Templates, precision: Floats, window: Windo
     if not area:
         return np.empty((0, COLUMNS)), 0
     table = trace_lines((amplitude, amplitude.T.copy()), bank, precision)
-    table[:, ENDS] += np.tile([left, top], 2) + 0.5
+    segments, sure = table[:, ENDS].reshape(-1, 2, 2), table[:, SIGNIFICANCE] > _SURE
+    table[:, SIGNIFICANCE] += np.log(grain_odds(segments, sure, amplitude.shape)) / _FALSE_DECAY
+    table[:, ENDS] = end_at_junctions(segments, sure, amplitude.shape).reshape(-1, 4) + np.tile(
+        [left, top], 2
+    )
     return _inside(table, window), area
 
 
@@ -174,6 +181,6 @@ def _joined(table: Floats) -> tuple[Floats, Ints, Floats, Floats]:
     kind, significance = np.zeros(len(segments), np.int64), np.zeros(len(segments))
     kind[group] = piece_kind
     np.maximum.at(significance, group, table[:, SIGNIFICANCE])
-    length = np.linalg.norm(pieces[:, 1] - pieces[:, 0], axis=1)
+    length = lengths(pieces)
     contrast = np.bincount(group, length * table[:, CONTRAST]) / np.bincount(group, length)
     return segments, kind, contrast, significance

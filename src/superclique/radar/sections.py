@@ -18,16 +18,16 @@ from .speckle import Speckle
 KINDS = ("ridge", "valley", "step")
 RIDGE, VALLEY, STEP = range(3)
 
-WIDTH = 12
-SPACING = 0.5  # pixels between the positions at which each shape is tried
+WIDTH = 11
+_SPACING = 0.5  # pixels between the positions at which each shape is tried
 SLOPES = np.linspace(0, 1, 9)  # where the noise is tabulated; it is the same for -slope
 
-_OFFSETS = np.arange(-2, 2 + SPACING, SPACING)
-_BANDS = np.array([0.0, 1.2, 2.5, 4.0])  # widths in pixels; a plain step has none
+_OFFSETS = np.arange(-2, 2 + _SPACING, _SPACING)
+_BANDS = np.array([0.0, 1.0, 2.5, 4.0])  # widths in pixels; a plain step has none
 _FLANK = 1.5  # pixels over which a flank's weight fades: further out lies another field
 # A band must lie beyond its nearer flank by this many standard deviations, and by this share of the step.
 _LEAST_EXCESS, _STEP_SHARE = 1.2, 0.15
-_BAND_COST = np.array([0.0, 0.5, 12.0, 20.0])  # taken from z^2: a patchwork is full of wide bands
+_BAND_COST = np.array([0.0, 0.5, 16.0, 25.0])  # taken from z^2: a patchwork is full of wide bands
 _POSITIONS = len(_OFFSETS)
 COUNT = len(_BANDS) * _POSITIONS
 

@@ -26,14 +26,13 @@ SCORE, TRANSPOSED, X, Y, SLOPE, ROWS = range(6)
 
 # The score that makes a seed, in standard deviations. A window seldom fits its line, so tracing adds
 # about one; a long window has to show more, since tracing can add less to it.
-_LEAST_SCORES = (3.3, 3.9, 4.4)
+_LEAST_SCORES = (3.2, 3.8, 4.4)
+_SHORT_FIRST = 0.3  # a long window may span two lines that meet at a slight angle, so it waits its turn
 _TILTS = 4  # a block is summed at slopes in steps of 1 / _TILTS, which err by half a pixel at its ends
 _SIDE = 4  # pixels that the tests reach to either side
 _TESTS = np.array([[-1, -1, -1, -1, 0, 1, 1, 1, 1], [-1, -1, -1, 0, 6, 0, -1, -1, -1]])  # as in `_tests`
 _ROUGH_BLOCKS = 3  # roughness is the mean over this many blocks a side
-# The share of its roughness, in logarithms, that is held against a step and against a band. A line
-# raises its own roughness, and a step most, since it shows at every slant.
-_ROUGH_WEIGHTS = np.array([0.6, 0.75], np.float32)
+_ROUGH_POWER = 0.6  # less than 1, since a line raises the roughness around itself
 
 
 def seed_precision(speckle: Speckle) -> Floats:
@@ -53,11 +52,11 @@ def find_seeds(views: tuple[Floats, Floats], precision: Floats) -> tuple[Floats,
     tables = []
     for transposed, rough in enumerate((roughness, roughness.swapaxes(1, 2))):
         for blocks, least in zip(_WINDOW_BLOCKS, _LEAST_SCORES, strict=True):
-            along = ndimage.uniform_filter1d(rough, blocks, axis=1)[:, blocks // 2 :: blocks // 2]
-            gains = (blocks * BLOCK / least**2 / along).repeat(BLOCK, axis=2)
+            around = ndimage.uniform_filter(rough, blocks, axes=(1, 2))[:, blocks // 2 :: blocks // 2]
+            gains = (blocks * BLOCK / least**2 / around).repeat(BLOCK, axis=2)
             count = _scan(sums[transposed], blocks, precision[transposed], gains, room)
             room[:count, TRANSPOSED] = transposed
-            room[:count, SCORE] *= least**2
+            room[:count, SCORE] *= least**2 * blocks**-_SHORT_FIRST
             tables.append(room[:count].copy())
     seeds = np.concatenate(tables)
     return seeds[np.argsort(-seeds[:, SCORE], kind="stable")], roughness
@@ -76,7 +75,7 @@ def _roughness(sums: list[Floats], precision: Floats) -> Floats:
         _tally_scores(sums[view], precision[view], tallies[view])
     tally = ndimage.uniform_filter(tallies[0] + tallies[1].swapaxes(1, 2), _ROUGH_BLOCKS, axes=(1, 2))
     variance = np.pi / 2 * (tally[:2] / np.maximum(tally[2], 1)) ** 2
-    return np.maximum(variance, 1) ** _ROUGH_WEIGHTS[:, None, None]
+    return np.maximum(variance, 1) ** _ROUGH_POWER
 
 
 @vector_kernel

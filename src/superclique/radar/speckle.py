@@ -7,12 +7,13 @@ import numpy as np
 
 from ..arrays import Floats
 
-_CELL = 16  # pixels a side: small enough that many cells lie inside one field
+_CELL = 16  # pixels a side of the cells whose mean amplitude is taken as the local level
 _ENOUGH_CELLS = 500  # the variation is then good to about 1 %
 _NORMAL_QUARTILE = 0.6745
 _LAGS = np.array([1, 3, 6])  # speckle is still correlated at the first; only the ground is at the others
 _TEXTURE_RANGE = 10.0  # pixels over which the ground's tone is correlated; a section barely depends on it
 _TEXTURE_SHARE = 0.5  # counted as noise; the rest is put down to the very lines that are sought
+_MOST_TEXTURE = 0.25  # of the variogram at one pixel: in a filtered image, the rest is smoothed speckle
 _LEAST_VARIATION = 0.01  # an image without noise still needs a finite threshold
 _MOST_CORRELATION = 0.9
 
@@ -72,7 +73,8 @@ def measure_speckle(patches: Iterable[Floats]) -> Speckle:
     if not len(cells):
         return Speckle(_LEAST_VARIATION, (0.0, 0.0))
     variogram = np.array([[_semivariance(view, lag) for lag in _LAGS] for view in (cells, cells.mT)])
-    texture = max(float(np.diff(variogram[:, 1:]).mean() / np.diff(_LAGS[1:])[0]), 0.0)
+    rise = np.diff(variogram[:, 1:]).mean() / (_LAGS[2] - _LAGS[1])
+    texture = float(np.clip(rise, 0, _MOST_TEXTURE * variogram[:, 0].min()))
     near, far = np.maximum(variogram - texture * _LAGS, _LEAST_VARIATION**2).T[:2]
     trials = np.linspace(0, _MOST_CORRELATION, 91)
     correlation = np.interp(far / near, (1 - trials ** (_LAGS[1] ** 2)) / (1 - trials), trials)
@@ -83,8 +85,8 @@ def measure_speckle(patches: Iterable[Floats]) -> Speckle:
 def _relative_cells(amplitude: Floats) -> Floats:
     """The cells of a patch that are mostly data and not flat (fill, saturation), each over its mean."""
     rows, columns = (size // _CELL for size in amplitude.shape)
-    cells = amplitude[: rows * _CELL, : columns * _CELL].reshape(rows, _CELL, columns, _CELL)
-    cells = cells.swapaxes(1, 2).reshape(-1, _CELL, _CELL)
+    grid = amplitude[: rows * _CELL, : columns * _CELL].reshape(rows, _CELL, columns, _CELL)
+    cells = grid.swapaxes(1, 2).reshape(-1, _CELL, _CELL)
     cells = cells[np.isfinite(cells).mean(axis=(1, 2)) > 0.75]
     cells = cells[np.nanmax(cells, axis=(1, 2)) > np.nanmin(cells, axis=(1, 2))]
     return cells / np.nanmean(cells, axis=(1, 2), keepdims=True)

@@ -5,7 +5,7 @@ import numpy as np
 from ..arrays import Floats, Ints
 from ..compute import vector_kernel
 from .claims import Line, claim_bit
-from .sections import COUNT, SPACING, WIDTH, Templates
+from .sections import COUNT, WIDTH, Templates
 from .seeds import spline_weights
 
 _LEAST_ROWS = 5
@@ -25,11 +25,15 @@ _STRIP = np.dtype(
         ("free", "f4", MOST_ROWS),  # 1 where a row holds data that no line has claimed
         ("samples", "f4", (WIDTH, MOST_ROWS)),  # amplitude over the row's mean, less one; 0 unless free
         ("scale", "f4", MOST_ROWS),
-        ("evidence", "f4", (3, MOST_ROWS)),  # a row's response in sigma: just left of the line, on it, right
+        (
+            "evidence",
+            "f4",
+            (3, MOST_ROWS),
+        ),  # a row's response in sigma: a pixel left of the line, on it, right
         ("section", "f4", WIDTH),  # the mean of the samples
         ("response", "f4", (2, COUNT)),  # of each template's two filters to the section
         ("precision", "f4", (2, COUNT)),  # of that response in one row, on this ground
-        ("filter", "f4", WIDTH),
+        ("filter", "f4", WIDTH + 2),  # with a zero at either end
     ]
 )
 
@@ -46,11 +50,12 @@ def gather(amplitude: Floats, claims: Ints, line: Line, strip: Strip) -> None:
     for row in range(line.stop - line.first):
         y = np.uint64(line.first + row)
         centre = line.intercept + line.slope * (line.first + row)
-        inside = (centre >= WIDTH // 2) & (centre <= last)
-        centre = centre if inside else WIDTH // 2
-        column = np.uint64(int(centre) - WIDTH // 2)
-        strip.free[row] = inside & (claims[y, np.uint64(int(centre + 0.5))] & bit == 0)
-        strip.fraction[row] = centre - int(centre) - 0.5
+        inside = (centre >= WIDTH // 2 + 1) & (centre <= last)
+        centre = centre if inside else WIDTH // 2 + 1
+        nearest = int(centre + 0.5)
+        column = np.uint64(nearest - WIDTH // 2 - 1)
+        strip.free[row] = inside & (claims[y, np.uint64(nearest)] & bit == 0)
+        strip.fraction[row] = centre - nearest
         for k in range(WIDTH + 2):
             strip.pixels[k, row] = amplitude[y, column + np.uint64(k)]
 
@@ -104,14 +109,14 @@ def weigh_rows(strip: Strip, rows: int, bank: Templates, template: int) -> float
     step, band = strip.response[0, template], strip.response[1, template]
     step_gain, band_gain = step * strip.precision[0, template], band * strip.precision[1, template]
     mean = np.sqrt(step * step_gain + band * band_gain)
+    for k in range(WIDTH):
+        weight = step_gain * bank.filters[0, k, template] + band_gain * bank.filters[1, k, template]
+        strip.filter[k + 1] = weight / mean
     for side in range(3):
-        t = template + side - 1
-        for k in range(WIDTH):
-            strip.filter[k] = (step_gain * bank.filters[0, k, t] + band_gain * bank.filters[1, k, t]) / mean
         for row in range(_whole_vectors(rows)):
             total = np.float32(0)
             for k in range(WIDTH):
-                total += strip.filter[k] * strip.samples[k, row]
+                total += strip.filter[k + 2 - side] * strip.samples[k, row]
             strip.evidence[side, row] = total
     return mean
 
@@ -151,12 +156,12 @@ def correction(strip: Strip, start: int, stop: int) -> tuple[float, float]:
     evidence, middle, half = strip.evidence, (start + stop - 1) / 2, (stop - start) / 2
     bend, pull, twist = 0.0, 0.0, 0.0
     for row in range(np.uint64(start), np.uint64(stop)):
-        gradient = (evidence[2, row] - evidence[0, row]) / (2 * SPACING)
-        bend += (2 * evidence[1, row] - evidence[0, row] - evidence[2, row]) / SPACING**2
+        gradient = (evidence[2, row] - evidence[0, row]) / 2
+        bend += 2 * evidence[1, row] - evidence[0, row] - evidence[2, row]
         pull += gradient
         twist += gradient * (row - middle) / half
     bend = max(bend, 1e-6)
-    return min(max(pull / bend, -SPACING), SPACING), min(max(3 * twist / bend, -1.0), 1.0) / half
+    return min(max(pull / bend, -0.5), 0.5), min(max(3 * twist / bend, -1.0), 1.0) / half
 
 
 @vector_kernel

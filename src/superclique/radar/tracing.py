@@ -22,14 +22,15 @@ from .strips import (
     weigh_rows,
 )
 
-# The columns of the table of lines. Positions are array indices: (0, 0) is the first pixel's centre.
+# The columns of the table of lines. The ends are (x, y, x, y) from the corner of the first pixel.
 ENDS, KIND, CONTRAST, SIGNIFICANCE = slice(0, 4), 4, 5, 6
 COLUMNS = 7
 
-_LEAST_SIGNIFICANCE = (3.8, 4.0, 4.0)  # what a line must reach in each pass to be followed further
+_LEAST_SIGNIFICANCE = (3.4, 3.6, 3.6)  # what a line must reach in each pass to be followed further
 _GROWTH = (8, 16, 16)  # rows by which it may grow at either end in each pass
-# A row extends a line if it shows this share of the line's mean response, or this many sigma.
-_DRIFT_SHARE, _MOST_DRIFT = 0.58, 0.42
+# The response in sigma that rows must show to extend a line, between two shares of the line's own mean
+# response. A strong line asks for the smaller share, since its contrast may vary along it.
+_FAINT_SHARE, _USUAL_DRIFT, _STRONG_SHARE = 0.58, 0.42, 0.27
 # Taken from z^2 for each doubling of the length: a long line has more ways to thread chance alignments.
 _LENGTH_COST, _USUAL_ROWS = 2.5, 16
 _LEAST_FREE = 0.5  # the share of a seed's window that must be unclaimed
@@ -82,7 +83,8 @@ def _trace(ground: Ground, line: Line, bank: Templates, strip: Strip) -> tuple[L
         if template < 0:
             return line, template, 0.0
         mean = weigh_rows(strip, bottom - top, bank, template)
-        start, stop = best_run(strip, bottom - top, min(_DRIFT_SHARE * mean, _MOST_DRIFT))
+        drift = min(max(_USUAL_DRIFT, _STRONG_SHARE * mean), _FAINT_SHARE * mean)
+        start, stop = best_run(strip, bottom - top, drift)
         cost = bank.cost[template] + _LENGTH_COST * np.log2(max((stop - start) / _USUAL_ROWS, 0.5))
         significance = np.sqrt(max(squared_score(strip, start, stop) - cost, 0.0))
         if significance < _LEAST_SIGNIFICANCE[turn]:
@@ -110,8 +112,8 @@ def _set_precision(roughness: Floats, line: Line, bank: Templates, strip: Strip)
 def _describe(line: Line, step: float, band: float, row: Floats) -> None:
     """Write a line's ends, its kind and its contrast in decibels to its row of the table."""
     for end, y in enumerate((line.first - 0.5, line.stop - 0.5)):
-        row[2 * end + line.transposed] = line.intercept + line.slope * y
-        row[2 * end + 1 - line.transposed] = y
+        row[2 * end + line.transposed] = line.intercept + line.slope * y + 0.5
+        row[2 * end + 1 - line.transposed] = y + 0.5
     row[KIND] = STEP if band == 0 else RIDGE if band > 0 else VALLEY
     over, under = (
         (1 + band * (1 - _BAND_SHARE), 1 - band * _BAND_SHARE) if band else (1 + abs(step), 1 - abs(step))
