@@ -2,30 +2,23 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from ..arrays import Floats
-from ..pose.holdout import held_out_error
+from ..pose.fit import Pose
 from ..pose.warp import Warp
-from ..segments.geometry import canonical, middles, thinned
+from ..segments.geometry import canonical
 from ..segments.grid import grid_of
-from ..segments.votes import Ballot
-from .lines.bends import COARSE, FINE, voted_warp
-from .lines.coverage import coverage_of
-from .lines.odds import Noise
+from .lines.bends import COARSE, FINE, block_ballot, voted_warp
+from .lines.fitting import best_fit, is_steep
 from .lines.scene import Scene, scene_of
-from .lines.settling import Fit, settle
-from .lines.starts import Starts, echoes, starting_poses, vote_cell
+from .lines.starts import Starts, echoes, starting_poses
+from .lines.tolerance import distance_between, first_noise, within_limit
 from .lines.trials import Trial, first_half, try_pose
-from .registration import Coverage, Registration, RivalPose, Search
+from .registration import Registration, RivalPose, Search
 
 ENOUGH = 10.0  # nats of held-out evidence, beyond the cost of the search
-_ENOUGH_CROSSWISE = 6.0
+_ENOUGH_CROSSWISE = 6.0  # nats from the lines that run across the best bundle
 _RIVAL_SHARE = 0.7  # of the best pose's evidence
-# Voting again on data that is partly in place reaches ground that was too steep the first time.
-_VOTES = (COARSE, False), (FINE, False), (FINE, True), (FINE, True)
-_FIELD_RADIUS = 32  # cells
-_WHOLE = 0.98  # share of a scene
+_DISTINCT = 3.0  # grains between two poses
 
 
 def register_lines(data: Floats, model: Floats, search: Search) -> Registration:
@@ -34,129 +27,95 @@ def register_lines(data: Floats, model: Floats, search: Search) -> Registration:
 
 
 def register_scene(scene: Scene, search: Search) -> Registration:
+    """Find poses, try them on held-out lines, fit the best, and look for reasons to doubt it."""
     if not len(scene.data):
         return Registration("failed", "the data shows no lines")
     starts = starting_poses(scene, search)
-    trials = _ranked(scene, starts.warps, starts, search)
-    best = trials[0] if trials else None
-    base = Warp() if starts.local or best is None else best.warp
-    bent = best is None or best.evidence - starts.cost < ENOUGH
-    cost = starts.cost
-    if bent:
-        field = _bent_trial(scene, base, search)
-        cost = 0 if starts.local else starts.cost
-        if field is None or field.evidence - cost < ENOUGH:
-            evidence = max(best.evidence - starts.cost, 0) if best else 0.0
-            return Registration("failed", _nothing_found(search), best and best.warp, evidence)
-        best = field
+    trials = _ranked(scene, starts.warps, starts.pose, search)
+    best, evidence = _best_proof(scene, trials, starts, search)
+    if best is None or evidence < ENOUGH:
+        return Registration("failed", _nothing_found(search), best and best.warp, max(evidence, 0.0))
 
-    fit, coverage = _fitted(scene, best.warp, base, search)
-    if bent or _steep(fit, vote_cell(scene, search, fit.warp.scale)):
-        # Rigid poses that each fit a part of bent ground are no rivals.
-        trials = _ranked(scene, echoes(scene, fit.warp, search), starts, search) or [best]
-    found = Registration(
-        "registered", "", fit.warp, best.evidence - cost, (), fit.stiffness, fit.noise.ends, coverage
-    )
-    if not _allowed(scene, fit.warp, search):
+    fit, held_out, coverage = best_fit(scene, best.warp, search)
+    found = Registration("registered", "", fit.warp, evidence, (), fit.stiffness, fit.noise.ends, coverage)
+    if not within_limit(scene, fit.warp, search):
         return replace(found, verdict="failed", reason=f"the lines agree at a shift beyond {search.limit}")
-    if rivals := _rivals(scene, trials, search):
-        reason = f"{len(rivals)} other pose(s) fit about as well: the map repeats itself"
-        return replace(found, verdict="ambiguous", reason=reason, rivals=_listed(rivals, cost))
-    if best.crosswise < _ENOUGH_CROSSWISE:
-        slides = [
-            best.warp.then(Warp.shift(k * scene.spacing / 2 * best.main_direction).matrix) for k in (-1, 1)
+
+    if best.warp.spline or is_steep(scene, fit, search):
+        # Rigid poses that each fit one part of bent ground are no rivals. Shifted copies of the fit may be.
+        ballot = block_ballot(scene, search, fit.warp)
+        distant = [
+            t for t in trials if distance_between(scene, t.warp, fit.warp) > ballot.cell * ballot.radius
         ]
-        rivals = [try_pose(scene, warp, _first_noise(scene, search, warp), "shift") for warp in slides]
-        reason = f"the lines that agree all run one way, which leaves the shift along them open within {search.limit}"
-        return replace(found, verdict="ambiguous", reason=reason, rivals=_listed(rivals, cost))
-    reason = f"held-out map lines agree with the data by {found.evidence:,.0f} nats more than chance"
-    return replace(found, reason=reason, held_out=held_out_error(fit.offsets, fit.warp, fit.stiffness))
+        rivals = _rivals(scene, _ranked(scene, echoes(scene, fit.warp, search), "shift", search), search)
+        rivals += _rivals(scene, [best, *distant], search)
+    else:
+        rivals = _rivals(scene, trials, search)
+    reason = "the map repeats itself, and other poses fit about as well"
+    if not rivals and best.crosswise < _ENOUGH_CROSSWISE:
+        slides = [Warp.shift(way * scene.spacing / 2 * best.main_direction) for way in (-1, 1)]
+        rivals = _ranked(scene, [best.warp.then(slide.matrix) for slide in slides], "shift", search)
+        reason = (
+            f"the lines that agree all run one way, so the shift along them is open, even past {search.limit}"
+        )
+    if rivals:
+        poses = tuple(RivalPose(rival.warp, rival.evidence - best.evidence + evidence) for rival in rivals)
+        return replace(found, verdict="ambiguous", reason=reason, rivals=poses)
+    reason = f"held-out map lines agree with the data by {evidence:,.0f} nats more than chance"
+    return replace(found, reason=reason, held_out=held_out)
 
 
-def _first_noise(scene: Scene, search: Search, warp: Warp) -> Noise:
-    cell = vote_cell(scene, search, warp.scale)
-    return Noise(0.6 * cell, 0.9 * cell)
-
-
-def _ranked(scene: Scene, warps: list[Warp], starts: Starts, search: Search) -> list[Trial]:
-    """The trials of these poses, best first. One beyond the limit counts only if it has no rival within."""
-    trials = [try_pose(scene, warp, _first_noise(scene, search, warp), starts.pose) for warp in warps]
+def _ranked(scene: Scene, warps: list[Warp], pose: Pose, search: Search) -> list[Trial]:
+    """The trials of these poses, best first. One beyond the limit leads only if it has no rival within."""
+    trials = [try_pose(scene, warp, first_noise(scene, search, warp), pose) for warp in warps]
     return sorted(
-        trials, key=lambda t: -t.evidence * (1 if _allowed(scene, t.warp, search) else _RIVAL_SHARE)
+        trials, key=lambda t: -t.evidence * (1 if within_limit(scene, t.warp, search) else _RIVAL_SHARE)
     )
 
 
-def _allowed(scene: Scene, warp: Warp, search: Search) -> bool:
-    if search.any_pose or search.ties is not None or np.isinf(search.reach):
-        return True
-    places = middles(thinned(scene.data, 200))
-    shift = np.median(warp(places) - places, axis=0)
-    slack = max(1 - vote_cell(scene, search) / 4 / max(np.hypot(*shift), 1e-300), 0)
-    return bool(search.allows(shift * slack))
+def _best_proof(
+    scene: Scene, trials: list[Trial], starts: Starts, search: Search
+) -> tuple[Trial | None, float]:
+    """The best rigid trial, or a bent one if that does not convince; and its evidence beyond the search."""
+    proofs = [(trial, trial.evidence - starts.cost) for trial in trials[:1]]
+    if not any(map(_convinces, proofs)):
+        # Votes around the data's own place have seen nothing of the held-out half, and so cost nothing.
+        bases = [(Warp(), 0.0)] if starts.local else [(trial.warp, starts.cost) for trial in trials[:1]]
+        proofs += [
+            (bent, bent.evidence - cost) for base, cost in bases for bent in _bent_trials(scene, base, search)
+        ]
+    return max(proofs, key=lambda proof: (_convinces(proof), proof[1]), default=(None, 0.0))
+
+
+def _convinces(proof: tuple[Trial, float]) -> bool:
+    trial, evidence = proof
+    return evidence >= ENOUGH and trial.crosswise >= _ENOUGH_CROSSWISE
+
+
+def _bent_trials(scene: Scene, base: Warp, search: Search) -> list[Trial]:
+    """Let one half of the map vote for bent warps, and try them on the other half."""
+    ballot, half = block_ballot(scene, search, base), scene.model[first_half(scene, scene.model)]
+    scene = scene.under(base, ballot.cell * ballot.radius)
+    if not (len(half) and len(scene.data)):
+        return []
+    grid, noise = grid_of(half), first_noise(scene, search, base)
+    warps = [voted_warp(scene, grid, base, ballot, level) for level in (COARSE, FINE)]
+    return [try_pose(scene, warp, noise, "shift", both_halves=False) for warp in warps if warp]
 
 
 def _rivals(scene: Scene, trials: list[Trial], search: Search) -> list[Trial]:
     """The other poses within the limit that have nearly as much evidence as the first."""
-    places = middles(thinned(scene.data, 200))
-    least, kept = min(_RIVAL_SHARE * trials[0].evidence, trials[0].evidence - ENOUGH), trials[:1]
+    kept = trials[:1]
     for trial in trials[1:]:
-        apart = min(np.median(np.hypot(*(trial.warp(places) - other.warp(places)).T)) for other in kept)
-        if trial.evidence > least and apart > 3 * scene.grain and _allowed(scene, trial.warp, search):
+        strong = trial.evidence > min(_RIVAL_SHARE * kept[0].evidence, kept[0].evidence - ENOUGH)
+        apart = min(distance_between(scene, trial.warp, other.warp) for other in kept)
+        if strong and apart > _DISTINCT * scene.grain and within_limit(scene, trial.warp, search):
             kept.append(trial)
     return kept[1:]
 
 
-def _listed(rivals: list[Trial], cost: float) -> tuple[RivalPose, ...]:
-    return tuple(RivalPose(rival.warp, rival.evidence - cost) for rival in rivals)
-
-
-def _bent_trial(scene: Scene, base: Warp, search: Search) -> Trial | None:
-    """Let one half of the map vote for a bent warp, and try it on the other half."""
-    half = scene.model[first_half(scene, scene.model)]
-    if not len(half):
-        return None
-    grid, ballot = grid_of(half), Ballot(vote_cell(scene, search, base.scale), _FIELD_RADIUS)
-    scene = scene.under(base, ballot.cell * ballot.radius)
-    if not len(scene.data):
-        return None
-    warps = [voted_warp(scene, grid, base, ballot, level) for level in (COARSE, FINE)]
-    noise = _first_noise(scene, search, base)
-    trials = [try_pose(scene, warp, noise, "shift", both_halves=False) for warp in warps if warp]
-    return max(trials, key=lambda trial: trial.evidence, default=None)
-
-
-def _fitted(scene: Scene, start: Warp, base: Warp, search: Search) -> tuple[Fit, Coverage]:
-    """Settle from `start`; unless that fits everywhere with little bending, from the blocks' votes too."""
-    ballot = Ballot(vote_cell(scene, search, base.scale), _FIELD_RADIUS)
-    scene, noise = scene.under(start, ballot.cell * ballot.radius), _first_noise(scene, search, start)
-    fit = settle(scene, start, noise, search)
-    coverage = coverage_of(scene, fit)
-    for level, revisit in _VOTES:
-        if coverage.share >= _WHOLE and not _steep(fit, ballot.cell):
-            break
-        on = fit.warp if revisit else Warp(fit.warp.matrix)
-        bent = voted_warp(scene, scene.grid, on, ballot, level)
-        other = bent and _differs(scene, bent, fit.warp, ballot.cell) and settle(scene, bent, noise, search)
-        gain = other.evidence - fit.evidence if other else 0.0
-        if other and gain > 0:
-            fit, coverage = other, coverage_of(scene, other)
-        if revisit and gain < ENOUGH:
-            break
-    return fit, coverage
-
-
-def _steep(fit: Fit, cell: float) -> bool:
-    return fit.stiffness.amplitude > 0.8 * cell
-
-
-def _differs(scene: Scene, one: Warp, other: Warp, cell: float) -> bool:
-    """Whether two warps disagree, anywhere, by more than settling would make up."""
-    places = middles(thinned(scene.data, 20_000))
-    return bool(np.abs(one(places) - other(places)).max() > 1.5 * cell)
-
-
 def _nothing_found(search: Search) -> str:
-    if search.any_pose or np.isinf(search.reach):
+    if search.any_pose or search.reach == float("inf"):
         return "no pose lays the data on the map better than chance would"
     where = "near the tie points" if search.ties is not None else f"within {search.limit}"
     return f"no shift {where} lays the data on the map better than chance would"

@@ -21,8 +21,7 @@ _TURNED = 0.1  # a linear part this far from the identity is no mere shift
 _FIRST_BLOCKS = 3.4  # the length of the first bends that are tried
 _LENGTH_STEP = 1.5
 _AMPLITUDE_STEP = 2.5
-_SIGNIFICANT = 2.4  # standard errors by which a suppler warp must predict better
-_WORTHWHILE = 0.2  # and by how much more: a chi-square of about two
+_WORTHWHILE = 0.2  # the least gain for which a suppler warp is taken: a chi-square of about two
 _OUTLIER_CHI_SQUARE = 8.0
 _MOST_PROBES = 5000
 
@@ -36,6 +35,7 @@ class HeldOut:
     position: Floats  # (blocks, 2) in the data
     residual: Floats  # (blocks, 2)
     rows: Ints  # (blocks,) the number of offsets
+    by_offset: Floats  # each offset's residual under the warp that was fitted without its block
 
     @property
     def rmse(self) -> float:
@@ -70,7 +70,9 @@ class _Folds:
 
     def prefer(self, supple: Stiffness, stiff: Stiffness) -> bool:
         gain = self.losses(stiff) - self.losses(supple)
-        return bool(gain.sum() > _SIGNIFICANT * gain.std() * np.sqrt(len(gain)) + _WORTHWHILE)
+        # As in Schwarz's criterion, more data must clear a higher bar, in standard errors.
+        significant = np.sqrt(0.7 * np.log(len(gain) + 1))
+        return bool(gain.sum() > significant * gain.std() * np.sqrt(len(gain)) + _WORTHWHILE)
 
 
 def _deal(offsets: Offsets, start: Warp, side: float) -> _Folds:
@@ -156,16 +158,18 @@ def held_out_error(
     estimate is the larger of two that are free of it: the jackknife variance of the refitted warps, and
     the covariance of the held-out residuals of different lines in one block.
     """
-    offsets = offsets[offsets.weight > 0]
     side = block or offsets.block_side()
     folds = _deal(offsets, warp, side)
     refits = in_threads(lambda fold: folds.without(fold, stiffness), range(FOLDS))
     block_of, fold_of = _blocks(offsets.squares(side / _CELLS_ON_A_BLOCK_SIDE)[0], offsets, side)
-    block_of = (np.cumsum(np.bincount(block_of) > 0) - 1)[block_of]
     residual = np.empty(len(offsets))
     for fold, refit in enumerate(refits):
         rows = np.flatnonzero(fold_of == fold)
         residual[rows] = offsets[rows].residuals(refit)
+    by_offset, used = residual, offsets.weight > 0
+    if not used.all():
+        offsets, residual, block_of = offsets[used], residual[used], block_of[used]
+    block_of = (np.cumsum(np.bincount(block_of) > 0) - 1)[block_of]
 
     probes = folds.cells.position[:: len(folds.fold) // _MOST_PROBES + 1]
     moved = np.array([refit(probes) for refit in refits])
@@ -185,6 +189,7 @@ def held_out_error(
         position=position,
         residual=_shift(pull, precision, damping=0.05),
         rows=np.bincount(block_of),
+        by_offset=by_offset,
     )
 
 
@@ -207,7 +212,7 @@ def _shift(pull: Floats, precision: Floats, damping: float) -> Floats:
 def _shared_variance(offsets: Offsets, residual: Floats, block: Ints) -> float:
     """The mean square of the error vector that different lines of a block have in common.
 
-    It is 2 sum(w w' r r' n.n') / sum(w w' (n.n')^2) over such pairs of rows.
+    It is 2 sum(w w' r r' n.n') / sum(w w' (n.n')^2) over such pairs of rows, less its standard error.
     """
     line = np.arange(len(offsets)) if offsets.line is None else offsets.line
     _, line_in_block = np.unique(line.astype(np.int64) * (block.max() + 1) + block, return_inverse=True)
@@ -215,4 +220,7 @@ def _shared_variance(offsets: Offsets, residual: Floats, block: Ints) -> float:
         [(sums**2).sum() for sums in _sums(offsets, residual, group)] for group in (block, line_in_block)
     )
     pairs = every[1] - own[1]
-    return 2 * (every[0] - own[0]) / pairs if pairs > 1e-9 * every[1] else 0.0
+    if pairs <= 1e-9 * every[1]:
+        return 0.0
+    scatter = np.mean(offsets.weight * residual**2)
+    return 2 * (every[0] - own[0] - scatter * np.sqrt(2 * pairs)) / pairs

@@ -12,8 +12,11 @@ from ...pose.warp import Warp
 from ...segments.geometry import bounds, divided, middles
 from ...segments.grid import SegmentGrid
 from ...segments.votes import Ballot, vote
+from ..registration import Search
 from .scene import Scene
+from .tolerance import vote_cell
 
+_RADIUS = 32  # cells
 _CONFIDENT = 0.7
 _FEWEST_BLOCKS = 4
 _MOST_BLOCKS = 4_000_000
@@ -26,6 +29,11 @@ class Level(NamedTuple):
 
 # Large blocks hear a faint signal; small ones follow steep ground.
 COARSE, FINE = Level(5.0, 2.0), Level(1.5, 3.5)
+
+
+def block_ballot(scene: Scene, search: Search, base: Warp) -> Ballot:
+    """The shifts, beyond `base`, for which a block can vote."""
+    return Ballot(vote_cell(scene, search, base), _RADIUS)
 
 
 def voted_warp(scene: Scene, grid: SegmentGrid, base: Warp, ballot: Ballot, level: Level) -> Warp | None:

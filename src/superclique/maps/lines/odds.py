@@ -150,7 +150,10 @@ class Overlay:
 
     def across(self, warp: Warp) -> Floats:
         """(n, 2): how far the map lies to the left of each run's ends, under a slightly different warp."""
-        residual = self._rows.residuals(warp)
+        return self.at_ends(self._rows.residuals(warp))
+
+    def at_ends(self, residual: Floats) -> Floats:
+        """(n, 2): of a value for each row of `offsets`, those at the two ends of each run."""
         return np.column_stack(
             [residual[2 * self.runs.first], residual[2 * (self.runs.first + self.runs.count) - 1]]
         )

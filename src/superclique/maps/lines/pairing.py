@@ -23,6 +23,7 @@ from .settling import weighed
 _HOPELESS = 1e-4  # odds below which no habit could save a run
 _LEAST_CLUTTER = 0.03  # even a segment that has a partner stands for this much clutter
 _MOST_DETECTED = 0.9
+_VOUCHED = 1.07
 _CARE = 4.0
 _ROUNDS = 6
 _MOVES = 1  # rounds in which the warp moves: it starts out all but settled
@@ -122,9 +123,12 @@ class _Lie:
         return np.log(odds) - np.log1p(-self._detected())
 
     def _detected(self) -> float:
-        """The share of the map's length that has a true run, where there is data."""
+        """The chance that a stretch has a true run: the share of the map in view that such runs cover.
+
+        A run vouches for a little more than its own length, since its stretch need not be covered whole.
+        """
         runs = self.contest.overlay.runs
-        seen = (self.probability * runs.cover[:, 1] * runs.span).sum()
+        seen = (self.probability * np.minimum(_VOUCHED * runs.cover[:, 1], 1) * runs.span).sum()
         return min(seen / self.contest.length_in_view, _MOST_DETECTED)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...arrays import Floats
-from ...pose.fit import Stiffness, fit_warp
+from ...pose.fit import Stiffness, fit_warp, log_prior
 from ...pose.holdout import choose_stiffness
 from ...pose.offsets import Offsets
 from ...pose.warp import Warp
@@ -41,9 +41,11 @@ class Fit:
 
     @property
     def evidence(self) -> float:
-        """The log likelihood against chance, as fitted: good for comparing fits, too kind for a verdict."""
-        count = self.probability.sum()
-        return float(np.log1p(count * np.bincount(self.overlay.runs.model, self.ratios)).sum() - count)
+        """The log likelihood against chance, less what the bends cost: for comparing fits, not for a verdict."""
+        ratios = np.bincount(self.overlay.runs.model, self.ratios)
+        count = true_count(ratios[ratios > 0])
+        # The prior of the bends is paid twice: once for their size, and about as much for their precision.
+        return float(np.log1p(count * ratios).sum() - count + 2 * log_prior(self.warp, self.stiffness))
 
 
 def weighed(overlay: Overlay, warp: Warp, stiffness: Stiffness, noise: Noise, across: Floats) -> Fit:

@@ -11,9 +11,9 @@ from ...pose.warp import Warp
 from ...segments.votes import Ballot, pooled_peaks
 from ..registration import Search
 from .scene import Scene
+from .tolerance import vote_cell
 
 MOST_POSES = 8
-_CELLS_IN_REACH = 30
 _LEAST_RADIUS, _WIDEST_RADIUS = 24, 400  # cells
 _LOOK_BEYOND = 1.5  # a true pose just past the limit must be seen, or its echoes within would pass
 _WORTH_A_TRIAL = 0.55  # of the best peak's height
@@ -29,20 +29,13 @@ class Starts:
     local: bool  # whether the data lay near the map as given
 
 
-def vote_cell(scene: Scene, search: Search, scale: float = 1.0) -> float:
-    """The tolerance of a vote: finer than the map's grain in a short search, but no finer than the data."""
-    reach = np.inf if search.any_pose else search.reach
-    cell = np.clip(reach / _CELLS_IN_REACH, scene.grain / 3, 0.75 * scene.grain)
-    return float(max(cell, search.resolution * scale, search.noise or 0))
-
-
 def starting_poses(scene: Scene, search: Search) -> Starts:
     if search.ties is not None:
         tied = through_ties(search.ties)
         return _shifted(
             scene, tied, _LEAST_RADIUS * 2, search, "affine" if len(search.ties) > 2 else "similarity"
         )
-    radius = _LOOK_BEYOND * search.reach / vote_cell(scene, search)
+    radius = _LOOK_BEYOND * search.reach / vote_cell(scene, search, Warp())
     if not search.any_pose and radius <= _WIDEST_RADIUS:
         return _shifted(scene, Warp(), max(int(radius) + 2, _LEAST_RADIUS), search, "shift")
     from ...pose.search import search_poses
@@ -57,7 +50,7 @@ def echoes(scene: Scene, warp: Warp, search: Search) -> list[Warp]:
 
 
 def _shifted(scene: Scene, base: Warp, radius: int, search: Search, pose: Pose) -> Starts:
-    ballot = Ballot(vote_cell(scene, search, base.scale), radius)
+    ballot = Ballot(vote_cell(scene, search, base), radius)
     voters = base(scene.under(base, ballot.cell * radius).sample().data)
     shifts, heights = pooled_peaks(voters, scene.grid, ballot)
     warps = [
