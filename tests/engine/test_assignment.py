@@ -74,9 +74,20 @@ def test_a_pair_no_better_than_a_miss_and_a_false_alarm_is_not_taken():
 
 @given(st.integers(0, 2**32))
 def test_marginals_are_exact_without_loops(seed):
-    chain = np.eye(5) + np.eye(5, k=1) > 0
-    candidates = from_table(np.where(chain, np.random.default_rng(seed).normal(1, 3, (5, 5)), np.nan))
+    chain = np.eye(8) + np.eye(8, k=1) > 0
+    candidates = from_table(np.where(chain, np.random.default_rng(seed).normal(1, 3, (8, 8)), np.nan))
     assert marginals(candidates) == pytest.approx(exact_marginals(candidates), abs=2e-3)
+
+
+@given(st.integers(0, 2**32))
+def test_marginals_are_exact_in_small_groups_with_loops(seed):
+    candidates = from_table(4 + random_table(np.random.default_rng(seed), (5, 6), 0.45))
+    assert marginals(candidates) == pytest.approx(exact_marginals(candidates), abs=2e-3)
+
+
+def test_a_near_tie_between_two_ways_round_stays_a_near_tie():
+    table = [[20, 20], [20, 20 + np.log(1.5)]]
+    assert marginals(from_table(table)) == pytest.approx([0.6, 0.4, 0.4, 0.6])
 
 
 @given(st.integers(0, 2**32))

@@ -78,7 +78,7 @@ class Catalogue:
         chips
             Arrays of linear magnitudes or complex pixels, or paths of Phoenix files or images.
         window
-            The side in pixels of the square that is cut round each target. By default the targets' size sets it.
+            The side in pixels of the square cut round each target. By default their size sets it.
         peaks, noise
             How many scattering peaks are kept, and the noise of their x, y (pixels) and log amplitude.
         shortlist
@@ -122,7 +122,8 @@ class Catalogue:
         return len(self._sets)
 
     def __repr__(self) -> str:
-        return f"Catalogue({len(self)} {'chips' if self.has_chips else 'point sets'}, {len(self.classes)} classes)"
+        kind = "chips" if self.has_chips else "point sets"
+        return f"Catalogue({len(self)} {kind}, {len(self.classes)} classes)"
 
     @property
     def has_chips(self) -> bool:
@@ -143,7 +144,7 @@ class Catalogue:
         evidence: str = "both",
         progress: Progress | None = None,
     ) -> Classification:
-        """The posterior of each hypothesis and class for each query, a point set or a chip like the catalogue's.
+        """The posterior of each hypothesis and class for queries of the catalogue's own kind.
 
         Parameters
         ----------
@@ -208,4 +209,7 @@ def _label_array(values: ArrayLike, count: int, name: str) -> NDArray[Any]:
         all(isinstance(item, kind) for item in items) for kind in (str, int | float | np.number | np.bool_)
     ):
         raise InputError(f"{name} must be all text or all numbers")
-    return np.array(items)
+    array = np.array(items)
+    if name == "labels" and (array != array).any():
+        raise InputError(f"label {np.argmax(array != array)} is NaN")
+    return array

@@ -40,7 +40,7 @@ _LEAD_OVER_NONE = 9.0
 
 
 class Target(NamedTuple):
-    """What is kept of a chip: its window's `image` and `corner` (x, y), and its `peaks` (x, y, log amplitude)."""
+    """What is kept of a chip: its window's `image` and `corner`, and `peaks` (x, y, log amplitude)."""
 
     image: Floats
     corner: Ints
@@ -95,7 +95,7 @@ class Chips:
         return Chips(Templates(images), corners, sets, peaks, shortlist)
 
     def weigh(self, queries: Sequence[ChipLike], allowed: Ints, offset: int, kind: str) -> list[Evidence]:
-        """The evidence for the likeliest of the `allowed` hypotheses. Messages count the queries from `offset`."""
+        """The evidence for the likeliest `allowed` hypotheses. Messages count the queries from `offset`."""
         side = self.templates.side
         targets = [describe(chip, k, side, self.peaks) for k, chip in enumerate(queries, offset)]
         coarse = self.templates.coarse(np.stack([target.image for target in targets]))[:, allowed]
@@ -106,7 +106,7 @@ class Chips:
     def _weigh(self, target: Target, hypotheses: Ints, kind: str) -> Evidence:
         correlation, moves = self.templates.fine(target.image, hypotheses)
         starts = np.column_stack([moves + target.corner - self.corners[hypotheses], np.zeros(len(moves))])
-        by_peaks, shifts = self.sets.score_near(target.peaks, hypotheses, starts)
+        by_peaks, shifts = self.sets.score(target.peaks, hypotheses, starts)
         alike = np.clip(correlation, 0, 1 - np.finfo(np.float32).eps)
         log_likelihood = np.dot(_WEIGHTS[kind], [-np.log1p(-(alike**2)), by_peaks])
         rest = np.sort(log_likelihood)[:-1]

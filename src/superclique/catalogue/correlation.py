@@ -38,7 +38,7 @@ def unit_rows(images: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Templates:
-    """The `appearance` (hypotheses, side, side) of each catalogue window. Queries have `reach` more each way."""
+    """The `appearance` (hypotheses, side, side) of each window. A query has `reach` more each way."""
 
     images: Floats
 

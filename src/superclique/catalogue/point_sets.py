@@ -9,23 +9,24 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arrays import Floats, Ints
-from ..compute import in_threads
+from ..compute import in_chunks, in_threads
 from ..errors import EmptyInputError, InputError
 from ..points.checks import as_numbers, as_points, one_for_each
-from ..points.likelihood import Index, Library, PointSet, index_points, score_sets
+from ..points.likelihood import Index, Library, index_points, score_sets
 from ..points.model import Density, canonical_order, extent, log_false_alarms, log_odds
 from ..points.problem import ANCHORS, Problem
 from ..points.result import PointMatch
 from ..points.space import Space, make_space
+from ..pose.translation import PointSet
 from .evidence import Evidence
 
 # Sets scored by one task: enough to hide its overhead, few enough that one query keeps every core busy.
-_SETS_IN_A_TASK = 4096
+_SETS_IN_A_TASK = 1024
 
 
 @dataclass(frozen=True, eq=False)
 class PointSets:
-    """Set `h` is rows `first[h]:first[h + 1]` of `points` and of `detection`; `options` are `make_space`'s."""
+    """Set `h` is rows `first[h]:first[h + 1]` of `points` and `detection`; `options` are `make_space`'s."""
 
     points: Floats
     first: Ints
@@ -65,22 +66,24 @@ class PointSets:
         return in_threads(lambda query: self._weigh(query, allowed), checked)
 
     def _weigh(self, query: Floats, allowed: Ints) -> Evidence:
-        log_false = self._log_false(query)
-        index = self._index(query, log_false)
-        shifts = np.zeros((len(allowed), query.shape[1]))
+        scores, shifts = self.score(query, allowed)
+        return Evidence(allowed, scores, self._log_none(query), query, shifts)
 
-        def score(start: int) -> Floats:
-            part = slice(start, start + _SETS_IN_A_TASK)
-            return score_sets(index, self._library, allowed[part], self.space.prior, ANCHORS, shifts[part])
+    def score(self, query: Floats, hypotheses: Ints, starts: Floats | None = None) -> tuple[Floats, Floats]:
+        """Each hypothesis's log likelihood, less a term of the query alone, and its shift.
 
-        scores = np.concatenate(in_threads(score, range(0, len(allowed), _SETS_IN_A_TASK)))
-        scores += self._log_all_missed[allowed]
-        return Evidence(allowed, scores, self._log_none(query, log_false), query, self.space.restore(shifts))
+        The shifts climb from `starts` (hypotheses, attributes), or else from a global start.
+        """
+        index, anchors = self._index(query), ANCHORS if starts is None else 0
+        shifts = (
+            np.zeros((len(hypotheses), query.shape[1])) if starts is None else self.space.whiten_shift(starts)
+        )
 
-    def score_near(self, query: Floats, hypotheses: Ints, starts: Floats) -> tuple[Floats, Floats]:
-        """Log likelihoods, less a term of the query alone, and their shifts, climbing from `starts`."""
-        index, shifts = self._index(query, self._log_false(query)), self.space.whiten_shift(starts)
-        scores = score_sets(index, self._library, hypotheses, self.space.prior, 0, shifts)
+        def score_part(start: int, stop: int) -> Floats:
+            part = slice(start, stop)
+            return score_sets(index, self._library, hypotheses[part], self.space.prior, anchors, shifts[part])
+
+        scores = np.concatenate(in_chunks(score_part, len(hypotheses), _SETS_IN_A_TASK))
         return scores + self._log_all_missed[hypotheses], self.space.restore(shifts)
 
     def match(self, query: Floats, hypothesis: int, shift: Floats) -> PointMatch:
@@ -114,12 +117,12 @@ class PointSets:
     def _log_false(self, query: Floats) -> Floats:
         return log_false_alarms(query, self.density, self._detections, self.space)
 
-    def _index(self, query: Floats, log_false: Floats) -> Index:
-        order = canonical_order(query)
+    def _index(self, query: Floats) -> Index:
+        order, log_false = canonical_order(query), self._log_false(query)
         measured = PointSet(self.space.whiten(query[order]), self.space.log_peak_density - log_false[order])
         return index_points(measured, self._largest_gain)
 
-    def _log_none(self, query: Floats, log_false: Floats) -> float:
+    def _log_none(self, query: Floats) -> float:
         """The log likelihood, on the hypotheses' scale, that the query is points strewn evenly over its box.
 
         As a Poisson process of n points that is n log(n / volume) - n. A hypothesis leaves out the like term
@@ -128,7 +131,7 @@ class PointSets:
         count = len(query)
         if count == 0:
             return 0.0
-        sides = extent(query, self.space)
+        sides, log_false = extent(query, self.space), self._log_false(query)
         log_volume = np.log(sides).sum()
         false_alarms = min(np.exp(log_false.mean() + log_volume), count)
         strewn = count * (np.log(count) - log_volume - 1) - log_false.sum() + false_alarms

@@ -39,6 +39,6 @@ def read_arrays(path: PathLike) -> Iterator[dict[str, NDArray[Any]]]:
         raise UnreadableError(f"{path} has format version {version}; this release reads version {VERSION}")
     try:
         yield arrays
-    except (KeyError, TypeError, ValueError) as error:
+    except (LookupError, TypeError, ValueError) as error:
         cause = error if isinstance(error, InputError) else f"{type(error).__name__} {error}"
         raise UnreadableError(f"{path} is a damaged catalogue: {cause}") from error

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..arrays import Floats, Ints, Mask
 from ..compute import kernel
+from .small_loops import correct_small_loops
 
 # exp() of a score must stay finite, also when a node's many candidates are summed.
 _LARGEST_SCORE = 650.0
@@ -50,11 +51,14 @@ def assign(candidates: Candidates) -> Ints:
 def marginals(candidates: Candidates) -> Floats:
     """Each pair's probability, when a matching is as likely as the exponential of its total score.
 
-    This is belief propagation: exact where the candidates form no loop, and close elsewhere. No node's
-    probabilities sum to more than 1.
+    Exact where the candidates form no loop or only small groups; elsewhere it is belief propagation's close
+    estimate. No node's probabilities sum to more than 1.
     """
     weight = np.exp(np.minimum(candidates.score, _LARGEST_SCORE))
-    return _propagate(candidates.data, candidates.model, weight, *candidates.shape)
+    n_data, n_model = candidates.shape
+    probability = _propagate(candidates.data, candidates.model, weight, n_data, n_model)
+    correct_small_loops(run_starts(candidates.data, n_data), candidates.model, weight, n_model, probability)
+    return probability
 
 
 @kernel

@@ -24,13 +24,14 @@ _IMAGE_SUFFIXES = {".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".tif", ".ti
 class Chip:
     """Linear magnitudes (rows, columns), with the label and pose that the file gives.
 
-    A Phoenix file names its target type and azimuth in degrees. An image's label is the name of its folder,
-    and its pose is NaN.
+    A Phoenix file names its target type, and its azimuth and nominal depression in degrees. An image's label
+    is the name of its folder, and its angles are NaN.
     """
 
     magnitude: Floats
     label: str
     pose: float = np.nan
+    depression: float = np.nan
 
 
 def read_chip(path: str | os.PathLike[str]) -> Chip:
@@ -85,7 +86,7 @@ def _read_phoenix(path: Path) -> Chip:
     try:
         shape = int(header["NumberOfRows"]), int(header["NumberOfColumns"])
         offset = int(header["PhoenixHeaderLength"]) + int(header.get("native_header_length", 0))
-        pose = float(header.get("TargetAz") or "nan")
+        angles = [float(header.get(name) or "nan") for name in ("TargetAz", "DesiredDepression")]
     except (KeyError, ValueError) as error:
         raise UnreadableError(f"{path} has a damaged Phoenix header: {error}") from error
     check_chip_shape(shape, path)
@@ -95,7 +96,7 @@ def _read_phoenix(path: Path) -> Chip:
             f"{path} does not hold the {shape[0]} x {shape[1]} pixels that its header names"
         )
     magnitude = np.fromfile(path, ">f4", count, offset=offset).reshape(shape).astype(np.float32)
-    return Chip(magnitude, header.get("TargetType") or _folder_name(path), pose)
+    return Chip(magnitude, header.get("TargetType") or _folder_name(path), *angles)
 
 
 def _read_image(path: Path) -> Chip:

@@ -17,23 +17,24 @@ from ..arrays import Floats, Ints
 from ..compute import kernel
 from ..engine.assignment import best_matching, run_starts
 from ..errors import LimitError
-from ..pose.translation import ShiftPrior, Voters, fit_shift, shift_penalty, vote_shifts
+from ..pose.translation import PointSet, ShiftPrior, fit_shift, hash_stride, shift_penalty, vote_shifts
 
-MAX_CANDIDATES = 20_000_000
-_TOO_MANY = f"over {MAX_CANDIDATES:,} pairs of points lie within the noise of each other; check `noise`"
+# At one shift: the pairs that are kept (memory), and the pairs that are looked at (about a second).
+MAX_CANDIDATES, MAX_COMPARISONS = 20_000_000, 200_000_000
+_TOO_MANY = (
+    "too many pairs of points lie within the noise of each other: "
+    f"the limits are {MAX_CANDIDATES:,} candidates and {MAX_COMPARISONS:,} comparisons; check `noise`"
+)
 # The number of voted shifts that are tried, besides no shift.
 _STARTS = 8
 # A start whose first step scores less than this share of the best one's is not followed further.
 _CONTENDER = 0.8
+# Tolerances for `climb`: the pairs no longer change; or enough to rank starts, where wrong ones creep on.
+CONVERGED, _ROUGHLY = 1e-12, 1e-3
 # A guard only: the score rises at every step, and the pairs stop changing after a few.
 _MAX_STEPS = 200
 # Two maxima nearer than this many standard deviations are one answer, not rivals.
-_SAME_SHIFT = 3.0
-
-
-class PointSet(NamedTuple):
-    points: Floats
-    gain: Floats
+SAME_SHIFT = 3.0
 
 
 class Index(NamedTuple):
@@ -73,8 +74,7 @@ def index_points(measured: PointSet, model_gain: float, least_score: float = 0.0
 
 @kernel
 def _slot(across: int, along: int, slots: int) -> int:
-    """A stride near the golden section keeps a cell's neighbours in different slots."""
-    return (across * (slots * 5 // 8 + 5) + along) & (slots - 1)
+    return (across * hash_stride(slots) + along) & (slots - 1)
 
 
 @kernel
@@ -99,7 +99,7 @@ def find_pairs(index: Index, model: PointSet, shift: Floats, least_score: float)
     room = 2 * len(model.points)
     while True:
         in_model, in_measured, scores = np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room)
-        count = 0
+        count, compared = 0, 0
         for i in range(len(model.points)):
             x = int(np.floor((model.points[i, index.across] + shift[index.across]) * index.per_unit))
             y = int(np.floor((model.points[i, index.along] + shift[index.along]) * index.per_unit))
@@ -112,12 +112,13 @@ def find_pairs(index: Index, model: PointSet, shift: Floats, least_score: float)
                 if count < room:
                     in_model[count], in_measured[count], scores[count] = i, j, score
                 count += score > least_score
-            if count > MAX_CANDIDATES:
+            compared += index.first[slot + 1] - index.first[slot]
+            if compared > MAX_COMPARISONS:
                 break
+        if count > MAX_CANDIDATES or compared > MAX_COMPARISONS:
+            raise LimitError(_TOO_MANY)
         if count <= room:
             return Pairs(in_model, in_measured, scores, count)
-        if count > MAX_CANDIDATES:
-            raise LimitError(_TOO_MANY)
         room = count
 
 
@@ -136,26 +137,25 @@ def step(index: Index, model: PointSet, prior: ShiftPrior, shift: Floats) -> flo
     moving = len(prior.curvature)
     if moving == 0:
         return score
-    total = np.zeros(moving)
+    total, before = np.zeros(moving), shift.copy()
     for k in chosen:
         if k >= 0:
             for axis in range(moving):
                 total[axis] += index.points[in_measured[k], axis] - model.points[in_model[k], axis]
-    # The pairs' score is a constant plus t . (S - p t / 2): take it out for the old t and add it for the new.
-    for axis in range(moving):
-        score -= shift[axis] * (total[axis] - matched * shift[axis] / 2)
     fit_shift(total, max(matched, 1), prior, shift)
     for axis in range(moving):
-        score += shift[axis] * (total[axis] - matched * shift[axis] / 2)
+        moved, residual = shift[axis] - before[axis], total[axis] - matched * before[axis]
+        score += moved * (residual - matched * moved / 2)
     return score - shift_penalty(shift, prior)
 
 
 @kernel
-def climb(index: Index, model: PointSet, prior: ShiftPrior, shift: Floats, score: float) -> float:
-    """Repeat `step`, after one that gave `score`, until the pairs stay the same (section 4.3)."""
+def climb(index: Index, model: PointSet, prior: ShiftPrior, shift: Floats, tolerance: float) -> float:
+    """Repeat `step` until the score rises by less than this share of itself (section 4.3)."""
+    score = step(index, model, prior, shift)
     for _ in range(_MAX_STEPS if len(prior.curvature) else 0):
         previous, score = score, step(index, model, prior, shift)
-        if score <= previous + 1e-9 * max(abs(previous), 1.0):
+        if score <= previous + tolerance * max(abs(previous), 1.0):
             break
     return score
 
@@ -164,15 +164,9 @@ def climb(index: Index, model: PointSet, prior: ShiftPrior, shift: Floats, score
 def search(
     index: Index, model: PointSet, prior: ShiftPrior, anchors: int, shift: Floats
 ) -> tuple[float, float]:
-    """Climb from voted starts. Sets `shift` to the best; returns its score and that of the best rival shift.
-
-    At most `anchors` points of the smaller set vote, each with every point of the larger.
-    """
-    n, m = len(index.points), len(model.points)
+    """Climb from voted starts. Sets `shift` to the best; returns its score and the best rival shift's."""
     starts = np.zeros((_STARTS + 1, len(shift)))
-    measured = Voters(index.points, index.gain, _spread_rows(n, anchors if n <= m else n))
-    voters = Voters(model.points, model.gain, _spread_rows(m, anchors if m < n else m))
-    count = 1 + vote_shifts(measured, voters, prior, starts[1:])
+    count = 1 + vote_shifts(PointSet(index.points, index.gain), model, prior, anchors, starts[1:])
     scores, lead = np.zeros(count), -np.inf
     for k in range(count):
         scores[k] = step(index, model, prior, starts[k])
@@ -180,7 +174,7 @@ def search(
     best = 0
     for k in range(count):
         if scores[k] >= _CONTENDER * lead:
-            scores[k] = climb(index, model, prior, starts[k], scores[k])
+            scores[k] = climb(index, model, prior, starts[k], _ROUGHLY)
         if scores[k] > scores[best]:
             best = k
     rival = 0.0
@@ -189,18 +183,9 @@ def search(
         for axis in range(len(shift)):
             shift[axis] = starts[best, axis]
             gap += (starts[k, axis] - shift[axis]) ** 2
-        if gap > _SAME_SHIFT**2:
+        if gap > SAME_SHIFT**2:
             rival = max(rival, scores[k])
-    return scores[best], rival
-
-
-@kernel
-def _spread_rows(count: int, wanted: int) -> Ints:
-    """At most `wanted` evenly spaced rows out of `count`."""
-    rows = np.full(min(count, wanted), -1)
-    for k in range(len(rows)):
-        rows[k] = (2 * k + 1) * count // (2 * len(rows))
-    return rows
+    return climb(index, model, prior, shift, CONVERGED), rival
 
 
 class Library(NamedTuple):
@@ -223,5 +208,5 @@ def score_sets(
         if anchors > 0 and len(prior.curvature) > 0:
             scores[k] = search(index, model, prior, anchors, shifts[k])[0]
         else:
-            scores[k] = climb(index, model, prior, shifts[k], step(index, model, prior, shifts[k]))
+            scores[k] = climb(index, model, prior, shifts[k], CONVERGED)
     return scores

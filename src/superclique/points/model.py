@@ -44,5 +44,5 @@ def log_odds(probability: Floats) -> Floats:
 
 
 def canonical_order(points: Floats) -> Ints:
-    """An order of the rows that depends on their values only, so that shuffled input gives the same answer."""
+    """An order that depends on the rows' values only, so that shuffled input gives the same answer."""
     return np.lexsort(points.T[::-1])

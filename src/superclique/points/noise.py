@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..arrays import Floats
+from .likelihood import SAME_SHIFT
 from .problem import Problem
 from .result import PointMatch
 from .space import Space
@@ -43,10 +44,12 @@ def _refine(
         match = problem.solve(space_for(covariance), match.shift)
     if match is first or start is not None:
         return match
-    searched = problem.solve(space_for(match.noise))
-    if searched.score >= match.score or np.allclose(searched.shift, match.shift):
+    space = space_for(match.noise)
+    searched = problem.solve(space)
+    if searched.score >= match.score:
         return searched
-    return replace(match, margin=match.score - searched.score)
+    same = np.linalg.norm(space.whiten(searched.shift - match.shift)) < SAME_SHIFT
+    return replace(match, margin=match.score - searched.score + (searched.margin if same else 0))
 
 
 def _covariance(problem: Problem, match: PointMatch, guess: Floats) -> Floats:

@@ -6,8 +6,8 @@ import numpy as np
 
 from ..arrays import Floats
 from ..engine.assignment import Candidates, assign, marginals
-from ..pose.translation import shift_penalty
-from .likelihood import Index, PointSet, climb, find_pairs, index_points, search, step
+from ..pose.translation import PointSet, shift_penalty
+from .likelihood import CONVERGED, Index, climb, find_pairs, index_points, search
 from .model import Density, canonical_order, log_false_alarms, log_odds
 from .result import PointMatch
 from .space import Space
@@ -69,7 +69,7 @@ def _best_shift(index: Index, model: PointSet, space: Space, start: Floats | Non
         return shift, np.nan
     if start is not None:
         shift = space.whiten_shift(start)
-        climb(index, model, space.prior, shift, step(index, model, space.prior, shift))
+        climb(index, model, space.prior, shift, CONVERGED)
         return shift, np.nan
     smaller, larger = sorted((len(index.points), len(model.points)))
     anchors = ANCHORS

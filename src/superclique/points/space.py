@@ -14,7 +14,10 @@ from .checks import as_numbers
 
 @dataclass(frozen=True)
 class Space:
-    """Coordinates z = `whitener` @ x in which the noise is N(0, I) and a shift moves only the leading axes."""
+    """Coordinates z = `whitener` @ x where the noise is N(0, I) and a shift moves the leading axes only.
+
+    `moves` says which of the user's attributes may shift.
+    """
 
     covariance: Floats
     whitener: Floats
@@ -34,7 +37,7 @@ class Space:
     @property
     def log_peak_prior(self) -> float:
         """log f(0) of a Gaussian shift, over the directions that have a prior; otherwise 0."""
-        axes = np.linalg.inv(self.whitener)[:, : self.moving]
+        axes = self._colourer[:, : self.moving]
         known = self.prior.curvature > 0
         if self.prior.bounded or not known.any():
             return 0.0
@@ -42,8 +45,12 @@ class Space:
         root = np.sqrt(self.prior.curvature[known, None]) * np.linalg.pinv(axes)[known]
         return float(np.linalg.slogdet(root @ root.T / (2 * np.pi))[1]) / 2
 
+    @cached_property
+    def _colourer(self) -> Floats:
+        return np.linalg.inv(self.whitener)
+
     def log_shifts(self, sides: Floats, pairs: int) -> float:
-        """The log number of shifts that `pairs` pairs can tell apart, for points in a box with these sides."""
+        """The log number of shifts that so many `pairs` can tell apart, in a box with these sides."""
         room = np.linalg.norm(self.whitener[: self.moving] * sides, axis=1)
         width = np.sqrt(2 * np.pi / np.maximum(self.prior.curvature, np.finfo(float).eps))
         return float(np.log(np.maximum(np.minimum(room, width) * np.sqrt(pairs / (2 * np.pi)), 1)).sum())
@@ -57,7 +64,7 @@ class Space:
 
     def restore(self, shifts: Floats) -> Floats:
         """Whitened shifts (..., attributes) in the user's units."""
-        return np.where(self.moves, shifts @ np.linalg.inv(self.whitener).T, 0.0)
+        return np.where(self.moves, shifts @ self._colourer.T, 0.0)
 
 
 def make_space(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats, Ints
+from ..arrays import Floats
 from ..compute import kernel
 
 # Votes are counted on several staggered grids, so that no cluster is cut in all of them.
@@ -19,8 +19,10 @@ _CELL = 2.5
 _SHARE_IN_CELL = 0.6
 # Starts nearer than this many cells would climb to the same maximum.
 _APART = 0.6
-_LARGEST_TABLE = 2**24
-_HASH = 0x2545F4914F6CDD1D
+# The table of counts has at most this many slots, and the grids start at unrelated places in it.
+_LARGEST_TABLE = 2**26
+_GRID_OFFSET = 0x2545F4914F6CDD1D
+_GOLDEN_SECTION = (5**0.5 - 1) / 2
 _BISECTIONS = 60
 
 
@@ -76,54 +78,57 @@ def _reach(total: Floats, count: int, curvatures: Floats, multiplier: float) -> 
     return reach
 
 
-class Voters(NamedTuple):
-    """One side of a vote: `points[rows]` take part, and each adds its `gain` to the score of its pairs."""
+@kernel
+def hash_stride(slots: int) -> int:
+    """The step between columns of cells that spreads them most evenly over a table."""
+    return int(slots * _GOLDEN_SECTION) | 1
+
+
+class PointSet(NamedTuple):
+    """Whitened `points`, each of which adds its `gain` to the score of any pair that it is in."""
 
     points: Floats
     gain: Floats
-    rows: Ints
 
 
 @kernel
-def vote_shifts(measured: Voters, model: Voters, prior: ShiftPrior, starts: Floats) -> int:
+def vote_shifts(measured: PointSet, model: PointSet, prior: ShiftPrior, anchors: int, starts: Floats) -> int:
     """Fill `starts` (k, axes) with the best supported distinct shifts, and return how many there are.
 
-    Every pair votes for its own difference, with the score that it would have at that shift. A first pass
-    counts the votes in hashed cells, and a second rates each vote by the count round it.
+    At most `anchors` evenly spaced rows of the smaller set are paired with every point of the larger. Each
+    pair votes for its own difference, with the score that it would have at that shift. A first pass counts
+    the votes in hashed cells, and a second rates each vote by the count round it.
     """
-    moving = len(prior.curvature)
-    side = _CELL * np.sqrt(moving)
-    size = 64
-    while size < min(2 * _GRIDS * len(measured.rows) * len(model.rows), _LARGEST_TABLE):
-        size *= 2
-    tally, shift, rating = np.zeros(size), np.zeros(starts.shape[1]), np.full(len(starts), -np.inf)
-    weakest = -np.inf
-    for counting in (True, False):
-        for j in measured.rows:
-            for i in model.rows:
-                weight, outside, penalty = measured.gain[j] + model.gain[i], 0.0, 0.0
-                for axis in range(moving, len(shift)):
-                    weight -= (measured.points[j, axis] - model.points[i, axis]) ** 2 / 2
+    sign = 1.0 if len(measured.points) <= len(model.points) else -1.0
+    (few, few_gain), (many, many_gain) = (measured, model) if sign > 0 else (model, measured)
+    (curvature, bounded), anchors = prior, min(anchors, len(few))
+    moving, side, slots = len(curvature), _CELL * np.sqrt(len(curvature)), 64
+    while slots < min(2 * _GRIDS * anchors * len(many), _LARGEST_TABLE):
+        slots *= 2
+    tally, stride, per_unit = np.zeros(slots, np.float32), hash_stride(slots), 1 / side
+    shift, rating, weakest = np.zeros(starts.shape[1]), np.full(len(starts), -np.inf), -np.inf
+    slack = side / 2 if bounded else 0.0  # a vote just outside the bound may belong to a shift inside it
+    for turn in range(2 * anchors):
+        counting, j = turn < anchors, (2 * (turn % anchors) + 1) * len(few) // (2 * anchors)
+        for i in range(len(many)):
+            weight, distance = few_gain[j] + many_gain[i], 0.0
+            for axis in range(moving, len(shift)):
+                weight -= (few[j, axis] - many[i, axis]) ** 2 / 2
+            for axis in range(moving):
+                shift[axis] = sign * (few[j, axis] - many[i, axis])
+                distance += curvature[axis] * max(abs(shift[axis]) - slack, 0.0) ** 2
+            if weight <= 0 or (bounded and distance > 1):
+                continue
+            support = 0.0
+            for grid in range(_GRIDS):
+                key = grid * _GRID_OFFSET
                 for axis in range(moving):
-                    shift[axis] = measured.points[j, axis] - model.points[i, axis]
-                    if prior.bounded:
-                        outside += prior.curvature[axis] * max(abs(shift[axis]) - side / 2, 0.0) ** 2
-                    else:
-                        penalty += prior.curvature[axis] * shift[axis] ** 2 / 2
-                if weight <= 0 or outside > 1:
-                    continue
-                support = 0.0
-                for grid in range(_GRIDS):
-                    key = grid
-                    for axis in range(moving):
-                        key = (key + int(np.floor(shift[axis] * (1 / side) + grid / _GRIDS))) * _HASH
-                        key ^= key >> 29
-                    if counting:
-                        tally[key & (size - 1)] += weight
-                    support += tally[key & (size - 1)]
-                support = support / (_GRIDS * _SHARE_IN_CELL) - penalty
-                if not counting and support > weakest:
-                    weakest = _offer(starts, rating, shift, support, _APART * side)
+                    key = key * stride + int(np.floor(shift[axis] * per_unit + grid * (1 / _GRIDS)))
+                tally[key & (slots - 1)] += weight * counting
+                support += tally[key & (slots - 1)]
+            support = support * (1 / (_GRIDS * _SHARE_IN_CELL)) - (0.0 if bounded else distance / 2)
+            if not counting and support > weakest:
+                weakest = _offer(starts, rating, shift, support, _APART * side)
     found = 0
     for value in rating:
         found += value > -np.inf
