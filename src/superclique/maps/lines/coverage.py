@@ -23,7 +23,7 @@ _PERSUASION = 6.0  # nats that a block's neighbours are worth if they all agree
 def coverage_of(scene: Scene, fit: Fit, held_out: HeldOut) -> Coverage:
     """The blocks whose own held-out evidence, with the word of their neighbours, favours the fit."""
     moved, at_model = fit.warp(scene.data), middles(scene.model)
-    across = fit.overlay.at_ends(held_out.by_offset)
+    across = fit.across + fit.overlay.at_ends(held_out.by_offset - fit.offsets.residuals(fit.warp))
     noise = fit.noise.learned(across, fit.probability, scene.grain)
     ratios = np.bincount(fit.overlay.runs.model, fit.overlay.ratios(across, noise), len(at_model))
     count, (low, high) = true_count(ratios[ratios > 0]), bounds(moved)

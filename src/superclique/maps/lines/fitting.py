@@ -49,5 +49,5 @@ def _examined(scene: Scene, fit: Fit) -> tuple[HeldOut, Coverage]:
 
 def is_steep(scene: Scene, fit: Fit, search: Search) -> bool:
     """Whether the ground bends by about the tolerance of a vote, counting offsets that are left unfitted."""
-    unfitted = max(fit.noise.offset**2 - (fit.noise.tilt / 2) ** 2, 0) if fit.stiffness.amplitude else 0
+    unfitted = max(fit.noise.offset**2 - (fit.noise.tilt / 2) ** 2, 0)
     return fit.stiffness.amplitude**2 + 4 * unfitted > (0.85 * vote_cell(scene, search, fit.warp)) ** 2

@@ -150,7 +150,11 @@ class Overlay:
 
     def across(self, warp: Warp) -> Floats:
         """(n, 2): how far the map lies to the left of each run's ends, under a slightly different warp."""
-        return self.at_ends(self._rows.residuals(warp))
+        return self.at_ends(self.residuals(warp))
+
+    def residuals(self, warp: Warp) -> Floats:
+        """The same at both ends of every piece: a value for each row of `offsets`."""
+        return self._rows.residuals(warp)
 
     def at_ends(self, residual: Floats) -> Floats:
         """(n, 2): of a value for each row of `offsets`, those at the two ends of each run."""

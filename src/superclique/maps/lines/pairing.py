@@ -18,7 +18,7 @@ from ..registration import Registration
 from .habits import Habits, traits
 from .odds import Noise, Overlay, overlay_of
 from .scene import Scene
-from .settling import weighed
+from .settling import Fit
 
 _HOPELESS = 1e-4  # odds below which no habit could save a run
 _LEAST_CLUTTER = 0.03  # even a segment that has a partner stands for this much clutter
@@ -139,10 +139,10 @@ def pair_segments(
     assert found.warp is not None
     spread = Noise.of_ends(noise or (found.noise if found.noise > 0 else max(scene.grain / 4, 1e-9)))
     overlay = overlay_of(scene, found.warp, spread.gate, care=_CARE)
-    fit = weighed(overlay, found.warp, found.stiffness, spread, overlay.runs.across)
-    for _ in range(0 if noise else 2):
-        spread = spread.learned(fit.across, fit.probability, scene.grain)
-        fit = weighed(overlay, found.warp, found.stiffness, spread, fit.across)
+    fit = Fit.at(overlay, found.stiffness, spread)
+    if not noise:
+        fit = fit.with_learned_noise(scene.grain).with_learned_noise(scene.grain)
+    spread = fit.noise
     moved, at_model = found.warp(scene.data), middles(scene.model)
     in_view = found.coverage.contains(at_model) if found.coverage else np.ones(len(at_model), bool)
     hopeful = (fit.probability > _HOPELESS) & in_view[overlay.runs.model]

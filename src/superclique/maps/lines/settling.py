@@ -1,6 +1,7 @@
 """From a rough start to a warp that fits: weigh the runs, move, and repeat."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -14,44 +15,68 @@ from ..registration import Search
 from .odds import Noise, Overlay, overlay_of, shared_out, true_count
 from .scene import Scene
 
-_MOST_ROUNDS = 10
-_PLACES = 1000
+_MOST_ROUNDS = 12
 _MOST_CHOICES = 3
+_PLACES = 1000  # at which the warp's movement is watched
 _SHORTER = 0.85
-_SETTLED = 0.88  # the noise has stopped falling when it keeps this share
+_STILL = 0.15  # a movement, in units of the noise, below which the warp has settled
+_STEADY = 0.85  # the noise has stopped falling when it keeps this share
 _FIELDS_IN_A_BEND = 3.5
-_FEWEST_TO_BEND = 40  # true runs
+_FEWEST_TO_BEND = 25  # true runs
+_MOST_DOUBT = 0.6
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """A warp, and its runs with their ratios (see `Overlay.ratios`) and probabilities."""
+    """A warp and its runs. `residual` is what it leaves of each row of the overlay's offsets."""
 
     warp: Warp
     stiffness: Stiffness
     noise: Noise
     overlay: Overlay
-    across: Floats
-    ratios: Floats
-    probability: Floats
+    residual: Floats
 
-    @property
+    @classmethod
+    def at(cls, overlay: Overlay, stiffness: Stiffness, noise: Noise) -> "Fit":
+        """The fit of the warp under which the runs were found."""
+        return cls(overlay.warp, stiffness, noise, overlay, overlay.runs.pieces.offset.ravel())
+
+    @cached_property
+    def across(self) -> Floats:
+        return self.overlay.at_ends(self.residual)
+
+    @cached_property
+    def ratios(self) -> Floats:
+        return self.overlay.ratios(self.across, self.noise)
+
+    @cached_property
+    def probability(self) -> Floats:
+        return shared_out(true_count(self.ratios, steps=4) * self.ratios, self.overlay.runs.data)
+
+    @cached_property
     def offsets(self) -> Offsets:
-        return self.overlay.offsets(self.probability * self.noise.trust(self.across) / self.noise.offset**2)
+        """What the runs ask of the warp, as a Newton step.
+
+        Doubtful runs are believed because they lie near the present warp, so they hold it back and flatter
+        it. The share of the information that this doubt takes away is Louis's correction to EM.
+        """
+        trust, pull = self.noise.trust(self.across), self.across.sum(axis=1) / (2 * self.noise.offset)
+        information = self.probability * trust
+        doubt = (information * (1 - self.probability) * trust * pull**2).sum() / max(information.sum(), 1e-9)
+        known = 1 - min(doubt, _MOST_DOUBT)
+        offsets = self.overlay.offsets(known * information / self.noise.offset**2)
+        return replace(offsets, target=offsets.target + (1 / known - 1) * self.residual)
 
     @property
     def evidence(self) -> float:
-        """The log likelihood against chance, less what the bends cost: for comparing fits, not for a verdict."""
+        """The log likelihood against chance, less what the bends cost. It compares fits, but is no verdict."""
         ratios = np.bincount(self.overlay.runs.model, self.ratios)
         count = true_count(ratios[ratios > 0])
-        # The prior of the bends is paid twice: once for their size, and about as much for their precision.
+        # The bends are paid for twice: once for their size, and about as much for their precision.
         return float(np.log1p(count * ratios).sum() - count + 2 * log_prior(self.warp, self.stiffness))
 
-
-def weighed(overlay: Overlay, warp: Warp, stiffness: Stiffness, noise: Noise, across: Floats) -> Fit:
-    ratios = overlay.ratios(across, noise)
-    probability = shared_out(true_count(ratios, steps=4) * ratios, overlay.runs.data)
-    return Fit(warp, stiffness, noise, overlay, across, ratios, probability)
+    def with_learned_noise(self, grain: float) -> "Fit":
+        return replace(self, noise=self.noise.learned(self.across, self.probability, grain))
 
 
 def settle(scene: Scene, start: Warp, noise: Noise, search: Search) -> Fit:
@@ -70,14 +95,20 @@ def settle(scene: Scene, start: Warp, noise: Noise, search: Search) -> Fit:
 
 
 def _converged(scene: Scene, fit: Fit, search: Search) -> Fit:
-    """Move until the noise stops falling, and look for runs again whenever some may have been missed."""
+    """Move until the fit settles, and look for runs again whenever some may have been missed."""
     places = middles(thinned(scene.data, _PLACES))
     for _ in range(_MOST_ROUNDS):
-        before, fit = fit.noise, _move(scene, fit, search)
-        moved = np.quantile(np.abs(fit.warp(places) - fit.overlay.warp(places)), 0.99)
-        if moved > fit.overlay.gate - 0.6 * fit.noise.gate:
+        before, fit = fit, _move(scene, fit, search)
+        now = fit.warp(places)
+        if (
+            np.quantile(np.abs(now - fit.overlay.warp(places)), 0.99)
+            > fit.overlay.gate - 0.6 * fit.noise.gate
+        ):
             fit = _look(scene, fit.warp, fit.stiffness, fit.noise)
-        elif fit.noise.offset > _SETTLED * before.offset:
+        elif (
+            fit.noise.offset > _STEADY * before.noise.offset
+            and np.sqrt(np.mean((now - before.warp(places)) ** 2)) < _STILL * fit.noise.offset
+        ):
             break
     return fit
 
@@ -89,16 +120,16 @@ def _generous(scene: Scene, fit: Fit) -> Stiffness:
     amplitude, length = fit.noise.offset, _FIELDS_IN_A_BEND * scene.spacing / fit.warp.scale
     if spline := fit.warp.spline:
         amplitude, length = np.hypot(amplitude, spline.coefficients.std()), min(length, 1.8 * spline.spacing)
-    return Stiffness(fit.stiffness.pose, float(amplitude), length)
+    return Stiffness(fit.stiffness.pose, float(amplitude), float(length))
 
 
 def _look(scene: Scene, warp: Warp, stiffness: Stiffness, noise: Noise) -> Fit:
-    overlay = overlay_of(scene, warp, noise.gate)
-    return weighed(overlay, warp, stiffness, noise, overlay.runs.across)
+    return Fit.at(overlay_of(scene, warp, noise.gate), stiffness, noise)
 
 
 def _move(scene: Scene, fit: Fit, search: Search) -> Fit:
     warp = fit_warp(fit.offsets, fit.warp, fit.stiffness)
-    across = fit.overlay.across(warp)
-    noise = fit.noise if search.noise else fit.noise.learned(across, fit.probability, scene.grain)
-    return weighed(fit.overlay, warp, fit.stiffness, noise, across)
+    moved = replace(fit, warp=warp, residual=fit.overlay.residuals(warp))
+    if search.noise:
+        return replace(moved, noise=Noise.of_ends(search.noise))
+    return moved.with_learned_noise(scene.grain)
