@@ -119,3 +119,13 @@ def _gather(segments: Floats, rows: Ints, ordered: Floats, flipped: Mask) -> Non
         flipped[k] = first == 1
         for axis in range(2):
             ordered[k, 0, axis], ordered[k, 1, axis] = ends[first, axis], ends[1 - first, axis]
+
+
+def spacing_of(segments: Floats) -> float:
+    """The side of a field: twice the area over the length of line, counting only ground that holds some."""
+    side, (low, high) = 3 * typical_length(segments), bounds(segments)
+    place = ((middles(segments) - low) / side).astype(np.int64)
+    squares = place[:, 1] * (int((high[0] - low[0]) / side) + 1) + place[:, 0]
+    # Canonical order keeps neighbours together, so few squares are left to sort.
+    area = len(np.unique(squares[np.diff(squares, prepend=-1) != 0])) * side**2
+    return 2 * min(area, np.maximum(high - low, side).prod()) / lengths(segments).sum()

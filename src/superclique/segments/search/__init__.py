@@ -1,0 +1,1 @@
+"""The wide search: where one set of segments lies on another when nothing says where to look."""
