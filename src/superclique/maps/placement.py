@@ -22,7 +22,7 @@ from .registration import Registration, Search
 
 if TYPE_CHECKING:
     from ..radar.extraction import Extraction
-    from .imagery import Evidence
+    from .pixels.evidence import Evidence
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +100,7 @@ def place(
         from .imagery import register_image
 
         source = Source(inputs.raster, executor, progress)
-        found, evidence = register_image(source, inputs.map_lines, search, found)
+        found, evidence = register_image(source, inputs.map_lines, lines.segments, search, found)
     placed = Placement(inputs, extraction, lines, data, model, found, None, Overlaps.none(), evidence)
     if found.verdict != "registered" or not len(data.segments):
         return placed

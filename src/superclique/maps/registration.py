@@ -52,6 +52,11 @@ class Coverage:
         column = np.clip((xy[:, 0] - self.origin[0]) / self.side, 0, columns - 1).astype(np.intp)
         return np.clip((xy[:, 1] - self.origin[1]) / self.side, 0, rows - 1).astype(np.intp), column
 
+    def totals(self, xy: Floats, values: Floats | None = None) -> Floats:
+        """The sum of `values` over the points in each block, or else their number."""
+        block = np.ravel_multi_index(self.blocks(xy), self.mask.shape)
+        return np.bincount(block, values, self.mask.size).reshape(self.mask.shape).astype(float)
+
     def contains(self, xy: Floats) -> Mask:
         return self.mask[self.blocks(xy)]
 

@@ -25,6 +25,7 @@ _NOISE_FLOOR = 0.02  # of the mean variance, at every frequency: the shapes are 
 _TEXTURE_LENGTHS = (np.inf, 60.0, 25.0, 10.0)
 _LEAST_VARIANCE = 1e-3  # dB^2, for images without noise
 _SIGNS = np.array([1.0, -1.0, 0.0])  # of each kind's ridge
+_FAINTEST = 1.5  # standard deviations of the noise; a fainter kind would be no different from nothing
 _ROUNDS = 12
 _FINE = 10  # filters for each unit of offset
 
@@ -41,6 +42,7 @@ class Filters:
     widths: tuple[float, float]  # of the bump and the ramp
     texture: float = np.inf
     variance: tuple[float, float] = (1.0, 1.0)
+    salience: float = 0.0  # how far the map's lines stand out through these filters, beyond the controls
 
     def at(self, offsets: Floats) -> Floats:
         """The (2, len(ACROSS), len(offsets)) filters for lines that lie off the middle of a profile."""
@@ -94,7 +96,7 @@ def learn_filters(lines: Profiles, controls: Profiles) -> Filters:
     merit = np.array([_salience(each, lines) - _salience(each, controls) for each in tried])
     ridge, step = WIDTHS[merit.argmax(axis=0)]
     filters = _calibrated(Filters(precision, (float(ridge), float(step))))
-    return _with_texture(filters, controls)
+    return _with_texture(replace(filters, salience=float(merit.max(axis=0).sum())), controls)
 
 
 def _noise_precision(controls: Profiles) -> Floats:
@@ -175,10 +177,12 @@ def _improved(kinds: Kinds, contrasts: Floats, weights: Floats, strength: Floats
     pull, typical_noise = member * precision + 1e-12, 1 / np.median(weights, axis=0)
 
     ridge = pull[0] @ (contrasts[:, 0] * strength) / (pull[0] @ strength**2)
-    # A ridge within the noise would be no different from nothing.
-    ridge = _SIGNS * np.maximum(_SIGNS * ridge, np.sqrt(typical_noise[0]))
+    ridge = _SIGNS * np.maximum(_SIGNS * ridge, _FAINTEST * np.sqrt(typical_noise[0]))
     error = np.array([contrast[0] - ridge[:, None] * strength, np.tile(contrast[1], (len(KINDS), 1))])
     pull *= precision
-    variance = ((pull * (error**2 - 1 / weight)).sum(axis=2) / pull.sum(axis=2)).T
+    excess, total = (pull * (error**2 - 1 / weight)).sum(axis=2), pull.sum(axis=2)
+    variance = (excess / total).T
+    # A border's step is that between any two fields, and at least one that could be seen.
+    variance[-1, 1] = max(variance[-1, 1], excess[1].sum() / total[1].sum(), _FAINTEST**2 * typical_noise[1])
     variance = np.maximum(variance, np.outer((ridge / 3) ** 2, [1, 0]) + 0.1 * typical_noise)
     return Kinds((member.sum(axis=1) + 0.5) / (len(contrasts) + 2), ridge, variance)

@@ -18,16 +18,18 @@ _STRIP = 1024  # pixel rows
 _LOUDEST = 3.0  # standard deviations; a brighter line votes no more than this
 
 
-def vote_surfaces(raster: Raster, pieces: Floats, block: Ints, reach: int, cell: int = 1) -> Floats:
+def vote_surfaces(raster: Raster, pieces: Floats, blocks: tuple[Ints, int], reach: int, cell: int) -> Floats:
     """Votes (2, blocks, size, size) for each shift of up to `reach` cells of `cell` pixels, y before x.
 
-    The first are for the pieces lying on ridges (valleys count against), the second for steps of either
-    sign. A piece's response is measured against its own responses at all the other shifts, so by chance
+    `blocks` holds each piece's block, and the number of blocks. The first votes are for the pieces
+    lying on ridges (valleys count against), the second for steps of either sign.
+    A piece's response is measured against its own responses at all the other shifts, so by chance
     it has mean 0 and a variance near its length in cells.
     """
     window = window_around(pieces / cell, reach + _PAD + 2)
     image = _smooth_log(_coarse_power(raster, window, cell))
-    surfaces = np.zeros((2, block.max() + 1, 2 * reach + 1, 2 * reach + 1), np.float32)
+    block, count = blocks
+    surfaces = np.zeros((2, count, 2 * reach + 1, 2 * reach + 1), np.float32)
     _add_votes(image, pieces / cell - (window[2], window[0]), block, surfaces)
     # Broad humps only say that the map has its lines where the image is busy.
     return surfaces - ndimage.uniform_filter(surfaces, _HUMP, axes=(2, 3))

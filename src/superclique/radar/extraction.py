@@ -53,6 +53,7 @@ class Extraction:
     contrast: Floats
     significance: Floats
     speckle: Speckle
+    pixels: int  # the valid ones that were searched, as `false_lines` counts them
 
 
 def extract(
@@ -79,7 +80,8 @@ def extract(
     segments, kind, contrast, significance = _joined(np.concatenate(tables))
     least = [_threshold(k, significance[kind == k], sum(areas), false_share) for k in range(len(KINDS))]
     keep = significance >= np.take(least, kind)
-    return Extraction(segments[keep] * image.factor, kind[keep], contrast[keep], significance[keep], speckle)
+    lines = segments[keep] * image.factor, kind[keep], contrast[keep], significance[keep]
+    return Extraction(*lines, speckle, sum(areas))
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ OFFSETS = np.arange(-12, 13) / 4
 """The offsets at which a line is looked for, in units of the profile's scale."""
 
 _SCATTERS = 0.15 * 1.4 ** np.arange(8)  # the least is what the spacing of OFFSETS can resolve
+_ROUGH = 0.5
 _ASTRAY = 0.1  # the share of lines that are not where the map draws them, or are some other line
 _RARE_KIND = 0.03
 _LARGEST_PULL = 3.0  # standard deviations
@@ -39,6 +40,11 @@ class Sightings:
     weight: Floats
     shown: Floats
     scatter: float
+
+    @property
+    def rough(self) -> bool:
+        """Whether the map's own errors outweigh the image's noise."""
+        return self.scatter > _ROUGH
 
 
 def offset_curves(profiles: Profiles, strength: Floats, filters: Filters, kinds: Kinds) -> Curves:

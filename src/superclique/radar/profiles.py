@@ -8,14 +8,15 @@ from functools import partial
 import numpy as np
 
 from ..arrays import Floats, Ints
-from ..compute import kernel
+from ..compute import vector_kernel
 from ..io.rasters import Raster, read_power
 from ..io.tiles import Progress, Window, run_tasks
+from ..segments.geometry import middles, within
 
 ACROSS = np.arange(-12, 13) / 2
 """Where a profile is sampled, in units of its scale. Half a pixel keeps all that an oblique line shows."""
 _CORE = 4  # samples on each side of the middle that must be valid for a piece to count as observed
-_TILE = 1024
+_TILE = 4096, 384  # columns and rows: most files are stored in strips
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ def sample_profiles(source: Source, pieces: Floats, scale: float = 1.0) -> Profi
 
     A profile depends on its own piece alone, so not on the tiling. `scale` widens it, for broad lines.
     """
-    groups = by_tile((pieces[:, 0] + pieces[:, 1]) / 2, source.raster.shape, _TILE)
+    groups = _by_tile(middles(pieces), source.raster.shape)
     profiles = Profiles(np.zeros((len(pieces), len(ACROSS)), np.float32), np.zeros(len(pieces), np.float32))
     parts = source.run(_tile_profiles, [(pieces[rows], scale) for rows in groups], "measuring lines")
     for rows, part in zip(groups, parts, strict=True):
@@ -58,11 +59,11 @@ def sample_profiles(source: Source, pieces: Floats, scale: float = 1.0) -> Profi
     return profiles
 
 
-def by_tile(xy: Floats, shape: tuple[int, int], size: int) -> list[Ints]:
+def _by_tile(xy: Floats, shape: tuple[int, int]) -> list[Ints]:
     """The rows of `xy` in each tile of an image that holds any. Points outside the image are left out."""
-    x, y = xy.T
-    inside = np.flatnonzero((x >= 0) & (x < shape[1]) & (y >= 0) & (y < shape[0]))
-    tile = (y[inside] / size).astype(np.int32) * (shape[1] // size + 1) + (x[inside] / size).astype(np.int32)
+    inside = np.flatnonzero(within(xy, np.zeros(2), np.array(shape[::-1])))
+    column, row = (xy[inside] / _TILE).astype(np.int32).T
+    tile = row * (shape[1] // _TILE[0] + 1) + column
     order = np.argsort(tile, kind="stable")
     return np.split(inside[order], np.flatnonzero(np.diff(tile[order])) + 1) if len(inside) else []
 
@@ -82,7 +83,11 @@ def _tile_profiles(raster: Raster, task: tuple[Floats, float]) -> Profiles:
     # weighs far less.
     amplitude = np.sqrt(read_power(raster, window))
     taps = round(scale)
-    across = ((ACROSS[:, None] + (np.arange(taps) - (taps - 1) / 2) / (2 * taps)) * scale).ravel()
+    across = (
+        ((ACROSS[:, None] + (np.arange(taps) - (taps - 1) / 2) / (2 * taps)) * scale)
+        .ravel()
+        .astype(np.float32)
+    )
     total = np.zeros((len(pieces), len(across)), np.float32)
     count = np.zeros_like(total)
     _sum_along(amplitude, pieces - (window[2] + 0.5, window[0] + 0.5), across, total, count)
@@ -105,26 +110,35 @@ def _as_profiles(total: Floats, count: Floats) -> Profiles:
     return Profiles(decibels - decibels.mean(axis=1, keepdims=True), length)
 
 
-@kernel
+@vector_kernel
 def _sum_along(image: Floats, pieces: Floats, across: Floats, total: Floats, count: Floats) -> None:
     """Integrate the bilinear image along each piece's parallels; `count` is the length that was valid."""
+    size, width, pixels = len(across), np.uint32(image.shape[1]), image.reshape(-1)
+    corner, right, down = np.empty(size, np.uint32), np.empty(size, np.float32), np.empty(size, np.float32)
+    one = np.uint32(1)
     for i in range(len(pieces)):
         dx, dy = pieces[i, 1, 0] - pieces[i, 0, 0], pieces[i, 1, 1] - pieces[i, 0, 1]
         length = np.hypot(dx, dy)
         if length == 0:
             continue
-        stations = int(length) + 1
-        step, normal_x, normal_y = np.float32(length / stations), -dy / length, dx / length
+        stations, sums, counts = int(length) + 1, total[i], count[i]
+        step, normal_x, normal_y = (
+            np.float32(length / stations),
+            np.float32(-dy / length),
+            np.float32(dx / length),
+        )
         for station in range(stations):
             share = (station + 0.5) / stations
-            x0, y0 = pieces[i, 0, 0] + share * dx, pieces[i, 0, 1] + share * dy
-            for k in range(len(across)):
+            x0, y0 = np.float32(pieces[i, 0, 0] + share * dx), np.float32(pieces[i, 0, 1] + share * dy)
+            for k in range(size):  # apart from the look-ups, so that it is vectorised
                 x, y = x0 + across[k] * normal_x, y0 + across[k] * normal_y
-                column, row = np.uint32(x), np.uint32(y)
-                right, down = np.float32(x - column), np.float32(y - row)
-                upper = image[row, column] + right * (image[row, column + 1] - image[row, column])
-                lower = image[row + 1, column] + right * (image[row + 1, column + 1] - image[row + 1, column])
-                value = upper + down * (lower - upper)
+                column, row = np.floor(x), np.floor(y)
+                corner[k], right[k], down[k] = np.int32(row) * width + np.int32(column), x - column, y - row
+            for k in range(size):
+                at, below = corner[k], corner[k] + width
+                upper = pixels[at] + right[k] * (pixels[at + one] - pixels[at])
+                lower = pixels[below] + right[k] * (pixels[below + one] - pixels[below])
+                value = upper + down[k] * (lower - upper)
                 if value == value:
-                    total[i, k] += step * value
-                    count[i, k] += step
+                    sums[k] += step * value
+                    counts[k] += step

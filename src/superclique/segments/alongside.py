@@ -10,17 +10,17 @@ _PARALLEL = 0.87  # the cosine of 30 degrees
 _CHUNK = 1 << 16
 
 
-def parts_alongside(segments: Floats, others: SegmentGrid, tolerance: float) -> tuple[Ints, Floats]:
-    """Each part of a segment that lies within `tolerance` of a near-parallel other: its row and (k, 2) shares."""
+def parts_alongside(segments: Floats, others: SegmentGrid, tolerance: float) -> tuple[Ints, Ints, Floats]:
+    """Each part of a segment within `tolerance` of a near-parallel other: the two rows, and (k, 2) shares."""
 
     def chunk(start: int, stop: int) -> Floats:
-        some, parts = segments[start:stop], np.empty((2 * (stop - start), 3))
+        some, parts = segments[start:stop], np.empty((2 * (stop - start), 4))
         while (count := _find_parts(some, others, tolerance, *scratch(others), parts)) > len(parts):
-            parts = np.empty((count, 3))
-        return parts[:count] + (start, 0, 0)
+            parts = np.empty((count, 4))
+        return parts[:count] + (start, 0, 0, 0)
 
     parts = np.concatenate(in_chunks(chunk, len(segments), _CHUNK))
-    return parts[:, 0].astype(np.intp), parts[:, 1:]
+    return parts[:, 0].astype(np.intp), parts[:, 1].astype(np.intp), parts[:, 2:]
 
 
 def gaps_to_crossings(segments: Floats, others: SegmentGrid, furthest: float) -> Floats:
@@ -48,7 +48,7 @@ def _in_frame(ends: Floats, other: Floats) -> tuple[float, float, float, float, 
 def _find_parts(
     segments: Floats, others: SegmentGrid, tolerance: float, visited: Ints, found: Ints, parts: Floats
 ) -> int:
-    """Fill `parts` with rows of (segment, from, to) while there is room, and count them all."""
+    """Fill `parts` with rows of (segment, other, from, to) while there is room, and count them all."""
     count = 0
     for k in range(len(segments)):
         for other in found[: near(others, segments[k], tolerance, k + 1, visited, found)]:
@@ -67,7 +67,7 @@ def _find_parts(
             start, end = max(min(one, two) / length, 0.0), min(max(one, two) / length, 1.0)
             if start < end:
                 if count < len(parts):
-                    parts[count, 0], parts[count, 1], parts[count, 2] = k, start, end
+                    parts[count, 0], parts[count, 1], parts[count, 2], parts[count, 3] = k, other, start, end
                 count += 1
     return count
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from ...arrays import Floats, Ints
 from ...segments.geometry import equal_parts, ranges
-from ..imagery import PIECE
 from ..pairs import feature_lengths
+from ..pixels.pieces import PIECE
 from ..placement import Placement
 from .intervals import Intervals, on_features
 

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ...arrays import Floats, Mask
+from ...plot.palette import STATUSES
 from .intervals import Intervals
 
-STATUSES = ("matched", "missing", "review", "unobserved")
+MISSING = 0.5
+"""A feature is missing if its `p_missing` is above this."""
 
-_MISSING = 0.5  # the least `p_missing` of a missing feature
 _OBSERVED = 0.5  # a feature needs this share of its length in the data, unless what is there shows it
 
 
@@ -34,7 +35,7 @@ class Findings:
 
     @property
     def status(self) -> np.ndarray:
-        conditions = [self.matched, self.observed < _OBSERVED, self.p_missing > _MISSING]
+        conditions = [self.matched, self.observed < _OBSERVED, self.p_missing > MISSING]
         codes = [STATUSES.index(name) for name in ("matched", "unobserved", "missing", "review")]
         return np.array(STATUSES, object)[np.select(conditions, codes[:-1], codes[-1])]
 

@@ -8,7 +8,6 @@ is a mapped one with probability `s / (s + k)`, for some constant k. Both are fi
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import expit, log_expit
 
 from ...arrays import Floats, Mask
@@ -29,6 +28,8 @@ class Trait:
 
 def probability_real(described: list[Trait], size: int) -> Floats:
     """The probability of each unmapped line. The first `size` lines are the mapped ones."""
+    from scipy.optimize import minimize
+
     mapped, unmapped = np.split(np.column_stack([trait.values for trait in described]).astype(float), [size])
     if not len(mapped) or not len(unmapped):
         return np.full(len(unmapped), 0.5)

@@ -17,7 +17,7 @@ from .footprint import in_data
 from .intervals import Intervals
 from .unmapped import SHORTEST, Unmapped, tolerance_of, unmapped_lines
 
-LISTED = 0.5
+LISTED = 0.3
 """The least probability of a line in the layer."""
 
 # How the odds of a line change when another image of its ground shows it too, or does not.
@@ -74,5 +74,5 @@ def _pooled(found: list[Unmapped], scenes: list[Placement]) -> Unmapped:
 def _covered(segments: Floats, others: Floats, tolerance: float) -> Intervals:
     if not len(others):
         return Intervals.none()
-    row, shares = parts_alongside(segments, grid_of(others), tolerance)
+    row, _, shares = parts_alongside(segments, grid_of(others), tolerance)
     return Intervals(row, *shares.T)

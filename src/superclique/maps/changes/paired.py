@@ -5,9 +5,10 @@ import numpy as np
 from ...arrays import Floats, Mask
 from ...segments.geometry import equal_parts, lengths, middles, points_along, typical_length
 from ..placement import Placement
-from .findings import Findings, weighted_means
+from .findings import MISSING, Findings, weighted_means
 from .footprint import in_data
 from .intervals import on_features
+from .moved import moved_features
 
 _DOUBTFUL = 0.1  # the probability of a partner, above which a feature is for review
 _LENGTH_CLASSES = 8
@@ -26,7 +27,8 @@ def paired_findings(scene: Placement, length: Floats) -> Findings:
     observed = np.maximum(_observed(scene, count), parts[overlaps.claimed[row]].merged().total(count))
     gone = _gone_if_unmatched(length, matched, observed > 0.99)
     # Of a feature that may have a partner, it is not claimed that it is missing.
-    p_missing = np.minimum((1 - partner) * gone, np.where(partner > _DOUBTFUL, 0.5, 1))
+    doubtful = (partner > _DOUBTFUL) | moved_features(scene)[1]
+    p_missing = np.minimum((1 - partner) * gone, np.where(doubtful, MISSING, 1))
     claimed = overlaps.claimed[row] & matched[parts.line]
     offset = weighted_means(parts.line, overlaps.offset[row], overlaps.length[row] * claimed, count)
     return Findings(matched, p_missing, observed, parts[claimed], offset * scene.inputs.frame.scale)

@@ -24,6 +24,8 @@ _WAYS = np.log([0.87, 0.1, 0.03])  # whole, patchy, astray
 _SAMPLE = 4000
 _NOISE_STEP = 1.2
 _NOISE_DOUBT = 0.25  # the standard deviation of the log of the noise that the controls gave
+_UNREST_ROUNDS = 10
+_CALMEST = 0.2  # of the noise: the least that is speckle, and so differs between images
 _GONE = 0.02, 0.3  # the least and most of a map that is taken to be gone
 _HIDDEN_STEPS = 0.4  # for each border that shows as a step, those with the same crop on both sides
 _LOOKALIKE = 0.01  # the chance that something else lies just where a line was
@@ -38,14 +40,16 @@ def pixel_findings(scenes: Sequence[Placement]) -> Findings:
         return Findings.nothing(count)
     cells, kinds = _calibrated(cells)
     feature = cells.parts.line
-    ridges, steps = _cell_ratios(cells, kinds)
+    ridges, steps = kind_log_ratios(kinds, cells.contrasts, cells.weights, cells.strength)
     by_cell = logsumexp(ridges + steps + _log_shares(kinds), axis=0)
+    unrest, blank = _unrest_ratios(cells, by_cell, 1 - kinds.share.sum())
+    steps, by_cell = steps + unrest, by_cell + unrest
     ways = np.stack(
         [_whole(cells, kinds, steps, count), _patchy(by_cell, feature, count), _astray(cells, count)]
     )
     ways += _WAYS[:, None]
     ratio = logsumexp(ways, axis=0)
-    p_missing = _p_missing(ratio, kinds)
+    p_missing = _p_missing(ratio, blank, kinds)
     matched = (p_missing < _SURE) & (ratio > _SHOWN)
 
     patchy = np.exp(ways[1] - ratio)[feature]
@@ -82,7 +86,7 @@ def _calibrated(cells: Cells) -> tuple[Cells, Kinds]:
         noise = (np.log(scaled) - scaled * contrasts**2).sum() / 2
         return mixture + noise - ((excess - pooled / 2) / (_NOISE_DOUBT + pooled / 4)) ** 2 / 2, excess, kinds
 
-    powers = range(-2, int(pooled / np.log(_NOISE_STEP)) + 3)
+    powers = range(-4, int(pooled / np.log(_NOISE_STEP)) + 3)
     _, excess, kinds = max(map(fitted, powers), key=lambda fit: fit[0])
     return replace(
         cells, weights=cells.weights / np.exp(excess), nearby=cells.nearby / np.exp(max(excess, 0))
@@ -93,14 +97,21 @@ def _log_shares(kinds: Kinds) -> Floats:
     return np.log(kinds.share / kinds.share.sum())[:, None]
 
 
-def _cell_ratios(cells: Cells, kinds: Kinds) -> tuple[Floats, Floats]:
-    """The (3, cells) log likelihood ratios of each kind: from the ridge, and from the step."""
-    ridges, steps = kind_log_ratios(kinds, cells.contrasts, cells.weights, cells.strength)
-    freedom = cells.images - 1
-    if freedom.any():
-        spread = max(cells.unrest.sum() / freedom.sum(), 1)
-        steps += (cells.unrest * (1 - 1 / spread) - freedom * np.log(spread)) / 2
-    return ridges, steps
+def _unrest_ratios(cells: Cells, by_cell: Floats, blank: float) -> tuple[Floats, float]:
+    """The log likelihood ratios of a border, from how each cell's step changes between the images.
+
+    That chi-square has one scale where nothing is, and a larger one at borders. Both are fitted by EM, with
+    the share of `blank` cells, which is returned too.
+    """
+    freedom, ratios = cells.images - 1, np.zeros(len(by_cell))
+    for _ in range(_UNREST_ROUNDS if freedom.any() else 0):
+        nothing = expit(logit(blank) - by_cell - ratios)
+        calm, restless = ((each @ cells.unrest + 1) / (each @ freedom + 1) for each in (nothing, 1 - nothing))
+        calm = np.clip(calm, _CALMEST, 1)
+        spread = max(restless / calm, 1)
+        ratios = (cells.unrest / calm * (1 - 1 / spread) - freedom * np.log(spread)) / 2
+        blank = (nothing.sum() + 0.5) / (len(nothing) + 2)
+    return ratios, blank
 
 
 def _whole(cells: Cells, kinds: Kinds, steps: Floats, count: int) -> Floats:
@@ -131,9 +142,9 @@ def _astray(cells: Cells, count: int) -> Floats:
     )
 
 
-def _p_missing(ratio: Floats, kinds: Kinds) -> Floats:
+def _p_missing(ratio: Floats, blank: float, kinds: Kinds) -> Floats:
     """The lines that show nothing are partly gone, and partly of a sort that radar does not show."""
-    blank = max(1 - kinds.share.sum(), _GONE[0])
+    blank = max(blank, _GONE[0])
     gone = np.clip(
         blank - _HIDDEN_STEPS * kinds.share[KINDS.index("step")] * (kinds.commonest == "step"), *_GONE
     )

@@ -1,10 +1,11 @@
 """The stretches of one scene's lines that run along no line of the map, and how real each looks."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas
+from scipy import ndimage
 
 from ...arrays import Floats, Ints
 from ...segments.alongside import gaps_to_crossings, parts_alongside
@@ -17,6 +18,10 @@ from .findings import weighted_means
 from .footprint import in_map
 from .intervals import Intervals, on_features
 from .likeness import Trait, probability_real
+from .moved import moved_features
+
+if TYPE_CHECKING:
+    from ...radar.extraction import Extraction
 
 SHORTEST = 2.5
 """The shortest new line, in tolerances."""
@@ -56,13 +61,14 @@ def unmapped_lines(scene: Placement) -> Unmapped:
 
     grids = model, grid_of(moved[scene.data.rows])
     traits = [Trait(np.log(extent), better=1), *_meetings(segments, row, grids, tolerance_of(scene))]
-    if scene.extraction is not None:
-        kind, significance = scene.extraction.kind[both.line], scene.extraction.significance[both.line]
-        traits += [Trait(np.log(significance), better=1), Trait(both.size, better=1)]
-        traits += [Trait(kind == each) for each in np.unique(kind)]
+    traits += _radar_traits(both, scene)
     inside = weighted_means(row, in_map(middles(segments), scene), lengths(segments), len(both)) > 0.5
+    if scene.extraction is None:
+        at_most = ~moved_features(scene)[0][unmapped.line]
+    else:
+        at_most = _beyond_speckle(scene.extraction, mapped)[unmapped.line]
     table = {
-        "probability": probability_real(traits, size) * inside[size:],
+        "probability": np.minimum(probability_real(traits, size), at_most) * inside[size:],
         "length": extent[size:] * scene.inputs.frame.scale,
         **_described(unmapped.line, scene),
     }
@@ -72,26 +78,31 @@ def unmapped_lines(scene: Placement) -> Unmapped:
 def _stretches(
     scene: Placement, moved: Floats, model: SegmentGrid, length: Floats
 ) -> tuple[Intervals, Intervals]:
-    """The parts of the data's features that are on the map and those that are not, less the tiny ones."""
-    overlaps, tolerance = scene.overlaps, tolerance_of(scene)
-    segment, shares = parts_alongside(moved, model, tolerance)
-    segment, shares = (
-        np.r_[segment, overlaps.data[overlaps.claimed]],
-        np.r_[shares, overlaps.on_data[overlaps.claimed]],
+    """The parts of the data's features that lie along each map feature, and those that lie along none.
+
+    A part of the first sort is what would be found if its feature were left off the map.
+    """
+    overlaps, lines, tolerance = scene.overlaps, scene.inputs.map_lines, tolerance_of(scene)
+    segment, other, shares = parts_alongside(moved, model, tolerance)
+    close, row, _ = on_features(scene.data_lines, segment, shares)
+    paired, _, _ = on_features(
+        scene.data_lines, overlaps.data[overlaps.claimed], overlaps.on_data[overlaps.claimed]
     )
 
     def sizeable(parts: Intervals) -> Intervals:
         return parts[parts.size * length[parts.line] > SHORTEST * tolerance]
 
     # Dropping tiny parts first keeps a line whole where it merely crosses the map's.
-    unmapped = sizeable(
-        sizeable(on_features(scene.data_lines, segment, shares)[0].merged()).gaps(len(length))
-    )
-    close = on_features(scene.data_lines, segment, shares)[0].merged().total(len(length))
-    unmapped = unmapped[close[unmapped.line] < 1 - unmapped.size / 2]
+    explained = (close + paired).merged()
+    unmapped = sizeable(sizeable(explained).gaps(len(length)))
+    unmapped = unmapped[explained.total(len(length))[unmapped.line] < 1 - unmapped.size / 2]
     if scene.extraction is None:
         unmapped = unmapped[unmapped.size > _REMNANT]
-    return sizeable(unmapped.gaps(len(length))), unmapped
+
+    owner = lines.owner_feature[np.searchsorted(lines.owner_segment, scene.model.rows[other[row]])]
+    keys, pair = np.unique(owner * len(length) + close.line, return_inverse=True)
+    mapped = replace(close, line=pair).merged()
+    return sizeable(replace(mapped, line=keys[mapped.line] % len(length))), unmapped
 
 
 def _drawn(parts: Intervals, lines: Linework, moved: Floats) -> tuple[Floats, Ints]:
@@ -114,6 +125,36 @@ def _meetings(segments: Floats, row: Ints, grids: tuple[SegmentGrid, ...], toler
     gaps = np.min([gaps_to_crossings(segments, grid, _FURTHEST_GAP * tolerance) for grid in grids], axis=0)
     ends = gaps[first, 0], gaps[last, 1]
     return [Trait(np.minimum(*ends), better=-1), Trait(np.maximum(*ends), better=-1)]
+
+
+def _radar_traits(parts: Intervals, scene: Placement) -> list[Trait]:
+    """The contrast under each part itself tells a line from where a neighbour's was drawn too far."""
+    if scene.extraction is None or scene.evidence is None:
+        return []
+    kind, significance = scene.extraction.kind[parts.line], scene.extraction.significance[parts.line]
+    ridge, step = scene.evidence.contrasts_along(parts.line, parts.shares).T
+    contrast = np.choose(kind, [ridge, -ridge, np.abs(step)])
+    graded = [Trait(each, better=1) for each in (contrast, np.log(significance), parts.size)]
+    return graded + [Trait(kind == each) for each in np.unique(kind)]
+
+
+def _beyond_speckle(extraction: "Extraction", mapped: Intervals) -> Floats:
+    """The probability that each extracted line is no speckle: one less the local false discovery rate.
+
+    Speckle's lines are all among those that are off the map, so they are counted against those alone.
+    """
+    from ...radar.extraction import false_lines
+
+    probability = np.ones(len(extraction.kind))
+    off_map = mapped.total(len(probability)) < _REMNANT
+    for kind in np.unique(extraction.kind[off_map]):
+        rows = np.flatnonzero(off_map & (extraction.kind == kind))
+        rows = rows[np.argsort(-extraction.significance[rows], kind="stable")]
+        expected = false_lines(kind, extraction.significance[rows], extraction.pixels)
+        # Between each line and the next stronger one, speckle accounts for this many.
+        rate = ndimage.uniform_filter1d(np.diff(expected, prepend=0), int(4 * np.sqrt(len(rows))))
+        probability[rows] = 1 - np.minimum(np.maximum.accumulate(rate), 1)
+    return probability
 
 
 def _described(feature: Ints, scene: Placement) -> dict[str, Any]:

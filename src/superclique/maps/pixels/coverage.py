@@ -3,42 +3,60 @@
 import numpy as np
 from scipy import ndimage
 
-from ...arrays import Floats
-from ...segments.geometry import bounds
+from ...arrays import Floats, Mask
+from ...segments.geometry import bounds, middles, steps
 from ..registration import Coverage
+from .pieces import Pieces
+from .refine import Refined
 
 _PIECES_IN_A_BLOCK = 12
 _MOST_BLOCKS_ON_A_SIDE = 2000
 _SOUND = 0.75  # the quantile of the blocks that stands for a part that registered
-_POOR = 0.25  # of the agreement there
+_SOUND_SIGMAS = 0.7  # by which noise alone lifts that quantile
+_POOR, _POOR_IF_STEEP, _RIM = 0.1, 0.35, 0.3  # of the agreement there
 _SIGMAS = 3.5
 _AROUND = np.ones((3, 3))
 
 
-def pixel_coverage(places: Floats, agreement: Floats, left_out: Floats) -> Coverage:
-    """Every block but those where the pieces at `places` clearly agree less than they do elsewhere.
+def pixel_coverage(pieces: Pieces, refined: Refined, left_out: Floats) -> Coverage:
+    """Every block but those where the pieces clearly agree less than they do elsewhere.
 
-    Blocks that hold more of the `left_out` places than of the others are not covered either.
+    A steep warp can be right in one direction and wrong in the other, so then each is tried on its own.
+    Blocks that hold more of the `left_out` places than of the pieces are not covered either.
     """
+    seen = refined.look.profiles.length > 0
+    ends, agreement = pieces.ends[seen], refined.agreement[seen]
+    places = middles(ends)
     low, high = bounds(np.concatenate([places, left_out]))
     side = max(_block_side(places), np.max(high - low) / _MOST_BLOCKS_ON_A_SIDE)
     columns, rows = ((high - low) / side).astype(int) + 1
     grid = Coverage(low, side, np.ones((rows, columns), bool))
+    dx, dy = steps(ends).T
+    level, rising = np.abs(dx) > np.abs(dy), dx * dy > 0
+    count, dropped = grid.totals(places), grid.totals(left_out)
+    mask = dropped <= count
+    poor = _POOR_IF_STEEP if refined.steep else _POOR
+    for some in [level | ~level] + refined.steep * [level, ~level, rising, ~rising]:
+        if some.any():
+            mask &= ~_lost(
+                grid.totals(places[some]),
+                grid.totals(places[some], agreement[some]),
+                agreement[some].std(),
+                poor,
+            )
+    return Coverage(low, side, mask, float(count[mask].sum() / (count + dropped).sum()))
 
-    def by_block(xy: Floats, values: Floats | None = None) -> Floats:
-        block = np.ravel_multi_index(grid.blocks(xy), grid.mask.shape)
-        return np.bincount(block, values, grid.mask.size).reshape(rows, columns).astype(float)
 
-    count, gain, dropped = by_block(places), by_block(places, agreement), by_block(left_out)
+def _lost(count: Floats, gain: Floats, spread: float, poor: float) -> Mask:
+    """The blocks whose neighbourhood falls far short, given their pieces, their agreement and its spread."""
     near_count, near_gain = (ndimage.correlate(each, _AROUND, mode="constant") for each in (count, gain))
     held = count > 0
     rate = np.quantile(near_gain[held] / near_count[held], _SOUND, weights=count[held], method="inverted_cdf")
-    noise = _SIGMAS * agreement.std() * np.sqrt(near_count)
-    lost = (near_gain < _POOR * rate * near_count) & (rate * near_count - near_gain > noise)
+    rate -= _SOUND_SIGMAS * spread / np.sqrt(np.median(near_count[held]))
+    shortfall = rate * near_count - near_gain
+    lost = (near_gain < poor * rate * near_count) & (shortfall > _SIGMAS * spread * np.sqrt(near_count))
     # Sound neighbours flatter the rim of a lost part.
-    lost |= ndimage.binary_dilation(lost, _AROUND) & (gain < 2 * _POOR * rate * count)
-    mask = ~lost & (dropped <= count)
-    return Coverage(low, side, mask, float(count[mask].sum() / (count + dropped).sum()))
+    return lost | ndimage.binary_dilation(lost, _AROUND) & (gain < (poor + _RIM) * rate * count)
 
 
 def _block_side(places: Floats) -> float:

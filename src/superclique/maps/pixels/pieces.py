@@ -7,6 +7,9 @@ import numpy as np
 from ...arrays import Floats, Ints, Mask
 from ...segments.geometry import canonical, equal_parts, lengths, points_along
 
+PIECE = 20.0
+"""The longest piece, in pixels, that is measured and judged on its own."""
+
 
 @dataclass(frozen=True, eq=False)
 class Pieces:
