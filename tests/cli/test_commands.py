@@ -29,7 +29,10 @@ def run(*arguments):
 
 
 def test_help_has_an_example_for_each_command_and_loads_no_library():
-    script = "import sys; from superclique.cli import main; main(['--help'], standalone_mode=False); print(*sys.modules)"
+    script = (
+        "import sys; from superclique.cli import main;"
+        "main(['--help'], standalone_mode=False); print(*sys.modules)"
+    )
     words = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert all(f"  superclique {name}" in words for name in COMMANDS)
     assert not {"numpy", "numba", "tqdm"} & set(words.split())

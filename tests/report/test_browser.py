@@ -24,7 +24,9 @@ COUNT_COLOUR = """
     map.draw();
     const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
     let count = 0;
-    for (let i = 0; i < data.length; i += 4) count += wanted.every((value, k) => Math.abs(data[i + k] - value) < 25);
+    for (let i = 0; i < data.length; i += 4) {
+      count += wanted.every((value, k) => Math.abs(data[i + k] - value) < 25);
+    }
     return count;
 """
 

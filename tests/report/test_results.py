@@ -4,6 +4,7 @@ import json
 import resource
 import shutil
 import subprocess
+from contextlib import contextmanager
 from xml.etree import ElementTree
 
 import geopandas
@@ -15,6 +16,7 @@ import shapely
 from PIL import Image, ImageColor
 
 import superclique
+from superclique.io.layer_files import write_layer
 from superclique.io.spreadsheet import write_csv
 from superclique.plot.palette import PENS
 
@@ -31,6 +33,17 @@ def summary(folder):
 
 def names(folder):
     return {path.name for path in folder.iterdir()}
+
+
+@contextmanager
+def largest_file(size):
+    """Writes fail past this size, as on a full disk."""
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
 def painted(picture, pen):
@@ -192,7 +205,7 @@ def test_each_of_several_images_has_its_own_correction(tmp_path):
     superclique.write_results(superclique.match(images, scene.map_frame()), tmp_path / "out", resample=True)
     assert [each["data"]["name"] for each in summary(tmp_path / "out")["scenes"]] == ["a.tif", "b.tif"]
     for name, image in zip(("1-a", "2-b"), scene.images, strict=True):
-        folder = tmp_path / "out" / "scenes" / name
+        folder = tmp_path / "out" / "by-image" / name
         assert image.error(superclique.Transform.load(folder / "transform.json").to_map) < 0.3
         assert {"corrected.tif", "matches.csv"} < names(folder)
 
@@ -200,13 +213,8 @@ def test_each_of_several_images_has_its_own_correction(tmp_path):
 def test_a_file_that_cannot_grow_leaves_earlier_results(job, tmp_path):
     folder = shutil.copytree(job.folder, tmp_path / "results")
     before = {path: path.read_bytes() for path in folder.iterdir()}
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, limits[1]))
-    try:
-        with pytest.raises(superclique.OutputError, match="too large"):
-            superclique.write_results(job.result, folder, overwrite=True)
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    with largest_file(100_000), pytest.raises(superclique.OutputError, match="too large"):
+        superclique.write_results(job.result, folder, overwrite=True)
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
 
 
@@ -216,3 +224,11 @@ def test_an_input_named_like_a_result_is_not_replaced(job, tmp_path):
     with pytest.raises(superclique.OutputError, match="is an input"):
         superclique.write_results(result, tmp_path, overwrite=True)
     assert names(tmp_path) == {"result.gpkg"}
+
+
+@pytest.mark.parametrize("suffix", ["geojson", "shp", "fgb", "kml", "csv"])
+def test_a_layer_that_loses_its_last_bytes_is_an_error(job, tmp_path, suffix):
+    lines = job.result.lines[["kind", "geometry"]]
+    write_layer(lines, tmp_path / f"a.{suffix}")
+    with largest_file((tmp_path / f"a.{suffix}").stat().st_size - 50), pytest.raises(OSError):
+        write_layer(lines, tmp_path / f"b.{suffix}")

@@ -4,6 +4,8 @@ A command is the function of the same name in its module. Those modules import t
 functions, so that `--help` loads nothing but click.
 """
 
+import atexit
+import gc
 from importlib import import_module
 
 import click
@@ -42,3 +44,7 @@ class LazyGroup(Group):
 @click.version_option(__version__, prog_name="superclique")
 def main() -> None:
     """Match lines in radar images to vector maps: which is which, how the image lies, what has changed."""
+    # The libraries make a million objects that live as long as the process. Searching those for garbage,
+    # while they load and again at exit, would take a fifth of a small job's time.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)

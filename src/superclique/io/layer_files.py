@@ -10,6 +10,7 @@ from pyogrio.errors import DataLayerError, DataSourceError
 from pyogrio.raw import detect_write_driver
 
 from ..errors import OutputError
+from .spreadsheet import write_csv
 
 _GEOPACKAGE_VERSION = "1.2"  # GDAL before 3.7, which many a QGIS has, warns of newer ones
 
@@ -27,15 +28,24 @@ def driver_for(path: Path) -> str:
 def write_layer(frame: pd.DataFrame, path: Path, **options: Any) -> None:
     """Write a frame without its index. GeoJSON is in degrees, as its standard asks, if the CRS is known."""
     driver = driver_for(path)
+    if driver == "CSV":
+        return write_csv(frame.to_wkt(rounding_precision=-1), path)
     if driver == "GPKG":
         options["dataset_options"] = {"VERSION": _GEOPACKAGE_VERSION}
     elif driver == "GeoJSON" and frame.crs:
         options["layer_options"] = {"RFC7946": "YES"}
-    elif driver == "CSV":
-        options["layer_options"] = {"GEOMETRY": "AS_WKT"}
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "'crs' was not provided")  # pixel coordinates have none
             pyogrio.write_dataframe(frame, path, driver=driver, **options)
+        if driver != "GPKG" and len(frame):
+            _check_complete(frame, path)
     except (DataSourceError, DataLayerError) as error:
         raise OutputError(f"cannot write {path.name}: {error}") from error
+
+
+def _check_complete(frame: pd.DataFrame, path: Path) -> None:
+    """Read a file back. But for a GeoPackage, GDAL does not report features lost as a file is closed."""
+    written = pyogrio.read_dataframe(path, layer=0)
+    if (written.count_coordinates() > 0).sum() < (frame.count_coordinates() > 0).sum():
+        raise OutputError(f"cannot write {path.name}: features were lost. Is the disk full?")

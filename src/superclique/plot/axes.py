@@ -1,11 +1,14 @@
 """A match drawn on matplotlib axes, for a notebook or a figure of one's own."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib import pyplot
 from matplotlib.axes import Axes
 
 from ..arrays import Floats
 from ..errors import InputError
+from ..segments.geometry import steps
 from .backdrop import read_backdrop
 from .palette import BACKGROUND, PENS
 from .view import MapView
@@ -51,7 +54,15 @@ def _draw_layers(ax: Axes, layers: dict[str, Floats]) -> None:
 
 
 def _draw_residuals(ax: Axes, view: MapView) -> None:
-    gain, pen = view.arrow_gain(), PENS["residual"]
+    (arrows, gain), pen = view.arrows(), PENS["residual"]
     label = f"{pen.label} \N{MULTIPLICATION SIGN} {gain:g}"
-    in_data_units = {"angles": "xy", "scale_units": "xy", "scale": 1 / gain}
-    ax.quiver(*view.residuals.reshape(-1, 4).T, color=pen.colour, label=label, zorder=3, **in_data_units)
+    in_data_units: dict[str, Any] = {"angles": "xy", "scale_units": "xy", "scale": 1}
+    ax.quiver(
+        *arrows[:, 0].T,
+        *steps(arrows).T,
+        color=pen.colour,
+        width=0.004,
+        label=label,
+        zorder=3,
+        **in_data_units,
+    )

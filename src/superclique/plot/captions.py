@@ -11,6 +11,10 @@ Summary = dict[str, Any]
 LISTED = ("matched", "missing", "new", "review", "unobserved")
 _WHOLE = 0.995  # a coverage that rounds to 100 %
 _LINE = 100  # characters
+_ADVICE = {
+    "ambiguous": "Tie points (--ties) or a smaller --max-shift can single out the right pose.",
+    "failed": "If the inputs show the same ground, try a larger --max-shift, --pose any, or tie points (--ties).",
+}
 
 
 @dataclass(frozen=True)
@@ -25,7 +29,7 @@ class Total:
     """How much has one status."""
 
     status: str
-    count: int
+    count: str
     length: str
     share: float  # of the length of all five
 
@@ -39,6 +43,7 @@ class Captions:
     reason: str
     facts: tuple[Fact, ...] = ()
     totals: tuple[Total, ...] = ()
+    advice: str = ""
 
 
 def captions_of(summary: Summary) -> Captions:
@@ -46,11 +51,16 @@ def captions_of(summary: Summary) -> Captions:
     verdict, reason = summary["verdict"], summary["reason"].rstrip(".") + "."
     reason = reason[0].upper() + reason[1:]
     if verdict != "registered":
-        return Captions(verdict, verdict.capitalize(), reason)
+        return Captions(verdict, verdict.capitalize(), reason, advice=_ADVICE[verdict])
     unit, lengths = summary["unit"], summary["lengths"]
     whole = sum(lengths.values()) or 1
     totals = tuple(
-        Total(status, summary["counts"][status], length_text(lengths[status], unit), lengths[status] / whole)
+        Total(
+            status,
+            count_text(summary["counts"][status], "line" if status == "new" else "feature"),
+            length_text(lengths[status], unit),
+            lengths[status] / whole,
+        )
         for status in LISTED
     )
     headline = "Registered in part" if summary["coverage"] < _WHOLE else "Registered"
@@ -98,16 +108,17 @@ def length_text(length: float | None, unit: str) -> str:
 def plain_lines(summary: Summary) -> str:
     """A few lines for a terminal."""
     captions = captions_of(summary)
-    lines = textwrap.wrap(f"{captions.headline}. {captions.reason}", _LINE, break_long_words=False)
-    lines += [f"  {fact.label:<17}{fact.value:>10}   {fact.detail}" for fact in captions.facts]
-    for total in captions.totals:
-        things = count_text(total.count, "line" if total.status == "new" else "feature")
-        lines.append(f"  {PENS[total.status].label:<17}{total.length:>10}   {things}")
-    for rival in summary["rivals"] if captions.verdict == "ambiguous" else ():
-        fact = pose_fact(rival, summary["unit"])
-        lines.append(f"  {'Rival pose':<17}{fact.value:>10}   {fact.detail}")
-    lines += [f"  {scene['data']['name']}: {scene['verdict']}" for scene in summary["scenes"]]
-    return "\n".join(lines)
+    rows = [(fact.label, fact.value, fact.detail) for fact in captions.facts]
+    rows += [(PENS[total.status].label, total.length, total.count) for total in captions.totals]
+    rivals = [pose_fact(rival, summary["unit"]) for rival in summary["rivals"]]
+    rows += [("Rival pose", fact.value, fact.detail) for fact in rivals]
+    width = max((len(value) for _, value, _ in rows), default=0)
+    return "\n".join(
+        textwrap.wrap(f"{captions.headline}. {captions.reason}", _LINE, break_long_words=False)
+        + [f"  {label:<18}{value:>{width}}   {detail}" for label, value, detail in rows]
+        + [f"  {scene['data']['name']}: {scene['verdict']}" for scene in summary["scenes"]]
+        + textwrap.wrap(captions.advice, _LINE, break_on_hyphens=False)
+    )
 
 
 def count_text(count: int, noun: str) -> str:

@@ -16,7 +16,7 @@ def summary_html(summary: Summary) -> str:
     for total in captions.totals:
         pen = PENS[total.status]
         label = f'<span style="color:{pen.colour}">&#9679;</span> {pen.label}'
-        rows.append(_row(label, total.length, f"{total.count:,}: {pen.meaning}"))
+        rows.append(_row(label, total.length, total.count))
     rows += [
         _row(escape(each["data"]["name"]), each["verdict"], each["reason"]) for each in summary["scenes"]
     ]

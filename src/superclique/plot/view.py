@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from ..io.rasters import Raster
 
 ARROW_SHARE = 0.04  # a typical residual arrow is drawn about this share of the scene long
+LONGEST_ARROW = 4.0  # typical ones; a wild block would otherwise cross the picture
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,14 +54,16 @@ class MapView:
         layers = {name: self.lines[self.status == code] for code, name in enumerate(STATUSES)}
         return layers | {"new": self.new}
 
-    def arrow_gain(self) -> float:
-        """The round factor by which residuals are drawn too long, so that they show."""
-        lengths = np.hypot(*self.residuals[:, 1].T)
+    def arrows(self) -> tuple[Floats, float]:
+        """The residuals as segments, and the round factor by which they are drawn too long to be seen."""
+        place, residual = self.residuals.transpose(1, 0, 2)
+        lengths = np.hypot(*residual.T)
         if not lengths.any():
-            return 1.0
-        extent = np.ptp(self.box, axis=0).max()
-        wanted = extent * min(ARROW_SHARE, 0.7 / np.sqrt(len(lengths)))
-        return max(round_down(wanted / np.sqrt(np.mean(lengths**2))), 1.0)
+            return np.stack([place, place], axis=1), 1.0
+        usual = np.ptp(self.box, axis=0).max() * min(ARROW_SHARE, 0.7 / np.sqrt(len(lengths)))
+        gain = max(round_down(usual / np.quantile(lengths[lengths > 0], 0.75)), 1.0)
+        excess = np.maximum(gain * lengths / (LONGEST_ARROW * usual), 1)
+        return np.stack([place, place + gain * residual / excess[:, None]], axis=1), gain
 
 
 def touching(segments: Floats, box: Floats) -> Mask:

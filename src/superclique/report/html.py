@@ -5,6 +5,7 @@ from typing import Any
 
 import jinja2
 import numpy as np
+from jinja2.utils import htmlsafe_json_dumps
 
 from ..arrays import Floats
 from ..io.tiles import Progress
@@ -16,10 +17,10 @@ from ..segments.geometry import bounds
 from .listing import CHIP, MOST_LISTED, Listing, cut_chips
 from .packing import pack_layer, pack_picture, pack_segments
 
-# Characters. With the list's 2 MB at most, they keep a report under 20 MB.
-OVERVIEW_BUDGET = 4_000_000
-CHIPS_BUDGET = 4_000_000
-LINES_BUDGET = 9_000_000
+# In characters. The lines get what the pictures and the list leave, and a report stays under 20 MB.
+SCENE_BUDGET = 18_000_000
+OVERVIEW_BUDGET = 4_500_000
+CHIPS_BUDGET = 4_500_000
 
 _MARGIN = 0.15  # the map is shown this share of the data's extent around it
 _DRIFT_NODES = 24, 256  # the fewest and most across the grid that takes "after" back to "before"
@@ -38,14 +39,16 @@ def render_report(
         loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     pages.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    pages.globals |= {name: getattr(captions, name) for name in ("count_text", "length_text", "pose_fact")}
+    pages.globals |= {"length_text": captions.length_text, "pose_fact": captions.pose_fact}
     pictures = _pictures(listing, backdrop, progress)
+    box = view.box + _MARGIN * np.ptp(view.box, axis=0).max() * np.array([[-1], [1]])
+    scene = _scene(view, listing) | pictures | {"drift": _drift(view, box)}
+    scene["layers"] = _layers(view, box, SCENE_BUDGET - len(htmlsafe_json_dumps(scene)))
     return pages.get_template("report.html").render(
         summary=summary,
         captions=captions.captions_of(summary),
-        scene=_scene(view, listing) | pictures,
+        scene=scene,
         colours=VERDICT_COLOURS,
-        gain=view.arrow_gain(),
         north=None if view.north is None else np.degrees(np.arctan2(view.north[0], -view.north[1])),
         most_listed=MOST_LISTED,
         source=lambda name: loader.get_source(pages, name)[0],
@@ -53,18 +56,16 @@ def render_report(
 
 
 def _scene(view: MapView, listing: Listing) -> dict[str, Any]:
-    """What the page's scripts draw, but for the pictures."""
-    box = view.box + _MARGIN * np.ptp(view.box, axis=0).max() * np.array([[-1], [1]])
-    place, residual = view.residuals.transpose(1, 0, 2)
+    """What the page's scripts draw, but for the pictures and the map."""
+    arrows, gain = view.arrows()
     return {
         "box": view.box.ravel().tolist(),
         "unit": view.unit,
         "ground": view.ground,
         "background": BACKGROUND,
         "pens": {name: asdict(pen) for name, pen in PENS.items()},
-        "layers": _layers(view, box),
-        "drift": _drift(view, box),
-        "residuals": pack_segments(np.stack([place, place + view.arrow_gain() * residual], axis=1)),
+        "residuals": pack_segments(arrows),
+        "gain": gain,
         "items": listing.items,
         "outlines": pack_segments(listing.outlines),
     }
@@ -81,14 +82,14 @@ def _pictures(listing: Listing, backdrop: Backdrop | None, progress: Progress | 
     return {"overview": overview, "factor": backdrop.factor, "atlas": atlas, "chipSize": CHIP}
 
 
-def _layers(view: MapView, box: Floats) -> list[dict[str, Any]]:
+def _layers(view: MapView, box: Floats, budget: int) -> list[dict[str, Any]]:
     """The lines of each pen, in drawing order. Small layers are whole; large ones share what is left."""
     layers = {name: lines[touching(lines, box)] for name, lines in view.map_layers().items()}
     layers[view.data_pen] = view.data
     # An image's own lines are hidden at first, so they come last in the queue.
     optional = ["found"] if view.raster and len(view.lines) else []
     queue = sorted(layers.keys() - optional, key=lambda name: (len(layers[name]), name))
-    packed, left = {}, LINES_BUDGET
+    packed, left = {}, budget
     for place, name in enumerate(queue + optional):
         packed[name] = pack_layer(layers[name], max(left, 0) // max(len(queue) - place, 1))
         packed[name] |= {

@@ -10,6 +10,7 @@ import pandas as pd
 from ..io.geopackage import StyledLayer, storable, write_geopackage
 from ..io.layer_files import driver_for, write_layer
 from ..io.styles import Style, Symbol
+from ..maps.control import links_of
 from ..plot.palette import KIND_COLOURS, PENS, STATUSES, VERDICT_COLOURS
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ def layers_of(result: "MatchResult") -> Iterator[StyledLayer]:
         new = _with_ids(result.new, "new_id")
         yield StyledLayer("new", "Lines that the map lacks", new, Style({"": _symbol("new")}))
         link = Style({"": Symbol("Link", _GREY, 1, arrow=True)})
-        yield StyledLayer("links", "From the data to the map, for each pair", result.links, link)
+        yield StyledLayer("links", "From the data to the map, for each pair", links_of(result), link)
         arrows = Style({"": _symbol("residual", arrow=True)})
         yield StyledLayer("residuals", "The error left in each held-out block", result.controls, arrows)
         if len(result.coverage):

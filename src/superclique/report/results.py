@@ -22,6 +22,7 @@ from .listing import list_changes
 if TYPE_CHECKING:
     from ..maps.result import MatchResult
 
+BY_IMAGE = "by-image"
 NAMES = (
     "report.html",
     "overlay.png",
@@ -31,10 +32,11 @@ NAMES = (
     "corrected.vrt",
     "corrected.points",
     "corrected.tif",
-    "scenes",
+    BY_IMAGE,
     "summary.json",  # the last to arrive, so it marks a complete result
 )
-_STAGE, _STEPS = "writing results", 4
+_STAGE = "writing results"
+_DECIMALS = 5  # in matches.csv
 
 
 def check_results_folder(folder: PathLike, *, overwrite: bool, inputs: Iterable[PathLike]) -> None:
@@ -56,7 +58,7 @@ def write_results(
 
     Every result has `report.html`, `overlay.png`, `result.gpkg`, `matches.csv` and `summary.json`. A
     registered one adds `transform.json`, and for an image `corrected.vrt` and `corrected.points`; with
-    `resample`, also `corrected.tif`. Of several images, each has its own under `scenes/`.
+    `resample`, also `corrected.tif`. Of several images, each has its own under `by-image/`.
 
     Raises:
         OutputError: The folder holds earlier results and `overwrite` is not set, a file would replace
@@ -64,19 +66,20 @@ def write_results(
     """
     if resample and result.raster is None:
         raise InputError("Only an image can be resampled. Move lines onto the map with `superclique apply`.")
-    summary, progress = result.summary(), progress or (lambda *_: None)
+    progress = progress or (lambda *_: None)
+    progress("judging changes", 0, 1)
+    summary = result.summary()
     with whole_folder(folder, NAMES, overwrite=overwrite, inputs=_input_files(summary)) as stage:
         _write_pictures(result, summary, stage, progress)
-        progress(_STAGE, 1, _STEPS)
+        progress(_STAGE, 0, 2)
         write_geopackage(stage / "result.gpkg", layers_of(result))
-        progress(_STAGE, 3, _STEPS)
+        progress(_STAGE, 1, 2)
         _write_scene(result, stage, resample and not result.scenes, progress)
-        for number, scene in enumerate(result.scenes, 1):
-            name = f"{number}-{Path(summary['scenes'][number - 1]['data']['name']).stem}"
-            (stage / "scenes" / name).mkdir(parents=True)
-            _write_scene(scene, stage / "scenes" / name, resample, progress)
+        for number, (scene, described) in enumerate(zip(result.scenes, summary["scenes"], strict=True), 1):
+            own = stage / BY_IMAGE / f"{number}-{Path(described['data']['name']).stem}"
+            own.mkdir(parents=True)
+            _write_scene(scene, own, resample, progress)
         (stage / "summary.json").write_text(json.dumps(summary, indent=2, allow_nan=False) + "\n")
-        progress(_STAGE, _STEPS, _STEPS)
         return [Path(folder, name) for name in NAMES if (stage / name).exists()]
 
 
@@ -91,7 +94,8 @@ def _write_pictures(result: "MatchResult", summary: dict[str, Any], folder: Path
 
 def _write_scene(result: "MatchResult", folder: Path, resample: bool, progress: Progress) -> None:
     """The pairs of one scene, and its correction if it has one."""
-    write_csv(result.pairs, folder / "matches.csv")
+    measures = result.pairs.columns.drop(["data_id", "map_id"])
+    write_csv(result.pairs.round(dict.fromkeys(measures, _DECIMALS)), folder / "matches.csv")
     if result.verdict != "registered":
         return
     result.transform.save(folder / "transform.json")

@@ -85,7 +85,7 @@ function paintDots({ context, width, height }, layers) {
 function paintLayers(surface, layers) {
   const count = layers.reduce((sum, { lines }) => sum + lines.length / 4, 0);
   if (count > MOST_STROKES) return paintDots(surface, layers);
-  const weight = Math.min(Math.max(Math.sqrt(1200 / count), 0.35), 1.25);
+  const weight = Math.min(Math.max(Math.sqrt(1200 / count), 0.55), 1.3);
   for (const { lines, pen } of layers) paintStrokes(surface, lines, pen.colour, weight * pen.width);
 }
 
