@@ -30,8 +30,12 @@ def register_scene(scene: Scene, search: Search) -> Registration:
     """Find poses, try them on held-out lines, fit the best, and look for reasons to doubt it."""
     if not len(scene.data):
         return Registration("failed", "the data shows no lines")
-    starts = starting_poses(scene, search)
-    trials = _ranked(scene, starts.warps, starts.pose, search)
+    trials: list[Trial] = []
+    starts = Starts([], 0.0, "shift")
+    for starts in starting_poses(scene, search):
+        trials = _ranked(scene, trials + _tried(scene, starts.warps, starts.pose, search), search)
+        if trials and _convinces((trials[0], trials[0].evidence - starts.cost - ENOUGH)):
+            break
     best, evidence = _best_proof(scene, trials, starts, search)
     if best is None or evidence < ENOUGH:
         return Registration("failed", _nothing_found(search), best and best.warp, max(evidence, 0.0))
@@ -47,14 +51,18 @@ def register_scene(scene: Scene, search: Search) -> Registration:
         distant = [
             t for t in trials if distance_between(scene, t.warp, fit.warp) > ballot.cell * ballot.radius
         ]
-        rivals = _rivals(scene, _ranked(scene, echoes(scene, fit.warp, search), "shift", search), search)
+        rivals = _rivals(
+            scene,
+            _ranked(scene, _tried(scene, echoes(scene, fit.warp, search), "shift", search), search),
+            search,
+        )
         rivals += _rivals(scene, [best, *distant], search)
     else:
         rivals = _rivals(scene, trials, search)
     reason = "the map repeats itself, and other poses fit about as well"
     if not rivals and best.crosswise < _ENOUGH_CROSSWISE:
         slides = [Warp.shift(way * scene.spacing / 2 * best.main_direction) for way in (-1, 1)]
-        rivals = _ranked(scene, [best.warp.then(slide.matrix) for slide in slides], "shift", search)
+        rivals = _tried(scene, [best.warp.then(slide.matrix) for slide in slides], "shift", search)
         reason = (
             f"the lines that agree all run one way, so the shift along them is open, even past {search.limit}"
         )
@@ -65,9 +73,12 @@ def register_scene(scene: Scene, search: Search) -> Registration:
     return replace(found, reason=reason, held_out=held_out)
 
 
-def _ranked(scene: Scene, warps: list[Warp], pose: Pose, search: Search) -> list[Trial]:
-    """The trials of these poses, best first. One beyond the limit leads only if it has no rival within."""
-    trials = [try_pose(scene, warp, first_noise(scene, search, warp), pose) for warp in warps]
+def _tried(scene: Scene, warps: list[Warp], pose: Pose, search: Search) -> list[Trial]:
+    return [try_pose(scene, warp, first_noise(scene, search, warp), pose) for warp in warps]
+
+
+def _ranked(scene: Scene, trials: list[Trial], search: Search) -> list[Trial]:
+    """The trials, best first. One beyond the limit leads only if it has no rival within."""
     return sorted(
         trials, key=lambda t: -t.evidence * (1 if within_limit(scene, t.warp, search) else _RIVAL_SHARE)
     )
@@ -79,8 +90,8 @@ def _best_proof(
     """The best rigid trial, or a bent one if that does not convince; and its evidence beyond the search."""
     proofs = [(trial, trial.evidence - starts.cost) for trial in trials[:1]]
     if not any(map(_convinces, proofs)):
-        # Votes around the data's own place have seen nothing of the held-out half, and so cost nothing.
-        bases = [(Warp(), 0.0)] if starts.local else [(trial.warp, starts.cost) for trial in trials[:1]]
+        # Votes around a pose that was given have seen nothing of the held-out half, and so cost nothing.
+        bases = [(starts.prior, 0.0)] if starts.prior else [(trial.warp, starts.cost) for trial in trials[:1]]
         proofs += [
             (bent, bent.evidence - cost) for base, cost in bases for bent in _bent_trials(scene, base, search)
         ]

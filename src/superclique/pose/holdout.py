@@ -22,6 +22,7 @@ _FIRST_BLOCKS = 3.4  # the length of the first bends that are tried
 _LENGTH_STEP = 1.5
 _AMPLITUDE_STEP = 2.5
 _WORTHWHILE = 0.2  # the least gain for which a suppler warp is taken: a chi-square of about two
+_WORTHWHILE_SHARE = 0.012  # of the loss: bends that explain less are far below the noise
 _OUTLIER_CHI_SQUARE = 8.0
 _MOST_PROBES = 5000
 
@@ -72,7 +73,8 @@ class _Folds:
         gain = self.losses(stiff) - self.losses(supple)
         # As in Schwarz's criterion, more data must clear a higher bar, in standard errors.
         significant = np.sqrt(0.7 * np.log(len(gain) + 1))
-        return bool(gain.sum() > significant * gain.std() * np.sqrt(len(gain)) + _WORTHWHILE)
+        worthwhile = max(_WORTHWHILE, _WORTHWHILE_SHARE * self.loss(stiff))
+        return bool(gain.sum() > significant * gain.std() * np.sqrt(len(gain)) + worthwhile)
 
 
 def _deal(offsets: Offsets, start: Warp, side: float) -> _Folds:
@@ -204,8 +206,9 @@ def _sums(offsets: Offsets, residual: Floats, group: Ints) -> tuple[Floats, Floa
 
 
 def _shift(pull: Floats, precision: Floats, damping: float) -> Floats:
-    """The least-squares shift, damped along a direction that the lines leave open."""
-    ridge = damping * np.einsum("...ii->...", precision)[..., None, None] * np.eye(2)
+    """The least-squares shift, damped where the lines are faint or leave a direction open."""
+    total = np.einsum("...ii->...", precision)
+    ridge = damping * np.maximum(total, np.median(total))[..., None, None] * np.eye(2)
     return np.linalg.solve(precision + ridge, pull[..., None])[..., 0]
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from ...arrays import Floats
 from ...errors import LimitError
 from ...pose.warp import Warp
-from ...segments.geometry import bounds, lengths, middles, thinned, typical_length, within
+from ...segments.geometry import middles, spacing_of, thinned, typical_length, within
 from ...segments.grid import SegmentGrid, crowding, grid_of
 
 MOST_CROWDED = 2000  # segments that cross one cell of about their own length
@@ -53,7 +53,7 @@ def scene_of(data: Floats, model: Floats) -> Scene:
         some = thinned(data, 10 * MOST_CROWDED)
         _check_crowding("data", (crowding(grid_of(some)) - _EVEN_CROWDING) * len(data) / len(some))
     length = typical_length(model)
-    spacing = _spacing(model, 3 * length)
+    spacing = spacing_of(model)
     return Scene(data, grid, spacing, grain=np.sqrt(spacing * length) / 10)
 
 
@@ -63,13 +63,3 @@ def _check_crowding(side: str, crowd: float) -> None:
             f"The {side} has more than {MOST_CROWDED:,} lines on top of one another, which no match can "
             "tell apart. Remove the copies, or check the coordinates."
         )
-
-
-def _spacing(model: Floats, side: float) -> float:
-    """Twice the area over the length of line, counting only the squares of `side` that hold some."""
-    low, high = bounds(model)
-    place = ((middles(model) - low) / side).astype(np.int64)
-    squares = place[:, 1] * (int((high[0] - low[0]) / side) + 1) + place[:, 0]
-    # Canonical order keeps neighbours together, so few squares are left to sort.
-    area = len(np.unique(squares[np.diff(squares, prepend=-1) != 0])) * side**2
-    return 2 * min(area, np.maximum(high - low, side).prod()) / lengths(model).sum()

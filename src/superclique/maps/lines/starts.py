@@ -1,5 +1,6 @@
 """The rigid poses that are worth a trial, and what it cost to find them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,56 +9,56 @@ from ...arrays import Floats
 from ...pose.fit import Pose, Stiffness, fit_warp
 from ...pose.offsets import Offsets
 from ...pose.warp import Warp
+from ...segments.search.poses import search_poses
 from ...segments.votes import Ballot, pooled_peaks
 from ..registration import Search
 from .scene import Scene
 from .tolerance import vote_cell
 
-MOST_POSES = 8
-_LEAST_RADIUS, _WIDEST_RADIUS = 24, 400  # cells
+_MOST_WITHIN, _MOST_BEYOND = 6, 2  # poses, inside the limit and outside it
+_LEAST_RADIUS, _ECHO_RADIUS, _WIDEST_RADIUS = 24, 48, 400  # cells
 _LOOK_BEYOND = 1.5  # a true pose just past the limit must be seen, or its echoes within would pass
 _WORTH_A_TRIAL = 0.55  # of the best peak's height
+_FEWEST_FOR_AFFINE = 150  # segments on each side
 
 
 @dataclass(frozen=True, eq=False)
 class Starts:
-    """Poses, best first. `cost` is the log of the number of poses that could have been found."""
+    """Poses, best first. `cost` is the log of the number of poses that have been looked at so far."""
 
     warps: list[Warp]
     cost: float
     pose: Pose  # what a trial may correct
-    local: bool  # whether the data lay near the map as given
+    prior: Warp | None = None  # how the data was known to lie before any search, if it was
 
 
-def starting_poses(scene: Scene, search: Search) -> Starts:
-    if search.ties is not None:
-        tied = through_ties(search.ties)
-        return _shifted(
-            scene, tied, _LEAST_RADIUS * 2, search, "affine" if len(search.ties) > 2 else "similarity"
-        )
-    radius = _LOOK_BEYOND * search.reach / vote_cell(scene, search, Warp())
-    if not search.any_pose and radius <= _WIDEST_RADIUS:
-        return _shifted(scene, Warp(), max(int(radius) + 2, _LEAST_RADIUS), search, "shift")
-    from ...pose.search import search_poses
-
-    found = search_poses(scene.data, scene.model, similarity=search.any_pose)
-    raise NotImplementedError(found)
+def starting_poses(scene: Scene, search: Search) -> Iterator[Starts]:
+    """Batches of poses, from the likeliest search to the widest."""
+    turned: Pose = "affine" if min(len(scene.data), len(scene.model)) >= _FEWEST_FOR_AFFINE else "similarity"
+    prior = Warp() if search.ties is None else through_ties(search.ties)
+    radius = _LOOK_BEYOND * search.reach / vote_cell(scene, search, prior)
+    if search.ties is not None or (radius <= _WIDEST_RADIUS and not search.any_pose):
+        radius = int(np.clip(radius + 2, _LEAST_RADIUS, _WIDEST_RADIUS))
+        pose = "shift" if search.ties is None else turned
+        yield Starts(_voted(scene, prior, radius, search), 2 * np.log(2 * radius + 1), pose, prior)
+        return
+    for found in search_poses(scene.data, scene.model, similarity=search.any_pose):
+        yield Starts(found.warps, found.cost, turned if search.any_pose else "shift")
 
 
 def echoes(scene: Scene, warp: Warp, search: Search) -> list[Warp]:
-    """`warp` shifted to each other place nearby where the map looks much the same."""
-    return _shifted(scene, warp, 2 * _LEAST_RADIUS, search, "shift").warps
+    """`warp`, and its copies at the other places nearby where the map looks much the same."""
+    return _voted(scene, warp, _ECHO_RADIUS, search)
 
 
-def _shifted(scene: Scene, base: Warp, radius: int, search: Search, pose: Pose) -> Starts:
+def _voted(scene: Scene, base: Warp, radius: int, search: Search) -> list[Warp]:
     ballot = Ballot(vote_cell(scene, search, base), radius)
     voters = base(scene.under(base, ballot.cell * radius).sample().data)
     shifts, heights = pooled_peaks(voters, scene.grid, ballot)
-    warps = [
-        base.then(Warp.shift(shift).matrix)
-        for shift in shifts[heights >= _WORTH_A_TRIAL * heights[:1]][:MOST_POSES]
-    ]
-    return Starts(warps, 2 * np.log(ballot.size), pose, local=pose == "shift")
+    shifts = shifts[heights >= _WORTH_A_TRIAL * heights[:1]]
+    allowed = search.allows(shifts * 0.9)
+    shifts = np.concatenate([shifts[allowed][:_MOST_WITHIN], shifts[~allowed][:_MOST_BEYOND]])
+    return [base.then(Warp.shift(shift).matrix) for shift in shifts]
 
 
 def through_ties(ties: Floats) -> Warp:
