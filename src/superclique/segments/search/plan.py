@@ -2,8 +2,7 @@
 
 A sweep turns a disc of the smaller side's lines through every angle, at a few scales, over one level of
 the larger side. The disc is a fixed number of cells wide, which fixes the steps of angle and scale. So on
-a coarse level it spans much ground and costs little, and on a fine one it finds a small chip. Sweeps are
-ordered by their work over their chance of holding the answer.
+a coarse level it spans much ground and costs little, and on a fine one it finds a small chip.
 """
 
 from collections.abc import Iterator
@@ -20,12 +19,15 @@ _STEP = 1.4  # cells by which the disc's rim moves from one angle or scale to th
 _POINTS = 160
 _SHIFT_RADIUS, _SHIFT_POINTS = 60, 640  # without turns, only the bending of the ground limits the disc
 _SCALE_RANGE = np.log(6)  # either way from the ratio of the sides' typical lengths
-_SCALE_SPREAD = 0.5  # the logarithm of the true scale is usually this near to a guess
+# How far the logarithm of the scale usually is from two guesses: that the sides' lines are alike in
+# length, and that they cover the same ground.
+_ALIKE_SPREAD, _AS_LARGE_SPREAD = 0.4, 0.2
 _SCALES_IN_A_SWEEP = 6
 _OVERSIZE = 1.15  # how much larger than the target a probe's side may be, so that the two roles overlap
-_OFF_CENTRE_CHANCE = 0.15  # that a quarter's disc finds what the central one did not
-_OVERHEAD = 1e9  # of any sweep, in additions
-_BUDGET = 4e11  # additions in all
+_IN_PARTS = 1.5  # a side this much wider than the disc is also tried from the middle of each quarter
+_CENTRAL, _OFF_CENTRE = 0.8, 0.3  # the chance that a full disc finds the pose
+_OVERHEAD = 2e9  # of any sweep, in additions
+_BUDGET = 3e11  # additions in all
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +67,13 @@ class Sweep:
     def work(self) -> float:
         return self.poses * _POINTS + _OVERHEAD
 
+    def chance(self, log_scale: Floats) -> Floats:
+        """Roughly how likely the sweep is to find the pose, for each logarithm of the true scale."""
+        low, high = np.log(self.scales[[0, -1]])
+        covered = np.abs(log_scale - (low + high) / 2) < (high - low + _STEP / _RADIUS) / 2
+        filled = np.minimum(self.probe.radius * np.exp(log_scale) / self.level.cell / _RADIUS, 1)
+        return covered * filled**3 * (_CENTRAL if self.centre == self.probe.centres[0] else _OFF_CENTRE)
+
     def _angles(self, scale: float) -> int:
         return int(np.ceil(2 * np.pi / _step(self.probe, self.level, scale))) if self.turns else 1
 
@@ -76,16 +85,26 @@ def shift_sweeps(data: Side, model: Side) -> list[Sweep]:
     return sweeps if probe.radius > sweeps[0].radius(1) else sweeps[:1]
 
 
-def similarity_sweeps(data: Side, model: Side) -> list[Sweep]:
-    """The sweeps for an unknown similarity, as many as the budget allows."""
-    rated = [*_rated_sweeps(data, model), *_rated_sweeps(model, data)]
-    sweeps = [sweep for sweep, _ in sorted(rated, key=lambda pair: pair[0].work / pair[1])]
-    spent = np.cumsum([sweep.work for sweep in sweeps])
-    return sweeps[: max(int(np.searchsorted(spent, _BUDGET)), 1)]
+def similarity_sweeps(data: Side, model: Side) -> Iterator[Sweep]:
+    """The sweeps for an unknown similarity, as many as the budget allows.
+
+    Next is always the sweep with the best chance for its work, given that those before it found nothing.
+    """
+    sweeps = [*_possible_sweeps(data, model), *_possible_sweeps(model, data)]
+    alike, as_large = np.log(model.length / data.length), np.log(model.radius / data.radius)
+    scale = alike + np.linspace(-_SCALE_RANGE, _SCALE_RANGE, 200)
+    belief = _bell(scale - alike, _ALIKE_SPREAD) + _bell(scale - as_large, _AS_LARGE_SPREAD)
+    finds = np.array([sweep.chance(scale if sweep.probe is data else -scale) for sweep in sweeps])
+    work, spent = np.array([sweep.work for sweep in sweeps]), 0.0
+    while spent < _BUDGET and finds.any():
+        best = int(np.argmax(finds @ belief / work))
+        yield sweeps[best]
+        belief, spent = belief * (1 - finds[best]), spent + work[best]
+        finds[best] = 0
 
 
-def _rated_sweeps(probe: Side, target: Side) -> Iterator[tuple[Sweep, float]]:
-    """Each sweep in which `probe` is the smaller side, and its chance of holding the answer."""
+def _possible_sweeps(probe: Side, target: Side) -> Iterator[Sweep]:
+    """Each sweep in which `probe` is the smaller side."""
     alike, as_large = target.length / probe.length, target.radius / probe.radius
     for level in target.levels:
         scales = [max(alike / np.exp(_SCALE_RANGE), _LEAST_RADIUS * level.cell / probe.radius)]
@@ -93,14 +112,14 @@ def _rated_sweeps(probe: Side, target: Side) -> Iterator[tuple[Sweep, float]]:
             scales.append(scales[-1] * np.exp(_step(probe, level, scales[-1])))
         for first in range(0, len(scales) - 1, _SCALES_IN_A_SWEEP):
             some = np.array(scales[first : first + _SCALES_IN_A_SWEEP])
-            cells = probe.radius * some.mean() / level.cell
-            likely = 1 / (1 + (np.log(some / alike) / _SCALE_SPREAD) ** 2) ** 2
-            chance = likely.sum() * _step(probe, level, some.mean()) * min(cells / _RADIUS, 1) ** 4
-            for k, centre in enumerate(probe.centres if cells > 1.5 * _RADIUS else probe.centres[:1]):
-                yield (
-                    Sweep(probe, centre, target, level, some, True),
-                    chance * (_OFF_CENTRE_CHANCE if k else 1),
-                )
+            in_parts = probe.radius * some.mean() > _IN_PARTS * _RADIUS * level.cell
+            for centre in probe.centres if in_parts else probe.centres[:1]:
+                yield Sweep(probe, centre, target, level, some, turns=True)
+
+
+def _bell(offset: Floats, spread: float) -> Floats:
+    """A density with long tails."""
+    return 1 / (1 + (offset / spread) ** 2) / spread
 
 
 def _step(probe: Side, level: Level, scale: float) -> float:

@@ -59,10 +59,10 @@ class Side:
         self._lengths, self._ends = lengths(self.lines), self.lines @ [1, 1j]
 
         places = middles(thinned(segments, 4096)) @ [1, 1j]
-        centre = _median(places)
+        centre = _central(places)
         self.radius = float(np.quantile(np.abs(places - centre), 0.9)) + self.length / 2
         quarters = [places[(np.angle(places - centre) // (np.pi / 2)) % 4 == k] for k in range(4)]
-        self.centres = [centre] + [_median(quarter) for quarter in quarters if len(quarter)]
+        self.centres = [centre] + [_central(quarter) for quarter in quarters if len(quarter)]
 
     @cached_property
     def levels(self) -> list[Level]:
@@ -88,5 +88,6 @@ class Side:
         return Probe(start[line] + along * direction[line], direction[line])
 
 
-def _median(places: Points) -> complex:
-    return complex(np.median(places.real), np.median(places.imag))
+def _central(places: Points) -> complex:
+    """The place nearest to the median, which may itself lie on empty ground."""
+    return complex(places[np.abs(places - np.median(places.real) - 1j * np.median(places.imag)).argmin()])
