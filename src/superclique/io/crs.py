@@ -95,9 +95,7 @@ def metres_per_step(places: Floats, crs: str) -> Floats:
     bearing, _, distance = ellipsoid.inv(*origin.T, *degrees[1:].T)
     if not np.isfinite(distance).all():
         x, y = places[0]
-        raise CRSError(
-            f"({x:.0f}, {y:.0f}) is no place on Earth in {system(crs).name}. Is that the true CRS?"
-        )
+        raise CRSError(f"({x:.0f}, {y:.0f}) is no place on Earth in {system(crs).name}. Is the CRS right?")
     return distance * np.array([np.sin(np.radians(bearing)), np.cos(np.radians(bearing))])
 
 
