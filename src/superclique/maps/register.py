@@ -42,7 +42,8 @@ def register_scene(scene: Scene, search: Search) -> Registration:
 
     fit, held_out, coverage = best_fit(scene, best.warp, search)
     found = Registration("registered", "", fit.warp, evidence, (), fit.stiffness, fit.noise.ends, coverage)
-    if not within_limit(scene, fit.warp, search):
+    open_along = best.main_direction if best.crosswise < _ENOUGH_CROSSWISE else None
+    if not within_limit(scene, fit.warp, search, open_along):
         return replace(found, verdict="failed", reason=f"the lines agree at a shift beyond {search.limit}")
 
     if best.warp.spline or is_steep(scene, fit, search):
@@ -60,8 +61,8 @@ def register_scene(scene: Scene, search: Search) -> Registration:
     else:
         rivals = _rivals(scene, trials, search)
     reason = "the map repeats itself, and other poses fit about as well"
-    if not rivals and best.crosswise < _ENOUGH_CROSSWISE:
-        slides = [Warp.shift(way * scene.spacing / 2 * best.main_direction) for way in (-1, 1)]
+    if not rivals and open_along is not None:
+        slides = [Warp.shift(way * scene.spacing / 2 * open_along) for way in (-1, 1)]
         rivals = _tried(scene, [best.warp.then(slide.matrix) for slide in slides], "shift", search)
         reason = (
             f"the lines that agree all run one way, so the shift along them is open, even past {search.limit}"

@@ -54,7 +54,7 @@ def scene_of(data: Floats, model: Floats) -> Scene:
         _check_crowding("data", (crowding(grid_of(some)) - _EVEN_CROWDING) * len(data) / len(some))
     length = typical_length(model)
     spacing = spacing_of(model)
-    return Scene(data, grid, spacing, grain=np.sqrt(spacing * length) / 10)
+    return Scene(data, grid, spacing, grain=np.sqrt(spacing * min(length, spacing)) / 10)
 
 
 def _check_crowding(side: str, crowd: float) -> None:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ...arrays import Floats
 from ...pose.warp import Warp
 from ...segments.geometry import middles, thinned
 from ..registration import Search
@@ -25,12 +26,17 @@ def first_noise(scene: Scene, search: Search, warp: Warp) -> Noise:
     return Noise(0.6 * cell, 0.9 * cell)
 
 
-def within_limit(scene: Scene, warp: Warp, search: Search) -> bool:
-    """Whether the data's median shift is within the user's limit, give or take what noise allows."""
+def within_limit(scene: Scene, warp: Warp, search: Search, open_along: Floats | None = None) -> bool:
+    """Whether the data's median shift is within the user's limit, give or take what noise allows.
+
+    The part of the shift along the unit vector `open_along` is not known, and does not count.
+    """
     if search.turns or np.isinf(search.reach):
         return True
     places = middles(thinned(scene.data, _PLACES))
     shift = np.median(warp(places) - places, axis=0)
+    if open_along is not None:
+        shift -= (shift @ open_along) * open_along
     slack = vote_cell(scene, search, warp) / 4
     return bool(np.hypot(*shift) <= slack or search.allows(shift * (1 - slack / np.hypot(*shift))))
 
