@@ -24,3 +24,7 @@ from .points.result import PointMatch as PointMatch
 from .radar.peaks import scattering_peaks as scattering_peaks
 from .report.results import write_results as write_results
 from .report.batch import match_batch as match_batch
+from .engine.problem import Settings as Settings
+from .graphs.match import match_graphs as match_graphs
+from .graphs.result import GraphMatch as GraphMatch
+from .graphs.segments import segment_graph as segment_graph

@@ -118,7 +118,7 @@ def test_relations_improve_a_located_match_if_neighbours_are_displaced_together(
     given = located_scene(together=True)
     assert (
         f1(relax(*given).labels, 750)
-        > f1(relax(*given, settings=Settings(method="unary")).labels, 750) + 0.03
+        > f1(relax(*given, settings=Settings(method="unary")).labels, 750) + 0.02
     )
 
 

@@ -9,7 +9,7 @@ diagonal, collinear points form a chain, and of coincident points only one is an
 import numpy as np
 
 from ..arrays import Floats, Ints, Mask
-from ..compute import in_chunks, kernel
+from ..compute import in_chunks, inlined, kernel
 from .spatial import LEAF_SIZE, STACK_SIZE, BoxTree, gap_squared, push_children
 
 # The first square's size, in extents of the points. Only slivers along the hull reach further.
@@ -46,7 +46,7 @@ def _rings(start: int, stop: int, tree: BoxTree, nodes: Ints, kept: Mask) -> tup
     return counts, neighbours[:filled]
 
 
-@kernel
+@inlined
 def _cell(tree: BoxTree, node: int, kept: Mask, corner: Floats, owner: Ints, stack: Ints) -> int:
     """Build a node's cell about the origin, and count its sides. Side `s` starts at `corner[s]`."""
     xy, order, box = tree
@@ -77,7 +77,7 @@ def _cell(tree: BoxTree, node: int, kept: Mask, corner: Floats, owner: Ints, sta
     return sides
 
 
-@kernel
+@inlined
 def _cut(corner: Floats, owner: Ints, sides: int, x: float, y: float, point: int) -> int:
     """Cut the cell by the bisector between the origin and (x, y). The arrays' second half is work space."""
     half = (x * x + y * y) / 2

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Floats, Ints
-from ..compute import kernel
+from ..compute import inlined
 
 # Longer rings count as unordered. They hardly occur in a planar grouping, and the ring sum's cost is cubic.
 LONGEST_RING = 20
@@ -31,7 +31,7 @@ class Hits(NamedTuple):
     ratio: Floats
 
 
-@kernel
+@inlined
 def dictionary_sum(
     hits: Hits, count: int, degrees: tuple[int, int], error: float, ordered: bool, work: Floats
 ) -> tuple[float, float]:
@@ -58,7 +58,7 @@ def dictionary_sum(
     return slots * np.log(error) + log_scale + np.log(total), agreeing / total
 
 
-@kernel
+@inlined
 def _add_unordered_terms(
     hits: Hits, count: int, degrees: tuple[int, int], odds: float, terms: Floats
 ) -> float:
@@ -82,7 +82,7 @@ def _add_unordered_terms(
     return log_scale
 
 
-@kernel
+@inlined
 def _add_ring_terms(
     hits: Hits, count: int, degrees: tuple[int, int], odds: float, terms: Floats, chains: Floats
 ) -> None:

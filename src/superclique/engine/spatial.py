@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Floats, Ints, Mask
-from ..compute import in_chunks, kernel
+from ..compute import in_chunks, inlined, kernel
 
 LEAF_SIZE = 8
 # A depth-first search holds one box for each level of the tree.
@@ -77,7 +77,7 @@ def _fill_boxes(tree: BoxTree) -> None:
             box[parent, axis + 2] = max(box[2 * parent, axis + 2], box[2 * parent + 1, axis + 2])
 
 
-@kernel
+@inlined
 def gap_squared(box: Floats, index: int, x: float, y: float) -> float:
     """The squared distance from a place to a box."""
     across = max(box[index, 0] - x, x - box[index, 2], 0.0)
@@ -85,7 +85,7 @@ def gap_squared(box: Floats, index: int, x: float, y: float) -> float:
     return across * across + along * along
 
 
-@kernel
+@inlined
 def push_children(box: Floats, parent: int, x: float, y: float, stack: Ints, top: int) -> int:
     """Stack a box's children so that the nearer comes off first, and return the stack's new height."""
     nearer = int(gap_squared(box, 2 * parent + 1, x, y) < gap_squared(box, 2 * parent, x, y))
@@ -113,7 +113,7 @@ def _nearest(
         search(tree, places[row, 0], places[row, 1], among, limit[row], found[row], squared, stack)
 
 
-@kernel
+@inlined
 def search(
     tree: BoxTree, x: float, y: float, among: Mask, limit: float, found: Ints, squared: Floats, stack: Ints
 ) -> int:

@@ -1,1 +1,1 @@
-"""Matching networkx graphs."""
+"""Matching of networkx graphs by attributes, positions and structure."""

@@ -1,0 +1,123 @@
+"""The unary model where a warp says where each node's partner should lie."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Floats, Ints, Mask
+from ..engine.assignment import Candidates
+from .layout import Layout
+from .scores import Scores
+from .warp import LEAST_NOISE, Anchors, Stiffness, predict
+
+# Departures from a prediction follow Student's t with this many degrees of freedom.
+_FREEDOM = 15.0
+# A node is offered this many partners within this many standard deviations of its predicted place.
+_OFFERS, _REACH = 6, 8.0
+# A node steers the warp if its best pair is at least this probable.
+ANCHORED = 0.5
+# The warp has settled if no more than this share of the anchors would change, and the noise by less than that.
+_SETTLED, _SAME_NOISE = 0.002, 0.15
+
+
+class Offers(NamedTuple):
+    """Pairs with their scores, the piece that predicted each, and its miss in standard deviations."""
+
+    small: Ints
+    large: Ints
+    score: Floats
+    piece: Ints
+    miss: np.ndarray
+
+
+@dataclass(frozen=True)
+class Placement:
+    """The engine's motion here: the `anchors` that the warp passes through, and the estimated parameters."""
+
+    layout: Layout
+    scores: Scores
+    anchors: Anchors
+    stiffness: Stiffness
+    noise_is_given: bool = False
+
+    @property
+    def log_prior(self) -> float:
+        return self.scores.log_prior
+
+    @cached_property
+    def offers(self) -> Offers:
+        """The offers to every node, in the order of the engine's candidates."""
+        offers = self.offers_to(np.arange(self.scores.sizes[0]), self.layout.large.everything)
+        if len(known := self.scores.rules.known):
+            small, large = self.scores.known
+            unplaced = Offers(
+                small, large, self.scores(small, large) / 2, np.full(len(known), -1), np.ones(len(known))
+            )
+            offers = Offers(*map(np.concatenate, zip(offers, unplaced, strict=True)))
+        keys = self.scores.rules.key(*self.scores.turned(offers.small, offers.large))
+        # Where two pieces predict the same pair, the better prediction stands.
+        order = np.lexsort((-offers.score, keys))
+        order = order[np.diff(keys[order], prepend=-1) > 0]
+        return Offers(*(field[order] for field in offers))
+
+    def offers_to(self, nodes: Ints, free: Mask) -> Offers:
+        """The free large nodes near the predicted places of some small nodes."""
+        large = self.layout.large
+        expected = predict(self.layout.small.tree, self.anchors, self.stiffness, nodes)
+        near = large.around(expected.place, _OFFERS, free, _REACH * expected.deviation)
+        row, column = np.nonzero(near >= 0)
+        small, partner, deviation = expected.node[row], near[row, column], expected.deviation[row]
+        miss = (large.z[partner] - expected.place[row]) / deviation
+        peak = expected.share[row] * self.scores.sizes[1] / (2 * np.pi * deviation**2)
+        fall = (_FREEDOM / 2 + 1) * np.log1p((miss.real**2 + miss.imag**2) / _FREEDOM)
+        score = self.scores(small, partner) + np.log(peak) - fall - self.layout.log_density[partner]
+        return Offers(small, partner, score, expected.piece[row], miss)
+
+    def refit(self, candidates: Candidates, probability: Floats) -> "Placement":
+        offers, scores = self.offers, self.scores
+        strong = np.flatnonzero((probability > ANCHORED) & (offers.piece >= 0))
+        strong = strong[np.argsort(probability[strong], kind="stable")]
+        anchors = no_anchors(scores.sizes[0])
+        hold(anchors, self.layout, Offers(*(field[strong] for field in offers)), probability[strong])
+        stiffness, moved = self._rescaled(offers.miss, probability), anchors.place != self.anchors.place
+        if moved.mean() <= _SETTLED and abs(np.log(stiffness.noise / self.stiffness.noise)) < _SAME_NOISE:
+            return self
+        scores = scores.refit(offers.small, offers.large, probability)
+        return replace(self, scores=scores, anchors=anchors, stiffness=stiffness)
+
+    def _rescaled(self, miss: np.ndarray, probability: Floats) -> Stiffness:
+        """The stiffness under which the misses of true pairs have the size that was predicted."""
+        if self.noise_is_given:
+            return self.stiffness
+        squared, variance = miss.real**2 + miss.imag**2, 1.0
+        for _ in range(2):
+            weight = probability * (_FREEDOM + 2) / (_FREEDOM + squared / variance)
+            variance = (weight @ squared / 2 + variance) / (weight.sum() + 1)
+        factor = max(np.sqrt(variance), LEAST_NOISE / self.stiffness.noise)
+        return self.stiffness._replace(
+            noise=float(factor * self.stiffness.noise), bend=float(factor * self.stiffness.bend)
+        )
+
+
+class PlacedUnary:
+    def candidates(self, motion: Placement) -> Candidates:
+        return motion.scores.candidates(*motion.offers[:3])
+
+    def offsets(self, motion: Placement, data: Ints, model: Ints) -> Floats:
+        offers, key = motion.offers, motion.scores.rules.key
+        rows = np.searchsorted(key(*motion.scores.turned(offers.small, offers.large)), key(data, model))
+        return offers.miss[rows].view(float).reshape(-1, 2)
+
+
+def no_anchors(count: int) -> Anchors:
+    return Anchors(
+        np.zeros(count, bool), np.zeros(count, complex), np.zeros(count), np.zeros(count, np.int64)
+    )
+
+
+def hold(anchors: Anchors, layout: Layout, pairs: Offers, probability: Floats) -> None:
+    """Add pairs to the anchors. Of several pairs of one node, the last stands."""
+    anchors.held[pairs.small], anchors.place[pairs.small] = True, layout.large.z[pairs.large]
+    anchors.probability[pairs.small], anchors.piece[pairs.small] = probability, pairs.piece

@@ -1,0 +1,144 @@
+"""From two networkx graphs to arrays and groupings, in an order that does not depend on theirs."""
+
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+from ..arrays import Floats, Ints
+from ..engine.grouping import DelaunayGrouping, Grouping, RuleGrouping
+from ..engine.spatial import hilbert_order
+from ..errors import InputError, LimitError
+from ..segments.relations import segment_grouping
+from .arcs import edge_groupings
+from .columns import Columns, Items, read_columns
+from .options import Names
+
+MAX_NODES = 2_000_000
+# `segment_graph` sets graph.graph["grouping"] to this, so that its rule can be applied again.
+SEGMENT_RULE = "superclique.segments/1"
+
+GroupingRule = Callable[[nx.Graph], Iterable[tuple[Any, Any]]]
+
+
+@dataclass(frozen=True)
+class Side:
+    """One graph. Node `i` of the engine is the caller's `labels[i]`."""
+
+    graph: nx.Graph
+    labels: list[Any]
+    columns: Columns
+    xy: Floats | None
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @cached_property
+    def index(self) -> dict[Any, int]:
+        return {label: row for row, label in enumerate(self.labels)}
+
+    def rows(self, labels: Iterable[Any], source: str) -> Ints:
+        """The numbers of nodes that came from the option `source`."""
+        try:
+            return np.array([self.index[label] for label in labels], np.int64)
+        except KeyError as error:
+            raise InputError(f"{source} names {error.args[0]!r}, which is not a node of its graph.") from None
+
+
+def read_sides(data: nx.Graph, model: nx.Graph, names: Names) -> tuple[Side, Side]:
+    _check_graphs(data, model)
+    records = [record for graph in (data, model) for _, record in graph.nodes(data=True)]
+    nodes = Items("node", [*data, *model], records, len(data))
+    periods = {"orientation": np.pi, **names.periods} if _are_segments(data, model) else names.periods
+    columns = read_columns(nodes, names.attributes, names.categorical, periods)
+    xy = None if names.position is None else _positions(nodes, names.position)
+
+    def side(graph: nx.Graph, rows: Ints) -> Side:
+        rows = _in_order(nodes, rows, xy)
+        labels = [nodes.labels[row] for row in rows.tolist()]
+        return Side(graph, labels, columns.take(rows), None if xy is None else xy[rows])
+
+    return side(data, np.arange(len(data))), side(model, len(data) + np.arange(len(model)))
+
+
+def read_groupings(
+    data: Side, model: Side, names: Names, rule: GroupingRule | None
+) -> tuple[Grouping, Grouping]:
+    """The caller's rule, or else the rule that made the graphs, or their edges, or Delaunay neighbours."""
+    if rule is not None:
+        if names.edge_attributes:
+            raise InputError(
+                "edge_attributes cannot be used with a grouping of your own, whose edges have none."
+            )
+        return _by_rule(data, rule), _by_rule(model, rule)
+    if _are_segments(data.graph, model.graph) and set(names.edge_attributes) <= {"kind"}:
+        segments = _segments(data, model)
+        return segment_grouping(segments[: len(data)]), segment_grouping(segments[len(data) :])
+    bare = nx.is_empty(data.graph), nx.is_empty(model.graph)
+    if data.xy is not None and model.xy is not None and any(bare):
+        if names.edge_attributes and min(len(data), len(model)) > 1:
+            raise InputError(
+                f"edge_attributes were named, but the {'data' if bare[0] else 'model'} has no edges."
+            )
+        # Edges that only one side has cannot agree with anything.
+        return DelaunayGrouping(data.xy), DelaunayGrouping(model.xy)
+    return edge_groupings((data.graph, model.graph), (data.index, model.index), names)
+
+
+def _check_graphs(data: nx.Graph, model: nx.Graph) -> None:
+    for name, graph in (("data", data), ("model", model)):
+        if not isinstance(graph, nx.Graph):
+            raise InputError(f"The {name} must be a networkx graph, not {type(graph).__name__}.")
+        if graph.is_multigraph():
+            raise InputError(
+                f"The {name} is a multigraph. Merge its parallel edges, as networkx.Graph(graph) does."
+            )
+        if len(graph) > MAX_NODES:
+            raise LimitError(f"The {name} graph has {len(graph):,} nodes; the limit is {MAX_NODES:,}.")
+    if data.is_directed() != model.is_directed():
+        raise InputError("One graph is directed and the other is not. Convert one with to_undirected().")
+
+
+def _are_segments(*graphs: nx.Graph) -> bool:
+    return all(graph.graph.get("grouping") == SEGMENT_RULE for graph in graphs)
+
+
+def _segments(data: Side, model: Side) -> Floats:
+    records = [side.graph.nodes[label] for side in (data, model) for label in side.labels]
+    nodes = Items("node", data.labels + model.labels, records, len(data))
+    return nodes.numbers("ends", nodes.values("ends")).reshape(-1, 2, 2)
+
+
+def _positions(nodes: Items, key: Hashable) -> Floats:
+    """(nodes, 2), from one attribute or from a pair of them."""
+    parts = key if isinstance(key, tuple | list) else [key]
+    xy = np.hstack([nodes.numbers(part, nodes.values(part)) for part in parts])
+    if len(xy) and xy.shape[1] != 2:
+        raise InputError(
+            f"A position has 2 coordinates, but {key!r} of the {nodes.name(0)} has {xy.shape[1]}. "
+            "Coordinates that both graphs share can be given as an attribute."
+        )
+    return xy.reshape(-1, 2)
+
+
+def _in_order(nodes: Items, rows: Ints, xy: Floats | None) -> Ints:
+    """Along a curve through the positions, which keeps neighbours close in memory, and else by label."""
+    if xy is None or len(np.unique(xy[rows] @ [1, 1j])) < len(rows):
+        rows = np.array(sorted(rows.tolist(), key=lambda row: repr(nodes.labels[row])), np.int64)
+    return rows if xy is None else rows[hilbert_order(xy[rows])]
+
+
+def _by_rule(side: Side, rule: GroupingRule) -> RuleGrouping:
+    def edges(nodes: Ints) -> Ints:
+        found = (
+            rule(side.graph.subgraph([side.labels[node] for node in nodes.tolist()])) if len(nodes) else ()
+        )
+        pairs = found.edges if isinstance(found, nx.Graph) else found
+        return side.rows((end for first, second in pairs for end in (first, second)), "grouping").reshape(
+            -1, 2
+        )
+
+    return RuleGrouping(edges)

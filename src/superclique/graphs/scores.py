@@ -1,0 +1,80 @@
+"""All that speaks for a pair of nodes apart from their positions and their neighbours.
+
+Searches go from each node of the smaller graph into the larger, whichever of them is the data.
+"""
+
+from dataclasses import dataclass, replace
+from math import lgamma, log
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+from ..engine.assignment import Candidates
+from .likeness import MOST_TELLING, Likeness
+from .rules import Rules
+
+# Before any match is known, this share of the smaller graph is expected to have a partner.
+FIRST_DETECTION = 0.75
+# Pairs that are believed less than this take no part in estimates.
+_FAINT = 0.01
+
+
+@dataclass(frozen=True)
+class Scores:
+    """`sizes` are those of the small and the large graph, and `matched` the expected number of pairs."""
+
+    likeness: Likeness
+    rules: Rules
+    sizes: tuple[int, int]
+    data_is_small: bool
+    matched: float
+    matched_is_given: bool = False
+
+    def __call__(self, small: Ints, large: Ints) -> Floats:
+        """Each pair's log likelihood ratio against two unrelated nodes."""
+        return self.likeness(small, large) + self.rules(*self.turned(small, large))
+
+    def turned(self, first: Ints, second: Ints) -> tuple[Ints, Ints]:
+        """(small, large) as (data, model), or (data, model) as (small, large)."""
+        return (first, second) if self.data_is_small else (second, first)
+
+    def table(self, small: Ints, large: Ints) -> Floats:
+        """The scores of each of some small nodes with each of some large ones, for a search to start from.
+
+        However sure a pair is, it counts only for so much there: it says no more than which node is meant.
+        """
+        scores = self(np.repeat(small, len(large)), np.tile(large, len(small)))
+        return np.minimum(scores, log(MOST_TELLING * self.sizes[1])).reshape(len(small), len(large))
+
+    @property
+    def known(self) -> tuple[Ints, Ints]:
+        """The caller's known pairs."""
+        return self.turned(*self.rules.pairs(self.rules.known))
+
+    @property
+    def log_odds(self) -> float:
+        """The prior odds of one more pair, when every number of pairs is as likely as any other."""
+        small, large = self.sizes
+        return log(self.matched + 1) - log(small - self.matched + 0.5) - log(large - self.matched + 0.5)
+
+    @property
+    def log_prior(self) -> float:
+        """The log prior of any one labelling with `matched` pairs, less what `log_odds` gives its pairs."""
+        ways = sum(lgamma(size + 1) - lgamma(size - self.matched + 1) for size in self.sizes)
+        return lgamma(self.matched + 1) - ways - self.matched * self.log_odds
+
+    def candidates(self, small: Ints, large: Ints, score: Floats) -> Candidates:
+        """Distinct pairs as the engine takes them, with the prior odds added to their scores."""
+        data, model = self.turned(small, large)
+        order = np.argsort(data, kind="stable")
+        shape = self.sizes if self.data_is_small else self.sizes[::-1]
+        return Candidates(data[order], model[order], score[order] + self.log_odds, shape)
+
+    def widened(self, factor: float) -> "Scores":
+        return self if factor == 1 else replace(self, likeness=self.likeness.widened(factor))
+
+    def refit(self, small: Ints, large: Ints, probability: Floats, trust: float = 0.3) -> "Scores":
+        held = probability > _FAINT
+        likeness = self.likeness.refit(small[held], large[held], probability[held], trust)
+        matched = self.matched if self.matched_is_given else min(float(probability.sum()), self.sizes[0])
+        return replace(self, likeness=likeness, matched=matched)

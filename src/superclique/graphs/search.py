@@ -1,0 +1,107 @@
+"""Finding how two graphs lie on each other: patches are sought, grown, and sought again where nothing grew."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import count
+
+import numpy as np
+
+from ..arrays import Ints
+from .growth import RIM_NEIGHBOURS, grow
+from .layout import Layout
+from .likeness import SHORT_TAILS
+from .patches import Effort, Found, search_patch
+from .placed import Placement, no_anchors
+from .sampling import Sampler
+from .scores import Scores
+from .warp import Stiffness, fit_stiffness, pose_of
+
+# How many patches are tried with each effort, the cheapest first.
+_LADDER = (
+    (6, Effort(size=30, firsts=6, seeds=30, width=10, widening=1)),
+    (8, Effort(size=30, firsts=40, seeds=200, width=40, widening=2)),
+    (10, Effort(size=40, firsts=2000, seeds=6000, width=100, widening=8)),
+)
+# A patch with this many nats is no accident.
+DECISIVE = 18.0
+_GOLDEN = (np.sqrt(5) - 1) / 2
+
+
+@dataclass(frozen=True)
+class Search:
+    """`noise` and `bend` are the caller's, in the data's units. `goes_on()` says whether there is time left."""
+
+    layout: Layout
+    scores: Scores
+    noise: float | None
+    bend: float | None
+    goes_on: Callable[[], bool]
+
+    def patches(self) -> Iterator[Found]:
+        """The best match of one patch after another, with rising effort."""
+        free = self.layout.small.everything, self.layout.large.everything
+        for node, effort in zip(self._spread_out(), _efforts(), strict=False):
+            if not self.goes_on():
+                return
+            found = search_patch(self.layout, self.scores.widened(effort.widening), node, effort, free)
+            if len(found.small):
+                yield found
+
+    def placement(self, first: Found) -> Placement:
+        """The anchors that grow from a decisive patch, and from further ones wherever it did not reach."""
+        small, large = self.layout.small, self.layout.large
+        certain = np.ones(len(first.small))
+        likeness = replace(self.scores.likeness.widened(2), freedom=SHORT_TAILS)
+        scores = replace(self.scores, likeness=likeness.refit(first.small, first.large, certain))
+        anchors = no_anchors(len(small.z))
+        placement = Placement(self.layout, scores, anchors, self.stiffness(first), self.noise is not None)
+        neighbours, free = small.around(small.z, RIM_NEIGHBOURS + 1), large.everything.copy()
+        grow(placement, first, neighbours, free)
+
+        efforts, tried = _efforts(), np.zeros(len(small.z), bool)
+        for node in _scattered(np.flatnonzero(_bare(anchors.held, neighbours))):
+            if tried[node] or not _bare(anchors.held, neighbours[node]):
+                continue
+            if (effort := next(efforts, None)) is None or not self.goes_on():
+                break
+            found = search_patch(self.layout, scores, node, effort, (~anchors.held, free))
+            tried[neighbours[node, :2]] = True
+            if found.evidence > DECISIVE:
+                grow(placement, found, neighbours, free)
+                efforts = _efforts()
+        return placement
+
+    def sampler(self, found: Found) -> Sampler:
+        given = self.noise is not None or self.bend is not None
+        return Sampler(self.layout, self.scores, self.stiffness(found) if given else None, self.goes_on)
+
+    def stiffness(self, found: Found) -> Stiffness:
+        """What a patch shows, or the caller has said."""
+        z, y = self.layout.small.z[found.small], self.layout.large.z[found.large]
+        fitted = fit_stiffness(z, y)
+        unit = (
+            self.layout.small.spacing
+            if self.scores.data_is_small
+            else self.layout.large.spacing * abs(pose_of(z, y))
+        )
+        noise = fitted.noise if self.noise is None else self.noise / unit
+        return fitted._replace(noise=noise, bend=fitted.bend if self.bend is None else self.bend / unit)
+
+    def _spread_out(self) -> Iterator[int]:
+        """Nodes to start from: those with a known partner first."""
+        yield from self.scores.known[0][:4].tolist()
+        yield from (int(self.scores.sizes[0] * ((0.4 + step * _GOLDEN) % 1)) for step in count())
+
+
+def _efforts() -> Iterator[Effort]:
+    return (effort for patches, effort in _LADDER for _ in range(patches))
+
+
+def _scattered(nodes: Ints) -> list[int]:
+    """Nodes are numbered along a curve, so that steps of the golden ratio spread evenly over the plane."""
+    return nodes[np.argsort((np.arange(len(nodes)) * _GOLDEN + 0.5) % 1)].tolist()
+
+
+def _bare(held: np.ndarray, neighbours: Ints) -> np.ndarray:
+    """Whether hardly any of a node's neighbours are anchors."""
+    return held[neighbours].mean(axis=-1) < 0.2
