@@ -13,12 +13,13 @@ from ..segments.geometry import divided, middles, within
 from ..segments.linework import Linework
 from .pixels.coverage import pixel_coverage
 from .pixels.evidence import Evidence, evidence_of
-from .pixels.pieces import PIECE, cut_pieces
+from .pixels.pieces import PIECE, cut_pieces, trimmed
 from .pixels.refine import Job, Refined, refine
 from .pixels.start import best_start
 from .pixels.vote import vote_again
 from .registration import Coverage, Registration, Search
 
+_SPILL = 0.9  # pixels
 _PROBE = 8.0  # pixels: the parts in which an extracted line's contrast is measured
 _LEAST_NOISE = 0.5  # pixels, of an extracted line's ends
 _MOST_CLIMBS = 4
@@ -36,6 +37,7 @@ def register_image(
     if start.verdict != "registered" or start.warp is None:
         return start, None
     pieces = cut_pieces(lines.segments, lines.width, PIECE * start.warp.scale)
+    pieces = trimmed(pieces, lines, _SPILL * start.warp.scale)
     places = middles(pieces.ends)
     in_view = _in_view(places, start.warp, source.raster.shape)
     taken = in_view & _near(start.coverage, places)

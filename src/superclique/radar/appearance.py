@@ -151,7 +151,7 @@ def log_ratio(contrast: Floats, weight: Floats, mean: Floats, variance: Floats) 
 
 
 def kind_log_ratios(kinds: Kinds, contrasts: Floats, weights: Floats, strength: Floats) -> Floats:
-    """The (2, 3, n) log likelihood ratios of each kind of line against none: by the ridge, and by the step."""
+    """The (2, 3, n) log likelihood ratios of each kind of line against none: by ridge, and by step."""
     means = kinds.ridge[:, None] * strength, np.zeros(1)
     return np.array(
         [log_ratio(contrasts[:, j], weights[:, j], means[j], kinds.variance[:, j, None]) for j in range(2)]
@@ -182,7 +182,9 @@ def _improved(kinds: Kinds, contrasts: Floats, weights: Floats, strength: Floats
     pull *= precision
     excess, total = (pull * (error**2 - 1 / weight)).sum(axis=2), pull.sum(axis=2)
     variance = (excess / total).T
-    # A border's step is that between any two fields, and at least one that could be seen.
-    variance[-1, 1] = max(variance[-1, 1], excess[1].sum() / total[1].sum(), _FAINTEST**2 * typical_noise[1])
+    # No kind may pass for nothing: each varies about as the others do, and a step could be seen.
+    variance[-1, 0] = max(variance[-1, 0], 0.8 * kinds.share[:2] @ variance[:2, 0])
+    variance[:, 1] = np.maximum(variance[:, 1], excess[1].sum() / total[1].sum() * np.array([0.7, 0.7, 1]))
+    variance[-1, 1] = max(variance[-1, 1], _FAINTEST**2 * typical_noise[1])
     variance = np.maximum(variance, np.outer((ridge / 3) ** 2, [1, 0]) + 0.1 * typical_noise)
     return Kinds((member.sum(axis=1) + 0.5) / (len(contrasts) + 2), ridge, variance)

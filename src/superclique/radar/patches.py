@@ -5,6 +5,7 @@ blocks, in nats (`pose.field`).
 """
 
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 from scipy import ndimage
@@ -198,7 +199,7 @@ def _echoes(scores: Floats, field: ShiftField) -> list[tuple[Floats, float]]:
 def _slid(scores: Floats, direction: Floats) -> Floats:
     """The scores averaged along a direction, which leaves the votes of the lines that run that way."""
     moves = np.round(np.outer(_SLIDE, direction[::-1])).astype(int)
-    return sum(np.roll(scores, move, axis=(2, 3)) for move in moves) / np.float32(len(moves))
+    return reduce(np.add, (np.roll(scores, move, axis=(2, 3)) for move in moves)) / len(moves)
 
 
 def _main_directions(pieces: Floats) -> Floats:

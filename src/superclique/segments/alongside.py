@@ -17,7 +17,7 @@ def parts_alongside(segments: Floats, others: SegmentGrid, tolerance: float) -> 
         some, parts = segments[start:stop], np.empty((2 * (stop - start), 4))
         while (count := _find_parts(some, others, tolerance, *scratch(others), parts)) > len(parts):
             parts = np.empty((count, 4))
-        return parts[:count] + (start, 0, 0, 0)
+        return np.add(parts[:count], (start, 0, 0, 0))
 
     parts = np.concatenate(in_chunks(chunk, len(segments), _CHUNK))
     return parts[:, 0].astype(np.intp), parts[:, 1].astype(np.intp), parts[:, 2:]

@@ -79,7 +79,7 @@ def _cell_counts(scene: Placement, first: Placement) -> Ints:
     return count
 
 
-def _sums(scene: Placement, first: Placement, count: Ints) -> dict[str, Floats]:
+def _sums(scene: Placement, first: Placement, count: Ints) -> dict[str, np.ndarray]:
     """One image's sums in every cell. A piece that spans two cells is shared between them."""
     evidence, frame = scene.evidence, scene.inputs.frame
     assert evidence is not None

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ...arrays import Floats, Mask
+from ...arrays import Floats, Ints, Mask
 from ...plot.palette import STATUSES
 from .intervals import Intervals
 
@@ -40,7 +40,7 @@ class Findings:
         return np.array(STATUSES, object)[np.select(conditions, codes[:-1], codes[-1])]
 
 
-def weighted_means(rows: np.ndarray, values: Floats, weights: Floats, count: int) -> Floats:
+def weighted_means(rows: Ints, values: Floats | Mask, weights: Floats, count: int) -> Floats:
     """The mean of the values in each of `count` rows; NaN where a row has no weight."""
     total = np.bincount(rows, weights, count)
     return np.divide(

@@ -65,7 +65,7 @@ class Intervals:
         return np.minimum(np.bincount(self.line, self.size, lines), 1.0)
 
     def text(self, lines: int) -> np.ndarray:
-        """For each line, its merged intervals written like "0-0.45;0.6-1", which every file format can hold."""
+        """For each line, its merged intervals as text such as "0-0.45;0.6-1", which any format can hold."""
         part, texts = self.merged(0.005), np.full(lines, "", object)
         if len(part):
             start, end = (_PERCENT[np.round(100 * share).astype(int)] for share in (part.start, part.end))

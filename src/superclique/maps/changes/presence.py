@@ -13,7 +13,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import expit, logit, logsumexp
 
-from ...arrays import Floats
+from ...arrays import Floats, Ints
 from ...radar.appearance import KINDS, Kinds, kind_log_ratios, learn_kinds, log_ratio
 from ...segments.geometry import thinned
 from ..placement import Placement
@@ -120,7 +120,7 @@ def _whole(cells: Cells, kinds: Kinds, steps: Floats, count: int) -> Floats:
         np.nan_to_num(weighted_means(feature, values, weight, count))
         for values in (cells.contrasts[:, 0], cells.strength)
     )
-    total = np.bincount(feature, weight, count)
+    total = np.bincount(feature, weight, count).astype(float)
     ridges = log_ratio(ridge, total, kinds.ridge[:, None] * strength, kinds.variance[:, :1])
     # The cells of a feature often lie between the same two fields, so their steps are far from independent.
     root = np.sqrt(np.maximum(np.bincount(feature, minlength=count), 1))
@@ -128,7 +128,7 @@ def _whole(cells: Cells, kinds: Kinds, steps: Floats, count: int) -> Floats:
     return logsumexp(ridges + steps + _log_shares(kinds), axis=0)
 
 
-def _patchy(by_cell: Floats, feature: Floats, count: int) -> Floats:
+def _patchy(by_cell: Floats, feature: Ints, count: int) -> Floats:
     """The mean likelihood ratio over every choice of at least one cell that is there."""
     cells = np.maximum(np.bincount(feature, minlength=count), 1)
     every = np.maximum(np.bincount(feature, np.logaddexp(0, by_cell), count), 1e-300)

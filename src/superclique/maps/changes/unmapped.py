@@ -64,7 +64,7 @@ def unmapped_lines(scene: Placement) -> Unmapped:
     traits += _radar_traits(both, scene)
     inside = weighted_means(row, in_map(middles(segments), scene), lengths(segments), len(both)) > 0.5
     if scene.extraction is None:
-        at_most = ~moved_features(scene)[0][unmapped.line]
+        at_most = 1.0 - moved_features(scene)[0][unmapped.line]
     else:
         at_most = _beyond_speckle(scene.extraction, mapped)[unmapped.line]
     table = {

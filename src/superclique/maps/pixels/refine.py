@@ -93,7 +93,7 @@ def refine(job: Job, warp: Warp) -> Refined | None:
     refined = None
     for _ in range(_MOST_LOOKS):
         look = _best_look(job, warp)
-        settled = look and _settle(look, job.pieces, warp, job.stiffness)
+        settled = _settle(look, job.pieces, warp, job.stiffness) if look else None
         if settled is None:
             break
         refined, warp = settled, settled.warp
