@@ -7,10 +7,17 @@ from .errors import SupercliqueError as SupercliqueError
 __version__: str
 from .catalogue.catalogue import Catalogue as Catalogue
 from .catalogue.posterior import Classification as Classification
+from .engine.problem import Settings as Settings
+from .experiments.clutter import clutter_experiment as clutter_experiment
+from .experiments.grouping import grouping_experiment as grouping_experiment
 from .experiments.simulate import simulate_fields as simulate_fields
 from .experiments.simulate import simulate_lines as simulate_lines
 from .experiments.simulate import simulate_points as simulate_points
 from .experiments.simulate import simulate_radar as simulate_radar
+from .experiments.translation import translation_experiment as translation_experiment
+from .graphs.match import match_graphs as match_graphs
+from .graphs.result import GraphMatch as GraphMatch
+from .graphs.segments import segment_graph as segment_graph
 from .io.chips import find_chips as find_chips
 from .io.chips import read_chip as read_chip
 from .io.cluster import cluster_executor as cluster_executor
@@ -22,9 +29,5 @@ from .maps.transform import Transform as Transform
 from .points.match import match_points as match_points
 from .points.result import PointMatch as PointMatch
 from .radar.peaks import scattering_peaks as scattering_peaks
-from .report.results import write_results as write_results
 from .report.batch import match_batch as match_batch
-from .engine.problem import Settings as Settings
-from .graphs.match import match_graphs as match_graphs
-from .graphs.result import GraphMatch as GraphMatch
-from .graphs.segments import segment_graph as segment_graph
+from .report.results import write_results as write_results

@@ -21,6 +21,7 @@ COMMANDS = {  # name: module, in the order of the help page
     "batch": "batch",
     "catalogue": "catalogue",
     "classify": "catalogue",
+    "experiment": "experiment",
 }
 
 

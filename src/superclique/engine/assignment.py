@@ -81,10 +81,9 @@ def best_matching(data: Ints, model: Ints, score: Floats, n_data: int, n_model: 
     It never looks further than the best ending so far, so that sharp scores cost linear time.
     """
     first = run_starts(data, n_data)
-    chosen, owner = np.full(n_data, -1), np.full(n_model, -1)
-    price, distance, heap_key = np.zeros(n_model), np.zeros(n_model), np.zeros(len(data))
-    via, scanned, heap_node = np.full(n_model, -1), np.full(n_model, -1), np.full(len(data), -1)
-    reached_from, scanned_from = np.full(n_model, -1), np.full(n_model, -1)
+    chosen, heap_key, heap_node = np.full(n_data, -1), np.empty(len(data)), np.empty(len(data), np.int64)
+    owner, via, scanned, reached_from, scanned_from = np.full((5, n_model), -1)
+    price, distance = np.zeros((2, n_model))
 
     for root in range(n_data):
         # The best chain so far costs `bound`, and ends with node `last` taking candidate `ending` or none.

@@ -1,0 +1,174 @@
+"""How much damage does each method survive? A sweep of one parameter over repeated trials."""
+
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
+from contextlib import closing
+from dataclasses import asdict, dataclass, fields
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ..errors import InputError, LimitError
+from ..io.spreadsheet import write_csv
+from ..io.staging import PathLike, whole_folder
+from ..io.tiles import Progress, stream_tasks
+from . import journal
+from .attributes import MAX_PAIRS
+from .methods import MEASURES, METHODS, TITLES, Matcher, Trial, run_trial
+from .results import SETTINGS, check_folder, described, mean_with_band, write_settings
+from .simulate import PointDamage
+from .simulate.damage import check_range
+
+NAMES = ("trials.csv", "summary.csv", "curves.png", SETTINGS)
+# With these, the nearest attribute gets about 20 of 23 right, as at the start of the paper's experiment.
+PAPER_ATTRIBUTES = {"attributes": 2, "attribute_noise": 0.12}
+USUAL_VALUES: dict[str, Sequence[float]] = {
+    "clutter": (0, 0.25, 0.5, 0.65, PointDamage.clutter, 0.85, 0.9),
+    "missed": (0, 0.1, 0.25, 0.4, 0.55, 0.7),
+    "noise": (0, 2, 5, 10, 20, 40),
+    "attribute_noise": (0.03, 0.06, 0.12, 0.2, 0.3, 0.5),
+    "attributes": (1, 2, 3, 4),
+    "warp": (0, 25, 50, 100, 150),
+    "wavelength": (500, 1000, 3000, 10_000),
+    "shift": (0, 100, 1000, 10_000),
+    "rotation": (0, 45, 90, 135, 180),
+    "scale": (0.25, 0.5, 1, 2, 4),
+    "mirror": (0, 1),
+}
+MOST_TRIALS = 100_000
+# Trials handed to the workers ahead of the one that is awaited: enough for a large machine.
+_AHEAD = 256
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """A row for each trial and method; and for each value and method, the means with their 95 % bands."""
+
+    parameter: str
+    trials: pd.DataFrame
+    summary: pd.DataFrame
+
+    def __str__(self) -> str:
+        f1 = self.summary.pivot_table("f1", "method", self.parameter, sort=False)
+        return "Mean F1\n" + f1.rename(columns="{:.3g}".format).round(2).to_string()
+
+
+def clutter_experiment(
+    folder: PathLike,
+    *,
+    parameter: str = "clutter",
+    values: Sequence[float] | None = None,
+    damage: Mapping[str, float] | None = None,
+    size: int = 30,
+    trials: int = 30,
+    methods: Sequence[str] = METHODS,
+    matchers: Mapping[str, Matcher] | None = None,
+    seed: int = 0,
+    overwrite: bool = False,
+    executor: Executor | None = None,
+    progress: Progress | None = None,
+) -> Sweep:
+    """Sweep one `parameter` of `PointDamage` over `values`, and write tables and curves to `folder`.
+
+    `damage` sets the other parameters, and `size` is the number of model points. All methods meet the same
+    scenes. `matchers` adds your own, by name: `matcher(data, model)` gets networkx graphs whose nodes have
+    `pos` and `value`, and returns {data node: model node}. The same call resumes an interrupted sweep.
+    """
+    for name, value, least in (("size", size, 1), ("trials", trials, 2), ("seed", seed, 0)):
+        check_range(name, value, least, MOST_TRIALS if name == "trials" else float("inf"), whole=True)
+    size, trials, seed, matchers = int(size), int(trials), int(seed), dict(matchers or {})
+    damages = _damages(parameter, values, PAPER_ATTRIBUTES | dict(damage or {}), size)
+    methods = _methods(methods, matchers)
+    check_folder(folder, NAMES, overwrite)
+
+    settings = {"parameter": parameter, "size": size, "trials": trials, "seed": seed}
+    settings = described("clutter", settings | {"methods": [*methods, *matchers], "damage": damages})
+    # A trial's scene depends on its number alone, so that the curves differ by the parameter and not by luck.
+    seeds = range(seed * MOST_TRIALS, seed * MOST_TRIALS + trials)
+    tasks = [Trial(size, scene, each, methods, matchers) for each in damages for scene in seeds]
+    record = journal.Journal(Path(folder, journal.NAME))
+    outcomes = _run(tasks, record.resume(settings, overwrite), record, executor, progress)
+
+    table = pd.DataFrame(
+        [
+            {parameter: float(task.damage[parameter]), "seed": task.seed, "method": method} | measures
+            for task, outcome in zip(tasks, outcomes, strict=True)
+            for method, measures in outcome.items()
+        ],
+        columns=[parameter, "seed", "method", *MEASURES],
+    )
+    sweep = Sweep(parameter, table, mean_with_band(table, [parameter, "method"], MEASURES))
+    _write(sweep, settings, folder, overwrite)
+    record.path.unlink()
+    return sweep
+
+
+def _damages(
+    parameter: str, values: Sequence[float] | None, fixed: dict[str, Any], size: int
+) -> list[dict[str, Any]]:
+    """The checked and complete damage at each value."""
+    known = [field.name for field in fields(PointDamage)]
+    for name in (parameter, *fixed):
+        if name not in known:
+            raise InputError(f"{name!r} is no damage parameter; choose from {', '.join(known)}")
+    values = USUAL_VALUES[parameter] if values is None else values
+    damages = {PointDamage(**fixed | {parameter: value}) for value in values}
+    if not damages:
+        raise InputError("a sweep needs at least one value")
+    for damage in damages:
+        found = size - round(damage.missed * size)
+        if (pairs := size * (found + damage.clutter_count(found))) > MAX_PAIRS:
+            raise LimitError(f"a scene would have {pairs:,} pairs of nodes; a sweep allows {MAX_PAIRS:,}")
+    return sorted(map(asdict, damages), key=lambda damage: damage[parameter])
+
+
+def _methods(methods: Sequence[str], matchers: Mapping[str, Matcher]) -> tuple[str, ...]:
+    if set(methods) - set(METHODS) or not (methods or matchers):
+        raise InputError(f"methods must be some of {', '.join(METHODS)}; got {methods!r}")
+    for name, matcher in matchers.items():
+        if not isinstance(name, str) or name in METHODS or not callable(matcher):
+            raise InputError(f"the matcher {name!r} must be a function, under a name that no method has")
+    return tuple(dict.fromkeys(methods))
+
+
+def _run(
+    tasks: list[Trial],
+    outcomes: list[Any],
+    record: journal.Journal,
+    executor: Executor | None,
+    progress: Progress | None,
+) -> list[Any]:
+    """Run the tasks beyond those whose `outcomes` are known, and record each."""
+    _warm_up(tasks[0].methods)  # here first, so that workers find the kernels compiled
+    with closing(stream_tasks(_timed_trial, tasks[len(outcomes) :], executor, ahead=_AHEAD)) as stream:
+        for outcome in stream:
+            record.add(outcome)
+            outcomes.append(outcome)
+            if progress is not None:
+                progress("running trials", len(outcomes), len(tasks))
+    return outcomes
+
+
+def _timed_trial(trial: Trial) -> dict[str, dict[str, float]]:
+    _warm_up(trial.methods)
+    return run_trial(trial)
+
+
+@cache
+def _warm_up(methods: tuple[str, ...]) -> None:
+    """Once in each process, so that no trial's time includes loading the kernels."""
+    run_trial(Trial(30, 0, PAPER_ATTRIBUTES, methods, {}))
+
+
+def _write(sweep: Sweep, settings: dict[str, Any], folder: PathLike, overwrite: bool) -> None:
+    from ..plot.curves import draw_sweep
+
+    titled = sweep.summary.assign(method=sweep.summary["method"].replace(TITLES))
+    paper = PointDamage.clutter if sweep.parameter == "clutter" else None
+    with whole_folder(folder, NAMES, overwrite=overwrite) as stage:
+        write_csv(sweep.trials, stage / "trials.csv")
+        write_csv(sweep.summary, stage / "summary.csv")
+        draw_sweep(titled, sweep.parameter, paper).savefig(stage / "curves.png")
+        write_settings(stage, settings)

@@ -1,0 +1,46 @@
+"""The finished trials of a sweep, kept on disk so that an interrupted one can go on."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..errors import OutputError
+from ..io.staging import whole_file
+
+NAME = "unfinished.jsonl"
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class Journal:
+    """A line of JSON for the settings, then one for each outcome, in order."""
+
+    path: Path
+
+    def resume(self, settings: dict[str, Any], overwrite: bool) -> list[Any]:
+        """The outcomes so far. With `overwrite`, those of other settings are dropped instead of refused."""
+        heading = json.dumps({"version": VERSION} | settings)
+        try:
+            # What follows the last line break was cut short.
+            lines = self.path.read_text("utf-8").split("\n")[:-1] if self.path.exists() else [heading]
+            outcomes = [json.loads(line) for line in lines[1:]] if lines[:1] == [heading] else None
+        except ValueError:
+            outcomes = None
+        except OSError as error:
+            raise OutputError(f"cannot read {self.path}: {error.strerror}") from error
+        if outcomes is None and not overwrite:
+            raise OutputError(
+                f"{self.path} is from a sweep with other settings, or is damaged: "
+                "start afresh with --overwrite (overwrite=True in Python)"
+            )
+        with whole_file(self.path, overwrite=True) as staged:
+            staged.write_text("\n".join([heading, *map(json.dumps, outcomes or []), ""]), "utf-8")
+        return outcomes or []
+
+    def add(self, outcome: Any) -> None:
+        try:
+            with self.path.open("a", encoding="utf-8") as file:
+                print(json.dumps(outcome), file=file)
+        except OSError as error:
+            raise OutputError(f"cannot write {self.path}: {error.strerror}") from error

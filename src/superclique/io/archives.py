@@ -1,0 +1,31 @@
+"""Reading NumPy `.npz` archives of plain arrays."""
+
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import UnreadableError
+from .staging import PathLike
+
+
+@contextmanager
+def read_archive(path: PathLike, kind: str) -> Iterator[dict[str, NDArray[Any]]]:
+    """Yield the arrays; never unpickle. If the block finds them missing or unfit, the file is no `kind`."""
+    try:
+        with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            arrays = dict(archive)
+        yield arrays
+    except UnreadableError:
+        raise
+    except KeyError as error:
+        raise UnreadableError(f"{path} is not {kind}, or is damaged: it has no {error}") from error
+    except OSError as error:
+        raise UnreadableError(f"cannot read {path}: {error.strerror or error}") from error
+    except (IndexError, TypeError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise UnreadableError(f"{path} is not {kind}, or is damaged: {error}") from error
