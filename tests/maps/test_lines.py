@@ -17,7 +17,7 @@ def pairs_of(result):
 
 def grid(count, side=100.0):
     corners = np.indices((count, count)).reshape(2, -1).T[:, None] * side
-    return np.concatenate([corners + [[0, 0], [side, 0]], corners + [[0, 0], [0, side]]])
+    return np.concatenate([corners + np.outer([0, side], axis) for axis in np.eye(2)])
 
 
 @pytest.fixture(scope="module")

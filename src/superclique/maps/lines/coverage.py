@@ -37,10 +37,13 @@ def coverage_of(scene: Scene, fit: Fit, held_out: HeldOut) -> Coverage:
         row, column = whole.blocks(xy)
         return np.bincount(row * columns + column, values, rows * columns).reshape(rows, columns)
 
-    # Chance meetings grow with the product of the two sides' lengths, and true ones with the lesser.
+    # Chance meetings grow with the product of the two sides' lengths, and true ones with the lines of
+    # the map that there is data enough to show.
     data_length = by_block(middles(moved), lengths(moved))
-    model_length = by_block(at_model, lengths(scene.model) * within(at_model, low, high))
-    chance, shared = data_length * model_length, np.minimum(data_length, model_length)
+    inside = within(at_model, low, high)
+    model_length, model_count = (by_block(at_model, each * inside) for each in (lengths(scene.model), 1.0))
+    chance = data_length * model_length
+    shared = model_count * np.minimum(data_length / np.maximum(model_length, 1e-300), 1)
     if not (chance.any() and count):
         return whole
     ratios *= (shared * chance.sum() / np.maximum(chance, 1e-300))[whole.blocks(at_model)]

@@ -15,7 +15,7 @@ from scipy.special import stdtrit
 from ...arrays import Floats, Ints, Mask
 from ...pose.offsets import Offsets
 from ...pose.warp import Warp
-from ...segments.geometry import points_along
+from ...segments.geometry import points_along, steps
 from ...segments.runs import Runs, find_runs
 from .scene import Scene
 
@@ -23,7 +23,7 @@ _TAILS = 6  # degrees of freedom of the offsets' Student distribution
 _GATE = 5.5  # in scales of that distribution
 _PRIOR_RUNS = 2.0  # the present noise counts as so many runs when it is estimated again
 _CHANCE_SEGMENTS = 6000
-_GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
+_MOST_SLIDES = 48  # of one segment
 _STUDENT_PEAK = gamma((_TAILS + 1) / 2) / gamma(_TAILS / 2) / np.sqrt(_TAILS * np.pi)
 
 
@@ -38,6 +38,9 @@ class Noise:
     def of_ends(cls, deviation: float) -> "Noise":
         """The noise of two independent ends."""
         return cls(deviation / np.sqrt(2), deviation * np.sqrt(2))
+
+    def scaled(self, factor: float) -> "Noise":
+        return Noise(self.offset * factor, self.tilt * factor)
 
     @property
     def ends(self) -> float:
@@ -102,13 +105,19 @@ class Chance:
 
 
 def measure_chance(scene: Scene, moved: Floats, gate: float, care: float) -> Chance:
-    """Slide `moved` segments off the map by about a field, in many directions, and collect their runs."""
-    rounds = min(care * _CHANCE_SEGMENTS / len(moved), care * 48)
-    count = int(max(rounds * len(moved), 1))
-    source = np.arange(count) * len(moved) // count
-    turn = np.arange(count) * _GOLDEN_ANGLE
-    distance = max(scene.spacing, 4 * gate) * (0.5 + 0.5 * (np.arange(count) * np.sqrt(2) % 1))
-    slide = np.column_stack([distance * np.cos(turn), distance * np.sin(turn)])
+    """Slide each of the `moved` segments just off the map's line, in many ways, and collect their runs.
+
+    Clutter gathers near real lines, so chance is measured as close by as the gate allows.
+    """
+    count = int(max(care * min(_CHANCE_SEGMENTS, _MOST_SLIDES * len(moved)), 1))
+    index = np.arange(count)
+    source = index * len(moved) // count
+    # Multiples of irrational numbers spread the slides evenly, with no random draws.
+    along, beside = (2 * (index * step % 1) - 1 for step in (np.sqrt(2), (np.sqrt(5) - 1) / 2))
+    width = np.clip(scene.spacing, 4 * gate, 10 * gate)
+    slide = width * along + 1j * (np.copysign(2 * gate, beside) + (width - 2 * gate) * beside)
+    slide *= np.sign(steps(moved[source]) @ [1, 1j])
+    slide = np.column_stack([slide.real, slide.imag])
     runs = find_runs(moved[source] + slide[:, None], scene.grid, gate)
     # Mean offsets are uniform within the gate, so each run stands for all of them.
     return Chance(runs, source[runs.data], agreement(runs) * len(moved) / count / (2 * gate))

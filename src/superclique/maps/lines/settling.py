@@ -15,10 +15,11 @@ from ..registration import Search
 from .odds import Noise, Overlay, overlay_of, shared_out, true_count
 from .scene import Scene
 
-_MOST_ROUNDS = 12
+_MOST_ROUNDS = 16
 _MOST_CHOICES = 3
 _PLACES = 1000  # at which the warp's movement is watched
 _SHORTER = 0.85
+_SHARPER = 0.25
 _STILL = 0.15  # a movement, in units of the noise, below which the warp has settled
 _STEADY = 0.85  # the noise has stopped falling when it keeps this share
 _FIELDS_IN_A_BEND = 3.5
@@ -106,10 +107,14 @@ def _converged(scene: Scene, fit: Fit, search: Search) -> Fit:
         ):
             fit = _look(scene, fit.warp, fit.stiffness, fit.noise)
         elif (
-            fit.noise.offset > _STEADY * before.noise.offset
+            fit.noise.offset * fit.noise.tilt > _STEADY**2 * before.noise.offset * before.noise.tilt
             and np.sqrt(np.mean((now - before.warp(places)) ** 2)) < _STILL * fit.noise.offset
         ):
-            break
+            # Lines that lie beside the true ones can hold the noise at a wide optimum, far from the best.
+            sharper = replace(fit, noise=fit.noise.scaled(_SHARPER)).with_learned_noise(scene.grain)
+            if search.noise or sharper.evidence < fit.evidence + 1:
+                break
+            fit = _look(scene, fit.warp, fit.stiffness, sharper.noise)
     return fit
 
 
