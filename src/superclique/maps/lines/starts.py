@@ -17,6 +17,8 @@ from .tolerance import vote_cell
 
 _MOST_WITHIN, _MOST_BEYOND = 6, 2  # poses, inside the limit and outside it
 _LEAST_RADIUS, _ECHO_RADIUS, _WIDEST_RADIUS = 24, 48, 400  # cells
+_MOST_DECOYS = 8
+DECOY_COST = 2 * np.log(2 * _ECHO_RADIUS + 1)
 _LOOK_BEYOND = 1.5  # a true pose just past the limit must be seen, or its echoes within would pass
 _WORTH_A_TRIAL = 0.55  # of the best peak's height
 _FEWEST_FOR_AFFINE = 150  # segments on each side
@@ -51,14 +53,23 @@ def echoes(scene: Scene, warp: Warp, search: Search) -> list[Warp]:
     return _voted(scene, warp, _ECHO_RADIUS, search)
 
 
+def decoys(scene: Scene, warp: Warp, search: Search) -> list[Warp]:
+    """The best few shifted copies of `warp`, however poor they are."""
+    shifts, _ = _peaks(scene, warp, _ECHO_RADIUS, search)
+    return [warp.then(Warp.shift(shift).matrix) for shift in shifts[:_MOST_DECOYS]]
+
+
 def _voted(scene: Scene, base: Warp, radius: int, search: Search) -> list[Warp]:
-    ballot = Ballot(vote_cell(scene, search, base), radius)
-    voters = base(scene.under(base, ballot.cell * radius).sample().data)
-    shifts, heights = pooled_peaks(voters, scene.grid, ballot)
+    shifts, heights = _peaks(scene, base, radius, search)
     shifts = shifts[heights >= _WORTH_A_TRIAL * heights[:1]]
     allowed = search.allows(shifts * 0.9)
     shifts = np.concatenate([shifts[allowed][:_MOST_WITHIN], shifts[~allowed][:_MOST_BEYOND]])
     return [base.then(Warp.shift(shift).matrix) for shift in shifts]
+
+
+def _peaks(scene: Scene, base: Warp, radius: int, search: Search) -> tuple[Floats, Floats]:
+    ballot = Ballot(vote_cell(scene, search, base), radius)
+    return pooled_peaks(base(scene.under(base, ballot.cell * radius).sample().data), scene.grid, ballot)
 
 
 def through_ties(ties: Floats) -> Warp:
