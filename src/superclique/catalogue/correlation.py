@@ -1,7 +1,7 @@
 """Normalised correlation of chips over small shifts: coarse against every template, fine against a few."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -76,5 +76,5 @@ class Templates:
     def _block_rows(self, images: Floats) -> Floats:
         block = max(round(self.side / _COARSE_SIDE), 1)
         end = self.side // block * block
-        rows = sum(images[:, k:end:block] for k in range(block))
-        return unit_rows(sum(rows[:, :, k:end:block] for k in range(block)))  # type: ignore[arg-type, index]
+        parts = (images[:, row:end:block, column:end:block] for row, column in np.ndindex(block, block))
+        return unit_rows(reduce(np.add, parts))

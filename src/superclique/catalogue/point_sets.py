@@ -103,7 +103,7 @@ class PointSets:
 
     @cached_property
     def _log_all_missed(self) -> Floats:
-        return np.bincount(self._owner, np.log1p(-self.detection), len(self))
+        return np.bincount(self._owner, np.log1p(-self.detection), len(self)).astype(float)
 
     @cached_property
     def _detections(self) -> float:

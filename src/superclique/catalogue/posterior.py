@@ -26,7 +26,7 @@ def hypothesis_priors(priors: Priors | None, classes: NDArray[Any], class_of: In
         if odd := set(priors) ^ set(classes.tolist()):
             raise InputError(f"priors must name every class and no other; look at {sorted(map(str, odd))}")
         by_class = as_numbers([priors[name] for name in classes.tolist()], "priors")
-        weights = (by_class / np.bincount(class_of))[class_of]
+        weights: Floats = (by_class / np.bincount(class_of))[class_of]
     else:
         weights = as_numbers(priors, "priors")
     if weights.shape != class_of.shape:

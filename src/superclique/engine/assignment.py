@@ -36,7 +36,7 @@ class Candidates:
     def __post_init__(self) -> None:
         # One dtype and layout, so that every kernel is compiled once.
         for name, dtype in (("data", np.int64), ("model", np.int64), ("score", np.float64)):
-            object.__setattr__(self, name, np.require(getattr(self, name), dtype, "CW"))
+            object.__setattr__(self, name, np.require(getattr(self, name), dtype, ("C", "W")))
 
     def __len__(self) -> int:
         return len(self.data)

@@ -23,8 +23,8 @@ from .simulate.damage import check_range
 
 NAMES = ("trials.csv", "summary.csv", "curves.png", SETTINGS)
 # With these, the nearest attribute gets about 20 of 23 right, as at the start of the paper's experiment.
-PAPER_ATTRIBUTES = {"attributes": 2, "attribute_noise": 0.12}
-USUAL_VALUES: dict[str, Sequence[float]] = {
+PAPER_ATTRIBUTES: dict[str, Any] = {"attributes": 2, "attribute_noise": 0.12}
+USUAL_VALUES: dict[str, Sequence[Any]] = {
     "clutter": (0, 0.25, 0.5, 0.65, PointDamage.clutter, 0.85, 0.9),
     "missed": (0, 0.1, 0.25, 0.4, 0.55, 0.7),
     "noise": (0, 2, 5, 10, 20, 40),
@@ -79,7 +79,7 @@ def clutter_experiment(
     for name, value, least in (("size", size, 1), ("trials", trials, 2), ("seed", seed, 0)):
         check_range(name, value, least, MOST_TRIALS if name == "trials" else float("inf"), whole=True)
     size, trials, seed, matchers = int(size), int(trials), int(seed), dict(matchers or {})
-    damages = _damages(parameter, values, PAPER_ATTRIBUTES | dict(damage or {}), size)
+    damages = _damages(parameter, values, dict(damage or {}), size)
     methods = _methods(methods, matchers)
     check_folder(folder, NAMES, overwrite)
 
@@ -106,15 +106,17 @@ def clutter_experiment(
 
 
 def _damages(
-    parameter: str, values: Sequence[float] | None, fixed: dict[str, Any], size: int
+    parameter: str, values: Sequence[Any] | None, fixed: dict[str, Any], size: int
 ) -> list[dict[str, Any]]:
     """The checked and complete damage at each value."""
     known = [field.name for field in fields(PointDamage)]
     for name in (parameter, *fixed):
         if name not in known:
             raise InputError(f"{name!r} is no damage parameter; choose from {', '.join(known)}")
+    if parameter in fixed:
+        raise InputError(f"{parameter} is the parameter that is swept, so it cannot also be set")
     values = USUAL_VALUES[parameter] if values is None else values
-    damages = {PointDamage(**fixed | {parameter: value}) for value in values}
+    damages = {PointDamage(**PAPER_ATTRIBUTES | fixed | {parameter: value}) for value in values}
     if not damages:
         raise InputError("a sweep needs at least one value")
     for damage in damages:

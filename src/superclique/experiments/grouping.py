@@ -34,7 +34,14 @@ PAPER = {
 # With this damage, length and orientation alone get about 20 of the 23 right, as in the paper.
 _DAMAGE = {"trim": 0.05, "noise": 1.0, "shift": 0.0}
 # A fine sensor, and ground on which every segment stands: the picture only illustrates the scene.
-_IMAGE = {"pixel": 3.0, "width": 1.6, "contrast": 6.0, "removed": 0.0, "unmapped": 0.0, "shift": 0.0}
+_IMAGE: dict[str, Any] = {
+    "pixel": 3.0,
+    "width": 1.6,
+    "contrast": 6.0,
+    "removed": 0.0,
+    "unmapped": 0.0,
+    "shift": 0.0,
+}
 
 
 @dataclass(frozen=True)
@@ -86,13 +93,9 @@ def grouping_experiment(
 def _run(seed: int) -> tuple[LineScene, list[Stage]]:
     """A scene and its stages: first the paper's start, where every segment takes its nearest map line."""
     scene = simulate_lines(PAPER["map lines"], seed=seed, **_DAMAGE)
-    problem = (
-        segment_scores(scene.data, scene.map, scene.truth),
-        *map(segment_grouping, (scene.data, scene.map)),
-    )
-    start, result = (
-        relax(*problem, settings=Settings(method=method)) for method in ("nearest", "integrated")
-    )
+    unary = segment_scores(scene.data, scene.map, scene.truth)
+    data, model = segment_grouping(scene.data), segment_grouping(scene.map)
+    start, result = relax(unary, data, model, settings=Settings(method="nearest")), relax(unary, data, model)
     return scene, _replay(start, scene) + _replay(result, scene)[1:]
 
 
@@ -118,6 +121,5 @@ def _counts(scene: LineScene, stages: list[Stage]) -> dict[str, int]:
 
 def _picture(scene: LineScene, seed: int) -> tuple[Floats, Floats]:
     """A radar image's power, and the coordinates (2, 2) of its top left and bottom right corners."""
-    options: dict[str, Any] = _IMAGE
-    image = simulate_radar(scene.data, seed=seed, **options).image
+    image = simulate_radar(scene.data, seed=seed, **_IMAGE).image
     return image.power(), image.to_coordinates(np.array([(0, 0), image.shape[::-1]], float))

@@ -19,7 +19,7 @@ def mean_with_band(table: pd.DataFrame, keys: list[str], measures: Sequence[str]
     """For each group, each measure's mean, and in `<measure>_band` half its confidence interval (Student)."""
     groups = table.groupby(keys, sort=False)[list(measures)]
     band = groups.sem() * stdtrit(groups.count() - 1, (1 + CONFIDENCE) / 2)
-    return groups.mean().join(band, rsuffix="_band").reset_index()
+    return groups.mean().join(band.add_suffix("_band")).reset_index()
 
 
 def check_folder(folder: PathLike, names: Sequence[str], overwrite: bool) -> None:

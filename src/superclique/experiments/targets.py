@@ -46,7 +46,7 @@ def simulated_targets(rng: np.random.Generator) -> Targets:
     places = (rng.uniform(-1, 1, (_CLASSES, _SCATTERERS, 2)) * _HALF_SIZE) @ np.array([1, 1j])
     lobes, phases = rng.integers(1, _LOBES + 1, places.shape), rng.uniform(0, 2 * np.pi, places.shape)
 
-    def view(label: int, azimuth: float) -> Floats:
+    def view(label: np.integer[Any], azimuth: float) -> Floats:
         brightness = np.cos(lobes[label] * azimuth + phases[label]) + rng.normal(
             0, _SCINTILLATION, _SCATTERERS
         )

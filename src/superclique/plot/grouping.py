@@ -79,7 +79,11 @@ def _animation_frame(scenery: Scenery, stage: Stage, number: int) -> Image.Image
     figure.legend(loc="lower center", ncols=5, frameon=False, fontsize=9, columnspacing=1.2)
     canvas = FigureCanvasAgg(figure)
     canvas.draw()
-    return Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB").quantize(64)
+    return (
+        Image.fromarray(np.asarray(canvas.buffer_rgba()))
+        .convert("RGB")
+        .quantize(128, Image.Quantize.FASTOCTREE)
+    )
 
 
 def _match(ax: Axes, scenery: Scenery, stage: Stage) -> None:

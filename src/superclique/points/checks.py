@@ -48,3 +48,16 @@ def as_whole_number(value: object, name: str, least: int, most: float = np.inf) 
         span = f"from {least} to {most:,}" if np.isfinite(most) else f"of at least {least}"
         raise InputError(f"{name} must be a whole number {span}, not {value!r}")
     return int(value)
+
+
+def as_covariance(spread: ArrayLike, attributes: int, name: str) -> Floats:
+    """A covariance matrix from one standard deviation, one for each attribute, or the matrix itself."""
+    values = as_numbers(spread, name)
+    if values.shape == (attributes, attributes) and np.allclose(values, values.T, atol=0):
+        return values
+    if values.shape not in ((), (attributes,)) or not (values >= 0).all():
+        raise InputError(
+            f"{name} must be a number >= 0, {attributes} of them (one for each attribute), "
+            f"or a symmetric {attributes} x {attributes} matrix; got {values.tolist()}"
+        )
+    return np.diag(np.broadcast_to(values, attributes) ** 2)

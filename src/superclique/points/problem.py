@@ -64,7 +64,7 @@ class Problem:
 
 def _best_shift(index: Index, model: PointSet, space: Space, start: Floats | None) -> tuple[Floats, float]:
     """The whitened shift, and its lead over the best rival."""
-    shift = np.zeros(model.points.shape[1])
+    shift: Floats = np.zeros(model.points.shape[1])
     if space.moving == 0:
         return shift, np.nan
     if start is not None:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from ..arrays import Floats, Mask
 from ..errors import InputError
 from ..pose.translation import ShiftPrior
-from .checks import as_numbers
+from .checks import as_covariance
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ def make_space(
     With the shifted attributes first, the upper Cholesky factor of the precision keeps a shift out of the
     other axes. Turning the shifted axes then makes the prior's curvature diagonal.
     """
-    covariance = _covariance(noise, attributes, "noise")
+    covariance = as_covariance(noise, attributes, "noise")
     if not np.isfinite(covariance).all() or not _positive_definite(covariance):
         raise InputError("noise must be finite and positive; as a matrix, it must be positive definite")
     spread = _shift_spread(attributes, max_shift, shift_prior)
@@ -90,22 +90,9 @@ def make_space(
     return Space(covariance, upper[:, np.argsort(order)], moves, ShiftPrior(curvature, shift_prior is None))
 
 
-def _covariance(spread: ArrayLike, attributes: int, name: str) -> Floats:
-    """A covariance matrix from one standard deviation, one for each attribute, or the matrix itself."""
-    values = as_numbers(spread, name)
-    if values.shape == (attributes, attributes) and np.allclose(values, values.T, atol=0):
-        return values
-    if values.shape not in ((), (attributes,)) or not (values >= 0).all():
-        raise InputError(
-            f"{name} must be a number >= 0, {attributes} of them (one for each attribute), "
-            f"or a symmetric {attributes} x {attributes} matrix; got {values.tolist()}"
-        )
-    return np.diag(np.broadcast_to(values, attributes) ** 2)
-
-
 def _shift_spread(attributes: int, max_shift: ArrayLike | None, shift_prior: ArrayLike | None) -> Floats:
     """The matrix of the bounding ellipsoid or of the prior; its diagonal is 0 if fixed and inf if free."""
-    bound = _covariance(np.inf if max_shift is None else max_shift, attributes, "max_shift")
+    bound = as_covariance(np.inf if max_shift is None else max_shift, attributes, "max_shift")
     if shift_prior is None:
         return bound
     if not np.isin(bound.diagonal(), (0, np.inf)).all():
@@ -113,7 +100,7 @@ def _shift_spread(attributes: int, max_shift: ArrayLike | None, shift_prior: Arr
             "a shift has either a bound or a prior: with shift_prior, max_shift must be 0 or inf"
         )
     moves = bound.diagonal() > 0
-    return np.where(np.outer(moves, moves), _covariance(shift_prior, attributes, "shift_prior"), 0)
+    return np.where(np.outer(moves, moves), as_covariance(shift_prior, attributes, "shift_prior"), 0)
 
 
 def _precision(spread: Floats) -> Floats:
