@@ -39,6 +39,14 @@ def test_defaults_are_the_papers_counts():
     assert (len(lines.data), len(lines.map), len(lines.truth)) == (95, 30, 23)
 
 
+def test_the_nearest_attribute_is_right_about_as_often_as_in_the_paper():
+    def right(scene):
+        distance = np.linalg.norm(scene.data_attributes[:, None] - scene.model_attributes, axis=2)
+        return (distance.argmin(axis=1) == scene.labels).sum()
+
+    assert np.mean([right(simulate_points(seed=seed)) for seed in range(50)]) == pytest.approx(20, abs=1)
+
+
 def test_points_carry_the_stated_noise():
     scene = simulate_points(4000, noise=3, attribute_noise=0.4, attributes=2, rotation=70, warp=30)
     data, model = scene.truth.T

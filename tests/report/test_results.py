@@ -182,7 +182,7 @@ def test_arrays_in_an_unknown_pose_are_written(tmp_path):
     assert layer(tmp_path, "links").length.median() < 5
 
 
-def test_mixed_geometries_and_lists_become_one_layer(tmp_path):
+def test_mixed_geometries_and_odd_attributes_become_one_layer(tmp_path):
     scene = superclique.simulate_lines(200, clutter=0.2)
     shapes = [
         *shapely.linestrings(scene.map),
@@ -193,10 +193,11 @@ def test_mixed_geometries_and_lists_become_one_layer(tmp_path):
     reference = geopandas.GeoDataFrame({"tags": [["a", 1]] * len(shapes)}, geometry=shapes).rename_geometry(
         "shape"
     )
+    reference = reference.assign(centre=reference.centroid, age=pd.Timedelta(days=2))
     superclique.write_results(superclique.match(scene.data, reference), tmp_path)
     assert pyogrio.read_info(tmp_path / "result.gpkg", layer="features")["geometry_type"] == "MultiLineString"
     assert layer(tmp_path, "features").loc[200, "geometry"].length == 320
-    assert layer(tmp_path, "features").loc[0, "tags"] == '["a", 1]'
+    assert layer(tmp_path, "features").loc[0, ["tags", "age"]].tolist() == ['["a", 1]', "2 days 00:00:00"]
 
 
 def test_each_of_several_images_has_its_own_correction(tmp_path):

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import click
 
 from . import options
-from .match import run_match
-from .shell import NOT_REGISTERED, Command
+from .match import announce, match_into
+from .shell import Command
 
 if TYPE_CHECKING:
     from ..experiments.simulate import RadarScene
@@ -34,16 +34,15 @@ def demo(ctx: click.Context, output: Path, overwrite: bool, quiet: bool) -> None
     from .progress import shown_progress
 
     check_results_folder(output, overwrite=overwrite, inputs=())
-    with shown_progress(quiet), whole_folder(output, [IMAGE, MAP], overwrite=overwrite) as stage:
+    image, hedges = str(output / IMAGE), str(output / MAP)
+    click.echo(f"Simulating a scene, then running: superclique match {image} {hedges} -o {output}")
+    with shown_progress(quiet) as progress:
         scene = demo_scene()
-        scene.image.write(stage / IMAGE, compress=True)
-        scene.write_map(stage / MAP)
-    click.echo(
-        f"Simulated a scene. Now running: superclique match {output / IMAGE} {output / MAP} -o {output}"
-    )
-    result = run_match([str(output / IMAGE)], str(output / MAP), output, overwrite=overwrite, quiet=quiet)
-    if result.verdict != "registered":
-        ctx.exit(NOT_REGISTERED)
+        with whole_folder(output, [IMAGE, MAP], overwrite=overwrite) as stage:
+            scene.image.write(stage / IMAGE, compress=True)
+            scene.write_map(stage / MAP)
+        result = match_into(output, [image], hedges, overwrite=overwrite, progress=progress)
+    announce(ctx, result, output, quiet)
     called = (result.features["status"] == "missing").to_numpy()
     click.echo(
         f"The simulator's truth: the error is {scene.image.error(result.to_map):.2f} pixels. "

@@ -9,6 +9,7 @@ from . import options
 from .shell import NOT_REGISTERED, Command
 
 if TYPE_CHECKING:
+    from ..io.tiles import Progress
     from ..maps.result import MatchResult
 
 
@@ -32,45 +33,54 @@ if TYPE_CHECKING:
 @options.quiet
 @options.matching
 @click.pass_context
-def match(ctx: click.Context, data: tuple[str, ...], reference: str, output: Path, **chosen: Any) -> None:
+def match(
+    ctx: click.Context, data: tuple[str, ...], reference: str, output: Path, quiet: bool, **chosen: Any
+) -> None:
     """Register an image or lines to a map, and say what has changed.
 
     DATA is a radar image, several images of one place, or a vector file. MAP is a vector file of lines
     or polygons in any CRS.
     """
-    result = run_match(list(data), reference, output, **options.given(chosen))
-    if result.verdict != "registered":
-        ctx.exit(NOT_REGISTERED)
+    from .progress import shown_progress
+
+    with shown_progress(quiet) as progress:
+        result = match_into(output, list(data), reference, progress=progress, **options.given(chosen))
+    announce(ctx, result, output, quiet)
 
 
-def run_match(
+def match_into(
+    output: Path,
     data: list[str],
     reference: str,
-    output: Path,
     *,
     overwrite: bool,
-    quiet: bool,
+    progress: "Progress | None",
     resample: bool = False,
     scheduler: str | None = None,
     **settings: Any,
 ) -> "MatchResult":
-    """Match, write the results and say what was found. `settings` go to `superclique.match`."""
+    """Match and write the results, having first made sure that they may be written."""
     import superclique
 
     from ..io.cluster import cluster_executor
-    from ..plot.captions import plain_lines
     from ..report.results import check_results_folder, write_results
-    from .progress import shown_progress
 
     inputs = options.files(*data, reference, settings.get("mask"), settings.get("ties"))
     check_results_folder(output, overwrite=overwrite, inputs=inputs)
-    with shown_progress(quiet) as progress:
-        with cluster_executor(scheduler) as executor:
-            result = superclique.match(data, reference, executor=executor, progress=progress, **settings)
-        write_results(result, output, overwrite=overwrite, resample=resample, progress=progress)
+    with cluster_executor(scheduler) as executor:
+        result = superclique.match(data, reference, executor=executor, progress=progress, **settings)
+    write_results(result, output, overwrite=overwrite, resample=resample, progress=progress)
+    return result
+
+
+def announce(ctx: click.Context, result: "MatchResult", output: Path, quiet: bool) -> None:
+    """Say what was found and where it is. Unless it is registered, exit."""
+    from ..plot.captions import plain_lines
+
     summary = result.summary()
     for note in () if quiet else summary["notes"]:
         click.echo(note, err=True)
     click.echo(plain_lines(summary))
     click.echo(f"Results are in {output}. Start with {output / 'report.html'}")
-    return result
+    if result.verdict != "registered":
+        ctx.exit(NOT_REGISTERED)

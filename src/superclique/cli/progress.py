@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from numba.core import event
 from tqdm import tqdm
 
-COMPILING = "Compiling for this machine. Only the first run does this; it can take a minute."
+COMPILING = "Compiling for this machine. This can take a minute; later runs reuse the cached code."
 BAR = "{desc:<28} {percentage:3.0f}% {bar:30} {elapsed}"
 
 
@@ -21,10 +21,13 @@ def shown_progress(quiet: bool = False) -> Iterator[Callable[[str, int, int], No
         tqdm(total=1, bar_format=BAR, desc="Starting", leave=False, disable=None, miniters=0) as bar,
         event.install_listener("numba:compile", _CompilationNotice()),
     ):
+        current = None
 
         def progress(stage: str, done: int, total: int) -> None:
+            nonlocal current
             stage = stage[:1].upper() + stage[1:]
-            if stage != getattr(bar, "desc", None):
+            if stage != current:
+                current = stage
                 bar.set_description_str(stage, refresh=False)
                 bar.reset(total)
                 if bar.disable:

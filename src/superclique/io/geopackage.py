@@ -45,27 +45,35 @@ def write_geopackage(path: Path, layers: Iterable[StyledLayer]) -> None:
 
 
 def storable(table: pd.DataFrame) -> pd.DataFrame:
-    """A table of attributes as a GeoPackage can hold it: lists as JSON, names that differ by more than case.
+    """A table of attributes as a GeoPackage can hold it.
 
-    Of two columns with one name the earlier keeps it, and the later gets "_1" added.
+    Lists become JSON, and other types that it lacks become text. Of two names that differ only by case
+    the earlier stays, and the later gets "_1" added.
     """
     taken, columns = set(_RESERVED), {}
     for label, column in table.items():
-        name = str(label)
+        name = str(label) or "unnamed"
         while name.casefold() in taken:
             name += "_1"
         taken.add(name.casefold())
-        columns[name] = column.map(_as_text) if column.dtype == object else column
+        columns[name] = (
+            column if _is_native(column) else column.astype(object).map(_as_text, na_action="ignore")
+        )
     return pd.DataFrame(columns)
 
 
-def _as_text(value: object) -> object:
+def _is_native(column: pd.Series) -> bool:
+    dtype = column.dtype
+    if dtype.kind in "uf":
+        return dtype.name.lower() not in ("uint64", "float16")
+    return dtype.kind in "biM" or pd.api.types.infer_dtype(column) in ("string", "boolean", "date", "bytes")
+
+
+def _as_text(value: object) -> str:
     value = value.tolist() if isinstance(value, np.ndarray) else value
-    return (
-        json.dumps(value, ensure_ascii=False, default=str)
-        if isinstance(value, list | tuple | dict)
-        else value
-    )
+    if isinstance(value, list | tuple | dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    return str(value)
 
 
 def _of_one_kind(frame: geopandas.GeoDataFrame) -> geopandas.GeoDataFrame:

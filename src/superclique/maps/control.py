@@ -45,9 +45,10 @@ def controls_of(result: "MatchResult") -> geopandas.GeoDataFrame:
 
     `dx`, `dy` (east and north, if there is a CRS) and `residual` are in `accuracy.unit`.
     """
-    start, residual, rows = np.empty((0, 2)), np.empty((0, 2)), np.empty(0, int)
     if result.verdict == "registered" and result.warp and (held_out := result.held_out):
         start, residual, rows = result.warp(held_out.position), held_out.residual, held_out.rows
+    else:
+        start, residual, rows = np.empty((0, 2)), np.empty((0, 2)), np.empty(0, int)
     dx, dy = result.inputs.frame.ground @ residual.T
     columns = {"dx": dx, "dy": dy, "residual": np.hypot(dx, dy), "measurements": rows}
     return _lines(result, columns, start, start + residual)

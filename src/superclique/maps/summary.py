@@ -74,13 +74,14 @@ def _accuracy(accuracy: Accuracy) -> dict[str, Any]:
 
 def _data(result: "MatchResult") -> dict[str, Any]:
     raster, layer, extraction = result.raster, result.inputs.data_layer, result.placement.extraction
+    details: dict[str, Any]
     if layer is not None:
         name, details = layer.name, {"features": len(layer)}
     else:
         assert raster is not None and extraction is not None
         name, (rows, columns) = raster.path, raster.shape
-        details = {"columns": columns, "rows": rows, "bands": raster.bands, "scale": raster.scale}  # type: ignore[dict-item]
-        details |= {"looks": round(extraction.speckle.looks, 1), "lines": len(result.segments)}  # type: ignore[dict-item]
+        details = {"columns": columns, "rows": rows, "bands": raster.bands, "scale": raster.scale}
+        details |= {"looks": round(extraction.speckle.looks, 1), "lines": len(result.segments)}
     return {"name": _name(name), "path": _path(name), "crs": _crs(result.inputs.frame.data.crs), **details}
 
 

@@ -10,6 +10,7 @@ from ..plot.palette import STATUSES
 from ..plot.view import MapView
 from ..pose.warp import Warp
 from ..segments.geometry import bounds
+from .inputs import Inputs
 from .lines.starts import through_ties
 
 if TYPE_CHECKING:
@@ -21,40 +22,52 @@ _RIM = 0.03  # around vector data, as a share of its extent
 
 
 def view_of(result: "MatchResult") -> MapView:
-    frame, ties = result.inputs.frame, result.inputs.ties
-    start = Warp() if frame.shared else None if ties is None else through_ties(ties)
-    warp = result.warp or start or Warp()
-    # Rows run downward, as a picture's y does; the y of vector data runs upward.
-    flip = np.array([1.0, 1.0 if result.raster else -1.0])
-
-    def from_map(xy: Floats) -> Floats:
-        return warp.inverse(xy) * flip
+    """Everything in the data's plane, with y downward."""
+    given = _given_pose(result.inputs)
+    warp = result.warp or given or Warp()
+    flip = np.array([1.0, 1.0 if result.raster else -1.0])  # rows run downward already
 
     def as_given(xy: Floats) -> Floats:
-        return (start or warp).inverse(warp(xy * flip)) * flip
+        assert given is not None
+        return given.inverse(warp(xy * flip)) * flip
 
-    is_placed = start is not None or result.warp is not None
-    segments, status = result.inputs.map_lines.segments, segment_statuses(result)
+    drawn = slice(None if result.warp or given else 0)  # without any pose the map has no place here
     data, (new, new_rows) = result.segments * flip, new_segments(result)
-    is_measured = frame.shared or result.verdict == "registered"
-    ground = frame.ground if frame.shared else frame.ground @ warp.linear
-    north = np.linalg.solve(ground, [0, 1]) * flip
+    unit, ground, north = _on_the_ground(result, warp)
     return MapView(
         verdict=result.verdict,
         box=np.array([(0.0, 0.0), result.raster.shape[::-1]]) if result.raster else _box(data),
         raster=result.raster,
         data=data,
         is_fitted=result.warp is not None,
-        lines=from_map(segments) if is_placed else segments[:0],
-        status=status if is_placed else status[:0],
-        new=from_map(new),
+        lines=warp.inverse(result.inputs.map_lines.segments[drawn]) * flip,
+        status=segment_statuses(result)[drawn],
+        new=warp.inverse(new) * flip,
         new_rows=new_rows,
         residuals=_residuals(result, warp) * flip,
-        as_given=as_given if start else None,
-        unit=frame.unit if is_measured else "px" if result.raster else "m" if frame.data.crs else "units",
-        ground=float(np.linalg.norm(ground[:, 0])) if is_measured else 1.0,
-        north=north / np.linalg.norm(north) if is_measured and frame.unit == "m" else None,
+        as_given=as_given if given else None,
+        unit=unit,
+        ground=ground,
+        north=None if north is None else north * flip,
     )
+
+
+def _given_pose(inputs: Inputs) -> Warp | None:
+    """How the data lay on the map before the match, if that was known at all."""
+    if inputs.frame.shared:
+        return Warp()
+    return None if inputs.ties is None else through_ties(inputs.ties)
+
+
+def _on_the_ground(result: "MatchResult", warp: Warp) -> tuple[str, float, Floats | None]:
+    """A unit, the length in it of a step along the data's x, and the direction of north if it is known."""
+    frame = result.inputs.frame
+    if not frame.shared and result.verdict != "registered":  # the map then says nothing of the data's scale
+        own = "m" if frame.data.crs else "units"
+        return "px" if result.raster else own, 1.0, None
+    ground = frame.ground if frame.shared else frame.ground @ warp.linear
+    north = np.linalg.solve(ground, [0, 1])
+    return frame.unit, float(np.hypot(*ground[:, 0])), north / np.hypot(*north) if frame.unit == "m" else None
 
 
 def segment_statuses(result: "MatchResult") -> Ints:

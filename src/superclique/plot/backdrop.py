@@ -67,7 +67,7 @@ def _reduced(raster: Raster, factor: int, window: Window) -> Floats:
     top, bottom, left, right = (factor * edge for edge in window)
     power = read_power(raster, (top, bottom, left, right))
     rows = power.reshape(-1, factor, power.shape[1]).sum(axis=1)
-    return sum(rows[:, column::factor] for column in range(factor)) / np.float32(factor**2)
+    return np.sum([rows[:, column::factor] for column in range(factor)], axis=0) / np.float32(factor**2)
 
 
 def _grey(power: Floats, levels: tuple[float, float]) -> Image.Image:

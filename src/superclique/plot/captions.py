@@ -13,7 +13,7 @@ _WHOLE = 0.995  # a coverage that rounds to 100 %
 _LINE = 100  # characters
 _ADVICE = {
     "ambiguous": "Tie points (--ties) or a smaller --max-shift can single out the right pose.",
-    "failed": "If the inputs show the same ground, try a larger --max-shift, --pose any, or tie points (--ties).",
+    "failed": "If both show the same ground, try a larger --max-shift, --pose any, or tie points (--ties).",
 }
 
 

@@ -37,7 +37,7 @@ def draw_overlay(view: MapView, captions: Captions, backdrop: Backdrop | None) -
     box, size = _framing(view)
     width = 2 * (PANEL + MARGIN) + GAP
     reason = textwrap.wrap(captions.reason, 170)
-    top = 160 + 26 * len(reason)
+    top = 162 + 26 * len(reason)
     picture = Image.new("RGB", (width, top + size[1] + 84), "white")
     pen = ImageDraw.Draw(picture)
     _heading(pen, captions, reason, width)
@@ -46,7 +46,7 @@ def draw_overlay(view: MapView, captions: Captions, backdrop: Backdrop | None) -
     for left, panel in zip((MARGIN, MARGIN + PANEL + GAP), _panels(view), strict=True):
         tile = _paint(ground.copy(), panel.layers, box)
         _scale_bar(tile, view, box)
-        if (box[0] > view.box[0]).any() or (box[1] < view.box[1]).any():
+        if (np.ptp(box, axis=0) < 0.99 * np.ptp(view.box, axis=0)).any():
             _locator(tile, view, box, backdrop)
         picture.paste(tile, (left, top))
         pen.text((left, top - 12), panel.title, INK, _font(22), "ls")
@@ -92,7 +92,7 @@ def _framing(view: MapView) -> tuple[Floats, tuple[int, int]]:
 def _busiest(lines: Floats, box: Floats, cell: Floats) -> Floats:
     """The middle of the cell that holds most lines."""
     cells = np.clip(np.ptp(box, axis=0) // cell, 1, 200).astype(int)
-    counts, *edges = np.histogram2d(*lines[:, 0].T, bins=cells, range=box.T)
+    counts, edges = np.histogramdd(lines[:, 0], cells, box.T.tolist())
     best = np.unravel_index(counts.argmax(), counts.shape)
     return np.array([edge[index : index + 2].mean() for edge, index in zip(edges, best, strict=True)])
 
@@ -154,11 +154,12 @@ def _heading(pen: ImageDraw.ImageDraw, captions: Captions, reason: list[str], wi
     pen.text((MARGIN, 76), captions.headline, colour, _font(44), "ls", stroke_width=0.6)
     left = MARGIN + PANEL + GAP
     for fact in captions.facts:
-        pen.text((left, 46), fact.label, MUTED, _font(17), "ls")
-        pen.text((left, 78), fact.value, INK, _font(30), "ls", stroke_width=0.3)
+        pen.text((left, 42), fact.label, MUTED, _font(17), "ls")
+        pen.text((left, 74), fact.value, INK, _font(30), "ls", stroke_width=0.3)
+        pen.text((left, 96), fact.detail, MUTED, _font(14), "ls")
         left += PANEL // len(captions.facts)
     for row, line in enumerate(reason):
-        pen.text((MARGIN, 120 + 26 * row), line, MUTED, _font(20), "ls")
+        pen.text((MARGIN, 124 + 26 * row), line, MUTED, _font(20), "ls")
 
 
 def _legend(pen: ImageDraw.ImageDraw, corner: tuple[int, int], panel: Panel, captions: Captions) -> None:

@@ -75,9 +75,9 @@ def _pictures(listing: Listing, backdrop: Backdrop | None, progress: Progress | 
     """Where the overview is the image in full, the page cuts the chips from it."""
     if backdrop is None:
         return {"overview": None, "atlas": None}
-    atlas = (
-        pack_picture(cut_chips(listing, backdrop, progress), CHIPS_BUDGET) if backdrop.factor > 1 else None
-    )
+    atlas = None
+    if backdrop.factor > 1:
+        atlas = pack_picture(cut_chips(listing, backdrop, progress), CHIPS_BUDGET)
     overview = pack_picture(backdrop.overview, OVERVIEW_BUDGET)
     return {"overview": overview, "factor": backdrop.factor, "atlas": atlas, "chipSize": CHIP}
 

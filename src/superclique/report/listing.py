@@ -23,7 +23,7 @@ CHIP = 64  # pixels; a multiple of JPEG's blocks, so that chips do not bleed int
 _CHIPS_ACROSS = 64
 _SURROUNDINGS = 1.5  # a chip's side over its feature's
 _LEAST_SIDE, _MOST_SIDE = 36, 6 * CHIP  # of a chip, in the image's pixels
-_MOST_OUTLINE_SEGMENTS = 60_000  # for all items together
+_MOST_OUTLINE_SEGMENTS = 300_000  # for all items together
 _MOST_ATTRIBUTES, _MOST_CHARACTERS = 6, 100
 
 
@@ -51,7 +51,9 @@ def list_changes(result: "MatchResult", view: MapView) -> Listing:
         outlines.append(thinned(segments, _MOST_OUTLINE_SEGMENTS // len(entries)))
         centre, side = _chip_square(segments, least, _MOST_SIDE if view.raster else np.inf)
         item |= {"centre": [*map(_short, centre)], "side": _short(side)}
-        items.append(item | {"outline": [start, start := start + len(outlines[-1])]})
+        stop = start + len(outlines[-1])
+        items.append(item | {"outline": [start, stop]})
+        start = stop
     return Listing(items, np.concatenate(outlines))
 
 
@@ -127,9 +129,8 @@ def cut_chips(listing: Listing, backdrop: Backdrop, progress: Progress | None) -
     """Cut each item's chip into one picture, and note in the item where it lies."""
 
     def cut(item: dict[str, Any]) -> Image.Image:
-        return backdrop.picture(
-            np.add(item["centre"], [[-item["side"] / 2], [item["side"] / 2]]), (CHIP, CHIP)
-        )
+        box = item["centre"] + item["side"] * np.array([[-0.5], [0.5]])
+        return backdrop.picture(box, (CHIP, CHIP))
 
     chips = run_tasks(cut, listing.items, None, progress, "cutting chips")
     atlas = Image.new("L", (CHIP * _CHIPS_ACROSS, CHIP * (len(chips) // _CHIPS_ACROSS + 1)))

@@ -74,10 +74,13 @@ class Detection(Displacement):
 
 @dataclass(frozen=True, kw_only=True)
 class PointDamage(Detection):
-    """How measured points differ from a model whose points lie about 100 apart."""
+    """How measured points differ from a model whose points lie about 100 apart.
 
-    attributes: int = ranged(1, 0, 1000)  # how many each point has; each is standard normal
-    attribute_noise: float = ranged(0.2, 0, FAR)  # standard deviation of their measurement
+    The attributes are as weak as the paper's: the nearest in them is right for about 20 of the 23.
+    """
+
+    attributes: int = ranged(2, 0, 1000)  # how many each point has; each is standard normal
+    attribute_noise: float = ranged(0.12, 0, FAR)  # standard deviation of their measurement
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -43,12 +43,12 @@ class RadarImage:
 
     shape: tuple[int, int]
     corner: Floats  # (2,) the stated coordinates of its top left corner
-    crs: str | None
     distortion: Distortion  # between the map and the image's stated coordinates
     checks: Floats  # (c, 2) places of the map that the image shows
     strokes: Strokes
     keys: tuple[int, int]  # of the ground's texture, and of this date's speckle
     damage: RadarDamage
+    crs: str | None = None
 
     def to_coordinates(self, xy: Floats) -> Floats:
         """Pixel coordinates (column, row) to the image's stated coordinates."""

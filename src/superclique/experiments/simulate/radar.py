@@ -89,10 +89,9 @@ def simulate_radar(
     steps = field_steps(standing, settings.field_spread, for_crops, settings.dates)
     ground_key = _key(for_ground)
     images = tuple(
-        _take_image(lines, Strokes(standing, tones, date_steps), settings, ground_key, rng)
-        for date_steps, rng in zip(steps, for_dates, strict=True)
+        replace(_take_image(lines, Strokes(standing, tones, crops), settings, ground_key, rng), crs=crs)
+        for crops, rng in zip(steps, for_dates, strict=True)
     )
-    images = tuple(replace(image, crs=crs) for image in images)
     return RadarScene(lines[mapped], removed[mapped], lines[~mapped], images, crs)
 
 
@@ -114,7 +113,7 @@ def _take_image(
     checks = lines[:: len(lines) // MOST_CHECKS + 1].mean(axis=1)
     strokes = _in_chords(_with_furrows(hedges, lines, damage, rng), damage.wavelength / CHORDS_PER_WAVE)
     corner = np.array([low[0], high[1]])
-    image = RadarImage((rows, columns), corner, None, distortion, checks, strokes, keys, damage)
+    image = RadarImage((rows, columns), corner, distortion, checks, strokes, keys, damage)
     in_pixels = image.to_pixels(distortion.to_data(strokes.segments))
     return replace(image, strokes=replace(strokes, segments=in_pixels))
 

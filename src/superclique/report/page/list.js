@@ -40,7 +40,8 @@ class ChangeList {
     this.page = page;
     this.root.querySelector("tbody").replaceChildren(...items.slice(first, last).map((item) => this.row(item)));
     this.root.querySelector(".rows").scrollTop = 0;
-    this.root.querySelector("output").textContent = items.length ? `${first + 1}\u2013${last} of ${items.length}` : "Nothing to list";
+    const range = `${first + 1}\u2013${last} of ${items.length}`;
+    this.root.querySelector("output").textContent = items.length ? range : "Nothing to list";
     const [previous, next] = this.root.querySelectorAll("[data-turn]");
     [previous.disabled, next.disabled] = [page === 0, last === items.length];
   }

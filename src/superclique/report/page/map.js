@@ -65,7 +65,10 @@ class SceneMap {
       whole: () => this.zoomBy(1, (this.camera = this.wholeScene())),
     };
     for (const button of this.root.querySelectorAll("[data-zoom]")) button.onclick = actions[button.dataset.zoom];
-    this.root.onchange = ({ target }) => (target.name === "stage" ? this.slideTo(+(target.value === "before")) : this.redraw());
+    this.root.onchange = ({ target }) => {
+      if (target.name === "stage") this.slideTo(target.value === "before" ? 1 : 0);
+      else this.redraw();
+    };
   }
 
   listenToPointers() {
@@ -144,7 +147,9 @@ class SceneMap {
       lines: inView(surface, layer, back),
       pen: scene.pens[given && layer.onMap ? "map" : layer.name],
     })));
-    if (shown("residual") && !back) paintArrows(surface, inView(surface, { segments: scene.residuals }), scene.pens.residual);
+    if (shown("residual") && !back) {
+      paintArrows(surface, inView(surface, { segments: scene.residuals }), scene.pens.residual);
+    }
     this.drawScale();
   }
 
