@@ -82,7 +82,7 @@ def _draw(ends: np.ndarray, likeness: Ints, chance: Floats) -> None:
                 near = (_SHADES - 1) * np.exp(-0.5 * squared / SPREAD**2)
                 for turn in range(3):
                     plane, shade = (own + turn - 1) % DIRECTIONS, np.int64(near * turned[turn] + 0.5)
-                    gain = max(shade - np.int64(likeness[plane, y, x]), 0)
+                    gain = np.maximum(shade - np.int64(likeness[plane, y, x]), 0)
                     likeness[plane, y, x] += gain
                     chance[plane, y // BLOCK, x // BLOCK] += gain * (1 / (_SHADES - 1) / BLOCK**2)
 

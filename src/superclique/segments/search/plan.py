@@ -11,8 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...arrays import Floats
+from ...pose.warp import Warp
 from .sides import Level, Side
-from .sweep import Trial
+from .sweep import Turning
 
 _RADIUS, _LEAST_RADIUS = 26, 7  # cells
 _STEP = 1.4  # cells by which the disc's rim moves from one angle or scale to the next
@@ -28,6 +29,7 @@ _IN_PARTS = 1.5  # a side this much wider than the disc is also tried from the m
 _CENTRAL, _OFF_CENTRE = 0.8, 0.3  # the chance that a full disc finds the pose
 _OVERHEAD = 2e9  # of any sweep, in additions
 _BUDGET = 3e11  # additions in all
+_RIVAL_BUDGET = 3e10
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,22 +42,21 @@ class Sweep:
     level: Level
     scales: Floats
     turns: bool
+    first_angle: float = 0.0
 
     def radius(self, scale: float) -> float:
         """The disc's radius in the probe's units."""
         return (_RADIUS if self.turns else _SHIFT_RADIUS) * self.level.cell / scale
 
-    def trials(self) -> Iterator[Trial]:
+    def turnings(self) -> Iterator[Turning]:
         for scale in self.scales:
             most = _POINTS if self.turns else _SHIFT_POINTS
             probe = self.probe.probe(self.centre, self.radius(scale), self.level.cell / scale, most)
-            if not len(probe.place):
-                continue
             count = self._angles(scale)
-            factors = scale * np.exp(2j * np.pi * np.arange(count) / count)
-            yield Trial(probe, factors, mirrored=False)
+            factors = scale * np.exp(1j * (self.first_angle + 2 * np.pi * np.arange(count) / count))
+            yield Turning(probe, factors, mirrored=False)
             if self.turns:
-                yield Trial(probe.mirrored(), factors, mirrored=True)
+                yield Turning(probe.mirrored(), factors, mirrored=True)
 
     @property
     def poses(self) -> float:
@@ -101,6 +102,18 @@ def similarity_sweeps(data: Side, model: Side) -> Iterator[Sweep]:
         yield sweeps[best]
         belief, spent = belief * (1 - finds[best]), spent + work[best]
         finds[best] = 0
+
+
+def rival_sweep(data: Side, model: Side, pose: Warp) -> Sweep:
+    """The finest affordable sweep at exactly the scale of a pose, starting from its angle."""
+    probe, target, scale, angle = data, model, pose.scale, pose.rotation
+    if data.radius * scale > model.radius:
+        probe, target, scale, angle = model, data, 1 / scale, angle if pose.mirrored else -angle
+    sweeps = [
+        Sweep(probe, probe.centres[0], target, level, np.array([scale]), True, angle)
+        for level in target.levels
+    ]
+    return next((sweep for sweep in sweeps if sweep.work < _RIVAL_BUDGET), sweeps[-1])
 
 
 def _possible_sweeps(probe: Side, target: Side) -> Iterator[Sweep]:

@@ -13,13 +13,17 @@ _SHARP = 0.3  # cells: the spread of a good fit, when the pose's steps are out o
 _GATE = 2.2  # standard deviations
 _DAMPING = 0.5  # in points' worth: what the lines leave open stays as it was
 _FIXED = 1e12
+_MOST_CHANGE = 0.1
 
 
 def polished(probe: Probe, level: Level, poses: Points, *, turns: bool) -> Points:
-    """Each of (k, 2) poses, place -> pose[0] * place + pose[1], fitted. Without `turns`, only shifts."""
-    poses = poses.copy()
-    _polish(probe, level.grid, level.cell, _DAMPING if turns else _FIXED, poses, *scratch(level.grid))
-    return poses
+    """Each of (k, 2) poses, place -> pose[0] * place + pose[1], fitted. Without `turns`, only shifts.
+
+    A pose that would change its turn or scale by much is wrong, and shrinking onto a few lines: it stays.
+    """
+    fitted = poses.copy()
+    _polish(probe, level.grid, level.cell, _DAMPING if turns else _FIXED, fitted, *scratch(level.grid))
+    return np.where(np.abs(fitted[:, :1] / poses[:, :1] - 1) < _MOST_CHANGE, fitted, poses)
 
 
 def scores(probe: Probe, level: Level, field: Field, poses: Points) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 from ...arrays import Floats
 from ...errors import LimitError
 from ...pose.warp import Warp
-from .plan import Sweep, shift_sweeps, similarity_sweeps
+from .plan import Sweep, rival_sweep, shift_sweeps, similarity_sweeps
 from .polish import polished
 from .sides import Points, Side
 from .sweep import sweep
@@ -41,27 +41,43 @@ def search_poses(data: Floats, model: Floats, *, similarity: bool) -> Iterator[F
     fewer, more = sorted((len(data), len(model)))
     if similarity and more > max(MOST_LINES_FOR_A_CHIP, LEAST_SHARE * fewer):
         raise LimitError(
-            f"pose='any' cannot search {more:,} segments for {fewer:,}: the limit is {MOST_LINES_FOR_A_CHIP:,}, "
-            f"or {LEAST_SHARE} times the smaller input. Crop the larger input, or give tie points."
+            f"pose='any' cannot search {more:,} segments for {fewer:,}: the limit is "
+            f"{MOST_LINES_FOR_A_CHIP:,}, or {LEAST_SHARE} times the smaller input. Crop the larger input, "
+            "or give tie points."
         )
     sides, tried = (Side(data), Side(model)), 0.0
     for planned in (similarity_sweeps if similarity else shift_sweeps)(*sides):
         tried += planned.poses
-        matrices = _best_poses(planned)
-        if planned.probe is not sides[0]:
-            matrices = [np.linalg.inv(np.vstack([matrix, [0, 0, 1]]))[:2] for matrix in matrices]
-        yield Found([Warp(matrix) for matrix in matrices], float(np.log(tried)))
+        yield Found(_warps(planned, sides[0]), float(np.log(tried)))
+
+
+def rival_poses(data: Floats, model: Floats, pose: Warp) -> list[Warp]:
+    """The best poses at the scale of `pose`, which is usually among them.
+
+    A sweep's steps may hide a second place that fits as well. With the scale known, this one does not.
+    """
+    sides = Side(data), Side(model)
+    return _warps(rival_sweep(*sides, pose), sides[0])
+
+
+def _warps(planned: Sweep, data: Side) -> list[Warp]:
+    """A sweep's best poses from data to map, whichever of them was the probe."""
+    matrices = _best_poses(planned)
+    return [
+        Warp(matrix if planned.probe is data else np.linalg.inv([*matrix, (0, 0, 1)])[:2])
+        for matrix in matrices
+    ]
 
 
 def _best_poses(planned: Sweep) -> list[Floats]:
     """The (2, 3) matrices, from probe to target, of a sweep's best distinct poses."""
-    trials = list(planned.trials())
-    if not trials:
+    turnings = [each for each in planned.turnings() if len(each.probe.place)]
+    if not turnings:
         return []
-    trial, poses, score = sweep(trials, planned.level, turns=planned.turns)
-    mirrored = np.array([each.mirrored for each in trials])[trial]
+    poses, mirrored, score = sweep(turnings, planned.level, turns=planned.turns)
     radius = min(planned.radius(planned.scales[0]), planned.probe.radius)
-    left, matrices = score > max(_WORTH_A_TRIAL * score[0], 0), []
+    left = score > max(_WORTH_A_TRIAL * score[0], 0)
+    matrices: list[Floats] = []
     while left.any() and len(matrices) < _MOST_POSES:
         best = left.argmax()
         matrices.append(_matrix(_grown(planned, poses[best], mirrored[best]), mirrored[best], planned.centre))

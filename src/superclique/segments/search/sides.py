@@ -73,7 +73,7 @@ class Side:
         return [Level(self.lines[:n], s / _CELLS_IN_A_FIELD) for n, s in zip(counts, spacings, strict=True)]
 
     def probe(self, centre: complex, radius: float, cell: float, most: int) -> Probe:
-        """Up to `most` points on the longest lines within `radius` of `centre`, for a target with this cell."""
+        """Up to `most` points on the longest lines within `radius` of `centre`, spaced to suit `cell`."""
         start, step = self._ends[:, 0] - centre, self._ends[:, 1] - self._ends[:, 0]
         direction = step / self._lengths
         foot = -start * direction.conj()
@@ -82,7 +82,8 @@ class Side:
         chosen = np.flatnonzero(leave > enter)[:most]
         inside = (leave - enter)[chosen]
         counts = np.maximum(np.round((inside / cell / _CELLS_FOR_A_SAMPLE) ** _SAMPLE_POWER), 1).astype(int)
-        row, shares = (each[:most] for each in equal_parts(counts))
+        row, shares = equal_parts(counts)
+        row, shares = row[:most], shares[:most]
         line = chosen[row]
         along = enter[line] + shares.mean(axis=1) * inside[row]
         return Probe(start[line] + along * direction[line], direction[line])

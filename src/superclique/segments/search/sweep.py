@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial import KDTree
 
-from ...arrays import Floats, Ints
+from ...arrays import Floats, Ints, Mask
 from ...compute import in_threads, kernel
 from ..geometry import bounds, divided, middles
 from .field import BLOCK, NEUTRAL, Field, field_of, plane_of
@@ -14,14 +16,15 @@ from .polish import polished, scores
 from .sides import Level, Points, Probe
 
 _TILE = 512  # cells a side; the memory of a search is that of one tile's field for each thread
+_PART = 32  # cells: lines are cut so that no point lies further than this from the middle of its part
 _RUN = 1024  # consecutive cells that are summed at once, and of which only the best is kept
 _GROUP = 8  # points whose values add up in one byte
-_WORK_FOR_A_POLISH = 1e7  # additions: about four times what polishing one pose costs
+_WORK_FOR_A_POLISH = 1e7  # additions that take about as long as polishing one pose
 _LEAST_POLISHED = 150
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class Turning:
     """A probe, and the factors by which to turn and scale it."""
 
     probe: Probe
@@ -29,57 +32,80 @@ class Trial:
     mirrored: bool
 
 
-def sweep(trials: list[Trial], level: Level, *, turns: bool) -> tuple[Ints, Points, Floats]:
-    """The most promising poses, polished and best first: the trial of each, (k, 2) poses, and scores."""
-    reach = max(np.abs(trial.probe.place).max() * abs(trial.factors[0]) for trial in trials)
-    margin = int(reach / level.cell) + 2
-    parts = in_threads(partial(_sweep_tile, trials, level, margin, turns), _tiles(level, margin))
-    trial, poses, score = (np.concatenate(column) for column in zip(*parts, strict=True))
+class Candidates(NamedTuple):
+    """Poses (k, 2), place -> pose[0] * place + pose[1]; whether they mirror the probe first; their scores."""
+
+    poses: Points
+    mirrored: Mask
+    scores: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class _Tile:
+    """A part of a level, with a `margin` of cells for the probe's reach, and the `least` poses to polish."""
+
+    level: Level
+    lines: Floats
+    origin: complex
+    shape: tuple[int, int]
+    margin: int
+    least: int
+
+
+def sweep(turnings: list[Turning], level: Level, *, turns: bool) -> Candidates:
+    """The most promising poses, polished and best first. Without `turns`, polishing only shifts them."""
+    reach = max(np.abs(each.probe.place).max() * abs(each.factors[0]) for each in turnings)
+    tiles = _tiles(level, int(reach / level.cell) + 2)
+    return _ranked(in_threads(partial(_sweep_tile, turnings, turns), tiles))
+
+
+def _ranked(parts: list[Candidates]) -> Candidates:
+    poses, mirrored, score = (np.concatenate(column) for column in zip(*parts, strict=True))
     order = np.argsort(-score, kind="stable")
-    return trial[order], poses[order], score[order]
+    return Candidates(poses[order], mirrored[order], score[order])
 
 
-def _tiles(level: Level, margin: int) -> Iterator[tuple[Floats, complex, tuple[int, int]]]:
-    """The lines, origin and shape of each field. Without their margins they cover the lines' box once."""
+def _tiles(level: Level, margin: int) -> Iterator[_Tile]:
+    """Equal tiles that, without their margins, cover the lines once. Empty ground gets none."""
     low, high = bounds(level.lines)
     low, size = low - BLOCK * level.cell, (high - low) / level.cell + 2 * BLOCK
     side = np.ceil(size / np.ceil(size / _TILE))
-    parts = divided(level.lines, _TILE / 4 * level.cell)[0]
+    parts = divided(level.lines, 2 * _PART * level.cell)[0]
     place = (middles(parts) - low) / level.cell
-    for corner in np.unique((place // side) @ [1, 1j]):
-        first = np.array([corner.real, corner.imag]) * side - margin
-        near = np.abs(place - first - margin - side / 2) < side / 2 + margin + _TILE / 8
-        columns, rows = side.astype(int) + 2 * margin
-        yield parts[near[:, 0] & near[:, 1]], complex(*(low + first * level.cell)), (rows, columns)
+    corners = np.unique((place // side) @ [1, 1j])
+    index = KDTree(place, balanced_tree=False, compact_nodes=False)
+    columns, rows = side.astype(int) + 2 * margin
+    least = int(_LEAST_POLISHED / np.sqrt(len(corners))) + 1
+    for first in np.column_stack([corners.real, corners.imag]) * side:
+        near = index.query_ball_point(first + side / 2, side.max() / 2 + margin + _PART, p=np.inf)
+        origin = complex(*(low + (first - margin) * level.cell))
+        yield _Tile(level, parts[near], origin, (rows, columns), margin, least)
 
 
-def _sweep_tile(
-    trials: list[Trial], level: Level, margin: int, turns: bool, tile: tuple[Floats, complex, tuple[int, int]]
-) -> tuple[Ints, Points, Floats]:
-    field = field_of(tile[0], tile[1], level.cell, tile[2])
-    peaks = in_threads(partial(_peaks, field, margin), trials)
+def _sweep_tile(turnings: list[Turning], turns: bool, tile: _Tile) -> Candidates:
+    """Find every turning's peaks, and polish the highest: as many as cost about what finding them did."""
+    field = field_of(tile.lines, tile.origin, tile.level.cell, tile.shape)
+    peaks = in_threads(partial(_peaks, field, tile.margin), turnings)
+    work = sum(len(each.factors) * len(each.probe.place) for each in turnings) * field.values[0].size
     heights = np.concatenate([height.ravel() for height, _ in peaks])
-    work = sum(len(trial.factors) * len(trial.probe.place) for trial in trials) * field.values[0].size
-    count = min(max(int(work / _WORK_FOR_A_POLISH), _LEAST_POLISHED), len(heights))
     chosen = np.zeros(len(heights), bool)
-    chosen[np.argpartition(-heights, count - 1)[:count]] = True
+    chosen[np.argsort(-heights, kind="stable")[: max(int(work / _WORK_FOR_A_POLISH), tile.least)]] = True
     chosen_of = np.split(chosen, np.cumsum([height.size for height, _ in peaks]))
 
-    def improved(k: int) -> tuple[Ints, Points, Floats]:
-        cells = peaks[k][1]
-        turn, run = np.nonzero(chosen_of[k].reshape(cells.shape))
-        row, column = np.divmod(cells[turn, run], field.values.shape[2])
+    def improved(k: int) -> Candidates:
+        turning, cells = turnings[k], peaks[k][1]
+        factor, run = np.nonzero(chosen_of[k].reshape(cells.shape))
+        row, column = np.divmod(cells[factor, run], field.values.shape[2])
         shifts = field.origin + (column + 0.5 + 1j * (row + 0.5)) * field.cell
-        poses = polished(
-            trials[k].probe, level, np.column_stack([trials[k].factors[turn], shifts]), turns=turns
-        )
-        return np.full(len(poses), k), poses, scores(trials[k].probe, level, field, poses)
+        rough = np.column_stack([turning.factors[factor], shifts])
+        poses = polished(turning.probe, tile.level, rough, turns=turns)
+        score = scores(turning.probe, tile.level, field, poses)
+        return Candidates(poses, np.full(len(poses), turning.mirrored), score)
 
-    trial, poses, score = zip(*in_threads(improved, range(len(trials))), strict=True)
-    return np.concatenate(trial), np.concatenate(poses), np.concatenate(score)
+    return _ranked(in_threads(improved, range(len(turnings))))
 
 
-def _peaks(field: Field, margin: int, trial: Trial) -> tuple[Ints, Ints]:
+def _peaks(field: Field, margin: int, turning: Turning) -> tuple[Ints, Ints]:
     """The best sum in each run of cells and the cell that has it, both (factor, run).
 
     Cells are numbered row by row and runs ignore the ends of rows: a probe that is centred in the margin
@@ -87,8 +113,8 @@ def _peaks(field: Field, margin: int, trial: Trial) -> tuple[Ints, Ints]:
     """
     _, rows, columns = field.values.shape
     first, count = margin * columns + margin, (rows - 2 * margin) * columns - 2 * margin
-    heights, cells = np.zeros((2, len(trial.factors), -(-count // _RUN)), np.int32)
-    _scan(field, trial.probe, trial.factors, first, count, heights, cells)
+    heights, cells = np.zeros((2, len(turning.factors), -(-count // _RUN)), np.int32)
+    _scan(field, turning.probe, turning.factors, first, count, heights, cells)
     return heights, cells
 
 
@@ -139,4 +165,4 @@ def _sum_run(values: Ints, offsets: Ints, start: np.uint64, size: int, totals: I
     height = np.int16(0)
     for i in range(size):
         height = max(height, totals[i])
-    return height
+    return int(height)
