@@ -25,9 +25,10 @@ def register_scene(scene: Scene, search: Search) -> Registration:
         return Registration("failed", _nothing_found(search), proof.trial.warp, max(proof.evidence, 0.0))
 
     best = proof.trial
-    fit, held_out, coverage = best_fit(scene, best.warp, search)
+    examined = best_fit(scene, best.warp, search)
+    fit = examined.fit
     found = Registration(
-        "registered", "", fit.warp, proof.evidence, (), fit.stiffness, fit.noise.ends, coverage
+        "registered", "", fit.warp, proof.evidence, (), fit.stiffness, fit.noise.ends, examined.coverage
     )
     open_along = best.main_direction if best.crosswise < ENOUGH_CROSSWISE else None
     if not within_limit(scene, fit.warp, search, open_along):
@@ -47,7 +48,7 @@ def register_scene(scene: Scene, search: Search) -> Registration:
         poses = tuple(RivalPose(rival.warp, rival.evidence - proof.cost) for rival in rivals)
         return replace(found, verdict="ambiguous", reason=reason, rivals=poses)
     reason = f"held-out map lines agree with the data by {proof.evidence:,.0f} nats more than chance"
-    return replace(found, reason=reason, held_out=held_out)
+    return replace(found, reason=reason, held_out=examined.held_out)
 
 
 def _rivals(scene: Scene, best: Trial, fit: Fit, trials: list[Trial], search: Search) -> list[Trial]:

@@ -71,6 +71,11 @@ class Warp:
         (a, b), (c, d) = self.linear * [1, -1 if self.mirrored else 1]
         return float(np.arctan2(c - b, a + d))
 
+    @property
+    def bend(self) -> float:
+        """Roughly the standard deviation of each component of the smooth displacement, in map units."""
+        return float(self.spline.coefficients.std()) if self.spline else 0.0
+
     def __call__(self, xy: Floats) -> Floats:
         """Move points of shape (..., 2) from the data to the map."""
         points = np.ascontiguousarray(xy, dtype=float).reshape(-1, 2)

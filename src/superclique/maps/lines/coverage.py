@@ -6,7 +6,6 @@ import numpy as np
 from scipy import ndimage
 
 from ...arrays import Floats, Mask
-from ...pose.holdout import HeldOut
 from ...segments.geometry import bounds, lengths, middles, within
 from ..registration import Coverage
 from .odds import true_count
@@ -20,12 +19,10 @@ _LENIENCE = 0.85
 _PERSUASION = 6.0  # nats that a block's neighbours are worth if they all agree
 
 
-def coverage_of(scene: Scene, fit: Fit, held_out: HeldOut) -> Coverage:
-    """The blocks whose own held-out evidence, with the word of their neighbours, favours the fit."""
+def coverage_of(scene: Scene, fit: Fit) -> Coverage:
+    """The blocks whose own evidence, with the word of their neighbours, favours the fit."""
     moved, at_model = fit.warp(scene.data), middles(scene.model)
-    across = fit.across + fit.overlay.at_ends(held_out.by_offset - fit.offsets.residuals(fit.warp))
-    noise = fit.noise.learned(across, fit.probability, scene.grain)
-    ratios = np.bincount(fit.overlay.runs.model, fit.overlay.ratios(across, noise), len(at_model))
+    ratios = np.bincount(fit.overlay.runs.model, fit.ratios, len(at_model))
     count, (low, high) = true_count(ratios[ratios > 0]), bounds(moved)
     side = _block_side(
         at_model, np.log1p(count * ratios) - count * ratios / (1 + count * ratios), scene.spacing

@@ -1,5 +1,7 @@
 """The best fit from a start that has passed its trial: settle, and try what the blocks' votes suggest."""
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 
 from ...pose.holdout import HeldOut, held_out_error
@@ -16,38 +18,58 @@ from .tolerance import first_noise, vote_cell, within_limit
 _VOTES = (COARSE, False), (FINE, False), (FINE, True), (FINE, True)
 _WHOLE = 0.98  # share of a scene
 _WORTH_ANOTHER = 10.0  # nats
+_LUCK_OF_A_LINE = (
+    0.4  # nats that votes can gain for each map line that they move, in ground that is all clutter
+)
+_DIFFERENT = 1.5  # cells; settling would make up a smaller difference
 _PLACES = 20_000
 
 
-def best_fit(scene: Scene, start: Warp, search: Search) -> tuple[Fit, HeldOut, Coverage]:
+@dataclass(frozen=True, eq=False)
+class Examined:
+    """A fit, and what its held-out blocks say of it: its error, its evidence in nats, and where it holds."""
+
+    fit: Fit
+    held_out: HeldOut
+    evidence: float
+    coverage: Coverage
+
+
+def best_fit(scene: Scene, start: Warp, search: Search) -> Examined:
     """Settle from `start`; unless that fits everywhere with little bending, from the blocks' votes too."""
     ballot, noise = block_ballot(scene, search, start), first_noise(scene, search, start)
     scene = scene.under(start, ballot.cell * ballot.radius)
-    fit = settle(scene, start, noise, search)
-    held_out, coverage = _examined(scene, fit)
+    best = _examined(scene, settle(scene, start, noise, search))
     places = middles(thinned(scene.data, _PLACES))
+    lines = min(len(scene.data), len(scene.model))
+
+    def moved_share(warp: Warp) -> float:
+        return np.mean(np.hypot(*(warp(places) - best.fit.warp(places)).T) > _DIFFERENT * ballot.cell)
+
     for level, revisit in _VOTES if search.stiffness is None or search.stiffness.amplitude else ():
-        if coverage.share >= _WHOLE and not is_steep(scene, fit, search):
+        if best.coverage.share >= _WHOLE and not is_steep(scene, best.fit, search):
             break
-        bent = voted_warp(scene, scene.grid, fit.warp if revisit else Warp(fit.warp.matrix), ballot, level)
-        gain = 0.0
-        # Settling would make up a smaller difference.
-        if bent and np.abs(bent(places) - fit.warp(places)).max() > 1.5 * ballot.cell:
-            other = settle(scene, bent, noise, search)
-            gain = other.evidence * (1 if within_limit(scene, other.warp, search) else 0.5) - fit.evidence
-            if gain > 0:
-                fit, held_out, coverage = other, *_examined(scene, other)
+        base, gain = best.fit.warp if revisit else Warp(best.fit.warp.matrix), 0.0
+        if (bent := voted_warp(scene, scene.grid, base, ballot, level)) and moved_share(bent):
+            other = _examined(scene, settle(scene, bent, noise, search))
+            gain = (
+                other.evidence * (1 if within_limit(scene, other.fit.warp, search) else 0.5) - best.evidence
+            )
+            gain -= _LUCK_OF_A_LINE * lines * moved_share(other.fit.warp)
+            best = other if gain > 0 else best
         if revisit and gain < _WORTH_ANOTHER:
             break
-    return fit, held_out, coverage
+    return best
 
 
-def _examined(scene: Scene, fit: Fit) -> tuple[HeldOut, Coverage]:
+def _examined(scene: Scene, fit: Fit) -> Examined:
     held_out = held_out_error(fit.offsets, fit.warp, fit.stiffness)
-    return held_out, coverage_of(scene, fit, held_out)
+    unseen = replace(fit, residual=fit.residual + held_out.by_offset - fit.offsets.residuals(fit.warp))
+    unseen = unseen.with_learned_noise(scene.grain)
+    return Examined(fit, held_out, unseen.evidence, coverage_of(scene, unseen))
 
 
 def is_steep(scene: Scene, fit: Fit, search: Search) -> bool:
     """Whether the ground bends by about the tolerance of a vote, counting offsets that are left unfitted."""
     unfitted = max(fit.noise.offset**2 - (fit.noise.tilt / 2) ** 2, 0)
-    return fit.stiffness.amplitude**2 + 4 * unfitted > (0.85 * vote_cell(scene, search, fit.warp)) ** 2
+    return fit.warp.bend**2 + 4 * unfitted > (0.85 * vote_cell(scene, search, fit.warp)) ** 2

@@ -20,6 +20,24 @@ _OCTAVES = 2.0 ** np.arange(-5, 0)
 _GAP_STEPS = np.concatenate([[-1 / 4, -1 / 16, -1e-9, 1e-9], _OCTAVES[1:]])
 _COVER_STEPS = np.array([0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9])
 _NOISE_STEPS = np.array([0.5, 1, 1.5, 2, 3, 4])
+# What a difference of class says before the scene's own habits are known; see `Kinds.levels`.
+_CLASS_ODDS = np.array([1.0, 1.0, 0.02])
+
+
+@dataclass(frozen=True, eq=False)
+class Kinds:
+    """A small code for each data segment, and perhaps each map segment: a class, or a kind of line."""
+
+    data: Ints
+    model: Ints | None = None
+
+    def levels(self, data: Ints, model: Ints) -> tuple[Ints, Floats]:
+        """Each pair's level and first odds. With classes on both sides: 0 unknown, 1 the same, 2 not."""
+        if self.model is None:
+            return self.data[data], np.ones(len(data))
+        ours, theirs = self.data[data], self.model[model]
+        level = np.where((ours < 0) | (theirs < 0), 0, 1 + (ours != theirs))
+        return level, _CLASS_ODDS[level]
 
 
 def traits(runs: Runs, across: Floats, noise: Noise, field: float, kind: Ints) -> Ints:

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from ...arrays import Floats
-from ...pose.fit import Stiffness, fit_warp, log_prior
+from ...arrays import Floats, Mask
+from ...pose.fit import Stiffness, fit_warp
 from ...pose.holdout import choose_stiffness
 from ...pose.offsets import Offsets
 from ...pose.warp import Warp
@@ -70,11 +70,16 @@ class Fit:
 
     @property
     def evidence(self) -> float:
-        """The log likelihood against chance, less what the bends cost. It compares fits, but is no verdict."""
+        """The log likelihood against chance. It compares fits, but is no verdict."""
         ratios = np.bincount(self.overlay.runs.model, self.ratios)
         count = true_count(ratios[ratios > 0])
-        # The bends are paid for twice: once for their size, and about as much for their precision.
-        return float(np.log1p(count * ratios).sum() - count + 2 * log_prior(self.warp, self.stiffness))
+        return float(np.log1p(count * ratios).sum() - count)
+
+    def only(self, chosen: Mask) -> "Fit":
+        """The fit with only some of its runs."""
+        runs = self.overlay.runs
+        residual = self.residual[chosen.repeat(2 * runs.count)]
+        return replace(self, overlay=replace(self.overlay, runs=runs[chosen]), residual=residual)
 
     def with_learned_noise(self, grain: float) -> "Fit":
         return replace(self, noise=self.noise.learned(self.across, self.probability, grain))
@@ -89,7 +94,7 @@ def settle(scene: Scene, start: Warp, noise: Noise, search: Search) -> Fit:
     fit = _converged(scene, replace(fit, stiffness=search.stiffness or _generous(scene, fit)), search)
     for _ in range(0 if search.stiffness else _MOST_CHOICES):
         tried, fit = fit.stiffness, replace(fit, stiffness=choose_stiffness(fit.offsets, fit.warp))
-        if fit.stiffness.length > _SHORTER * tried.length or fit.stiffness.amplitude < fit.noise.gate:
+        if fit.stiffness.length > _SHORTER * tried.length or fit.warp.bend < fit.noise.gate:
             break
         fit = _converged(scene, _look(scene, fit.warp, fit.stiffness, noise), search)
     return _move(scene, fit, search)
@@ -124,7 +129,7 @@ def _generous(scene: Scene, fit: Fit) -> Stiffness:
         return Stiffness("similarity") if fit.stiffness.pose == "affine" else fit.stiffness
     amplitude, length = fit.noise.offset, _FIELDS_IN_A_BEND * scene.spacing / fit.warp.scale
     if spline := fit.warp.spline:
-        amplitude, length = np.hypot(amplitude, spline.coefficients.std()), min(length, 1.8 * spline.spacing)
+        amplitude, length = np.hypot(amplitude, fit.warp.bend), min(length, 1.8 * spline.spacing)
     return Stiffness(fit.stiffness.pose, float(amplitude), float(length))
 
 
