@@ -31,11 +31,12 @@ MAX_MULTILOOK = 32
 _MARGIN = GRID  # half of the longest window
 _PATCH = 128  # pixels a side of the patches in which speckle is measured
 _GOLDEN = (5**0.5 - 1) / 2
-_SEAM = -0.13  # seams lie off the pixel grid, where no line of a drawn test image runs exactly along them
+_SEAM = -0.13  # seams lie off the pixel grid, so that no edge between pixels runs exactly along one
 _GAP, _TOLERANCE = 16.0, 0.4  # pixels, for joining
 # Lines of each kind that pure speckle gives at a significance of 4.5, and how fast they thin out above it.
 _FALSE_LEVEL, _FALSE_PER_PIXEL, _FALSE_DECAY = 4.5, (350e-6, 300e-6, 130e-6), 3.4
 _SURE = 5.0  # lines of this significance are the context in which the others are judged
+_SHORTEST = 3.0  # pixels: anything less is a stub that a seam cut off
 _HOLE = 5  # pixels a side of the neighbourhood that fills a lone missing pixel
 
 
@@ -79,7 +80,7 @@ def extract(
     tables, areas = zip(*run_tasks(task, windows, executor, progress, "extracting lines"), strict=True)
     segments, kind, contrast, significance = _joined(np.concatenate(tables))
     least = [_threshold(k, significance[kind == k], sum(areas), false_share) for k in range(len(KINDS))]
-    keep = significance >= np.take(least, kind)
+    keep = (significance >= np.take(least, kind)) & (lengths(segments) >= _SHORTEST)
     lines = segments[keep] * image.factor, kind[keep], contrast[keep], significance[keep]
     return Extraction(*lines, speckle, sum(areas))
 
@@ -144,9 +145,8 @@ def _trace_tile(image: _Image, bank: Templates, precision: Floats, window: Windo
     table = trace_lines((amplitude, amplitude.T.copy()), bank, precision)
     segments, sure = table[:, ENDS].reshape(-1, 2, 2), table[:, SIGNIFICANCE] > _SURE
     table[:, SIGNIFICANCE] += np.log(grain_odds(segments, sure, amplitude.shape)) / _FALSE_DECAY
-    table[:, ENDS] = end_at_junctions(segments, sure, amplitude.shape).reshape(-1, 4) + np.tile(
-        [left, top], 2
-    )
+    segments = end_at_junctions(segments, sure, amplitude.shape) + np.array([left, top])
+    table[:, ENDS] = segments.reshape(-1, 4)
     return _inside(table, window), area
 
 

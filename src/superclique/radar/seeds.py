@@ -48,7 +48,7 @@ def find_seeds(views: tuple[Floats, Floats], precision: Floats) -> tuple[Floats,
     """
     sums = [_block_sums(view) for view in views]
     roughness = _roughness(sums, precision)
-    room = np.empty((views[0].size // 2, 6), np.float32)  # more than there can be peaks; mostly untouched
+    room = np.empty((views[0].size, 6), np.float32)  # more than there can be peaks; mostly untouched
     tables = []
     for transposed, rough in enumerate((roughness, roughness.swapaxes(1, 2))):
         for blocks, least in zip(_WINDOW_BLOCKS, _LEAST_SCORES, strict=True):
