@@ -49,9 +49,8 @@ def draw(path, picture, first=150, side=220):
 
 with tempfile.TemporaryDirectory() as folder:
     image_path = Path(folder) / "image.tif"
-    print(
-        "| Image | F1 by length (lowest to highest) | OpenCV's F1 | Median offset, pixels |\n|---|---|---|---|"
-    )
+    print("| Image | F1 by length (lowest to highest) | OpenCV's F1 | Median offset, pixels |")
+    print("|---|---|---|---|")
     for name, sensor in SENSORS.items():
         ours, theirs, offset = np.transpose([measure(image_path, *sensor, seed) for seed in range(SEEDS)])
         spread = f"{ours.mean():.2f} ({ours.min():.2f} to {ours.max():.2f})"

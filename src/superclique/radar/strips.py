@@ -33,7 +33,7 @@ _STRIP = np.dtype(
         ("section", "f4", WIDTH),  # the mean of the samples
         ("response", "f4", (2, COUNT)),  # of each template's two filters to the section
         ("precision", "f4", (2, COUNT)),  # of that response in one row, on this ground
-        ("filter", "f4", WIDTH + 2),  # with a zero at either end
+        ("filter", "f4", WIDTH),
     ]
 )
 
@@ -94,12 +94,12 @@ def read_section(strip: Strip, start: int, stop: int, bank: Templates) -> int:
         for row in range(_whole_vectors(stop)):
             total += strip.samples[k, row] * chosen[row]
         strip.section[k] = total / max(count, np.float32(1))
-    for part in range(2):
-        for t in range(COUNT):
-            total = np.float32(0)
-            for k in range(WIDTH):
-                total += strip.section[k] * bank.filters[part, k, t]
-            strip.response[part, t] = total
+    for t in range(COUNT):
+        step = band = np.float32(0)
+        for k in range(WIDTH):
+            step += strip.section[k] * bank.filters[0, k, t]
+            band += strip.section[k] * bank.filters[1, k, t]
+        strip.response[0, t], strip.response[1, t] = step, band
     return int(count)
 
 
@@ -109,14 +109,15 @@ def weigh_rows(strip: Strip, rows: int, bank: Templates, template: int) -> float
     step, band = strip.response[0, template], strip.response[1, template]
     step_gain, band_gain = step * strip.precision[0, template], band * strip.precision[1, template]
     mean = np.sqrt(step * step_gain + band * band_gain)
-    for k in range(WIDTH):
-        weight = step_gain * bank.filters[0, k, template] + band_gain * bank.filters[1, k, template]
-        strip.filter[k + 1] = weight / mean
-    for side in range(3):
+    for side in range(3):  # one output a loop, from fixed places in the filter: other forms do not vectorise
+        for k in range(WIDTH):
+            tap = min(max(k + 1 - side, 0), WIDTH - 1)
+            weight = step_gain * bank.filters[0, tap, template] + band_gain * bank.filters[1, tap, template]
+            strip.filter[k] = weight / mean if tap == k + 1 - side else 0
         for row in range(_whole_vectors(rows)):
             total = np.float32(0)
             for k in range(WIDTH):
-                total += strip.filter[k + 2 - side] * strip.samples[k, row]
+                total += strip.filter[k] * strip.samples[k, row]
             strip.evidence[side, row] = total
     return mean
 
