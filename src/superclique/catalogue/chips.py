@@ -13,6 +13,7 @@ from ..compute import in_threads
 from ..errors import InputError
 from ..io.tiles import Progress
 from ..points.checks import as_whole_number
+from ..points.space import make_space
 from ..radar.peaks import scattering_peaks
 from .correlation import Templates, appearance, reach
 from .evidence import Evidence
@@ -123,6 +124,7 @@ def gather_chips(
     shortlist: int,
     progress: Progress | None,
 ) -> Chips:
+    make_space(3, noise, None, None)  # a bad noise is refused before the work
     if side is None:
         side = window_side(as_magnitude(chip, k) for k, chip in enumerate(chips))
     side = as_whole_number(side, "window", SMALLEST_WINDOW, LARGEST_WINDOW)
