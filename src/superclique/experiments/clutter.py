@@ -22,8 +22,6 @@ from .simulate import PointDamage
 from .simulate.damage import check_range
 
 NAMES = ("trials.csv", "summary.csv", "curves.png", SETTINGS)
-# With these, the nearest attribute gets about 20 of 23 right, as at the start of the paper's experiment.
-PAPER_ATTRIBUTES: dict[str, Any] = {"attributes": 2, "attribute_noise": 0.12}
 USUAL_VALUES: dict[str, Sequence[Any]] = {
     "clutter": (0, 0.25, 0.5, 0.65, PointDamage.clutter, 0.85, 0.9),
     "missed": (0, 0.1, 0.25, 0.4, 0.55, 0.7),
@@ -116,7 +114,7 @@ def _damages(
     if parameter in fixed:
         raise InputError(f"{parameter} is the parameter that is swept, so it cannot also be set")
     values = USUAL_VALUES[parameter] if values is None else values
-    damages = {PointDamage(**PAPER_ATTRIBUTES | fixed | {parameter: value}) for value in values}
+    damages = {PointDamage(**fixed | {parameter: value}) for value in values}
     if not damages:
         raise InputError("a sweep needs at least one value")
     for damage in damages:
@@ -161,7 +159,7 @@ def _timed_trial(trial: Trial) -> dict[str, dict[str, float]]:
 @cache
 def _warm_up(methods: tuple[str, ...]) -> None:
     """Once in each process, so that no trial's time includes loading the kernels."""
-    run_trial(Trial(30, 0, PAPER_ATTRIBUTES, methods, {}))
+    run_trial(Trial(30, 0, {}, methods, {}))
 
 
 def _write(sweep: Sweep, settings: dict[str, Any], folder: PathLike, overwrite: bool) -> None:
