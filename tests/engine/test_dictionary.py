@@ -8,7 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from superclique.engine.grouping import ArcFeature, Supercliques
+from superclique.engine.grouping import Supercliques
+from superclique.engine.kinds import ArcFeature, kind_odds
 from superclique.engine.support import Beliefs, Pairs, Prior
 
 degrees, errors, seeds = st.integers(0, 5), st.floats(0.05, 0.45), st.integers(0, 2**16)
@@ -52,7 +53,7 @@ def test_unordered_sum_is_the_papers_sum_over_hamming_distances(k, l, error, see
     hamming = min(k, l) - np.array(right)
     printed = (1 - error) ** min(k, l) * np.mean(np.exp(-np.log((1 - error) / error) * hamming))
 
-    prior = Prior((), False, np.zeros((0, 0, 0)), error, chance=(1 - error) / (1 - 2 * error))
+    prior = Prior((), False, kind_odds(()), error, chance=(1 - error) / (1 - 2 * error))
     assert ratio_of(prior, star(k, k + 1), star(l, 9), Beliefs.hard(labels)) == pytest.approx(printed)
 
 
@@ -62,7 +63,7 @@ def test_ring_sum_of_soft_labels_equals_the_enumerated_dictionary(k, l, error, s
     belief = rng.uniform(0.05, 0.2, (k, l)) * (rng.random((k, l)) < 0.6)
     rows, columns = np.nonzero(belief)
     beliefs = Beliefs(np.searchsorted(rows + 1, np.arange(k + 2)), columns + 1, belief[rows, columns])
-    prior = Prior((), True, np.zeros((0, 0, 0)), error, chance=0.02)
+    prior = Prior((), True, kind_odds(()), error, chance=0.02)
     found = ratio_of(prior, star(k, k + 1), star(l, l + 1), beliefs)
     assert found == pytest.approx(enumerated(belief / 0.02, error, ordered=True))
 
@@ -73,7 +74,7 @@ def test_random_labels_have_a_ratio_of_one_on_average(ordered):
 
 
 def test_a_ring_may_turn_but_not_be_shuffled():
-    prior = Prior((), True, np.zeros((0, 0, 0)), 0.2, chance=0.01)
+    prior = Prior((), True, kind_odds(()), 0.2, chance=0.01)
     same, turned, shuffled = (
         ratio_of(prior, star(5, 6), star(5, 6), Beliefs.hard(np.array([0, *ring])))
         for ring in ([1, 2, 3, 4, 5], [3, 4, 5, 1, 2], [1, 3, 5, 2, 4])
@@ -87,12 +88,14 @@ def test_an_arc_of_the_wrong_kind_counts_against():
     prior = Prior(guess.features, True, guess.kinds, 0.2, chance=0.01)
     data, model = np.array([0, 1, 2, 2]), np.array([0, 1, 0, 2])
     found = ratio_of(prior, star(4, 5, data), star(4, 5, model), Beliefs.hard(np.arange(5)))
-    assert found == pytest.approx(enumerated(np.diag(guess.kinds[0, data, model]) / 0.01, 0.2, ordered=True))
+    assert found == pytest.approx(
+        enumerated(np.diag(guess.kinds.paired[0, data, model]) / 0.01, 0.2, ordered=True)
+    )
     assert found < ratio_of(prior, star(4, 5, data), star(4, 5, data), Beliefs.hard(np.arange(5))) / 3
 
 
 def test_a_hub_does_not_overflow():
-    prior = Prior((), False, np.zeros((0, 0, 0)), 0.1, chance=1e-6)
+    prior = Prior((), False, kind_odds(()), 0.1, chance=1e-6)
     centre = Pairs(np.zeros(1, int), np.zeros(1, int), np.zeros(1))
     support = prior.support(centre, star(2000, 2001), star(2000, 2001), Beliefs.hard(np.arange(2001)))
     assert 1e4 < support.log_ratio[0] < 2000 * np.log(1e6)

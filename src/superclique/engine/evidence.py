@@ -11,8 +11,10 @@ from .problem import LocatedUnary, Problem, State
 from .support import Beliefs, Pairs, Prior, Support
 
 # Supercliques overlap, so that their evidence is not independent and counts for less than its face value.
-WEIGHT = 0.7
-ECHO = 1.0
+_WEIGHT = 0.7
+# At first a whole superclique counts as this many arcs, but no arc for less than the least weight. The weight
+# then grows each round. So labels stay soft until whole neighbourhoods agree.
+_FIRST_ARCS, _LEAST_WEIGHT, _GROWTH = 1.8, 0.06, 1.15
 # Where scores know positions, a neighbour's label is by chance one of about this many: two rings' worth.
 _NEARBY_LABELS = 12
 # What relations add to positions is measured on a sample of pairs, and discounted by its standard error.
@@ -26,14 +28,15 @@ _LOCATED_WEIGHT = 0.45
 def free_scores(problem: Problem, state: State, pairs: Pairs) -> tuple[Prior, Floats]:
     """The relational scores of all pairs, where a wrong pair's neighbours have labels from anywhere."""
     settings, old = problem.settings, state.candidates
-    in_graphs = state.probability @ (state.kept_data[old.data] & state.kept_model[old.model])
-    prior = replace(
-        state.prior,
-        error=settings.error or state.prior.error,
-        chance=max(float(in_graphs), 1.0) / max(int(state.kept_data.sum()) * int(state.kept_model.sum()), 1),
-        weight=settings.weight or WEIGHT,
-    )
-    support = _support(problem, state, prior, pairs, echo=ECHO * state.prior.weight)
+    matched = max(float(state.probability @ (state.kept_data[old.data] & state.kept_model[old.model])), 1.0)
+    chance = matched / max(int(state.kept_data.sum()) * int(state.kept_model.sum()), 1)
+    # Neighbours are each other's neighbours, so once they have singled a node out, more of them add little.
+    knee = np.log(matched)
+    prior = replace(state.prior, error=settings.error or state.prior.error, chance=chance, knee=knee)
+    support = _support(problem, state, prior, pairs)
+    slots = pairs.probability @ support.slots / max(pairs.probability.sum(), 1e-9)
+    weight = _GROWTH * prior.weight or max(_FIRST_ARCS / max(float(slots), 1.0), _LEAST_WEIGHT)
+    prior = replace(prior, weight=min(weight, settings.weight or _WEIGHT))
     scores = prior.scores(support)
     if settings.method == "sequential":
         scores[~(state.kept_data[pairs.data] & state.kept_model[pairs.model])] = -np.inf
@@ -82,6 +85,6 @@ def _coherence(problem: Problem, state: State) -> float:
     return sure if sure > _LEAST_COHERENCE else 0.0
 
 
-def _support(problem: Problem, state: State, prior: Prior, pairs: Pairs, echo: float = 0.0) -> Support:
+def _support(problem: Problem, state: State, prior: Prior, pairs: Pairs) -> Support:
     supercliques = state.supercliques(problem, pairs)
-    return prior.support(pairs, *supercliques, Beliefs.soft(state.candidates, state.probability), echo)
+    return prior.support(pairs, *supercliques, Beliefs.soft(state.candidates, state.probability))

@@ -10,6 +10,7 @@ import numpy as np
 from ..arrays import Floats, Ints, Mask
 from .assignment import run_starts
 from .delaunay import delaunay_rings
+from .kinds import ArcFeature
 from .spatial import BoxTree, box_tree
 
 
@@ -38,14 +39,6 @@ class Supercliques(NamedTuple):
         counts = self.start[nodes + 1] - self.start[nodes]
         position = np.repeat(np.arange(len(nodes)), counts)
         return np.arange(len(position)) + (self.start[nodes] - counts.cumsum() + counts)[position], position
-
-
-@dataclass(frozen=True)
-class ArcFeature:
-    """Something that an arc is known by, in a number of `levels`. Near levels are alike if it is `graded`."""
-
-    levels: int
-    graded: bool = False
 
 
 class Grouping(Protocol):

@@ -13,11 +13,14 @@ from .problem import Motion, Problem, State
 from .support import Pairs, Prior
 
 # The share of a round's beliefs that is the last round's. Without it neighbours swap labels for ever.
-DAMPING = 0.3
+_DAMPING = 0.3
 # Over this many rounds each graph shrinks from all its nodes to those that probably have a partner.
-SHEDDING_ROUNDS = 4
+_SHEDDING_ROUNDS = 4
 # The beliefs have settled when a round moves less than this share of them.
-SETTLED = 0.02
+_SETTLED = 0.02
+# A node stays if it is nearly as likely to have a partner as the typical matched node, so that no node goes
+# while all are equally in doubt.
+_NEARLY_TYPICAL = 0.7
 
 
 def first_state(problem: Problem, candidates: Candidates, motion: Motion | None) -> State:
@@ -26,7 +29,6 @@ def first_state(problem: Problem, candidates: Candidates, motion: Motion | None)
     chosen, (n_data, n_model) = assign(candidates), candidates.shape
     objective = total_score(candidates.score, chosen, motion)
     everything = np.ones(n_data, bool), np.ones(n_model, bool)
-    prior = replace(prior, weight=0.0)
     return State("start", candidates, marginals(candidates), chosen, *everything, prior, motion, objective)
 
 
@@ -37,13 +39,15 @@ def soft_rounds(problem: Problem, state: State) -> Iterator[State]:
         kept_data, kept_model = matched_nodes(state.candidates, state.chosen)
         state = replace(state, kept_data=kept_data, kept_model=kept_model)
     while problem.goes_on("relaxing", done):
-        shed = 1.0 if problem.located or method != "integrated" else min(1.0, done / SHEDDING_ROUNDS)
+        shed = 1.0 if problem.located or method != "integrated" else min(1.0, done / _SHEDDING_ROUNDS)
         if method == "integrated":
             state = _regroup(state, shed)
+        weight = state.prior.weight
         state, change = _soft_round(problem, state)
+        warming = not problem.located and state.prior.weight > weight
         yield state
         done += 1
-        if shed == 1 and change <= SETTLED * state.probability.sum():
+        if shed == 1 and not warming and change <= _SETTLED * state.probability.sum():
             return
 
 
@@ -63,7 +67,8 @@ def _likeliest(partnered: Floats, shed: float) -> Mask:
     if not size:
         return np.zeros(0, bool)
     dropped = int(size - size * (max(partnered.sum(), 1.0) / size) ** shed)
-    return partnered >= min(np.partition(partnered, dropped)[dropped], 0.5)
+    typical = partnered @ partnered / max(partnered.sum(), 1e-9)
+    return partnered >= min(np.partition(partnered, dropped)[dropped], _NEARLY_TYPICAL * typical, 0.5)
 
 
 def _soft_round(problem: Problem, state: State) -> tuple[State, float]:
@@ -79,7 +84,7 @@ def _soft_round(problem: Problem, state: State) -> tuple[State, float]:
     if related and not problem.located:
         prior, score = free_scores(problem, state, Pairs(candidates.data, candidates.model, believed))
         after = _scored(replace(after, prior=prior), candidates.score + score)
-        after = replace(after, probability=DAMPING * believed + (1 - DAMPING) * after.probability)
+        after = replace(after, probability=_DAMPING * believed + (1 - _DAMPING) * after.probability)
     else:
         if candidates is not state.candidates or state.prior.weight:
             after = _scored(after, candidates.score)

@@ -6,19 +6,18 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Floats, Ints
-from ..compute import in_chunks, kernel
+from ..compute import in_chunks, inlined, kernel
 from .assignment import Candidates, run_starts
 from .dictionary import LONGEST_RING, Hits, dictionary_sum
-from .grouping import ArcFeature, Supercliques
+from .grouping import Supercliques
+from .kinds import ArcFeature, KindTables, kind_odds
 
 # The estimate of Pe stays in this range: arcs are never certain, and never worthless.
 _ERROR_RANGE = (0.05, 0.9)
-# The first guess at the kinds of arc counts as this many arcs for each level.
-_PRIOR_ARCS = 5.0
-# A hit that would change its superclique's support by less than this is left out.
-_SLIGHT = 0.01
-# A belief this small makes no hit worth having, unless chance is smaller still.
-_FAINT = 1e-3
+# Beliefs below this are left out, and so is a hit that would change its superclique's support by less than that.
+_FAINT, _SLIGHT = 1e-3, 0.01
+_PAST_THE_KNEE = 0.3
+# Each chunk has work space of the size of the model, so there are few of them.
 _CHUNKS, _SMALLEST_CHUNK = 8, 2048
 
 
@@ -32,9 +31,8 @@ class Beliefs(NamedTuple):
     @classmethod
     def soft(cls, candidates: Candidates, probability: Floats) -> "Beliefs":
         held = probability > _FAINT
-        return cls(
-            run_starts(candidates.data[held], candidates.shape[0]), candidates.model[held], probability[held]
-        )
+        start = run_starts(candidates.data[held], candidates.shape[0])
+        return cls(start, candidates.model[held], probability[held])
 
     @classmethod
     def hard(cls, labels: Ints) -> "Beliefs":
@@ -52,89 +50,63 @@ class Pairs(NamedTuple):
 
 @dataclass(frozen=True)
 class Support:
-    """For each pair: log(P / chance), its superclique's slots, and how many of them agree.
-
-    `kinds[f, a, b]` is the expected number of agreeing arcs with level `a` of feature `f` in the data and level
-    `b` in the model.
-    """
+    """Each pair's log(P / chance), slots, and slots that agree; and the believed pairs' counts of `kinds`."""
 
     log_ratio: Floats
     slots: Floats
     agreeing: Floats
-    kinds: Floats
+    kinds: KindTables
 
 
 @dataclass(frozen=True)
 class Prior:
     """The relational term, `weight * (log(P / chance) - centre)` for each superclique.
 
-    `error` is Pe. `chance` is the probability that a neighbour has one given label by accident.
-    `kinds[f, a, b]` is how much likelier than by accident corresponding arcs have levels `a` and `b`.
+    `error` is Pe, and `chance` the probability that a neighbour has one given label by accident. What a
+    score has over `knee` counts only in part.
     """
 
     features: tuple[ArcFeature, ...]
     ordered: bool
-    kinds: Floats
+    kinds: KindTables
     error: float = 0.5
     chance: float = 1.0
-    weight: float = 1.0
+    weight: float = 0.0
     centre: float = 0.0
+    knee: float = np.inf
 
     @classmethod
     def first_guess(cls, features: tuple[ArcFeature, ...], ordered: bool) -> "Prior":
-        return cls(features, ordered, _kind_ratios(_guessed_kinds(features)))
+        return cls(features, ordered, kind_odds(features))
 
-    def support(
-        self, pairs: Pairs, data: Supercliques, model: Supercliques, beliefs: Beliefs, echo: float = 0.0
-    ) -> Support:
-        """Judge each pair by its neighbours' labels.
-
-        Soft beliefs hold what the pair itself told its neighbours a round ago. `echo` is the weight with which
-        it did, and that much is divided out, so that two wrong pairs cannot talk each other up.
-        """
+    def support(self, pairs: Pairs, data: Supercliques, model: Supercliques, beliefs: Beliefs) -> Support:
+        """Judge each pair by its neighbours' labels."""
         count = len(pairs.data)
-        found = np.zeros((3, count))
-        terms = _Terms(self.error, self.chance, echo, self.ordered, self.kinds)
-        size = max(_SMALLEST_CHUNK, -(-count // _CHUNKS))
-        kinds = in_chunks(_support, count, size, pairs, data, model, beliefs, terms, found)
-        return Support(found[0], found[1], found[2], sum(kinds[1:], kinds[0]))
+        found, size = np.zeros((3, count)), max(_SMALLEST_CHUNK, -(-count // _CHUNKS))
+        terms = _Terms(float(self.error), float(self.chance), self.ordered, self.kinds)
+        paired, single = zip(
+            *in_chunks(_support, count, size, pairs, data, model, beliefs, terms, found), strict=True
+        )
+        return Support(
+            found[0], found[1], found[2], KindTables(np.sum(paired, axis=0), np.sum(single, axis=0))
+        )
 
     def scores(self, support: Support) -> Floats:
-        return self.weight * (support.log_ratio - self.centre)
+        score = self.weight * (support.log_ratio - self.centre)
+        return score - (1 - _PAST_THE_KNEE) * np.maximum(score - self.knee, 0)
 
     def refit(self, support: Support, probability: Floats) -> "Prior":
         """Pe and the kinds of arc, estimated from the supercliques of the pairs that are believed."""
-        agreeing = (probability @ support.agreeing + 1) / (probability @ support.slots + 2)
-        kinds = _kind_ratios(support.kinds + _guessed_kinds(self.features)) if self.features else self.kinds
-        return replace(
-            self, error=min(max(1 - float(agreeing), _ERROR_RANGE[0]), _ERROR_RANGE[1]), kinds=kinds
-        )
-
-
-def _guessed_kinds(features: tuple[ArcFeature, ...]) -> Floats:
-    """Counts of arcs that stand for the guess that an arc mostly keeps its level, or nearly so."""
-    levels = max((feature.levels for feature in features), default=0)
-    counts = np.zeros((len(features), levels, levels))
-    for table, feature in zip(counts, features, strict=True):
-        apart = np.abs(np.subtract.outer(*[np.arange(feature.levels)] * 2))
-        alike = np.exp(-4 * apart / feature.levels) if feature.graded else (apart == 0) + 0.5 / feature.levels
-        table[: feature.levels, : feature.levels] = _PRIOR_ARCS * feature.levels * alike / alike.sum()
-    return counts
-
-
-def _kind_ratios(counts: Floats) -> Floats:
-    """Each feature's joint frequencies over the product of their margins."""
-    apart = counts.sum(axis=2, keepdims=True) * counts.sum(axis=1, keepdims=True)
-    joint = counts * counts.sum(axis=(1, 2), keepdims=True)
-    return np.divide(joint, apart, out=np.zeros_like(counts), where=apart > 0)
+        agreeing = float((probability @ support.agreeing + 1) / (probability @ support.slots + 2))
+        error = min(max(1 - agreeing, _ERROR_RANGE[0]), _ERROR_RANGE[1])
+        return replace(self, error=error, kinds=kind_odds(self.features, support.kinds))
 
 
 class _Terms(NamedTuple):
     error: float
     chance: float
-    echo: float
     ordered: bool
-    kinds: Floats
+    kinds: KindTables
 
 
 @kernel
@@ -147,46 +119,64 @@ def _support(
     beliefs: Beliefs,
     terms: _Terms,
     found: Floats,
-) -> Floats:
+) -> KindTables:
     """Fill the rows of `found` with the first three fields of `Support`, and return the fourth."""
-    most_hits, most_slots = 1, 1
-    for u in pairs.data[start:stop]:
-        labels = 0
-        for neighbour in data.neighbour[data.start[u] : data.start[u + 1]]:
-            labels += beliefs.start[neighbour + 1] - beliefs.start[neighbour]
-        most_hits, most_slots = max(most_hits, labels), max(most_slots, data.start[u + 1] - data.start[u])
-    hits = Hits(np.empty(most_hits, np.int64), np.empty(most_hits, np.int64), np.empty(most_hits))
-    work = np.empty((min(most_hits, LONGEST_RING**2) + 1, most_slots + 1))
-    arc_to, counts = np.full(len(model.start), -1), np.zeros(terms.kinds.shape)
-
+    hits, work = _work_space(pairs.data[start:stop], data, beliefs)
+    arc_to, odds = np.full(len(model.start), -1), terms.kinds
+    counts = KindTables(np.zeros(odds.paired.shape), np.zeros(odds.single.shape))
     for pair in range(start, stop):
         u, v, belief = pairs.data[pair], pairs.model[pair], pairs.probability[pair]
-        degrees = data.start[u + 1] - data.start[u], model.start[v + 1] - model.start[v]
-        for arc in range(model.start[v], model.start[v + 1]):
+        first, last = model.start[v], model.start[v + 1]
+        degrees, count = (data.start[u + 1] - data.start[u], last - first), 0
+        for arc in range(first, last):
             arc_to[model.neighbour[arc]] = arc
-        gain = (1 - terms.error) / terms.error / max(degrees[0], degrees[1], 1)
-        echo = (1 + belief * gain / terms.chance) ** terms.echo
-        count = 0
+        slight = _SLIGHT * max(degrees) * terms.error / (1 - terms.error)
         for arc in range(data.start[u], data.start[u + 1]):
             neighbour = data.neighbour[arc]
             for entry in range(beliefs.start[neighbour], beliefs.start[neighbour + 1]):
                 other, held = arc_to[beliefs.label[entry]], beliefs.probability[entry]
-                if not model.start[v] <= other < model.start[v + 1]:
+                if not first <= other < last:
                     continue
-                ratio = held / (held + (1 - held) * echo) / terms.chance
-                for feature in range(len(counts)):
+                ratio = held / terms.chance
+                for feature in range(len(odds.paired)):
                     levels = feature, data.kind[arc, feature], model.kind[other, feature]
-                    ratio *= terms.kinds[levels]
-                    counts[levels] += belief * held
-                if ratio * gain > _SLIGHT:
-                    hits.row[count], hits.column[count], hits.ratio[count] = (
-                        arc,
-                        other - model.start[v],
-                        ratio,
-                    )
+                    ratio *= odds.paired[levels]
+                    counts.paired[levels] += belief * held
+                if ratio > slight:
+                    hits.row[count], hits.column[count], hits.ratio[count] = arc, other - first, ratio
                     count += 1
-        found[0, pair], found[2, pair] = dictionary_sum(
-            hits, count, degrees, terms.error, terms.ordered, work
+        log_ratio, agreeing = dictionary_sum(hits, count, degrees, terms.error, terms.ordered, work)
+        log_ratio += _single_arcs(data, u, 0, belief, odds, counts) + _single_arcs(
+            model, v, 1, belief, odds, counts
         )
-        found[1, pair] = min(degrees)
+        found[0, pair], found[1, pair], found[2, pair] = log_ratio, min(degrees), agreeing
     return counts
+
+
+@kernel
+def _work_space(nodes: Ints, data: Supercliques, beliefs: Beliefs) -> tuple[Hits, Floats]:
+    """Room for the hits of any of these nodes, and for their dictionary sum."""
+    most_hits, most_slots = 1, 1
+    for node in nodes:
+        labels = 0
+        for arc in range(data.start[node], data.start[node + 1]):
+            labels += beliefs.start[data.neighbour[arc] + 1] - beliefs.start[data.neighbour[arc]]
+        most_hits, most_slots = (
+            max(most_hits, labels),
+            max(most_slots, data.start[node + 1] - data.start[node]),
+        )
+    hits = Hits(np.empty(most_hits, np.int64), np.empty(most_hits, np.int64), np.empty(most_hits))
+    return hits, np.empty((min(most_hits, LONGEST_RING**2) + 1, most_slots + 1))
+
+
+@inlined
+def _single_arcs(
+    graph: Supercliques, node: int, side: int, belief: float, odds: KindTables, counts: KindTables
+) -> float:
+    """Count a node's arcs, and sum their log odds as if none had a counterpart."""
+    total = 0.0
+    for feature in range(len(odds.paired)):
+        for arc in range(graph.start[node], graph.start[node + 1]):
+            total += odds.single[side, feature, graph.kind[arc, feature]]
+            counts.single[side, feature, graph.kind[arc, feature]] += belief
+    return total

@@ -7,7 +7,8 @@ import networkx as nx
 import numpy as np
 
 from ..arrays import Floats, Ints
-from ..engine.grouping import ArcFeature, EdgeGrouping, Supercliques
+from ..engine.grouping import EdgeGrouping, Supercliques
+from ..engine.kinds import ArcFeature
 from ..errors import LimitError
 from .columns import Items, read_columns
 from .options import Names

@@ -1,6 +1,5 @@
 """From a patch of matched nodes to all that its warp reaches, one rim of neighbours at a time."""
 
-
 import numpy as np
 
 from ..arrays import Ints, Mask

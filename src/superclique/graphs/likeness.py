@@ -11,13 +11,13 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtri
 
 from ..arrays import Floats, Ints
-from ..compute import cores, in_chunks, inlined, kernel
+from ..compute import in_chunks, inlined, kernel
 from .columns import Columns
 
 # Degrees of freedom of the t: while matches are in doubt, and once positions have singled them out.
 LONG_TAILS, SHORT_TAILS = 4, 12
 # The share of true pairs whose numbers have nothing to do with each other.
-_STRAY = 0.001
+_STRAY = 1e-4
 # The least noise, in standard deviations of the attribute: true pairs may agree exactly.
 _FLOOR = 1e-4
 # The most noise that a guess assumes.
@@ -27,7 +27,7 @@ MOST_TELLING = 1000.0
 # Nodes that suffice for the attributes' density, for the first guess at their noise, and for its estimate.
 _DENSITY_SAMPLE, _GUESS_SAMPLE, _FIT_SAMPLE = 128, 32, 4000
 # A k-d tree is quick in this many dimensions. More are reduced to their principal axes.
-_TREE_DIMENSIONS = 10
+_EMBEDDED = 10
 _CHUNK = 65_536
 
 
@@ -62,7 +62,9 @@ class Likeness:
         if covariance is None:
             covariance = np.diag(np.square(_first_noise(small.numbers, large.numbers)))
         else:
-            covariance = covariance[np.ix_(varies, varies)] / np.outer(unit, unit)
+            covariance = covariance[np.ix_(varies, varies)] / np.outer(unit, unit) + _FLOOR**2 * np.eye(
+                len(unit)
+            )
         return cls(small, large, unit, _repeats(small.numbers, large.numbers), covariance, slips, given)
 
     @property
@@ -83,6 +85,7 @@ class Likeness:
                 large,
                 score,
             )
+            score = np.log(score + _STRAY)
         for column, slip in enumerate(self.slips):
             code = self.small.codes[small, column]
             same = code == self.large.codes[large, column]
@@ -111,26 +114,20 @@ class Likeness:
             )
         return replace(self, covariance=covariance, slips=np.clip(slips, 1e-3, 0.999))
 
-    def nearest(self, count: int) -> Ints:
-        """(small nodes, count): the large graph's nodes that are most alike."""
-        from scipy.spatial import KDTree
+    @property
+    def leaves_ties(self) -> bool:
+        """Whether a typical node has several exact equals in the other graph."""
+        return bool(self.repeats.mean() > 2)
 
-        small, large = self._whitened
-        if small.shape[1] > _TREE_DIMENSIONS:
-            axes = np.linalg.eigh(large.T @ large)[1][:, -_TREE_DIMENSIONS:]
-            small, large = small @ axes, large @ axes
-        points = np.concatenate([small, large])
-        rng = np.random.default_rng(0)
-        for codes, slip in zip(
-            np.concatenate([self.small.codes, self.large.codes]).T, self.slips, strict=True
-        ):
-            # Each category is a random place, further from the others the more reliable categories are.
-            points = np.hstack([points, (-np.log(slip) * rng.normal(0, 2, (codes.max() + 1, 2)))[codes]])
-        # Equal nodes would all be offered the same few partners, and would stall the tree.
-        points = points + rng.normal(0, 1e-3, points.shape)
-        count, slack = min(count, len(large)), 1.0 * (points.shape[1] > 4)
-        tree = KDTree(points[len(small) :])
-        return tree.query(points[: len(small)], np.arange(count) + 1, eps=slack, workers=cores())[1]
+    def embedding(self) -> Floats:
+        """The small graph's nodes and then the large's, as points that are near if the nodes are alike."""
+        numbers, rng = np.concatenate(self._whitened), np.random.default_rng(0)
+        if numbers.shape[1] > _EMBEDDED:
+            numbers = numbers @ np.linalg.eigh(numbers.T @ numbers)[1][:, -_EMBEDDED:]
+        # Each category is a random place, further from the others the more reliable categories are.
+        columns = zip(np.concatenate([self.small.codes, self.large.codes]).T, self.slips, strict=True)
+        places = [-np.log(slip) * rng.normal(0, 2, (codes.max() + 1, 2))[codes] for codes, slip in columns]
+        return np.hstack([numbers, *places])
 
     def _fitted(self, differences: Floats, probability: Floats, trust: float) -> Floats:
         """The covariance by EM for Student's t. With few pairs, the columns are taken to be uncorrelated."""
@@ -180,6 +177,8 @@ class Likeness:
 
 def _whitening(covariance: Floats) -> Floats:
     """The triangular matrix that turns rows with this covariance into rows with the identity."""
+    if not len(covariance):
+        return covariance
     return dtrtri(dpotrf(covariance)[0])[0]  # a tenth of the overhead of numpy.linalg
 
 
@@ -249,4 +248,4 @@ def _numeric_scores(
 ) -> None:
     for pair in range(start, stop):
         squared = _squared(whitened[0], small[pair], whitened[1], large[pair])
-        score[pair] = np.log(peak[small[pair]] * _bell(squared, freedom, whitened[0].shape[1]) + _STRAY)
+        score[pair] = peak[small[pair]] * _bell(squared, freedom, whitened[0].shape[1])

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import Floats
 from ..errors import InputError
-from ..points.checks import one_for_each
+from ..points.checks import as_covariance
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,11 @@ class Knowledge:
         covariance = np.zeros((len(owner), len(owner)))
         for key, noise in self.attribute_noise.items():
             columns = [column for column, name in enumerate(owner) if name == key]
-            covariance[columns, columns] = one_for_each(noise, len(columns), f"attribute_noise[{key!r}]") ** 2
+            covariance[np.ix_(columns, columns)] = as_covariance(
+                noise, len(columns), f"attribute_noise[{key!r}]"
+            )
+        if not (np.isfinite(covariance).all() and (np.linalg.eigvalsh(covariance) >= 0).all()):
+            raise InputError("attribute_noise must be finite, and a matrix in it positive semi-definite.")
         return covariance
 
 

@@ -6,7 +6,12 @@ from scipy.sparse import csr_array
 from ..arrays import Floats
 from ..engine.grouping import Grouping, Supercliques
 from ..errors import LimitError
+from .columns import Columns
+from .likeness import Likeness
 
+# Profiles change with every edge that is lost or gained, so they are compared with this many times the noise
+# that their nearest matches suggest.
+_LOOSENESS = 4.0
 # Past these, profiles no longer single nodes out, or their triangles take minutes to count.
 MAX_BARE_NODES = 50_000
 MAX_WEDGES = 200_000_000
@@ -21,7 +26,16 @@ def adjacency(arcs: Supercliques) -> csr_array:
     return csr_array((np.ones(len(arcs.neighbour)), arcs.neighbour, arcs.start), shape=(size, size))
 
 
-def profiles(arcs: Supercliques) -> Floats:
+def structure_likeness(small: Supercliques, large: Supercliques) -> Likeness:
+    """A loose comparison of profiles. It is never sharpened, since the relations go on to say the same better."""
+    sides = (
+        Columns(numbers, np.zeros((len(numbers), 0), np.int64), ())
+        for numbers in map(_profiles, (small, large))
+    )
+    return Likeness.first_guess(*sides).widened(_LOOSENESS)
+
+
+def _profiles(arcs: Supercliques) -> Floats:
     """(nodes, any): logs of each node's degree, triangles and graded arc features, and of its neighbours'."""
     links, degree = adjacency(arcs), np.diff(arcs.start)
     if (wedges := int(degree @ degree)) > MAX_WEDGES:

@@ -21,7 +21,11 @@ _FAINT = 0.01
 
 @dataclass(frozen=True)
 class Scores:
-    """`sizes` are those of the small and the large graph, and `matched` the expected number of pairs."""
+    """`sizes` are those of the small and the large graph, and `matched` the expected number of pairs.
+
+    `structure` compares the nodes' structural profiles, where their attributes do not tell them apart. Beside
+    numeric attributes it only picks among equal candidates: one node split in two has a very different profile.
+    """
 
     likeness: Likeness
     rules: Rules
@@ -29,10 +33,14 @@ class Scores:
     data_is_small: bool
     matched: float
     matched_is_given: bool = False
+    structure: Likeness | None = None
 
     def __call__(self, small: Ints, large: Ints) -> Floats:
         """Each pair's log likelihood ratio against two unrelated nodes."""
-        return self.likeness(small, large) + self.rules(*self.turned(small, large))
+        score = self.likeness(small, large) + self.rules(*self.turned(small, large))
+        return (
+            score + self.structure(small, large) if self.structure and not len(self.likeness.unit) else score
+        )
 
     def turned(self, first: Ints, second: Ints) -> tuple[Ints, Ints]:
         """(small, large) as (data, model), or (data, model) as (small, large)."""

@@ -15,7 +15,7 @@ from .layout import Layout
 from .likeness import Likeness
 from .options import Knowledge
 from .placed import PlacedUnary
-from .profiles import adjacency, all_arcs, profiles
+from .profiles import adjacency, all_arcs, structure_likeness
 from .reading import Side
 from .relational import RelationalUnary, Spread
 from .rules import Rules
@@ -136,15 +136,18 @@ def _among_few(job: Job, search: Search) -> _Placed | None:
 
 
 def _by_relations(job: Job, scores: Scores) -> Relaxed:
-    sides, order = (job.data, job.model), slice(None, None, 1 if scores.data_is_small else -1)
-    arcs = [all_arcs(grouping, len(side)) for grouping, side in zip(job.groupings, sides, strict=True)]
-    if not len(scores.likeness.unit) and scores.rules.own is None and not scores.rules.restricted.all():
-        columns = [
-            replace(side.columns, numbers=profiles(each)) for side, each in zip(sides, arcs, strict=True)
-        ]
-        scores = replace(scores, likeness=Likeness.first_guess(*columns[order]))
-    small, large = map(adjacency, arcs[order])
-    return job.relax(RelationalUnary(), Spread.first(scores, (small, large)))
+    arcs = [
+        all_arcs(grouping, len(side))
+        for grouping, side in zip(job.groupings, (job.data, job.model), strict=True)
+    ]
+    small, large = arcs if scores.data_is_small else arcs[::-1]
+    planar, rules = job.groupings[0].ordered, scores.rules
+    if (not len(scores.likeness.unit) or scores.likeness.leaves_ties) and rules.own is None:
+        scores = replace(scores, structure=structure_likeness(small, large))
+    if not (len(scores.likeness.unit) or planar or rules.own or scores.matched_is_given):
+        # Structure alone cannot say which nodes are extra until it has tried to place them all.
+        scores = replace(scores, matched=scores.sizes[0], matched_is_given=True)
+    return job.relax(RelationalUnary(), Spread.first(scores, (adjacency(small), adjacency(large)), planar))
 
 
 def _first_scores(job: Job) -> Scores:

@@ -6,7 +6,8 @@ import numpy as np
 
 from ..arrays import Floats, Ints
 from ..compute import kernel
-from ..engine.grouping import ArcFeature, DelaunayGrouping
+from ..engine.grouping import DelaunayGrouping
+from ..engine.kinds import ArcFeature
 from .geometry import middles
 
 ARC_KINDS = ("collinear", "parallel", "junction", "near")
