@@ -6,20 +6,21 @@ import numpy as np
 from scipy import ndimage
 
 from ..arrays import Floats, Mask
-from ..pose.holdout import held_out_error
+from ..pose.holdout import HeldOut, held_out_error
 from ..pose.warp import Warp
 from ..radar.profiles import Source
 from ..segments.geometry import divided, middles, within
 from ..segments.linework import Linework
 from .pixels.coverage import pixel_coverage
 from .pixels.evidence import Evidence, evidence_of
-from .pixels.pieces import PIECE, cut_pieces, trimmed
-from .pixels.refine import Job, Refined, refine
+from .pixels.look import Job
+from .pixels.pieces import PIECE, Pieces, cut_pieces, trimmed
+from .pixels.refine import Refined, refine
 from .pixels.start import best_start
 from .pixels.vote import vote_again
 from .registration import Coverage, Registration, Search
 
-_SPILL = 0.9  # pixels
+_SPILL = 0.9  # pixels by which the blur of a line reaches past its end
 _PROBE = 8.0  # pixels: the parts in which an extracted line's contrast is measured
 _LEAST_NOISE = 0.5  # pixels, of an extracted line's ends
 _MOST_CLIMBS = 4
@@ -36,12 +37,7 @@ def register_image(
     start = best_start(source, lines.segments, search, by_lines)
     if start.verdict != "registered" or start.warp is None:
         return start, None
-    pieces = cut_pieces(lines.segments, lines.width, PIECE * start.warp.scale)
-    pieces = trimmed(pieces, lines, _SPILL * start.warp.scale)
-    places = middles(pieces.ends)
-    in_view = _in_view(places, start.warp, source.raster.shape)
-    taken = in_view & _near(start.coverage, places)
-    pieces = pieces if taken.all() else pieces[taken]
+    pieces, left_out = _pieces_to_try(lines, start.warp, start.coverage, source.raster.shape)
     probes, probed = divided(extracted, _PROBE)
     job = Job(source, pieces, probes, search.stiffness)
     refined = refine(job, start.warp)
@@ -49,23 +45,38 @@ def register_image(
         return replace(start, verdict="failed", reason="no line of the map shows on valid pixels"), None
     refined = _climbed(job, refined)
 
-    warp = refined.warp
     # Single pieces of a rough map say too little to tell where it registered.
     coverage = start.coverage
     if coverage is None or not refined.sightings.rough:
-        coverage = pixel_coverage(pieces, refined, places[in_view & ~taken])
-    covered = coverage.contains(warp(refined.offsets.position))
-    offsets = refined.offsets[covered] if 0 < covered.sum() < len(covered) else refined.offsets
-    scatter = max(refined.sightings.scatter * refined.look.scale, _LEAST_NOISE) * warp.scale
+        coverage = pixel_coverage(pieces, refined, left_out)
+    warp, scatter = refined.warp, refined.sightings.scatter * refined.look.scale
     found = replace(
         start,
         warp=warp,
         stiffness=refined.stiffness,
-        noise=start.noise if start is by_lines else scatter,
+        noise=start.noise if start is by_lines else max(scatter, _LEAST_NOISE) * warp.scale,
         coverage=coverage,
-        held_out=held_out_error(offsets, warp, refined.stiffness),
+        held_out=_held_out(refined, coverage),
     )
     return found, evidence_of(pieces, probed, refined, coverage)
+
+
+def _pieces_to_try(
+    lines: Linework, warp: Warp, coverage: Coverage | None, shape: tuple[int, int]
+) -> tuple[Pieces, Floats]:
+    """The pieces in view and in or near the coverage, and the places of the others in view."""
+    pieces = trimmed(cut_pieces(lines.segments, lines.width, PIECE * warp.scale), lines, _SPILL * warp.scale)
+    places = middles(pieces.ends)
+    in_view = _in_view(places, warp, shape)
+    taken = in_view & _near(coverage, places)
+    return pieces if taken.all() else pieces[taken], places[in_view & ~taken]
+
+
+def _held_out(refined: Refined, coverage: Coverage) -> HeldOut:
+    """The accuracy of the part that registered."""
+    covered = coverage.contains(refined.warp(refined.offsets.position))
+    offsets = refined.offsets[covered] if 0 < covered.sum() < len(covered) else refined.offsets
+    return held_out_error(offsets, refined.warp, refined.stiffness)
 
 
 def _in_view(places: Floats, warp: Warp, shape: tuple[int, int]) -> Mask:

@@ -26,6 +26,7 @@ _TEXTURE_LENGTHS = (np.inf, 60.0, 25.0, 10.0)
 _LEAST_VARIANCE = 1e-3  # dB^2, for images without noise
 _SIGNS = np.array([1.0, -1.0, 0.0])  # of each kind's ridge
 _FAINTEST = 1.5  # standard deviations of the noise; a fainter kind would be no different from nothing
+_ALIKE = 0.8  # of the other kinds' variance, the least that one may have
 _ROUNDS = 12
 _FINE = 10  # filters for each unit of offset
 
@@ -133,9 +134,9 @@ def _with_texture(filters: Filters, controls: Profiles) -> Filters:
     squares, typical = filters.contrasts(controls) ** 2, np.median(controls.length)
 
     def split(texture: float) -> Filters:
-        ridge, step = np.array(filters.variance) / (1 + typical / texture)
-        gain = 1 + typical / texture
-        return replace(filters, precision=filters.precision * gain, texture=texture, variance=(ridge, step))
+        gain, (ridge, step) = 1 + float(typical) / texture, filters.variance
+        variance = ridge / gain, step / gain
+        return replace(filters, precision=filters.precision * gain, texture=texture, variance=variance)
 
     def likelihood(candidate: Filters) -> float:  # Student's t with 4 degrees of freedom
         weights = candidate.weights(controls.length)
@@ -181,10 +182,16 @@ def _improved(kinds: Kinds, contrasts: Floats, weights: Floats, strength: Floats
     error = np.array([contrast[0] - ridge[:, None] * strength, np.tile(contrast[1], (len(KINDS), 1))])
     pull *= precision
     excess, total = (pull * (error**2 - 1 / weight)).sum(axis=2), pull.sum(axis=2)
-    variance = (excess / total).T
-    # No kind may pass for nothing: each varies about as the others do, and a step could be seen.
-    variance[-1, 0] = max(variance[-1, 0], 0.8 * kinds.share[:2] @ variance[:2, 0])
-    variance[:, 1] = np.maximum(variance[:, 1], excess[1].sum() / total[1].sum() * np.array([0.7, 0.7, 1]))
-    variance[-1, 1] = max(variance[-1, 1], _FAINTEST**2 * typical_noise[1])
-    variance = np.maximum(variance, np.outer((ridge / 3) ** 2, [1, 0]) + 0.1 * typical_noise)
+    variance = _distinct((excess / total).T, kinds.share, ridge, typical_noise)
     return Kinds((member.sum(axis=1) + 0.5) / (len(contrasts) + 2), ridge, variance)
+
+
+def _distinct(variance: Floats, share: Floats, ridge: Floats, noise: Floats) -> Floats:
+    """The variances, raised so that no kind passes for nothing and hides the lines that are gone."""
+    least = np.outer((ridge / 3) ** 2, [1, 0]) + noise / 10
+    usual_step = share @ variance[:, 1] / share.sum()
+    least[:, 1] = np.maximum(least[:, 1], _ALIKE * usual_step)
+    # A step must be one that could be seen; on it may stand as faint a ridge as any.
+    of_a_step = _ALIKE * share[:2] @ variance[:2, 0], max(usual_step, _FAINTEST**2 * noise[1])
+    least[-1] = np.maximum(least[-1], of_a_step)
+    return np.maximum(variance, least)

@@ -5,31 +5,24 @@ blocks, in nats (`pose.field`).
 """
 
 from dataclasses import dataclass, replace
-from functools import reduce
 
 import numpy as np
-from scipy import ndimage
 
 from ..arrays import Floats, Ints
 from ..compute import in_threads
 from ..io.rasters import Raster
 from ..pose.field import ShiftField, shift_field
-from ..segments.geometry import bounds, lengths, middles, steps
+from ..segments.geometry import bounds, lengths, middles
 from .correlation import vote_surfaces
+from .rivals import SLIDE, echoes, main_directions, slid, without_peak
 
 _SMALLEST_BLOCK = 20.0  # cells
 _BLOCKS_ON_A_SIDE = 4.5  # at least, where the patch allows: blocks check one another
 # The weights of the ridge and step votes for: ridges, valleys, steps, and either line on a step.
 _LOOKS = ((1.0, 0.0), (-1.0, 0.0), (0.0, 1.0), (0.7, 0.7), (-0.7, 0.7))
-_CLARITIES = (
-    0.17,
-    0.1,
-)  # the z-score that a true placement is taken to reach, for the root of a cell of line
-_CLEAREST = 3.0  # z-score of a block
-_PEAK = 4.0  # cells: shifts closer than this are the same placement
-_ECHOES = 4
-_FULL_ECHO = 0.8  # of the first peak's height, which was fitted and so is higher than its equals
-_SLIDE = np.arange(-12, 13, 2)
+# The z-score that a true placement is taken to reach for the root of a cell of line, and at most in a block.
+_CLARITIES, _CLEAREST = (0.17, 0.1), 3.0
+_LEAST_SPREAD = 0.7  # of what independent pieces would give
 
 
 @dataclass(frozen=True)
@@ -86,7 +79,7 @@ class _Votes:
         # Lines in a row vote alike, which the block's own spread measures. Its floor keeps a block
         # that is mostly on nodata quiet.
         root = np.sqrt(self.length)
-        spread = np.maximum(votes.std(axis=(2, 3)), 0.7 * root + 1e-6)
+        spread = np.maximum(votes.std(axis=(2, 3)), _LEAST_SPREAD * root + 1e-6)
         gain = np.minimum(hypothesis.clarity * root, _CLEAREST) / spread
         return votes * gain[..., None, None].astype(np.float32)
 
@@ -102,11 +95,12 @@ def place_patch(raster: Raster, task: tuple[Floats, Ballot]) -> PatchFit:
     votes = _Votes(surfaces.reshape(2, *shape, *surfaces.shape[2:]), total.reshape(shape) / cell)
 
     hypothesis, field = _best_hypothesis(votes, ballot.bends)
-    scores, directions = votes.scores(hypothesis), _main_directions(pieces)
-    others = [_without_peak(scores, field), *(_slid(scores, direction) for direction in directions)]
-    rival, *slid = in_threads(lambda each: _solve(each, hypothesis), others)
-    rivals = [(rival.shift, _evidence(rival)), *_echoes(scores, field)]
-    loosest = int(np.argmax([_evidence(each) for each in slid]))
+    scores, directions = votes.scores(hypothesis), main_directions(pieces)
+    others = [without_peak(scores, field.shift), *(slid(scores, direction) for direction in directions)]
+    second, *slides = in_threads(lambda each: _solve(each, hypothesis), others)
+    rivals = [(shift, share * max(_evidence(field), 0)) for shift, share in echoes(scores, field.shift)]
+    rivals.append((second.shift, _evidence(second)))
+    loosest = int(np.argmax([_evidence(each) for each in slides]))
 
     held = total > 0
     centre = np.column_stack([np.bincount(block, length * x, len(total))[held] for x in middle.T])
@@ -116,8 +110,8 @@ def place_patch(raster: Raster, task: tuple[Floats, Ballot]) -> PatchFit:
         confidence=field.confidence.ravel()[held],
         support=field.support.ravel()[held],
         rivals=[(shift.reshape(-1, 2)[held] * cell, evidence) for shift, evidence in rivals],
-        sliding=_evidence(slid[loosest]),
-        slide=directions[loosest] * _SLIDE[-1] * cell,
+        sliding=_evidence(slides[loosest]),
+        slide=directions[loosest] * SLIDE * cell,
         block=side,
     )
 
@@ -157,55 +151,3 @@ def _solve(scores: Floats, hypothesis: _Hypothesis) -> ShiftField:
 
 def _evidence(field: ShiftField) -> float:
     return float(field.support.sum())
-
-
-def _without_peak(scores: Floats, field: ShiftField) -> Floats:
-    axis = np.arange(scores.shape[2], dtype=np.float32) - scores.shape[2] // 2
-    x, y = (axis - field.shift[..., k, None].astype(np.float32) for k in range(2))
-    near = y[..., :, None] ** 2 + x[..., None, :] ** 2 < _PEAK**2
-    return np.where(near, np.minimum(scores, 0), scores)
-
-
-def _echoes(scores: Floats, field: ShiftField) -> list[tuple[Floats, float]]:
-    """Copies of the placement, a whole period away, in a map that repeats itself.
-
-    There the blocks may settle on different periods, which spoils the search for a second-best field. But
-    their scores, laid over each other at their own peaks, repeat all the same.
-    """
-    size, reach = scores.shape[2], scores.shape[2] // 2
-    total, count = np.zeros((2, 2 * size - 1, 2 * size - 1))
-    corners = reach - np.round(field.shift.reshape(-1, 2)).astype(int)
-    for surface, (x, y) in zip(scores.reshape(-1, size, size), corners, strict=True):
-        total[y : y + size, x : x + size] += surface
-        count[y : y + size, x : x + size] += surface.any()
-    mean = ndimage.maximum_filter(total / np.maximum(count, count.max() / 2 + 1e-9), 3)
-    # Measured from halfway there, a point on the streak of some long lines is no peak.
-    half = (np.arange(len(mean)) + size - 1) // 2
-    rise = mean - mean[np.ix_(half, half)]
-    height = rise / np.maximum(
-        mean[size - 1, size - 1] - mean[np.ix_(half, half)], mean[size - 1, size - 1] / 4 + 1e-9
-    )
-    echoes = []
-    for _ in range(_ECHOES):
-        y, x = np.unravel_index(height.argmax(), height.shape)
-        move = np.array([x, y]) - (size - 1)
-        echoes.append(
-            (field.shift + move, max(_evidence(field), 0) * np.clip(height[y, x] / _FULL_ECHO, 0, 1) ** 2)
-        )
-        height[max(y - 4, 0) : y + 5, max(x - 4, 0) : x + 5] = -np.inf
-    return echoes
-
-
-def _slid(scores: Floats, direction: Floats) -> Floats:
-    """The scores averaged along a direction, which leaves the votes of the lines that run that way."""
-    moves = np.round(np.outer(_SLIDE, direction[::-1])).astype(int)
-    return reduce(np.add, (np.roll(scores, move, axis=(2, 3)) for move in moves)) / len(moves)
-
-
-def _main_directions(pieces: Floats) -> Floats:
-    """(2, 2): the unit vectors of the commonest direction of the lines, and of its perpendicular."""
-    step = steps(pieces) @ [1, 1j]
-    angles = np.radians(np.arange(180))
-    along = np.bincount(np.round(np.angle(step, deg=True)).astype(int) % 180, np.abs(step), 180)
-    angle = angles[(np.cos(angles[:, None] - angles) ** 200 @ along).argmax()]
-    return np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
@@ -15,6 +15,9 @@ from ..segments.geometry import middles, within
 
 ACROSS = np.arange(-12, 13) / 2
 """Where a profile is sampled, in units of its scale. Half a pixel keeps all that an oblique line shows."""
+_MEAN = np.full(len(ACROSS), 1 / len(ACROSS), np.float32)
+_PROBE_ACROSS = np.array([-3, -1.8, 0, 1.8, 3])
+_PROBE_FILTERS = np.array([[-1, -1, 4, -1, -1], [-2, -2, 0, 2, 2]]).T / 4
 _CORE = 4  # samples on each side of the middle that must be valid for a piece to count as observed
 _TILE = 4096, 384  # columns and rows: most files are stored in strips
 
@@ -46,26 +49,33 @@ class Source:
         return run_tasks(partial(function, self.raster), tasks, self.executor, self.progress, stage)
 
 
-def sample_profiles(source: Source, pieces: Floats, scale: float = 1.0) -> Profiles:
-    """The profile under each of `pieces` (n, 2, 2), which are short and in pixel coordinates.
+def sample_profiles(source: Source, pieces: Floats, probes: Floats, scale: float) -> tuple[Profiles, Floats]:
+    """The profile under each of `pieces`, and just the (k, 2) ridge and step contrasts under `probes`, in dB.
 
-    A profile depends on its own piece alone, so not on the tiling. `scale` widens it, for broad lines.
+    Both are short segments in pixel coordinates, measured in one reading of the image. `scale` widens the
+    profiles, for broad lines. What lies outside the image gets zeros.
     """
-    groups = _by_tile(middles(pieces), source.raster.shape)
+    groups = [_by_tile(middles(each), source.raster.shape) for each in (pieces, probes)]
+    nothing = np.zeros(0, np.intp)
+    rows = [[group.get(tile, nothing) for group in groups] for tile in sorted({*groups[0], *groups[1]})]
+    tasks = [(pieces[some], probes[others], scale) for some, others in rows]
     profiles = Profiles(np.zeros((len(pieces), len(ACROSS)), np.float32), np.zeros(len(pieces), np.float32))
-    parts = source.run(_tile_profiles, [(pieces[rows], scale) for rows in groups], "measuring lines")
-    for rows, part in zip(groups, parts, strict=True):
-        profiles.decibels[rows], profiles.length[rows] = part.decibels, part.length
-    return profiles
+    contrasts = np.zeros((len(probes), 2), np.float32)
+    for (some, others), (part, probed) in zip(
+        rows, source.run(_measure_tile, tasks, "measuring lines"), strict=True
+    ):
+        profiles.decibels[some], profiles.length[some], contrasts[others] = part.decibels, part.length, probed
+    return profiles, contrasts
 
 
-def _by_tile(xy: Floats, shape: tuple[int, int]) -> list[Ints]:
+def _by_tile(xy: Floats, shape: tuple[int, int]) -> dict[int, Ints]:
     """The rows of `xy` in each tile of an image that holds any. Points outside the image are left out."""
     inside = np.flatnonzero(within(xy, np.zeros(2), np.array(shape[::-1])))
     column, row = (xy[inside] / _TILE).astype(np.int32).T
     tile = row * (shape[1] // _TILE[0] + 1) + column
     order = np.argsort(tile, kind="stable")
-    return np.split(inside[order], np.flatnonzero(np.diff(tile[order])) + 1) if len(inside) else []
+    first = np.flatnonzero(np.diff(tile[order], prepend=-1))
+    return dict(zip(tile[order[first]].tolist(), np.split(inside[order], first)[1:], strict=True))
 
 
 def window_around(pieces: Floats, margin: float) -> Window:
@@ -76,38 +86,42 @@ def window_around(pieces: Floats, margin: float) -> Window:
     return low[0], high[0], low[1], high[1]
 
 
-def _tile_profiles(raster: Raster, task: tuple[Floats, float]) -> Profiles:
-    pieces, scale = task
-    window = window_around(pieces, (ACROSS[-1] + 1) * scale + 2)
+def _measure_tile(raster: Raster, task: tuple[Floats, Floats, float]) -> tuple[Profiles, Floats]:
+    pieces, probes, scale = task
+    window = window_around(np.concatenate([pieces, probes]), (ACROSS[-1] + 1) * scale + 2)
     # Averaging amplitude is nearly as efficient under speckle as averaging power, and a point target
     # weighs far less.
     amplitude = np.sqrt(read_power(raster, window))
-    taps = round(scale)
-    across = (
-        ((ACROSS[:, None] + (np.arange(taps) - (taps - 1) / 2) / (2 * taps)) * scale)
-        .ravel()
-        .astype(np.float32)
+    corner = window[2] + 0.5, window[0] + 0.5
+    profiles = _as_profiles(*_decibels(amplitude, pieces - corner, ACROSS, scale))
+    return profiles, np.nan_to_num(
+        _decibels(amplitude, probes - corner, _PROBE_ACROSS, scale)[0] @ _PROBE_FILTERS
     )
-    total = np.zeros((len(pieces), len(across)), np.float32)
-    count = np.zeros_like(total)
-    _sum_along(amplitude, pieces - (window[2] + 0.5, window[0] + 0.5), across, total, count)
+
+
+def _decibels(amplitude: Floats, pieces: Floats, across: Floats, scale: float) -> tuple[Floats, Floats]:
+    """The mean level along each piece's parallels, and their valid lengths. Broad parallels get more taps."""
+    taps = round(scale)
+    across = ((across[:, None] + (np.arange(taps) - (taps - 1) / 2) / (2 * taps)) * scale).astype(np.float32)
+    total, count = np.zeros((2, len(pieces), across.size), np.float32)
+    _sum_along(amplitude, pieces, across.ravel(), total, count)
     if taps > 1:
-        total, count = (each.reshape(len(pieces), -1, taps).mean(axis=2) for each in (total, count))
-    return _as_profiles(total, count)
+        total, count = (each.reshape(len(pieces), *across.shape).mean(axis=2) for each in (total, count))
+    with np.errstate(invalid="ignore"):
+        return np.log(total / count) * np.float32(20 / np.log(10)), count
 
 
-def _as_profiles(total: Floats, count: Floats) -> Profiles:
+def _as_profiles(decibels: Floats, count: Floats) -> Profiles:
     middle = len(ACROSS) // 2
-    length = count[:, middle - _CORE : middle + _CORE + 1].min(axis=1)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        decibels = 20 * np.log10(total / count)
+    length = reduce(np.minimum, count.T[middle - _CORE : middle + _CORE + 1])
     decibels[length == 0] = 0
     # A flank that lies on nodata continues at its last valid level.
+    holed = np.flatnonzero(np.isnan(decibels @ _MEAN))
     for step in range(_CORE + 1, middle + 1):
         for side in (-1, 1):
-            outer, inner = decibels[:, middle + side * step], decibels[:, middle + side * (step - 1)]
-            np.copyto(outer, inner, where=np.isnan(outer))
-    return Profiles(decibels - decibels.mean(axis=1, keepdims=True), length)
+            outer, inner = (decibels[holed, middle + side * k] for k in (step, step - 1))
+            decibels[holed, middle + side * step] = np.where(np.isnan(outer), inner, outer)
+    return Profiles(decibels - (decibels @ _MEAN)[:, None], length)
 
 
 @vector_kernel

@@ -26,13 +26,21 @@ class Trait:
     better: int = 0
 
 
-def probability_real(described: list[Trait], size: int) -> Floats:
-    """The probability of each unmapped line. The first `size` lines are the mapped ones."""
+def probability_real(described: list[Trait], on_map: Mask, comparable: Mask) -> Floats:
+    """The probability of each `comparable` line that is not `on_map`, and 0 for the others."""
+    values = np.column_stack([trait.values for trait in described]).astype(float)
+    probability, asked = np.zeros(len(values)), comparable & ~on_map
+    if asked.any():
+        mapped = values[on_map]
+        probability[asked] = (
+            _fitted(mapped, values[asked], [each.better for each in described]) if len(mapped) else 0.5
+        )
+    return probability
+
+
+def _fitted(mapped: Floats, unmapped: Floats, better: list[int]) -> Floats:
     from scipy.optimize import minimize
 
-    mapped, unmapped = np.split(np.column_stack([trait.values for trait in described]).astype(float), [size])
-    if not len(mapped) or not len(unmapped):
-        return np.full(len(unmapped), 0.5)
     samples = thinned(mapped, _SAMPLE), thinned(unmapped, _SAMPLE)
     centre, spread = samples[0].mean(axis=0), np.concatenate(samples).std(axis=0) + 1e-9
     traits = (np.concatenate(samples) - centre) / spread
@@ -50,10 +58,7 @@ def probability_real(described: list[Trait], size: int) -> Floats:
         ]
         return prior @ prior / 2 - log_expit(np.where(is_mapped, score, -score)).sum(), gradient
 
-    limits = [
-        (0 if sign > 0 else None, 0 if sign < 0 else None)
-        for sign in (0, 0, *(trait.better for trait in described))
-    ]
+    limits = [(0 if sign > 0 else None, 0 if sign < 0 else None) for sign in (0, 0, *better)]
     start = np.r_[0, _USUAL_ODDS, np.zeros(len(centre))]
     _, odds, *slopes = minimize(loss, start, jac=True, bounds=limits).x
     return expit(odds + (unmapped - centre) / spread @ slopes)

@@ -4,9 +4,9 @@ import numpy as np
 
 from ...arrays import Floats, Ints, Mask
 from ...segments.alongside import parts_alongside
+from ...segments.geometry import spacing_of
 from ...segments.grid import grid_of
 from ...segments.linework import Linework
-from ..lines.scene import scene_of
 from ..placement import Placement
 from .intervals import on_features
 
@@ -18,7 +18,7 @@ def moved_features(scene: Placement) -> tuple[Mask, Mask]:
     """For the data's features and for the map's: whether it is unpaired and runs beside an unpaired one."""
     warp, data, model = scene.registration.warp, scene.data_lines, scene.inputs.map_lines
     assert warp is not None
-    reach = _BESIDE * scene_of(scene.data.segments, scene.model.segments).spacing
+    reach = _BESIDE * spacing_of(scene.model.segments)
     sizes = len(scene.data_ids), len(scene.inputs.map_layer.ids)
     ours = _unpaired(data, scene.paired_rows["data_id"].to_numpy(), sizes[0])
     theirs = _unpaired(model, scene.paired_rows["map_id"].to_numpy(), sizes[1])

@@ -79,18 +79,16 @@ def _calibrated(cells: Cells) -> tuple[Cells, Kinds]:
         excess = power * np.log(_NOISE_STEP)
         scaled = weights / np.exp(excess)
         kinds = learn_kinds(contrasts, scaled, strength)
-        shown = logsumexp(
-            kind_log_ratios(kinds, contrasts, scaled, strength).sum(axis=0), axis=0, b=kinds.share[:, None]
-        )
+        ratios = kind_log_ratios(kinds, contrasts, scaled, strength).sum(axis=0)
+        shown = logsumexp(ratios, axis=0, b=kinds.share[:, None])
         mixture = np.logaddexp(shown, np.log(1 - kinds.share.sum())).sum()
         noise = (np.log(scaled) - scaled * contrasts**2).sum() / 2
         return mixture + noise - ((excess - pooled / 2) / (_NOISE_DOUBT + pooled / 4)) ** 2 / 2, excess, kinds
 
     powers = range(-4, int(pooled / np.log(_NOISE_STEP)) + 3)
     _, excess, kinds = max(map(fitted, powers), key=lambda fit: fit[0])
-    return replace(
-        cells, weights=cells.weights / np.exp(excess), nearby=cells.nearby / np.exp(max(excess, 0))
-    ), kinds
+    nearby = cells.nearby / np.exp(max(excess, 0))
+    return replace(cells, weights=cells.weights / np.exp(excess), nearby=nearby), kinds
 
 
 def _log_shares(kinds: Kinds) -> Floats:

@@ -29,6 +29,7 @@ SHORTEST = 2.5
 _TOLERANCE = 3.0  # times the noise: a line this close to the map's is the map's
 _TOLERANCE_PIXELS = 1.8
 _FURTHEST_GAP = 4.0  # tolerances from a line's end to one that it meets
+_BESIDE = 4.0  # tolerances
 _REMNANT = 0.3  # of a feature of line data; less, beside a mapped part, is a difference in drawing
 
 
@@ -45,7 +46,10 @@ def tolerance_of(scene: Placement) -> float:
     """How close two lines must be to count as one, in the map's work units."""
     found = scene.registration
     assert found.warp is not None
-    return max(_TOLERANCE * found.noise, _TOLERANCE_PIXELS * found.warp.scale if scene.extraction else 0)
+    if scene.evidence is None:
+        return _TOLERANCE * found.noise
+    # The two edges of a broad line are no lines of their own.
+    return max(_TOLERANCE * found.noise, _TOLERANCE_PIXELS * found.warp.scale, scene.evidence.breadth)
 
 
 def unmapped_lines(scene: Placement) -> Unmapped:
@@ -57,18 +61,20 @@ def unmapped_lines(scene: Placement) -> Unmapped:
     mapped, unmapped = _stretches(scene, moved, model, length)
     both, size = mapped + unmapped, len(mapped)
     segments, row = _drawn(both, lines, moved)
-    extent = both.size * length[both.line]
+    extent = np.bincount(row, lengths(segments), len(both))
 
     grids = model, grid_of(moved[scene.data.rows])
     traits = [Trait(np.log(extent), better=1), *_meetings(segments, row, grids, tolerance_of(scene))]
-    traits += _radar_traits(both, scene)
+    traits += [_company(segments, row, grids[1], tolerance_of(scene)), *_radar_traits(both, scene)]
     inside = weighted_means(row, in_map(middles(segments), scene), lengths(segments), len(both)) > 0.5
     if scene.extraction is None:
         at_most = 1.0 - moved_features(scene)[0][unmapped.line]
     else:
         at_most = _beyond_speckle(scene.extraction, mapped)[unmapped.line]
     table = {
-        "probability": np.minimum(probability_real(traits, size), at_most) * inside[size:],
+        "probability": np.minimum(
+            probability_real(traits, np.arange(len(both)) < size, inside)[size:], at_most
+        ),
         "length": extent[size:] * scene.inputs.frame.scale,
         **_described(unmapped.line, scene),
     }
@@ -125,6 +131,14 @@ def _meetings(segments: Floats, row: Ints, grids: tuple[SegmentGrid, ...], toler
     gaps = np.min([gaps_to_crossings(segments, grid, _FURTHEST_GAP * tolerance) for grid in grids], axis=0)
     ends = gaps[first, 0], gaps[last, 1]
     return [Trait(np.minimum(*ends), better=-1), Trait(np.maximum(*ends), better=-1)]
+
+
+def _company(segments: Floats, row: Ints, data: SegmentGrid, tolerance: float) -> Trait:
+    """How many of the data's lines run close beside each line, itself included: furrows come in rows."""
+    segment, _, shares = parts_alongside(segments, data, _BESIDE * tolerance)
+    length = lengths(segments)
+    beside = np.bincount(segment, shares[:, 1] - shares[:, 0], len(segments))
+    return Trait(np.maximum(np.bincount(row, beside * length) / np.bincount(row, length), 1), better=-1)
 
 
 def _radar_traits(parts: Intervals, scene: Placement) -> list[Trait]:

@@ -36,19 +36,16 @@ def pixel_coverage(pieces: Pieces, refined: Refined, left_out: Floats) -> Covera
     count, dropped = grid.totals(places), grid.totals(left_out)
     mask = dropped <= count
     poor = _POOR_IF_STEEP if refined.steep else _POOR
-    for some in [level | ~level] + refined.steep * [level, ~level, rising, ~rising]:
+    everything = np.ones(len(places), bool)
+    for some in (everything, level, ~level, rising, ~rising) if refined.steep else (everything,):
         if some.any():
-            mask &= ~_lost(
-                grid.totals(places[some]),
-                grid.totals(places[some], agreement[some]),
-                agreement[some].std(),
-                poor,
-            )
+            mask &= ~_lost(grid, places[some], agreement[some], poor)
     return Coverage(low, side, mask, float(count[mask].sum() / (count + dropped).sum()))
 
 
-def _lost(count: Floats, gain: Floats, spread: float, poor: float) -> Mask:
-    """The blocks whose neighbourhood falls far short, given their pieces, their agreement and its spread."""
+def _lost(grid: Coverage, places: Floats, agreement: Floats, poor: float) -> Mask:
+    """The blocks around which the agreement is surely under the share `poor` of what it is in sound parts."""
+    count, gain, spread = grid.totals(places), grid.totals(places, agreement), agreement.std()
     near_count, near_gain = (ndimage.correlate(each, _AROUND, mode="constant") for each in (count, gain))
     held = count > 0
     rate = np.quantile(near_gain[held] / near_count[held], _SOUND, weights=count[held], method="inverted_cdf")

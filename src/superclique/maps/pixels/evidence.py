@@ -28,6 +28,7 @@ class Evidence:
     strength: Floats
     nearby: Floats
     offset: Floats
+    breadth: float  # of the scene's typical line, in work units
     probed: Ints  # the extracted line, ascending, of which each row of `probes` is an equal part
     probes: Floats  # (k, 2) contrasts
 
@@ -54,6 +55,7 @@ def evidence_of(pieces: Pieces, probed: Ints, refined: Refined, coverage: Covera
         strength=look.strength,
         nearby=look.curves.nearby,
         offset=np.abs(displacement(look.curves, refined.expected)) * look.scale * warp.scale,
+        breadth=look.breadth * warp.scale,
         probed=probed,
         probes=look.probed,
     )

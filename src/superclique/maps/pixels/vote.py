@@ -19,6 +19,7 @@ FINEST_REACH = 70
 """The largest shift, in pixels, that is searched pixel by pixel. A wider search uses coarser cells."""
 
 _RIM = 3  # cells searched beyond the reach, so that a peak on the limit is whole
+_COARSER = 3
 _PIECE = 12.0  # cells
 _BLOCK = 48.0  # cells; a larger block would smear the votes in hilly ground
 _BENDS = 0.3, 0.7, 1.5  # cells from block to block; with more, unrelated maps begin to find support
@@ -41,6 +42,18 @@ def vote_with_pixels(
     A refusal has evidence only if something was found: too far away, or not unique.
     """
     cell = max(int(np.ceil(reach / FINEST_REACH)), 1)
+    found = _registration(source, segments, start, (reach, cell), search)
+    if found.verdict != "ambiguous":
+        return found
+    # The two edges of a broad line are rivals, until the cells are as broad as the line.
+    coarse = _registration(source, segments, start, (reach, _COARSER * cell), search)
+    return coarse if coarse.verdict == "registered" else found
+
+
+def _registration(
+    source: Source, segments: Floats, start: Warp, grain: tuple[float, int], search: Search
+) -> Registration:
+    reach, cell = grain
     ballot = Ballot(int(np.ceil(reach / cell)) + _RIM, cell, _BLOCK, _BENDS)
     grid, fits = _vote(source, segments, start, ballot)
     # A guess from a wider search was chosen for fitting this very image, which flatters its evidence.

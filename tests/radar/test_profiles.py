@@ -1,0 +1,129 @@
+"""Profiles under lines, the appearance learnt from them, and the offsets that they give."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from sample_files import speckle, write_raster
+from scipy import ndimage
+from scipy.special import logsumexp, ndtr
+from scipy.stats import norm
+
+from superclique.io.rasters import open_raster
+from superclique.radar.appearance import kind_log_ratios, learn_filters, learn_kinds, log_ratio
+from superclique.radar.location import OFFSETS, offset_curves, sight
+from superclique.radar.profiles import ACROSS, Profiles, Source, sample_profiles
+
+NO_PROBES = np.empty((0, 2, 2))
+
+
+def source_of(folder, power, executor=None):
+    return Source(open_raster(write_raster(folder / "image.tif", power), scale="power"), executor)
+
+
+def drawn(count, ridge, step, offset=0.0, seed=0):
+    """Profiles of lines 12 long, in correlated noise."""
+    noise = np.random.default_rng(seed).normal(0, 1.2, (count, len(ACROSS)))
+    x = ACROSS - np.reshape(offset, (-1, 1))
+    line = np.reshape(ridge, (-1, 1)) * np.exp(-0.5 * (x / 0.83) ** 2) + np.reshape(step, (-1, 1)) * ndtr(
+        x / 0.83
+    )
+    decibels = line + ndimage.gaussian_filter1d(noise, 1.0, mode="wrap")
+    return Profiles(
+        (decibels - decibels.mean(axis=1, keepdims=True)).astype("float32"), np.full(count, 12, "f4")
+    )
+
+
+def learnt(lines):
+    filters = learn_filters(lines, drawn(2000, 0, 0, seed=9))
+    contrasts, weights = filters.contrasts(lines), filters.weights(lines.length)
+    return filters, learn_kinds(contrasts, weights, np.ones(len(contrasts)))
+
+
+def test_a_profile_is_the_mean_amplitude_along_its_parallels_in_any_tile(tmp_path):
+    power, rng = speckle((900, 60)), np.random.default_rng(0)
+    middle = rng.uniform((20, 20), (40, 880), (40, 2))
+    pieces = middle[:, None] + rng.uniform(-7, 7, (40, 1, 2)) * [[-1], [1]]
+    with ThreadPoolExecutor(3) as executor:
+        profiles, _ = sample_profiles(source_of(tmp_path, power, executor), pieces, NO_PROBES, 1)
+    for (start, end), found, length in zip(pieces, profiles.decibels, profiles.length, strict=True):
+        step = end - start
+        stations = int(np.hypot(*step)) + 1
+        along = start + (np.arange(stations)[:, None] + 0.5) / stations * step
+        xy = along[:, None] + ACROSS[:, None] * step[::-1] * (-1, 1) / np.hypot(*step) - 0.5
+        amplitude = ndimage.map_coordinates(np.sqrt(power), xy.T[::-1], order=1).mean(axis=1)
+        assert found == pytest.approx(20 * np.log10(amplitude) - 20 * np.log10(amplitude).mean(), abs=2e-3)
+        assert length == pytest.approx(np.hypot(*step), rel=1e-4)
+
+
+def test_only_valid_pixels_count_as_observed(tmp_path):
+    power = speckle((80, 80))
+    power[:, :30] = np.nan
+    hidden, half, beside, outside = (
+        [(5, 10), (20, 10)],
+        [(24, 40), (44, 40)],
+        [(38, 10), (38, 25)],
+        [(200, 10), (210, 10)],
+    )
+    pieces = np.array([hidden, half, beside, outside], float)
+    profiles, _ = sample_profiles(source_of(tmp_path, power), pieces, NO_PROBES, 1)
+    assert profiles.length[[0, 2, 3]] == pytest.approx([0, 15, 0], abs=1e-3)
+    assert 8 < profiles.length[1] < 15
+    assert np.isfinite(profiles.decibels).all()
+
+
+@pytest.mark.parametrize("scale", [1, 2])
+def test_probes_measure_ridges_and_steps_in_decibels(tmp_path, scale):
+    power = np.ones((60, 120), "float32")
+    power[:, 29:32], power[:, 80:] = 4, 10
+    probes = np.array([[(30.5, 40), (30.5, 20)], [(80, 40), (80, 20)]], float)
+    _, (ridge, step) = sample_profiles(source_of(tmp_path, power), NO_PROBES, probes, scale)
+    assert ridge == pytest.approx([6, 0], abs=1.2)
+    assert step[1] == pytest.approx(10, abs=0.1)
+
+
+def test_the_log_ratio_is_that_of_two_gaussians():
+    contrast, weight = np.linspace(-4, 6, 9), np.linspace(0.2, 5, 9)
+    expected = norm.logpdf(contrast, 3, np.sqrt(2 + 1 / weight)) - norm.logpdf(contrast, 0, weight**-0.5)
+    assert log_ratio(contrast, weight, 3.0, 2.0) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("kind", "ridge"), [("ridge", 4), ("valley", -4), ("step", 0)])
+def test_the_kind_of_line_is_learnt(kind, ridge):
+    rng = np.random.default_rng(1)
+    shown = rng.random(2000) < 0.8
+    filters, kinds = learnt(
+        drawn(2000, shown * ridge * rng.normal(1, 0.3, 2000), shown * rng.normal(0, 3, 2000))
+    )
+    assert kinds.commonest == kind
+    assert kinds.share.sum() == pytest.approx(0.8, abs=0.08)
+    assert kinds.ridge[kinds.share.argmax()] == pytest.approx(ridge, abs=0.5)
+    assert filters.widths[kind == "step"] == pytest.approx(0.83, rel=0.25)
+
+
+def test_the_curves_are_the_mixtures_likelihood_at_each_offset():
+    lines = drawn(300, 2, np.random.default_rng(2).normal(0, 1, 300))
+    filters, kinds = learnt(lines)
+    curves = offset_curves(lines, np.ones(300), filters, kinds)
+    common, weights = kinds.share > 0.03, filters.weights(lines.length)
+    ratios = [
+        kind_log_ratios(kinds, filters.contrasts_at(lines, np.full(300, offset)), weights, np.ones(300))
+        for offset in OFFSETS[::2]
+    ]
+    expected = logsumexp(np.sum(ratios, axis=1)[:, common], axis=1, b=kinds.share[common, None]).T
+    middle = len(OFFSETS) // 2
+    found = np.log(curves.odds[:, ::2] / curves.odds[:, [middle]])
+    assert found == pytest.approx(expected - expected[:, [middle // 2]], abs=0.01)
+
+
+def test_sightings_find_a_small_shift_and_the_scatter_of_a_rough_map():
+    rng = np.random.default_rng(3)
+    filters, kinds = learnt(drawn(1500, 4, rng.normal(0, 2, 1500)))
+    for scatter, rough in ((0.0, False), (0.8, True)):
+        lines = drawn(1500, 4, rng.normal(0, 2, 1500), rng.normal(0.3, scatter, 1500), seed=4)
+        curves, shift = offset_curves(lines, np.ones(1500), filters, kinds), 0.0
+        for _ in range(4):
+            sightings = sight(curves, np.full(1500, shift))
+            shift = np.average(sightings.offset, weights=sightings.weight)
+        assert shift == pytest.approx(0.3, abs=0.02 + scatter / 15)
+        assert sightings.rough == rough
