@@ -72,7 +72,8 @@ def test_rows_and_directions_change_nothing(scene, result):
 
 def test_the_number_of_threads_changes_nothing():
     script = (
-        "import superclique as s, zlib; scene = s.simulate_lines(6000, warp=10); r = s.match(scene.data, scene.map);"
+        "import superclique as s, zlib; scene = s.simulate_lines(4000, warp=10);"
+        "r = s.match(scene.data, scene.map);"
         "print(zlib.crc32(r.pairs.to_numpy().tobytes() + r.to_map(scene.data[:, 0]).tobytes()))"
     )
     environments = [os.environ | {"NUMBA_NUM_THREADS": n, "OPENBLAS_NUM_THREADS": n} for n in "13"]
@@ -156,6 +157,12 @@ def test_a_grid_is_ambiguous_until_the_limit_rules_out_its_rivals():
     assert scene.f1(pairs_of(superclique.match(scene.data, scene.map, max_shift=40))) > 0.95
 
 
+@pytest.mark.parametrize("seed", range(2))
+def test_a_grid_at_any_pose_is_ambiguous(seed):
+    scene = simulate_lines(grid(14), coverage=0.2, rotation=40, scale=1.3, clutter=0.4, seed=seed)
+    assert superclique.match(scene.data, scene.map, pose="any").verdict == "ambiguous"
+
+
 def test_parallel_lines_are_ambiguous():
     rows = np.cumsum(np.random.default_rng(0).uniform(40, 160, 40))
     scene = simulate_lines(np.array([[[0, y], [4000, y]] for y in rows]), fragments=3, trim=0.4, clutter=0.3)
@@ -188,6 +195,14 @@ def test_a_pile_of_coincident_lines_is_refused(scene, side):
     pile = np.tile(scene.map[:1], (200_000, 1, 1))
     with pytest.raises(superclique.LimitError, match=f"The {side} has more than"):
         superclique.match(*((pile, scene.map) if side == "data" else (scene.data, pile)))
+
+
+@pytest.mark.parametrize("side", ["data", "map"])
+def test_a_stray_line_far_away_changes_little(side):
+    scene = simulate_lines(3000, clutter=0.5)
+    data, model = (np.concatenate([x, x[:1] + 1e7]) for x in (scene.data, scene.map))
+    result = superclique.match(*((data, scene.map) if side == "data" else (scene.data, model)))
+    assert scene.f1(pairs_of(result)) > 0.99
 
 
 @pytest.mark.parametrize("count", [1, 2, 3])

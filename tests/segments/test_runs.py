@@ -38,10 +38,13 @@ def test_divided_segments_keep_their_length(seed):
     assert np.bincount(row, lengths(parts)) == pytest.approx(lengths(segments))
 
 
-@given(seeds, st.floats(0, 80))
-def test_the_grid_finds_once_all_that_brute_force_finds(seed, margin):
+@given(seeds, st.floats(0, 80), st.sampled_from([0, 1e4, 1e8]))
+def test_the_grid_finds_once_all_that_brute_force_finds(seed, margin, stray):
     rng = np.random.default_rng(seed)
-    grid, queries = grid_of(scattered(rng, 80)), 1.4 * scattered(rng, 10) - 100
+    grid, queries = (
+        grid_of(np.concatenate([scattered(rng, 80), ROAD - stray])),
+        1.4 * scattered(rng, 10) - 100,
+    )
     visited, found = scratch(grid)
     for visitor, query in enumerate(queries, 1):
         listed = found[: near(grid, query, margin, visitor, visited, found)].tolist()

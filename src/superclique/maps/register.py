@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from ..pose.warp import Warp
+from ..segments.search.poses import rival_poses
 from .lines.bends import block_ballot
 from .lines.fitting import best_fit, is_steep
 from .lines.proof import DISTINCT, ENOUGH, ENOUGH_CROSSWISE, RIVAL_SHARE, best_proof, ranked, tried
@@ -12,6 +13,8 @@ from .lines.starts import echoes
 from .lines.tolerance import distance_between, within_limit
 from .lines.trials import Trial
 from .registration import Registration, RivalPose, Search
+
+_MOST_RESCALING = 1.25  # a fit that strays further from its start has collapsed on a few lines
 
 
 def register_scene(scene: Scene, search: Search) -> Registration:
@@ -27,6 +30,8 @@ def register_scene(scene: Scene, search: Search) -> Registration:
     best = proof.trial
     examined = best_fit(scene, best.warp, search)
     fit = examined.fit
+    if not 1 / _MOST_RESCALING < fit.warp.scale / best.warp.scale < _MOST_RESCALING:
+        return Registration("failed", _nothing_found(search), best.warp)
     found = Registration(
         "registered", "", fit.warp, proof.evidence, (), fit.stiffness, fit.noise.ends, examined.coverage
     )
@@ -52,6 +57,10 @@ def register_scene(scene: Scene, search: Search) -> Registration:
 
 
 def _rivals(scene: Scene, best: Trial, fit: Fit, trials: list[Trial], search: Search) -> list[Trial]:
+    if search.any_pose:
+        # The search's steps in scale may have hidden a second place that fits as well.
+        more = rival_poses(scene.data, scene.model, best.warp) + echoes(scene, best.warp, search)
+        trials = ranked(scene, trials + tried(scene, more, "similarity", search), search)
     if not (best.warp.spline or is_steep(scene, fit, search)):
         return _near_equals(scene, trials, search)
     # Rigid poses that each fit one part of bent ground are no rivals. Shifted copies of the fit may be.

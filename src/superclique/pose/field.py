@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import product
+from itertools import pairwise, product
 
 import numpy as np
 
@@ -58,7 +58,7 @@ def shift_field(surfaces: Surfaces, shape: tuple[int, int], step: float) -> Shif
 
 def _runs(count: int) -> list[slice]:
     edges = np.linspace(0, count, -(-count // _TILE) + 1).astype(int)
-    return [slice(start, stop) for start, stop in zip(edges[:-1], edges[1:], strict=True)]
+    return [slice(start, stop) for start, stop in pairwise(edges)]
 
 
 def _solve(scores: Floats, taps: Floats) -> tuple[Floats, Floats, Floats]:

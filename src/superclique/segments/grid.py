@@ -8,14 +8,22 @@ from ..arrays import Floats, Ints
 from ..compute import inlined, kernel
 from .geometry import bounds, lengths, typical_length
 
-_CELLS_FOR_A_SEGMENT = 8  # at the most, which bounds the memory of a sparse map
+_SLOTS_FOR_A_SEGMENT = 8  # at the most, which bounds the memory of a sparse map
+_WIDEST = 8.0  # typical lengths on the side of a cell
+_MOST_CELLS_ON_A_SIDE = 2**24
+_NOBODY = np.empty(0, np.int32)
 
 
 class SegmentGrid(NamedTuple):
-    """Square cells, numbered row by row; cell c is crossed by `members[first[c] : first[c + 1]]`."""
+    """Square cells over the box from `low` to `high`, numbered row by row.
+
+    Cell c has the slot s = c % (len(first) - 1), and its segments are among `members[first[s] : first[s + 1]]`.
+    Cells share slots only where the box is mostly empty.
+    """
 
     segments: Floats
     low: Floats
+    high: Floats
     side: float
     columns: int
     rows: int
@@ -24,21 +32,20 @@ class SegmentGrid(NamedTuple):
 
 
 def grid_of(segments: Floats) -> SegmentGrid:
-    """Index segments in cells of about their own length."""
-    low, high = bounds(segments)
-    size, cells = high - low, _CELLS_FOR_A_SEGMENT * len(segments) + 4096
-    finest = max(np.sqrt(size.prod() / cells), size.max() / cells, lengths(segments).mean() / 4)
-    side = float(max(min(typical_length(segments), np.sqrt(2 * size.prod() / len(segments))), finest)) or 1.0
+    """Index segments in cells of about their own length: smaller if they are dense, larger if sparse."""
+    (low, high), length = bounds(segments), typical_length(segments)
+    size, slots = high - low, _SLOTS_FOR_A_SEGMENT * len(segments) + 4099
+    side = np.clip(
+        length, min(np.sqrt(size.prod() / slots), _WIDEST * length), np.sqrt(2 * size.prod() / len(segments))
+    )
+    side = float(max(side, lengths(segments).mean() / 4, size.max() / _MOST_CELLS_ON_A_SIDE)) or 1.0
     columns, rows = (int(extent / side) + 1 for extent in size)
-    empty = SegmentGrid(segments, low, side, columns, rows, np.zeros(columns * rows + 2, np.int64), _NOBODY)
-    _enter(empty)
-    np.cumsum(empty.first, out=empty.first)
-    grid = empty._replace(members=np.empty(empty.first[-1], np.int32))
+    first = np.zeros(min(columns * rows, slots) + 2, np.int64)
+    _enter(SegmentGrid(segments, low, high, side, columns, rows, first, _NOBODY))
+    np.cumsum(first, out=first)
+    grid = SegmentGrid(segments, low, high, side, columns, rows, first, np.empty(first[-1], np.int32))
     _enter(grid)
-    return grid._replace(first=grid.first[:-1])
-
-
-_NOBODY = np.empty(0, np.int32)
+    return grid._replace(first=first[:-1])
 
 
 def crowding(grid: SegmentGrid) -> float:
@@ -78,12 +85,12 @@ def _enter(grid: SegmentGrid) -> None:
     for k in range(len(grid.segments)):
         for row in _rows_near(grid, grid.segments[k], 0.0):
             for column in _columns_near(grid, grid.segments[k], 0.0, row):
-                cell = row * grid.columns + column
+                slot = (row * grid.columns + column) % (len(grid.first) - 2)
                 if len(grid.members):
-                    grid.members[grid.first[cell + 1]] = k
-                    grid.first[cell + 1] += 1
+                    grid.members[grid.first[slot + 1]] = k
+                    grid.first[slot + 1] += 1
                 else:
-                    grid.first[cell + 2] += 1
+                    grid.first[slot + 2] += 1
 
 
 @inlined
@@ -93,12 +100,14 @@ def near(grid: SegmentGrid, ends: Floats, margin: float, visitor: int, visited: 
     `visited` and `found` are int32 scratch arrays with an item for each segment. `visited` starts as
     zeros, and each call needs a `visitor` number of its own, above zero.
     """
-    count = 0
+    count, slots, entries = 0, len(grid.first) - 1, len(grid.members)
     for row in _rows_near(grid, ends, margin):
         columns = _columns_near(grid, ends, margin, row)
-        cell = row * grid.columns
-        for entry in range(grid.first[cell + columns.start], grid.first[cell + columns.stop]):
-            member = grid.members[entry]
+        start = (row * grid.columns + columns.start) % slots
+        stop = start + min(len(columns), slots)
+        last = grid.first[stop] if stop <= slots else entries + grid.first[stop - slots]
+        for entry in range(grid.first[start], last):
+            member = grid.members[entry if entry < entries else entry - entries]
             if visited[member] != visitor:
                 visited[member] = visitor
                 found[count] = member

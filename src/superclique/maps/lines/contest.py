@@ -30,7 +30,7 @@ class Described:
 
 @dataclass(frozen=True, eq=False)
 class Contest:
-    """The unary model. Run k of `fit` is the candidate that gives its data segment the stretch `stretch[k]`."""
+    """The unary model. Run k of `fit` is a candidate pair of its data segment and `stretch[k]`."""
 
     fit: Fit
     stretch: Ints

@@ -40,7 +40,7 @@ class Pairing:
 def pair_segments(
     scene: Scene, found: Registration, kinds: Kinds, settings: Settings, *, move: bool, noise: float | None
 ) -> Pairing:
-    """Pair the segments of a registered scene, and refit its warp if it may `move`. `noise` fixes the noise."""
+    """Pair a registered scene's segments, and refit its warp if it may `move`. `noise` fixes the noise."""
     assert found.warp is not None
     spread = Noise.of_ends(noise or (found.noise if found.noise > 0 else scene.grain / 4))
     fit = Fit.at(overlay_of(scene, found.warp, spread.gate, care=_CARE), found.stiffness, spread)

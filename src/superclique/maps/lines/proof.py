@@ -73,7 +73,7 @@ def ranked(scene: Scene, trials: list[Trial], search: Search) -> list[Trial]:
 
 
 def _less_luck(scene: Scene, proof: Proof, search: Search) -> Proof:
-    """Add to the cost what the best wrong shifts nearby show this scene's luck to be, if that could matter."""
+    """Add to the cost the luck that the best wrong shifts nearby have, if that could matter."""
     best = proof.trial
     if not ENOUGH <= proof.evidence < ENOUGH + _MOST_LUCK:
         return proof

@@ -30,8 +30,7 @@ class Scene:
 
     def under(self, warp: Warp, margin: float) -> "Scene":
         """The scene with only the data that `warp` brings within `margin` of the map's box."""
-        low = self.grid.low - margin
-        high = low + 2 * margin + self.grid.side * np.array([self.grid.columns, self.grid.rows])
+        low, high = self.grid.low - margin, self.grid.high + margin
         moved = warp(self.data)
         kept = (
             within(moved[:, 0], low, high)

@@ -86,9 +86,17 @@ def _fit(overlay: Overlay, noise: Noise, pose: Pose, grain: float) -> tuple[Warp
 
 
 def _score(overlay: Overlay, correction: Warp, noise: Noise, model: Floats) -> Floats:
-    """sum(log(1 + T ratio)) - T by direction. A map segment counts once, however many fragments it has."""
-    lines, line_of = np.unique(overlay.runs.model, return_inverse=True)
-    ratios = np.bincount(line_of, overlay.ratios(overlay.across(correction), noise))
+    """sum(log(1 + T ratio)) - T by direction.
+
+    A map segment counts once, however many fragments it has, and a data segment once, however many map
+    lines lie within its noise.
+    """
+    runs, ratios = overlay.runs, overlay.ratios(overlay.across(correction), noise)
+    highest = np.zeros(len(overlay.segments))
+    np.maximum.at(highest, runs.data, ratios)
+    best = ratios == highest[runs.data]
+    lines, line_of = np.unique(runs.model[best], return_inverse=True)
+    ratios = np.bincount(line_of, ratios[best])
     count, chance = true_count(ratios), overlay.chance.likeness(noise)
     gain = np.bincount(_sector(model[lines]), np.log1p(count * ratios), _SECTORS)
     cost = np.bincount(_sector(model[overlay.chance.runs.model]), chance, _SECTORS) + 1e-300
