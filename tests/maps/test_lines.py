@@ -123,8 +123,8 @@ def test_probabilities_are_calibrated():
         stated += pairs["probability"].tolist()
         right += [pair in truth for pair in zip(pairs["data_id"], pairs["map_id"], strict=True)]
     stated, right = np.array(stated), np.array(right)
-    for doubtful in (stated < 0.85, stated >= 0.85):
-        assert right[doubtful].mean() == pytest.approx(stated[doubtful].mean(), abs=0.08)
+    assert np.abs(np.bincount((10 * stated).astype(int), stated - right)).sum() / len(stated) < 0.04
+    assert right[stated < 0.85].mean() < 0.8 < 0.93 < right[stated >= 0.85].mean()
 
 
 def test_a_plain_shift_stays_one():

@@ -17,7 +17,7 @@ _NOBODY = np.empty(0, np.int32)
 class SegmentGrid(NamedTuple):
     """Square cells over the box from `low` to `high`, numbered row by row.
 
-    Cell c has the slot s = c % (len(first) - 1), and its segments are among `members[first[s] : first[s + 1]]`.
+    Cell c has the slot s = c % (len(first) - 1). Its segments are among `members[first[s] : first[s + 1]]`.
     Cells share slots only where the box is mostly empty.
     """
 

@@ -1,6 +1,7 @@
 """The trial of a pose: fit it on half of the map, and score it on the other half."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -18,29 +19,32 @@ _SECTORS_IN_A_BUNDLE = 3
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """A pose, and the held-out evidence for it, in nats, from the map lines of each sector of directions."""
+    """A pose, and its held-out evidence in nats: `gains` from lines with these `angles`, and chance's cost.
+
+    Costs are gains below zero. Angles are in the map, modulo pi.
+    """
 
     warp: Warp
-    by_direction: Floats
+    gains: Floats
+    angles: Floats
 
-    @property
+    @cached_property
     def evidence(self) -> float:
-        return float(self.by_direction.sum())
+        return float(self.gains.sum())
 
-    @property
+    @cached_property
     def crosswise(self) -> float:
         """The evidence that is left without the best bundle of near-parallel lines."""
-        return self.evidence - float(self._bundles().max())
+        sectors = np.bincount((self.angles * _SECTORS / np.pi).astype(int) % _SECTORS, self.gains, _SECTORS)
+        return (
+            self.evidence - np.sum([np.roll(sectors, k) for k in range(_SECTORS_IN_A_BUNDLE)], axis=0).max()
+        )
 
     @property
     def main_direction(self) -> Floats:
         """The unit vector along which the lines that give most evidence run."""
-        twice = (np.arange(_SECTORS) + 0.5) * 2 * np.pi / _SECTORS
-        angle = np.angle(np.maximum(self.by_direction, 0) @ np.exp(1j * twice)) / 2
+        angle = np.angle((np.maximum(self.gains, 0) ** 2 * np.exp(2j * self.angles)).sum()) / 2
         return np.array([np.cos(angle), np.sin(angle)])
-
-    def _bundles(self) -> Floats:
-        return np.sum([np.roll(self.by_direction, k) for k in range(_SECTORS_IN_A_BUNDLE)], axis=0)
 
 
 def first_half(scene: Scene, model: Floats) -> Mask:
@@ -56,19 +60,21 @@ def try_pose(scene: Scene, start: Warp, noise: Noise, pose: Pose, *, both_halves
     """
     scene = scene.under(start, noise.gate).sample()
     if not len(scene.data):
-        return Trial(start, np.zeros(_SECTORS))
+        return Trial(start, np.zeros(0), np.zeros(0))
     whole = overlay_of(replace(scene, data=start(scene.data)), Warp(), noise.gate)
     white, white_by_chance = (
         first_half(scene, scene.model[runs.model]) for runs in (whole.runs, whole.chance.runs)
     )
     halves = [whole.part(white == colour, white_by_chance == colour) for colour in (True, False)]
 
-    evidence, corrections = np.zeros(_SECTORS), []
+    scores, corrections = [], []
     for fitted, held in (halves, halves[::-1])[: 1 + both_halves]:
         correction, learned = _fit(fitted, noise, pose, scene.grain)
-        evidence += _score(held, correction, learned, scene.model)
+        scores.append(_score(held, correction, learned))
         corrections.append(correction.matrix)
-    return Trial(start.then(np.mean(corrections, axis=0)), evidence)
+    gains, lines = map(np.concatenate, zip(*scores, strict=True))
+    dx, dy = steps(scene.model[lines]).T
+    return Trial(start.then(np.mean(corrections, axis=0)), gains, np.arctan2(dy, dx) % np.pi)
 
 
 def _fit(overlay: Overlay, noise: Noise, pose: Pose, grain: float) -> tuple[Warp, Noise]:
@@ -85,8 +91,8 @@ def _fit(overlay: Overlay, noise: Noise, pose: Pose, grain: float) -> tuple[Warp
     return correction, Noise(noise.offset * 1.15, noise.tilt)
 
 
-def _score(overlay: Overlay, correction: Warp, noise: Noise, model: Floats) -> Floats:
-    """sum(log(1 + T ratio)) - T by direction.
+def _score(overlay: Overlay, correction: Warp, noise: Noise) -> tuple[Floats, Ints]:
+    """The terms of sum(log(1 + T ratio)) - T, and each one's map segment. T goes where chance's runs are.
 
     A map segment counts once, however many fragments it has, and a data segment once, however many map
     lines lie within its noise.
@@ -98,11 +104,6 @@ def _score(overlay: Overlay, correction: Warp, noise: Noise, model: Floats) -> F
     lines, line_of = np.unique(runs.model[best], return_inverse=True)
     ratios = np.bincount(line_of, ratios[best])
     count, chance = true_count(ratios), overlay.chance.likeness(noise)
-    gain = np.bincount(_sector(model[lines]), np.log1p(count * ratios), _SECTORS)
-    cost = np.bincount(_sector(model[overlay.chance.runs.model]), chance, _SECTORS) + 1e-300
-    return gain - count * cost / cost.sum()
-
-
-def _sector(segments: Floats) -> Ints:
-    step = steps(segments)
-    return np.floor(np.arctan2(step[:, 1], step[:, 0]) * _SECTORS / np.pi).astype(int) % _SECTORS
+    costs = count * chance / chance.sum() if len(chance) else np.full(len(lines), count / max(len(lines), 1))
+    charged = overlay.chance.runs.model if len(chance) else lines
+    return np.concatenate([np.log1p(count * ratios), -costs]), np.concatenate([lines, charged])
