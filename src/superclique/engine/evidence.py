@@ -6,6 +6,7 @@ from typing import cast
 import numpy as np
 
 from ..arrays import Floats, Ints
+from .grouping import EdgeGrouping
 from .labels import doubtful
 from .problem import LocatedUnary, Problem, State
 from .support import Beliefs, Pairs, Prior, Support
@@ -27,11 +28,9 @@ _LOCATED_WEIGHT = 0.45
 
 def free_scores(problem: Problem, state: State, pairs: Pairs) -> tuple[Prior, Floats]:
     """The relational scores of all pairs, where a wrong pair's neighbours have labels from anywhere."""
-    settings, old = problem.settings, state.candidates
-    matched = max(float(state.probability @ (state.kept_data[old.data] & state.kept_model[old.model])), 1.0)
-    chance = matched / max(int(state.kept_data.sum()) * int(state.kept_model.sum()), 1)
+    settings, chance = problem.settings, _chance(problem, state)
     # Neighbours are each other's neighbours, so once they have singled a node out, more of them add little.
-    knee = np.log(matched)
+    knee = -np.log(chance)
     prior = replace(state.prior, error=settings.error or state.prior.error, chance=chance, knee=knee)
     support = _support(problem, state, prior, pairs)
     slots = pairs.probability @ support.slots / max(pairs.probability.sum(), 1e-9)
@@ -44,6 +43,15 @@ def free_scores(problem: Problem, state: State, pairs: Pairs) -> tuple[Prior, Fl
     return replace(prior, error=settings.error or prior.error), scores
 
 
+def _chance(problem: Problem, state: State) -> float:
+    """The mean belief in a pair of nodes: of the kept nodes, if arcs are drawn anew among those."""
+    candidates, (n_data, n_model), believed = state.candidates, state.candidates.shape, state.probability
+    if not isinstance(problem.data, EdgeGrouping):
+        believed = believed[state.kept_data[candidates.data] & state.kept_model[candidates.model]]
+        n_data, n_model = int(state.kept_data.sum()), int(state.kept_model.sum())
+    return max(float(believed.sum()), 1.0) / max(n_data * n_model, 1)
+
+
 def located_scores(problem: Problem, state: State) -> tuple[Prior, Floats]:
     """The relational scores of the doubtful pairs, where the unary scores already know positions.
 
@@ -53,7 +61,7 @@ def located_scores(problem: Problem, state: State) -> tuple[Prior, Floats]:
     """
     settings, candidates = problem.settings, state.candidates
     some, scores = np.flatnonzero(doubtful(state.probability)), np.zeros(len(candidates))
-    weight = 0.0 if len(some) < _FEWEST else settings.weight or _LOCATED_WEIGHT * _coherence(problem, state)
+    weight = 0.0 if len(some) < _FEWEST else settings.weight or _LOCATED_WEIGHT * _novelty(problem, state)
     prior = replace(
         state.prior, error=settings.error or state.prior.error, chance=1 / _NEARBY_LABELS, weight=weight
     )
@@ -64,6 +72,11 @@ def located_scores(problem: Problem, state: State) -> tuple[Prior, Floats]:
         prior = replace(prior, centre=float(np.average(support.log_ratio, weights=doubt)))
         scores[some] = prior.scores(support)
     return prior, scores
+
+
+def _novelty(problem: Problem, state: State) -> float:
+    """How much of what the relations say is news, from 0 to 1. Given edges are evidence of their own."""
+    return 1.0 if isinstance(problem.data, EdgeGrouping) else _coherence(problem, state)
 
 
 def _coherence(problem: Problem, state: State) -> float:

@@ -103,8 +103,14 @@ class Likeness:
         """The noise that these pairs show, if the present estimate counts as `trust` pairs."""
         if not self.informative:
             return self
-        step = len(small) // _FIT_SAMPLE + 1
-        small, large, probability = small[::step], large[::step], probability[::step]
+        if len(small) > _FIT_SAMPLE:  # an even sample of the belief
+            total = np.cumsum(probability)
+            rows = np.searchsorted(total, (np.arange(_FIT_SAMPLE) + 0.5) * total[-1] / _FIT_SAMPLE)
+            small, large, probability = (
+                small[rows],
+                large[rows],
+                np.full(_FIT_SAMPLE, total[-1] / _FIT_SAMPLE),
+            )
         differ = self.small.codes[small] != self.large.codes[large]
         slips = (probability @ differ + 0.1) / (probability.sum() + 1)
         covariance = self.covariance

@@ -8,10 +8,11 @@ from typing import Any
 import networkx as nx
 
 from ..engine.problem import Progress, Settings
+from .job import Job
 from .options import Knowledge, Names, as_names
 from .reading import GroupingRule, read_groupings, read_sides
 from .result import GraphMatch
-from .solve import Job, solve
+from .solve import solve
 
 
 def match_graphs(

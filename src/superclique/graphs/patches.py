@@ -11,23 +11,24 @@ from .layout import Layout
 from .scores import Scores
 from .warp import SHEAR, Stiffness, fill_covariance
 
-# Loose enough for most warps. The search learns their common size as it goes.
-FIRST_STIFFNESS = Stiffness(noise=0.1, bend=0.4, shear=SHEAR)
 # The log of the scale between the graphs, in their own spacings. Clutter makes the large graph's spacing smaller.
 _LOG_SCALE, _LOG_SCALE_DEVIATION = 0.2, 0.5
 # Half of all problems are taken to be about upright, to within this many radians.
 _TILT = 0.3
-# A seed's second target is among this many nodes around its first.
-_SECOND_TARGETS = 20
+# This share is taken to have the same centre and spacing, to within half a spacing.
+_OVERLAID = 0.1
 # A graph with more nodes than this is searched only around the seeds, among this many for each node of the patch.
 _WHOLE, _TARGETS_PER_NODE = 200, 6
 
 
 @dataclass(frozen=True)
 class Effort:
-    """A patch of `size` nodes, `firsts` targets for its first node, `seeds` in all, and a beam of `width`.
+    """A patch of `size` nodes, matched by a beam of `width` from the best `seeds`.
 
-    The first guess at the attributes' noise is multiplied by `widening`.
+    Its first node is offered `firsts` targets, and its second the `seconds` nearest to each of those.
+
+    The first guess at the attributes' noise is multiplied by `widening`. The usual `stiffness` is loose
+    enough for most warps, and the search learns its overall size as it goes.
     """
 
     size: int
@@ -35,6 +36,8 @@ class Effort:
     seeds: int
     width: int
     widening: float
+    seconds: int = 20
+    stiffness: Stiffness = Stiffness(noise=0.1, bend=0.4, shear=SHEAR)
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,7 @@ def search_patch(layout: Layout, scores: Scores, node: int, effort: Effort, free
         return NOTHING
     targets = _targets(layout, seeds, len(nodes), free[1])
     z, covariance = layout.small.z[nodes] - layout.small.z[node], np.empty((len(nodes), len(nodes)))
-    fill_covariance(z, len(nodes), FIRST_STIFFNESS, covariance)
+    fill_covariance(z, len(nodes), effort.stiffness, covariance)
     table = scores.table(nodes, targets) - layout.log_density[targets]
     tree = layout.large.tree if len(targets) == len(free[1]) else box_tree(layout.large.tree.xy[targets])
     seeds = Seeds(np.searchsorted(targets, seeds.first), np.searchsorted(targets, seeds.second), seeds.score)
@@ -93,8 +96,11 @@ def _seeds(layout: Layout, scores: Scores, nodes: Ints, effort: Effort, free: Ma
     score = np.minimum(scores(np.full(len(options), nodes[0]), options), np.log(len(free))) - np.log(
         len(free)
     )
+    # Some graphs simply lie on each other, which among the equal matches of a grid is the one that is meant.
+    apart = np.abs(large.z[options] - layout.small.z[nodes[0]]) ** 2
+    score += np.log(1 - _OVERLAID + _OVERLAID * len(free) * np.exp(-2 * np.minimum(apart, 50)) * 2 / np.pi)
     best = _greatest(score, effort.firsts)
-    around = large.around(large.z[options[best]], _SECOND_TARGETS + 1, free)
+    around = large.around(large.z[options[best]], effort.seconds + 1, free)
     row, column = np.nonzero((around >= 0) & (large.z[around] != large.z[options[best], None]))
     first, second = options[best[row]], around[row, column]
 

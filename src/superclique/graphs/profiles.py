@@ -12,8 +12,7 @@ from .likeness import Likeness
 # Profiles change with every edge that is lost or gained, so they are compared with this many times the noise
 # that their nearest matches suggest.
 _LOOSENESS = 4.0
-# Past these, profiles no longer single nodes out, or their triangles take minutes to count.
-MAX_BARE_NODES = 50_000
+# Counting triangles visits every path of two edges, some twenty million a second.
 MAX_WEDGES = 200_000_000
 
 

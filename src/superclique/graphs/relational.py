@@ -30,20 +30,20 @@ class Spread:
     """The engine's motion here: the estimated `scores`, and the `keys` of the pairs now worth considering.
 
     A key is `small node * large size + large node`. The pairs in `alike` are always considered. `links` are the
-    adjacency matrices of the small graph and the large.
+    adjacency matrices of the small graph and the large, if their arcs count.
     """
 
     scores: Scores
-    links: tuple[csr_array, csr_array]
+    links: tuple[csr_array, csr_array] | None
     planar: bool
     alike: Ints
     keys: Ints
     rounds: int = 0
 
     @classmethod
-    def first(cls, scores: Scores, links: tuple[csr_array, csr_array], planar: bool) -> "Spread":
+    def first(cls, scores: Scores, links: tuple[csr_array, csr_array] | None, planar: bool) -> "Spread":
         alike = shortlist(scores)
-        if columns := len(scores.likeness.unit):
+        if links and (columns := len(scores.likeness.unit)):
             scores = scores.widened(max(1.0, _FIRST_SHARE * len(alike) / scores.sizes[0]) ** (1 / columns))
         return cls(scores, links, planar, alike, alike)
 
@@ -61,7 +61,8 @@ class Spread:
             scores = replace(scores, matched=self.scores.matched)
         held, pointing = probability > _HOPELESS, probability > _TOO_FAINT_TO_POINT
         keys = [self.alike, small[held] * scores.sizes[1] + large[held]]
-        keys += _pointed_to(scores, self.links, small[pointing], large[pointing], probability[pointing])
+        if self.links:
+            keys += _pointed_to(scores, self.links, small[pointing], large[pointing], probability[pointing])
         return replace(self, scores=scores, keys=distinct(np.concatenate(keys)), rounds=self.rounds + 1)
 
 

@@ -13,11 +13,6 @@ from ..engine.assignment import Candidates
 from .likeness import MOST_TELLING, Likeness
 from .rules import Rules
 
-# Before any match is known, this share of the smaller graph is expected to have a partner.
-FIRST_DETECTION = 0.75
-# Pairs that are believed less than this take no part in estimates.
-_FAINT = 0.01
-
 
 @dataclass(frozen=True)
 class Scores:
@@ -82,7 +77,6 @@ class Scores:
         return self if factor == 1 else replace(self, likeness=self.likeness.widened(factor))
 
     def refit(self, small: Ints, large: Ints, probability: Floats, trust: float = 0.3) -> "Scores":
-        held = probability > _FAINT
-        likeness = self.likeness.refit(small[held], large[held], probability[held], trust)
+        likeness = self.likeness.refit(small, large, probability, trust)
         matched = self.matched if self.matched_is_given else min(float(probability.sum()), self.sizes[0])
         return replace(self, likeness=likeness, matched=matched)

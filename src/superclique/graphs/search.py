@@ -16,11 +16,14 @@ from .sampling import Sampler
 from .scores import Scores
 from .warp import Stiffness, fit_stiffness, pose_of
 
+_RIGID = Stiffness(noise=0.015, bend=0.0, shear=0.015)
 # How many patches are tried with each effort, the cheapest first.
 _LADDER = (
     (6, Effort(size=30, firsts=6, seeds=30, width=10, widening=1)),
     (8, Effort(size=30, firsts=40, seeds=200, width=40, widening=2)),
     (10, Effort(size=40, firsts=2000, seeds=6000, width=100, widening=8)),
+    # Among many times as many nodes, only a close fit tells.
+    (4, Effort(size=16, firsts=2000, seeds=50_000, width=100, widening=8, seconds=60, stiffness=_RIGID)),
 )
 # A patch with this many nats is no accident.
 DECISIVE = 18.0

@@ -9,7 +9,8 @@ from ..errors import LimitError
 from .scores import Scores
 
 # Each node is offered as many partners as this budget of pairs allows, within these bounds.
-_BUDGET, _OFFERS = 60_000, (6, 60)
+# A graph that is only a small part of the other needs more, since most of the nodes like its own lie elsewhere.
+_BUDGET, _FEWEST, _MOST, _MOST_FOR_A_PART = 60_000, 6, 60, 900
 # Up to this many pairs, the caller's own score is asked about them all. A call takes about a microsecond.
 MAX_ASKED = 4_000_000
 
@@ -17,7 +18,8 @@ MAX_ASKED = 4_000_000
 def shortlist(scores: Scores) -> Ints:
     """The keys, `small * large size + large`, of each small node's best partners and of the listed pairs."""
     (n_small, n_large), rules = scores.sizes, scores.rules
-    count = min(int(np.clip(_BUDGET // n_small, *_OFFERS)), n_large)
+    most = min(max(_MOST, _MOST * n_large // (3 * n_small)), _MOST_FOR_A_PART)
+    count = min(max(_FEWEST, _BUDGET // n_small), most, n_large)
     small, large = scores.turned(*rules.pairs(rules.listed))
     listed = small * n_large + large
     if rules.restricted.all():

@@ -19,7 +19,7 @@ BEND_LENGTH = 2.0
 # The stretch and shear of a neighbourhood, as a share of its size.
 SHEAR = 0.2
 # The ratios of bending to noise that are tried.
-_BENDS = np.array([0.0, 1.0, 2.0, 4.0, 8.0, 16.0, 32.0])
+_BENDS = np.array([1.0, 2.0, 4.0, 8.0, 16.0, 32.0])
 # True pairs may agree exactly.
 LEAST_NOISE = 1e-3
 # A prediction rests on this many matched nodes, and a piece with fewer than that makes none.
