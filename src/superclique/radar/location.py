@@ -59,7 +59,7 @@ def offset_curves(profiles: Profiles, strength: Floats, filters: Filters, kinds:
     return curves
 
 
-def sight(curves: Curves, expected: Floats) -> Sightings:
+def sight(curves: Curves, expected: Floats, least_scatter: float = 0.0) -> Sightings:
     """One Newton step on each curve's log likelihood from the `expected` offsets, as a measurement.
 
     Real lines scatter about the map, so a curve is first blurred by the scatter that fits best. While the
@@ -68,6 +68,7 @@ def sight(curves: Curves, expected: Floats) -> Sightings:
     few = slice(None, None, len(expected) // _ENOUGH_FOR_SCATTER + 1)
     odds, near = np.ascontiguousarray(curves.odds[few]), np.ascontiguousarray(expected[few])
     scatter = float(max(_SCATTERS, key=lambda each: np.log1p(_moments(odds, near, each)[0]).sum()))
+    scatter = max(scatter, least_scatter)
     mass, mean, variance = _moments(curves.odds, expected, scatter)
     shown = mass / (1 + mass)
     slope = shown * mean / scatter**2

@@ -19,6 +19,7 @@ _MOST_LOOKS, _MOST_STEPS = 5, 6
 # Root mean square movements, in units of the profiles' scale.
 _SETTLED = 0.04  # of a last step
 _STALE = 0.2  # from where the profiles were sampled, past which the appearance is learnt again
+_FIRST_BLURS = 0.9, 0.6, 0.35
 _SHARPER = 1.5  # when the scatter has fallen by this factor, finer bends may show
 _STEEP = 0.05  # the root mean square gradient of the displacement
 _STRAIN_PLACES = 2500
@@ -79,18 +80,20 @@ def _settle(look: Look, pieces: Pieces, warp: Warp, given: Stiffness | None) -> 
         return (line - np.einsum("ij,ij->i", normal, warp(middle))) / gain
 
     expected, stiffness, chosen_at = expect(warp), given, np.inf
-    for _ in range(_MOST_STEPS):
-        sightings = sight(look.curves, expected)
+    # A bent warp may be right on the whole and yet a pixel off in places, which only a wide blur draws in.
+    blurs = _FIRST_BLURS * (warp.spline is not None)
+    for blur in blurs + _MOST_STEPS * (0.0,):
+        sightings = sight(look.curves, expected, blur)
         target, weight = line - gain * sightings.offset, sightings.weight / gain**2
         offsets = Offsets(middle, normal, target, weight, pieces.segment)[np.flatnonzero(weight)]
         if not len(offsets):
             return None
-        if stiffness is None or (given is None and sightings.scatter < chosen_at / _SHARPER):
+        if stiffness is None or (given is None and not blur and sightings.scatter < chosen_at / _SHARPER):
             block = _block_side(offsets, sightings)
             stiffness, chosen_at = choose_stiffness(offsets, warp, block=block), sightings.scatter
         warp = fit_warp(offsets, warp, stiffness)
         expected, before = expect(warp), expected
-        if _rms(expected - before, sightings.shown) < _SETTLED:
+        if not blur and _rms(expected - before, sightings.shown) < _SETTLED:
             break
     assert stiffness is not None
     return Refined(warp, stiffness, offsets, look, sightings, expected)
