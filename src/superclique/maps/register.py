@@ -61,7 +61,7 @@ def _rivals(scene: Scene, best: Trial, fit: Fit, trials: list[Trial], search: Se
         # The search's steps in scale may have hidden a second place that fits as well.
         more = rival_poses(scene.data, scene.model, best.warp) + echoes(scene, best.warp, search)
         trials = ranked(scene, trials + tried(scene, more, "similarity", search), search)
-    if not (best.warp.spline or is_steep(scene, fit, search)):
+    if not (best.warp.spline or is_steep(scene, fit, search) or fit.warp.bend > scene.grain):
         return _near_equals(scene, trials, search)
     # Rigid poses that each fit one part of bent ground are no rivals. Shifted copies of the fit may be.
     ballot = block_ballot(scene, search, fit.warp)

@@ -1,6 +1,6 @@
 """A radar image as grey pictures: the whole of it reduced, or a part in full."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -26,21 +26,29 @@ class Backdrop:
     overview: Image.Image
     factor: int
     levels: tuple[float, float]  # the dB of black and of white
+    corner: tuple[int, int] = (0, 0)  # the column and row of the image at which the overview begins
+
+    def close_up(self, box: Floats) -> "Backdrop":
+        """A backdrop of the part between two corners (2, 2) at full resolution, which is read just once."""
+        (left, top), (right, bottom) = np.floor(box[0]).astype(int), np.ceil(box[1]).astype(int)
+        part = _grey(read_power(self.raster, (top, bottom, left, right)), self.levels)
+        return replace(self, overview=part, factor=1, corner=(left, top))
 
     def picture(self, box: Floats, size: tuple[int, int]) -> Image.Image:
         """The part between two corners (2, 2) in pixel coordinates, at `size` (width, height)."""
-        factor = self.factor if (box[1, 0] - box[0, 0]) / size[0] >= self.factor else 1
-        (left, top), (right, bottom) = (
-            np.floor(box[0] / factor).astype(int),
-            np.ceil(box[1] / factor).astype(int),
+        if self.is_too_coarse(box, size[0]):
+            return self.close_up(box).picture(box, size)
+        box = (box - self.corner) / self.factor
+        (left, top), (right, bottom) = np.floor(box[0]).astype(int), np.ceil(box[1]).astype(int)
+        part = Image.new("L", (right - left, bottom - top), NODATA_GREY)
+        part.paste(self.overview, (-left, -top))
+        return part.resize(
+            size, Image.Resampling.BICUBIC, tuple(np.clip(box - [left, top], 0, part.size).ravel())
         )
-        if factor == self.factor:
-            part = Image.new("L", (right - left, bottom - top), NODATA_GREY)
-            part.paste(self.overview, (-left, -top))
-        else:
-            part = _grey(read_power(self.raster, (top, bottom, left, right)), self.levels)
-        inner = np.clip(box / factor - [left, top], 0, part.size)
-        return part.resize(size, Image.Resampling.BICUBIC, tuple(inner.ravel()))
+
+    def is_too_coarse(self, box: Floats, width: int) -> bool:
+        """Whether a picture of that width would show more than the overview holds."""
+        return self.factor > max((box[1, 0] - box[0, 0]) / width, 1)
 
 
 def read_backdrop(raster: Raster, progress: Progress | None = None) -> Backdrop:

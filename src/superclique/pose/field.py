@@ -6,7 +6,7 @@ from itertools import pairwise, product
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Floats, Ints, Mask
 from ..compute import in_threads, vector_kernel
 
 _TILE = 24  # blocks on a side that are solved together, which bounds the memory
@@ -31,15 +31,18 @@ class ShiftField:
     support: Floats
 
 
-def shift_field(surfaces: Surfaces, shape: tuple[int, int], step: float) -> ShiftField:
+def shift_field(
+    surfaces: Surfaces, shape: tuple[int, int], step: float, wanted: Mask | None = None
+) -> ShiftField:
     """The most probable shift of each of `shape` blocks, if neighbours differ by about `step` cells.
 
     `surfaces(rows, columns)` returns the float32 log likelihoods of those blocks, of shape
     (rows, columns, size, size) with an odd size, y before x. It is called on several threads.
+    Blocks far from any that are `wanted` may be passed over, and then have no confidence.
     """
     field = ShiftField(np.zeros((*shape, 2)), np.zeros(shape), np.zeros(shape))
-    reach = np.arange(-np.ceil(2.5 * step), np.ceil(2.5 * step) + 1)
-    taps = np.exp(-0.5 * (reach / step) ** 2)
+    reach = 2 * np.ceil(1.1 * step)
+    taps = np.exp(-0.5 * (np.arange(-reach, reach + 1) / step) ** 2)
     taps = (taps / taps.sum()).astype(np.float32)
 
     def solve(tile: tuple[slice, slice]) -> None:
@@ -52,7 +55,7 @@ def shift_field(surfaces: Surfaces, shape: tuple[int, int], step: float) -> Shif
         field.shift[tile], field.confidence[tile] = shift[inner], confidence[inner]
         field.support[tile] = support[inner]
 
-    in_threads(solve, product(*map(_runs, shape)))
+    in_threads(solve, (tile for tile in product(*map(_runs, shape)) if wanted is None or wanted[tile].any()))
     return field
 
 
@@ -84,7 +87,7 @@ def _solve(scores: Floats, taps: Floats) -> tuple[Floats, Floats, Floats]:
 
 
 @vector_kernel
-def _pass_along(chain: Floats, evidence: Floats, taps: Floats, heard: Floats) -> None:
+def _pass_along(chain: Ints, evidence: Floats, taps: Floats, heard: Floats) -> None:
     """Multiply into `heard` the message that each block of a chain gets from those before it."""
     size, pad = evidence.shape[1], len(taps) // 2
     # Padded rows laid end to end make both blurs one long loop.
@@ -110,12 +113,17 @@ def _pass_along(chain: Floats, evidence: Floats, taps: Floats, heard: Floats) ->
 
 @vector_kernel
 def _blur(source: Floats, taps: Floats, stride: int, target: Floats) -> None:
+    """Convolve with 4 k + 1 symmetric taps, four at a time, which saves most passes over the memory."""
+    half = len(taps) // 2
+    middle = source[half * stride :]
     for k in range(len(target)):
-        target[k] = 0
-    for t in range(len(taps)):
-        tap, shifted = taps[t], source[t * stride :]
+        target[k] = taps[half] * middle[k]
+    for t in range(0, half, 2):
+        outer, inner = taps[t], taps[t + 1]
+        a, b = source[t * stride :], source[(t + 1) * stride :]
+        c, d = source[(2 * half - t - 1) * stride :], source[(2 * half - t) * stride :]
         for k in range(len(target)):
-            target[k] += tap * shifted[k]
+            target[k] += outer * (a[k] + d[k]) + inner * (b[k] + c[k])
 
 
 @vector_kernel

@@ -1,6 +1,8 @@
 """The report's list of missing, new and doubtful features, and their image chips."""
 
+from collections import defaultdict
 from dataclasses import dataclass
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,6 +22,7 @@ Entry = tuple[dict[str, Any], Floats]  # an item, and its segments
 
 MOST_LISTED = 1000  # of each status, the most probable first
 CHIP = 64  # pixels; a multiple of JPEG's blocks, so that chips do not bleed into each other
+_NEIGHBOURHOOD = 512  # pixels
 _CHIPS_ACROSS = 64
 _SURROUNDINGS = 1.5  # a chip's side over its feature's
 _LEAST_SIDE, _MOST_SIDE = 36, 6 * CHIP  # of a chip, in the image's pixels
@@ -127,14 +130,22 @@ def _short(value: float) -> float:
 
 def cut_chips(listing: Listing, backdrop: Backdrop, progress: Progress | None) -> Image.Image:
     """Cut each item's chip into one picture, and note in the item where it lies."""
+    items = listing.items
+    boxes = np.array([item["centre"] + item["side"] * np.array([[-0.5], [0.5]]) for item in items])
+    # Opening the image costs more than a chip does, so neighbouring chips are read together.
+    neighbours = defaultdict(list)
+    for place, box in enumerate(boxes):
+        neighbours[backdrop.is_too_coarse(box, CHIP), *box[0] // _NEIGHBOURHOOD].append(place)
 
-    def cut(item: dict[str, Any]) -> Image.Image:
-        box = item["centre"] + item["side"] * np.array([[-0.5], [0.5]])
-        return backdrop.picture(box, (CHIP, CHIP))
+    def cut(places: list[int]) -> list[Image.Image]:
+        coarse = backdrop.is_too_coarse(boxes[places[0]], CHIP)
+        source = backdrop.close_up(np.array(bounds(boxes[places]))) if coarse else backdrop
+        return [source.picture(box, (CHIP, CHIP)) for box in boxes[places]]
 
-    chips = run_tasks(cut, listing.items, None, progress, "cutting chips")
-    atlas = Image.new("L", (CHIP * _CHIPS_ACROSS, CHIP * (len(chips) // _CHIPS_ACROSS + 1)))
-    for place, (item, chip) in enumerate(zip(listing.items, chips, strict=True)):
-        item["chip"] = CHIP * (place % _CHIPS_ACROSS), CHIP * (place // _CHIPS_ACROSS)
-        atlas.paste(chip, item["chip"])
+    groups = list(neighbours.values())
+    chips = run_tasks(cut, groups, None, progress, "cutting chips")
+    atlas = Image.new("L", (CHIP * _CHIPS_ACROSS, CHIP * (len(items) // _CHIPS_ACROSS + 1)))
+    for place, chip in zip(chain(*groups), chain(*chips), strict=True):
+        items[place]["chip"] = CHIP * (place % _CHIPS_ACROSS), CHIP * (place // _CHIPS_ACROSS)
+        atlas.paste(chip, items[place]["chip"])
     return atlas

@@ -1,18 +1,21 @@
 """A bent starting warp, for relief that no single shift fits: votes by block, joined into a field."""
 
+from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from ...arrays import Floats
+from ...arrays import Floats, Ints
+from ...engine.assignment import run_starts
 from ...pose.field import shift_field
-from ...pose.fit import Stiffness, fit_warp
+from ...pose.fit import Pose, Stiffness, fit_warp
 from ...pose.offsets import Offsets
 from ...pose.warp import Warp
-from ...segments.geometry import bounds, divided, middles
+from ...segments.geometry import bounds, divided, middles, ranges
 from ...segments.grid import SegmentGrid
 from ...segments.votes import Ballot, vote
-from ..registration import Search
+from ..registration import Coverage, Search
 from .scene import Scene
 from .tolerance import vote_cell
 
@@ -36,35 +39,68 @@ def block_ballot(scene: Scene, search: Search, base: Warp) -> Ballot:
     return Ballot(vote_cell(scene, search, base), _RADIUS)
 
 
-def voted_warp(scene: Scene, grid: SegmentGrid, base: Warp, ballot: Ballot, level: Level) -> Warp | None:
-    """`base` corrected by the votes of blocks for the map in `grid`; None if too few agree."""
+def voted_warp(
+    scene: Scene, base: Warp, ballot: Ballot, level: Level, settled: Coverage | None = None
+) -> Warp | None:
+    """`base` corrected by the votes of blocks; None if too few agree. It stays where it is `settled`."""
     side = level.fields * scene.spacing
-    parts, _ = divided(base(scene.data), side)
-    low, high = bounds(middles(parts))
-    columns, rows = np.maximum(np.round((high - low) / side), 1).astype(int)
-    if not _FEWEST_BLOCKS <= rows * columns <= _MOST_BLOCKS:
+    blocks = _Blocks.of(divided(base(scene.data), side)[0], side)
+    if blocks is None:
         return None
-    place = ((middles(parts) - low) / (high - low + side * 1e-6) * [columns, rows]).astype(np.int64)
-    block = place[:, 1] * columns + place[:, 0]
-    order = np.argsort(block, kind="stable")
-    parts, place, count = parts[order], place[order], np.bincount(block, minlength=rows * columns)
-    first = np.concatenate([[0], np.cumsum(count)])
-
-    def surfaces(down: slice, across: slice) -> Floats:
-        starts = np.arange(down.start, down.stop) * columns
-        voters = np.concatenate([np.arange(first[s + across.start], first[s + across.stop]) for s in starts])
-        shape = down.stop - down.start, across.stop - across.start
-        local = (place[voters, 1] - down.start) * shape[1] + place[voters, 0] - across.start
-        return vote(parts[voters], local, shape[0] * shape[1], grid, ballot).reshape(*shape, ballot.size, -1)
-
-    field = shift_field(surfaces, (rows, columns), level.step)
-    sure = (field.confidence.ravel() > _CONFIDENT) & (field.support.ravel() > 0) & (count > 0)
-    if sure.sum() < _FEWEST_BLOCKS:
+    centres, occupied = blocks.centres(), np.diff(blocks.first) > 0
+    wanted = occupied & ~settled.contains(centres) if settled else occupied
+    field = shift_field(
+        partial(blocks.surfaces, scene.grid, ballot), blocks.shape, level.step, wanted.reshape(blocks.shape)
+    )
+    confidence = field.confidence.ravel()
+    sure = occupied & ((confidence > _CONFIDENT) & (field.support.ravel() > 0) | (confidence == 0))
+    if sure.sum() < _FEWEST_BLOCKS or not wanted.any():
         return None
-    centres = np.column_stack([np.bincount(block[order], x, len(count))[sure] for x in middles(parts).T])
-    centres /= count[sure, None]
-    sources, targets = base.inverse(centres), centres + field.shift.reshape(-1, 2)[sure] * ballot.cell
-    offsets = Offsets.of_points(sources, targets, np.full(len(centres), 4 / ballot.cell**2))
+    sources, targets = (
+        base.inverse(centres[sure]),
+        centres[sure] + field.shift.reshape(-1, 2)[sure] * ballot.cell,
+    )
+    offsets = Offsets.of_points(sources, targets, np.full(len(sources), 4 / ballot.cell**2))
     amplitude = (targets - Warp(base.matrix)(sources)).std(axis=0).mean() + ballot.cell / 4
-    pose = "shift" if (base.linear == np.eye(2)).all() else "affine"
+    pose: Pose = "shift" if (base.linear == np.eye(2)).all() else "affine"
     return fit_warp(offsets, base, Stiffness(pose, amplitude, side / base.scale))
+
+
+@dataclass(frozen=True, eq=False)
+class _Blocks:
+    """Segments sorted into blocks, row by row: block b has `segments[first[b] : first[b + 1]]`."""
+
+    segments: Floats
+    first: Ints
+    shape: tuple[int, int]
+
+    @classmethod
+    def of(cls, segments: Floats, side: float) -> "_Blocks | None":
+        """Blocks of about `side`; None if they would be too few to tell a bend, or too many."""
+        places = middles(segments)
+        low, high = bounds(places)
+        columns, rows = (max(round(extent / side), 1) for extent in high - low)
+        if not _FEWEST_BLOCKS <= rows * columns <= _MOST_BLOCKS:
+            return None
+        column, row = ((places - low) / (high - low + side * 1e-6) * [columns, rows]).astype(np.int64).T
+        block = row * columns + column
+        return cls(
+            segments[np.argsort(block, kind="stable")], run_starts(block, rows * columns), (rows, columns)
+        )
+
+    def centres(self) -> Floats:
+        """The mean place of each block's segments."""
+        count = np.diff(self.first)
+        block = np.repeat(np.arange(len(count)), count)
+        sums = [np.bincount(block, x, len(count)) for x in middles(self.segments).T]
+        return np.column_stack(sums) / np.maximum(count, 1)[:, None]
+
+    def surfaces(self, grid: SegmentGrid, ballot: Ballot, down: slice, across: slice) -> Floats:
+        blocks = np.arange(down.start, down.stop)[:, None] * self.shape[1] + np.arange(
+            across.start, across.stop
+        )
+        starts = self.first[blocks.ravel()]
+        block, voter = ranges(starts, self.first[blocks.ravel() + 1] - starts)
+        return vote(self.segments[voter], block, blocks.size, grid, ballot).reshape(
+            *blocks.shape, ballot.size, -1
+        )

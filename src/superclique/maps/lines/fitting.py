@@ -22,6 +22,7 @@ _LUCK_OF_A_LINE = (
     0.4  # nats that votes can gain for each map line that they move, in ground that is all clutter
 )
 _DIFFERENT = 1.5  # cells; settling would make up a smaller difference
+_FEW_FIELDS = 3.0
 _PLACES = 20_000
 
 
@@ -47,17 +48,18 @@ def best_fit(scene: Scene, start: Warp, search: Search) -> Examined:
         return np.mean(np.hypot(*(warp(places) - best.fit.warp(places)).T) > _DIFFERENT * ballot.cell)
 
     for level, revisit in _VOTES if search.stiffness is None or search.stiffness.amplitude else ():
-        if best.coverage.share >= _WHOLE and not is_steep(scene, best.fit, search):
+        # On gentle ground only the parts that do not fit need a vote.
+        settled = None if is_steep(scene, best.fit, search) else best.coverage
+        if settled and settled.share >= _WHOLE:
             break
-        base, gain = best.fit.warp if revisit else Warp(best.fit.warp.matrix), 0.0
-        if (bent := voted_warp(scene, scene.grid, base, ballot, level)) and moved_share(bent):
+        base, gain = best.fit.warp if revisit or settled else Warp(best.fit.warp.matrix), 0.0
+        if (bent := voted_warp(scene, base, ballot, level, settled)) and moved_share(bent):
             other = _examined(scene, settle(scene, bent, noise, search))
-            gain = (
-                other.evidence * (1 if within_limit(scene, other.fit.warp, search) else 0.5) - best.evidence
-            )
-            gain -= _LUCK_OF_A_LINE * lines * moved_share(other.fit.warp)
+            allowed = within_limit(scene, other.fit.warp, search)
+            luck = _LUCK_OF_A_LINE * lines * moved_share(other.fit.warp)
+            gain = other.evidence * (1 if allowed else 0.5) - luck - best.evidence
             best = other if gain > 0 else best
-        if revisit and gain < _WORTH_ANOTHER:
+        if gain < _WORTH_ANOTHER and (revisit or (settled and level == FINE)):
             break
     return best
 
@@ -70,6 +72,7 @@ def _examined(scene: Scene, fit: Fit) -> Examined:
 
 
 def is_steep(scene: Scene, fit: Fit, search: Search) -> bool:
-    """Whether the ground bends by about the tolerance of a vote, counting offsets that are left unfitted."""
+    """Whether the ground bends by about the tolerance of a vote within a few fields, fitted or not."""
+    reach = min(_FEW_FIELDS * scene.spacing / (fit.stiffness.length * fit.warp.scale), 1)
     unfitted = max(fit.noise.offset**2 - (fit.noise.tilt / 2) ** 2, 0)
-    return fit.warp.bend**2 + 4 * unfitted > (0.85 * vote_cell(scene, search, fit.warp)) ** 2
+    return (reach * fit.warp.bend) ** 2 + 4 * unfitted > (0.85 * vote_cell(scene, search, fit.warp)) ** 2

@@ -93,6 +93,6 @@ def _bent_trials(scene: Scene, base: Warp, search: Search) -> list[Trial]:
     scene = scene.under(base, ballot.cell * ballot.radius)
     if not (len(half) and len(scene.data)):
         return []
-    grid, noise = grid_of(half), first_noise(scene, search, base)
-    warps = [voted_warp(scene, grid, base, ballot, level) for level in (COARSE, FINE)]
+    voters, noise = replace(scene, grid=grid_of(half)), first_noise(scene, search, base)
+    warps = [voted_warp(voters, base, ballot, level) for level in (COARSE, FINE)]
     return [try_pose(scene, warp, noise, "shift", both_halves=False) for warp in warps if warp]
