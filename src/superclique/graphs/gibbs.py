@@ -130,7 +130,12 @@ def _condition(field: Field, state: _State, amplitude: float) -> tuple[int, floa
     """Find the places' distribution afresh. Returns the pairs, their sum of squares, and the log posterior."""
     size, targets = field.table.shape
     covariance, stiffness = state.covariance, field.stiffness
-    fill_covariance(field.z, size, Stiffness(0.0, amplitude * stiffness.bend, stiffness.shear), covariance)
+    fill_covariance(
+        field.z,
+        size,
+        Stiffness(0.0, amplitude * stiffness.bend, stiffness.shear, stiffness.length),
+        covariance,
+    )
     for node in range(size):
         state.mean[node] = field.z[node]
         for other in range(node):

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..arrays import Ints, Mask
+from ..arrays import Floats, Ints, Mask
 from .patches import Found
-from .placed import Offers, Placement, hold
+from .placed import Placement, hold
 
 # A pair joins the anchors if it is this probable on the evidence so far.
 _SURE = 0.75
@@ -16,18 +16,20 @@ def grow(placement: Placement, found: Found, neighbours: Ints, free: Mask) -> No
 
     `neighbours` has a row for each small node. The large nodes that are taken are struck off `free`.
     """
-    anchors, certain = placement.anchors, np.ones(len(found.small))
-    piece = np.full(len(certain), found.small[0])
-    joined, probability = Offers(found.small, found.large, certain, piece, certain), certain
-    while len(probability):
-        hold(anchors, placement.layout, joined, probability)
-        free[joined.large] = False
-        rim = np.unique(neighbours[joined.small])
+    anchors, small, large = placement.anchors, found.small, found.large
+    hold(anchors, placement.layout, small, large, 1.0, small[0])
+    while len(small):
+        free[large] = False
+        rim = np.unique(neighbours[small])
         offers = placement.offers_to(rim[~anchors.held[rim]], free)
-        weight = np.exp(np.minimum(offers.score + placement.scores.log_odds, 100))
-        node, partner = (np.unique(ends, return_inverse=True)[1] for ends in (offers.small, offers.large))
-        probability = weight / (
-            1 + np.bincount(node, weight)[node] + np.bincount(partner, weight)[partner] - weight
-        )
+        weight = np.exp(np.minimum(offers.score + placement.scores.log_odds, 30))
+        probability = weight / (1 + _shared(offers.small, weight) + _shared(offers.large, weight) - weight)
         sure = probability > _SURE
-        joined, probability = Offers(*(field[sure] for field in offers)), probability[sure]
+        small, large = offers.small[sure], offers.large[sure]
+        hold(anchors, placement.layout, small, large, probability[sure], offers.piece[sure])
+
+
+def _shared(nodes: Ints, weight: Floats) -> Floats:
+    """For each pair, the weight of all the pairs of its node."""
+    group = np.searchsorted(np.sort(nodes), nodes)
+    return np.bincount(group, weight)[group]

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..arrays import Floats, Ints, Mask
 from ..engine.assignment import Candidates
@@ -16,8 +17,8 @@ from .warp import LEAST_NOISE, Anchors, Stiffness, predict
 _FREEDOM = 15.0
 # A node is offered this many partners within this many standard deviations of its predicted place.
 _OFFERS, _REACH = 6, 8.0
-# A node steers the warp if its best pair is at least this probable.
-ANCHORED = 0.5
+# A node steers the warp if its best pair is more probable than this.
+_ANCHORED = 0.5
 # The warp has settled if no more than this share of the anchors would change, and the noise by less than that.
 _SETTLED, _SAME_NOISE = 0.002, 0.15
 
@@ -77,10 +78,16 @@ class Placement:
 
     def refit(self, candidates: Candidates, probability: Floats) -> "Placement":
         offers, scores = self.offers, self.scores
-        strong = np.flatnonzero((probability > ANCHORED) & (offers.piece >= 0))
-        strong = strong[np.argsort(probability[strong], kind="stable")]
+        strong = np.flatnonzero((probability > _ANCHORED) & (offers.piece >= 0))
         anchors = no_anchors(scores.sizes[0])
-        hold(anchors, self.layout, Offers(*(field[strong] for field in offers)), probability[strong])
+        hold(
+            anchors,
+            self.layout,
+            offers.small[strong],
+            offers.large[strong],
+            probability[strong],
+            offers.piece[strong],
+        )
         stiffness, moved = self._rescaled(offers.miss, probability), anchors.place != self.anchors.place
         if moved.mean() <= _SETTLED and abs(np.log(stiffness.noise / self.stiffness.noise)) < _SAME_NOISE:
             return self
@@ -117,7 +124,9 @@ def no_anchors(count: int) -> Anchors:
     )
 
 
-def hold(anchors: Anchors, layout: Layout, pairs: Offers, probability: Floats) -> None:
-    """Add pairs to the anchors. Of several pairs of one node, the last stands."""
-    anchors.held[pairs.small], anchors.place[pairs.small] = True, layout.large.z[pairs.large]
-    anchors.probability[pairs.small], anchors.piece[pairs.small] = probability, pairs.piece
+def hold(
+    anchors: Anchors, layout: Layout, small: Ints, large: Ints, probability: ArrayLike, piece: ArrayLike
+) -> None:
+    """Add pairs to the anchors."""
+    anchors.held[small], anchors.place[small] = True, layout.large.z[large]
+    anchors.probability[small], anchors.piece[small] = probability, piece

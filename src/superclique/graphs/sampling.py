@@ -1,7 +1,7 @@
 """Small graphs whose positions leave doubt: weigh many labellings, rather than trust the first good one."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -32,7 +32,7 @@ _NEIGHBOURS = 5
 
 
 @dataclass(frozen=True)
-class Heat:
+class _Heat:
     """The best `chains` go on: they cool from `noise` in `cooling` sweeps, and are watched for `cold` more."""
 
     chains: int
@@ -41,8 +41,7 @@ class Heat:
     cold: int
 
 
-_HEATS = Heat(_PATCHES + _UPRIGHT + _TURNED, 0.7, 40, 10), Heat(10, 0.3, 30, 15), Heat(6, 0.2, 15, 60)
-_POLISH = Heat(1, 0.15, 8, 24)
+_HEATS = _Heat(_PATCHES + _UPRIGHT + _TURNED, 0.7, 40, 10), _Heat(10, 0.3, 30, 15), _Heat(6, 0.2, 15, 60)
 
 
 @dataclass(frozen=True)
@@ -62,7 +61,6 @@ class SampledUnary:
 
     pairs: Candidates
     evidence: float
-    matched: float
 
     def candidates(self, motion: None) -> Candidates:
         return self.pairs
@@ -89,23 +87,19 @@ class Sampler:
     stiffness: Stiffness | None
     goes_on: Callable[[], bool]
 
-    def polish(self, patch: Found) -> SampledUnary:
-        """One short chain from one patch."""
-        return self._pooled([replace(self._from_patch(patch), warmth=1.0)], (_POLISH,))
-
     def explore(self, patches: list[Found]) -> SampledUnary:
         """Chains from many starts, fewer and longer in each heat."""
         chains = [
             self._from_patch(found) for found in sorted(patches, key=lambda found: -found.evidence)[:_PATCHES]
         ]
         if not can_overlay(self.scores.sizes):
-            return self._pooled(chains, _HEATS)
+            return self._pooled(chains)
         turns = np.append(np.zeros(_UPRIGHT), np.linspace(0, 2 * np.pi, _TURNED + 2)[1:-1])
         shifts = np.random.default_rng(0).normal(0, 0.5, (len(turns), 2)) @ [1, 1j]
-        return self._pooled(chains + list(map(self._overlaid, np.exp(1j * turns), shifts)), _HEATS)
+        return self._pooled(chains + list(map(self._overlaid, np.exp(1j * turns), shifts)))
 
-    def _pooled(self, chains: list[_Chain], heats: tuple[Heat, ...]) -> SampledUnary:
-        for stage, heat in enumerate(heats):
+    def _pooled(self, chains: list[_Chain]) -> SampledUnary:
+        for stage, heat in enumerate(_HEATS):
             tasks = [(chain, heat, (stage, rank)) for rank, chain in enumerate(chains[: heat.chains])]
             chains = sorted(
                 in_threads(lambda task: self._advance(*task), tasks), key=lambda chain: -chain.evidence
@@ -114,12 +108,10 @@ class Sampler:
                 break
         weights = np.exp(_TEMPERING * np.array([chain.evidence - chains[0].evidence for chain in chains]))
         presence = np.average(np.array([chain.presence for chain in chains]), 0, weights)
-        matched = float(presence.sum())
-        return SampledUnary(
-            _as_candidates(self.scores, presence), chains[0].evidence - _LEANING * matched, matched
-        )
+        evidence = chains[0].evidence - _LEANING * float(presence.sum())
+        return SampledUnary(_as_candidates(self.scores, presence), evidence)
 
-    def _advance(self, chain: _Chain, heat: Heat, seed: tuple[int, int]) -> _Chain:
+    def _advance(self, chain: _Chain, heat: _Heat, seed: tuple[int, int]) -> _Chain:
         stiffness, trust = (self.stiffness, 1e9) if self.stiffness else (_STIFFNESS, _TRUST)
         table = self._table(chain.scores) - self.layout.log_density + _LEANING
         field = Field(self.layout.small.z, self._neighbours, self.layout.large.z, table, stiffness, trust)

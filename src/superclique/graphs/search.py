@@ -11,7 +11,7 @@ from .growth import RIM_NEIGHBOURS, grow
 from .layout import Layout
 from .likeness import SHORT_TAILS
 from .patches import Effort, Found, search_patch
-from .placed import Placement, no_anchors
+from .placed import Placement, hold, no_anchors
 from .sampling import Sampler
 from .scores import Scores
 from .warp import Stiffness, fit_stiffness, pose_of
@@ -19,7 +19,7 @@ from .warp import Stiffness, fit_stiffness, pose_of
 _RIGID = Stiffness(noise=0.015, bend=0.0, shear=0.015)
 # How many patches are tried with each effort, the cheapest first.
 _LADDER = (
-    (6, Effort(size=30, firsts=6, seeds=30, width=10, widening=1)),
+    (6, Effort(size=30, firsts=6, seeds=30, width=20, widening=1)),
     (8, Effort(size=30, firsts=40, seeds=200, width=40, widening=2)),
     (10, Effort(size=40, firsts=2000, seeds=6000, width=100, widening=8)),
     # Among many times as many nodes, only a close fit tells.
@@ -27,6 +27,8 @@ _LADDER = (
 )
 # A patch with this many nats is no accident.
 DECISIVE = 18.0
+# The share of a first patch that is trusted, and the fewest pairs.
+_CORE, _SMALLEST_CORE = 0.8, 8
 _GOLDEN = (np.sqrt(5) - 1) / 2
 
 
@@ -53,11 +55,9 @@ class Search:
     def placement(self, first: Found) -> Placement:
         """The anchors that grow from a decisive patch, and from further ones wherever it did not reach."""
         small, large = self.layout.small, self.layout.large
-        certain = np.ones(len(first.small))
-        likeness = replace(self.scores.likeness.widened(2), freedom=SHORT_TAILS)
-        scores = replace(self.scores, likeness=likeness.refit(first.small, first.large, certain))
-        anchors = no_anchors(len(small.z))
-        placement = Placement(self.layout, scores, anchors, self.stiffness(first), self.noise is not None)
+        first = self._core(first)
+        placement = self._fitted(first)
+        anchors, scores = placement.anchors, placement.scores
         neighbours, free = small.around(small.z, RIM_NEIGHBOURS + 1), large.everything.copy()
         grow(placement, first, neighbours, free)
 
@@ -73,6 +73,28 @@ class Search:
                 grow(placement, found, neighbours, free)
                 efforts = _efforts()
         return placement
+
+    def _fitted(self, found: Found) -> Placement:
+        """A placement with a patch's parameters, and no anchors yet."""
+        likeness = replace(self.scores.likeness.widened(2), freedom=SHORT_TAILS)
+        scores = replace(
+            self.scores, likeness=likeness.refit(found.small, found.large, np.ones(len(found.small)))
+        )
+        anchors = no_anchors(self.scores.sizes[0])
+        return Placement(self.layout, scores, anchors, self.stiffness(found), self.noise is not None)
+
+    def _core(self, found: Found) -> Found:
+        """A patch without its weakest pairs. Wrong ones would inflate the noise, and so keep each other in."""
+        placement, count = self._fitted(found), len(found.small)
+        hold(placement.anchors, self.layout, found.small, found.large, 1.0, 0)
+        offers = placement.offers_to(found.small, self.layout.large.everything)
+        own = np.flatnonzero(placement.anchors.place[offers.small] == self.layout.large.z[offers.large])
+        best = own[np.argsort(-offers.score[own])[: max(int(_CORE * count), _SMALLEST_CORE)]]
+        return (
+            Found(offers.small[best], offers.large[best], found.evidence)
+            if len(best) >= _SMALLEST_CORE
+            else found
+        )
 
     def sampler(self, found: Found) -> Sampler:
         given = self.noise is not None or self.bend is not None

@@ -23,9 +23,8 @@ _FEWEST_PLACED = 3
 _EXPLAINED = 0.5
 # In a small graph, a few patches with this many nats are followed up before the search is over.
 _PROMISING, _TRIES = 10.0, 3
-# Nats for each pair that leave no doubt of the labels, if there are enough pairs. A warp's objective predicts
-# each node from all the others, and so is higher than the sampled evidence for the same match.
-_SHARP_PLACED, _SHARP_SAMPLED, _ENOUGH_PAIRS = 3.7, 2.2, 15
+# This many nats for each pair leave no doubt of the labels, if there are enough pairs.
+_SHARP, _ENOUGH_PAIRS = 3.8, 15
 # Any two graphs in the plane can be labelled so that over half of their arcs agree. Relations are believed in
 # place of a warp only if no more than this share is in error.
 _CREDIBLE_ERROR = 0.25
@@ -83,23 +82,21 @@ def _among_many(job: Job, search: Search) -> _Placed | None:
 
 def _among_few(job: Job, search: Search) -> _Placed | None:
     """The first promising patch that leads to a sharp match, or else a sample of all that is plausible."""
-    patches, tries = [], 0
+    patches, tries, overlays = [], [], can_overlay(search.scores.sizes)
     for found in search.patches():
         patches.append(found)
-        if found.evidence < _PROMISING or tries == _TRIES:
+        if found.evidence < _PROMISING or len(tries) == _TRIES:
             continue
-        relaxed, tries = job.relax(PlacedUnary(), search.placement(found)), tries + 1
-        if relaxed.objective > _SHARP_PLACED * max(_pairs(relaxed), _ENOUGH_PAIRS):
-            return _Placed(relaxed, relaxed.objective)
-        sampled = search.sampler(found).polish(found)
-        # Chains from other starts can find better only where the graphs may simply lie on each other.
-        pairs = max(sampled.matched, _ENOUGH_PAIRS) if can_overlay(search.scores.sizes) else _ENOUGH_PAIRS
-        if sampled.evidence > _SHARP_SAMPLED * pairs:
-            return _Placed(job.relax(sampled), sampled.evidence)
+        tries.append(job.relax(PlacedUnary(), search.placement(found)))
+        placed = max(tries, key=lambda relaxed: relaxed.objective)
+        # Where the graphs cannot simply lie on each other, chains would start only from these same patches.
+        pairs = _pairs(placed) if overlays or len(tries) < _TRIES else 0
+        if placed.objective > _SHARP * max(pairs, _ENOUGH_PAIRS):
+            return _Placed(placed, placed.objective)
     if not patches:
         return None
     best = max(patches, key=lambda found: found.evidence)
-    sampled = search.sampler(best).explore(patches) if job.goes_on() else search.sampler(best).polish(best)
+    sampled = search.sampler(best).explore(patches)
     return _Placed(job.relax(sampled), sampled.evidence)
 
 

@@ -14,27 +14,31 @@ from ..arrays import Floats, Ints, Mask
 from ..compute import in_chunks, kernel, vector_kernel
 from ..engine.spatial import STACK_SIZE, BoxTree, search
 
-# Lengths are in spacings of the small graph's nodes. Bending is correlated over this distance.
-BEND_LENGTH = 2.0
 # The stretch and shear of a neighbourhood, as a share of its size.
 SHEAR = 0.2
-# The ratios of bending to noise that are tried.
-_BENDS = np.array([1.0, 2.0, 4.0, 8.0, 16.0, 32.0])
+# The ratios of bending to noise that are tried, and its lengths.
+_SHAPES = np.array(
+    [(bend * (length / 2) ** 1.5, length) for bend in (1, 2, 4, 8, 16, 32) for length in (2, 3.5)]
+)
 # True pairs may agree exactly.
 LEAST_NOISE = 1e-3
 # A prediction rests on this many matched nodes, and a piece with fewer than that makes none.
-_ANCHORS, _FEWEST_ANCHORS = 16, 3
+_ANCHORS, _FEWEST_ANCHORS = 20, 3
 # Where this many pieces meet, further ones are not asked.
 PIECES_AT_A_NODE = 3
 _CHUNK = 256
 
 
 class Stiffness(NamedTuple):
-    """Standard deviations, in each coordinate: of a node's own `noise`, of bending, and of shear."""
+    """Standard deviations, in each coordinate: of a node's own `noise`, of bending, and of shear.
+
+    Bending is correlated over a distance of `length`. All are in spacings of the small graph's nodes.
+    """
 
     noise: float
     bend: float
-    shear: float
+    shear: float = SHEAR
+    length: float = 2.0
 
 
 class Anchors(NamedTuple):
@@ -77,7 +81,7 @@ def fill_covariance(z: np.ndarray, count: int, stiffness: Stiffness, covariance:
         for column in range(row + 1):
             apart = (z[row].real - z[column].real) ** 2 + (z[row].imag - z[column].imag) ** 2
             shear = stiffness.shear**2 * (z[row].real * z[column].real + z[row].imag * z[column].imag)
-            covariance[row, column] = 1 + shear + stiffness.bend**2 / np.sqrt(1 + apart / BEND_LENGTH**2)
+            covariance[row, column] = 1 + shear + stiffness.bend**2 / np.sqrt(1 + apart / stiffness.length**2)
         covariance[row, row] += stiffness.noise**2
 
 
@@ -162,17 +166,18 @@ def pose_of(z: np.ndarray, y: np.ndarray) -> complex:
 
 def fit_stiffness(z: np.ndarray, y: np.ndarray) -> Stiffness:
     """The likeliest noise and bending for a few dozen pairs."""
-    return Stiffness(*_likeliest(z - z.mean(), y.copy(), _BENDS), SHEAR)
+    noise, bend, length = _likeliest(z - z.mean(), y.copy(), _SHAPES)
+    return Stiffness(noise, bend, SHEAR, length)
 
 
 @kernel
-def _likeliest(z: np.ndarray, y: np.ndarray, bends: Floats) -> tuple[float, float]:
-    """For each ratio of bending to noise, the noise has a closed form. Any shear is allowed."""
-    count, best, likeliest = len(z), -np.inf, (1.0, 0.0)
+def _likeliest(z: np.ndarray, y: np.ndarray, shapes: Floats) -> tuple[float, float, float]:
+    """For each shape, the noise has a closed form. Any shear is allowed."""
+    count, best, likeliest = len(z), -np.inf, (1.0, 0.0, 1.0)
     remove_similarity(z, y, count)
     covariance, freedom = np.empty((count, count)), max(count - 3, 1)
-    for bend in bends:
-        fill_covariance(z, count, Stiffness(1.0, bend, 1000.0), covariance)
+    for bend, length in shapes:
+        fill_covariance(z, count, Stiffness(1.0, bend, 1000.0, length), covariance)
         white, squares, log_density = y.copy(), 0.0, 0.0
         whiten(covariance, white, count)
         for row in range(count):
@@ -181,5 +186,5 @@ def _likeliest(z: np.ndarray, y: np.ndarray, bends: Floats) -> tuple[float, floa
         noise = max(np.sqrt(squares / (2 * freedom)), LEAST_NOISE)
         log_density -= 2 * freedom * np.log(noise)
         if log_density > best:
-            best, likeliest = log_density, (noise, bend * noise)
+            best, likeliest = log_density, (noise, bend * noise, length)
     return likeliest
