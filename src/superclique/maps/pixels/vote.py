@@ -27,7 +27,7 @@ _CLOSE = Ballot(reach=16, cell=1, block=30.0, bends=(0.7, 1.5, 3.0))  # around a
 _PATCH_VOTES = 600  # a patch is one task; its side in blocks times the reach is bounded, and so its memory
 _PATCH_BLOCKS = 8, 24
 _OVERLAP = 2  # blocks
-# Unrelated real maps reached 15 nats, and led their own rivals by 9, in some hundreds of trials.
+# Unrelated real maps reached 15 nats, and led their own rivals by 9, in about 200 trials.
 _ENOUGH, _LEAD = 20.0, 15.0
 _LEAD_SIGMAS = 2.5  # the noise of a log likelihood ratio grows with its root
 _DISOWNED = -8.0  # nats from a block and those around it, below which they do not belong to the fit
