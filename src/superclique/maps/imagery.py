@@ -39,7 +39,7 @@ def register_image(
         return start, None
     pieces, left_out = _pieces_to_try(lines, start.warp, start.coverage, source.raster.shape)
     probes, probed = divided(extracted, _PROBE)
-    job = Job(source, pieces, probes, search.stiffness)
+    job = Job(source, pieces, probes, search.stiffness_under(start.warp))
     refined = refine(job, start.warp)
     if refined is None:
         return replace(start, verdict="failed", reason="no line of the map shows on valid pixels"), None

@@ -40,8 +40,10 @@ def match(
             A list of paths is several images of one place, whose evidence is pooled.
         reference: The map: the path of a vector file, a GeoDataFrame or an array of segments.
         max_shift: How far the data may lie from the map: in metres if the inputs have a CRS, else in
-            pixels or their own units. By default 300, or 30 pixels if that is more; `inf` searches the whole map.
-        pose: "near" if the inputs roughly overlie; "any" if position, rotation, scale and handedness are unknown.
+            pixels or their own units. By default 300, or 30 pixels if that is more. `inf` searches
+            the whole map.
+        pose: "near" if the inputs roughly overlie; "any" if position, rotation, scale and handedness
+            are unknown.
         warp: "auto" lets held-out lines choose. "shift", "similarity" and "affine" allow no bends, and
             (amplitude, length) allows bends of that size and reach, in the unit of `max_shift`.
         noise: The standard deviation of a line's ends across it, in that unit. By default it is estimated.

@@ -1,6 +1,6 @@
 """What a registration is asked, and what it answers. Everything here is in work coordinates."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -23,13 +23,17 @@ class Search:
     ties: Floats | None = None  # (k, 2, 2): a point of the data, then its place on the map
     resolution: float = 0.0  # the finest detail of the data: 1 for an image
     noise: float | None = None  # of a segment's end, across the line
-    stiffness: Stiffness | None = None
+    stiffness: Stiffness | None = None  # with its length, too, in the map's units
     ground: Floats = field(default_factory=lambda: np.eye(2))  # from a step in the map to the limit's unit
 
     @property
     def turns(self) -> bool:
         """Whether the data's frame may differ from the map's by more than a shift."""
         return self.any_pose or self.ties is not None
+
+    def stiffness_under(self, warp: Warp) -> Stiffness | None:
+        """The stiffness that the user has fixed, if any, for data of the scale that `warp` has found."""
+        return self.stiffness and replace(self.stiffness, length=self.stiffness.length / warp.scale)
 
     def allows(self, shift: Floats) -> Mask:
         """Whether shifts of shape (..., 2) are within the limit, which is a circle on the ground."""

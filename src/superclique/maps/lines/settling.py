@@ -91,7 +91,8 @@ def settle(scene: Scene, start: Warp, noise: Noise, search: Search) -> Fit:
     If that one allows shorter bends, parts of the scene may have been out of reach, so start over with it.
     """
     fit = _look(scene, start, Stiffness("affine" if search.turns else "shift"), noise)
-    fit = _converged(scene, replace(fit, stiffness=search.stiffness or _generous(scene, fit)), search)
+    first = search.stiffness_under(start) or _generous(scene, fit)
+    fit = _converged(scene, replace(fit, stiffness=first), search)
     for _ in range(0 if search.stiffness else _MOST_CHOICES):
         tried, fit = fit.stiffness, replace(fit, stiffness=choose_stiffness(fit.offsets, fit.warp))
         if fit.stiffness.length > _SHORTER * tried.length or fit.warp.bend < fit.noise.gate:
