@@ -7,8 +7,8 @@ round a ring. Against labels drawn at random, the prior of the neighbours' label
 
     P / chance = sum over h of  Binomial(h; n, 1 - Pe) / count(h) * sum over mappings of prod ratio[i, j]
 
-where `ratio[i, j]` is the belief that data neighbour `i` has model neighbour `j` as its label, over the chance
-of that. Only the pairs (i, j) with a ratio above zero, the *hits*, are ever looked at.
+where `ratio[i, j]` is the belief that data neighbour `i` has model neighbour `j` as its label, over the
+chance of that. Only the pairs (i, j) with a ratio above zero, the *hits*, are ever looked at.
 """
 
 from typing import NamedTuple

@@ -25,7 +25,7 @@ _LEAST_GAIN = 1e-6
 
 @dataclass(frozen=True)
 class Moves:
-    """Data node `node[i]` (ascending) takes candidate `choice[i]`, or -1, as part of move number `move[i]`."""
+    """Data node `node[i]` (ascending) takes candidate `choice[i]`, or -1, as part of move `move[i]`."""
 
     node: Ints
     choice: Ints
@@ -97,8 +97,7 @@ def _applied(problem: Problem, state: State, moves: Moves) -> State:
 
 def _propose(problem: Problem, state: State, open_pairs: Mask) -> Moves:
     """Reassign the nodes of the open pairs by eq. 4, and split the change into moves, the best first."""
-    candidates, (n_data, n_model) = state.candidates, state.candidates.shape
-    free = np.zeros(n_data, bool)
+    candidates, free = state.candidates, np.zeros(len(state.chosen), bool)
     free[candidates.data[open_pairs]] = True
     _, taken = matched_nodes(candidates, np.where(free, -1, state.chosen))
     present = state.chosen[free & (state.chosen >= 0)]
@@ -174,7 +173,9 @@ def _gains(problem: Problem, state: State, moves: Moves, footprint: Ints) -> Flo
     unary = score[moves.choice] - score[state.chosen[moves.node]]
     nodes, after = np.flatnonzero(footprint >= 0), _applied(problem, state, moves)
     relational = _relational_terms(problem, after, nodes) - _relational_terms(problem, state, nodes)
-    return np.bincount(moves.move, unary, count) + np.bincount(footprint[nodes], relational, count)
+    return np.bincount(np.append(moves.move, footprint[nodes]), np.append(unary, relational), count).astype(
+        float
+    )
 
 
 def _moved(problem: Problem, state: State, moves: Moves, footprint: Ints) -> State:

@@ -27,7 +27,7 @@ class Supercliques(NamedTuple):
     @classmethod
     def of(cls, centre: Ints, neighbour: Ints, kind: Ints, size: int) -> "Supercliques":
         """From arcs in ascending order of `centre`, in a graph of `size` nodes."""
-        return cls(run_starts(centre, size), neighbour, np.require(kind, np.int64, "CW"))
+        return cls(run_starts(centre, size), neighbour, np.require(kind, np.int64, ["C", "W"]))
 
     @property
     def centre(self) -> Ints:

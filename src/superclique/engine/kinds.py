@@ -20,10 +20,11 @@ class ArcFeature:
 
 
 class KindTables(NamedTuple):
-    """`paired[feature, data level, model level]` for arcs that correspond, and `single[graph, feature, level]`.
+    """`paired[feature, data level, model level]` for corresponding arcs; `single[graph, feature, level]`.
 
-    As counts, `single` is of all arcs. As odds, it is the log likelihood ratio of an arc without a counterpart
-    against any arc, and `paired` is the likelihood ratio of two corresponding arcs against two without.
+    As counts, `single` is of all arcs. As odds, it is the log likelihood ratio of an arc without a
+    counterpart against any arc, and `paired` is the likelihood ratio of two corresponding arcs against two
+    without.
     """
 
     paired: Floats

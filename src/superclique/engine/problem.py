@@ -132,9 +132,9 @@ class State:
 class Round:
     """What one round changed: data nodes `deleted`, `reinstated`, and `relabelled` with their new `labels`.
 
-    Replaying the rounds from "all kept, none labelled" gives every state in turn. `stage` is "start", "soft" or
-    "discrete". `objective` is the score in nats against "all is clutter"; only in the discrete stage are its
-    parameters fixed, and there it never falls.
+    Replaying the rounds from "all kept, none labelled" gives every state in turn. `stage` is "start", "soft"
+    or "discrete". `objective` is the score in nats against "all is clutter"; only in the discrete stage are
+    its parameters fixed, and there it never falls.
     """
 
     stage: str

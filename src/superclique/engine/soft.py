@@ -55,7 +55,7 @@ def _regroup(state: State, shed: float) -> State:
     """Delete and reinstate nodes of both graphs by their probability of having a partner."""
     candidates = state.candidates
     kept_data, kept_model = (
-        _likeliest(np.bincount(nodes, state.probability, size), shed)
+        _likeliest(np.bincount(nodes, state.probability, size).astype(float), shed)
         for nodes, size in zip((candidates.data, candidates.model), candidates.shape, strict=True)
     )
     return replace(state, kept_data=kept_data, kept_model=kept_model)

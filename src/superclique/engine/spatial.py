@@ -29,7 +29,7 @@ class BoxTree(NamedTuple):
 
 def box_tree(xy: Floats) -> BoxTree:
     """The tree over (n, 2) points."""
-    xy = np.require(xy, np.float64, "CW")
+    xy = np.require(xy, np.float64, ["C", "W"])
     order = hilbert_order(xy)
     leaves = 1 << max(0, (len(xy) - 1) // LEAF_SIZE).bit_length()
     box = np.empty((2 * leaves, 4))
@@ -99,7 +99,14 @@ def nearest(tree: BoxTree, places: Floats, count: int, among: Mask, reach: Float
     if count:
         limit = np.square(reach) + np.zeros(len(places))
         in_chunks(
-            _nearest, len(places), _CHUNK, tree, np.require(places, np.float64, "CW"), among, limit, found
+            _nearest,
+            len(places),
+            _CHUNK,
+            tree,
+            np.require(places, np.float64, ["C", "W"]),
+            among,
+            limit,
+            found,
         )
     return found
 

@@ -14,7 +14,8 @@ from .kinds import ArcFeature, KindTables, kind_odds
 
 # The estimate of Pe stays in this range: arcs are never certain, and never worthless.
 _ERROR_RANGE = (0.05, 0.9)
-# Beliefs below this are left out, and so is a hit that would change its superclique's support by less than that.
+# Beliefs below this are left out, and so is a hit that would change its superclique's support by less than
+# that.
 _FAINT, _SLIGHT = 1e-3, 0.01
 _PAST_THE_KNEE = 0.3
 # Each chunk has work space of the size of the model, so there are few of them.

@@ -45,7 +45,7 @@ def edge_groupings(
 
 
 def _arcs(ends: Ints, levels: Ints, size: int, directed: bool) -> Supercliques:
-    """Directed arcs have each feature twice, for the edge out and the edge in, at level 0 if there is none."""
+    """Directed arcs have each feature twice, for the edge out and the edge in, where 0 means none."""
     keys, arc = np.unique(np.concatenate([ends @ [size, 1], ends @ [1, size]]), return_inverse=True)
     kind = np.zeros((len(keys), 1 + directed, levels.shape[1]), np.int64)
     kind[arc[: len(ends)], 0] = kind[arc[len(ends) :], -1] = levels + directed

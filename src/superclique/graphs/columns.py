@@ -12,6 +12,7 @@ from ..errors import InputError
 
 # Squares and sums of larger values would overflow.
 _LARGEST = 1e100
+_HINT = "An attribute that mixes text and numbers can be named in categorical."
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ class Items:
             try:
                 shapes.append(np.array(value, float).shape)
             except (TypeError, ValueError):
-                return InputError(f"{key!r} of the {self.name(row)} is not numeric: {value!r}.")
+                return InputError(f"{key!r} of the {self.name(row)} is not numeric: {value!r}. {_HINT}")
         row = next(row for row, shape in enumerate(shapes) if shape != shapes[0])
         lengths = [" x ".join(map(str, shape)) or "a single number" for shape in (shapes[row], shapes[0])]
         return InputError(
@@ -81,7 +82,7 @@ class Items:
 
 @dataclass(frozen=True)
 class Columns:
-    """Attributes as `numbers` (items, any), of which `owner` names each column, and as `codes` (items, any)."""
+    """Attributes as `numbers` (items, any), whose columns `owner` names, and as `codes` (items, any)."""
 
     numbers: Floats
     codes: Ints
@@ -96,10 +97,12 @@ def read_columns(
 ) -> Columns:
     """Text and truth values are categories. An angle becomes a point on a circle that is one period round."""
     count = len(items.labels)
-    numbers, codes, owner = [np.zeros((count, 0))], [np.zeros((count, 0), np.int64)], []
+    numbers: list[Floats] = [np.zeros((count, 0))]
+    codes: list[Ints] = [np.zeros((count, 0), np.int64)]
+    owner = []
     for key in keys:
         values = items.values(key)
-        if key in categorical or not all(map(_is_numeric, set(map(type, values)))):
+        if key in categorical or (values and not any(map(_is_numeric, set(map(type, values))))):
             codes.append(items.categories(key, values)[:, None])
             continue
         column = items.numbers(key, values)

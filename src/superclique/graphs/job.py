@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import count
+from typing import Any
 
 from ..engine.assignment import Candidates
 from ..engine.grouping import Grouping
@@ -54,9 +55,9 @@ class Job:
             self.progress("searching", done, done + 1)
         return time.monotonic() < self.deadline
 
-    def relax(self, unary: Unary, motion: Motion | None = None, **changes: object) -> Relaxed:
+    def relax(self, unary: Unary, motion: Motion | None = None, **changes: Any) -> Relaxed:
         """Run the engine in the time that is left, with some `changes` to its settings."""
-        settings = replace(self.settings, time_limit=max(0.0, self.deadline - time.monotonic()), **changes)  # type: ignore[arg-type]
+        settings = replace(self.settings, time_limit=max(0.0, self.deadline - time.monotonic()), **changes)
         return relax(unary, *self.groupings, motion=motion, settings=settings, progress=self.progress)
 
 

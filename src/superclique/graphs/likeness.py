@@ -1,7 +1,8 @@
 """How alike the attributes of two nodes are, as a log likelihood ratio against two unrelated nodes.
 
 Numbers follow eq. 5 of the grouping paper: a function of the Mahalanobis distance under a covariance that is
-estimated from the matches. The function is Student's t, since a few true pairs differ by far more than the rest.
+estimated from the matches. The function is Student's t, since a few true pairs differ by far more than the
+rest.
 """
 
 from dataclasses import dataclass, replace
@@ -15,7 +16,7 @@ from ..compute import in_chunks, inlined, kernel
 from .columns import Columns
 
 # Degrees of freedom of the t: while matches are in doubt, and once positions have singled them out.
-LONG_TAILS, SHORT_TAILS = 4, 12
+_LONG_TAILS, SHORT_TAILS = 4, 12
 # The share of true pairs whose numbers have nothing to do with each other.
 _STRAY = 1e-4
 # The least noise, in standard deviations of the attribute: true pairs may agree exactly.
@@ -46,7 +47,7 @@ class Likeness:
     covariance: Floats
     slips: Floats
     given: bool = False
-    freedom: int = LONG_TAILS
+    freedom: int = _LONG_TAILS
 
     @classmethod
     def first_guess(cls, small: Columns, large: Columns, covariance: Floats | None = None) -> "Likeness":
@@ -122,8 +123,12 @@ class Likeness:
 
     @property
     def leaves_ties(self) -> bool:
-        """Whether a typical node has several exact equals in the other graph."""
-        return bool(self.repeats.mean() > 2)
+        """Whether a typical node has several in the other graph whose numbers, if any, equal its own."""
+        return bool(not len(self.unit) or self.repeats.mean() > 2)
+
+    def without_numbers(self) -> "Likeness":
+        small, large = (replace(side, numbers=side.numbers[:, :0]) for side in (self.small, self.large))
+        return Likeness.first_guess(small, large)
 
     def embedding(self) -> Floats:
         """The small graph's nodes and then the large's, as points that are near if the nodes are alike."""
@@ -162,7 +167,7 @@ class Likeness:
 
     @cached_property
     def _peak(self) -> Floats:
-        """For each small node, the likelihood ratio of a node that equals it: the kernel's peak over the density."""
+        """Each small node's likelihood ratio with its exact equal: the kernel's peak over the density."""
         count, size = self.large.numbers.shape
         sample = self.large.numbers[:: count // _DENSITY_SAMPLE + 1]
         # A little under Scott's bandwidth, as the kernel has long tails.

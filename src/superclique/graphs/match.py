@@ -46,9 +46,9 @@ def match_graphs(
     data, model
         Both undirected or both directed, with any hashable nodes. Self-loops are ignored.
     position
-        The node attribute that holds (x, y), or a pair of attributes. The graphs need share no frame: rotation,
-        scale and a smooth warp are found, separately for parts that moved separately. Graphs with positions and
-        no edges are grouped by Delaunay.
+        The node attribute that holds (x, y), or a pair of attributes. The graphs need share no frame:
+        rotation, scale and a smooth warp are found, separately for parts that moved separately. Graphs with
+        positions and no edges are grouped by Delaunay.
     attributes, edge_attributes
         Names of attributes that partners roughly share: numbers, sequences of numbers, or categories.
     categorical
@@ -62,8 +62,8 @@ def match_graphs(
     unary
         `unary(data_node, model_node)`: a log likelihood ratio of your own, added to that of the attributes.
     grouping
-        `grouping(subgraph)`: the edges among some nodes, in place of the graphs' own. It is asked again as nodes
-        are deleted and reinstated.
+        `grouping(subgraph)`: the edges among some nodes, in place of the graphs' own. It is asked again as
+        nodes are deleted and reinstated.
     warp
         If false, positions only say which nodes are neighbours.
     noise, bend

@@ -48,6 +48,8 @@ class Knowledge:
         for name in ("known", "candidates"):
             if not isinstance(getattr(self, name), Mapping):
                 raise InputError(f"{name} must be a dict whose keys are nodes of the data graph.")
+        if not all(isinstance(partners, Iterable) for partners in self.candidates.values()):
+            raise InputError("candidates must be a dict whose values are lists of the model's nodes.")
         if self.noise is not None:
             check_positive("noise", self.noise)
         if self.bend not in (None, 0):
@@ -56,12 +58,12 @@ class Knowledge:
             raise InputError(f"clutter must be a share from 0 to below 1, not {self.clutter!r}.")
 
     def covariance(self, owner: tuple[Hashable, ...]) -> Floats | None:
-        """The covariance of partners' difference over the numeric columns, which belong to these attributes."""
+        """The covariance of partners' difference over the numeric columns, whose attributes are `owner`."""
         if self.attribute_noise is None:
             return None
         if not isinstance(self.attribute_noise, Mapping) or set(self.attribute_noise) != set(owner):
             raise InputError(
-                f"attribute_noise must be a dict with an entry for each of {list(dict.fromkeys(owner))}."
+                f"attribute_noise must be a dict with just the keys {list(dict.fromkeys(owner))}."
             )
         covariance = np.zeros((len(owner), len(owner)))
         for key, noise in self.attribute_noise.items():

@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 class Step(NamedTuple):
     """One round: its `objective` in nats, the data nodes `deleted` and `reinstated`, and the new labels.
 
-    `relabelled` maps data nodes to model nodes, or to None. Replaying the steps from "all kept, none labelled"
-    gives every state in turn. In the stage "discrete" the objective never falls.
+    `relabelled` maps data nodes to model nodes, or to None. Replaying the steps from "all kept, none
+    labelled" gives every state in turn. In the stage "discrete" the objective never falls.
     """
 
     stage: str

@@ -11,7 +11,8 @@ from ..errors import InputError
 from .options import Knowledge
 from .reading import Side
 
-# A known pair's score. Its nodes have no other candidates, so it need only outweigh all that speaks against it.
+# A known pair's score. Its nodes have no other candidates, so it need only outweigh all that speaks against
+# it.
 _KNOWN = 500.0
 
 

@@ -19,7 +19,8 @@ class Scores:
     """`sizes` are those of the small and the large graph, and `matched` the expected number of pairs.
 
     `structure` compares the nodes' structural profiles, where their attributes do not tell them apart. Beside
-    numeric attributes it only picks among equal candidates: one node split in two has a very different profile.
+    numeric attributes it only picks among equal candidates: one node split in two has a very different
+    profile.
     """
 
     likeness: Likeness

@@ -17,14 +17,14 @@ from .reading import MAX_NODES, SEGMENT_RULE
 def segment_graph(lines: Any, *, layer: str | None = None, where: str | None = None) -> nx.Graph:
     """The graph of a set of lines, whose nodes are straight segments and whose edges are their relations.
 
-    `lines` is an (n, 2, 2) array of segments, a GeoDataFrame, or the path of a vector file, from which `layer` and
-    the SQL condition `where` select. The nodes are 0, 1, ...: an array's rows, or the straight pieces of the
-    features. Each has `pos` (its middle), `length`, `orientation` (radians from the x axis, 0 to pi), `ends`, and
-    the ids of the `features` that it is part of. Lines in degrees are first projected to local metres, and
-    `graph.graph["crs"]` is the system of the coordinates.
+    `lines` is an (n, 2, 2) array of segments, a GeoDataFrame, or the path of a vector file, from which
+    `layer` and the SQL condition `where` select. The nodes are 0, 1, ...: an array's rows, or the straight
+    pieces of the features. Each has `pos` (its middle), `length`, `orientation` (radians from the x axis, 0
+    to pi), `ends`, and the ids of the `features` that it is part of. Lines in degrees are first projected to
+    local metres, and `graph.graph["crs"]` is the system of the coordinates.
 
-    Edges join segments whose middles are Delaunay neighbours. Their `kind` is "collinear", "parallel", "junction"
-    or "near". `match_graphs` applies the same rule again as it deletes and reinstates nodes.
+    Edges join segments whose middles are Delaunay neighbours. Their `kind` is "collinear", "parallel",
+    "junction" or "near". `match_graphs` applies the same rule again as it deletes and reinstates nodes.
     """
     if isinstance(lines, np.ndarray | list | tuple) and layer is None and where is None:
         segments, crs = _checked(lines), None
@@ -62,7 +62,7 @@ def _checked(lines: Any) -> Floats:
 
 
 def _traced(lines: Any, name: str | None, where: str | None) -> tuple[Floats, list[Any], str | None]:
-    """The features' segments, in order of feature, the ids that own each, and the system of their coordinates."""
+    """Segments in order of feature, the ids that own each, and the system of their coordinates."""
     from ..io.crs import is_geographic
     from ..io.frame import Chart, vector_chart
     from ..io.options import Selection

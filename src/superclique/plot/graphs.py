@@ -1,6 +1,6 @@
 """Two graphs side by side, with lines between their matched nodes."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import networkx as nx
 import numpy as np
@@ -35,11 +35,12 @@ def plot_graph_match(
     left = _in_unit_square(_laid_out(data, dict(zip(pairs[:, 0].tolist(), right[pairs[:, 1]], strict=True))))
     right = _in_unit_square(right) + np.array([1 + _GAP, 0])
     area = float(np.clip(3000 / max(data.size, model.size, 1), 1, 30))
-    colours = {"cmap": "viridis_r", "clim": (0, 1)}
+    colours: dict[str, Any] = {"cmap": "viridis_r", "clim": (0, 1)}
     for name, xy, graph, matched in (("data", left, data, pairs[:, 0]), ("model", right, model, pairs[:, 1])):
         ax.add_collection(LineCollection(list(xy[graph.edges]), colors="0.7", linewidths=0.6, zorder=1))
-        ax.scatter(*np.delete(xy, matched, axis=0).T, area, "0.6", marker="x", linewidths=0.7)
-        dots = ax.scatter(*xy[matched].T, area, probability, zorder=3, **colours)
+        alone = np.delete(xy, matched, axis=0)
+        ax.scatter(alone[:, 0], alone[:, 1], area, "0.6", marker="x", linewidths=0.7)
+        dots = ax.scatter(xy[matched, 0], xy[matched, 1], area, probability, zorder=3, **colours)
         caption = f"{name}: {len(matched):,} of {graph.size:,} nodes matched"
         ax.text(0.5 + (1 + _GAP) * (name == "model"), -0.07, caption, ha="center")
     some = slice(None, None, len(pairs) // _MOST_LINKS + 1)
@@ -54,7 +55,7 @@ def plot_graph_match(
 
 
 def _laid_out(drawing: Drawing, pinned: dict[int, Floats] | None = None) -> Floats:
-    """The graph's own positions, or a spring layout in which some nodes are pinned."""
+    """The graph's own positions, or else those that are `pinned`, or else a spring layout."""
     if drawing.xy is not None:
         return drawing.xy
     if drawing.size > MAX_LAID_OUT:
@@ -63,8 +64,7 @@ def _laid_out(drawing: Drawing, pinned: dict[int, Floats] | None = None) -> Floa
         )
     graph = nx.empty_graph(drawing.size)
     graph.add_edges_from(drawing.edges.tolist())
-    linked = nx.spring_layout(graph.subgraph(np.unique(drawing.edges).tolist()), seed=0) if not pinned else {}
-    places = linked | (pinned or {})
+    places = dict(pinned or nx.spring_layout(graph.subgraph(np.unique(drawing.edges).tolist()), seed=0))
     # Nodes outside the final graph stand in a row below it.
     rest = [node for node in graph if node not in places]
     places |= {node: (x, -1.15) for node, x in zip(rest, np.linspace(-1, 1, len(rest)), strict=True)}

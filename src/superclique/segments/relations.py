@@ -8,7 +8,6 @@ from ..arrays import Floats, Ints
 from ..compute import kernel
 from ..engine.grouping import DelaunayGrouping
 from ..engine.kinds import ArcFeature
-from .geometry import middles
 
 ARC_KINDS = ("collinear", "parallel", "junction", "near")
 _COLLINEAR, _PARALLEL, _JUNCTION, _NEAR = range(len(ARC_KINDS))
@@ -17,12 +16,16 @@ _COLLINEAR, _PARALLEL, _JUNCTION, _NEAR = range(len(ARC_KINDS))
 _SAME_DIRECTION = 0.2
 # Segments meet if the gap is under this share of their mean length, as detectors stop short of corners.
 _MEETING_GAP = 0.2
+# Middles move by this share of the length, so that segments which cross at their middles are two places.
+_NUDGE = 1e-9
 
 
 def segment_grouping(segments: Floats) -> DelaunayGrouping:
     """Arcs join the segments whose middles are Delaunay neighbours, and each has one of `ARC_KINDS`."""
-    segments = np.require(segments, np.float64, "CW")
-    return DelaunayGrouping(middles(segments), (ArcFeature(len(ARC_KINDS)),), partial(arc_kinds, segments))
+    segments = np.require(segments, np.float64, ["C", "W"])
+    places = np.empty((len(segments), 2))
+    _fill_places(segments, places)
+    return DelaunayGrouping(places, (ArcFeature(len(ARC_KINDS)),), partial(arc_kinds, segments))
 
 
 def arc_kinds(segments: Floats, first: Ints, second: Ints) -> Ints:
@@ -30,6 +33,16 @@ def arc_kinds(segments: Floats, first: Ints, second: Ints) -> Ints:
     kinds = np.empty((len(first), 1), np.int64)
     _fill_kinds(segments.view(np.complex128)[..., 0], first, second, kinds)
     return kinds
+
+
+@kernel
+def _fill_places(segments: Floats, places: Floats) -> None:
+    """The nudge is at twice the segment's angle, which is the same for both orders of its ends."""
+    for row, ends in enumerate(segments):
+        step = complex(ends[1, 0] - ends[0, 0], ends[1, 1] - ends[0, 1])
+        nudge = step * step * (_NUDGE / max(np.sqrt(step.real**2 + step.imag**2), 1e-300))
+        places[row, 0] = (ends[0, 0] + ends[1, 0]) / 2 + nudge.real
+        places[row, 1] = (ends[0, 1] + ends[1, 1]) / 2 + nudge.imag
 
 
 @kernel

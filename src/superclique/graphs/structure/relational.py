@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.sparse import csr_array
 
-from ..arrays import Floats, Ints, Mask
-from ..compute import in_threads, kernel
-from ..engine.assignment import Candidates
-from .scores import Scores
+from ...arrays import Floats, Ints, Mask
+from ...compute import in_threads, kernel
+from ...engine.assignment import Candidates
+from ..scores import Scores
 from .shortlist import distinct, shortlist
 
-# The first guess at the attributes' noise takes in about this share of a node's shortlist. Too little noise is
-# never corrected, since the true pairs are then not believed.
+# The first guess at the attributes' noise takes in about this share of a node's shortlist. Too little noise
+# is never corrected, since the true pairs are then not believed.
 _FIRST_SHARE = 1 / 6
 # The number of pairs is estimated from this round on, when the relations have their full weight.
 _COUNTING_FROM = 8
@@ -29,8 +29,8 @@ _POINTED_PER_TASK = 1_000_000
 class Spread:
     """The engine's motion here: the estimated `scores`, and the `keys` of the pairs now worth considering.
 
-    A key is `small node * large size + large node`. The pairs in `alike` are always considered. `links` are the
-    adjacency matrices of the small graph and the large, if their arcs count.
+    A key is `small node * large size + large node`. The pairs in `alike` are always considered. `links` are
+    the adjacency matrices of the small graph and the large, if their arcs count.
     """
 
     scores: Scores
@@ -55,8 +55,8 @@ class Spread:
         small, large = self.scores.turned(candidates.data, candidates.model)
         # Until the relations have spoken, the beliefs only repeat the first guesses.
         scores = self.scores.refit(small, large, probability) if self.rounds else self.scores
-        # In the plane, any clutter that lies in a missed node's place has the right neighbours. So the relations
-        # there can show that the pairs are fewer than was guessed, but not that they are more.
+        # In the plane, any clutter that lies in a missed node's place has the right neighbours. So the
+        # relations there can show that the pairs are fewer than was guessed, but not that they are more.
         if self.rounds < _COUNTING_FROM or (self.planar and scores.matched > self.scores.matched):
             scores = replace(scores, matched=self.scores.matched)
         held, pointing = probability > _HOPELESS, probability > _TOO_FAINT_TO_POINT

@@ -3,11 +3,11 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from ..arrays import Floats
-from ..engine.grouping import Grouping, Supercliques
-from ..errors import LimitError
-from .columns import Columns
-from .likeness import Likeness
+from ...arrays import Floats
+from ...engine.grouping import Grouping, Supercliques
+from ...errors import LimitError
+from ..columns import Columns
+from ..likeness import Likeness
 
 # Profiles change with every edge that is lost or gained, so they are compared with this many times the noise
 # that their nearest matches suggest.
@@ -26,12 +26,11 @@ def adjacency(arcs: Supercliques) -> csr_array:
 
 
 def structure_likeness(small: Supercliques, large: Supercliques) -> Likeness:
-    """A loose comparison of profiles. It is never sharpened, since the relations go on to say the same better."""
-    sides = (
-        Columns(numbers, np.zeros((len(numbers), 0), np.int64), ())
-        for numbers in map(_profiles, (small, large))
+    """A loose comparison of profiles. It is never sharpened: the relations say the same better."""
+    first, second = (
+        Columns(each, np.zeros((len(each), 0), np.int64), ()) for each in map(_profiles, (small, large))
     )
-    return Likeness.first_guess(*sides).widened(_LOOSENESS)
+    return Likeness.first_guess(first, second).widened(_LOOSENESS)
 
 
 def _profiles(arcs: Supercliques) -> Floats:

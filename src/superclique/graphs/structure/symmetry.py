@@ -9,10 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Floats, Ints
-from ..engine.grouping import Supercliques
+from ...arrays import Floats, Ints
+from ...engine.grouping import Supercliques
 
-# The search gives up after visiting this many arcs, which takes a few seconds. A pass counts as at least that many.
+# The search gives up after visiting this many arcs, which takes a few seconds. A pass counts as at least that
+# many.
 _MOST_WORK, _LEAST_PASS = 100_000_000, 2000
 
 
@@ -21,8 +22,8 @@ def isomorphism(
 ) -> tuple[Ints, Floats] | None:
     """Each data node's partner if the graphs are the same, and one over the number of nodes that are like it.
 
-    `attributes` has a row for each node of the data and then of the model. It never backtracks over an earlier
-    choice, so that it may miss the isomorphism of a strongly regular graph.
+    `attributes` has a row for each node of the data and then of the model. It never backtracks over an
+    earlier choice, so that it may miss the isomorphism of a strongly regular graph.
     """
     data, model = graphs
     size = len(data.start) - 1
@@ -56,7 +57,7 @@ class _Union:
     work: int = 0
 
     def refined(self, colour: Ints) -> Ints | None:
-        """Split the colours by their neighbours' until none splits. None if the graphs come to differ in them."""
+        """Split the colours by their neighbours' until none splits. None if the graphs then differ."""
         while self.work < _MOST_WORK:
             self.work += max(len(self.neighbour) + len(colour), _LEAST_PASS)
             sums = np.append(np.uint64(0), np.cumsum(_mixed(_mixed(colour)[self.neighbour] + self.kind)))
@@ -76,7 +77,7 @@ class _Union:
         node = int(tied.argmax())
         for partner in self.size + np.flatnonzero(colour[self.size :] == colour[node]) if tied.any() else ():
             marked = colour.copy()
-            marked[[node, partner]] = colour.max() + 1
+            marked[node] = marked[partner] = colour.max() + 1
             if (finer := self.refined(marked)) is not None:
                 return finer
         return None

@@ -7,23 +7,23 @@ from functools import cached_property
 import numpy as np
 from scipy.special import entr
 
-from ..arrays import Floats, Ints
-from ..compute import in_threads
-from ..engine.assignment import Candidates, assign
+from ...arrays import Floats, Ints
+from ...compute import in_threads
+from ...engine.assignment import Candidates, assign
+from ..scores import Scores
 from .gibbs import Field, run_chain
 from .layout import Layout
 from .patches import Found, pose_density
-from .scores import Scores
-from .warp import SHEAR, Stiffness
+from .warp import Stiffness
 
 # A sweep costs the cube of the small graph's size, and reads the whole table.
 _MOST_NODES, _MOST_PAIRS = 100, 50_000
 # The first guess, in spacings, and the number of coordinates that it counts as.
-_STIFFNESS, _TRUST = Stiffness(noise=0.08, bend=0.5, shear=SHEAR), 12.0
+_STIFFNESS, _TRUST = Stiffness(noise=0.08, bend=0.5), 12.0
 # The attributes' last noise counts as this many pairs, so that a few lucky pairs cannot shrink it.
 _ATTRIBUTE_TRUST = 3.0
 # Nats in favour of each pair. Without them, the chains leave out a sixth of the true pairs of real outlines.
-_LEANING = 0.5
+_LEANING = 0.7
 # Chains start from the best patches, and from the graphs laid over each other: upright, and turned.
 _PATCHES, _UPRIGHT, _TURNED = 8, 12, 11
 # Chains are few and their evidence is noisy, so each weighs only as its evidence to this power.
@@ -33,7 +33,7 @@ _NEIGHBOURS = 5
 
 @dataclass(frozen=True)
 class _Heat:
-    """The best `chains` go on: they cool from `noise` in `cooling` sweeps, and are watched for `cold` more."""
+    """The best `chains` go on: they cool from `noise` in `cooling` sweeps, and are watched for `cold`."""
 
     chains: int
     noise: float
@@ -123,7 +123,8 @@ class Sampler:
         # The evidence for a chain's whole basin is its mean log posterior plus its entropy.
         entropy = entr(presence).sum() + entr(np.maximum(1 - presence.sum(axis=1), 0)).sum()
         evidence = sampled.log_posterior + entropy + np.log(pose_density(np.array(sampled.pose)))
-        scores = chain.scores.refit(*np.nonzero(presence), presence[presence > 0], _ATTRIBUTE_TRUST)
+        small, large = np.nonzero(presence)
+        scores = chain.scores.refit(small, large, presence[small, large], _ATTRIBUTE_TRUST)
         return _Chain(scores, sampled.labels, 1.0, presence, float(np.nan_to_num(evidence, nan=-1e9)))
 
     def _from_patch(self, found: Found) -> _Chain:
@@ -133,7 +134,7 @@ class Sampler:
         return _Chain(scores, labels, warmth=1 / 3)
 
     def _overlaid(self, turn: complex, shift: complex) -> _Chain:
-        """The labels of least squared distance when the graphs share their spacing and, nearly, their centre."""
+        """The labels of least squared distance when the graphs share spacing and, nearly, centre."""
         apart = (self.layout.small.z * turn + shift)[:, None] - self.layout.large.z
         gain = (self._table(self._vague) / 2 - np.abs(apart) ** 2).ravel()
         small, large = np.indices(apart.shape).reshape(2, -1)
@@ -158,7 +159,7 @@ class Sampler:
 
 
 def _as_candidates(scores: Scores, presence: Floats) -> Candidates:
-    """Belief propagation gives probability p to a pair of weight p (1 - p) / (its nodes' chances of no pair)."""
+    """Propagation gives probability p to a pair of weight p (1 - p) / (its nodes' chances of none)."""
     presence[scores.known] = 1
     presence *= 0.998  # no other pair is certain after a few hundred draws
     small, large = np.nonzero(presence > 1e-3)

@@ -1,17 +1,18 @@
 """A beam search for the partners of a patch of nodes, under a warp that is learned as the match grows.
 
-Each hypothesis starts from a seed of two pairs, which fix a similarity. It visits the patch's other nodes in a
-fixed order, and gives each a partner or none. Its score is the log likelihood ratio of those partners' places
-against clutter. That is a martingale if the graphs are unrelated, so a score of `s` has a chance below `exp(-s)`.
+Each hypothesis starts from a seed of two pairs, which fix a similarity. It visits the patch's other nodes in
+a fixed order, and gives each a partner or none. Its score is the log likelihood ratio of those partners'
+places against clutter. That is a martingale if the graphs are unrelated, so a score of `s` has a chance below
+`exp(-s)`.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats, Ints
-from ..compute import inlined, kernel
-from ..engine.spatial import STACK_SIZE, BoxTree, search
+from ...arrays import Floats, Ints
+from ...compute import inlined, kernel
+from ...engine.spatial import STACK_SIZE, BoxTree, search
 
 # The size of noise and bending is learned along the way. The first guess counts as this many coordinates.
 _PRIOR_FREEDOM = 4.0
@@ -28,8 +29,8 @@ _NARROWING = 0.7
 class Patch(NamedTuple):
     """Nodes at `z` in the order of their visits, and the `covariance` of their departures (lower triangle).
 
-    `targets` are the places where they may lie. `table[i, j]` is the score of node `i` with target `j`, less the
-    log density of targets there.
+    `targets` are the places where they may lie. `table[i, j]` is the score of node `i` with target `j`, less
+    the log density of targets there.
     """
 
     z: np.ndarray
@@ -47,10 +48,10 @@ class Seeds(NamedTuple):
 
 
 class _Beam(NamedTuple):
-    """Hypothesis `[node, slot]` gives that node a `target` or -1, and continues hypothesis `[node - 1, parent]`.
+    """Hypothesis `[node, slot]` gives that node a `target` or -1, and continues `[node - 1, parent]`.
 
-    If it has a target, `factor` is its row of the Cholesky factor of the matched nodes' covariance, and `white`
-    its whitened departure. `state` holds the score, the sum of squares and the chance of a partner.
+    If it has a target, `factor` is its row of the Cholesky factor of the matched nodes' covariance, and
+    `white` its whitened departure. `state` holds the score, the sum of squares and the chance of a partner.
     """
 
     parent: Ints
@@ -178,7 +179,7 @@ def _children(
 
 @inlined
 def _condition(covariance: Floats, beam: _Beam, node: int, path: Ints, count: int, row: Floats) -> complex:
-    """The node's expected departure given the matched nodes on `path` (last first), and its row of the factor."""
+    """A node's expected departure given the matched nodes on `path` (last first). Fills its factor `row`."""
     departure, variance = 0j, covariance[node, node]
     for column in range(count):
         earlier, slot = path[count - 1 - column, 0], path[count - 1 - column, 1]

@@ -4,20 +4,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Floats, Ints, Mask
-from ..engine.spatial import box_tree
+from ...arrays import Floats, Ints, Mask
+from ...engine.spatial import box_tree
+from ..scores import Scores
 from .beam import Patch, Seeds, beam_search
 from .layout import Layout
-from .scores import Scores
-from .warp import SHEAR, Stiffness, fill_covariance
+from .warp import Stiffness, fill_covariance
 
-# The log of the scale between the graphs, in their own spacings. Clutter makes the large graph's spacing smaller.
+_LOOSE = Stiffness(noise=0.1, bend=0.4)
+# The log of the scale between the graphs, in their own spacings. Clutter makes the large graph's spacing
+# smaller.
 _LOG_SCALE, _LOG_SCALE_DEVIATION = 0.2, 0.5
 # Half of all problems are taken to be about upright, to within this many radians.
 _TILT = 0.3
 # This share is taken to have the same centre and spacing, to within half a spacing.
 _OVERLAID = 0.1
-# A graph with more nodes than this is searched only around the seeds, among this many for each node of the patch.
+# A graph with more nodes than this is searched only around the seeds, among this many for each node of the
+# patch.
 _WHOLE, _TARGETS_PER_NODE = 200, 6
 
 
@@ -37,7 +40,7 @@ class Effort:
     width: int
     widening: float
     seconds: int = 20
-    stiffness: Stiffness = Stiffness(noise=0.1, bend=0.4, shear=SHEAR)
+    stiffness: Stiffness = _LOOSE
 
 
 @dataclass(frozen=True)
@@ -79,7 +82,7 @@ def pose_density(pose: np.ndarray) -> Floats:
 
 
 def _visiting_order(layout: Layout, node: int, size: int, free: Mask) -> Ints:
-    """The node, a neighbour far enough away to fix a direction, and then the others from the middle outwards."""
+    """The node, a neighbour far enough away to fix a direction, and then the rest, outwards."""
     z = layout.small.z
     near = layout.small.around(z[[node]], size, free)[0]
     near = near[(near >= 0) & (near != node)]

@@ -3,13 +3,14 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from ..arrays import Ints
-from ..compute import cores
-from ..errors import LimitError
-from .scores import Scores
+from ...arrays import Ints
+from ...compute import cores
+from ...errors import LimitError
+from ..scores import Scores
 
 # Each node is offered as many partners as this budget of pairs allows, within these bounds.
-# A graph that is only a small part of the other needs more, since most of the nodes like its own lie elsewhere.
+# A graph that is only a small part of the other needs more, since most of the nodes like its own lie
+# elsewhere.
 _BUDGET, _FEWEST, _MOST, _MOST_FOR_A_PART = 60_000, 6, 60, 900
 # Up to this many pairs, the caller's own score is asked about them all. A call takes about a microsecond.
 MAX_ASKED = 4_000_000
@@ -22,6 +23,7 @@ def shortlist(scores: Scores) -> Ints:
     count = min(max(_FEWEST, _BUDGET // n_small), most, n_large)
     small, large = scores.turned(*rules.pairs(rules.listed))
     listed = small * n_large + large
+    partners: Ints
     if rules.restricted.all():
         return np.sort(listed)
     if rules.own is not None and n_small * n_large <= MAX_ASKED:

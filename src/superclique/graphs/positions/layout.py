@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Floats, Ints, Mask
-from ..engine.spatial import BoxTree, box_tree, nearest
+from ...arrays import Floats, Ints, Mask
+from ...engine.spatial import BoxTree, box_tree, nearest
 
 # The density of nodes is measured out to this many neighbours.
 _DENSITY_NEIGHBOURS = 8

@@ -1,4 +1,4 @@
-"""Finding how two graphs lie on each other: patches are sought, grown, and sought again where nothing grew."""
+"""Finding how two graphs lie on each other: patches are sought and grown, and more where none grew."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -6,14 +6,14 @@ from itertools import count
 
 import numpy as np
 
-from ..arrays import Ints
+from ...arrays import Ints
+from ..likeness import SHORT_TAILS
+from ..scores import Scores
 from .growth import RIM_NEIGHBOURS, grow
 from .layout import Layout
-from .likeness import SHORT_TAILS
 from .patches import Effort, Found, search_patch
 from .placed import Placement, hold, no_anchors
 from .sampling import Sampler
-from .scores import Scores
 from .warp import Stiffness, fit_stiffness, pose_of
 
 _RIGID = Stiffness(noise=0.015, bend=0.0, shear=0.015)
@@ -34,7 +34,7 @@ _GOLDEN = (np.sqrt(5) - 1) / 2
 
 @dataclass(frozen=True)
 class Search:
-    """`noise` and `bend` are the caller's, in the data's units. `goes_on()` says whether there is time left."""
+    """`noise` and `bend` are the caller's, in the data's units. `goes_on()` says whether time is left."""
 
     layout: Layout
     scores: Scores
@@ -84,7 +84,7 @@ class Search:
         return Placement(self.layout, scores, anchors, self.stiffness(found), self.noise is not None)
 
     def _core(self, found: Found) -> Found:
-        """A patch without its weakest pairs. Wrong ones would inflate the noise, and so keep each other in."""
+        """A patch without its weakest pairs. Wrong ones would inflate the noise, and keep each other in."""
         placement, count = self._fitted(found), len(found.small)
         hold(placement.anchors, self.layout, found.small, found.large, 1.0, 0)
         offers = placement.offers_to(found.small, self.layout.large.everything)

@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats, Ints, Mask
-from ..compute import in_chunks, kernel, vector_kernel
-from ..engine.spatial import STACK_SIZE, BoxTree, search
+from ...arrays import Floats, Ints, Mask
+from ...compute import in_chunks, kernel, vector_kernel
+from ...engine.spatial import STACK_SIZE, BoxTree, search
 
 # The stretch and shear of a neighbourhood, as a share of its size.
-SHEAR = 0.2
+_SHEAR = 0.2
 # The ratios of bending to noise that are tried, and its lengths.
 _SHAPES = np.array(
     [(bend * (length / 2) ** 1.5, length) for bend in (1, 2, 4, 8, 16, 32) for length in (2, 3.5)]
@@ -37,7 +37,7 @@ class Stiffness(NamedTuple):
 
     noise: float
     bend: float
-    shear: float = SHEAR
+    shear: float = _SHEAR
     length: float = 2.0
 
 
@@ -71,7 +71,7 @@ def predict(tree: BoxTree, anchors: Anchors, stiffness: Stiffness, nodes: Ints) 
     )
     in_chunks(_predict, len(nodes), _CHUNK, tree, anchors, stiffness, found)
     made = np.flatnonzero(found.piece >= 0)
-    return Predictions(*(field[made] for field in found))
+    return Predictions._make(field[made] for field in found)
 
 
 @vector_kernel
@@ -107,7 +107,7 @@ def whiten(covariance: Floats, values: np.ndarray, count: int) -> complex:
 
 @kernel
 def remove_similarity(z: np.ndarray, y: np.ndarray, count: int) -> tuple[complex, complex]:
-    """Fit `y = a + b z` to the first `count`, leave the departures `(y - a) / b - z` in `y`, and return a, b."""
+    """Fit `y = a + b z` to `count` places, leave the departures `(y - a) / b - z` in `y`, return a, b."""
     z_mean, y_mean, product, spread = 0j, 0j, 0j, 1e-300
     for row in range(count):
         z_mean, y_mean = z_mean + z[row] * (1 / count), y_mean + y[row] * (1 / count)
@@ -167,7 +167,7 @@ def pose_of(z: np.ndarray, y: np.ndarray) -> complex:
 def fit_stiffness(z: np.ndarray, y: np.ndarray) -> Stiffness:
     """The likeliest noise and bending for a few dozen pairs."""
     noise, bend, length = _likeliest(z - z.mean(), y.copy(), _SHAPES)
-    return Stiffness(noise, bend, SHEAR, length)
+    return Stiffness(noise, bend, _SHEAR, length)
 
 
 @kernel

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..arrays import Floats, Ints, Mask
-from ..engine.assignment import Candidates
+from ...arrays import Floats, Ints, Mask
+from ...engine.assignment import Candidates
+from ..scores import Scores
 from .layout import Layout
-from .scores import Scores
 from .warp import LEAST_NOISE, Anchors, Stiffness, predict
 
 # Departures from a prediction follow Student's t with this many degrees of freedom.
@@ -19,7 +19,8 @@ _FREEDOM = 15.0
 _OFFERS, _REACH = 6, 8.0
 # A node steers the warp if its best pair is more probable than this.
 _ANCHORED = 0.5
-# The warp has settled if no more than this share of the anchors would change, and the noise by less than that.
+# The warp has settled if no more than this share of the anchors would change, and the noise by less than
+# that.
 _SETTLED, _SAME_NOISE = 0.002, 0.15
 
 
@@ -61,7 +62,7 @@ class Placement:
         # Where two pieces predict the same pair, the better prediction stands.
         order = np.lexsort((-offers.score, keys))
         order = order[np.diff(keys[order], prepend=-1) > 0]
-        return Offers(*(field[order] for field in offers))
+        return Offers._make(field[order] for field in offers)
 
     def offers_to(self, nodes: Ints, free: Mask) -> Offers:
         """The free large nodes near the predicted places of some small nodes."""

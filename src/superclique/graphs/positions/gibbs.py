@@ -1,8 +1,8 @@
 """A Markov chain over the labellings of a small graph, with the warp integrated out.
 
-The chain holds the mean and covariance of every node's place given the present pairs. Adding or removing a pair
-is a rank-one update of them. Each step frees two neighbouring nodes and draws both labels anew, so that they can
-trade partners. A chain starts hot, with far more noise than there is, and cools.
+The chain holds the mean and covariance of every node's place given the present pairs. Adding or removing a
+pair is a rank-one update of them. Each step frees two neighbouring nodes and draws both labels anew, so that
+they can trade partners. A chain starts hot, with far more noise than there is, and cools.
 """
 
 from math import lgamma
@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats, Ints
-from ..compute import inlined, kernel, vector_kernel
+from ...arrays import Floats, Ints
+from ...compute import inlined, kernel, vector_kernel
 from .warp import LEAST_NOISE, Stiffness, fill_covariance, remove_similarity
 
 # Each node's noise has a size of its own, which makes it Student's t with this many degrees of freedom.
@@ -112,7 +112,7 @@ def _sweeps(
 
 @kernel
 def _reframe(z: np.ndarray, state: _State) -> complex:
-    """Move the targets by the similarity that best lays the partners on their nodes, and return its inverse's."""
+    """Move the targets so that partners best lie on their nodes. Returns the rotation and scale undone."""
     nodes, partners, count = np.empty_like(z), np.empty_like(z), 0
     for node, label in enumerate(state.labels):
         if label >= 0:
@@ -127,7 +127,7 @@ def _reframe(z: np.ndarray, state: _State) -> complex:
 
 @kernel
 def _condition(field: Field, state: _State, amplitude: float) -> tuple[int, float, float]:
-    """Find the places' distribution afresh. Returns the pairs, their sum of squares, and the log posterior."""
+    """Find the places' distribution afresh. Returns the pairs, their squares and the log posterior."""
     size, targets = field.table.shape
     covariance, stiffness = state.covariance, field.stiffness
     fill_covariance(

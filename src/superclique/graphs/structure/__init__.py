@@ -1,0 +1,1 @@
+"""Matching by attributes and arcs, where positions are absent or only say which nodes are neighbours."""

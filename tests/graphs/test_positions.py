@@ -1,0 +1,106 @@
+import networkx as nx
+import numpy as np
+import pytest
+
+from superclique import match_graphs, simulate_points
+from superclique.engine.spatial import box_tree
+from superclique.graphs.positions.gibbs import Field, run_chain
+from superclique.graphs.positions.warp import Anchors, Stiffness, predict
+
+
+def moved(xy, pose=-1 + 3j, shift=50):
+    z = xy @ [1, 1j] * pose + shift
+    return np.column_stack([z.real, z.imag])
+
+
+def identity(count):
+    return {node: node for node in range(count)}
+
+
+def test_the_papers_clutter_under_any_pose_and_a_warp(f1):
+    scenes = [simulate_points(seed=seed, rotation=170, scale=2, warp=20) for seed in range(12)]
+    found = [
+        f1(match_graphs(*scene.graphs(), "pos", "value"), dict(scene.truth.tolist())) for scene in scenes
+    ]
+    assert np.mean(found) > 0.95
+
+
+def test_a_large_graph_with_outliers_on_both_sides(f1):
+    scene = simulate_points(2000, seed=1, rotation=100, warp=100, attribute_noise=0.05)
+    match = match_graphs(*scene.graphs(), "pos", "value")
+    assert f1(match, dict(scene.truth.tolist())) > 0.97
+    assert np.mean(list(match.probability.values())) > 0.95
+
+
+@pytest.mark.parametrize("warp", [True, False])
+def test_pieces_that_moved_separately(points, f1, rng, warp):
+    xy, look = rng.random((2, 300, 2))
+    piece = (xy > 0.5) @ [1, 2]
+    scrambled = moved(xy, np.exp([0, 1j, 0.3 + 3j, -2j])[piece], np.array([0, 9, 4j, -6])[piece])
+    data = points(pos=scrambled + rng.normal(0, 0.002, xy.shape), look=look + rng.normal(0, 0.03, xy.shape))
+    assert f1(match_graphs(data, points(pos=xy, look=look), "pos", "look", warp=warp), identity(300)) > 0.96
+
+
+@pytest.mark.parametrize("swapped", [False, True])
+def test_a_small_graph_inside_a_large_one(points, rng, swapped):
+    xy = rng.random((600, 2))
+    xy = xy[np.argsort(np.hypot(*(xy - 0.4).T))]
+    graphs = points(pos=moved(xy[:40] + rng.normal(0, 0.001, (40, 2)))), points(pos=xy)
+    assert match_graphs(*(graphs[::-1] if swapped else graphs), "pos").mapping == identity(40)
+
+
+def test_a_small_noisy_shape_is_matched_by_sampling(points, f1, rng):
+    xy = np.argwhere(np.ones((6, 5))) + rng.uniform(-0.4, 0.4, (30, 2))
+    bent = xy + 0.3 * np.sin(xy[:, ::-1]) + rng.normal(0, 0.15, xy.shape)
+    match = match_graphs(points(pos=bent), points(pos=xy), "pos")
+    assert match.relaxed.motion is None
+    assert f1(match, identity(30)) > 0.9
+
+
+def test_unrelated_layouts_have_no_pairs(points, rng):
+    assert not match_graphs(points(pos=rng.random((150, 2))), points(pos=rng.random((150, 2))), "pos").mapping
+
+
+def test_edges_decide_where_the_layouts_are_unrelated(rng):
+    data, model = (nx.barabasi_albert_graph(40, 3, seed=1) for _ in range(2))
+    for graph in (data, model):
+        nx.set_node_attributes(graph, dict(enumerate(rng.random((40, 2)))), "pos")
+    assert match_graphs(data, model, "pos").mapping == identity(40)
+
+
+@pytest.mark.parametrize("count", [1, 3, 4, 8])
+def test_tiny_graphs(points, rng, count):
+    xy = rng.random((count, 2))
+    assert match_graphs(points(pos=moved(xy, 2)), points(pos=xy), "pos").mapping == identity(count)
+
+
+def test_collinear_points_and_a_regular_grid(points, rng):
+    line = np.outer(rng.random(20), [1, 2])
+    assert match_graphs(points(pos=moved(line)), points(pos=line), "pos").mapping == identity(20)
+    grid = np.argwhere(np.ones((12, 11)))
+    assert match_graphs(points(pos=grid + 5.7e6), points(pos=grid), "pos").mapping == identity(132)
+
+
+def test_coincident_points_are_matched_by_their_attributes_or_not_at_all(points):
+    graph = points(pos=np.ones((10, 2)), size=np.arange(10.0))
+    assert match_graphs(graph, graph, "pos", "size").mapping == identity(10)
+    assert not match_graphs(graph, graph, "pos").mapping
+
+
+def test_a_node_is_predicted_from_the_others_with_honest_doubt(rng):
+    xy = rng.uniform(0, 30, (900, 2))
+    z = xy @ [1, 1j]
+    place = (z + 0.2 * z.real + rng.normal(0, 0.05, (900, 2)) @ [1, 1j]) * 2j
+    anchors = Anchors(np.ones(900, bool), place, np.ones(900), np.zeros(900, int))
+    expected = predict(box_tree(xy), anchors, Stiffness(0.05 / 1.1, 0.0), np.arange(900))
+    assert np.mean(np.abs((place - expected.place) / expected.deviation) ** 2) == pytest.approx(2, rel=0.15)
+
+
+def test_the_chain_shares_a_node_evenly_between_equal_targets(rng):
+    z = np.array([0, 2, 2j, 2 + 2j, 1 + 1j])
+    targets = np.append(z[:4], z[4] + [0.05, -0.05])
+    neighbours = np.array([np.delete(np.arange(5), node) for node in range(5)])
+    field = Field(z, neighbours, targets, np.full((5, 6), 3.0), Stiffness(0.1, 0.0), 1e9)
+    presence = run_chain(field, np.arange(5), np.zeros(1500), rng).presence
+    assert presence[4, 4:] == pytest.approx([0.5, 0.5], abs=0.06)
+    assert presence.sum(axis=0).max() <= 1

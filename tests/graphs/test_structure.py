@@ -1,0 +1,98 @@
+import networkx as nx
+import numpy as np
+import pytest
+
+from superclique import match_graphs
+
+
+def thinned(graph, rng, share):
+    return nx.restricted_view(graph, [], [edge for edge in graph.edges if rng.random() < share])
+
+
+def test_structure_alone_survives_lost_edges_and_nodes(disguised, f1, rng):
+    model = nx.barabasi_albert_graph(200, 4, seed=1)
+    data, truth = disguised(thinned(model, rng, 0.05).subgraph(range(180)))
+    assert f1(match_graphs(data, model), truth) > 0.95
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        nx.cycle_graph(20),
+        nx.grid_2d_graph(9, 6),
+        nx.balanced_tree(2, 5),
+        nx.random_regular_graph(3, 60, seed=1),
+        nx.cycle_graph(9, nx.DiGraph),
+        nx.disjoint_union_all([nx.cycle_graph(6), *[nx.cycle_graph(3)] * 2, nx.empty_graph(3)]),
+    ],
+)
+def test_a_symmetric_copy_gets_an_isomorphism(disguised, model):
+    data, _ = disguised(model)
+    mapping = match_graphs(data, model).mapping
+    assert len(set(mapping.values())) == len(model)
+    assert all(model.has_edge(mapping[a], mapping[b]) for a, b in data.edges)
+
+
+def test_twins_share_their_probability(disguised):
+    data, truth = disguised(nx.star_graph(4))
+    probability = match_graphs(data, nx.star_graph(4)).probability
+    assert {truth[node]: value for node, value in probability.items()} == {
+        0: 1,
+        **dict.fromkeys(range(1, 5), 0.25),
+    }
+
+
+def test_a_small_graph_inside_a_large_one(disguised, f1, rng):
+    model = nx.random_geometric_graph(500, 0.07, seed=1)
+    nx.set_node_attributes(model, dict(enumerate(rng.random(500))), "size")
+    data, truth = disguised(nx.ego_graph(model, 0, 3))
+    for _, record in data.nodes(data=True):
+        record["size"] += rng.normal(0, 0.02)
+    assert f1(match_graphs(data, model, attributes="size"), truth) > 0.9
+
+
+def test_direction_tells_the_ends_of_a_path_apart(disguised):
+    model = nx.path_graph(6, nx.DiGraph)
+    data, truth = disguised(model)
+    data.add_node("stray")
+    assert match_graphs(data, model).mapping == truth
+
+
+def test_edge_weights_match_a_complete_graph(disguised, rng):
+    model = nx.complete_graph(25)
+    nx.set_edge_attributes(model, {edge: rng.random() for edge in model.edges}, "weight")
+    data, truth = disguised(model)
+    for _, _, record in data.edges(data=True):
+        record["weight"] += rng.normal(0, 0.05)
+    assert match_graphs(data, model, edge_attributes="weight").mapping == truth
+
+
+def test_categories_of_nodes_and_edges(disguised, f1, rng):
+    model = nx.grid_2d_graph(10, 10)
+    nx.set_node_attributes(model, {node: rng.choice(["C", "N", "O"]) for node in model}, "element")
+    nx.set_edge_attributes(model, {edge: int(rng.integers(3)) for edge in model.edges}, "bond")
+    data, truth = disguised(thinned(model, rng, 0.1))
+    match = match_graphs(data, model, attributes="element", edge_attributes="bond", categorical="bond")
+    assert f1(match, truth) > 0.97
+
+
+def test_angles_wrap_round(points):
+    model = points(heading=[359.0, 20, 60, 120, 200, 270])
+    data = points(heading=[1.0, 381, 61, -241, 199, 272])
+    match = match_graphs(data, model, attributes="heading", periods={"heading": 360})
+    assert match.mapping == {node: node for node in model}
+
+
+def test_a_useless_attribute_does_not_spoil_a_good_one(disguised, f1, rng):
+    model = nx.gnm_random_graph(200, 500, seed=1)
+    nx.set_node_attributes(model, dict(enumerate(rng.random((200, 3)) * [1, 1000, 0])), "values")
+    data, truth = disguised(thinned(model, rng, 0.1))
+    for _, record in data.nodes(data=True):
+        record["values"] = [record["values"][0] + rng.normal(0, 0.01), 1000 * rng.random(), 0]
+    assert f1(match_graphs(data, model, attributes="values"), truth) > 0.97
+
+
+def test_the_yeast_network(real_data, disguised, f1):
+    edges = np.load(real_data / "graphs" / "yeast.npz")
+    data, truth = disguised(nx.Graph(edges["edges5"].tolist()))
+    assert f1(match_graphs(data, nx.Graph(edges["edges0"].tolist())), truth) > 0.8
