@@ -39,6 +39,14 @@ class Stiffness:
     amplitude: float = 0.0
     length: float = np.inf
 
+    @classmethod
+    def like(cls, warp: Warp, error: float) -> "Stiffness":
+        """A prior under which a warp can keep its form, and make up an error of that size in map units."""
+        pose: Pose = "shift" if (warp.linear == np.eye(2)).all() else "affine"
+        if warp.spline is None:
+            return cls(pose)
+        return cls(pose, float(np.hypot(warp.bend, error)), _KNOTS_IN_A_LENGTH * warp.spline.spacing)
+
 
 def fit_warp(offsets: Offsets, start: Warp, stiffness: Stiffness) -> Warp:
     """The MAP warp. `start` gives the handedness, and stands wherever the offsets fix nothing."""

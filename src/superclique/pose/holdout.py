@@ -19,6 +19,7 @@ _CELLS_ON_A_BLOCK_SIDE = 2
 _ENOUGH_CELLS = 4000  # to choose the bends of a scene of any size
 _TURNED = 0.1  # a linear part this far from the identity is no mere shift
 _FIRST_BLOCKS = 3.4  # the length of the first bends that are tried
+_UNEVEN = 6.0
 _LENGTH_STEP = 1.5
 _AMPLITUDE_STEP = 2.5
 _WORTHWHILE = 0.2  # the least gain for which a suppler warp is taken: a chi-square of about two
@@ -112,10 +113,12 @@ def _best_bends(folds: _Folds, first: Stiffness) -> Stiffness:
     """Shorten the bends for as long as that helps, then lengthen them, then try other amplitudes."""
     extent = float(np.max(folds.bounds[1] - folds.bounds[0])) or folds.side
     ladder = [replace(first, length=min(extent, _FIRST_BLOCKS * folds.side))]
-    for step in (1 / _LENGTH_STEP, _LENGTH_STEP):
-        while folds.loss(ladder[-1]) <= min(map(folds.loss, ladder)) or len(ladder) < 3:
+    # Few cells give an uneven ladder, on which a poor rung says little of the next.
+    slack = 1 + _UNEVEN / len(folds.fold)
+    for step, patience in ((1 / _LENGTH_STEP, slack), (_LENGTH_STEP, 1.0)):
+        while folds.loss(ladder[-1]) <= patience * min(map(folds.loss, ladder)) or len(ladder) < 3:
             length = ladder[-1].length * step
-            if not folds.side / 2 <= length <= extent:
+            if not folds.side / 2.5 <= length <= extent:
                 break
             ladder.append(replace(first, length=length))
         ladder.append(ladder[0])

@@ -12,8 +12,9 @@ from .warp import Warp
 
 # A faint pull towards the starting warp settles the directions that no offset fixes.
 _ANCHOR = 1e-6
-_ROWS_IN_A_BLOCK = 16
-_FEWEST_BLOCKS = 24
+_LINES_IN_A_BLOCK = 8
+_MOST_EMPTY = 400  # squares for each that is occupied
+_FEWEST_LINES, _FEW_BLOCKS = 3, (24, 80)  # a small scene needs smaller blocks to have enough of them
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,12 +59,16 @@ class Offsets:
         return float(np.max(self.bounds[1] - self.bounds[0])) or 1.0
 
     def block_side(self) -> float:
-        """The side of a block that holds a handful of lines, where there are any."""
-        rows = len(self) if self.line is None else 2 * np.count_nonzero(np.bincount(self.line))
-        blocks = max(rows / _ROWS_IN_A_BLOCK, _FEWEST_BLOCKS)
-        side = self.extent / np.sqrt(blocks)
-        occupied = np.count_nonzero(np.bincount(self.squares(side)[0]))
-        return side * np.sqrt(np.clip(occupied / blocks, 1 / 16, 1))
+        """The side of a block that holds a handful of lines, or of long lines' parts, where there are any."""
+        lines = max(len(self) / 2, 0 if self.line is None else np.count_nonzero(np.bincount(self.line)))
+        blocks = max(lines / _LINES_IN_A_BLOCK, np.clip(lines / _FEWEST_LINES, *_FEW_BLOCKS))
+        side, finest = self.extent / np.sqrt(blocks), self.extent / np.sqrt(_MOST_EMPTY * blocks)
+        # Lines in clusters occupy fewer squares than the box has, so the squares must shrink.
+        while (
+            side > finest and (filled := np.count_nonzero(np.bincount(self.squares(side)[0])) / blocks) < 0.8
+        ):
+            side = max(side * np.sqrt(filled), finest)
+        return side
 
     def squares(self, side: float) -> tuple[Ints, int]:
         """Each row's square in a grid over the positions, numbered row by row, and the grid's width."""

@@ -128,10 +128,9 @@ def _generous(scene: Scene, fit: Fit) -> Stiffness:
     """A prior that lets the warp take up all of the present offsets, in bends no longer than its own."""
     if fit.probability.sum() < _FEWEST_TO_BEND:
         return Stiffness("similarity") if fit.stiffness.pose == "affine" else fit.stiffness
-    amplitude, length = fit.noise.offset, _FIELDS_IN_A_BEND * scene.spacing / fit.warp.scale
-    if spline := fit.warp.spline:
-        amplitude, length = np.hypot(amplitude, fit.warp.bend), min(length, 1.8 * spline.spacing)
-    return Stiffness(fit.stiffness.pose, float(amplitude), float(length))
+    own = Stiffness.like(fit.warp, fit.noise.offset)
+    length = min(own.length, _FIELDS_IN_A_BEND * scene.spacing / fit.warp.scale)
+    return Stiffness(fit.stiffness.pose, own.amplitude or fit.noise.offset, float(length))
 
 
 def _look(scene: Scene, warp: Warp, stiffness: Stiffness, noise: Noise) -> Fit:

@@ -79,7 +79,11 @@ def _settle(look: Look, pieces: Pieces, warp: Warp, given: Stiffness | None) -> 
     def expect(warp: Warp) -> Floats:
         return (line - np.einsum("ij,ij->i", normal, warp(middle))) / gain
 
-    expected, stiffness, chosen_at = expect(warp), given, np.inf
+    expected, stiffness, chosen_at = (
+        expect(warp),
+        given or Stiffness.like(warp, look.scale * warp.scale),
+        np.inf,
+    )
     # A bent warp may be right on the whole and yet a pixel off in places, which only a wide blur draws in.
     blurs = _FIRST_BLURS * (warp.spline is not None)
     for blur in blurs + _MOST_STEPS * (0.0,):
@@ -88,14 +92,13 @@ def _settle(look: Look, pieces: Pieces, warp: Warp, given: Stiffness | None) -> 
         offsets = Offsets(middle, normal, target, weight, pieces.segment)[np.flatnonzero(weight)]
         if not len(offsets):
             return None
-        if stiffness is None or (given is None and not blur and sightings.scatter < chosen_at / _SHARPER):
+        if given is None and not blur and sightings.scatter < chosen_at / _SHARPER:
             block = _block_side(offsets, sightings)
             stiffness, chosen_at = choose_stiffness(offsets, warp, block=block), sightings.scatter
         warp = fit_warp(offsets, warp, stiffness)
         expected, before = expect(warp), expected
         if not blur and _rms(expected - before, sightings.shown) < _SETTLED:
             break
-    assert stiffness is not None
     return Refined(warp, stiffness, offsets, look, sightings, expected)
 
 
