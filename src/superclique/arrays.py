@@ -1,4 +1,4 @@
-"""Names for the array types in signatures. Docstrings give the shapes."""
+"""Names for the array types in signatures, whose shapes the docstrings give, and two index helpers."""
 
 from typing import Any
 
@@ -8,3 +8,14 @@ from numpy.typing import NDArray
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
+
+
+def totals(group: Ints, values: Floats, count: int = 0) -> Floats:
+    """The sum of the values in each group, for at least `count` groups."""
+    return np.bincount(group, values, count).astype(float, copy=False)
+
+
+def ranges(first: Ints | int, count: Ints) -> tuple[Ints, Ints]:
+    """The `count[k]` numbers from `first[k]` on, for every k in turn: each one's k, and the numbers."""
+    row = np.repeat(np.arange(len(count)), count)
+    return row, np.arange(len(row)) + (first - np.cumsum(count) + count)[row]

@@ -3,7 +3,7 @@
 Each is empty unless the match is registered.
 """
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import geopandas
 import numpy as np
@@ -13,12 +13,10 @@ import shapely
 from ..arrays import Floats
 from ..segments.geometry import points_along
 from ..segments.linework import Linework
-
-if TYPE_CHECKING:
-    from .result import MatchResult
+from .outcome import Outcome
 
 
-def links_of(result: "MatchResult") -> geopandas.GeoDataFrame:
+def links_of(result: Outcome) -> geopandas.GeoDataFrame:
     """For each pair, a line from the data to the map, at the middle of the longest stretch that they share.
 
     It starts where the data was given; or where it is registered, if the inputs shared no frame.
@@ -40,7 +38,7 @@ def links_of(result: "MatchResult") -> geopandas.GeoDataFrame:
     return _lines(result, links[["data_id", "map_id", "probability"]], start, end)
 
 
-def controls_of(result: "MatchResult") -> geopandas.GeoDataFrame:
+def controls_of(result: Outcome) -> geopandas.GeoDataFrame:
     """For each held-out block, an arrow from where the warp puts it to where its own lines would.
 
     `dx`, `dy` (east and north, if there is a CRS) and `residual` are in `accuracy.unit`.
@@ -54,7 +52,7 @@ def controls_of(result: "MatchResult") -> geopandas.GeoDataFrame:
     return _lines(result, columns, start, start + residual)
 
 
-def coverage_of(result: "MatchResult") -> geopandas.GeoDataFrame:
+def coverage_of(result: Outcome) -> geopandas.GeoDataFrame:
     """Square blocks of the map, and whether the registration `holds` in each."""
     coverage, frame = result.placement.registration.coverage, result.inputs.frame
     corners, holds = np.empty((0, 4, 2)), np.empty(0, bool)
@@ -74,7 +72,7 @@ def _middles(segments: Floats, shares: Floats) -> Floats:
     return points_along(segments, shares.mean(axis=1, keepdims=True))[:, 0]
 
 
-def _lines(result: "MatchResult", columns: Any, start: Floats, end: Floats) -> geopandas.GeoDataFrame:
+def _lines(result: Outcome, columns: Any, start: Floats, end: Floats) -> geopandas.GeoDataFrame:
     frame = result.inputs.frame
     geometry = shapely.linestrings(frame.work_to_map(np.stack([start, end], axis=1)))
     return geopandas.GeoDataFrame(columns, geometry=geometry, crs=frame.map.crs)

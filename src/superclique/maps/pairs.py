@@ -7,7 +7,7 @@ import pandas
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from ..arrays import Floats, Ints, Mask
+from ..arrays import Floats, Ints, Mask, ranges, totals
 from ..engine.assignment import run_starts
 from ..segments.geometry import canonical, lengths, typical_length
 from ..segments.linework import Linework
@@ -77,8 +77,8 @@ def overlaps_of(pairing: Pairing, data: Ordered, model: Ordered) -> Overlaps:
 
 def feature_pairs(overlaps: Overlaps, data: Linework, model: Linework, scale: float) -> pandas.DataFrame:
     """The pairs of features, by their rows in the two layers, in work units. `scale` is the warp's."""
-    row = np.flatnonzero(overlaps.claimed)
-    row, data_owner = owners(data, overlaps.data[row], row)
+    claimed = np.flatnonzero(overlaps.claimed)
+    row, data_owner = owners(data, overlaps.data[claimed], claimed)
     kept, model_owner = owners(model, overlaps.model[row], np.arange(len(row)))
     row, data_owner = row[kept], data_owner[kept]
     data_row, map_row = data.owner_feature[data_owner], model.owner_feature[model_owner]
@@ -91,9 +91,10 @@ def feature_pairs(overlaps: Overlaps, data: Linework, model: Linework, scale: fl
         return combine.reduceat(values[order], first) if len(first) else values
 
     length = each(np.add, overlaps.length[row])
+    data_row, map_row = data_row[order[first]], map_row[order[first]]
     table = {
-        "data_id": data_row[order[first]],
-        "map_id": map_row[order[first]],
+        "data_id": data_row,
+        "map_id": map_row,
         "probability": each(np.maximum, overlaps.probability[row]),
         "length": length,
         "offset": each(np.add, (overlaps.offset * overlaps.length)[row]) / length,
@@ -107,7 +108,7 @@ def feature_pairs(overlaps: Overlaps, data: Linework, model: Linework, scale: fl
         table[f"{side}_from"] = each(np.minimum, np.minimum(one, other))
         table[f"{side}_to"] = each(np.maximum, np.maximum(one, other))
 
-    shorter = np.minimum(feature_lengths(data)[table["data_id"]] * scale, feature_lengths(model)[table["map_id"]])
+    shorter = np.minimum(feature_lengths(data)[data_row] * scale, feature_lengths(model)[map_row])
     pairs = pandas.DataFrame(table)[
         length >= np.minimum(_SHARE * shorter, _SEGMENTS * typical_length(model.segments))
     ]
@@ -118,13 +119,13 @@ def feature_pairs(overlaps: Overlaps, data: Linework, model: Linework, scale: fl
 def owners(lines: Linework, segment: Ints, row: Ints) -> tuple[Ints, Ints]:
     """`row`, repeated for each feature that its segment belongs to, and those rows of the owner table."""
     first = run_starts(np.asarray(lines.owner_segment, np.int64), len(lines))
-    count = first[segment + 1] - first[segment]
-    return row.repeat(count), np.arange(count.sum()) + (first[segment] - count.cumsum() + count).repeat(count)
+    which, owner = ranges(first[segment], first[segment + 1] - first[segment])
+    return row[which], owner
 
 
 def feature_lengths(lines: Linework, features: int = 0) -> Floats:
     """The length of each feature, of which there are at least `features`."""
-    return np.bincount(lines.owner_feature, lengths(lines.segments)[lines.owner_segment], features)
+    return totals(lines.owner_feature, lengths(lines.segments)[lines.owner_segment], features)
 
 
 def _groups(data: Ints, model: Ints) -> Ints:

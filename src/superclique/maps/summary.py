@@ -3,7 +3,7 @@
 import platform
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -13,16 +13,14 @@ from ..io.crs import system
 from ..plot.palette import STATUSES
 from ..segments.geometry import steps
 from .measures import Accuracy, Shift
+from .outcome import Outcome
 from .view import new_segments, segment_statuses
-
-if TYPE_CHECKING:
-    from .result import MatchResult
 
 FORMAT, VERSION = "superclique-summary", 1
 _LIBRARIES = ("numpy", "numba", "shapely", "pyproj", "geopandas")
 
 
-def summarise(result: "MatchResult") -> dict[str, Any]:
+def summarise(result: Outcome) -> dict[str, Any]:
     """Values that strict JSON can hold: what is unknown is None, and an infinite setting is "inf"."""
     layer, libraries = result.inputs.map_layer, {name: sys.modules.get(name) for name in _LIBRARIES}
     summary = {
@@ -45,7 +43,7 @@ def summarise(result: "MatchResult") -> dict[str, Any]:
     return _plain(summary)
 
 
-def _scene(result: "MatchResult") -> dict[str, Any]:
+def _scene(result: Outcome) -> dict[str, Any]:
     """What belongs to one image, or one set of lines."""
     registered, coverage = result.verdict == "registered", result.placement.registration.coverage
     return {
@@ -72,7 +70,7 @@ def _accuracy(accuracy: Accuracy) -> dict[str, Any]:
     return {name: getattr(accuracy, name) for name in names}
 
 
-def _data(result: "MatchResult") -> dict[str, Any]:
+def _data(result: Outcome) -> dict[str, Any]:
     raster, layer, extraction = result.raster, result.inputs.data_layer, result.placement.extraction
     details: dict[str, Any]
     if layer is not None:
@@ -85,7 +83,7 @@ def _data(result: "MatchResult") -> dict[str, Any]:
     return {"name": _name(name), "path": _path(name), "crs": _crs(result.inputs.frame.data.crs), **details}
 
 
-def _totals(result: "MatchResult") -> dict[str, Any]:
+def _totals(result: Outcome) -> dict[str, Any]:
     """Features and lengths for each status. A border that features share counts once."""
     if result.verdict != "registered":
         return {"counts": None, "lengths": None, "kilometres": None}

@@ -1,7 +1,5 @@
 """From a result to the plain arrays that the pictures draw."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import shapely
 
@@ -12,16 +10,14 @@ from ..pose.warp import Warp
 from ..segments.geometry import bounds
 from .inputs import Inputs
 from .lines.starts import through_ties
-
-if TYPE_CHECKING:
-    from .result import MatchResult
+from .outcome import Outcome
 
 # A border that several features share takes the first of their statuses in this order.
 _PRECEDENCE = ("matched", "review", "missing", "unobserved")
 _RIM = 0.03  # around vector data, as a share of its extent
 
 
-def view_of(result: "MatchResult") -> MapView:
+def view_of(result: Outcome) -> MapView:
     """Everything in the data's plane, with y downward."""
     given = _given_pose(result.inputs)
     warp = result.warp or given or Warp()
@@ -59,7 +55,7 @@ def _given_pose(inputs: Inputs) -> Warp | None:
     return None if inputs.ties is None else through_ties(inputs.ties)
 
 
-def _on_the_ground(result: "MatchResult", warp: Warp) -> tuple[str, float, Floats | None]:
+def _on_the_ground(result: Outcome, warp: Warp) -> tuple[str, float, Floats | None]:
     """A unit, the length in it of a step along the data's x, and the direction of north if it is known."""
     frame = result.inputs.frame
     if not frame.shared and result.verdict != "registered":  # the map then says nothing of the data's scale
@@ -70,7 +66,7 @@ def _on_the_ground(result: "MatchResult", warp: Warp) -> tuple[str, float, Float
     return frame.unit, float(np.hypot(*ground[:, 0])), north / np.hypot(*north) if frame.unit == "m" else None
 
 
-def segment_statuses(result: "MatchResult") -> Ints:
+def segment_statuses(result: Outcome) -> Ints:
     """The status of each segment of the map, as an index into `STATUSES`."""
     lines, status = result.inputs.map_lines, result.features["status"]
     codes = np.full(len(lines), STATUSES.index("unobserved"))
@@ -79,7 +75,7 @@ def segment_statuses(result: "MatchResult") -> Ints:
     return codes
 
 
-def new_segments(result: "MatchResult") -> tuple[Floats, Ints]:
+def new_segments(result: Outcome) -> tuple[Floats, Ints]:
     """The new lines as segments in the map's work coordinates, and the row of `result.new` of each."""
     parts, row = shapely.get_parts(result.new.geometry.array, return_index=True)
     xy, part = shapely.get_coordinates(parts, return_index=True)
@@ -93,7 +89,7 @@ def _box(segments: Floats) -> Floats:
     return np.array([low - rim, high + rim])
 
 
-def _residuals(result: "MatchResult", warp: Warp) -> Floats:
+def _residuals(result: Outcome, warp: Warp) -> Floats:
     """Each held-out block's place and residual, in the data's plane."""
     if result.verdict != "registered" or (held_out := result.held_out) is None:
         return np.empty((0, 2, 2))

@@ -45,7 +45,7 @@ def shift_field(
     taps = np.exp(-0.5 * (np.arange(-reach, reach + 1) / step) ** 2)
     taps = (taps / taps.sum()).astype(np.float32)
 
-    def solve(tile: tuple[slice, slice]) -> None:
+    def solve(tile: tuple[slice, ...]) -> None:
         wide = [
             slice(max(s.start - _MARGIN, 0), min(s.stop + _MARGIN, n))
             for s, n in zip(tile, shape, strict=True)

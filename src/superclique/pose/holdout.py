@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..arrays import Floats, Ints
+from ..arrays import Floats, Ints, totals
 from ..compute import in_threads
 from .fit import Pose, Stiffness, fit_cells
 from .offsets import Cells, Offsets, condense
@@ -202,9 +202,7 @@ def _sums(offsets: Offsets, residual: Floats, group: Ints) -> tuple[Floats, Floa
     """The sums of w r n and of w n n' over each group."""
     x, y = offsets.normal.T
     wx, wy = offsets.weight * x, offsets.weight * y
-    rx, ry, xx, xy, yy = (
-        np.bincount(group, v) for v in (wx * residual, wy * residual, wx * x, wx * y, wy * y)
-    )
+    rx, ry, xx, xy, yy = (totals(group, v) for v in (wx * residual, wy * residual, wx * x, wx * y, wy * y))
     return np.column_stack([rx, ry]), np.column_stack([xx, xy, xy, yy]).reshape(-1, 2, 2)
 
 

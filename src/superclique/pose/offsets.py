@@ -41,8 +41,10 @@ class Offsets:
         return len(self.target)
 
     def __getitem__(self, rows: Ints | Mask) -> "Offsets":
-        columns = (_taken(column, rows) for column in (self.position, self.normal, self.target, self.weight))
-        return Offsets(*columns, line=None if self.line is None else self.line[rows])
+        position, normal, target, weight = (
+            _taken(column, rows) for column in (self.position, self.normal, self.target, self.weight)
+        )
+        return Offsets(position, normal, target, weight, None if self.line is None else self.line[rows])
 
     def residuals(self, warp: Warp) -> Floats:
         """How far the warp falls short of each target, along the normal."""
@@ -59,7 +61,7 @@ class Offsets:
         return float(np.max(self.bounds[1] - self.bounds[0])) or 1.0
 
     def block_side(self) -> float:
-        """The side of a block that holds a handful of lines, or of long lines' parts, where there are any."""
+        """The side of a block that holds a handful of lines or parts of long ones, where there are any."""
         lines = max(len(self) / 2, 0 if self.line is None else np.count_nonzero(np.bincount(self.line)))
         blocks = max(lines / _LINES_IN_A_BLOCK, np.clip(lines / _FEWEST_LINES, *_FEW_BLOCKS))
         side, finest = self.extent / np.sqrt(blocks), self.extent / np.sqrt(_MOST_EMPTY * blocks)
@@ -107,8 +109,10 @@ def condense(offsets: Offsets, start: Warp, side: float) -> Cells:
     occupied = np.bincount(square, offsets.weight) > 0
     count, cell = np.count_nonzero(occupied), (np.cumsum(occupied) - 1)[square]
     position, correction, precision = np.zeros((count, 2)), np.zeros((count, 2)), np.zeros((count, 2, 2))
-    rows = (offsets.position, offsets.normal, offsets.residuals(start), offsets.weight)
-    _sum_cells(cell, *(np.ascontiguousarray(x, float) for x in rows), position, correction, precision)
+    places, normal, weight = (
+        np.ascontiguousarray(x, float) for x in (offsets.position, offsets.normal, offsets.weight)
+    )
+    _sum_cells(cell, places, normal, offsets.residuals(start), weight, position, correction, precision)
     return Cells(position, start(position) + correction, precision, np.flatnonzero(occupied))
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..arrays import Floats, Ints, Mask
+from ..arrays import Floats, Ints, Mask, ranges
 from ..compute import kernel
 
 _SAMPLE = 4096  # segments that suffice for a median
@@ -39,12 +39,6 @@ def equal_parts(parts: Ints) -> tuple[Ints, Floats]:
     """Cut row k into `parts[k]` equal parts: each part's row, and its (n, 2) shares of the whole."""
     row, rank = ranges(0, parts)
     return row, (rank[:, None] + [0, 1]) / parts[row, None]
-
-
-def ranges(first: Ints | int, count: Ints) -> tuple[Ints, Ints]:
-    """The `count[k]` numbers from `first[k]` on, for every k in turn: each one's k, and the numbers."""
-    row = np.repeat(np.arange(len(count)), count)
-    return row, np.arange(len(row)) + (first - np.cumsum(count) + count)[row]
 
 
 def bounds(points: Floats) -> tuple[Floats, Floats]:

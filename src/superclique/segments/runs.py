@@ -80,8 +80,12 @@ class Runs:
     @cached_property
     def pieces(self) -> Pieces:
         table, run = self.piece_table, np.repeat(np.arange(len(self)), self.count)
-        pairs = (table[:, first : first + 2] for first in (_ON_DATA, _ON_MODEL, _OFFSET, _NORMAL))
-        return Pieces(run, table[:, _MODEL].astype(np.int64), *pairs, target=table[:, _TARGET])
+        on_data, on_model, offset, normal = (
+            table[:, k : k + 2] for k in (_ON_DATA, _ON_MODEL, _OFFSET, _NORMAL)
+        )
+        return Pieces(
+            run, table[:, _MODEL].astype(np.int64), on_data, on_model, offset, normal, table[:, _TARGET]
+        )
 
     def __getitem__(self, chosen: Mask) -> "Runs":
         return Runs(self.table.compress(chosen, 0), self.piece_table.compress(chosen.repeat(self.count), 0))
@@ -121,7 +125,8 @@ def find_runs(moved: Floats, grid: SegmentGrid, gate: float) -> Runs:
     """The runs of segments that are already in the map's frame, where the map is within `gate` of them."""
 
     def search(start: int, stop: int) -> list[tuple[Floats, Floats]]:
-        visited, found, tables = *scratch(grid), []
+        visited, found = scratch(grid)
+        tables: list[tuple[Floats, Floats]] = []
         while not tables or start < stop:
             room = stop - start + 2 * _MOST_PIECES
             runs, pieces = np.empty((room, _RUN_WIDTH)), np.empty((room, _PIECE_WIDTH))

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import Floats, Ints
-from ...segments.geometry import lengths, points_along, ranges
+from ...arrays import Floats, Ints, ranges
+from ...segments.geometry import lengths, points_along
 from .damage import LineDamage
 from .distortion import Distortion, draw_distortion
 from .fields import nearest_square

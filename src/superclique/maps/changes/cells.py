@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...arrays import Floats, Ints
-from ...segments.geometry import equal_parts, ranges
+from ...arrays import Floats, Ints, ranges
+from ...segments.geometry import equal_parts
 from ..pairs import feature_lengths
 from ..pixels.pieces import PIECE
 from ..placement import Placement

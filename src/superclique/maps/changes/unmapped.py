@@ -7,9 +7,9 @@ import numpy as np
 import pandas
 from scipy import ndimage
 
-from ...arrays import Floats, Ints
+from ...arrays import Floats, Ints, ranges
 from ...segments.alongside import gaps_to_crossings, parts_alongside
-from ...segments.geometry import lengths, middles, points_along, ranges
+from ...segments.geometry import lengths, middles, points_along
 from ...segments.grid import SegmentGrid, grid_of
 from ...segments.linework import Linework
 from ..pairs import feature_lengths

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...arrays import Floats, Ints
+from ...arrays import Floats, Ints, ranges
 from ...engine.assignment import run_starts
 from ...pose.field import shift_field
 from ...pose.fit import Pose, Stiffness, fit_warp
 from ...pose.offsets import Offsets
 from ...pose.warp import Warp
-from ...segments.geometry import bounds, divided, middles, ranges
+from ...segments.geometry import bounds, divided, middles
 from ...segments.grid import SegmentGrid
 from ...segments.votes import Ballot, vote
 from ..registration import Coverage, Search

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
-from ...arrays import Floats, Mask
+from ...arrays import Floats, Mask, totals
 from ...segments.geometry import bounds, lengths, middles, within
 from ..registration import Coverage
 from .odds import true_count
@@ -22,23 +22,20 @@ _PERSUASION = 6.0  # nats that a block's neighbours are worth if they all agree
 def coverage_of(scene: Scene, fit: Fit) -> Coverage:
     """The blocks whose own evidence, with the word of their neighbours, favours the fit."""
     moved, at_model = fit.warp(scene.data), middles(scene.model)
-    ratios = np.bincount(fit.overlay.runs.model, fit.ratios, len(at_model))
+    ratios = totals(fit.overlay.runs.model, fit.ratios, len(at_model))
     count, (low, high) = true_count(ratios[ratios > 0]), bounds(moved)
     side = _block_side(
         at_model, np.log1p(count * ratios) - count * ratios / (1 + count * ratios), scene.spacing
     )
     whole = _blocks_over(low, high, side)
-    rows, columns = whole.mask.shape
-
-    def by_block(xy: Floats, values: Floats) -> Floats:
-        row, column = whole.blocks(xy)
-        return np.bincount(row * columns + column, values, rows * columns).reshape(rows, columns)
 
     # Chance meetings grow with the product of the two sides' lengths, and true ones with the lines of
     # the map that there is data enough to show.
-    data_length = by_block(middles(moved), lengths(moved))
+    data_length = whole.totals(middles(moved), lengths(moved))
     inside = within(at_model, low, high)
-    model_length, model_count = (by_block(at_model, each * inside) for each in (lengths(scene.model), 1.0))
+    model_length, model_count = (
+        whole.totals(at_model, each * inside) for each in (lengths(scene.model), 1.0)
+    )
     chance = data_length * model_length
     shared = model_count * np.minimum(data_length / np.maximum(model_length, 1e-300), 1)
     if not (chance.any() and count):
@@ -47,12 +44,12 @@ def coverage_of(scene: Scene, fit: Fit) -> Coverage:
 
     # Each block is held to the rate of true lines in the parts that fit: at first, in the better half.
     rate = count / shared.sum()
-    seen = by_block(at_model, rate * ratios / (1 + rate * ratios))
+    seen = whole.totals(at_model, rate * ratios / (1 + rate * ratios))
     mask = seen > rate * shared
     for _ in range(_ROUNDS):
         rate = seen[mask].sum() / shared[mask].sum() if shared[mask].any() else rate
         seen, gain = (
-            by_block(at_model, x) for x in (rate * ratios / (1 + rate * ratios), np.log1p(rate * ratios))
+            whole.totals(at_model, x) for x in (rate * ratios / (1 + rate * ratios), np.log1p(rate * ratios))
         )
         # Lines that run along an error still fit, so a scene that fits well asks more of each block.
         demand = np.clip(0.4 + 0.42 * gain[mask].sum() / max(seen[mask].sum(), 1e-9), 1.0, 1.6)

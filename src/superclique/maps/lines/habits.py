@@ -44,8 +44,8 @@ def traits(runs: Runs, across: Floats, noise: Noise, field: float, kind: Ints) -
     """(traits, n): the level of each run. `field` is a typical length, and `kind` the caller's own trait."""
     first, last = runs.gaps.T
     # An end is flush with the map's if it is no further from it than noise would put it.
-    gaps = (np.minimum(first, last), np.maximum(first, last))
-    gaps = (np.sign(gap) * np.maximum(np.abs(gap) - noise.ends, 0) / runs.span for gap in gaps)
+    ends = np.minimum(first, last), np.maximum(first, last)
+    gaps = (np.sign(gap) * np.maximum(np.abs(gap) - noise.ends, 0) / runs.span for gap in ends)
     sizes = (
         np.clip(2 * np.log2(size / field) + 7, 0, _LEVELS - 1).astype(int)
         for size in (runs.length, runs.span)

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ...arrays import Floats, Mask
+from ...arrays import Floats, Mask, totals
 from ...pose.fit import Stiffness, fit_warp
 from ...pose.holdout import choose_stiffness
 from ...pose.offsets import Offsets
@@ -71,7 +71,7 @@ class Fit:
     @property
     def evidence(self) -> float:
         """The log likelihood against chance. It compares fits, but is no verdict."""
-        ratios = np.bincount(self.overlay.runs.model, self.ratios)
+        ratios = totals(self.overlay.runs.model, self.ratios)
         count = true_count(ratios[ratios > 0])
         return float(np.log1p(count * ratios).sum() - count)
 

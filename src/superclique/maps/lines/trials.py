@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ...arrays import Floats, Ints, Mask
+from ...arrays import Floats, Ints, Mask, totals
 from ...pose.fit import Pose, Stiffness, fit_warp
 from ...pose.warp import Warp
 from ...segments.geometry import middles, steps
@@ -102,7 +102,7 @@ def _score(overlay: Overlay, correction: Warp, noise: Noise) -> tuple[Floats, In
     np.maximum.at(highest, runs.data, ratios)
     best = ratios == highest[runs.data]
     lines, line_of = np.unique(runs.model[best], return_inverse=True)
-    ratios = np.bincount(line_of, ratios[best])
+    ratios = totals(line_of, ratios[best])
     count, chance = true_count(ratios), overlay.chance.likeness(noise)
     costs = count * chance / chance.sum() if len(chance) else np.full(len(lines), count / max(len(lines), 1))
     charged = overlay.chance.runs.model if len(chance) else lines

@@ -1,0 +1,167 @@
+"""What a match has found, in the user's ids, coordinates and units."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import geopandas
+import numpy as np
+import pandas
+
+from ..arrays import Floats
+from ..engine.relax import Round
+from ..errors import NotRegisteredError
+from ..pose.holdout import HeldOut
+from ..pose.warp import Warp
+from ..segments.geometry import middles, thinned
+from .changes.features import feature_table
+from .changes.new import new_lines
+from .inputs import Inputs
+from .measures import Accuracy, Rival, Shift, accuracy_of, rival_of, shift_of
+from .placement import Placement
+from .registration import Verdict
+from .transform import Transform
+
+if TYPE_CHECKING:
+    import networkx
+
+    from ..io.rasters import Raster
+
+_PLACES = 2000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Outcome:
+    """The findings of `match`. Only a registered match claims pairs or changes, and has a transform.
+
+    Attributes:
+        pairs: A row for each pair of features: `data_id`, `map_id`, `probability`, a `group` number shared
+            by pairs that hang together, the matched `length` and mean `offset` in `accuracy.unit`, and
+            the matched part of each feature in shares of its length (`data_from` ... `map_to`).
+        settings: The options that the match ran with.
+        scenes: If several images were given, the result for each. `features` and `new` then pool them, and
+            all else is that of the first image that registered.
+    """
+
+    placement: Placement
+    pairs: pandas.DataFrame
+    pooled: tuple[Placement, ...]
+    settings: dict[str, Any]
+    scenes: tuple["Outcome", ...] = ()
+
+    @property
+    def verdict(self) -> Verdict:
+        """One of "registered", "ambiguous" and "failed"; `reason` says why."""
+        return self.placement.registration.verdict
+
+    @property
+    def reason(self) -> str:
+        return self.placement.registration.reason
+
+    @property
+    def evidence(self) -> float:
+        """By how many nats held-out lines favour the pose over chance, less the cost of the search."""
+        return self.placement.registration.evidence
+
+    @cached_property
+    def features(self) -> pandas.DataFrame:
+        """A row for each map feature, by its id: `status`, `p_missing`, the share `seen` and more."""
+        return feature_table(self.pooled)
+
+    @cached_property
+    def new(self) -> geopandas.GeoDataFrame:
+        """Lines that the map lacks, in the map's coordinates, each with a `probability`."""
+        return new_lines(self.pooled)
+
+    @cached_property
+    def rivals(self) -> list[Rival]:
+        """The other poses of an ambiguous match."""
+        return [
+            rival_of(pose, self.inputs.frame, self._places) for pose in self.placement.registration.rivals
+        ]
+
+    @cached_property
+    def shift(self) -> Shift:
+        """The movement that was found; for an ambiguous match, that of the first among its rivals."""
+        if self.warp is None or self.verdict == "failed":
+            return Shift(self.inputs.frame.unit)
+        return shift_of(self.warp, self.inputs.frame, self._places)
+
+    @cached_property
+    def accuracy(self) -> Accuracy:
+        frame = self.inputs.frame
+        pixel = frame.scale * self.warp.scale if self.raster and self.warp else np.nan
+        return accuracy_of(self.held_out, frame, pixel)
+
+    @property
+    def transform(self) -> Transform:
+        """The registration, to be saved or applied to other layers. Raises unless it is registered."""
+        if self.verdict != "registered" or self.warp is None:
+            raise NotRegisteredError(f"The match is {self.verdict}, so there is no transform: {self.reason}.")
+        return Transform(self.inputs.frame, self.warp)
+
+    def to_map(self, xy: Any) -> Floats:
+        """Points (n, 2) from the data's coordinates to the map's. Raises unless the match is registered."""
+        return self.transform.to_map(xy)
+
+    def to_data(self, xy: Any) -> Floats:
+        """The reverse of `to_map`."""
+        return self.transform.to_data(xy)
+
+    @cached_property
+    def lines(self) -> geopandas.GeoDataFrame:
+        """The data's lines in its own coordinates, indexed by `data_id`."""
+        return self.placement.lines()
+
+    @property
+    def reference(self) -> geopandas.GeoDataFrame:
+        """The map's features with their attributes, indexed by `map_id`."""
+        return self.inputs.map_layer.frame
+
+    @cached_property
+    def graphs(self) -> tuple["networkx.Graph", "networkx.Graph"]:
+        """The final graphs of the data's segments and of the stretches of the map; see `final_graphs`."""
+        from .graphs import final_graphs
+
+        return final_graphs(self.placement)
+
+    @property
+    def history(self) -> tuple[Round, ...]:
+        """By round: the objective, and the nodes of `graphs` that were deleted, reinstated and relabelled."""
+        return self.placement.history()
+
+    @property
+    def inputs(self) -> Inputs:
+        return self.placement.inputs
+
+    @property
+    def raster(self) -> "Raster | None":
+        return self.inputs.raster
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was guessed, converted or left out when the inputs were read."""
+        return self.inputs.notes
+
+    @property
+    def warp(self) -> Warp | None:
+        """The best guess, whatever the verdict, in work coordinates."""
+        return self.placement.registration.warp
+
+    @property
+    def held_out(self) -> HeldOut | None:
+        return self.placement.registration.held_out
+
+    @property
+    def segments(self) -> Floats:
+        """The data's segments in work coordinates."""
+        return self.placement.data_lines.segments
+
+    @property
+    def _places(self) -> Floats:
+        """Points of the data at which to describe the warp."""
+        if self.held_out is not None:
+            return self.held_out.position
+        if self.raster is not None:
+            return np.mgrid[0:1:9j, 0:1:9j].reshape(2, -1).T * self.raster.shape[::-1]
+        return middles(thinned(self.placement.data.segments, _PLACES))
