@@ -1,13 +1,16 @@
-from .errors import InputError as InputError
-from .errors import LimitError as LimitError
-from .errors import NotRegisteredError as NotRegisteredError
-from .errors import OutputError as OutputError
-from .errors import SupercliqueError as SupercliqueError
-
-__version__: str
 from .catalogue.catalogue import Catalogue as Catalogue
 from .catalogue.posterior import Classification as Classification
 from .engine.problem import Settings as Settings
+from .errors import ClusterError as ClusterError
+from .errors import CRSError as CRSError
+from .errors import EmptyInputError as EmptyInputError
+from .errors import InputError as InputError
+from .errors import LimitError as LimitError
+from .errors import NoOverlapError as NoOverlapError
+from .errors import NotRegisteredError as NotRegisteredError
+from .errors import OutputError as OutputError
+from .errors import SupercliqueError as SupercliqueError
+from .errors import UnreadableError as UnreadableError
 from .experiments.clutter import clutter_experiment as clutter_experiment
 from .experiments.grouping import grouping_experiment as grouping_experiment
 from .experiments.simulate import simulate_fields as simulate_fields
@@ -31,3 +34,5 @@ from .points.result import PointMatch as PointMatch
 from .radar.peaks import scattering_peaks as scattering_peaks
 from .report.batch import match_batch as match_batch
 from .report.results import write_results as write_results
+
+__version__: str
