@@ -193,8 +193,36 @@ def test_the_part_that_does_not_register_is_left_alone(scene):
 @pytest.mark.parametrize("side", ["data", "map"])
 def test_a_pile_of_coincident_lines_is_refused(scene, side):
     pile = np.tile(scene.map[:1], (200_000, 1, 1))
+    with pytest.raises(superclique.LimitError, match="lines coincide"):
+        superclique.match(*((pile, scene.map) if side == "data" else (scene.data, pile)))
+
+
+@pytest.mark.parametrize("side", ["data", "map"])
+def test_a_pile_of_nearly_coincident_lines_is_refused(scene, side):
+    pile = scene.map[:1] + np.random.default_rng(0).normal(0, 0.01, (200_000, 2, 2))
     with pytest.raises(superclique.LimitError, match=f"The {side} has more than"):
         superclique.match(*((pile, scene.map) if side == "data" else (scene.data, pile)))
+
+
+def test_each_copy_of_a_segment_is_paired(scene, result):
+    again = superclique.match(
+        np.concatenate([scene.data, scene.data[:, ::-1]]), np.tile(scene.map, (3, 1, 1))
+    )
+    pairs, copies = np.unique(pairs_of(again) % [len(scene.data), len(scene.map)], axis=0, return_counts=True)
+    assert pairs.tolist() == sorted(pairs_of(result).tolist())
+    assert set(copies) == {6}
+
+
+@pytest.mark.parametrize("mirror", [False, True])
+@pytest.mark.parametrize("count", [2, 3])
+def test_tie_points_start_a_match_of_either_handedness(count, mirror):
+    scene = simulate_lines(200, shift=9000, rotation=50, scale=2, mirror=mirror, clutter=0.5, seed=1)
+    corners = np.array([[0.2, 0.1], [0.9, 0.8], [0.1, 0.9]])[:count]
+    places = scene.map.min(axis=(0, 1)) + corners * np.ptp(scene.map, axis=(0, 1))
+    ties = np.column_stack(
+        [scene.distortion.to_data(places), places + np.array([[9, 0], [0, -9], [6, 6]])[:count]]
+    )
+    assert scene.f1(pairs_of(superclique.match(scene.data, scene.map, ties=ties))) > 0.97
 
 
 @pytest.mark.parametrize("side", ["data", "map"])

@@ -9,32 +9,14 @@ from scipy.sparse.csgraph import connected_components
 
 from ..arrays import Floats, Ints, Mask, ranges, totals
 from ..engine.assignment import run_starts
-from ..segments.geometry import canonical, lengths, typical_length
+from ..segments.geometry import lengths, typical_length
 from ..segments.linework import Linework
+from ..segments.ordered import Ordered
 from .lines.pairing import Pairing
 
 CLAIMED = 0.45  # the least probability of a pair: just under even odds, so that one of two twins is claimed
 # Two features are a pair if they share this much of the shorter one, or so many typical segments.
 _SHARE, _SEGMENTS = 0.3, 4.0
-
-
-@dataclass(frozen=True, eq=False)
-class Ordered:
-    """The segments of a `Linework` that have a length, in canonical order, with their `rows` in it."""
-
-    segments: Floats
-    rows: Ints
-    flipped: Mask
-
-    @classmethod
-    def of(cls, segments: Floats) -> "Ordered":
-        rows = np.flatnonzero(lengths(segments) > 0)
-        ordered, order, flipped = canonical(segments if len(rows) == len(segments) else segments[rows])
-        return cls(ordered, rows[order], flipped)
-
-    def shares(self, segment: Ints, shares: Floats) -> Floats:
-        """(k, 2) shares of ordered segments, as shares of the segments in their own direction."""
-        return np.where(self.flipped[segment, None], 1 - shares, shares)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,16 +44,20 @@ class Overlaps:
 
 def overlaps_of(pairing: Pairing, data: Ordered, model: Ordered) -> Overlaps:
     pieces, relaxed = pairing.runs.pieces, pairing.relaxed
-    segment, probability = pairing.runs.data[pieces.run], relaxed.probability[pieces.run]
+    piece, data_copy = data.copies(pairing.runs.data[pieces.run])
+    kept, model_copy = model.copies(pieces.model[piece])
+    piece, data_copy = piece[kept], data_copy[kept]
+    run, on_data, offset = pieces.run[piece], pieces.on_data[piece], pieces.offset[piece]
+    probability = relaxed.probability[run]
     return Overlaps(
-        data=data.rows[segment],
-        model=model.rows[pieces.model],
-        on_data=data.shares(segment, pieces.on_data),
-        on_model=model.shares(pieces.model, pieces.on_model),
-        length=(pieces.on_data[:, 1] - pieces.on_data[:, 0]) * pairing.runs.length[pieces.run],
-        offset=np.abs(pieces.offset[:, 0] + pieces.offset[:, 1]) / 2,
+        data=data.copy_rows[data_copy],
+        model=model.copy_rows[model_copy],
+        on_data=data.shares(data_copy, on_data),
+        on_model=model.shares(model_copy, pieces.on_model[piece]),
+        length=(on_data[:, 1] - on_data[:, 0]) * pairing.runs.length[run],
+        offset=np.abs(offset[:, 0] + offset[:, 1]) / 2,
         probability=probability,
-        claimed=(relaxed.chosen[segment] == pieces.run) & (probability >= CLAIMED),
+        claimed=(relaxed.chosen[pairing.runs.data[run]] == run) & (probability >= CLAIMED),
     )
 
 

@@ -13,10 +13,12 @@ from ..arrays import Ints
 from ..engine.relax import Round, Settings
 from ..io.tiles import Progress
 from ..segments.linework import Linework, plain_linework
+from ..segments.ordered import Ordered
 from .inputs import Inputs
-from .lines.pairing import Kinds, Pairing, pair_segments
+from .lines.habits import Kinds
+from .lines.pairing import Pairing, pair_segments
 from .lines.scene import scene_of
-from .pairs import Ordered, Overlaps, feature_pairs, overlaps_of
+from .pairs import Overlaps, feature_pairs, overlaps_of
 from .register import register_scene
 from .registration import Registration, Search
 

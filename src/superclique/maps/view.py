@@ -19,7 +19,7 @@ _RIM = 0.03  # around vector data, as a share of its extent
 
 def view_of(result: Outcome) -> MapView:
     """Everything in the data's plane, with y downward."""
-    given = _given_pose(result.inputs)
+    given = _given_pose(result.inputs, result.warp)
     warp = result.warp or given or Warp()
     flip = np.array([1.0, 1.0 if result.raster else -1.0])  # rows run downward already
 
@@ -48,11 +48,12 @@ def view_of(result: Outcome) -> MapView:
     )
 
 
-def _given_pose(inputs: Inputs) -> Warp | None:
+def _given_pose(inputs: Inputs, found: Warp | None) -> Warp | None:
     """How the data lay on the map before the match, if that was known at all."""
     if inputs.frame.shared:
         return Warp()
-    return None if inputs.ties is None else through_ties(inputs.ties)
+    poses = [] if inputs.ties is None else through_ties(inputs.ties)
+    return max(poses, key=lambda pose: found is not None and pose.mirrored == found.mirrored, default=None)
 
 
 def _on_the_ground(result: Outcome, warp: Warp) -> tuple[str, float, Floats | None]:

@@ -165,7 +165,7 @@ def _straightened(paths: Paths, tolerance: float) -> Linework:
     edges = edges[number[edges] != number[edges + 1]]
     edges = edges[np.argsort(paths.feature[paths.path[edges]], kind="stable")]
     segment, first = number_edges(number[edges], number[edges + 1])
-    _check_coincidence(segment)
+    check_coincidence(np.bincount(segment))
     ends = paths.xy.take(edges[:, None] + np.arange(2), axis=0)
     feature = paths.feature[paths.path[edges]]
     span = _spans(ends, feature)
@@ -185,8 +185,9 @@ def _spans(segments: Floats, feature: Ints) -> Floats:
     return np.clip(np.column_stack([end - share, end]), 0, 1)
 
 
-def _check_coincidence(segment: Ints) -> None:
-    if (most := np.bincount(segment, minlength=1).max()) > MAX_COINCIDENT:
+def check_coincidence(copies: Ints) -> None:
+    """Refuse lines of which too many lie on one segment, given that number for each segment."""
+    if (most := copies.max(initial=0)) > MAX_COINCIDENT:
         raise LimitError(
             f"{most:,} lines coincide; the limit is {MAX_COINCIDENT}. Remove the duplicate geometries."
         )

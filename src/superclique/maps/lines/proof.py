@@ -53,7 +53,9 @@ def best_proof(scene: Scene, search: Search) -> tuple[Proof | None, list[Trial]]
     proofs = [_less_luck(scene, Proof(trial, starts.cost), search) for trial in trials[:1]]
     if not any(proof.convinces for proof in proofs):
         # A pose that was given has seen nothing of the held-out half, and so costs nothing.
-        bases = [(starts.prior, 0.0)] if starts.prior else [(trial.warp, starts.cost) for trial in trials[:1]]
+        bases = [(prior, 0.0) for prior in starts.priors] or [
+            (trial.warp, starts.cost) for trial in trials[:1]
+        ]
         bent = [
             Proof(t, cost + _SHARED_LINES) for base, cost in bases for t in _bent_trials(scene, base, search)
         ]

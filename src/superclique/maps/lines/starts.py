@@ -21,6 +21,7 @@ _MOST_DECOYS = 8
 DECOY_COST = 2 * np.log(2 * _ECHO_RADIUS + 1)
 _LOOK_BEYOND = 1.5  # a true pose just past the limit must be seen, or its echoes within would pass
 _WORTH_A_TRIAL = 0.55  # of the best peak's height
+_IN_A_ROW = 0.05  # the spread of tie points across their line, over that along it
 _FEWEST_FOR_AFFINE = 150  # segments on each side
 
 
@@ -31,18 +32,19 @@ class Starts:
     warps: list[Warp]
     cost: float
     pose: Pose  # what a trial may correct
-    prior: Warp | None = None  # how the data was known to lie before any search, if it was
+    priors: tuple[Warp, ...] = ()  # how the data was known to lie before any search, if it was
 
 
 def starting_poses(scene: Scene, search: Search) -> Iterator[Starts]:
     """Batches of poses, from the likeliest search to the widest."""
     turned: Pose = "affine" if min(len(scene.data), len(scene.model)) >= _FEWEST_FOR_AFFINE else "similarity"
-    prior = Warp() if search.ties is None else through_ties(search.ties)
-    radius = _LOOK_BEYOND * search.reach / vote_cell(scene, search, prior)
+    priors = [Warp()] if search.ties is None else through_ties(search.ties)
+    radius = _LOOK_BEYOND * search.reach / vote_cell(scene, search, priors[0])
     if search.ties is not None or (radius <= _WIDEST_RADIUS and not search.any_pose):
         radius = int(np.clip(radius + 2, _LEAST_RADIUS, _WIDEST_RADIUS))
-        pose = "shift" if search.ties is None else turned
-        yield Starts(_voted(scene, prior, radius, search), 2 * np.log(2 * radius + 1), pose, prior)
+        warps = [warp for prior in priors for warp in _voted(scene, prior, radius, search)]
+        cost = np.log(len(priors) * (2 * radius + 1) ** 2)
+        yield Starts(warps, cost, "shift" if search.ties is None else turned, tuple(priors))
         return
     for found in search_poses(scene.data, scene.model, similarity=search.any_pose):
         yield Starts(found.warps, found.cost, turned if search.any_pose else "shift")
@@ -72,11 +74,14 @@ def _peaks(scene: Scene, base: Warp, radius: int, search: Search) -> tuple[Float
     return pooled_peaks(base(scene.under(base, ballot.cell * radius).sample().data), scene.grid, ballot)
 
 
-def through_ties(ties: Floats) -> Warp:
-    """The pose that (k, 2, 2) tie points give: a shift for one, a similarity for two, else an affine map.
+def through_ties(ties: Floats) -> list[Warp]:
+    """The poses that (k, 2, 2) tie points allow.
 
-    Points that are nearly in a row cannot fix an affine map, and count as two.
+    That is an affine map, unless the points are nearly in a row, as two are. Then it is a similarity of
+    either handedness.
     """
-    spread = np.linalg.svd(ties[:, 0] - ties[:, 0].mean(axis=0), compute_uv=False)
-    pose: Pose = "shift" if not spread[0] else "affine" if spread[-1] > spread[0] / 20 else "similarity"
-    return fit_warp(Offsets.of_points(ties[:, 0], ties[:, 1], np.ones(len(ties))), Warp(), Stiffness(pose))
+    offsets = Offsets.of_points(ties[:, 0], ties[:, 1], np.ones(len(ties)))
+    along, across = np.linalg.svd(ties[:, 0] - ties[:, 0].mean(axis=0), compute_uv=False)
+    if across > _IN_A_ROW * along:
+        return [fit_warp(offsets, Warp(), Stiffness("affine"))]
+    return [fit_warp(offsets, Warp(np.eye(2, 3) * [1, hand, 0]), Stiffness("similarity")) for hand in (1, -1)]
