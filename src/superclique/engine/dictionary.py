@@ -64,20 +64,23 @@ def _add_unordered_terms(
 ) -> float:
     """Elementary symmetric sums of the rows, exact for distinct labels. Returns the log of their unit."""
     slots, wider = min(degrees), max(degrees)
-    log_scale, rows, ratio = 0.0, 0, 0.0
+    log_scale, lowest, rows, ratio = 0.0, 0, 0, 0.0
     for t in range(count):
         ratio += hits.ratio[t]
         if t + 1 < count and hits.row[t + 1] == hits.row[t]:
             continue
         rows = min(rows + 1, slots)
         largest = 0.0
-        for h in range(rows - 1, -1, -1):
+        for h in range(rows - 1, lowest - 1, -1):
             terms[h + 1] += terms[h] * ratio * odds / (wider - h)
             largest = max(largest, terms[h + 1])
         if largest > _RESCALE:
             log_scale += np.log(largest)
-            for h in range(rows + 1):
+            for h in range(lowest, rows + 1):
                 terms[h] /= largest
+            # Terms that have vanished are not visited again, or a hub would cost the square of its degree.
+            while terms[lowest] < 1 / _RESCALE:
+                terms[lowest], lowest = 0.0, lowest + 1
         ratio = 0.0
     return log_scale
 

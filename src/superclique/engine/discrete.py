@@ -12,7 +12,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from ..arrays import Floats, Ints, Mask
+from ..arrays import Floats, Ints, Mask, totals
 from ..compute import kernel
 from .assignment import Candidates, assign
 from .labels import doubtful, matched_nodes, total_score
@@ -118,7 +118,7 @@ def _propose(problem: Problem, state: State, open_pairs: Mask) -> Moves:
     labels = len(node) + np.unique(candidates.model[changes[changes >= 0]], return_inverse=True)[1]
     links = coo_array((np.ones(len(rows)), (rows, labels)), shape=(3 * len(node),) * 2)
     chain = connected_components(links, directed=False)[1][: len(node)]
-    rank = np.argsort(np.argsort(np.bincount(chain, score[old] - score[new]), kind="stable"))
+    rank = np.argsort(np.argsort(totals(chain, score[old] - score[new]), kind="stable"))
     return Moves(node, new, rank[chain])
 
 
@@ -140,12 +140,12 @@ def _touched(problem: Problem, at: State, moves: Moves, before: State) -> Ints:
     """(2, k): each move, and a data node whose superclique in either graph of state `at` it changes."""
     candidates = at.candidates
     data = problem.data.supercliques(moves.node, at.kept_data)
-    arcs, row = data.around(moves.node)
+    row, arcs = data.around(moves.node)
 
     changes = np.concatenate([before.chosen[moves.node], moves.choice])
     labels, label_move = candidates.model[changes[changes >= 0]], np.tile(moves.move, 2)[changes >= 0]
     model = problem.model.supercliques(np.unique(labels), at.kept_model)
-    model_arcs, model_row = model.around(labels)
+    model_row, model_arcs = model.around(labels)
     owner, labelled = np.full(candidates.shape[1], -1), np.flatnonzero(at.chosen >= 0)
     owner[candidates.model[at.chosen[labelled]]] = labelled
 
@@ -173,9 +173,7 @@ def _gains(problem: Problem, state: State, moves: Moves, footprint: Ints) -> Flo
     unary = score[moves.choice] - score[state.chosen[moves.node]]
     nodes, after = np.flatnonzero(footprint >= 0), _applied(problem, state, moves)
     relational = _relational_terms(problem, after, nodes) - _relational_terms(problem, state, nodes)
-    return np.bincount(np.append(moves.move, footprint[nodes]), np.append(unary, relational), count).astype(
-        float
-    )
+    return totals(moves.move, unary, count) + totals(footprint[nodes], relational, count)
 
 
 def _moved(problem: Problem, state: State, moves: Moves, footprint: Ints) -> State:

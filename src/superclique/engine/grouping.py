@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
-from ..arrays import Floats, Ints, Mask
+from ..arrays import Floats, Ints, Mask, ranges
 from .assignment import run_starts
 from .delaunay import delaunay_rings
 from .kinds import ArcFeature
@@ -35,10 +35,8 @@ class Supercliques(NamedTuple):
         return np.repeat(np.arange(len(self.start) - 1), np.diff(self.start))
 
     def around(self, nodes: Ints) -> tuple[Ints, Ints]:
-        """The arcs of `nodes`, and for each arc its node's position in `nodes`."""
-        counts = self.start[nodes + 1] - self.start[nodes]
-        position = np.repeat(np.arange(len(nodes)), counts)
-        return np.arange(len(position)) + (self.start[nodes] - counts.cumsum() + counts)[position], position
+        """For each arc of `nodes`, its node's position in `nodes`, and its own number."""
+        return ranges(self.start[nodes], self.start[nodes + 1] - self.start[nodes])
 
 
 class Grouping(Protocol):
@@ -87,7 +85,7 @@ class EdgeGrouping:
     local: ClassVar[bool] = True
 
     def supercliques(self, nodes: Ints, kept: Mask) -> Supercliques:
-        arcs, position = self.arcs.around(nodes)
+        position, arcs = self.arcs.around(nodes)
         alive = kept[self.arcs.neighbour[arcs]]
         arcs = arcs[alive]
         return Supercliques.of(

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import Floats, Ints, Mask
+from ..arrays import Floats, Ints, Mask, totals
 from .assignment import run_starts
 from .grouping import Supercliques
 from .problem import Problem, State
@@ -59,7 +59,7 @@ def printed_rounds(problem: Problem, state: State) -> Iterator[State]:
 def matching_probabilities(data: Ints, score: Floats, outlier: float) -> Floats:
     """Eq. 5: each data node's likelihoods, scaled to sum to one less the outlier probability."""
     likelihood = np.exp(score - score.max(initial=0.0))
-    return (1 - outlier) * likelihood / np.maximum(np.bincount(data, likelihood)[data], 1e-300)
+    return (1 - outlier) * likelihood / np.maximum(totals(data, likelihood)[data], 1e-300)
 
 
 def _clique_priors(

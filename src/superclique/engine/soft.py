@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import Floats, Mask
+from ..arrays import Floats, Mask, totals
 from .assignment import Candidates, assign, marginals
 from .evidence import free_scores, located_scores
 from .labels import carried_over, matched_nodes, total_score
@@ -16,8 +16,8 @@ from .support import Pairs, Prior
 _DAMPING = 0.3
 # Over this many rounds each graph shrinks from all its nodes to those that probably have a partner.
 _SHEDDING_ROUNDS = 4
-# The beliefs have settled when a round moves less than this share of them.
-_SETTLED = 0.02
+# The beliefs have settled when a round moves less than this share of them. Positions leave few in doubt.
+_SETTLED, _SETTLED_IF_LOCATED = 0.005, 0.02
 # A node stays if it is nearly as likely to have a partner as the typical matched node, so that no node goes
 # while all are equally in doubt.
 _NEARLY_TYPICAL = 0.7
@@ -35,6 +35,7 @@ def first_state(problem: Problem, candidates: Candidates, motion: Motion | None)
 def soft_rounds(problem: Problem, state: State) -> Iterator[State]:
     """Regroup, move and relabel in turn until the beliefs settle."""
     method, done = problem.settings.method, 0
+    settled = _SETTLED_IF_LOCATED if problem.located else _SETTLED
     if method == "sequential":
         kept_data, kept_model = matched_nodes(state.candidates, state.chosen)
         state = replace(state, kept_data=kept_data, kept_model=kept_model)
@@ -47,7 +48,7 @@ def soft_rounds(problem: Problem, state: State) -> Iterator[State]:
         warming = not problem.located and state.prior.weight > weight
         yield state
         done += 1
-        if shed == 1 and not warming and change <= _SETTLED * state.probability.sum():
+        if shed == 1 and not warming and change <= settled * state.probability.sum():
             return
 
 
@@ -55,7 +56,7 @@ def _regroup(state: State, shed: float) -> State:
     """Delete and reinstate nodes of both graphs by their probability of having a partner."""
     candidates = state.candidates
     kept_data, kept_model = (
-        _likeliest(np.bincount(nodes, state.probability, size).astype(float), shed)
+        _likeliest(totals(nodes, state.probability, size), shed)
         for nodes, size in zip((candidates.data, candidates.model), candidates.shape, strict=True)
     )
     return replace(state, kept_data=kept_data, kept_model=kept_model)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...arrays import Floats, Ints, Mask
+from ...arrays import Floats, Ints, Mask, totals
 from .patches import Found
 from .placed import Placement, hold
 
@@ -32,4 +32,4 @@ def grow(placement: Placement, found: Found, neighbours: Ints, free: Mask) -> No
 def _shared(nodes: Ints, weight: Floats) -> Floats:
     """For each pair, the weight of all the pairs of its node."""
     group = np.searchsorted(np.sort(nodes), nodes)
-    return np.bincount(group, weight).astype(float)[group]
+    return totals(group, weight)[group]

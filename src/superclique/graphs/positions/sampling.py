@@ -22,7 +22,7 @@ _MOST_NODES, _MOST_PAIRS = 100, 50_000
 _STIFFNESS, _TRUST = Stiffness(noise=0.08, bend=0.5), 12.0
 # The attributes' last noise counts as this many pairs, so that a few lucky pairs cannot shrink it.
 _ATTRIBUTE_TRUST = 3.0
-# Nats in favour of each pair. Without them, the chains leave out a sixth of the true pairs of real outlines.
+# Nats in favour of each pair. Without them, the chains leave out many of the true pairs of real outlines.
 _LEANING = 0.7
 # Chains start from the best patches, and from the graphs laid over each other: upright, and turned.
 _PATCHES, _UPRIGHT, _TURNED = 8, 12, 11

@@ -12,7 +12,7 @@ from ..likeness import Likeness
 # Profiles change with every edge that is lost or gained, so they are compared with this many times the noise
 # that their nearest matches suggest.
 _LOOSENESS = 4.0
-# Counting triangles visits every path of two edges, some twenty million a second.
+# Counting triangles visits every path of two edges.
 MAX_WEDGES = 200_000_000
 
 
