@@ -97,6 +97,17 @@ def test_hard_scenes(size, damage, least):
     assert scene.f1(pairs_of(superclique.match(scene.data, scene.map))) >= least
 
 
+@pytest.mark.parametrize("height", [15, 140])
+def test_one_hill_in_a_wide_plain_is_followed(height):
+    scene = simulate_lines(25_000, clutter=0.5, seed=1)
+    hill = np.exp(-(((scene.data - scene.data.mean(axis=(0, 1))) / 1200) ** 2).sum(axis=-1))
+    data = scene.data + height * hill[..., None] * [1, 0]
+    error = superclique.match(data, scene.map).to_map(data[hill > 0.3]) - scene.distortion.to_map(
+        scene.data[hill > 0.3]
+    )
+    assert np.sqrt((error**2).sum(axis=1).mean()) < 2
+
+
 @pytest.mark.parametrize("mirror", [False, True])
 def test_any_pose(mirror):
     scene = simulate_lines(60, shift=40_000, rotation=130, scale=1.7, mirror=mirror, clutter=0.6, seed=2)

@@ -8,8 +8,9 @@ from scipy.fft import idctn
 
 from superclique.pose.field import shift_field
 from superclique.pose.fit import Stiffness, fit_cells, fit_warp, prior_spectrum
-from superclique.pose.holdout import choose_stiffness, held_out_error
+from superclique.pose.holdout import held_out_error
 from superclique.pose.offsets import Offsets, condense
+from superclique.pose.stiffness import choose_stiffness
 from superclique.pose.warp import Warp
 
 NOISE = 2.0

@@ -66,18 +66,18 @@ class Offsets:
         blocks = max(lines / _LINES_IN_A_BLOCK, np.clip(lines / _FEWEST_LINES, *_FEW_BLOCKS))
         side, finest = self.extent / np.sqrt(blocks), self.extent / np.sqrt(_MOST_EMPTY * blocks)
         # Lines in clusters occupy fewer squares than the box has, so the squares must shrink.
-        while (
-            side > finest and (filled := np.count_nonzero(np.bincount(self.squares(side)[0])) / blocks) < 0.8
-        ):
+        while side > finest and (filled := np.count_nonzero(np.bincount(self.squares(side))) / blocks) < 0.8:
             side = max(side * np.sqrt(filled), finest)
         return side
 
-    def squares(self, side: float) -> tuple[Ints, int]:
-        """Each row's square in a grid over the positions, numbered row by row, and the grid's width."""
-        low, high = self.bounds
-        width = int((high[0] - low[0]) / side) + 1
-        column, row = (((self.position[:, k] - low[k]) / side).astype(np.intp) for k in range(2))
-        return row * width + column, width
+    def columns(self, side: float) -> int:
+        """The width of a grid of squares over the positions."""
+        return int((self.bounds[1][0] - self.bounds[0][0]) / side) + 1
+
+    def squares(self, side: float) -> Ints:
+        """Each row's square in that grid, numbered row by row."""
+        column, row = (((self.position[:, k] - self.bounds[0][k]) / side).astype(np.intp) for k in range(2))
+        return row * self.columns(side) + column
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +105,7 @@ def _taken(column: np.ndarray, rows: Ints | Mask) -> np.ndarray:
 
 def condense(offsets: Offsets, start: Warp, side: float) -> Cells:
     """Sum the offsets over squares, within which the correction to `start` is taken as constant."""
-    square, _ = offsets.squares(side)
+    square = offsets.squares(side)
     occupied = np.bincount(square, offsets.weight) > 0
     count, cell = np.count_nonzero(occupied), (np.cumsum(occupied) - 1)[square]
     position, correction, precision = np.zeros((count, 2)), np.zeros((count, 2)), np.zeros((count, 2, 2))

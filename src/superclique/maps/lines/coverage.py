@@ -1,6 +1,8 @@
 """Where in the scene a fit is better than chance."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy import ndimage
@@ -15,49 +17,52 @@ from .settling import Fit
 _NATS_IN_A_BLOCK, _FEWEST_LINES = 22.0, 12  # where the fit holds
 _MOST_BLOCKS_ON_A_SIDE = 2000
 _ROUNDS = 3
-_LENIENCE = 0.85
+_HIGHEST_BAR = 1.6  # nats for each line that should be seen
+_LENIENCE = 0.85  # of that bar, for a whole region
+_TRIFLE = 0.05  # nats
+_TINY = 1e-300
 _PERSUASION = 6.0  # nats that a block's neighbours are worth if they all agree
 
 
 def coverage_of(scene: Scene, fit: Fit) -> Coverage:
     """The blocks whose own evidence, with the word of their neighbours, favours the fit."""
-    moved, at_model = fit.warp(scene.data), middles(scene.model)
-    ratios = totals(fit.overlay.runs.model, fit.ratios, len(at_model))
-    count, (low, high) = true_count(ratios[ratios > 0]), bounds(moved)
-    side = _block_side(
-        at_model, np.log1p(count * ratios) - count * ratios / (1 + count * ratios), scene.spacing
-    )
-    whole = _blocks_over(low, high, side)
+    moved, places = fit.warp(scene.data), middles(scene.model)
+    ratios = totals(fit.overlay.runs.model, fit.ratios, len(places))
+    count, box = true_count(ratios[ratios > 0]), bounds(moved)
+    odds = count * ratios
+    whole = _blocks_over(*box, _block_side(places, np.log1p(odds) - odds / (1 + odds), scene.spacing))
 
     # Chance meetings grow with the product of the two sides' lengths, and true ones with the lines of
     # the map that there is data enough to show.
+    inside = within(places, *box)
     data_length = whole.totals(middles(moved), lengths(moved))
-    inside = within(at_model, low, high)
-    model_length, model_count = (
-        whole.totals(at_model, each * inside) for each in (lengths(scene.model), 1.0)
-    )
+    model_length = whole.totals(places, lengths(scene.model) * inside)
     chance = data_length * model_length
-    shared = model_count * np.minimum(data_length / np.maximum(model_length, 1e-300), 1)
+    lines = whole.totals(places, 1.0 * inside) * np.minimum(data_length / np.maximum(model_length, _TINY), 1)
     if not (chance.any() and count):
         return whole
-    ratios *= (shared * chance.sum() / np.maximum(chance, 1e-300))[whole.blocks(at_model)]
+    local = ratios * (lines * chance.sum() / np.maximum(chance, _TINY))[whole.blocks(places)]
+    mask = _holding(partial(whole.totals, places), local, lines, count / lines.sum())
+    return replace(whole, mask=mask, share=float(lines[mask].sum() / lines.sum()))
 
-    # Each block is held to the rate of true lines in the parts that fit: at first, in the better half.
-    rate = count / shared.sum()
-    seen = whole.totals(at_model, rate * ratios / (1 + rate * ratios))
-    mask = seen > rate * shared
+
+def _holding(by_block: Callable[[Floats], Floats], ratios: Floats, lines: Floats, rate: float) -> Mask:
+    """The blocks that fit, given each map line's ratio and the `lines` of each block, seen at about `rate`.
+
+    A block is held to the rate in the parts that fit; at first those are the better half.
+    """
+    seen = by_block(rate * ratios / (1 + rate * ratios))
+    mask = seen > rate * lines
     for _ in range(_ROUNDS):
-        rate = seen[mask].sum() / shared[mask].sum() if shared[mask].any() else rate
-        seen, gain = (
-            whole.totals(at_model, x) for x in (rate * ratios / (1 + rate * ratios), np.log1p(rate * ratios))
-        )
-        # Lines that run along an error still fit, so a scene that fits well asks more of each block.
-        demand = np.clip(0.4 + 0.42 * gain[mask].sum() / max(seen[mask].sum(), 1e-9), 1.0, 1.6)
-        mask = _agreed(gain - demand * rate * shared, shared)
+        rate = seen[mask].sum() / lines[mask].sum() if lines[mask].any() else rate
+        seen, gain = by_block(rate * ratios / (1 + rate * ratios)), by_block(np.log1p(rate * ratios))
+        # Lines that run along an error still fit, so the bar lies between chance and the parts that fit.
+        typical = gain[mask].sum() / max(seen[mask].sum(), 1e-9)
+        bar = np.clip(0.42 * (1 + typical), 1, _HIGHEST_BAR) * rate * lines
+        mask = _agreed(gain - bar, lines)
     # Where the signal is faint, luck alone leaves blocks out. A region stays out only if it fails as a whole.
     region, _ = ndimage.label(~mask)
-    mask |= np.bincount(region.ravel(), (gain - _LENIENCE * demand * rate * shared).ravel())[region] > 0
-    return replace(whole, mask=mask, share=float(shared[mask].sum() / shared.sum()))
+    return mask | (totals(region.ravel(), (gain - _LENIENCE * bar).ravel())[region] > 0)
 
 
 def _blocks_over(low: Floats, high: Floats, side: float) -> Coverage:
@@ -83,7 +88,7 @@ def _agreed(evidence: Floats, weight: Floats) -> Mask:
 
 def _block_side(places: Floats, evidence: Floats, spacing: float) -> float:
     """The side of a block that holds enough evidence to be judged, in the parts that have any."""
-    places, evidence = places.compress(evidence > 0.05, 0), evidence[evidence > 0.05]
+    places, evidence = places.compress(evidence > _TRIFLE, 0), evidence[evidence > _TRIFLE]
     side = 2 * spacing
     while evidence.sum() > 2 * _NATS_IN_A_BLOCK and len(evidence) > 2 * _FEWEST_LINES:
         squares = np.floor((places - bounds(places)[0]) / side).astype(np.int64)

@@ -16,7 +16,7 @@ from .tolerance import first_noise, vote_cell, within_limit
 
 # Voting again on data that is partly in place reaches ground that was too steep the first time.
 _VOTES = (COARSE, False), (FINE, False), (FINE, True), (FINE, True)
-_WHOLE = 0.98  # share of a scene
+_NEGLIGIBLE, _FEW_BLOCKS = 0.02, 4  # a share of the scene and a number of blocks, that may be left out
 _WORTH_ANOTHER = 10.0  # nats
 _LUCK_OF_A_LINE = (
     0.4  # nats that votes can gain for each map line that they move, in ground that is all clutter
@@ -50,7 +50,7 @@ def best_fit(scene: Scene, start: Warp, search: Search) -> Examined:
     for level, revisit in _VOTES if search.stiffness is None or search.stiffness.amplitude else ():
         # On gentle ground only the parts that do not fit need a vote.
         settled = None if is_steep(scene, best.fit, search) else best.coverage
-        if settled and settled.share >= _WHOLE:
+        if settled and 1 - settled.share <= min(_NEGLIGIBLE, _FEW_BLOCKS / max(settled.mask.sum(), 1)):
             break
         base, gain = best.fit.warp if revisit or settled else Warp(best.fit.warp.matrix), 0.0
         if (bent := voted_warp(scene, base, ballot, level, settled)) and moved_share(bent):

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...arrays import Floats, Ints
 from ...segments.runs import Runs
-from .odds import Noise
+from .noise import Noise
 
 _LEVELS = 12
 _PRIOR_RUNS = 4.0  # a factor stays near 1 until a level has more runs than this

@@ -7,82 +7,19 @@ number of true runs, that is the ratio of true to accidental runs of its kind.
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import gamma
 
 import numpy as np
-from scipy.special import stdtrit
 
 from ...arrays import Floats, Ints, Mask
 from ...pose.offsets import Offsets
 from ...pose.warp import Warp
 from ...segments.geometry import points_along, steps
 from ...segments.runs import Runs, find_runs
+from .noise import Noise
 from .scene import Scene
 
-_TAILS = 6  # degrees of freedom of the offsets' Student distribution
-_GATE = 5.5  # in scales of that distribution
-_PRIOR_RUNS = 2.0  # the present noise counts as so many runs when it is estimated again
-_CHANCE_SEGMENTS = 6000
+_CHANCE_SEGMENTS = 6000  # that are slid, which measures chance to a few per cent
 _MOST_SLIDES = 48  # of one segment
-_STUDENT_PEAK = gamma((_TAILS + 1) / 2) / gamma(_TAILS / 2) / np.sqrt(_TAILS * np.pi)
-
-
-@dataclass(frozen=True)
-class Noise:
-    """The scales of a true run's mean offset across the line, and of the difference between its ends."""
-
-    offset: float
-    tilt: float
-
-    @classmethod
-    def of_ends(cls, deviation: float) -> "Noise":
-        """The noise of two independent ends."""
-        return cls(deviation / np.sqrt(2), deviation * np.sqrt(2))
-
-    def scaled(self, factor: float) -> "Noise":
-        return Noise(self.offset * factor, self.tilt * factor)
-
-    @property
-    def ends(self) -> float:
-        return float(np.hypot(self.offset, self.tilt / 2))
-
-    @property
-    def gate(self) -> float:
-        return _GATE * max(self.offset, self.tilt / 2)
-
-    def distance(self, across: Floats) -> Floats:
-        """The squared Mahalanobis distance of (n, 2) offsets at the two ends."""
-        first, last = across.T
-        return ((first + last) / (2 * self.offset)) ** 2 + ((last - first) / self.tilt) ** 2
-
-    def density(self, across: Floats) -> Floats:
-        return (1 + self.distance(across) / _TAILS) ** (-_TAILS / 2 - 1) / (
-            2 * np.pi * self.offset * self.tilt
-        )
-
-    def tilt_density(self, across: Floats) -> Floats:
-        """`density`, integrated over the mean offset."""
-        squared = ((across[:, 1] - across[:, 0]) / self.tilt) ** 2
-        return _STUDENT_PEAK / self.tilt * (1 + squared / _TAILS) ** (-(_TAILS + 1) / 2)
-
-    def drawn(self, across: Floats) -> Floats:
-        """`across`, with mean offsets spread evenly over those that true runs of such tilts have."""
-        tilt = across[:, 1] - across[:, 0]
-        quantile = stdtrit(_TAILS + 1, (np.arange(61) + 0.5) / 61)[np.arange(len(tilt)) * 37 % 61]
-        offset = self.offset * quantile * np.sqrt((_TAILS + (tilt / self.tilt) ** 2) / (_TAILS + 1))
-        return np.column_stack([offset - tilt / 2, offset + tilt / 2])
-
-    def trust(self, across: Floats) -> Floats:
-        """The weight that makes least squares fit a Student distribution."""
-        return (_TAILS + 2) / (_TAILS + self.distance(across))
-
-    def learned(self, across: Floats, probability: Floats, grain: float) -> "Noise":
-        """The noise of the runs that are true with `probability`; kept between a floor and the grain."""
-        weight, count = probability * self.trust(across), probability.sum() + _PRIOR_RUNS
-        first, last = across.T
-        offset = np.sqrt(((weight * (first + last) ** 2).sum() / 4 + _PRIOR_RUNS * self.offset**2) / count)
-        tilt = np.sqrt(((weight * (last - first) ** 2).sum() + _PRIOR_RUNS * self.tilt**2) / count)
-        return Noise(float(np.clip(offset, grain / 200, grain)), float(np.clip(tilt, grain / 100, 2 * grain)))
 
 
 def agreement(runs: Runs) -> Floats:
@@ -198,9 +135,9 @@ def shared_out(odds: Floats, rivals: Ints) -> Floats:
     return odds / (1 + np.bincount(rivals, odds)[rivals])
 
 
-def true_count(ratios: Floats, start: float | None = None, steps: int = 8) -> float:
+def true_count(ratios: Floats, rounds: int = 8) -> float:
     """The T that maximises sum(log(1 + T ratio)) - T, the log likelihood against chance."""
-    count = len(ratios) / 2 if start is None else start
-    for _ in range(steps):
+    count = len(ratios) / 2
+    for _ in range(rounds):
         count = float((count * ratios / (1 + count * ratios)).sum())
     return count

@@ -14,7 +14,8 @@ from ...segments.stretches import stretches_of
 from ..registration import Registration
 from .contest import Contest, Described, Lie
 from .habits import Kinds, traits
-from .odds import Noise, overlay_of
+from .noise import Noise
+from .odds import overlay_of
 from .scene import Scene
 from .settling import Fit
 

@@ -7,12 +7,13 @@ import numpy as np
 
 from ...arrays import Floats, Mask, totals
 from ...pose.fit import Stiffness, fit_warp
-from ...pose.holdout import choose_stiffness
 from ...pose.offsets import Offsets
+from ...pose.stiffness import choose_stiffness
 from ...pose.warp import Warp
 from ...segments.geometry import middles, thinned
 from ..registration import Search
-from .odds import Noise, Overlay, overlay_of, shared_out, true_count
+from .noise import Noise
+from .odds import Overlay, overlay_of, shared_out, true_count
 from .scene import Scene
 
 _MOST_ROUNDS = 16
@@ -52,7 +53,7 @@ class Fit:
 
     @cached_property
     def probability(self) -> Floats:
-        return shared_out(true_count(self.ratios, steps=4) * self.ratios, self.overlay.runs.data)
+        return shared_out(true_count(self.ratios, rounds=4) * self.ratios, self.overlay.runs.data)
 
     @cached_property
     def offsets(self) -> Offsets:

@@ -6,7 +6,7 @@ from ...arrays import Floats
 from ...pose.warp import Warp
 from ...segments.geometry import middles, thinned
 from ..registration import Search
-from .odds import Noise
+from .noise import Noise
 from .scene import Scene
 
 _CELLS_IN_REACH = 30

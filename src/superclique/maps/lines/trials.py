@@ -9,7 +9,8 @@ from ...arrays import Floats, Ints, Mask, totals
 from ...pose.fit import Pose, Stiffness, fit_warp
 from ...pose.warp import Warp
 from ...segments.geometry import middles, steps
-from .odds import Noise, Overlay, overlay_of, shared_out, true_count
+from .noise import Noise
+from .odds import Overlay, overlay_of, shared_out, true_count
 from .scene import Scene
 
 _ROUNDS = 3
@@ -81,7 +82,7 @@ def _fit(overlay: Overlay, noise: Noise, pose: Pose, grain: float) -> tuple[Warp
     correction, across = Warp(), overlay.runs.across
     for _ in range(_ROUNDS):
         ratios = overlay.ratios(across, noise)
-        probability = shared_out(true_count(ratios, steps=3) * ratios, overlay.runs.model)
+        probability = shared_out(true_count(ratios, rounds=3) * ratios, overlay.runs.model)
         if probability.sum() < 2:
             break
         correction = fit_warp(overlay.offsets(probability * noise.trust(across)), correction, Stiffness(pose))

@@ -7,8 +7,8 @@ import numpy as np
 
 from ...arrays import Floats
 from ...pose.fit import Stiffness, fit_warp
-from ...pose.holdout import choose_stiffness
 from ...pose.offsets import Offsets
+from ...pose.stiffness import choose_stiffness
 from ...pose.warp import Warp
 from ...radar.location import Sightings, agreement, sight
 from ...segments.geometry import lengths, middles, steps, thinned

@@ -1,0 +1,78 @@
+"""How far the ends of a true run lie from the map's line: a bivariate Student distribution."""
+
+from dataclasses import dataclass
+from math import gamma
+
+import numpy as np
+from scipy.special import stdtrit
+
+from ...arrays import Floats
+
+_TAILS = 6  # degrees of freedom
+_GATE = 5.5  # scales beyond which no run is looked for
+_PRIOR_RUNS = 2.0  # the present noise counts as so many runs when it is estimated again
+_FLOOR = 0.005  # of the grain: true runs may agree exactly
+_DRAWS, _STRIDE = 61, 37  # quantiles, and the step that deals them out evenly
+_STUDENT_PEAK = gamma((_TAILS + 1) / 2) / gamma(_TAILS / 2) / np.sqrt(_TAILS * np.pi)
+
+
+@dataclass(frozen=True)
+class Noise:
+    """The scales of a true run's mean offset across the line, and of the difference between its ends."""
+
+    offset: float
+    tilt: float
+
+    @classmethod
+    def of_ends(cls, deviation: float) -> "Noise":
+        """The noise of two independent ends."""
+        return cls(deviation / np.sqrt(2), deviation * np.sqrt(2))
+
+    def scaled(self, factor: float) -> "Noise":
+        return Noise(self.offset * factor, self.tilt * factor)
+
+    @property
+    def ends(self) -> float:
+        return float(np.hypot(self.offset, self.tilt / 2))
+
+    @property
+    def gate(self) -> float:
+        return _GATE * max(self.offset, self.tilt / 2)
+
+    def distance(self, across: Floats) -> Floats:
+        """The squared Mahalanobis distance of (n, 2) offsets at the two ends."""
+        first, last = across.T
+        return ((first + last) / (2 * self.offset)) ** 2 + ((last - first) / self.tilt) ** 2
+
+    def density(self, across: Floats) -> Floats:
+        return (1 + self.distance(across) / _TAILS) ** (-_TAILS / 2 - 1) / (
+            2 * np.pi * self.offset * self.tilt
+        )
+
+    def tilt_density(self, across: Floats) -> Floats:
+        """`density`, integrated over the mean offset."""
+        squared = ((across[:, 1] - across[:, 0]) / self.tilt) ** 2
+        return _STUDENT_PEAK / self.tilt * (1 + squared / _TAILS) ** (-(_TAILS + 1) / 2)
+
+    def drawn(self, across: Floats) -> Floats:
+        """`across`, with mean offsets spread evenly over those that true runs of such tilts have."""
+        tilt = across[:, 1] - across[:, 0]
+        quantile = stdtrit(_TAILS + 1, (np.arange(_DRAWS) + 0.5) / _DRAWS)[
+            np.arange(len(tilt)) * _STRIDE % _DRAWS
+        ]
+        offset = self.offset * quantile * np.sqrt((_TAILS + (tilt / self.tilt) ** 2) / (_TAILS + 1))
+        return np.column_stack([offset - tilt / 2, offset + tilt / 2])
+
+    def trust(self, across: Floats) -> Floats:
+        """The weight that makes least squares fit a Student distribution."""
+        return (_TAILS + 2) / (_TAILS + self.distance(across))
+
+    def learned(self, across: Floats, probability: Floats, grain: float) -> "Noise":
+        """The noise of the runs that are true with `probability`; kept between a floor and the grain."""
+        weight, count = probability * self.trust(across), probability.sum() + _PRIOR_RUNS
+        first, last = across.T
+        offset = np.sqrt(((weight * (first + last) ** 2).sum() / 4 + _PRIOR_RUNS * self.offset**2) / count)
+        tilt = np.sqrt(((weight * (last - first) ** 2).sum() + _PRIOR_RUNS * self.tilt**2) / count)
+        return Noise(
+            float(np.clip(offset, _FLOOR * grain, grain)), float(np.clip(tilt, 2 * _FLOOR * grain, 2 * grain))
+        )

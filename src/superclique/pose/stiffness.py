@@ -1,0 +1,115 @@
+"""How stiff a warp should be, chosen by how well it predicts held-out blocks."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from ..arrays import Floats, totals
+from .fit import Pose, Stiffness
+from .folds import FOLDS, Folds
+from .offsets import Offsets
+from .warp import Warp
+
+_POSES: tuple[Pose, ...] = ("shift", "similarity", "affine")
+_TURNED = 0.1  # a linear part this far from the identity is no mere shift
+_ENOUGH_HELD_CELLS = 500  # with so many, further folds would not change the choice
+_ENOUGH_CELLS = 4000  # to choose the bends of a scene of any size
+_OUTLIER_CHI_SQUARE = 8.0
+_WORTHWHILE = 0.2  # the least gain for which a suppler warp is taken: a chi-square of about two
+_WORTHWHILE_SHARE = 0.012  # of the loss: bends that explain less are far below the noise
+
+# The ladder of bends. Lengths are in blocks.
+_FIRST_LENGTH, _LEAST_LENGTH, _LENGTH_STEP = 3.4, 0.4, 1.5
+_AMPLITUDE_STEP = 2.5
+_UNEVEN = 6.0  # cells' worth of loss by which a rung may be worse through luck alone
+
+
+@dataclass(frozen=True, eq=False)
+class _Judge:
+    """The losses of held-out cells under each stiffness that is asked about."""
+
+    folds: Folds
+    known: dict[Stiffness, Floats] = field(default_factory=dict)
+
+    def losses(self, stiffness: Stiffness) -> Floats:
+        if stiffness not in self.known:
+            folds = self.folds
+            tried = range(min(FOLDS, -(-FOLDS * _ENOUGH_HELD_CELLS // len(folds))))
+            misfits = [folds.cells[folds.fold == k].misfit(folds.fitted(stiffness, without=k)) for k in tried]
+            self.known[stiffness] = _robust(np.concatenate(misfits))
+        return self.known[stiffness]
+
+    def loss(self, stiffness: Stiffness) -> float:
+        return float(self.losses(stiffness).sum())
+
+    def prefers(self, supple: Stiffness, stiff: Stiffness) -> bool:
+        gain = self.losses(stiff) - self.losses(supple)
+        # As in Schwarz's criterion, more data must clear a higher bar, in standard errors.
+        significant = np.sqrt(0.7 * np.log(len(gain) + 1))
+        worthwhile = max(_WORTHWHILE, _WORTHWHILE_SHARE * self.loss(stiff))
+        return bool(gain.sum() > significant * gain.std() * np.sqrt(len(gain)) + worthwhile)
+
+
+def choose_stiffness(offsets: Offsets, start: Warp, *, block: float | None = None) -> Stiffness:
+    """The prior that best predicts held-out blocks of side `block`; the stiffer one when in doubt."""
+    turned = bool(np.abs(start.linear - np.eye(2)).max() > _TURNED)
+    rigid = Stiffness(_POSES[turned])
+    if not (offsets.weight > 0).any():
+        return rigid
+    whole = _Judge(Folds.of(offsets, start, block or offsets.block_side()))
+    for pose in _POSES[1 + turned :]:
+        rigid = Stiffness(pose) if whole.prefers(Stiffness(pose), rigid) else rigid
+    if len(whole.folds) < 2 * _ENOUGH_CELLS:
+        bent = _best_bends(whole, rigid)
+        return bent if whole.prefers(bent, rigid) else rigid
+
+    # In a large scene the hardest ground decides, or one hill in a plain would count for nothing.
+    part = _Judge(_hardest_part(whole.folds, rigid))
+    bent = _best_bends(part, rigid)
+    bent = replace(bent, amplitude=max(bent.amplitude, _amplitude(whole.folds, rigid) / _AMPLITUDE_STEP))
+    return bent if part.prefers(bent, rigid) or whole.prefers(bent, rigid) else rigid
+
+
+def _best_bends(judge: _Judge, rigid: Stiffness) -> Stiffness:
+    """Shorten the bends for as long as that helps, then lengthen them, then try other amplitudes."""
+    folds = judge.folds
+    extent = float(np.max(folds.bounds[1] - folds.bounds[0])) or folds.side
+    first = Stiffness(rigid.pose, _amplitude(folds, rigid), min(extent, _FIRST_LENGTH * folds.side))
+    ladder = [first]
+    for step, patience in ((1 / _LENGTH_STEP, 1 + _UNEVEN / len(folds)), (_LENGTH_STEP, 1.0)):
+        rung = first
+        while judge.loss(rung) <= patience * min(map(judge.loss, ladder)) or len(ladder) < 3:
+            rung = replace(rung, length=rung.length * step)
+            if not _LEAST_LENGTH * folds.side <= rung.length <= extent:
+                break
+            ladder.append(rung)
+    best = min(ladder, key=judge.loss)
+    scaled = [replace(best, amplitude=best.amplitude * _AMPLITUDE_STEP**power) for power in (-1, 1)]
+    return min(best, *scaled, key=judge.loss)
+
+
+def _hardest_part(folds: Folds, rigid: Stiffness) -> Folds:
+    """Of the squares of `_ENOUGH_CELLS` or so, the one that the rigid fit suits least."""
+    count = round(np.sqrt(len(folds) / _ENOUGH_CELLS) + 0.25)
+    (low, high), cells = folds.bounds, folds.cells
+    column, row = ((cells.position - low) / (high - low + folds.side) * count).astype(int).T
+    square = row * count + column
+    size, misfit = np.bincount(square), totals(square, _robust(cells.misfit(folds.fitted(rigid))))
+    kept = square == np.argmax(misfit / np.maximum(size, size.max() / 2))
+    x, y = cells.position[kept].T
+    bounds = np.array([x.min(), y.min()]), np.array([x.max(), y.max()])
+    return Folds(cells[kept], folds.fold[kept], folds.side, Warp(folds.start.matrix), bounds)
+
+
+def _robust(misfit: Floats) -> Floats:
+    return np.log1p(misfit / _OUTLIER_CHI_SQUARE)
+
+
+def _amplitude(folds: Folds, rigid: Stiffness) -> float:
+    """The size of bends that would explain the misfit of a rigid pose, beyond the offsets' own noise.
+
+    Noise gives a cell a chi-square of 1 or 2, as its lines fix one direction or both.
+    """
+    misfit = folds.cells.misfit(folds.fitted(rigid))
+    excess = max(misfit.sum() - 1.5 * len(misfit), 0.2 * len(misfit))
+    return float(np.sqrt(excess / np.einsum("kii->", folds.cells.precision)))
