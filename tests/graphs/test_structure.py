@@ -92,6 +92,13 @@ def test_a_useless_attribute_does_not_spoil_a_good_one(disguised, f1, rng):
     assert f1(match_graphs(data, model, attributes="values"), truth) > 0.97
 
 
+@pytest.mark.parametrize(("length", "noise"), [(32, 0.5), (400, 0.01)])
+def test_long_attribute_vectors(points, f1, rng, length, noise):
+    values = rng.normal(size=(150, length))
+    data, model = points(value=values[:120] + rng.normal(0, noise, (120, length))), points(value=values)
+    assert f1(match_graphs(data, model, attributes="value"), {node: node for node in data}) > 0.98
+
+
 def test_the_yeast_network(real_data, disguised, f1):
     edges = np.load(real_data / "graphs" / "yeast.npz")
     data, truth = disguised(nx.Graph(edges["edges5"].tolist()))

@@ -80,13 +80,12 @@ class Likeness:
                 len(small),
                 _CHUNK,
                 self._whitened,
-                self._peak,
+                self._log_peak,
                 self.freedom,
                 small,
                 large,
                 score,
             )
-            score = np.log(score + _STRAY)
         for column, slip in enumerate(self.slips):
             code = self.small.codes[small, column]
             same = code == self.large.codes[large, column]
@@ -152,9 +151,11 @@ class Likeness:
             covariance = scatter * shrinking + _FLOOR**2 * diagonal
         return covariance
 
-    def _density(self, places: Floats, sample: Floats) -> Floats:
+    def _log_density(self, places: Floats, sample: Floats) -> Floats:
         density = np.empty(len(places))
-        in_chunks(_densities, len(places), _CHUNK // _DENSITY_SAMPLE, places, sample, self.freedom, density)
+        in_chunks(
+            _log_densities, len(places), _CHUNK // _DENSITY_SAMPLE, places, sample, self.freedom, density
+        )
         return density
 
     @cached_property
@@ -166,19 +167,24 @@ class Likeness:
         return _whitening(self.covariance)
 
     @cached_property
-    def _peak(self) -> Floats:
-        """Each small node's likelihood ratio with its exact equal: the kernel's peak over the density."""
+    def _log_peak(self) -> Floats:
+        """Each small node's score with its exact equal: the kernel's peak over the attributes' density."""
         count, size = self.large.numbers.shape
         sample = self.large.numbers[:: count // _DENSITY_SAMPLE + 1]
         # A little under Scott's bandwidth, as the kernel has long tails.
         whiten = _whitening(self.covariance + np.eye(size) * len(sample) ** (-2 / (size + 4)) / 2)
-        density = self._density(self.small.numbers @ whiten, sample @ whiten)
-        density *= np.prod(whiten.diagonal() / self._whiten.diagonal())
+        density = self._log_density(self.small.numbers @ whiten, sample @ whiten)
+        density += np.log(whiten.diagonal() / self._whiten.diagonal()).sum()
         # Attributes that lie on a curve, or in clumps, are denser than the blur can show.
         some = slice(None, None, len(density) // _DENSITY_SAMPLE + 1)
-        sharp = self._density(self._whitened[0][some].copy(), sample @ self._whiten)
-        density *= max(1.0, sharp.sum() / (density[some].sum() + 1e-300))
-        return 1 / np.maximum(density, np.maximum(self.repeats - 1, 1 / MOST_TELLING) / count)
+        sharp = self._log_density(self._whitened[0][some].copy(), sample @ self._whiten)
+        density += max(0.0, np.logaddexp.reduce(sharp) - np.logaddexp.reduce(density[some]))
+        # In many dimensions true pairs lie far below the peak, so the bound is for the furthest of them.
+        furthest = -(self.freedom + size) / 2 * np.log1p((size + 4 * np.sqrt(2 * size)) / self.freedom)
+        least = np.where(
+            self.repeats > 1, np.log(np.maximum(self.repeats - 1, 1)), furthest - np.log(MOST_TELLING)
+        )
+        return -np.maximum(density, least - np.log(count))
 
     @cached_property
     def _frequencies(self) -> list[Floats]:
@@ -211,12 +217,6 @@ def _repeats(small: Floats, large: Floats) -> Ints:
 
 
 @inlined
-def _bell(squared: float, freedom: int, dimensions: int) -> float:
-    """Student's t density over its peak."""
-    return np.sqrt(freedom / (freedom + squared)) ** (freedom + dimensions)
-
-
-@inlined
 def _squared(first: Floats, row: int, second: Floats, other: int) -> float:
     total = 0.0
     for column in range(first.shape[1]):
@@ -236,14 +236,24 @@ def _least_gaps(sample: Floats, large: Floats) -> Floats:
 
 
 @kernel
-def _densities(start: int, stop: int, places: Floats, sample: Floats, freedom: int, density: Floats) -> None:
-    """The kernel's mean over the sample, but for the nearest, which may be the partner."""
+def _log_densities(
+    start: int, stop: int, places: Floats, sample: Floats, freedom: int, density: Floats
+) -> None:
+    """The log of the kernel's mean over the sample, but for the nearest, which may be the partner."""
+    power, base = freedom + sample.shape[1], np.empty(len(sample))
     for row in range(start, stop):
-        total, nearest = 0.0, 0.0
+        nearest, least, second = 0, np.inf, 1e300
         for other in range(len(sample)):
-            value = _bell(_squared(places, row, sample, other), freedom, sample.shape[1])
-            total, nearest = total + value, max(nearest, value)
-        density[row] = (total - nearest) / len(sample)
+            base[other] = 1 + _squared(places, row, sample, other) / freedom
+            if base[other] < least:
+                nearest, least, second = other, base[other], min(least, second)
+            else:
+                second = min(second, base[other])
+        # Terms are relative to the largest, as in many dimensions all would underflow.
+        base[nearest], total = np.inf, 1e-300
+        for value in base:
+            total += np.sqrt(second / value) ** power
+        density[row] = np.log(total / len(sample)) - power / 2 * np.log(second)
 
 
 @kernel
@@ -251,12 +261,13 @@ def _numeric_scores(
     start: int,
     stop: int,
     whitened: tuple[Floats, Floats],
-    peak: Floats,
+    log_peak: Floats,
     freedom: int,
     small: Ints,
     large: Ints,
     score: Floats,
 ) -> None:
+    power, stray = (freedom + whitened[0].shape[1]) / 2, np.log(_STRAY)
     for pair in range(start, stop):
         squared = _squared(whitened[0], small[pair], whitened[1], large[pair])
-        score[pair] = peak[small[pair]] * _bell(squared, freedom, whitened[0].shape[1])
+        score[pair] = max(log_peak[small[pair]] - power * np.log(1 + squared / freedom), stray)
