@@ -7,6 +7,7 @@ from PIL import Image
 from superclique import Catalogue, InputError
 from superclique.catalogue.correlation import Templates, reach
 from superclique.cli import main
+from superclique.io.chips import Chip
 
 TARGETS = list(range(12))
 
@@ -119,3 +120,7 @@ def test_mstar(real_data):
     in_known, in_new = ((chips["azimuth_deg"] > 20) & (chips["azimuth_deg"] < 45) for chips in (known, new))
     catalogue = Catalogue.from_chips(known["magnitude"][in_known], known["label"][in_known])
     assert (catalogue.classify(new["magnitude"][in_new]).labels == new["label"][in_new]).mean() > 0.98
+
+
+def test_what_read_chip_returns_is_a_query(catalogue, draw_chip):
+    assert catalogue.classify([Chip(np.abs(draw_chip(3, 0)), "unknown")]).labels.tolist() == [3]

@@ -140,3 +140,9 @@ def test_a_bad_catalogue_names_its_cause(change, cause):
 def test_a_bad_question_names_its_cause(change, cause):
     with pytest.raises(InputError, match=cause):
         Catalogue(SETS[:2], ["a", "b"], noise=1).classify(**{"queries": SETS[:1]} | change)
+
+
+@pytest.mark.parametrize("labels", [{"a", "b", "c"}, [2**70, 1, 2], [2**63 + 1, 2**63 + 2, -1]])
+def test_labels_that_would_be_shuffled_or_merged_are_refused(labels):
+    with pytest.raises(InputError, match="labels"):
+        Catalogue(SETS[:3], labels, noise=1)

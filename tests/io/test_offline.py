@@ -1,13 +1,16 @@
 """Files that name a server, here one of our own on the loopback address, are read without asking it."""
 
 import json
+import os
 import subprocess
 import sys
 from contextlib import suppress
 
 import pytest
+from click.testing import CliRunner
 from sample_files import hedges, lines_frame
 
+from superclique.cli import main
 from superclique.errors import SupercliqueError, UnreadableError
 from superclique.io.rasters import open_raster
 from superclique.io.vectors import read_layer
@@ -62,3 +65,15 @@ def test_vectors(tmp_path, address):
     for source in (tmp_path / "map.geojson", tmp_path / "map.vrt", f"{address}/map.geojson"):
         with suppress(SupercliqueError):
             read_layer(source)
+
+
+def test_the_command_asks_no_host_that_is_exempt_from_proxies(tmp_path, address, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    (source := tmp_path / "map.vrt").write_text(
+        f'<OGRVRTDataSource><OGRVRTLayer name="a"><SrcDataSource>{address}/a.geojson</SrcDataSource>'
+        "</OGRVRTLayer></OGRVRTDataSource>"
+    )
+    run = CliRunner().invoke(main, ["match", str(source), str(source), "-o", str(tmp_path / "out")])
+    assert run.exit_code == 1
+    assert "Error: " in run.output
+    assert os.environ["no_proxy"] == "127.0.0.1"

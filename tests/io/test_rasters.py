@@ -222,3 +222,15 @@ def test_real_rasters(real_data, name, scale, valid):
     path = real_data / "geotiff" / name
     assert open_raster(path).scale == scale
     assert np.isfinite(power_of(path)).mean() == pytest.approx(valid, abs=0.02)
+
+
+def test_rough_amplitude_is_known_by_its_name_or_else_the_doubt_is_told(tmp_path):
+    rough = np.sqrt(POWER * np.random.default_rng(0).lognormal(0, 0.7, POWER.shape)).astype("float32")
+    assert open_raster(write_raster(tmp_path / "S1_VV_amp.tif", rough)).scale == "amplitude"
+    assert "may be amplitude" in open_raster(write_raster(tmp_path / "camp.tif", rough)).notes[0]
+
+
+@pytest.mark.parametrize("options", [{"scale": 3}, {"mask": np.zeros((3, 3))}, {"path": POWER}])
+def test_options_of_the_wrong_type_are_named(tmp_path, options):
+    with pytest.raises(InputError, match="must be"):
+        open_raster(**{"path": write_raster(tmp_path / "a.tif", POWER)} | options)

@@ -101,3 +101,14 @@ def test_a_file_is_no_folder_and_a_folder_no_file(tmp_path):
         write(tmp_path / "file", "new")
     with pytest.raises(OutputError, match="is a folder"), whole_file(tmp_path, overwrite=True):
         pass
+
+
+def test_a_tilde_is_the_home_folder_and_a_name_too_long_is_an_output_error(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    with whole_file("~/a.txt") as staged:
+        staged.write_text("text")
+    assert (tmp_path / "a.txt").read_text() == "text"
+    with pytest.raises(OutputError, match="is an input"):
+        whole_file(tmp_path / "a.txt", overwrite=True, inputs=["~/a.txt"]).__enter__()
+    with pytest.raises(OutputError, match="too long"):
+        whole_file(tmp_path / ("x" * 300)).__enter__()

@@ -2,6 +2,7 @@ import zipfile
 
 import geopandas
 import numpy as np
+import pandas
 import pytest
 import shapely
 from sample_files import UTM, hedges, lines_frame
@@ -88,6 +89,8 @@ def test_a_crs_override_leaves_the_callers_frame_alone():
         (FRAME, {"id_field": "code"}, InputError, "fields are: name, kind"),
         (FRAME, {"where": "kind = 'hedge'"}, InputError, "apply to files"),
         (FRAME, {"crs": "UTM please"}, InputError, "not a known CRS"),
+        (FRAME, {"id_field": 3}, InputError, "must be text"),
+        (FRAME, {"encoding": "rot13"}, InputError, "not a known text encoding"),
     ],
 )
 def test_bad_input_names_its_fault(source, selection, error, message):
@@ -110,3 +113,42 @@ def test_too_many_features_are_refused(tmp_path, monkeypatch):
     for source in (tmp_path / "map.gpkg", FRAME, SEGMENTS):
         with pytest.raises(LimitError, match="3 features"):
             read_layer(source)
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t"])
+@pytest.mark.parametrize(("encoding", "given"), [("utf-8-sig", None), ("utf-16", None), ("cp1252", "cp1252")])
+def test_a_table_as_a_spreadsheet_saves_it(tmp_path, separator, encoding, given):
+    table = FRAME.assign(ref=["007", "08", "9"]).to_wkt(rounding_precision=-1).rename(columns=str.upper)
+    text = f"Hedge geometry of 2024\n\n{table.to_csv(sep=separator, index=False)}{separator * 3}\n"
+    (path := tmp_path / "map.csv").write_text(text, encoding)
+    path.with_suffix(".prj").write_text(FRAME.crs.to_wkt("WKT1_ESRI"))
+    layer = read_layer(path, Selection(id_field="ref", where="kind = 'hedge'", encoding=given))
+    assert layer.frame["NAME"].to_dict() == {"007": "haie", "9": "clôture"}
+    assert layer.frame.crs == UTM
+    np.testing.assert_allclose(layer.frame.get_coordinates(), SEGMENTS[[0, 2]].reshape(-1, 2), rtol=1e-14)
+
+
+@pytest.mark.filterwarnings("error")
+def test_attributes_keep_their_types_and_values(tmp_path):
+    columns = {
+        "big": pandas.array([2**62 + 1, None, 3], "Int64"),
+        "count": pandas.array([None, 7, 8], "Int32"),
+        "flag": pandas.array([True, False, None], "boolean"),
+    }
+    noon = pandas.Timestamp("2020-06-01T12:00+02:00")
+    write_layer(FRAME.assign(**columns, seen=noon), tmp_path / "map.gpkg")
+    found = read_layer(tmp_path / "map.gpkg").frame.reset_index(drop=True)
+    pandas.testing.assert_frame_equal(found[list(columns)], pandas.DataFrame(columns), check_exact=True)
+    assert (found["seen"] == noon).all()
+
+
+@pytest.mark.parametrize("name", ["new!map.gpkg", "map.gpkg;2.gpkg"])
+def test_a_path_that_would_be_cut_short_never_reaches_another_file(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    write_layer(FRAME, tmp_path / "map.gpkg")
+    (tmp_path / name).touch()
+    with pytest.raises(InputError, match="Rename it"):
+        read_layer(name)
+    with pytest.raises(InputError, match="Rename it"):
+        write_layer(FRAME[:1], tmp_path / name)
+    assert len(read_layer("map.gpkg")) == 3

@@ -166,3 +166,9 @@ def test_real_maps(real_data, name, count, thin):
     assert len(np.unique(lines.owner_feature)) == pytest.approx(count, rel=0.005)
     centred = np.unique(lines.owner_feature[lines.width[lines.owner_segment] > 0])
     assert len(centred) / count == pytest.approx(thin, abs=0.06)
+
+
+def test_features_without_a_readable_geometry_are_counted(tmp_path):
+    (path := tmp_path / "map.csv").write_text("name;wkt\na;LINESTRING (0 0, 9 9)\nb;LINESTRING (0 0, 9\n")
+    inputs = open_inputs(np.array([[(0, 0), (9, 9)]]), path)
+    assert inputs.notes == ("The geometry of 1 of the 2 features of map.csv is empty or unreadable.",)

@@ -13,7 +13,7 @@ from sample_files import GRID, UTM, control_points, hedges, lines_frame, through
 
 from superclique import Transform, apply_transform
 from superclique.cli import main
-from superclique.errors import CRSError, InputError, OutputError, UnreadableError
+from superclique.errors import CRSError, InputError, LimitError, OutputError, UnreadableError
 from superclique.io.options import ReadOptions
 from superclique.io.rasters import open_raster
 from superclique.io.ties import read_ties
@@ -178,3 +178,18 @@ def test_what_cannot_be_carried_leaves_no_output(saved, tmp_path):
     with pytest.raises(OutputError, match="is an input"):
         apply_transform(saved, plain, plain, overwrite=True)
     assert sorted(tmp_path.iterdir()) == before
+
+
+def test_a_geoseries_is_carried_as_a_frame_is_and_bad_arguments_are_named(tmp_path):
+    _, transform = registered(tmp_path, "utm")
+    frame = lines_frame(hedges(3), index=[7, 7, 5])
+    moved = transform.carry(frame.geometry)
+    assert moved.crs == "EPSG:3035"
+    assert moved.index.tolist() == [7, 7, 5]
+    np.testing.assert_allclose(moved.get_coordinates(), transform.to_map(hedges(3)).reshape(-1, 2))
+    np.testing.assert_array_equal(moved.get_coordinates(), transform.carry(frame).get_coordinates())
+    with pytest.raises(LimitError, match="vertices"):
+        transform.carry(frame, densify=1e-9)
+    for call in (transform.carry, transform.to_map, lambda text: transform.carry(frame, densify=text)):
+        with pytest.raises(InputError):
+            call("text")

@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -230,3 +231,11 @@ def test_no_heavy_library_is_loaded():
 superclique.match_points([[0, 0]], [[1, 1]], noise=1)
 print({"rasterio", "geopandas", "shapely", "matplotlib", "skimage"} & set(sys.modules))"""
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_nullable_tables_are_points_and_masked_values_are_not():
+    measured, model, _ = scene(0)
+    found = match_points(pandas.DataFrame(measured).convert_dtypes(), model, noise=0.7)
+    np.testing.assert_array_equal(found.pairs, match_points(measured, model, noise=0.7).pairs)
+    with pytest.raises(InputError, match="none missing"):
+        match_points(np.ma.masked_greater(measured, measured.mean()), model, noise=0.7)

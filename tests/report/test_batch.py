@@ -8,7 +8,7 @@ from sample_files import speckle, write_raster
 
 from superclique import match_batch, simulate_radar
 from superclique.cli import main
-from superclique.errors import EmptyInputError, OutputError, UnreadableError
+from superclique.errors import EmptyInputError, InputError, OutputError, UnreadableError
 
 
 @pytest.fixture
@@ -55,4 +55,14 @@ def test_a_batch_that_cannot_begin_writes_nothing(folder):
         match_batch(folder / "scenes", folder / "none.gpkg", folder / "out")
     with pytest.raises(EmptyInputError, match="no scenes"):
         match_batch(folder / "scenes", folder / "map.gpkg", folder / "out", pattern="*.jp2")
+    with pytest.raises(InputError, match="must count from"):
+        match_batch(folder / "scenes", folder / "map.gpkg", folder / "out", pattern=f"{folder}/*.tif")
+    with pytest.raises(InputError, match="Did you mean id_field"):
+        match_batch(folder / "scenes", folder / "map.gpkg", folder / "out", idfield="ref")
     assert not (folder / "out").exists()
+
+
+def test_a_batch_that_a_wrong_option_failed_can_be_run_again_without_it(folder):
+    paths = folder / "scenes", folder / "map.gpkg", folder / "out"
+    assert set(match_batch(*paths, id_field="absent")["verdict"]) == {"error"}
+    assert match_batch(*paths)["verdict"].tolist() == ["error", "error", "registered"]

@@ -1,7 +1,7 @@
 """`Catalogue`: which of many labelled point sets or image chips is this one?"""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit, logit
 
 from ..errors import EmptyInputError, InputError
-from ..io.staging import PathLike
+from ..io.paths import PathLike
 from ..io.tiles import Progress
 from ..points.checks import as_numbers, as_whole_number
 from ..points.model import DETECTION
@@ -56,7 +56,8 @@ class Catalogue:
         poses: ArrayLike | None = None,
     ) -> None:
         options = {"noise": noise, "max_shift": max_shift, "shift_prior": shift_prior}
-        self._set_up(gather_sets(list(point_sets), detection, false_alarm_density, options), labels, poses)
+        sets = gather_sets(_as_list(point_sets, "point_sets"), detection, false_alarm_density, options)
+        self._set_up(sets, labels, poses)
 
     @classmethod
     def from_chips(
@@ -193,6 +194,8 @@ class Catalogue:
 
 
 def _as_list(items: Iterable[Any], name: str) -> list[Any]:
+    if isinstance(items, Set | Mapping):
+        raise InputError(f"{name} must be a list, in order, not a {type(items).__name__}")
     if isinstance(items, str | os.PathLike) or not isinstance(items, Iterable):
         raise InputError(f"{name} must be a list, even of one; `find_chips` lists the chips in a folder")
     return list(items)
@@ -212,4 +215,8 @@ def _label_array(values: ArrayLike, count: int, name: str) -> NDArray[Any]:
     array = np.array(items)
     if name == "labels" and (array != array).any():
         raise InputError(f"label {np.argmax(array != array)} is NaN")
+    if array.dtype == object or any(
+        isinstance(a, int) and a != b for a, b in zip(items, array.tolist(), strict=True)
+    ):
+        raise InputError(f"{name} has numbers too large to be kept exactly: give them as text")
     return array

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from ..errors import UnreadableError
 from ..io.archives import read_archive
-from ..io.staging import PathLike, whole_file
+from ..io.paths import PathLike
+from ..io.staging import whole_file
 
 FORMAT = "superclique catalogue"
 VERSION = 1

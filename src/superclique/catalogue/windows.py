@@ -10,9 +10,10 @@ from scipy import ndimage
 
 from ..arrays import Floats, Ints
 from ..errors import EmptyInputError, InputError
-from ..io.chips import check_chip_shape, read_chip
+from ..io.chips import Chip, check_chip_shape, read_chip
+from ..io.paths import PathLike
 
-ChipLike = ArrayLike | str | os.PathLike[str]
+ChipLike = ArrayLike | Chip | PathLike
 
 # Correlation over all shifts costs the fourth power of the side; larger targets should be downsampled.
 SMALLEST_WINDOW, LARGEST_WINDOW = 8, 256
@@ -37,10 +38,11 @@ class Window:
 
 
 def as_magnitude(chip: ChipLike, number: int) -> Floats:
-    """A chip's checked magnitudes, scaled to a maximum of 1, from a path or a real or complex array."""
-    is_path = isinstance(chip, str | os.PathLike)
-    name = str(chip) if is_path else f"chip {number}"
-    pixels = read_chip(chip).magnitude if is_path else np.asarray(chip)  # type: ignore[arg-type]
+    """Checked magnitudes, scaled to a maximum of 1, from a path, a `Chip`, or a real or complex array."""
+    name = f"chip {number}"
+    if isinstance(chip, str | os.PathLike):
+        name, chip = str(chip), read_chip(chip)
+    pixels = chip.magnitude if isinstance(chip, Chip) else np.asarray(chip)
     if pixels.ndim != 2 or pixels.dtype.kind not in "buifc" or min(pixels.shape) < SMALLEST_WINDOW:
         raise InputError(
             f"{name} must be a path, or rows and columns of numbers, at least {SMALLEST_WINDOW} of each; "

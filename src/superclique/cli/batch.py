@@ -21,10 +21,6 @@ from .shell import NOT_REGISTERED, Command
 @click.argument("reference", metavar="MAP")
 @options.output("DIR", "The folder for scenes.csv and each scene's results.")
 @click.option("--pattern", metavar="GLOB", help="Which files are scenes.  [default: the folder's images]")
-@options.resample
-@options.scheduler
-@options.overwrite
-@options.quiet
 @options.matching
 @click.pass_context
 def batch(ctx: click.Context, output: Path, quiet: bool, scheduler: str | None, **chosen: Any) -> None:

@@ -27,10 +27,6 @@ if TYPE_CHECKING:
 @click.argument("data", nargs=-1, required=True)
 @click.argument("reference", metavar="MAP")
 @options.output("DIR", "The folder for the results.")
-@options.resample
-@options.scheduler
-@options.overwrite
-@options.quiet
 @options.matching
 @click.pass_context
 def match(

@@ -108,6 +108,10 @@ def _selection(side: str, prefix: str) -> Decorator:
 
 _shapes = partial(click.option, cls=Option, heading="Reading the map")
 matching = together(
+    resample,
+    scheduler,
+    overwrite,
+    quiet,
     search,
     image,
     _selection("map", ""),
@@ -121,4 +125,4 @@ matching = together(
     ),
     _selection("data", "data-"),
 )
-"""The options that go to `superclique.match`."""
+"""The options that the commands `match` and `batch` share."""

@@ -4,21 +4,21 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import UnreadableError
-from .staging import PathLike
+from .paths import PathLike, as_path
 
 
 @contextmanager
 def read_archive(path: PathLike, kind: str) -> Iterator[dict[str, NDArray[Any]]]:
     """Yield the arrays; never unpickle. If the block finds them missing or unfit, the file is no `kind`."""
+    path = as_path(path, kind.capitalize())
     try:
-        with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
             arrays = dict(archive)
         yield arrays
     except UnreadableError:

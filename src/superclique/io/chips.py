@@ -10,13 +10,14 @@ from PIL import Image
 
 from ..arrays import Floats
 from ..errors import EmptyInputError, LimitError, UnreadableError
+from .paths import PathLike, as_path
 
 # A chip shows one target. Anything larger is a scene, from which chips should be cut first.
 MAX_CHIP_SIDE = 2048
 
 _PHOENIX_START = b"[PhoenixHeaderVer"
 _PHOENIX_END = b"[EndofPhoenixHeader]"
-_LONGEST_HEADER = 2**16
+_LONGEST_HEADER = 2**16  # bytes; real ones have about 2,000
 _IMAGE_SUFFIXES = {".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".tif", ".tiff", ".webp"}
 
 
@@ -34,24 +35,26 @@ class Chip:
     depression: float = np.nan
 
 
-def read_chip(path: str | os.PathLike[str]) -> Chip:
+def read_chip(path: PathLike) -> Chip:
     """Read a Phoenix file or an image. Colour becomes grey."""
-    path = Path(path)
+    path = as_path(path, "A chip")
     try:
         return _read_phoenix(path) if _is_phoenix(path) else _read_image(path)
     except Image.DecompressionBombError as error:
         raise LimitError(f"{path} is larger than a chip's limit of {MAX_CHIP_SIDE} pixels a side") from error
     except Image.UnidentifiedImageError as error:
-        raise UnreadableError(f"{path} is neither a Phoenix file nor an image") from error
+        raise UnreadableError(
+            f"{path} is neither a Phoenix file nor an image of grey or colour pixels"
+        ) from error
     except UnreadableError:
         raise
     except OSError as error:
         raise UnreadableError(f"cannot read {path}: {error.strerror or error}") from error
 
 
-def find_chips(folder: str | os.PathLike[str]) -> list[Path]:
+def find_chips(folder: PathLike) -> list[Path]:
     """The Phoenix files and images in a folder and below it, sorted. Hidden files are passed over."""
-    folder = Path(folder)
+    folder = as_path(folder, "The folder of chips")
     if not folder.is_dir():
         raise UnreadableError(f"{folder} is not a folder")
     visible = (

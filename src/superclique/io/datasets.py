@@ -16,6 +16,7 @@ from ..errors import CRSError, InputError, UnreadableError
 from .crs import parse_crs, reproject
 from .georeferencing import Georeferencing
 from .offline import OFFLINE
+from .paths import PathLike, as_path
 
 GEOREFERENCING = ("affine", "gcps", "none")
 MAX_PIXELS = 4_000_000_000
@@ -26,15 +27,15 @@ _SETTINGS = OFFLINE | {
 }
 # An affine matrix that is this close to the control points, in pixels, says the same as they do.
 _AGREEMENT = 1.0
-_RPC_GRID = 15
+_RPC_GRID = 15  # control points along each side, to stand in for rational polynomials
 
 # An image without georeferencing is an ordinary input. `catch_warnings` would not be safe in threads.
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 
 
-def locate(path: str | os.PathLike[str]) -> str:
+def locate(path: PathLike) -> str:
     """A file's absolute path, which other processes can open too. GDAL's own kinds of name stay as given."""
-    file = Path(path).expanduser()
+    file = as_path(path, "An image")
     return str(file.absolute()) if file.exists() else os.fspath(path)
 
 
@@ -46,6 +47,8 @@ def open_dataset(path: str, **settings: str) -> Iterator[rasterio.DatasetReader]
         with rasterio.Env(**_SETTINGS, **settings), rasterio.open(path) as dataset:
             opened = True
             yield dataset
+    except UnicodeEncodeError as error:
+        raise UnreadableError(f"GDAL cannot open {path!r}, whose name is not UTF-8. Rename it.") from error
     except RasterioError as error:
         if opened:
             cause = error.__cause__ or error
@@ -55,7 +58,7 @@ def open_dataset(path: str, **settings: str) -> Iterator[rasterio.DatasetReader]
         raise UnreadableError(f"{path} is not an image that GDAL can read: {error}") from error
 
 
-def is_raster(path: str | os.PathLike[str]) -> bool:
+def is_raster(path: PathLike) -> bool:
     """Whether GDAL opens a file as an image."""
     try:
         with open_dataset(locate(path)):

@@ -10,15 +10,18 @@ from pyogrio.errors import DataLayerError, DataSourceError
 from pyogrio.raw import detect_write_driver
 
 from ..errors import OutputError
+from .paths import check_vector_path
 from .spreadsheet import write_csv
 
 _GEOPACKAGE_VERSION = "1.2"  # GDAL before 3.7, which many a QGIS has, warns of newer ones
+_PREFERRED = {".kml": "KML", ".json": "GeoJSON"}  # where several drivers claim a suffix
 
 
 def driver_for(path: Path) -> str:
     """GDAL's name for the format of a vector file."""
+    check_vector_path(path)
     try:
-        return "KML" if path.suffix.lower() == ".kml" else detect_write_driver(path.name)
+        return _PREFERRED.get(path.suffix.lower()) or detect_write_driver(path.name)
     except ValueError as error:
         raise OutputError(
             f"{path.name} names no vector format: end it in .gpkg, .geojson, .shp, .fgb or the like"
@@ -32,6 +35,7 @@ def write_layer(frame: pd.DataFrame, path: Path, **options: Any) -> None:
         return write_csv(frame.to_wkt(rounding_precision=-1), path)
     if driver == "GPKG":
         options["dataset_options"] = {"VERSION": _GEOPACKAGE_VERSION}
+        frame = _in_utc(frame)
     elif driver == "GeoJSON" and frame.crs:
         options["layer_options"] = {"RFC7946": "YES"}
     try:
@@ -42,6 +46,15 @@ def write_layer(frame: pd.DataFrame, path: Path, **options: Any) -> None:
             _check_complete(frame, path)
     except (DataSourceError, DataLayerError) as error:
         raise OutputError(f"cannot write {path.name}: {error}") from error
+
+
+def _in_utc(frame: pd.DataFrame) -> pd.DataFrame:
+    """The same instants in UTC, the only time zone that a GeoPackage may hold."""
+    frame = frame.copy(deep=False)
+    for name, column in frame.items():
+        if isinstance(column.dtype, pd.DatetimeTZDtype):
+            frame[name] = column.dt.tz_convert("UTC")
+    return frame
 
 
 def _check_complete(frame: pd.DataFrame, path: Path) -> None:

@@ -1,6 +1,5 @@
 """What to leave out of an image: the non-zero pixels of another raster, or the inside of polygons."""
 
-import os
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +13,7 @@ from .crs import reproject
 from .datasets import is_raster, locate, open_dataset, read_georeferencing
 from .georeferencing import Georeferencing
 from .options import Selection
+from .paths import PathLike
 from .resampling import mapped_centres, window_around, within
 from .tiles import Window
 
@@ -60,9 +60,7 @@ class PolygonMask:
         return rasterio.features.geometry_mask(near, (row1 - row0, column1 - column0), corner, invert=True)
 
 
-def open_mask(
-    path: str | os.PathLike[str], shape: tuple[int, int], image: Georeferencing
-) -> RasterMask | PolygonMask:
+def open_mask(path: PathLike, shape: tuple[int, int], image: Georeferencing) -> RasterMask | PolygonMask:
     """The mask in a raster or vector file, for an image of this shape and georeferencing."""
     path = locate(path)
     if not is_raster(path):

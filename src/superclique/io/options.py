@@ -1,10 +1,13 @@
 """How to read the inputs of a match."""
 
-import os
 from dataclasses import dataclass, fields
+from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
+
+from ..errors import InputError
+from .paths import PathLike
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +24,15 @@ class Selection:
     crs: Any = None
     encoding: str | None = None
     role: str = "map"
+
+    def __post_init__(self) -> None:
+        for name in ("layer", "where", "id_field", "class_field", "encoding"):
+            if not isinstance(value := getattr(self, name), str | None):
+                raise InputError(f"{self.option(name)} must be text, not {value!r}.")
+        try:
+            "".encode(self.encoding or "utf-8")
+        except LookupError as error:
+            raise InputError(f"{self.encoding!r} is not a known text encoding.") from error
 
     def option(self, name: str) -> str:
         """An option's name in Python and on the command line, for a message."""
@@ -53,7 +65,7 @@ class ReadOptions:
 
     band: int | str | tuple[int | str, ...] | None = None
     scale: str | None = None
-    mask: str | os.PathLike[str] | None = None
+    mask: PathLike | None = None
     georeferencing: str | None = None
     layer: str | None = None
     where: str | None = None
@@ -106,6 +118,24 @@ class ReadOptions:
         """The options that were given, as plain values for JSON."""
         given = ((each.name, getattr(self, each.name), each.default) for each in fields(self))
         return {name: _plain(value) for name, value, default in given if not _is_default(value, default)}
+
+
+def read_options(keywords: dict[str, Any]) -> ReadOptions:
+    """The options that a user's keywords name."""
+    known = [each.name for each in fields(ReadOptions)]
+    if unknown := [name for name in keywords if name not in known]:
+        likely = "".join(f" Did you mean {name}?" for name in get_close_matches(unknown[0], known, 1))
+        raise InputError(f"There is no option {unknown[0]!r}.{likely}")
+    return ReadOptions(**keywords)
+
+
+def check_length(value: object, name: str, *, zero: bool = False) -> None:
+    """Refuse an optional length unless it is a number above zero, or with `zero` also that."""
+    is_number = isinstance(value, int | float | np.integer | np.floating) and not isinstance(value, bool)
+    if value is not None and not (is_number and (value > 0 or (zero and value == 0))):  # type: ignore[operator]
+        raise InputError(
+            f"{name} must be a number{', zero or more' if zero else ' above zero'}, not {value!r}."
+        )
 
 
 def _is_default(value: Any, default: Any) -> bool:

@@ -16,25 +16,25 @@ BORDER_RAMP = 4
 
 # No radar measures below this; such values are fill that nobody tagged, as -99 or -9999.
 _LOWEST_DB = -90.0
-_HIGHEST_DB = 200.0
-_BLOCK = 8
+_HIGHEST_DB = 200.0  # even uncalibrated power stays below this
+_BLOCK = 8  # pixels; a square this small holds speckle and little of the ground's pattern
 # The Box-Cox exponent that makes speckle symmetric is 1/3 in power, 2/3 in amplitude and above 1 in dB.
-# Texture lowers it, so rough ground in real-valued amplitude passes for power: the guess is reported.
+# Texture lowers it, to 0.3-0.5 for real ground in power and amplitude alike: the note admits the doubt.
 _AMPLITUDE_EXPONENT = 0.55
 _DB_EXPONENT = 1.1
 _WORDS = {"db": r"db|decibels?", "amplitude": r"amp|amplitude|magnitude", "power": r"pwr|power|intensity"}
 
 
-def guess_scale(chips: NDArray, label: str) -> tuple[str, str]:
-    """The scale of one band and the reason, from sample chips (k, rows, columns) and the band's label."""
+def guess_scale(chips: NDArray, label: str, name: str) -> tuple[str, str]:
+    """The scale of one band and the reason, from chips (k, rows, columns), its label and the file's name."""
     if chips.dtype.kind == "c":
         return "complex", "the pixels are complex"
     values = chips[np.isfinite(chips) & (chips != 0) & (chips > _LOWEST_DB)]
     # Noise removal leaves slightly negative power, but nothing as far below zero as one decibel.
     if values.size and np.mean(values < -1) > 0.01:
         return "db", "many pixels are negative"
-    for scale, words in _WORDS.items():
-        if re.search(rf"(?<![a-z])({words})(?![a-z])", label.lower()):
+    for scale in _WORDS:
+        if _mentions(label, scale):
             return scale, f"the band is labelled {label.strip()!r}"
     if (values == np.round(values)).all():
         return "amplitude", "the pixels are whole numbers"
@@ -43,7 +43,13 @@ def guess_scale(chips: NDArray, label: str) -> tuple[str, str]:
         return "db", "the speckle is skewed as in decibels"
     if exponent > _AMPLITUDE_EXPONENT:
         return "amplitude", "the speckle is skewed as in amplitude"
-    return "power", "the pixels are positive real numbers"
+    if _mentions(name, "amplitude") and not _mentions(name, "power"):
+        return "amplitude", "the file's name says so"
+    return "power", "positive real pixels mostly are, but they may be amplitude"
+
+
+def _mentions(text: str, scale: str) -> bool:
+    return bool(re.search(rf"(?<![a-z])({_WORDS[scale]})(?![a-z])", text.lower()))
 
 
 def _symmetrising_exponent(chips: Floats) -> float:

@@ -4,7 +4,6 @@ A `Raster` holds a path and what was learnt about the file, but no pixels and no
 can carry it to any thread or machine. `read_power` is a pure function of it and a window.
 """
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -19,16 +18,17 @@ from ..errors import EmptyInputError, InputError, LimitError
 from .datasets import MAX_PIXELS, locate, open_dataset, read_georeferencing
 from .georeferencing import Georeferencing
 from .masks import PolygonMask, RasterMask, open_mask
+from .paths import PathLike, as_path
 from .radiometry import BORDER_RAMP, BORDER_RUN, SCALES, borders, guess_scale, to_power
 from .tiles import Window, clipped, grown, place, tiles
 from .values import check_complete, read_values, read_window, strip_height
 
 Bands = int | str | Sequence[int | str]
 
-_CHIP = 64
-_CHIPS_ACROSS = 4
-_SCAN_PIXELS = 2**23
-_SCAN_TILE = 1024
+# The scale and the gains are judged on a grid of chips with this side, in pixels.
+_CHIP, _CHIPS_ACROSS = 64, 4
+# Where those show nothing, or a mask may hide all, valid pixels are sought in strips or tiles of this size.
+_SCAN_PIXELS, _SCAN_TILE = 2**23, 1024
 # Bands that processors put beside the backscatter.
 _AUXILIARY = (
     "angle",
@@ -78,16 +78,16 @@ class Raster:
 
 
 def open_raster(
-    path: str | os.PathLike[str],
+    path: PathLike,
     *,
     band: Bands | None = None,
     scale: str | None = None,
-    mask: str | os.PathLike[str] | None = None,
+    mask: PathLike | None = None,
     crs: Any = None,
     georeferencing: str | None = None,
 ) -> Raster:
     """Look at an image and settle how to read it. `ReadOptions` describes the options."""
-    path = locate(path)
+    path, mask = locate(path), None if mask is None else as_path(mask, "mask")
     with open_dataset(path) as dataset:
         if dataset.width * dataset.height > MAX_PIXELS:
             raise LimitError(
@@ -99,7 +99,7 @@ def open_raster(
         check_complete(dataset)
         chips, strip = _sample(dataset, bands), strip_height(dataset, bands)
         label = f"{dataset.descriptions[bands[0] - 1] or ''} {dataset.units[bands[0] - 1] or ''}"
-        scale, reason = _settle_scale(chips[0], label, scale)
+        scale, reason = _settle_scale(chips[0], label, Path(path).stem, scale)
         notes = [f"Read band {', '.join(map(str, bands))} of {Path(path).name} as {scale}: {reason}."]
         if placed.control is not None:
             notes.append(f"The image is placed by its {len(placed.control)} control points (GCPs).")
@@ -125,7 +125,7 @@ def read_power(raster: Raster, window: Window) -> Floats:
     return padded
 
 
-def _masked(raster: Raster, path: str | os.PathLike[str]) -> Raster:
+def _masked(raster: Raster, path: PathLike) -> Raster:
     notes = *raster.notes, f"Left out what {Path(path).name} marks: its non-zero pixels, or its polygons."
     masked = replace(raster, mask=open_mask(path, raster.shape, raster.georeferencing), notes=notes)
     if not any(np.isfinite(read_power(masked, window)).any() for window in tiles(raster.shape, _SCAN_TILE)):
@@ -211,11 +211,11 @@ def _levels(values: NDArray) -> set[float]:
     return {valid.min().item(), valid.max().item()} if valid.size else set()
 
 
-def _settle_scale(chips: NDArray, label: str, given: str | None) -> tuple[str, str]:
-    guess, reason = guess_scale(chips, label)
+def _settle_scale(chips: NDArray, label: str, name: str, given: str | None) -> tuple[str, str]:
+    guess, reason = guess_scale(chips, label, name)
     if given is None:
         return guess, reason + " (override with --scale)"
-    if given.lower() not in SCALES:
+    if str(given).lower() not in SCALES:
         raise InputError(f"scale must be one of {', '.join(SCALES)}, not {given!r}.")
     if (given.lower() == "complex") != (guess == "complex"):
         raise InputError(f"The scale cannot be {given!r}: the pixels are of type {chips.dtype}.")

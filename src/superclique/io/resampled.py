@@ -22,7 +22,7 @@ from .tiles import Progress, Window, stream_tasks, tiles
 
 RESAMPLINGS = ("bilinear", "nearest")
 
-_TILE = 512
+_TILE = 512  # pixels a side of a task, and of the block that it fills in the file
 _LAYOUT = {"driver": "GTiff", "tiled": True, "blockxsize": _TILE, "blockysize": _TILE, "BIGTIFF": "IF_SAFER"}
 _COMPRESSION = {"compress": "deflate", "zlevel": 1, "num_threads": "ALL_CPUS"}
 

@@ -10,8 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ..errors import OutputError, SupercliqueError
-
-PathLike = str | os.PathLike[str]
+from .paths import PathLike, as_path
 
 
 def check_output(path: PathLike, *, overwrite: bool, inputs: Iterable[PathLike] = ()) -> None:
@@ -19,14 +18,11 @@ def check_output(path: PathLike, *, overwrite: bool, inputs: Iterable[PathLike] 
 
     Call it before long work; `whole_file` and `whole_folder` call it again.
     """
-    path = Path(path)
-    if path.exists():
-        for source in map(Path, inputs):
-            if source.exists() and (path.samefile(source) or path.resolve() in source.resolve().parents):
-                raise OutputError(f"{source} is an input, and is never replaced: choose another output")
-        if not overwrite:
-            raise OutputError(f"{path} exists: replace it with --overwrite (overwrite=True in Python)")
-    folder = _nearest_existing(path.parent)
+    path = as_path(path, "The output")
+    with _writing(path):
+        if path.exists():
+            _check_replaceable(path, overwrite, inputs)
+        folder = _nearest_existing(path.parent)
     if not folder.is_dir():
         raise OutputError(f"cannot write {path}: {folder} is a file, not a folder")
     if not os.access(folder, os.W_OK | os.X_OK):
@@ -36,8 +32,8 @@ def check_output(path: PathLike, *, overwrite: bool, inputs: Iterable[PathLike] 
 @contextmanager
 def whole_file(path: PathLike, *, overwrite: bool = False, inputs: Sequence[PathLike] = ()) -> Iterator[Path]:
     """Yield a temporary path to write to. It becomes `path`, with any side files, if the block ends well."""
-    path = Path(path)
-    if path.is_dir():
+    path = as_path(path, "The output")
+    if os.path.isdir(path):  # noqa: PTH112 - which never raises; `whole_folder` names such faults
         raise OutputError(f"{path} is a folder: give the name of a file")
     with whole_folder(path.parent, [path.name], overwrite=overwrite, inputs=inputs) as stage:
         yield stage / path.name
@@ -53,23 +49,37 @@ def whole_folder(
     they are not written; anything else in `folder` stays. The last name marks a complete result: it is
     the first to go and the last to arrive.
     """
-    folder = Path(folder)
+    folder = as_path(folder, "The output")
     for name in names:
         check_output(folder / name, overwrite=overwrite, inputs=inputs)
+    with _writing(folder), TemporaryDirectory(prefix=".partial-", dir=_nearest_existing(folder)) as scratch:
+        stage, retired = Path(scratch, "new"), Path(scratch, "old")
+        stage.mkdir()
+        yield stage
+        names = [*sorted(set(os.listdir(stage)) - set(names)), *names]  # noqa: PTH208
+        for name in names:
+            check_output(folder / name, overwrite=overwrite, inputs=inputs)
+        _flush(stage)
+        _publish(stage, folder, names, retired)
+
+
+def _check_replaceable(path: Path, overwrite: bool, inputs: Iterable[PathLike]) -> None:
+    for source in (as_path(each, "An input") for each in inputs):
+        if source.exists() and (path.samefile(source) or path.resolve() in source.resolve().parents):
+            raise OutputError(f"{source} is an input, and is never replaced: choose another output")
+    if not overwrite:
+        raise OutputError(f"{path} exists: replace it with --overwrite (overwrite=True in Python)")
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    """Turn the system's faults into ours."""
     try:
-        with TemporaryDirectory(prefix=".partial-", dir=_nearest_existing(folder)) as scratch:
-            stage, retired = Path(scratch, "new"), Path(scratch, "old")
-            stage.mkdir()
-            yield stage
-            names = [*sorted(set(os.listdir(stage)) - set(names)), *names]  # noqa: PTH208
-            for name in names:
-                check_output(folder / name, overwrite=overwrite, inputs=inputs)
-            _flush(stage)
-            _publish(stage, folder, names, retired)
+        yield
     except SupercliqueError:
         raise
     except OSError as error:
-        raise OutputError(f"cannot write to {folder}: {error.strerror or error}") from error
+        raise OutputError(f"cannot write to {path}: {error.strerror or error}") from error
 
 
 def _nearest_existing(path: Path) -> Path:

@@ -1,6 +1,5 @@
 """Tie points from a table: CSV as people save it, or the .points file of QGIS's georeferencer."""
 
-import csv
 import json
 import os
 import re
@@ -14,7 +13,9 @@ from ..arrays import Floats
 from ..errors import InputError, UnreadableError
 from .crs import parse_crs, reproject
 from .georeferencing import Georeferencing
+from .paths import as_path
 from .resampling import within
+from .tables import SEPARATORS, find_header, split_rows
 
 # Names of columns, without case, spaces or punctuation. The first pair that a header has is used.
 _PIXEL_COLUMNS = [("col", "row"), ("column", "row"), ("pixel", "line"), ("sample", "line")]
@@ -24,7 +25,6 @@ _MAP_COLUMNS = [
     *((f"{side}x", f"{side}y") for side in ("map", "target", "dst", "to")),
     *[("easting", "northing"), ("east", "north"), ("x", "y"), *_DEGREE_COLUMNS],
 ]
-_SEPARATORS = ",;\t| "
 _REMARK = re.compile(r"(?i)#(?![a-z/0]+[!?]|n/a)|(total|sum|mean)\s+-?\d")  # but not an error, as #DIV/0!
 _DISABLED = {"0", "false", "no"}
 
@@ -59,7 +59,7 @@ class Ties:
 def read_ties(source: Any) -> Ties:
     """Tie points from a file, or from rows of (data x, data y, map x, map y) in the inputs' coordinates."""
     ties = (
-        _from_file(Path(source).expanduser()) if isinstance(source, str | os.PathLike) else _from_rows(source)
+        _from_file(as_path(source, "ties")) if isinstance(source, str | os.PathLike) else _from_rows(source)
     )
     count = min(len(np.unique(side, axis=0)) for side in (ties.data, ties.map))
     if count < 2:
@@ -85,10 +85,15 @@ def _from_file(path: Path) -> Ties:
         raise UnreadableError(f"The tie points in {path} cannot be read: {error.strerror}.") from error
     # Only numbers and names in ASCII matter, and all the 8-bit encodings agree on those.
     lines = raw.decode(json.detect_encoding(raw), errors="replace").splitlines()
-    start, separator, header = _find_header(lines, path)
+    if (found_header := find_header(lines, _names_points, SEPARATORS + " ")) is None:
+        raise InputError(
+            f"{path} has no header that names the columns of tie points. It needs col and row (or data_x and "
+            "data_y), and map_x and map_y (or easting and northing, or lon and lat)."
+        )
+    start, separator, header = found_header
     data, place = _pair(header, _PIXEL_COLUMNS + _DATA_COLUMNS), _pair(header, _MAP_COLUMNS)
     rows = []
-    for number, cells in enumerate(_split(lines[start + 1 :], separator), start + 2):
+    for number, cells in enumerate(split_rows(lines[start + 1 :], separator), start + 2):
         row = dict(zip(header, (cell.strip() for cell in cells), strict=False))
         if not _is_point(cells) or row.get("enable", "").lower() in _DISABLED:
             continue
@@ -111,26 +116,8 @@ def _is_point(cells: list[str]) -> bool:
     return bool(re.search(r"\d", text)) and not _REMARK.match(text)
 
 
-def _split(lines: list[str], separator: str) -> list[list[str]]:
-    lines = [line.strip() for line in lines] if separator == " " else lines
-    try:
-        return list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
-    except csv.Error as error:
-        raise UnreadableError(f"The tie points are not a table of text: {error}.") from error
-
-
-def _find_header(lines: list[str], path: Path) -> tuple[int, str, list[str]]:
-    """The first line that names the four columns: its index, its separator and its names."""
-    for index, line in enumerate(lines):
-        for separator in _SEPARATORS:
-            cells = _split([line], separator)[0]
-            header = [re.sub(r"\(.*\)|\[.*\]|[\W_]", "", cell.lower()) for cell in cells]
-            if _pair(header, _PIXEL_COLUMNS + _DATA_COLUMNS) and _pair(header, _MAP_COLUMNS):
-                return index, separator, header
-    raise InputError(
-        f"{path} has no header that names the columns of tie points. It needs col and row (or data_x and "
-        "data_y), and map_x and map_y (or easting and northing, or lon and lat)."
-    )
+def _names_points(header: list[str]) -> bool:
+    return bool(_pair(header, _PIXEL_COLUMNS + _DATA_COLUMNS) and _pair(header, _MAP_COLUMNS))
 
 
 def _pair(header: list[str], choices: list[tuple[str, str]]) -> tuple[str, ...]:

@@ -1,19 +1,19 @@
 """Reading one layer of a vector file with GDAL: which layer, which part of it, and what went wrong."""
 
 import codecs
-import os
-import re
 import threading
 import warnings
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 import geopandas
+import pandas
 import pyogrio
 import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
@@ -22,35 +22,44 @@ from ..arrays import Floats
 from ..errors import EmptyInputError, InputError, SupercliqueError, UnreadableError
 from .offline import OFFLINE
 from .options import Selection
+from .paths import PathLike, as_path
+from .vector_sources import source_for
 
-_ZIPPED = {".shp", ".gpkg", ".geojson", ".gml", ".kml", ".tab"}
 # GDAL would otherwise write a schema file beside the input.
 _GML_OPTIONS = {"WRITE_GFS": "NO"}
+_NULLABLE = {"bool": "boolean", "int16": "Int16", "int32": "Int32", "int64": "Int64"}
+_EXACT_FLOATS = 2**53  # a float holds every whole number below this
+# GDAL's remarks on things that it reads well enough.
+_HARMLESS = "Measured .* geometry types are not supported|Non-conformant content .* successfully parsed"
 _configuring = threading.RLock()  # pyogrio's configuration belongs to the whole process
 
 
 @dataclass(frozen=True)
 class FileLayer:
-    """A layer of a file, not yet read. `source` is what GDAL opens; `size` is -1 if unknown."""
+    """A layer of a file, not yet read. `source` is what GDAL opens; `size` is -1 if unknown.
+
+    `fields` has the NumPy type that the file declares for each attribute.
+    """
 
     path: Path
     source: str | bytes
     name: str
     crs: str | None
     size: int
-    fields: tuple[str, ...]
+    fields: dict[str, str]
 
 
-def find_layer(path: str | os.PathLike[str], selection: Selection) -> FileLayer:
+def find_layer(path: PathLike, selection: Selection) -> FileLayer:
     """The layer that was asked for, or the only one that can hold lines or polygons."""
-    path = Path(path).expanduser()
+    path = as_path(path, f"The {selection.role}")
     if not path.exists():
         raise UnreadableError(f"{path} does not exist as a local file.")
     with _reading(path, selection):
-        source = _source(path)
+        source = source_for(path, selection.encoding)
         name = _choose(path, _list_layers(source), selection)
         info = pyogrio.read_info(source, layer=name, **_open_options(source, selection))
-    return FileLayer(path, source, name, info["crs"], info["features"], tuple(info["fields"]))
+    fields = dict(zip(info["fields"], info["dtypes"], strict=True))
+    return FileLayer(path, source, name, info["crs"], info["features"], fields)
 
 
 def read_features(
@@ -61,17 +70,11 @@ def read_features(
     if boxes is not None:
         area = shapely.union_all(shapely.box(*boxes.T))
         extent = {"bbox": area.bounds} if len(boxes) == 1 else {"mask": area}
+    options = _open_options(file.source, selection) | extent
+    read = partial(pyogrio.read_dataframe, file.source, layer=file.name, fid_as_index=True, **options)
     with _reading(file.path, selection):
         try:
-            return pyogrio.read_dataframe(
-                file.source,
-                layer=file.name,
-                where=selection.where,
-                fid_as_index=True,
-                on_invalid="fix",
-                **extent,
-                **_open_options(file.source, selection),
-            )
+            features = read(where=selection.where, on_invalid="fix")
         except (ValueError, DataLayerError) as error:
             if selection.where is None or isinstance(error, UnicodeError):
                 raise
@@ -79,6 +82,18 @@ def read_features(
                 f"The condition {selection.where!r} does not apply to {file.path}. Write SQL, with text in "
                 f"single quotes. The fields are: {', '.join(file.fields) or 'none'}."
             ) from error
+        for field, declared in file.fields.items():
+            if declared in _NULLABLE and features[field].dtype.kind == "f":
+                features[field] = _whole_again(features[field], read).astype(_NULLABLE[declared])
+    return features
+
+
+def _whole_again(column: pandas.Series, read: Callable[..., pandas.DataFrame]) -> pandas.Series:
+    """The exact values of a field of whole numbers, which pyogrio turns to floats if it has empty cells."""
+    if not column.abs().max() >= _EXACT_FLOATS:
+        return column
+    filled = read(columns=[column.name], where=f'"{column.name}" IS NOT NULL', read_geometry=False)
+    return filled[column.name].astype("Int64").reindex(column.index)
 
 
 def read_extent(file: FileLayer, selection: Selection) -> Floats:
@@ -91,7 +106,7 @@ def read_extent(file: FileLayer, selection: Selection) -> Floats:
 def _reading(path: Path, selection: Selection) -> Iterator[None]:
     """Keep GDAL off the network, and turn its faults into ours."""
     with _configuring, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", message="Measured .* geometry types are not supported")
+        warnings.filterwarnings("ignore", message=_HARMLESS)
         before = {name: pyogrio.get_gdal_config_option(name) for name in OFFLINE}
         pyogrio.set_gdal_config_options(OFFLINE)
         try:
@@ -111,35 +126,17 @@ def _reading(path: Path, selection: Selection) -> Iterator[None]:
             pyogrio.set_gdal_config_options(before)
 
 
-def _source(path: Path) -> str | bytes:
-    """What to give GDAL, which reads no UTF-16 and looks only at the top level of an archive."""
-    name = str(path.absolute())
-    if path.suffix.lower() in (".geojson", ".json", ".gml"):
-        with path.open("rb") as file:
-            if file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
-                return re.sub(r"^<\?xml.*?\?>\s*", "", path.read_text("utf-16")).encode()
-    if path.suffix.lower() != ".zip":
-        return name
-    with zipfile.ZipFile(path) as archive:
-        members = [PurePosixPath(member) for member in archive.namelist()]
-    members = [each for each in members if each.suffix.lower() in _ZIPPED and not each.name.startswith(".")]
-    inside = os.path.commonpath(members) if members else ""  # the only file, or the folder of several
-    return f"/vsizip/{{{name}}}/{inside}"
-
-
 def _is_gml(source: str | bytes) -> bool:
     return isinstance(source, str) and source.lower().endswith((".gml", ".xml", ".gml.gz"))
 
 
 def _open_options(source: str | bytes, selection: Selection) -> dict[str, str]:
-    options = dict(_GML_OPTIONS) if _is_gml(source) else {}
+    if _is_gml(source):
+        return _GML_OPTIONS
     # GDAL has already turned XML into UTF-8, by the encoding that it declares.
-    if selection.encoding and isinstance(source, str) and not (options or source.lower().endswith(".kml")):
-        try:
-            options["encoding"] = codecs.lookup(selection.encoding).name
-        except LookupError as error:
-            raise InputError(f"{selection.encoding!r} is not a known text encoding.") from error
-    return options
+    if selection.encoding and isinstance(source, str) and not source.lower().endswith(".kml"):
+        return {"encoding": codecs.lookup(selection.encoding).name}
+    return {}
 
 
 def _list_layers(source: str | bytes) -> dict[str, str | None]:

@@ -21,6 +21,7 @@ MAX_FEATURES = 5_000_000
 """The most features of one input, after a file has been cut to the extent of the data."""
 READ_WHOLE = 20_000
 """A file with no more features than this is read whole, so that the result has a row for each."""
+_FEATURE_BYTES = 200  # to estimate their number, where counting them means reading them all
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,9 +96,8 @@ def read_layer(source: Any, selection: Selection | None = None, region: Region |
 
 def _from_file(file: FileLayer, selection: Selection, region: Region | None) -> Layer:
     crs = parse_crs(selection.crs or file.crs)
-    # Where counting the features means reading them all, allow each of them 200 bytes.
-    is_small = 0 <= file.size <= READ_WHOLE or (file.size < 0 and file.path.stat().st_size < 200 * READ_WHOLE)
-    boxes = None if is_small or region is None else region.boxes(crs)
+    size = file.size if file.size >= 0 else file.path.stat().st_size / _FEATURE_BYTES
+    boxes = None if size <= READ_WHOLE or region is None else region.boxes(crs)
     if boxes is None and selection.where is None:
         _check_size(file.size, str(file.path))
     layer = _from_frame(read_features(file, selection, boxes), selection, str(file.path))

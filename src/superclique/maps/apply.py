@@ -1,6 +1,5 @@
 """Carrying another file through a saved transform."""
 
-import os
 from pathlib import Path
 from typing import Any
 
@@ -9,14 +8,13 @@ from ..io.control_points import write_control_points, write_control_vrt
 from ..io.datasets import is_raster, locate, open_dataset, read_georeferencing
 from ..io.layer_files import write_layer
 from ..io.options import Selection
+from ..io.paths import PathLike
 from ..io.resampled import write_resampled
 from ..io.staging import whole_file
 from ..io.tiles import Progress
 from ..io.vectors import read_layer
 from .corrected import Correction
 from .transform import Transform
-
-PathLike = str | os.PathLike[str]
 
 _CONTROL_WRITERS = {".vrt": write_control_vrt, ".points": write_control_points}
 _GEOTIFF = (".tif", ".tiff")

@@ -1,7 +1,9 @@
 """From what the user gave to segments, an image and one frame to work in."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,7 +14,7 @@ from ..errors import CRSError, EmptyInputError, InputError, NoOverlapError
 from ..io.crs import describe_reprojection
 from ..io.extents import Region, box_around, describe_box, touching, widened
 from ..io.frame import Chart, Frame, ground_steps, vector_chart
-from ..io.options import ReadOptions
+from ..io.options import ReadOptions, check_length
 from ..io.ties import read_ties
 from ..io.vectors import Layer, far_apart, read_layer
 from ..segments.linework import POLYGONS, Linework, Tracing, plain_linework, trace
@@ -29,8 +31,10 @@ DEFAULT_SHIFT_PIXELS = 30.0
 # The map is kept this many reaches around the data, so that chance can be measured at wrong shifts.
 _SURROUNDINGS = 4.0
 _THINNEST_OVERLAP = 16  # pixels
-_TOLERANCE_PIXELS, _TOLERANCE_METRES = 0.3, 2.0
-_WIDEST_PIXELS, _WIDEST_METRES = 2.5, 25.0
+_TOLERANCE_PIXELS, _TOLERANCE_METRES = 0.3, 2.0  # the default `simplify`: below the error of a line's place
+_WIDEST_PIXELS, _WIDEST_METRES = 2.5, 25.0  # a polygon up to this wide shows as one line, not two edges
+_FOR_IMAGES = ("band", "scale", "mask", "georeferencing")
+_FOR_LINES = ("data_layer", "data_where", "data_id_field", "data_class_field", "data_encoding")
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,9 +104,8 @@ def _check_options(options: ReadOptions, pose: str, max_shift: float | None) -> 
     for name, value, choices in (("pose", pose, POSES), ("polygons", options.polygons, POLYGONS)):
         if value not in choices:
             raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
-    for name, length in (("max_shift", max_shift), ("simplify", options.simplify)):
-        if length is not None and not (isinstance(length, int | float | np.number) and length >= 0):
-            raise InputError(f"{name} must be a number, zero or more, not {length!r}.")
+    check_length(max_shift, "max_shift", zero=True)
+    check_length(options.simplify, "simplify", zero=True)
 
 
 def _refuse_given(options: ReadOptions, names: tuple[str, ...], use: str) -> None:
@@ -116,12 +119,12 @@ def _open_data(data: Any, options: ReadOptions) -> _Data:
         from ..io.rasters import open_raster
 
         if is_raster(data):
-            _refuse_given(options, ("data_layer", "data_where", "data_id_field"), "lines, not to an image")
+            _refuse_given(options, _FOR_LINES, "lines, not to an image")
             raster = open_raster(data, **options.for_raster)
             box, grid = np.array([0.0, 0.0, *raster.shape[::-1]]), raster.georeferencing
             return _Data(raster, None, Chart(raster.crs, grid), box, ground_steps(grid, box[2:] / 2))
     layer = read_layer(data, options.for_data)
-    _refuse_given(options, ("band", "scale", "mask", "georeferencing"), "images, not to lines")
+    _refuse_given(options, _FOR_IMAGES, "images, not to lines")
     chart = vector_chart(layer.corners, layer.crs)
     return _Data(None, layer, chart, box_around(chart.to_work(layer.corners)), np.eye(2))
 
@@ -243,12 +246,20 @@ def _class_codes(data: Layer, reference: Layer) -> tuple[Ints, Ints] | None:
     return codes[: len(data)], codes[len(data) :]
 
 
+def _layer_notes(layer: Layer, lines: Linework) -> Iterator[str]:
+    name = Path(layer.name).name
+    if layer.segments is None and (blank := np.isnan(layer.boxes[:, 0]).sum()):
+        yield f"The geometry of {blank:,} of the {len(layer):,} features of {name} is empty or unreadable."
+    if lines.width.any():
+        count = len(np.unique(lines.owner_feature[lines.width[lines.owner_segment] > 0]))
+        yield f"Read {count:,} thin polygons of {name} as centre lines (see --polygons)."
+
+
 def _notes(inputs: Inputs) -> tuple[str, ...]:
     notes = [*(inputs.raster.notes if inputs.raster else ()), *inputs.map_layer.notes, *inputs.notes]
     for layer, lines in ((inputs.data_layer, inputs.data_lines), (inputs.map_layer, inputs.map_lines)):
-        if layer is not None and lines is not None and lines.width.any():
-            count = len(np.unique(lines.owner_feature[lines.width[lines.owner_segment] > 0]))
-            notes.append(f"Read {count:,} thin polygons of {layer.name} as centre lines (see --polygons).")
+        if layer is not None and lines is not None:
+            notes += _layer_notes(layer, lines)
     source, target = inputs.frame.map.crs, inputs.frame.data.crs
     if inputs.frame.shared and source and target:
         place = inputs.frame.work_to_map(inputs.map_lines.segments[0, 0])

@@ -1,26 +1,29 @@
 """The registration on its own: saved, loaded, and applied to points and layers in either direction."""
 
 import json
-import os
 from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypeAlias
 
+import geopandas
 import numpy as np
+import shapely
 
 from ..arrays import Floats
-from ..errors import CRSError, InputError, UnreadableError
+from ..errors import CRSError, InputError, LimitError, UnreadableError
 from ..io.crs import parse_crs, reproject
 from ..io.frame import Chart, Frame
+from ..io.options import check_length
+from ..io.paths import PathLike, as_path
 from ..io.resampling import Mapping
+from ..io.staging import whole_file
 from ..pose.warp import Warp
-
-if TYPE_CHECKING:
-    import geopandas
+from ..segments.linework import MAX_VERTICES
 
 FORMAT = "superclique transform"
 VERSION = 1
 DIRECTIONS = ("map", "data")
+
+Features: TypeAlias = geopandas.GeoDataFrame | geopandas.GeoSeries
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,29 +83,26 @@ class Transform:
         passage = Passage(self.frame.data, self.frame.map, self.warp, self.warp.inverse, self.frame.shared)
         return passage if side == "map" else passage.reversed()
 
-    def carry(
-        self, layer: "geopandas.GeoDataFrame", *, to: str = "map", densify: float | None = None
-    ) -> "geopandas.GeoDataFrame":
+    def carry(self, layer: Features, *, to: str = "map", densify: float | None = None) -> Features:
         """A copy of a layer that lies as the data does, moved onto the map and in its CRS, or the reverse.
 
         Only vertices move, and they keep their heights. To let long edges bend, `densify` first
         divides them into steps of at most that length, in the layer's units.
         """
-        import shapely
-
+        if not isinstance(layer, Features):
+            raise InputError(f"carry takes a GeoDataFrame or a GeoSeries, not {type(layer).__name__}.")
         passage, crs = self.towards(to), parse_crs(layer.crs)
         passage.check(crs, "the layer")
-        if densify is not None and not densify > 0:
-            raise InputError(f"densify must be above zero, not {densify!r}.")
         geometry = np.array(layer.geometry.array)
-        geometry = geometry if densify is None else shapely.segmentize(geometry, densify)
+        geometry = geometry if densify is None else _densified(geometry, densify)
         xyz = shapely.get_coordinates(geometry, include_z=True)
         xyz[:, :2] = passage.forward(xyz[:, :2], crs)
         if not np.isfinite(xyz[:, :2]).all():
             raise CRSError("Some of the layer lies where the transform's CRSs do not reach.")
-        moved = layer.copy()
-        moved[layer.geometry.name] = shapely.set_coordinates(geometry, xyz)
-        return moved.set_crs(passage.target.crs, allow_override=True)
+        moved = geopandas.GeoSeries(
+            shapely.set_coordinates(geometry, xyz), layer.index, passage.target.crs, name=layer.geometry.name
+        )
+        return moved if isinstance(layer, geopandas.GeoSeries) else layer.set_geometry(moved)
 
     def to_dict(self) -> dict[str, Any]:
         """The transform as plain values for JSON, with the version of the format."""
@@ -113,15 +113,17 @@ class Transform:
             "warp": self.warp.to_dict(),
         }
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the transform as JSON."""
-        Path(path).write_text(json.dumps(self.to_dict()) + "\n", encoding="utf-8")
+    def save(self, path: PathLike) -> None:
+        """Write the transform as JSON, whole or not at all."""
+        with whole_file(path, overwrite=True) as staged:
+            staged.write_text(json.dumps(self.to_dict()) + "\n", encoding="utf-8")
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "Transform":
+    def load(cls, path: PathLike) -> "Transform":
         """Read what `save` wrote."""
+        path = as_path(path, "The transform")
         try:
-            saved = json.loads(Path(path).read_bytes())
+            saved = json.loads(path.read_bytes())
         except OSError as error:
             raise UnreadableError(f"The transform {path} cannot be read: {error.strerror}.") from error
         except ValueError as error:
@@ -141,8 +143,18 @@ class Transform:
         return transform
 
 
+def _densified(geometry: np.ndarray, step: float) -> np.ndarray:
+    check_length(step, "densify")
+    if np.nansum(shapely.length(geometry)) > step * MAX_VERTICES:
+        raise LimitError(f"densify={step:g} would make more vertices than the limit of {MAX_VERTICES:,}.")
+    return shapely.segmentize(geometry, step)
+
+
 def _points(xy: Any) -> Floats:
-    points = np.asarray(xy, float)
+    try:
+        points = np.asarray(xy, float)
+    except (TypeError, ValueError) as error:
+        raise InputError("Points must be numbers, in the shape (n, 2).") from error
     if points.shape[-1:] != (2,):
         raise InputError(f"Points must have the shape (n, 2), not {points.shape}.")
     return points

@@ -14,8 +14,8 @@ OVERVIEW_SIDE = 3072  # larger images are reduced to this, by averaging their po
 STRETCH = (1.0, 99.6)  # the percentiles shown as black and white; hedges live in the bright tail
 WHITE, GAMMA = 225, 1.3  # both dim the image a little, so that coloured lines stand out
 NODATA_GREY = 24
-_TILE = 2048
-_SAMPLES = 100_000
+_TILE = 2048  # pixels of the image that one task reads, a side
+_SAMPLES = 100_000  # enough for the percentiles
 
 
 @dataclass(frozen=True)

@@ -51,7 +51,7 @@ def captions_of(summary: Summary) -> Captions:
     verdict, reason = summary["verdict"], summary["reason"].rstrip(".") + "."
     reason = reason[0].upper() + reason[1:]
     if verdict != "registered":
-        return Captions(verdict, verdict.capitalize(), reason, advice=_ADVICE[verdict])
+        return Captions(verdict, verdict.capitalize(), reason, advice=_advice(verdict, summary["settings"]))
     unit, lengths = summary["unit"], summary["lengths"]
     whole = sum(lengths.values()) or 1
     totals = tuple(
@@ -65,6 +65,15 @@ def captions_of(summary: Summary) -> Captions:
     )
     headline = "Registered in part" if summary["coverage"] < _WHOLE else "Registered"
     return Captions(verdict, headline, reason, _facts(summary), totals)
+
+
+def _advice(verdict: str, settings: dict[str, Any]) -> str:
+    """What to try next, other than what has been tried."""
+    if "ties" in settings:
+        return "Check the tie points and add some, far apart; or change --max-shift."
+    if settings.get("pose") == "any":
+        return "Two or three tie points (--ties) can settle the pose."
+    return _ADVICE[verdict]
 
 
 def _facts(summary: Summary) -> tuple[Fact, ...]:

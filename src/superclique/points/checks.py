@@ -12,9 +12,15 @@ MAX_POINTS = 5_000_000
 
 def as_numbers(values: ArrayLike, name: str) -> Floats:
     try:
-        return np.asarray(values).astype(np.float64, casting="same_kind")
+        if np.ma.is_masked(values):
+            raise ValueError("masked values are no numbers")
+        array = np.asarray(values)
+        array = (
+            np.array(array.tolist()) if array.dtype == object else array
+        )  # as pandas's nullable types give
+        return array.astype(np.float64, casting="same_kind")
     except (TypeError, ValueError) as error:
-        raise InputError(f"{name} must be real numbers, in rows of equal length") from error
+        raise InputError(f"{name} must be real numbers, none missing, in rows of equal length") from error
 
 
 def as_points(points: ArrayLike, name: str, attributes: int | None = None) -> Floats:
@@ -60,4 +66,5 @@ def as_covariance(spread: ArrayLike, attributes: int, name: str) -> Floats:
             f"{name} must be a number >= 0, {attributes} of them (one for each attribute), "
             f"or a symmetric {attributes} x {attributes} matrix; got {values.tolist()}"
         )
-    return np.diag(np.broadcast_to(values, attributes) ** 2)
+    with np.errstate(over="ignore"):  # a spread too large to square is as good as infinite
+        return np.diag(np.broadcast_to(values, attributes) ** 2)

@@ -8,15 +8,17 @@ from concurrent.futures import CancelledError, Executor, as_completed
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
 import pandas
 
-from ..errors import EmptyInputError, OutputError, SupercliqueError, UnreadableError
-from ..io.options import Selection
+from ..errors import EmptyInputError, InputError, OutputError, SupercliqueError, UnreadableError
+from ..io.options import read_options
+from ..io.paths import PathLike, as_path
 from ..io.spreadsheet import write_csv
-from ..io.staging import PathLike, check_output, whole_file
+from ..io.staging import check_output, whole_file
 from ..io.tiles import Progress
 from ..io.vector_files import find_layer
 from ..maps.match import match
@@ -68,11 +70,11 @@ def match_batch(
         executor: Runs whole scenes side by side. By default they take turns, each on all cores.
         **settings: The options of `match`.
     """
-    output, reference = Path(output).absolute(), Path(reference).absolute()
-    settings |= {name: str(Path(path).absolute()) for name, path in _named_files(settings).items()}
-    find_layer(reference, Selection(layer=settings.get("layer")))  # a bad map would fail every scene
+    output, reference = as_path(output, "output").absolute(), as_path(reference, "The map").absolute()
+    settings |= {name: str(as_path(path, name).absolute()) for name, path in _named_files(settings).items()}
+    _check_map(reference, settings)
     inputs = [reference, *map(Path, _named_files(settings).values())]
-    scenes = _find_scenes(Path(folder).absolute(), pattern, output, inputs)
+    scenes = _find_scenes(as_path(folder, "folder").absolute(), pattern, output, inputs)
     started = _open_record(output, _record(inputs, settings | {"resample": resample}), scenes, overwrite)
 
     rows = {scene: _row(scene) | {"skipped": True} for scene in scenes if _is_done(scene, started)}
@@ -84,11 +86,20 @@ def match_batch(
             rows[scene] = row | {"skipped": False}
             progress(_STAGE, len(rows), len(scenes))
 
-    table = pandas.DataFrame([rows[scene] for scene in scenes]).convert_dtypes(convert_floating=False)
+    table = pandas.DataFrame([rows[scene] for scene in scenes])
+    table = table.astype({name: "Int64" for name in table.columns if name.startswith("count_")})
     table = table.reindex(columns=[*_COLUMNS, *sorted(set(table.columns) - set(_COLUMNS))])
     with whole_file(output / TABLE, overwrite=True, inputs=inputs) as staged:
         write_csv(table.drop(columns="skipped"), staged)
     return table
+
+
+def _check_map(reference: Path, settings: dict[str, Any]) -> None:
+    """Refuse at once a map or a keyword that would fail every scene."""
+    own = signature(match).parameters
+    find_layer(
+        reference, read_options({name: settings[name] for name in settings if name not in own}).for_map
+    )
 
 
 def _named_files(settings: dict[str, Any]) -> dict[str, PathLike]:
@@ -100,6 +111,8 @@ def _named_files(settings: dict[str, Any]) -> dict[str, PathLike]:
 def _find_scenes(folder: Path, pattern: str | None, output: Path, inputs: list[Path]) -> list[_Scene]:
     if not folder.is_dir():
         raise UnreadableError(f"{folder} is not a folder.")
+    if pattern and Path(pattern).anchor:
+        raise InputError(f"The pattern {pattern!r} must count from {folder}, as '*.tif' does.")
     paths = [
         path
         for path in sorted(folder.glob(pattern or "*"))
@@ -132,8 +145,9 @@ def _record(inputs: list[Path], settings: dict[str, Any]) -> str:
 def _open_record(output: Path, record: str, scenes: list[_Scene], overwrite: bool) -> float:
     """Begin a batch or go on with one, and return when it began. Older results are not its own."""
     path = output / RECORD
-    if overwrite or not path.exists():
-        check_output(output / TABLE, overwrite=overwrite)
+    is_fruitless = path.exists() and not any(output.rglob("summary.json"))  # so it has nothing to lose
+    if overwrite or is_fruitless or not path.exists():
+        check_output(output / TABLE, overwrite=overwrite or is_fruitless)
         for scene in scenes:
             check_results_folder(scene.results, overwrite=overwrite, inputs=[scene.path])
         with whole_file(path, overwrite=True) as staged:

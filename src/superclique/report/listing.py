@@ -22,12 +22,12 @@ Entry = tuple[dict[str, Any], Floats]  # an item, and its segments
 
 MOST_LISTED = 1000  # of each status, the most probable first
 CHIP = 64  # pixels; a multiple of JPEG's blocks, so that chips do not bleed into each other
-_NEIGHBOURHOOD = 512  # pixels
-_CHIPS_ACROSS = 64
+_NEIGHBOURHOOD = 512  # chips within a square of this many pixels are read together
+_CHIPS_ACROSS = 64  # in the one picture that holds them all
 _SURROUNDINGS = 1.5  # a chip's side over its feature's
 _LEAST_SIDE, _MOST_SIDE = 36, 6 * CHIP  # of a chip, in the image's pixels
 _MOST_OUTLINE_SEGMENTS = 300_000  # for all items together
-_MOST_ATTRIBUTES, _MOST_CHARACTERS = 6, 100
+_MOST_ATTRIBUTES, _MOST_CHARACTERS = 6, 100  # of the text that describes an item
 
 
 @dataclass(frozen=True, eq=False)

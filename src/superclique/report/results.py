@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from ..errors import InputError
 from ..io.geopackage import write_geopackage
+from ..io.paths import PathLike, as_path, check_vector_path
 from ..io.spreadsheet import write_csv
-from ..io.staging import PathLike, check_output, whole_folder
+from ..io.staging import check_output, whole_folder
 from ..io.tiles import Progress
 from ..maps.view import view_of
 from ..plot.backdrop import read_backdrop
@@ -41,9 +42,10 @@ _DECIMALS = 5  # in matches.csv
 
 def check_results_folder(folder: PathLike, *, overwrite: bool, inputs: Iterable[PathLike]) -> None:
     """Raise now what `write_results` would raise after a long match."""
-    inputs = list(inputs)
+    folder, inputs = as_path(folder, "The output"), list(inputs)
+    check_vector_path(folder / "result.gpkg")
     for name in NAMES:
-        check_output(Path(folder, name), overwrite=overwrite, inputs=inputs)
+        check_output(folder / name, overwrite=overwrite, inputs=inputs)
 
 
 def write_results(
@@ -66,6 +68,8 @@ def write_results(
     """
     if resample and result.raster is None:
         raise InputError("Only an image can be resampled. Move lines onto the map with `superclique apply`.")
+    folder = as_path(folder, "The output")
+    check_vector_path(folder / "result.gpkg")
     progress = progress or (lambda *_: None)
     progress("judging changes", 0, 1)
     summary = result.summary()
@@ -80,7 +84,7 @@ def write_results(
             own.mkdir(parents=True)
             _write_scene(scene, own, resample, progress)
         (stage / "summary.json").write_text(json.dumps(summary, indent=2, allow_nan=False) + "\n")
-        return [Path(folder, name) for name in NAMES if (stage / name).exists()]
+        return [folder / name for name in NAMES if (stage / name).exists()]
 
 
 def _write_pictures(result: "MatchResult", summary: dict[str, Any], folder: Path, progress: Progress) -> None:
