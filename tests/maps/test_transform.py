@@ -193,3 +193,15 @@ def test_a_geoseries_is_carried_as_a_frame_is_and_bad_arguments_are_named(tmp_pa
     for call in (transform.carry, transform.to_map, lambda text: transform.carry(frame, densify=text)):
         with pytest.raises(InputError):
             call("text")
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize(("suffix", "fid"), [("gpkg", "fid_1"), ("geojson", "fid")])
+def test_lists_mixed_values_and_a_text_named_fid_are_carried_whole(tmp_path, suffix, fid):
+    _, transform = registered(tmp_path, "utm")
+    layer = lines_frame(hedges(2), fid=["a", "b"], nodes=[list(range(2000)), [1]], mixed=["x", 2])
+    (source := tmp_path / "in.geojson").write_text(layer.to_json(to_wgs84=True, drop_id=True))
+    apply_transform(transform, source, output := tmp_path / f"out.{suffix}")
+    first = geopandas.read_file(output, columns=[fid, "nodes"]).iloc[0]
+    assert first[fid] == "a"
+    assert list(json.loads(first["nodes"]) if suffix == "gpkg" else first["nodes"]) == list(range(2000))

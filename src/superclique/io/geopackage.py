@@ -1,19 +1,15 @@
 """Several layers as one GeoPackage that opens in QGIS with its styles."""
 
-import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 import geopandas
-import numpy as np
 import pandas as pd
 import shapely
 
 from .layer_files import write_layer
 from .styles import Style, to_qml
-
-_RESERVED = ("fid", "geom", "geometry")  # the columns of the file itself, and of a GeoDataFrame
 
 
 @dataclass(frozen=True)
@@ -42,38 +38,6 @@ def write_geopackage(path: Path, layers: Iterable[StyledLayer]) -> None:
             _style_row(layer, polygons=bool((shapely.get_dimensions(frame.geometry.array) == 2).any()))
         )
     write_layer(pd.DataFrame(styles), path, layer="layer_styles")
-
-
-def storable(table: pd.DataFrame) -> pd.DataFrame:
-    """A table of attributes as a GeoPackage can hold it.
-
-    Lists become JSON, and other types that it lacks become text. Of two names that differ only by case
-    the earlier stays, and the later gets "_1" added.
-    """
-    taken, columns = set(_RESERVED), {}
-    for label, column in table.items():
-        name = str(label) or "unnamed"
-        while name.casefold() in taken:
-            name += "_1"
-        taken.add(name.casefold())
-        columns[name] = (
-            column if _is_native(column) else column.astype(object).map(_as_text, na_action="ignore")
-        )
-    return pd.DataFrame(columns)
-
-
-def _is_native(column: pd.Series) -> bool:
-    dtype = column.dtype
-    if dtype.kind in "uf":
-        return dtype.name.lower() not in ("uint64", "float16")
-    return dtype.kind in "biM" or pd.api.types.infer_dtype(column) in ("string", "boolean", "date", "bytes")
-
-
-def _as_text(value: object) -> str:
-    value = value.tolist() if isinstance(value, np.ndarray) else value
-    if isinstance(value, list | tuple | dict):
-        return json.dumps(value, ensure_ascii=False, default=str)
-    return str(value)
 
 
 def _of_one_kind(frame: geopandas.GeoDataFrame) -> geopandas.GeoDataFrame:

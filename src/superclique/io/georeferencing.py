@@ -14,7 +14,7 @@ from .crs import is_geographic, local_projection, middle, reproject, wrapped
 _TABLE_SIDE = 128
 _TABLE_MARGIN = 0.25
 _MOST_CONTROL_POINTS = 2500  # the spline's system is dense
-_INVERSE_ROUNDS = 30
+_INVERSE_ROUNDS = 30  # at most; a gentle bend is undone in a few
 _INVERSE_TOLERANCE = 1e-6  # pixels
 
 

@@ -30,7 +30,11 @@ _GML_OPTIONS = {"WRITE_GFS": "NO"}
 _NULLABLE = {"bool": "boolean", "int16": "Int16", "int32": "Int32", "int64": "Int64"}
 _EXACT_FLOATS = 2**53  # a float holds every whole number below this
 # GDAL's remarks on things that it reads well enough.
-_HARMLESS = "Measured .* geometry types are not supported|Non-conformant content .* successfully parsed"
+_HARMLESS = (
+    "Measured .* geometry types are not supported"
+    "|Non-conformant content .* successfully parsed"
+    "|Could not parse column .* as JSON"
+)
 _configuring = threading.RLock()  # pyogrio's configuration belongs to the whole process
 
 
@@ -119,11 +123,17 @@ def _reading(path: Path, selection: Selection) -> Iterator[None]:
                 f"encoding with {selection.option('encoding')}, such as latin1 or cp1251."
             ) from error
         except (DataSourceError, DataLayerError, zipfile.BadZipFile, OSError, ValueError) as error:
-            cause = str(error).partition("; It might help")[0]
-            kind = "a vector file" if selection.role == "map" else "an image or as a vector file"
-            raise UnreadableError(f"{path} cannot be read as {kind}: {cause}") from error
+            raise _unreadable(path, selection.role, error) from error
         finally:
             pyogrio.set_gdal_config_options(before)
+
+
+def _unreadable(path: Path, role: str, error: Exception) -> UnreadableError:
+    cause = str(error).partition("; It might help")[0].rstrip(".")
+    if role == "map":
+        return UnreadableError(f"The map {path} cannot be read as a vector file: {cause}.")
+    hint = " To match each image in a folder, use batch." if role == "data" and path.is_dir() else ""
+    return UnreadableError(f"{path} cannot be read as an image or as a vector file: {cause}.{hint}")
 
 
 def _is_gml(source: str | bytes) -> bool:

@@ -3,10 +3,14 @@
 from pathlib import Path
 from typing import Any
 
+import geopandas
+import pandas
+
 from ..errors import InputError
+from ..io.attributes import GEOPACKAGE_COLUMNS, storable
 from ..io.control_points import write_control_points, write_control_vrt
 from ..io.datasets import is_raster, locate, open_dataset, read_georeferencing
-from ..io.layer_files import write_layer
+from ..io.layer_files import driver_for, write_layer
 from ..io.options import Selection
 from ..io.paths import PathLike
 from ..io.resampled import write_resampled
@@ -56,10 +60,16 @@ def apply_transform(
             _write_raster(correction, staged, resampling, progress)
         else:
             features = read_layer(source, Selection(layer=layer, crs=crs, role="layer")).frame
-            # A GeoPackage takes the column "fid" for its own feature ids, so the rows keep theirs.
-            with_ids = staged.suffix.lower() == ".gpkg" and "fid" not in features.columns
-            moved = transform.carry(features, to=to, densify=densify)
-            write_layer(moved.reset_index(drop=not with_ids), staged)
+            _write_features(transform.carry(features, to=to, densify=densify), staged)
+
+
+def _write_features(features: geopandas.GeoDataFrame, path: Path) -> None:
+    is_geopackage = driver_for(path) == "GPKG"
+    own = pandas.DataFrame(features).drop(columns=features.active_geometry_name)
+    table = storable(own, GEOPACKAGE_COLUMNS if is_geopackage else ())
+    if is_geopackage:
+        table["fid"] = features.index  # it takes this column for its feature ids, so the rows keep theirs
+    write_layer(geopandas.GeoDataFrame(table, geometry=features.geometry), path)
 
 
 def _write_raster(correction: Correction, path: Path, method: str | None, progress: Progress | None) -> None:

@@ -14,7 +14,7 @@ from ..arrays import Floats, Ints, Mask
 
 # As in the paper, right matches are black and wrong ones grey.
 _RIGHT, _WRONG, _ARC, _DELETED, _REINSTATED = "#000000", "#a8a8a8", "#cfe3f5", "#d55e00", "#009e73"
-_MILLISECONDS, _PAUSE = 900, 2500
+_MILLISECONDS, _PAUSE = 900, 2500  # how long a frame of the animation shows, and the first and last
 
 
 @dataclass(frozen=True)

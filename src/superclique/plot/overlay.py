@@ -19,7 +19,7 @@ from .strokes import stroke
 from .view import MapView, round_down, touching
 
 PANEL, MARGIN, GAP = 840, 40, 24  # pixels of the picture
-LOCATOR = 190
+LOCATOR = 190  # the side of the small map that shows where a close-up lies
 TALLEST, FLATTEST = 1.15, 0.5  # a panel's height over its width
 MOST_LINE_PER_PIXEL = 0.11  # with more line than this in a panel, it would hide the image
 MOST_REDUCTION = 1.5  # image pixels for each pixel of a panel, past which hedges fade

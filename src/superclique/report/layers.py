@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 import geopandas
 import pandas as pd
 
-from ..io.geopackage import StyledLayer, storable, write_geopackage
+from ..io.attributes import storable
+from ..io.geopackage import StyledLayer, write_geopackage
 from ..io.layer_files import driver_for, write_layer
 from ..io.styles import Style, Symbol
 from ..maps.control import links_of

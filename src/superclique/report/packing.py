@@ -11,7 +11,7 @@ from PIL import Image
 from ..arrays import Floats
 
 _LEVELS = np.iinfo(np.uint16).max
-_QUALITIES = (82, 65, 45, 28, 14, 5)
+_QUALITIES = (82, 65, 45, 28, 14, 5)  # of JPEG, tried in turn until a picture fits its budget
 _PACKED_SEGMENT_BYTES = 4  # typical of a dense map
 
 

@@ -1,0 +1,41 @@
+"""Users' attributes, made fit for a vector file."""
+
+import json
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+GEOPACKAGE_COLUMNS = ("fid", "geom")  # those of the file itself
+
+
+def storable(table: pd.DataFrame, reserved: Iterable[str] = GEOPACKAGE_COLUMNS) -> pd.DataFrame:
+    """A table of attributes as a vector file can hold it.
+
+    Lists become JSON, and other types that it lacks become text. Of two names that differ only by case
+    the earlier stays, and the later gets "_1" added, as do `reserved` names and "geometry".
+    """
+    taken, columns = {"geometry", *reserved}, {}
+    for label, column in table.items():
+        name = str(label) or "unnamed"
+        while name.casefold() in taken:
+            name += "_1"
+        taken.add(name.casefold())
+        columns[name] = (
+            column if _is_native(column) else column.astype(object).map(_as_text, na_action="ignore")
+        )
+    return pd.DataFrame(columns)
+
+
+def _is_native(column: pd.Series) -> bool:
+    dtype = column.dtype
+    if dtype.kind in "uf":
+        return dtype.name.lower() not in ("uint64", "float16")
+    return dtype.kind in "biM" or pd.api.types.infer_dtype(column) in ("string", "boolean", "date", "bytes")
+
+
+def _as_text(value: object) -> str:
+    value = value.tolist() if isinstance(value, np.ndarray) else value
+    if isinstance(value, list | tuple | dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    return str(value)
