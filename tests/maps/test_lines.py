@@ -253,3 +253,39 @@ def test_segments_without_length_are_passed_over(scene, result):
     points = scene.map[:5, :1].repeat(2, axis=1)
     again = superclique.match(np.concatenate([scene.data, points]), np.concatenate([scene.map, points]))
     assert (pairs_of(again) == pairs_of(result)).all()
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        {"noise": "3"},
+        {"noise": np.inf},
+        {"warp": (1, np.nan)},
+        {"warp": ("a", "b")},
+        {"warp": "tps"},
+        {"warp": 3},
+        {"progress": True},
+        {"executor": 4},
+        {"max_shfit": 3},
+    ],
+    ids=str,
+)
+def test_a_bad_option_is_named(scene, option):
+    with pytest.raises(superclique.InputError, match=next(iter(option))):
+        superclique.match(scene.data, scene.map, **option)
+
+
+def test_an_image_with_north_up_is_neither_turned_nor_mirrored(tmp_path):
+    scene = superclique.simulate_radar(400, looks=8, seed=1)
+    shift = superclique.match(scene.image.write(tmp_path / "image.tif"), scene.map_frame(), pose="any").shift
+    assert (shift.rotation, shift.scale, shift.mirrored) == (
+        pytest.approx(0, abs=0.1),
+        pytest.approx(10, rel=0.01),
+        False,
+    )
+
+
+def test_a_small_turn_counts_from_east_to_north_in_an_image_too(tmp_path):
+    scene = superclique.simulate_radar(400, looks=8, rotation=1, seed=1)
+    shift = superclique.match(scene.image.write(tmp_path / "image.tif"), scene.map_frame()).shift
+    assert shift.rotation == pytest.approx(-1, abs=0.1)

@@ -11,8 +11,9 @@ from typing import Any
 import pandas as pd
 
 from ..errors import InputError, LimitError
+from ..io.paths import PathLike
 from ..io.spreadsheet import write_csv
-from ..io.staging import PathLike, whole_folder
+from ..io.staging import whole_folder
 from ..io.tiles import Progress, stream_tasks
 from . import journal
 from .attributes import MAX_PAIRS

@@ -9,8 +9,9 @@ import pandas as pd
 from ..arrays import Floats
 from ..engine.grouping import graph_of
 from ..engine.relax import Relaxed, Settings, relax
+from ..io.paths import PathLike
 from ..io.spreadsheet import write_csv
-from ..io.staging import PathLike, whole_folder
+from ..io.staging import whole_folder
 from ..io.tiles import Progress
 from ..plot.grouping import Scenery, Stage, draw_panels, write_animation
 from ..segments.relations import segment_grouping

@@ -9,7 +9,8 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from .. import __version__
-from ..io.staging import PathLike, check_output
+from ..io.paths import PathLike
+from ..io.staging import check_output
 
 SETTINGS = "settings.json"
 CONFIDENCE = 0.95

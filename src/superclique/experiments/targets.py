@@ -12,7 +12,7 @@ from ..catalogue.correlation import unit_rows
 from ..errors import InputError
 from ..io.archives import read_archive
 from ..io.chips import find_chips, read_chip
-from ..io.staging import PathLike
+from ..io.paths import PathLike
 from ..radar.peaks import scattering_peaks
 
 # The paper keeps the ten highest peaks, and tests the five likeliest poses of each class.

@@ -10,8 +10,9 @@ from ..arrays import Floats
 from ..catalogue.point_sets import PointSets, gather_sets
 from ..compute import in_threads
 from ..errors import InputError
+from ..io.paths import PathLike
 from ..io.spreadsheet import write_csv
-from ..io.staging import PathLike, whole_folder
+from ..io.staging import whole_folder
 from ..io.tiles import Progress
 from ..points.model import DETECTION
 from .results import SETTINGS, check_folder, described, mean_with_band, write_settings

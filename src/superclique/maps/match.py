@@ -9,7 +9,7 @@ import numpy as np
 
 from ..engine.relax import Settings
 from ..errors import InputError
-from ..io.options import ReadOptions
+from ..io.options import check_length, read_options
 from ..io.tiles import Progress
 from ..pose.fit import Stiffness
 from .inputs import Inputs, open_inputs
@@ -57,7 +57,8 @@ def match(
         InputError: An input or an option cannot be used. A search that finds nothing is no error, but
             a result whose verdict is "failed".
     """
-    options, engine = ReadOptions(**reading), Settings(method=method)  # type: ignore[arg-type]
+    options, engine = read_options(reading), Settings(method=method)  # type: ignore[arg-type]
+    _check_options(warp, noise, executor, progress)
     several = isinstance(data, list | tuple) and all(isinstance(item, str | os.PathLike) for item in data)
     if several and not data:
         raise InputError("The list of images is empty.")
@@ -82,14 +83,26 @@ def match(
     return replace(_result(placed, settings), scenes=results) if len(placed) > 1 else results[0]
 
 
+def _check_options(warp: object, noise: float | None, executor: object, progress: object) -> None:
+    sizes = list(warp) if isinstance(warp, tuple | list) else []
+    if not (warp in WARPS if isinstance(warp, str) else len(sizes) == 2 and None not in sizes):
+        raise InputError(f"warp must be one of {', '.join(WARPS)}, or (amplitude, length), not {warp!r}.")
+    for name, length in (("noise", noise), *zip(("warp's amplitude", "warp's length"), sizes, strict=False)):
+        check_length(length, name)
+        if length == np.inf:
+            raise InputError(f"{name} must be finite.")
+    if not (progress is None or callable(progress)):
+        raise InputError(f"progress must be a function of (stage, done, total), not {progress!r}.")
+    if not (executor is None or hasattr(executor, "submit")):
+        raise InputError(f"executor must be a concurrent.futures executor, not {executor!r}.")
+
+
 def _silent(stage: str, done: int, total: int) -> None:
     pass
 
 
 def _search(inputs: Inputs, pose: str, warp: str | tuple[float, float], noise: float | None) -> Search:
     frame = inputs.frame
-    if noise is not None and not 0 < noise < np.inf:
-        raise InputError(f"noise must be above zero, not {noise!r}.")
     return Search(
         reach=inputs.reach,
         limit=f"max_shift ({inputs.max_shift:g} {frame.unit})",
@@ -103,12 +116,10 @@ def _search(inputs: Inputs, pose: str, warp: str | tuple[float, float], noise: f
 
 
 def _stiffness(warp: str | tuple[float, float], unit: float, shared: bool) -> Stiffness | None:
-    if isinstance(warp, str) and warp in WARPS:
+    if isinstance(warp, str):
         if warp == "shift" and not shared:
             raise InputError('warp="shift" needs inputs that roughly overlie; use "similarity" or "affine".')
         return None if warp == "auto" else Stiffness(warp)  # type: ignore[arg-type]
-    if isinstance(warp, str) or np.shape(warp) != (2,) or not 0 < min(warp) <= max(warp) < np.inf:
-        raise InputError(f"warp must be one of {', '.join(WARPS)}, or (amplitude, length), not {warp!r}.")
     return Stiffness("shift" if shared else "affine", warp[0] / unit, warp[1] / unit)
 
 

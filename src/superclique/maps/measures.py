@@ -8,6 +8,7 @@ from ..arrays import Floats
 from ..io.frame import Frame
 from ..pose.holdout import HeldOut
 from ..pose.warp import Warp
+from .inputs import Inputs
 from .registration import RivalPose
 from .transform import Transform
 
@@ -43,9 +44,10 @@ class Accuracy:
 class Shift:
     """How the data must move to lie on the map, in `unit`.
 
-    `x` and `y` are the mean movement, east and north where there is a CRS. They are NaN if the inputs share
-    no frame. `rotation` is in degrees from x towards y, after y is flipped if `mirrored`, in the planes in
-    which the match works: there an image's y is its row. `bend` is the root mean square of the smooth warp.
+    `x` and `y` are the mean movement, east and north where there is a CRS. If the inputs share no frame they
+    are NaN, and a rival's count from the best pose. `rotation` is in degrees from x towards y, after y is
+    flipped if `mirrored`; on a map with a CRS, an image with north up is neither turned nor mirrored. `bend`
+    is the root mean square of the smooth warp.
     """
 
     unit: str
@@ -79,16 +81,21 @@ def accuracy_of(held_out: HeldOut | None, frame: Frame, pixel: float) -> Accurac
     return Accuracy(frame.unit, float(rmse), (east, north), float(ce90), pixel)
 
 
-def shift_of(warp: Warp, frame: Frame, places: Floats) -> Shift:
-    """What the warp does at (n, 2) places of the data."""
-    moved = warp(places)
-    x, y = frame.ground @ (moved - places).mean(axis=0) if frame.shared else (np.nan, np.nan)
+def shift_of(warp: Warp, inputs: Inputs, places: Floats, since: Warp | None = None) -> Shift:
+    """What the warp does at (n, 2) places of the data. Without a shared frame, x and y count from `since`."""
+    frame, moved = inputs.frame, warp(places)
+    before = places if frame.shared else since(places) if since else np.nan
+    x, y = map(float, frame.ground @ (moved - before).mean(axis=0))
     bends = (moved - Warp(warp.matrix)(places)) @ frame.ground.T
+
+    if frame.shared:
+        linear = frame.ground @ (warp.linear - np.eye(2)) @ np.linalg.inv(frame.ground) + np.eye(2)
+    else:  # an image's rows run downward, where a map's north is up
+        linear = warp.linear * [1, -1 if inputs.raster and frame.map.crs else 1]
+    pose = Warp(linear @ np.eye(2, 3))
     bend = float(np.sqrt(bends.var(axis=0).sum()))
-    return Shift(
-        frame.unit, float(x), float(y), float(np.degrees(warp.rotation)), warp.scale, warp.mirrored, bend
-    )
+    return Shift(frame.unit, x, y, float(np.degrees(pose.rotation)), pose.scale, pose.mirrored, bend)
 
 
-def rival_of(pose: RivalPose, frame: Frame, places: Floats) -> Rival:
-    return Rival(shift_of(pose.warp, frame, places), pose.evidence, Transform(frame, pose.warp))
+def rival_of(pose: RivalPose, best: Warp | None, inputs: Inputs, places: Floats) -> Rival:
+    return Rival(shift_of(pose.warp, inputs, places, best), pose.evidence, Transform(inputs.frame, pose.warp))

@@ -77,7 +77,8 @@ class Outcome:
     def rivals(self) -> list[Rival]:
         """The other poses of an ambiguous match."""
         return [
-            rival_of(pose, self.inputs.frame, self._places) for pose in self.placement.registration.rivals
+            rival_of(pose, self.warp, self.inputs, self._places)
+            for pose in self.placement.registration.rivals
         ]
 
     @cached_property
@@ -85,7 +86,7 @@ class Outcome:
         """The movement that was found; for an ambiguous match, that of the first among its rivals."""
         if self.warp is None or self.verdict == "failed":
             return Shift(self.inputs.frame.unit)
-        return shift_of(self.warp, self.inputs.frame, self._places)
+        return shift_of(self.warp, self.inputs, self._places)
 
     @cached_property
     def accuracy(self) -> Accuracy:
