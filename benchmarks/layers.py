@@ -35,12 +35,24 @@ def print_head(first):
     print(f"\n| {first} | {' | '.join(METHODS)} |\n|---|{'--:|' * len(METHODS)}")
 
 
+def simulated(size, count, damage):
+    return [superclique.simulate_lines(size, seed=seed, **damage) for seed in range(count)]
+
+
+def print_f1(name, scenes, **options):
+    scores = [
+        [s.f1(paired(superclique.match(s.data, s.map, method=m, **options))) for m in METHODS] for s in scenes
+    ]
+    print(f"| {name} | {' | '.join(f'{score:.3f}' for score in np.mean(scores, axis=0))} |", flush=True)
+
+
 if __name__ == "__main__":
     print_head("Mean F1")
     for name, (size, count, damage) in SCENES.items():
-        scenes = [superclique.simulate_lines(size, seed=seed, **damage) for seed in range(count)]
-        scores = [[s.f1(paired(superclique.match(s.data, s.map, method=m))) for m in METHODS] for s in scenes]
-        print(f"| {name} | {' | '.join(f'{score:.3f}' for score in np.mean(scores, axis=0))} |", flush=True)
+        print_f1(name, simulated(size, count, damage))
+    # Bends that the warp may not take up displace neighbours together, which is what relations can see.
+    damage = {"clutter": 0.85, "noise": 1, "warp": 8, "wavelength": 1500}
+    print_f1('Bends, with `warp="shift"`', simulated(600, 8, damage), warp="shift")
 
     if files := sys.argv[1:]:
         print_head("Pairs; F1 against the default's; share on features seen")
