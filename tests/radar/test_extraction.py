@@ -9,6 +9,7 @@ from scipy import ndimage
 
 import superclique
 from superclique.io.rasters import open_raster
+from superclique.radar.context import end_at_junctions, junction_odds
 from superclique.radar.extraction import extract
 from superclique.radar.sections import SLOPES
 from superclique.radar.seeds import spline_weights
@@ -177,3 +178,13 @@ def test_a_sections_covariance_equals_the_sum_over_pixels(slope):
     blurred = ndimage.convolve(weights, np.outer(0.2**lags, 0.5**lags)[None], mode="constant")
     exact = 0.3**2 * np.einsum("ayx,byx->ab", weights, blurred) / rows
     assert noise.section_covariance(np.array([slope]), width)[0] == pytest.approx(exact, abs=0.002)
+
+
+def test_an_end_moves_to_a_junction_and_a_square_one_vouches_for_its_line():
+    rails = [[(10, 5), (10, 95)], [(40, 5), (40, 95)]]
+    square, slanting, loose = [(16, 20), (42, 20)], [(12, 40), (38, 58)], [(60, 80), (85, 80)]
+    segments = np.array([*rails, square, slanting, loose], float)
+    ended, cosines = end_at_junctions(segments, np.arange(5) < 2, (100, 100))
+    assert ended[2:, :, 0] == pytest.approx(np.array([[10, 40], [10, 40], [60, 85]]))
+    odds = junction_odds(cosines)
+    assert odds[2] > 1 > odds[3] > odds[4]

@@ -18,7 +18,7 @@ from ..io.rasters import Raster, read_power
 from ..io.tiles import Progress, Window, clipped, grown, place, run_tasks, tiles
 from ..segments.geometry import lengths
 from ..segments.joining import join_collinear
-from .context import end_at_junctions, grain_odds
+from .context import end_at_junctions, grain_odds, junction_odds
 from .sections import KINDS, Templates, templates
 from .seeds import BLOCK, GRID, seed_precision
 from .speckle import Speckle, measure_speckle
@@ -32,10 +32,10 @@ _MARGIN = GRID  # half of the longest window
 _PATCH = 128  # pixels a side of the patches in which speckle is measured
 _GOLDEN = (5**0.5 - 1) / 2
 _SEAM = -0.13  # seams lie off the pixel grid, so that no edge between pixels runs exactly along one
-_GAP, _TOLERANCE = 16.0, 0.4  # pixels, for joining
+_GAP, _TOLERANCE = 16.0, 0.5  # pixels, for joining
 # Lines of each kind that pure speckle gives at a significance of 4.5, and how fast they thin out above it.
-_FALSE_LEVEL, _FALSE_PER_PIXEL, _FALSE_DECAY = 4.5, (350e-6, 300e-6, 130e-6), 3.4
-_SURE = 5.0  # lines of this significance are the context in which the others are judged
+_FALSE_LEVEL, _FALSE_PER_PIXEL, _FALSE_DECAY = 4.5, (350e-6, 300e-6, 50e-6), 3.4
+_SURE = 5.6  # lines of this significance are the context in which the others are judged
 _SHORTEST = 3.0  # pixels: anything less is a stub that a seam cut off
 _HOLE = 5  # pixels a side of the neighbourhood that fills a lone missing pixel
 
@@ -144,9 +144,10 @@ def _trace_tile(image: _Image, bank: Templates, precision: Floats, window: Windo
         return np.empty((0, COLUMNS)), 0
     table = trace_lines((amplitude, amplitude.T.copy()), bank, precision)
     segments, sure = table[:, ENDS].reshape(-1, 2, 2), table[:, SIGNIFICANCE] > _SURE
-    table[:, SIGNIFICANCE] += np.log(grain_odds(segments, sure, amplitude.shape)) / _FALSE_DECAY
-    segments = end_at_junctions(segments, sure, amplitude.shape) + np.array([left, top])
-    table[:, ENDS] = segments.reshape(-1, 4)
+    ended, cosines = end_at_junctions(segments, sure, amplitude.shape)
+    odds = grain_odds(segments, sure, amplitude.shape) * junction_odds(cosines)
+    table[~sure, SIGNIFICANCE] += np.log(odds[~sure]) / _FALSE_DECAY  # sure lines would vouch for themselves
+    table[:, ENDS] = (ended + np.array([left, top])).reshape(-1, 4)
     return _inside(table, window), area
 
 

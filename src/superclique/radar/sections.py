@@ -26,7 +26,7 @@ _OFFSETS = np.arange(-2, 2 + _SPACING, _SPACING)
 _BANDS = np.array([0.0, 1.0, 2.5, 4.0])  # widths in pixels; a plain step has none
 _FLANK = 1.5  # pixels over which a flank's weight fades: further out lies another field
 # A band must lie beyond its nearer flank by this many standard deviations, and by this share of the step.
-_LEAST_EXCESS, _STEP_SHARE = 1.2, 0.15
+_LEAST_EXCESS, _STEP_SHARE = 0.7, 0.15
 _BAND_COST = np.array([0.0, 0.5, 16.0, 25.0])  # taken from z^2: a patchwork is full of wide bands
 _POSITIONS = len(_OFFSETS)
 COUNT = len(_BANDS) * _POSITIONS

@@ -23,13 +23,10 @@ _STRIP = np.dtype(
         ("pixels", "f4", (WIDTH + 2, MOST_ROWS)),
         ("fraction", "f4", MOST_ROWS),  # by which the samples lie off the pixels' centres
         ("free", "f4", MOST_ROWS),  # 1 where a row holds data that no line has claimed
+        ("claimed", "u1", MOST_ROWS),  # 1 where a line of any direction has claimed it
         ("samples", "f4", (WIDTH, MOST_ROWS)),  # amplitude over the row's mean, less one; 0 unless free
         ("scale", "f4", MOST_ROWS),
-        (
-            "evidence",
-            "f4",
-            (3, MOST_ROWS),
-        ),  # a row's response in sigma: a pixel left of the line, on it, right
+        ("evidence", "f4", (3, MOST_ROWS)),  # a row's response in sigma: a pixel left, on the line, right
         ("section", "f4", WIDTH),  # the mean of the samples
         ("response", "f4", (2, COUNT)),  # of each template's two filters to the section
         ("precision", "f4", (2, COUNT)),  # of that response in one row, on this ground
@@ -54,7 +51,9 @@ def gather(amplitude: Floats, claims: Ints, line: Line, strip: Strip) -> None:
         centre = centre if inside else WIDTH // 2 + 1
         nearest = int(centre + 0.5)
         column = np.uint64(nearest - WIDTH // 2 - 1)
-        strip.free[row] = inside & (claims[y, np.uint64(nearest)] & bit == 0)
+        directions = claims[y, np.uint64(nearest)]
+        strip.free[row] = inside & (directions & bit == 0)
+        strip.claimed[row] = directions != 0
         strip.fraction[row] = centre - nearest
         for k in range(WIDTH + 2):
             strip.pixels[k, row] = amplitude[y, column + np.uint64(k)]
@@ -123,17 +122,25 @@ def weigh_rows(strip: Strip, rows: int, bank: Templates, template: int) -> float
 
 
 @vector_kernel
-def best_run(strip: Strip, rows: int, drift: float) -> tuple[int, int]:
+def meets_line(strip: Strip, rows: int, row: int) -> int:
+    """1 if one of the strip's `rows` lies well within the claim of a line traced before, else 0."""
+    return strip.claimed[max(row - 1, 0)] & strip.claimed[min(row + 1, rows - 1)]
+
+
+@vector_kernel
+def best_run(strip: Strip, rows: int, drift: float, pull: float) -> tuple[int, int]:
     """The run of rows with the largest sum of evidence less `drift` (Kadane's algorithm).
 
-    A row that is not free costs half, so that a line can pass under another.
+    A row that is not free costs half, so that a line can pass under another. Each end that meets
+    another line earns `pull`, which carries a run over a faint stretch to a junction.
     """
     best, best_start, best_stop, total, start = 0.0, 0, 0, 0.0, 0
     for row in range(rows):
-        total = max(total + strip.evidence[1, row] - drift * (0.5 + 0.5 * strip.free[row]), 0.0)
-        start = start if total > 0 else row + 1
-        if total > best:
-            best, best_start, best_stop = total, start, row + 1
+        reward = pull * meets_line(strip, rows, row)
+        start = start if total > reward else row
+        total = max(total, reward) + strip.evidence[1, row] - drift * (0.5 + 0.5 * strip.free[row])
+        if total + reward > best:
+            best, best_start, best_stop = total + reward, start, row + 1
     return best_start, best_stop
 
 

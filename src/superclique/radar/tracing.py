@@ -16,6 +16,7 @@ from .strips import (
     correction,
     empty_strip,
     gather,
+    meets_line,
     normalise,
     read_section,
     squared_score,
@@ -26,16 +27,19 @@ from .strips import (
 ENDS, KIND, CONTRAST, SIGNIFICANCE = slice(0, 4), 4, 5, 6
 COLUMNS = 7
 
-_LEAST_SIGNIFICANCE = (3.4, 3.6, 3.6)  # what a line must reach in each pass to be followed further
+_LEAST_SIGNIFICANCE = (3.4, 4.1, 4.1)  # what a line must reach in each pass to be followed further
 _GROWTH = (8, 16, 16)  # rows by which it may grow at either end in each pass
 # The response in sigma that rows must show to extend a line, between two shares of the line's own mean
 # response. A strong line asks for the smaller share, since its contrast may vary along it.
-_FAINT_SHARE, _USUAL_DRIFT, _STRONG_SHARE = 0.58, 0.42, 0.27
+_FAINT_SHARE, _USUAL_DRIFT, _STRONG_SHARE = 0.65, 0.45, 0.24
 # Taken from z^2 for each doubling of the length: a long line has more ways to thread chance alignments.
 _LENGTH_COST, _USUAL_ROWS = 2.5, 16
-_LEAST_FREE = 0.5  # the share of a seed's window that must be unclaimed
+# Hedges and borders mostly end on one another. An end that meets a stronger line is favoured by this many
+# nats over one that does not, and a line's z^2 changes by so much if none, one or both of its ends do.
+_JUNCTION_PULL, _JUNCTION_GAIN = 1.2, (-1.0, 2.0, 5.0)
+_LEAST_FREE = 0.4  # the share of a seed's window that must be unclaimed
 _BAND_SHARE = 0.2  # the part of a row's mean that a usual band makes up
-_SETTLED = 0.3  # pixels: a line whose ends move less than this sideways needs no further pass
+_SETTLED = 0.15  # pixels: a line whose ends move less than this sideways needs no further pass
 
 
 def trace_lines(views: tuple[Floats, Floats], bank: Templates, seed_precision: Floats) -> Floats:
@@ -84,8 +88,8 @@ def _trace(ground: Ground, line: Line, bank: Templates, strip: Strip) -> tuple[L
             return line, template, 0.0
         mean = weigh_rows(strip, bottom - top, bank, template)
         drift = min(max(_USUAL_DRIFT, _STRONG_SHARE * mean), _FAINT_SHARE * mean)
-        start, stop = best_run(strip, bottom - top, drift)
-        cost = bank.cost[template] + _LENGTH_COST * np.log2(max((stop - start) / _USUAL_ROWS, 0.5))
+        start, stop = best_run(strip, bottom - top, drift, _JUNCTION_PULL / mean)
+        cost = bank.cost[template] + _run_cost(strip, bottom - top, start, stop)
         significance = np.sqrt(max(squared_score(strip, start, stop) - cost, 0.0))
         if significance < _LEAST_SIGNIFICANCE[turn]:
             return line, template, 0.0
@@ -97,6 +101,13 @@ def _trace(ground: Ground, line: Line, bank: Templates, strip: Strip) -> tuple[L
         if turn and abs(shift) + abs(tilt) * (stop - start) / 2 < _SETTLED and grown < _GROWTH[turn] // 2:
             break
     return line, template, significance
+
+
+@vector_kernel
+def _run_cost(strip: Strip, rows: int, start: int, stop: int) -> float:
+    """What is taken from a run's z^2 for its length, less what it gains by ending on other lines."""
+    junctions = meets_line(strip, rows, start) + meets_line(strip, rows, max(stop - 1, 0))
+    return _LENGTH_COST * np.log2(max((stop - start) / _USUAL_ROWS, 0.5)) - _JUNCTION_GAIN[junctions]
 
 
 @vector_kernel
