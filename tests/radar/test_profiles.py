@@ -29,9 +29,8 @@ def drawn(count, ridge, step, offset=0.0, seed=0):
         x / 0.83
     )
     decibels = line + ndimage.gaussian_filter1d(noise, 1.0, mode="wrap")
-    return Profiles(
-        (decibels - decibels.mean(axis=1, keepdims=True)).astype("float32"), np.full(count, 12, "f4")
-    )
+    decibels -= decibels.mean(axis=1, keepdims=True)
+    return Profiles(decibels.astype("f4"), np.full(count, 12, "f4"), np.zeros(count, "f4"))
 
 
 def learnt(lines):
@@ -127,3 +126,14 @@ def test_sightings_find_a_small_shift_and_the_scatter_of_a_rough_map():
             shift = np.average(sightings.offset, weights=sightings.weight)
         assert shift == pytest.approx(0.3, abs=0.02 + scatter / 15)
         assert sightings.rough == rough
+
+
+@pytest.mark.parametrize("fading", [0, 0.8])
+def test_how_a_ridge_fades_on_bright_ground_is_learnt_and_not_taken_for_absence(fading):
+    rng = np.random.default_rng(0)
+    flanks, there = rng.normal(0, 2, 3000), rng.random(3000) > 0.1
+    lines = np.column_stack([rng.normal(3.5 - fading * flanks, 1.3), rng.normal(0, 2, 3000)])
+    contrasts = lines * there[:, None] + rng.normal(0, 0.8, (3000, 2))
+    kinds = learn_kinds(contrasts, np.full((3000, 2), 0.8**-2), np.ones(3000), flanks)
+    assert kinds.fading[0] == pytest.approx(fading, abs=0.06)
+    assert 1 - kinds.share.sum() == pytest.approx(0.1, abs=0.025)

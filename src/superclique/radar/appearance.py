@@ -5,6 +5,9 @@ profiles, taken at wrong places in the same image, and gives the best linear fil
 contrasts. A line is of one of three kinds, each a Gaussian in the plane of the contrasts:
 
     ridge: brighter than both sides     valley: darker than both     step: a change of level alone
+
+A hedge or a canal has a brightness of its own, so its contrast falls as the ground beside it gets brighter.
+How fast it falls is learnt too, and may be not at all.
 """
 
 from dataclasses import dataclass, replace
@@ -27,6 +30,7 @@ _LEAST_VARIANCE = 1e-3  # dB^2, for images without noise
 _SIGNS = np.array([1.0, -1.0, 0.0])  # of each kind's ridge
 _FAINTEST = 1.5  # standard deviations of the noise; a fainter kind would be no different from nothing
 _ALIKE = 0.8  # of the other kinds' variance, the least that one may have
+_FADING_DOUBT = 0.3  # the standard deviation of the prior on a kind's fading, which is centred on none
 _ROUNDS = 12
 _FINE = 10  # filters for each unit of offset
 
@@ -78,16 +82,22 @@ class Filters:
 class Kinds:
     """For each of `KINDS`: its share of the map's lines, its mean `ridge`, and the (3, 2) variances.
 
+    The ridge falls by `fading` for each decibel by which a line's flanks are brighter than is typical.
     The rest of the lines, `1 - share.sum()`, do not show at all.
     """
 
     share: Floats
     ridge: Floats
+    fading: Floats
     variance: Floats
 
     @property
     def commonest(self) -> str:
         return KINDS[int(self.share.argmax())]
+
+    def expected(self, strength: Floats, flanks: Floats | float) -> Floats:
+        """The (3, n) ridge contrasts that lines of each kind should show."""
+        return (self.ridge[:, None] - self.fading[:, None] * flanks) * strength
 
 
 def learn_filters(lines: Profiles, controls: Profiles) -> Filters:
@@ -151,39 +161,57 @@ def log_ratio(contrast: Floats, weight: Floats, mean: Floats, variance: Floats) 
     return (weight * (contrast**2 - (contrast - mean) ** 2 / spread) - np.log(spread)) / 2
 
 
-def kind_log_ratios(kinds: Kinds, contrasts: Floats, weights: Floats, strength: Floats) -> Floats:
+def kind_log_ratios(
+    kinds: Kinds, contrasts: Floats, weights: Floats, strength: Floats, flanks: Floats | float = 0.0
+) -> Floats:
     """The (2, 3, n) log likelihood ratios of each kind of line against none: by ridge, and by step."""
-    means = kinds.ridge[:, None] * strength, np.zeros(1)
+    means = kinds.expected(strength, flanks), np.zeros(1)
     return np.array(
         [log_ratio(contrasts[:, j], weights[:, j], means[j], kinds.variance[:, j, None]) for j in range(2)]
     )
 
 
-def learn_kinds(contrasts: Floats, weights: Floats, strength: Floats) -> Kinds:
+def learn_kinds(contrasts: Floats, weights: Floats, strength: Floats, flanks: Floats | float = 0.0) -> Kinds:
     """Fit the mixture to the (n, 2) contrasts under the map, of precisions `weights`, by EM."""
     size = np.sqrt(np.maximum(np.average(contrasts**2, axis=0, weights=weights), _LEAST_VARIANCE))
-    mean = size[0] * _SIGNS
-    kinds = Kinds(np.full(3, 0.3), mean, np.outer([1, 1, 1], size**2) * [[0.3, 1], [0.3, 1], [0.1, 1]])
+    variance = size**2 * [[0.3, 1], [0.3, 1], [0.1, 1]]
+    kinds = Kinds(np.full(3, 0.3), size[0] * _SIGNS, np.zeros(3), variance)
     for _ in range(_ROUNDS):
-        kinds = _improved(kinds, contrasts, weights, strength)
+        kinds = _improved(kinds, contrasts, weights, strength, flanks)
     return kinds
 
 
-def _improved(kinds: Kinds, contrasts: Floats, weights: Floats, strength: Floats) -> Kinds:
+def _improved(
+    kinds: Kinds, contrasts: Floats, weights: Floats, strength: Floats, flanks: Floats | float
+) -> Kinds:
     """One round of EM, by Fisher scoring: the plain update crawls where noise exceeds the lines' spread."""
-    scores = kind_log_ratios(kinds, contrasts, weights, strength).sum(axis=0) + np.log(kinds.share)[:, None]
+    scores = kind_log_ratios(kinds, contrasts, weights, strength, flanks).sum(axis=0)
+    scores += np.log(kinds.share)[:, None]
     member = softmax(np.vstack([scores, np.full(len(contrasts), np.log1p(-kinds.share.sum()))]), axis=0)[:-1]
     contrast, weight = contrasts.T[:, None], weights.T[:, None]
     precision = weight / (1 + kinds.variance.T[..., None] * weight)
     pull, typical_noise = member * precision + 1e-12, 1 / np.median(weights, axis=0)
 
-    ridge = pull[0] @ (contrasts[:, 0] * strength) / (pull[0] @ strength**2)
+    ridge, fading = _ridge_and_fading(contrasts[:, 0], pull[0], strength, flanks)
     ridge = _SIGNS * np.maximum(_SIGNS * ridge, _FAINTEST * np.sqrt(typical_noise[0]))
-    error = np.array([contrast[0] - ridge[:, None] * strength, np.tile(contrast[1], (len(KINDS), 1))])
+    kinds = replace(kinds, ridge=ridge, fading=fading)
+    error = np.array([contrast[0] - kinds.expected(strength, flanks), np.tile(contrast[1], (len(KINDS), 1))])
     pull *= precision
     excess, total = (pull * (error**2 - 1 / weight)).sum(axis=2), pull.sum(axis=2)
     variance = _distinct((excess / total).T, kinds.share, ridge, typical_noise)
-    return Kinds((member.sum(axis=1) + 0.5) / (len(contrasts) + 2), ridge, variance)
+    return replace(kinds, share=(member.sum(axis=1) + 0.5) / (len(contrasts) + 2), variance=variance)
+
+
+def _ridge_and_fading(
+    contrast: Floats, pull: Floats, strength: Floats, flanks: Floats | float
+) -> tuple[Floats, Floats]:
+    """Regress the ridge contrasts on the flanks, for each kind with its own row of weights `pull`."""
+    darkness, total = -flanks * strength, pull @ strength**2
+    mean_contrast, mean_darkness = (pull @ (each * strength) / total for each in (contrast, darkness))
+    centred = darkness - mean_darkness[:, None] * strength
+    fading = (pull * centred) @ contrast / ((pull * centred**2).sum(axis=1) + _FADING_DOUBT**-2)
+    fading = np.maximum(fading, 0) * np.abs(_SIGNS)
+    return mean_contrast - fading * mean_darkness, fading
 
 
 def _distinct(variance: Floats, share: Floats, ridge: Floats, noise: Floats) -> Floats:

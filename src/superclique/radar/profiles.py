@@ -16,6 +16,7 @@ from ..segments.geometry import middles, within
 ACROSS = np.arange(-12, 13) / 2
 """Where a profile is sampled, in units of its scale. Half a pixel keeps all that an oblique line shows."""
 _MEAN = np.full(len(ACROSS), 1 / len(ACROSS), np.float32)
+_FLANKS = (np.abs(ACROSS) >= 3).astype(np.float32)  # beyond the line's own blur
 _PROBE_ACROSS = np.array([-3, -1.8, 0, 1.8, 3])
 _PROBE_FILTERS = np.array([[-1, -1, 4, -1, -1], [-2, -2, 0, 2, 2]]).T / 4
 _CORE = 4  # samples on each side of the middle that must be valid for a piece to count as observed
@@ -27,13 +28,15 @@ class Profiles:
     """`decibels` (n, len(ACROSS)) towards each piece's left normal, less their mean.
 
     `length` (n,) is how much of the piece lay on valid pixels. Where it is 0, the profile is flat.
+    `flanks` (n,) is the brightness of the ground to both sides, in the image's own decibels.
     """
 
     decibels: Floats
     length: Floats
+    flanks: Floats
 
     def __getitem__(self, rows: Ints | slice) -> "Profiles":
-        return Profiles(self.decibels[rows], self.length[rows])
+        return Profiles(self.decibels[rows], self.length[rows], self.flanks[rows])
 
 
 @dataclass(frozen=True)
@@ -59,13 +62,15 @@ def sample_profiles(source: Source, pieces: Floats, probes: Floats, scale: float
     nothing = np.zeros(0, np.intp)
     rows = [[group.get(tile, nothing) for group in groups] for tile in sorted({*groups[0], *groups[1]})]
     tasks = [(pieces[some], probes[others], scale) for some, others in rows]
-    profiles = Profiles(np.zeros((len(pieces), len(ACROSS)), np.float32), np.zeros(len(pieces), np.float32))
+    length, flanks = np.zeros((2, len(pieces)), np.float32)
+    decibels = np.zeros((len(pieces), len(ACROSS)), np.float32)
     contrasts = np.zeros((len(probes), 2), np.float32)
     for (some, others), (part, probed) in zip(
         rows, source.run(_measure_tile, tasks, "measuring lines"), strict=True
     ):
-        profiles.decibels[some], profiles.length[some], contrasts[others] = part.decibels, part.length, probed
-    return profiles, contrasts
+        decibels[some], length[some], flanks[some] = part.decibels, part.length, part.flanks
+        contrasts[others] = probed
+    return Profiles(decibels, length, flanks), contrasts
 
 
 def _by_tile(xy: Floats, shape: tuple[int, int]) -> dict[int, Ints]:
@@ -121,7 +126,7 @@ def _as_profiles(decibels: Floats, count: Floats) -> Profiles:
         for side in (-1, 1):
             outer, inner = (decibels[holed, middle + side * k] for k in (step, step - 1))
             decibels[holed, middle + side * step] = np.where(np.isnan(outer), inner, outer)
-    return Profiles(decibels - (decibels @ _MEAN)[:, None], length)
+    return Profiles(decibels - (decibels @ _MEAN)[:, None], length, decibels @ _FLANKS / _FLANKS.sum())
 
 
 @vector_kernel

@@ -15,7 +15,7 @@ from ..pixels.pieces import PIECE
 from ..placement import Placement
 from .intervals import Intervals, on_features
 
-_SUMS = "w_ridge", "w_step", "ridge", "step", "strength", "offset", "nearby", "observed"
+_SUMS = "w_ridge", "w_step", "ridge", "step", "strength", "flanks", "offset", "nearby", "observed"
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +31,7 @@ class Cells:
     contrasts: Floats
     weights: Floats
     strength: Floats
+    flanks: Floats
     nearby: Floats
     offset: Floats
     images: Ints
@@ -58,6 +59,7 @@ def pooled_cells(scenes: Sequence[Placement]) -> Cells:
         contrasts=np.column_stack([total["ridge"] / total["w_ridge"], total["step"] / total["w_step"]]),
         weights=np.column_stack([total["w_ridge"], total["w_step"]]),
         strength=total["strength"] / total["w_ridge"],
+        flanks=total["flanks"] / total["w_ridge"],
         nearby=total["nearby"],
         offset=total["offset"] / total["w_ridge"],
         images=total["images"].astype(int),
@@ -102,6 +104,7 @@ def _sums(scene: Placement, first: Placement, count: Ints) -> dict[str, np.ndarr
         w_ridge * evidence.contrasts[piece, 0],
         w_step * evidence.contrasts[piece, 1] * side,
         w_ridge * evidence.strength[piece],
+        w_ridge * evidence.flanks[piece],
         w_ridge * evidence.offset[piece] * frame.scale,
         share * evidence.nearby[piece],
         overlap * evidence.observed[piece],

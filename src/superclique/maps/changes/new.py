@@ -17,7 +17,7 @@ from .footprint import in_data
 from .intervals import Intervals
 from .unmapped import SHORTEST, Unmapped, tolerance_of, unmapped_lines
 
-LISTED = 0.3
+LISTED = 0.35
 """The least probability of a line in the layer."""
 
 # How the odds of a line change when another image of its ground shows it too, or does not.

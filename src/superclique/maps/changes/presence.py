@@ -40,7 +40,7 @@ def pixel_findings(scenes: Sequence[Placement]) -> Findings:
         return Findings.nothing(count)
     cells, kinds = _calibrated(cells)
     feature = cells.parts.line
-    ridges, steps = kind_log_ratios(kinds, cells.contrasts, cells.weights, cells.strength)
+    ridges, steps = kind_log_ratios(kinds, cells.contrasts, cells.weights, cells.strength, cells.flanks)
     by_cell = logsumexp(ridges + steps + _log_shares(kinds), axis=0)
     unrest, blank = _unrest_ratios(cells, by_cell, 1 - kinds.share.sum())
     steps, by_cell = steps + unrest, by_cell + unrest
@@ -72,14 +72,15 @@ def _calibrated(cells: Cells) -> tuple[Cells, Kinds]:
     as many times too high as there are images.
     """
     sample = thinned(np.arange(len(cells.parts)), _SAMPLE)
-    contrasts, weights, strength = cells.contrasts[sample], cells.weights[sample], cells.strength[sample]
+    contrasts, weights = cells.contrasts[sample], cells.weights[sample]
+    strength, flanks = cells.strength[sample], cells.flanks[sample]
     pooled = np.log(cells.images.mean())
 
     def fitted(power: int) -> tuple[float, float, Kinds]:
         excess = power * np.log(_NOISE_STEP)
         scaled = weights / np.exp(excess)
-        kinds = learn_kinds(contrasts, scaled, strength)
-        ratios = kind_log_ratios(kinds, contrasts, scaled, strength).sum(axis=0)
+        kinds = learn_kinds(contrasts, scaled, strength, flanks)
+        ratios = kind_log_ratios(kinds, contrasts, scaled, strength, flanks).sum(axis=0)
         shown = logsumexp(ratios, axis=0, b=kinds.share[:, None])
         mixture = np.logaddexp(shown, np.log(1 - kinds.share.sum())).sum()
         noise = (np.log(scaled) - scaled * contrasts**2).sum() / 2
@@ -114,12 +115,12 @@ def _unrest_ratios(cells: Cells, by_cell: Floats, blank: float) -> tuple[Floats,
 
 def _whole(cells: Cells, kinds: Kinds, steps: Floats, count: int) -> Floats:
     feature, weight = cells.parts.line, cells.weights[:, 0]
-    ridge, strength = (
+    ridge, strength, flanks = (
         np.nan_to_num(weighted_means(feature, values, weight, count))
-        for values in (cells.contrasts[:, 0], cells.strength)
+        for values in (cells.contrasts[:, 0], cells.strength, cells.flanks)
     )
     total = np.bincount(feature, weight, count).astype(float)
-    ridges = log_ratio(ridge, total, kinds.ridge[:, None] * strength, kinds.variance[:, :1])
+    ridges = log_ratio(ridge, total, kinds.expected(strength, flanks), kinds.variance[:, :1])
     # The cells of a feature often lie between the same two fields, so their steps are far from independent.
     root = np.sqrt(np.maximum(np.bincount(feature, minlength=count), 1))
     steps = np.array([np.bincount(feature, each, count) for each in steps]) / root

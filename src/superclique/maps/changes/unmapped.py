@@ -30,6 +30,8 @@ _TOLERANCE = 3.0  # times the noise: a line this close to the map's is the map's
 _TOLERANCE_PIXELS = 1.8
 _FURTHEST_GAP = 4.0  # tolerances from a line's end to one that it meets
 _BESIDE = 4.0  # tolerances
+_RAGGED_STEP = 2.0  # tolerances: a map drawn mostly in shorter segments turns faster than traced lines can
+_RAGGED_REACH = 2.5  # tolerances by which a chord may stray from such an outline
 _REMNANT = 0.3  # of a feature of line data; less, beside a mapped part, is a difference in drawing
 
 
@@ -99,7 +101,7 @@ def _stretches(
         return parts[parts.size * length[parts.line] > SHORTEST * tolerance]
 
     # Dropping tiny parts first keeps a line whole where it merely crosses the map's.
-    explained = (close + paired).merged()
+    explained = (close + paired + _chords(scene, moved, model)).merged()
     unmapped = sizeable(sizeable(explained).gaps(len(length)))
     unmapped = unmapped[explained.total(len(length))[unmapped.line] < 1 - unmapped.size / 2]
     if scene.extraction is None:
@@ -109,6 +111,15 @@ def _stretches(
     keys, pair = np.unique(owner * len(length) + close.line, return_inverse=True)
     mapped = replace(close, line=pair).merged()
     return sizeable(replace(mapped, line=keys[mapped.line] % len(length))), unmapped
+
+
+def _chords(scene: Placement, moved: Floats, model: SegmentGrid) -> Intervals:
+    """The parts of an image's lines that cut across the bays of the map's outlines, if those are ragged."""
+    tolerance = tolerance_of(scene)
+    if scene.extraction is None or np.median(lengths(scene.model.segments)) > _RAGGED_STEP * tolerance:
+        return Intervals.none()
+    segment, _, shares = parts_alongside(moved, model, _RAGGED_REACH * tolerance)
+    return on_features(scene.data_lines, segment, shares)[0]
 
 
 def _drawn(parts: Intervals, lines: Linework, moved: Floats) -> tuple[Floats, Ints]:

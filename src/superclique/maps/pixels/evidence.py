@@ -17,8 +17,9 @@ class Evidence:
     """A row for each of `pieces`. One that was not `observed` at all has weights of 0.
 
     `contrasts` and their precisions `weights` are (n, 2): the ridge, then the step to the piece's left, in
-    dB. `strength` scales the ridge that a piece should show. `nearby` is the log likelihood ratio of a
-    line within a few pixels against none, and `offset` how far from the map it lies, in work units.
+    dB. `strength` scales the ridge that a piece should show, and `flanks` is how much brighter the ground
+    beside it is than beside the typical piece. `nearby` is the log likelihood ratio of a line within a few
+    pixels against none, and `offset` how far from the map it lies, in work units.
     """
 
     pieces: Pieces
@@ -26,6 +27,7 @@ class Evidence:
     contrasts: Floats
     weights: Floats
     strength: Floats
+    flanks: Floats
     nearby: Floats
     offset: Floats
     breadth: float  # of the scene's typical line, in work units
@@ -53,6 +55,7 @@ def evidence_of(pieces: Pieces, probed: Ints, refined: Refined, coverage: Covera
         contrasts=contrasts,
         weights=look.filters.weights(length),
         strength=look.strength,
+        flanks=look.profiles.flanks - np.median(look.profiles.flanks[look.profiles.length > 0]),
         nearby=look.curves.nearby,
         offset=np.abs(displacement(look.curves, refined.expected)) * look.scale * warp.scale,
         breadth=look.breadth * warp.scale,
