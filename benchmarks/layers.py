@@ -22,7 +22,11 @@ SCENES = {
         {"clutter": 0.6, "fragments": 3, "merged": 0.5, "noise": 4, "warp": 10},
     ),
     "95 % clutter": (100, 8, {"clutter": 0.95, "noise": 3}),
-    "Much doubt": (300, 6, {"clutter": 0.9, "fragments": 3, "noise": 6, "warp": 10}),
+    "90 % clutter, fragments and three times the noise": (
+        300,
+        6,
+        {"clutter": 0.9, "fragments": 3, "noise": 6, "warp": 10},
+    ),
     "Bends too short to follow": (600, 4, {"clutter": 0.85, "noise": 1, "warp": 7, "wavelength": 300}),
 }
 
