@@ -53,9 +53,8 @@ def measure(name, contender, warm_up, folder):
 
 def report(name, scratch):
     job = JOBS[name]
-    print(
-        f"\n| {name}: {job.unit} | By | {job.measure} | Seconds | Times ours | Peak GB |\n|--:|---|--:|--:|--:|--:|"
-    )
+    print(f"\n| {name}: {job.unit} | By | {job.measure} | Seconds | Times ours | Peak GB |")
+    print("|--:|---|--:|--:|--:|--:|")
     folders = [scratch / f"{name}-{size}" for size in job.sizes]
     for size, folder in zip(job.sizes, folders, strict=True):
         alone(prepare, name, size, folder)
