@@ -26,7 +26,7 @@ SCORE, TRANSPOSED, X, Y, SLOPE, ROWS = range(6)
 
 # The score that makes a seed, in standard deviations. A window seldom fits its line, so tracing adds
 # about one; a long window has to show more, since tracing can add less to it.
-_LEAST_SCORES = (3.0, 3.9, 4.6)
+_LEAST_SCORES = (3.2, 3.9, 4.6)
 _SHORT_FIRST = 0.3  # a long window may span two lines that meet at a slight angle, so it waits its turn
 _TILTS = 4  # a block is summed at slopes in steps of 1 / _TILTS, which err by half a pixel at its ends
 _SIDE = 4  # pixels that the tests reach to either side
