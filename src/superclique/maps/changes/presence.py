@@ -24,8 +24,10 @@ _WAYS = np.log([0.87, 0.1, 0.03])  # whole, patchy, astray
 _SAMPLE = 4000
 _NOISE_STEP = 1.2
 _NOISE_DOUBT = 0.25  # the standard deviation of the log of the noise that the controls gave
-_UNREST_ROUNDS = 10
+_EM_ROUNDS = 10
 _CALMEST = 0.2  # of the noise: the least that is speckle, and so differs between images
+_PLAIN = 3.0  # dB: a ridge expected to be this high would rarely be hidden by chance
+_BLANK_CELLS = 30  # the whole map's blank share counts as this many cells where a ridge would be plain
 _GONE = 0.02, 0.3  # the least and most of a map that is taken to be gone
 _HIDDEN_STEPS = 0.4  # for each border that shows as a step, those with the same crop on both sides
 _LOOKALIKE = 0.01  # the chance that something else lies just where a line was
@@ -49,7 +51,7 @@ def pixel_findings(scenes: Sequence[Placement]) -> Findings:
     )
     ways += _WAYS[:, None]
     ratio = logsumexp(ways, axis=0)
-    p_missing = _p_missing(ratio, blank, kinds)
+    p_missing = _p_missing(ratio, _blank_where_plain(cells, kinds, by_cell, blank), kinds)
     matched = (p_missing < _SURE) & (ratio > _SHOWN)
 
     patchy = np.exp(ways[1] - ratio)[feature]
@@ -103,7 +105,7 @@ def _unrest_ratios(cells: Cells, by_cell: Floats, blank: float) -> tuple[Floats,
     the share of `blank` cells, which is returned too.
     """
     freedom, ratios = cells.images - 1, np.zeros(len(by_cell))
-    for _ in range(_UNREST_ROUNDS if freedom.any() else 0):
+    for _ in range(_EM_ROUNDS if freedom.any() else 0):
         nothing = expit(logit(blank) - by_cell - ratios)
         calm, restless = ((each @ cells.unrest + 1) / (each @ freedom + 1) for each in (nothing, 1 - nothing))
         calm = np.clip(calm, _CALMEST, 1)
@@ -111,6 +113,18 @@ def _unrest_ratios(cells: Cells, by_cell: Floats, blank: float) -> tuple[Floats,
         ratios = (cells.unrest / calm * (1 - 1 / spread) - freedom * np.log(spread)) / 2
         blank = (nothing.sum() + 0.5) / (len(nothing) + 2)
     return ratios, blank
+
+
+def _blank_where_plain(cells: Cells, kinds: Kinds, by_cell: Floats, blank: float) -> float:
+    """The `blank` share, lowered if fewer cells are blank where the ground is dark enough to show a ridge.
+
+    The excess is then of hedges that are as bright as their fields, and not of hedges that are gone.
+    """
+    ratios = by_cell[kinds.expected(cells.strength, cells.flanks)[KINDS.index("ridge")] > _PLAIN]
+    share = blank
+    for _ in range(_EM_ROUNDS if kinds.commonest == "ridge" else 0):
+        share = (expit(logit(share) - ratios).sum() + _BLANK_CELLS * blank) / (len(ratios) + _BLANK_CELLS)
+    return min(share, blank)
 
 
 def _whole(cells: Cells, kinds: Kinds, steps: Floats, count: int) -> Floats:
