@@ -50,17 +50,19 @@ def _compile(function: Function, **options: Any) -> Any:
 
 def kernel(function: Function) -> Function:
     """Compile a function on first use, with exact IEEE arithmetic, and cache the code on disk."""
-    return _compile(function)
+    return _compile(function, fastmath=False, forceinline=False)  # or it would take its first caller's
 
 
 def vector_kernel(function: Function) -> Function:
     """Like `kernel`, but sums may be reordered, which lets the compiler vectorise them."""
-    return _compile(function, fastmath=_FAST_MATH)
+    # Left as a call, it would run its own code after compiling but a caller's copy after loading from the
+    # cache, and the two may round differently.
+    return _compile(function, fastmath=_FAST_MATH, forceinline=True)
 
 
 def inlined(function: Function) -> Function:
     """Like `kernel`, for a helper in a hot loop, where passing it arrays would cost more than its work."""
-    return _compile(function, forceinline=True)
+    return _compile(function, fastmath=False, forceinline=True)
 
 
 def cores() -> int:
