@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 from numba.extending import is_jitted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -23,6 +24,7 @@ Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 _THREAD_NAME = "superclique"
+_ROWS = 1 << 15
 # Every fast-math flag but the two that would assume NaN and infinity away.
 _FAST_MATH = {"contract", "reassoc", "arcp", "nsz", "afn"}
 
@@ -92,6 +94,20 @@ def in_threads(function: Callable[[Item], Outcome], items: Iterable[Item]) -> li
     if len(items) < 2 or in_pool_thread():
         return [function(item) for item in items]
     return list(thread_pool().map(function, items))
+
+
+def by_rows(function: Callable[[slice], Any], count: int, dtype: type = float) -> Any:
+    """The array of `count` values that `function(rows)` gives a run at a time, on all cores.
+
+    The temporaries of an array expression then stay in the cache, however long the array is.
+    """
+    values: Any = np.empty(count, dtype)
+
+    def fill(start: int, stop: int) -> None:
+        values[start:stop] = function(slice(start, stop))
+
+    in_chunks(fill, count, _ROWS)
+    return values
 
 
 def in_chunks(function: Callable[..., Outcome], count: int, size: int, *arguments: Any) -> list[Outcome]:

@@ -71,10 +71,11 @@ def feature_pairs(overlaps: Overlaps, data: Linework, model: Linework, scale: fl
 
     key = map_row * (data_row.max(initial=0) + 1) + data_row
     order = np.argsort(key, kind="stable")
+    row, data_owner, model_owner = row[order], data_owner[order], model_owner[order]
     first = np.flatnonzero(np.diff(key[order], prepend=-1))
 
     def each(combine: np.ufunc, values: Floats) -> Floats:
-        return combine.reduceat(values[order], first) if len(first) else values
+        return combine.reduceat(values, first) if len(first) else values
 
     length = each(np.add, overlaps.length[row])
     data_row, map_row = data_row[order[first]], map_row[order[first]]
@@ -89,17 +90,16 @@ def feature_pairs(overlaps: Overlaps, data: Linework, model: Linework, scale: fl
         ("data", data, data_owner, overlaps.on_data),
         ("map", model, model_owner, overlaps.on_model),
     ):
-        start, end = lines.owner_span[owner].T
-        one, other = (start + (end - start) * share for share in shares[row].T)
+        start, end = lines.owner_span.take(owner, axis=0).T
+        one, other = (start + (end - start) * share for share in shares.take(row, axis=0).T)
         table[f"{side}_from"] = each(np.minimum, np.minimum(one, other))
         table[f"{side}_to"] = each(np.maximum, np.maximum(one, other))
 
     shorter = np.minimum(feature_lengths(data)[data_row] * scale, feature_lengths(model)[map_row])
-    pairs = pandas.DataFrame(table)[
-        length >= np.minimum(_SHARE * shorter, _SEGMENTS * typical_length(model.segments))
-    ]
-    pairs.insert(3, "group", _groups(pairs["data_id"].to_numpy(), pairs["map_id"].to_numpy()))
-    return pairs.reset_index(drop=True)
+    enough = length >= np.minimum(_SHARE * shorter, _SEGMENTS * typical_length(model.segments))
+    pairs = pandas.DataFrame({name: table.pop(name)[enough] for name in list(table)}, copy=False)
+    pairs.insert(3, "group", _groups(data_row[enough], map_row[enough]))
+    return pairs
 
 
 def owners(lines: Linework, segment: Ints, row: Ints) -> tuple[Ints, Ints]:

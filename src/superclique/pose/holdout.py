@@ -4,14 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Floats, Ints, totals
-from ..compute import in_threads
+from ..arrays import Floats, Ints
+from ..compute import by_rows, in_threads
 from .fit import Stiffness
 from .folds import FOLDS, Folds, blocks_and_folds
 from .offsets import Offsets
 from .warp import Warp
 
 _MOST_PROBES = 5000
+_MOST_ROWS = 200_000  # whole blocks of so many offsets suffice for the error that lines share
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,10 +44,15 @@ def held_out_error(
     folds = Folds.of(offsets, warp, side)
     refits = in_threads(lambda fold: folds.fitted(stiffness, without=fold), range(FOLDS))
     block_of, fold_of = blocks_and_folds(offsets, side)
-    residual = np.empty(len(offsets))
-    for fold, refit in enumerate(refits):
-        rows = np.flatnonzero(fold_of == fold)
-        residual[rows] = offsets[rows].residuals(refit)
+
+    def unseen(rows: slice) -> Floats:
+        residual = np.empty(rows.stop - rows.start)
+        for fold, refit in enumerate(refits):
+            held = np.flatnonzero(fold_of[rows] == fold)
+            residual[held] = offsets[rows.start + held].residuals(refit)
+        return residual
+
+    residual = by_rows(unseen, len(offsets))
     by_offset, used = residual, offsets.weight > 0
     if not used.all():
         offsets, residual, block_of = offsets[used], residual[used], block_of[used]
@@ -56,14 +62,11 @@ def held_out_error(
     moved = np.array([refit(probes) for refit in refits])
     errors = (moved - moved.mean(axis=0)).reshape(-1, 2) * np.sqrt(FOLDS - 1)
     jackknife = (errors**2).sum(axis=1).mean()
-    if (shared := _shared_variance(offsets, residual, block_of)) > jackknife > 0:
+    some = np.flatnonzero(block_of % (len(offsets) // _MOST_ROWS + 1) == 0)
+    if (shared := _shared_variance(offsets[some], residual[some], block_of[some])) > jackknife > 0:
         errors *= np.sqrt(shared / jackknife)
 
-    weight = np.bincount(block_of, offsets.weight)
-    position = np.column_stack(
-        [np.bincount(block_of, offsets.weight * x) / weight for x in offsets.position.T]
-    )
-    pull, precision = _sums(offsets, residual, block_of)
+    position, pull, precision = offsets.summed(residual, block_of)
     return HeldOut(
         errors=errors,
         bias=_shift(pull.sum(axis=0), precision.sum(axis=0), damping=1e-6),
@@ -72,14 +75,6 @@ def held_out_error(
         rows=np.bincount(block_of),
         by_offset=by_offset,
     )
-
-
-def _sums(offsets: Offsets, residual: Floats, group: Ints) -> tuple[Floats, Floats]:
-    """The sums of w r n and of w n n' over each group."""
-    x, y = offsets.normal.T
-    wx, wy = offsets.weight * x, offsets.weight * y
-    rx, ry, xx, xy, yy = (totals(group, v) for v in (wx * residual, wy * residual, wx * x, wx * y, wy * y))
-    return np.column_stack([rx, ry]), np.column_stack([xx, xy, xy, yy]).reshape(-1, 2, 2)
 
 
 def _shift(pull: Floats, precision: Floats, damping: float) -> Floats:
@@ -97,7 +92,7 @@ def _shared_variance(offsets: Offsets, residual: Floats, block: Ints) -> float:
     line = np.arange(len(offsets)) if offsets.line is None else offsets.line
     _, line_in_block = np.unique(line.astype(np.int64) * (block.max() + 1) + block, return_inverse=True)
     every, own = (
-        [(sums**2).sum() for sums in _sums(offsets, residual, group)] for group in (block, line_in_block)
+        [(sums**2).sum() for sums in offsets.summed(residual, group)[1:]] for group in (block, line_in_block)
     )
     pairs = every[1] - own[1]
     if pairs <= 1e-9 * every[1]:

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from ..arrays import Floats, Ints, Mask
-from ..compute import kernel
+from ..compute import by_rows, kernel
 from .warp import Warp
 
 # A faint pull towards the starting warp settles the directions that no offset fixes.
@@ -48,7 +48,21 @@ class Offsets:
 
     def residuals(self, warp: Warp) -> Floats:
         """How far the warp falls short of each target, along the normal."""
-        return self.target - np.einsum("ij,ij->i", self.normal, warp(self.position))
+
+        def short(rows: slice) -> Floats:
+            return self.target[rows] - np.einsum("ij,ij->i", self.normal[rows], warp(self.position[rows]))
+
+        return by_rows(short, len(self))
+
+    def summed(self, residual: Floats, group: Ints) -> tuple[Floats, Floats, Floats]:
+        """For each group of rows: its mean position, the sum of w r n, and the sum of w n n'."""
+        count = group.max() + 1
+        sums = np.zeros((count, 2)), np.zeros((count, 2)), np.zeros((count, 2, 2))
+        places, normal, weight = (
+            np.ascontiguousarray(x, float) for x in (self.position, self.normal, self.weight)
+        )
+        _sum_rows(group, places, normal, residual, weight, *sums)
+        return sums
 
     @cached_property
     def bounds(self) -> tuple[Floats, Floats]:
@@ -76,8 +90,13 @@ class Offsets:
 
     def squares(self, side: float) -> Ints:
         """Each row's square in that grid, numbered row by row."""
-        column, row = (((self.position[:, k] - self.bounds[0][k]) / side).astype(np.intp) for k in range(2))
-        return row * self.columns(side) + column
+        low, columns = self.bounds[0], self.columns(side)
+
+        def number(rows: slice) -> Ints:
+            column, row = (((self.position[rows, k] - low[k]) / side).astype(np.intp) for k in range(2))
+            return row * columns + column
+
+        return by_rows(number, len(self), np.intp)
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,40 +126,37 @@ def condense(offsets: Offsets, start: Warp, side: float) -> Cells:
     """Sum the offsets over squares, within which the correction to `start` is taken as constant."""
     square = offsets.squares(side)
     occupied = np.bincount(square, offsets.weight) > 0
-    count, cell = np.count_nonzero(occupied), (np.cumsum(occupied) - 1)[square]
-    position, correction, precision = np.zeros((count, 2)), np.zeros((count, 2)), np.zeros((count, 2, 2))
-    places, normal, weight = (
-        np.ascontiguousarray(x, float) for x in (offsets.position, offsets.normal, offsets.weight)
+    position, pull, precision = offsets.summed(
+        offsets.residuals(start), (np.cumsum(occupied) - 1).clip(0)[square]
     )
-    _sum_cells(cell, places, normal, offsets.residuals(start), weight, position, correction, precision)
+    (xx, xy, _, yy), (x, y) = precision.reshape(-1, 4).T, pull.T
+    anchor = _ANCHOR * (xx + yy)
+    xx += anchor
+    yy += anchor
+    # Scaled to a trace of 1 first, so that faint cells do not underflow.
+    xx, xy, yy, x, y = np.array([xx, xy, yy, x, y]) / (xx + yy)
+    correction = np.column_stack([yy * x - xy * y, xx * y - xy * x]) / (xx * yy - xy * xy)[:, None]
     return Cells(position, start(position) + correction, precision, np.flatnonzero(occupied))
 
 
 @kernel
-def _sum_cells(
-    cell: Ints,
+def _sum_rows(
+    group: Ints,
     position: Floats,
     normal: Floats,
     residual: Floats,
     weight: Floats,
     centre: Floats,
-    correction: Floats,
+    pull: Floats,
     precision: Floats,
 ) -> None:
-    for k in range(len(cell)):
+    for k in range(len(group)):
         if weight[k] > 0:
             for i in range(2):
-                centre[cell[k], i] += weight[k] * position[k, i]
-                correction[cell[k], i] += weight[k] * normal[k, i] * residual[k]
+                centre[group[k], i] += weight[k] * position[k, i]
+                pull[group[k], i] += weight[k] * normal[k, i] * residual[k]
                 for j in range(2):
-                    precision[cell[k], i, j] += weight[k] * normal[k, i] * normal[k, j]
-    for c in range(len(centre)):
-        total = precision[c, 0, 0] + precision[c, 1, 1]
-        centre[c, 0] /= total
-        centre[c, 1] /= total
-        precision[c, 0, 0] += _ANCHOR * total
-        precision[c, 1, 1] += _ANCHOR * total
-        xx, xy, yy = precision[c, 0, 0] / total, precision[c, 0, 1] / total, precision[c, 1, 1] / total
-        x, y = correction[c, 0] / total, correction[c, 1] / total
-        correction[c, 0] = (yy * x - xy * y) / (xx * yy - xy * xy)
-        correction[c, 1] = (xx * y - xy * x) / (xx * yy - xy * xy)
+                    precision[group[k], i, j] += weight[k] * normal[k, i] * normal[k, j]
+    for g in range(len(centre)):
+        for i in range(2):
+            centre[g, i] /= precision[g, 0, 0] + precision[g, 1, 1]

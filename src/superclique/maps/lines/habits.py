@@ -58,7 +58,8 @@ def traits(runs: Runs, across: Floats, noise: Noise, field: float, kind: Ints) -
             np.searchsorted(_NOISE_STEPS, np.sqrt(noise.distance(across))),
             *sizes,
             kind,
-        ]
+        ],
+        np.uint8,
     )
 
 

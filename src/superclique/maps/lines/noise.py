@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from ...arrays import Floats
+from ...compute import by_rows
 
 _TAILS = 6  # degrees of freedom
 _GATE = 5.5  # scales beyond which no run is looked for
@@ -45,9 +46,11 @@ class Noise:
         return ((first + last) / (2 * self.offset)) ** 2 + ((last - first) / self.tilt) ** 2
 
     def density(self, across: Floats) -> Floats:
-        return (1 + self.distance(across) / _TAILS) ** (-_TAILS / 2 - 1) / (
-            2 * np.pi * self.offset * self.tilt
-        )
+        def of(rows: slice) -> Floats:
+            shape = (1 + self.distance(across[rows]) / _TAILS) ** (-_TAILS / 2 - 1)
+            return shape / (2 * np.pi * self.offset * self.tilt)
+
+        return by_rows(of, len(across))
 
     def tilt_density(self, across: Floats) -> Floats:
         """`density`, integrated over the mean offset."""
@@ -65,7 +68,7 @@ class Noise:
 
     def trust(self, across: Floats) -> Floats:
         """The weight that makes least squares fit a Student distribution."""
-        return (_TAILS + 2) / (_TAILS + self.distance(across))
+        return by_rows(lambda rows: (_TAILS + 2) / (_TAILS + self.distance(across[rows])), len(across))
 
     def learned(self, across: Floats, probability: Floats, grain: float) -> "Noise":
         """The noise of the runs that are true with `probability`; kept between a floor and the grain."""

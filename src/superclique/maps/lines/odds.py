@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from ...arrays import Floats, Ints, Mask
+from ...compute import in_chunks
 from ...pose.offsets import Offsets
 from ...pose.warp import Warp
 from ...segments.geometry import points_along, steps
@@ -19,6 +20,7 @@ from .noise import Noise
 from .scene import Scene
 
 _CHANCE_SEGMENTS = 6000  # that are slid, which measures chance to a few per cent
+_CHUNK = 1 << 15
 _MOST_SLIDES = 48  # of one segment
 
 
@@ -78,7 +80,9 @@ class Overlay:
     def _rows(self) -> Offsets:
         """Two offsets for each piece, weighted by the piece's part in its run."""
         pieces = self.runs.pieces
-        position = points_along(self.segments[self.runs.data[pieces.run]], pieces.on_data).reshape(-1, 2)
+        position = points_along(
+            self.segments.take(self.runs.data[pieces.run], axis=0), pieces.on_data
+        ).reshape(-1, 2)
         part = np.sqrt((pieces.on_data[:, 1] - pieces.on_data[:, 0]) / self.runs.cover[pieces.run, 0])
         return Offsets(
             position,
@@ -104,14 +108,18 @@ class Overlay:
 
     def at_ends(self, residual: Floats) -> Floats:
         """(n, 2): of a value for each row of `offsets`, those at the two ends of each run."""
-        return np.column_stack(
-            [residual[2 * self.runs.first], residual[2 * (self.runs.first + self.runs.count) - 1]]
-        )
+        return residual[self._end_rows]
+
+    @cached_property
+    def _end_rows(self) -> Ints:
+        return np.column_stack([2 * self.runs.first, 2 * (self.runs.first + self.runs.count) - 1])
 
     def offsets(self, precision: Floats) -> Offsets:
         """What the runs ask of the warp, given the precision of each one's mean offset."""
         rows = self._rows
-        return replace(rows, weight=rows.weight * precision[rows.line] / 2)
+        weight = (precision / 2).repeat(2 * self.runs.count)
+        weight *= rows.weight
+        return replace(rows, weight=weight)
 
     def ratios(self, across: Floats, noise: Noise) -> Floats:
         """Each run's odds for each true run that the scene holds. By chance they sum to 1."""
@@ -139,5 +147,10 @@ def true_count(ratios: Floats, rounds: int = 8) -> float:
     """The T that maximises sum(log(1 + T ratio)) - T, the log likelihood against chance."""
     count = len(ratios) / 2
     for _ in range(rounds):
-        count = float((count * ratios / (1 + count * ratios)).sum())
+        count = sum(in_chunks(_believed, len(ratios), _CHUNK, ratios, count))
     return count
+
+
+def _believed(start: int, stop: int, ratios: Floats, count: float) -> float:
+    odds = count * ratios[start:stop]
+    return float((odds / (1 + odds)).sum())

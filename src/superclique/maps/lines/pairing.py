@@ -32,10 +32,7 @@ class Pairing:
     runs: Runs
     stretches: Floats
     relaxed: Relaxed
-
-    @property
-    def warp(self) -> Warp:
-        return self.relaxed.motion.warp
+    warp: Warp
 
 
 def pair_segments(
@@ -43,16 +40,11 @@ def pair_segments(
 ) -> Pairing:
     """Pair a registered scene's segments, and refit its warp if it may `move`. `noise` fixes the noise."""
     assert found.warp is not None
-    spread = Noise.of_ends(noise or (found.noise if found.noise > 0 else scene.grain / 4))
-    fit = Fit.at(overlay_of(scene, found.warp, spread.gate, care=_CARE), found.stiffness, spread)
-    if not noise:
-        fit = fit.with_learned_noise(scene.grain).with_learned_noise(scene.grain)
     moved, at_model = found.warp(scene.data), middles(scene.model)
     covered = found.coverage.contains(at_model) if found.coverage else np.ones(len(at_model), bool)
     in_view = lengths(scene.model)[covered & within(at_model, *bounds(moved))].sum()
-
     contest = _contest(
-        scene, fit.only((fit.probability > _HOPELESS) & covered[fit.overlay.runs.model]), kinds, in_view
+        scene, *_candidates(scene, _first_fit(scene, found, noise), kinds, covered), kinds, in_view
     )
     relaxed = relax(
         contest,
@@ -61,16 +53,35 @@ def pair_segments(
         motion=Lie.first(contest, _MOVES if move else 0),
         settings=replace(settings, rounds=min(settings.rounds, _ROUNDS)),
     )
-    return Pairing(contest.fit.overlay.runs, contest.stretches, relaxed)
+    # The motion holds all of the fit's working arrays, which a result need not keep.
+    return Pairing(
+        contest.fit.overlay.runs, contest.stretches, replace(relaxed, motion=None), relaxed.motion.warp
+    )
 
 
-def _contest(scene: Scene, fit: Fit, kinds: Kinds, length_in_view: float) -> Contest:
-    runs, chance, field = fit.overlay.runs, fit.overlay.chance, typical_length(scene.model)
+def _first_fit(scene: Scene, found: Registration, noise: float | None) -> Fit:
+    assert found.warp is not None
+    spread = Noise.of_ends(noise or (found.noise if found.noise > 0 else scene.grain / 4))
+    fit = Fit.at(overlay_of(scene, found.warp, spread.gate, care=_CARE), found.stiffness, spread)
+    return fit if noise else fit.with_learned_noise(scene.grain).with_learned_noise(scene.grain)
+
+
+def _candidates(scene: Scene, fit: Fit, kinds: Kinds, covered: Mask) -> tuple[Fit, Ints, Floats]:
+    """The fit of the hopeful runs on `covered` map segments, each one's stretch, and the stretches."""
+    runs = fit.overlay.runs
     odds = fit.ratios * kinds.levels(runs.data, runs.model)[1]
+    odds *= (fit.probability > _HOPELESS) & covered[runs.model]
     stretch, stretches = stretches_of(runs, odds, scene.model)
     # Where the map forks, a segment may have two runs on one stretch; the engine wants one.
-    single = _best_of_twins(runs.data * len(stretches) + stretch, odds)
-    fit = fit.only(single)
+    kept = (odds > 0) & _best_of_twins(runs.data * len(stretches) + stretch, odds)
+    used = np.bincount(stretch[kept], minlength=len(stretches)) > 0
+    return fit.only(kept), (np.cumsum(used) - 1)[stretch[kept]], stretches.compress(used, 0)
+
+
+def _contest(
+    scene: Scene, fit: Fit, stretch: Ints, stretches: Floats, kinds: Kinds, in_view: float
+) -> Contest:
+    chance, field = fit.overlay.chance, typical_length(scene.model)
 
     def described(runs: Runs, data: Ints, across: Floats) -> Described:
         kind, first_odds = kinds.levels(data, runs.model)
@@ -78,7 +89,7 @@ def _contest(scene: Scene, fit: Fit, kinds: Kinds, length_in_view: float) -> Con
 
     ours = described(fit.overlay.runs, fit.overlay.runs.data, fit.across)
     by_chance = described(chance.runs, chance.data, fit.noise.drawn(chance.runs.across))
-    return Contest(fit, stretch[single], stretches, ours, by_chance, length_in_view + field)
+    return Contest(fit, stretch, stretches, ours, by_chance, in_view + field)
 
 
 def _best_of_twins(key: Ints, odds: Floats) -> Mask:

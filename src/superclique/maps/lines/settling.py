@@ -17,6 +17,8 @@ from .odds import Overlay, overlay_of, shared_out, true_count
 from .scene import Scene
 
 _MOST_ROUNDS = 16
+_MANY_SEGMENTS, _THINNEST = 1_000_000, 3
+_ROOMIER = 1.15  # lines that took no part in a fit lie a little further from it
 _MOST_CHOICES = 3
 _PLACES = 1000  # at which the warp's movement is watched
 _SHORTER = 0.85
@@ -67,7 +69,9 @@ class Fit:
         doubt = (information * (1 - self.probability) * trust * pull**2).sum() / max(information.sum(), 1e-9)
         known = 1 - min(doubt, _MOST_DOUBT)
         offsets = self.overlay.offsets(known * information / self.noise.offset**2)
-        return replace(offsets, target=offsets.target + (1 / known - 1) * self.residual)
+        target = (1 / known - 1) * self.residual
+        target += offsets.target
+        return replace(offsets, target=target)
 
     @property
     def evidence(self) -> float:
@@ -91,9 +95,13 @@ def settle(scene: Scene, start: Warp, noise: Noise, search: Search) -> Fit:
 
     If that one allows shorter bends, parts of the scene may have been out of reach, so start over with it.
     """
-    fit = _look(scene, start, Stiffness("affine" if search.turns else "shift"), noise)
+    # The first rounds look through a wide gate, and only have to come near. Part of a huge scene will do.
+    some = replace(scene, data=thinned(scene.data, max(_MANY_SEGMENTS, -(-len(scene.data) // _THINNEST))))
+    fit = _look(some, start, Stiffness("affine" if search.turns else "shift"), noise)
     first = search.stiffness_under(start) or _generous(scene, fit)
-    fit = _converged(scene, replace(fit, stiffness=first), search)
+    fit = _converged(some, replace(fit, stiffness=first), search)
+    if len(some.data) < len(scene.data):
+        fit = _look(scene, fit.warp, fit.stiffness, fit.noise.scaled(_ROOMIER))
     for _ in range(0 if search.stiffness else _MOST_CHOICES):
         tried, fit = fit.stiffness, replace(fit, stiffness=choose_stiffness(fit.offsets, fit.warp))
         if fit.stiffness.length > _SHORTER * tried.length or fit.warp.bend < fit.noise.gate:
