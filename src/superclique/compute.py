@@ -32,9 +32,8 @@ _FAST_MATH = {"contract", "reassoc", "arcp", "nsz", "afn"}
 @cache
 def _borrowed(module: str) -> int:
     """A checksum of the other files whose kernels a module calls, directly or not; 0 if there are none."""
-    lenders = {value.__module__ for value in vars(sys.modules[module]).values() if is_jitted(value)} - {
-        module
-    }
+    kernels = filter(is_jitted, vars(sys.modules[module]).values())
+    lenders = {each.__module__ for each in kernels} - {module}
     sources = (Path(inspect.getfile(sys.modules[name])).read_bytes() for name in lenders)
     return sum(map(zlib.crc32, sources)) + sum(map(_borrowed, lenders))
 

@@ -67,7 +67,7 @@ def extract(
     progress: Progress | None = None,
 ) -> Extraction:
     """Find the ridges, valleys and steps of an image. `extract_lines` describes the options."""
-    if not 0 < false_share < 1:
+    if not (isinstance(false_share, float | np.floating) and 0 < false_share < 1):
         raise InputError(f"false_share must lie between 0 and 1, not {false_share!r}.")
     if multilook not in range(1, MAX_MULTILOOK + 1):
         raise InputError(f"multilook must be a whole number from 1 to {MAX_MULTILOOK}, not {multilook!r}.")

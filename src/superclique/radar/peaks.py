@@ -4,6 +4,7 @@ import numpy as np
 from skimage.feature import peak_local_max
 
 from ..arrays import Floats
+from ..errors import InputError
 
 
 def scattering_peaks(magnitude: Floats, count: int, *, refine: bool = True) -> Floats:
@@ -12,6 +13,8 @@ def scattering_peaks(magnitude: Floats, count: int, *, refine: bool = True) -> F
     x is the column and y the row, from the top-left corner, so the first pixel's centre is (0.5, 0.5).
     `refine` puts each peak at the top of a parabola through its neighbours on each axis.
     """
+    if not (isinstance(count, int | np.integer) and count > 0):
+        raise InputError(f"count must be a whole number above zero, not {count!r}.")
     rows, columns = peak_local_max(magnitude, num_peaks=count).reshape(-1, 2).T
     top = magnitude[rows, columns].astype(float)
     x, y = columns + 0.5, rows + 0.5
