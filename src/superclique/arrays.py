@@ -1,4 +1,4 @@
-"""Names for the array types in signatures, whose shapes the docstrings give, and two index helpers."""
+"""Names for the array types in signatures, whose shapes the docstrings give, and three operations on them."""
 
 from typing import Any
 
@@ -19,3 +19,9 @@ def ranges(first: Ints | int, count: Ints) -> tuple[Ints, Ints]:
     """The `count[k]` numbers from `first[k]` on, for every k in turn: each one's k, and the numbers."""
     row = np.repeat(np.arange(len(count)), count)
     return row, np.arange(len(row)) + (first - np.cumsum(count) + count)[row]
+
+
+def bounds(points: Floats) -> tuple[Floats, Floats]:
+    """The lowest and highest corner of the box around points of shape (..., 2)."""
+    x, y = points.reshape(-1, 2).T
+    return np.array([x.min(), y.min()]), np.array([x.max(), y.max()])

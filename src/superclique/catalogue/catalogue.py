@@ -10,9 +10,9 @@ from scipy.special import expit, logit
 
 from ..errors import EmptyInputError, InputError
 from ..io.paths import PathLike
-from ..io.tiles import Progress
 from ..points.checks import as_numbers, as_whole_number
 from ..points.model import DETECTION
+from ..progress import Progress
 from .chips import MAX_PEAKS, NOISE, PEAKS, SHORTLIST, Chips, gather_chips
 from .evidence import KINDS
 from .point_sets import PointSets, gather_sets

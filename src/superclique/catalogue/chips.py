@@ -11,9 +11,9 @@ from scipy.spatial.distance import cdist
 from ..arrays import Floats, Ints
 from ..compute import in_threads
 from ..errors import InputError
-from ..io.tiles import Progress
 from ..points.checks import as_whole_number
 from ..points.space import make_space
+from ..progress import Progress
 from ..radar.peaks import scattering_peaks
 from .correlation import Templates, appearance, reach
 from .evidence import Evidence

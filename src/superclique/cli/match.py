@@ -9,8 +9,8 @@ from . import options
 from .shell import NOT_REGISTERED, Command
 
 if TYPE_CHECKING:
-    from ..io.tiles import Progress
     from ..maps.result import MatchResult
+    from ..progress import Progress
 
 
 @click.command(

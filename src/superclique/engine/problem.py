@@ -1,7 +1,6 @@
 """What the engine is given, and what it gives back."""
 
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, Protocol, Self, get_args, runtime_checkable
@@ -10,13 +9,13 @@ import numpy as np
 
 from ..arrays import Floats, Ints, Mask
 from ..errors import InputError
+from ..progress import Progress
 from .assignment import Candidates
 from .grouping import Grouping, Supercliques, graph_of
 from .support import Pairs, Prior
 
 Method = Literal["nearest", "unary", "fixed", "sequential", "integrated", "printed"]
 METHODS: tuple[Method, ...] = get_args(Method)
-Progress = Callable[[str, int, int], None]
 
 
 class Motion(Protocol):

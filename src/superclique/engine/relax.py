@@ -12,11 +12,12 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 
+from ..progress import Progress
 from .discrete import discrete_rounds
 from .grouping import Grouping
 from .labels import nearest_labels
 from .printed import printed_rounds
-from .problem import LocatedUnary, Motion, Problem, Progress, Relaxed, Round, Settings, State, Unary
+from .problem import LocatedUnary, Motion, Problem, Relaxed, Round, Settings, State, Unary
 from .soft import first_state, soft_rounds
 
 __all__ = ["LocatedUnary", "Motion", "Relaxed", "Round", "Settings", "Unary", "relax"]

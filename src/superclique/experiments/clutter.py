@@ -14,7 +14,8 @@ from ..errors import InputError, LimitError
 from ..io.paths import PathLike
 from ..io.spreadsheet import write_csv
 from ..io.staging import whole_folder
-from ..io.tiles import Progress, stream_tasks
+from ..io.tiles import stream_tasks
+from ..progress import Progress
 from . import journal
 from .attributes import MAX_PAIRS
 from .methods import MEASURES, METHODS, TITLES, Matcher, Trial, run_trial

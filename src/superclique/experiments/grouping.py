@@ -12,8 +12,8 @@ from ..engine.relax import Relaxed, Settings, relax
 from ..io.paths import PathLike
 from ..io.spreadsheet import write_csv
 from ..io.staging import whole_folder
-from ..io.tiles import Progress
 from ..plot.grouping import Scenery, Stage, draw_panels, write_animation
+from ..progress import Progress
 from ..segments.relations import segment_grouping
 from .attributes import segment_scores
 from .clutter import MOST_TRIALS

@@ -13,8 +13,8 @@ from ..errors import InputError
 from ..io.paths import PathLike
 from ..io.spreadsheet import write_csv
 from ..io.staging import whole_folder
-from ..io.tiles import Progress
 from ..points.model import DETECTION
+from ..progress import Progress
 from .results import SETTINGS, check_folder, described, mean_with_band, write_settings
 from .simulate.damage import FAR, check_range
 from .targets import CHIP_SIDE, Targets, mstar_targets, simulated_targets

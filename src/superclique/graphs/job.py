@@ -8,8 +8,9 @@ from typing import Any
 
 from ..engine.assignment import Candidates
 from ..engine.grouping import Grouping
-from ..engine.problem import Motion, Progress, Relaxed, Settings, Unary
+from ..engine.problem import Motion, Relaxed, Settings, Unary
 from ..engine.relax import relax
+from ..progress import Progress
 from .likeness import Likeness
 from .options import Knowledge
 from .reading import Side

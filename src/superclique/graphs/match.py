@@ -7,7 +7,8 @@ from typing import Any
 
 import networkx as nx
 
-from ..engine.problem import Progress, Settings
+from ..engine.problem import Settings
+from ..progress import Progress
 from .job import Job
 from .options import Knowledge, Names, as_names
 from .reading import GroupingRule, read_groupings, read_sides

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Floats, Mask
+from ..arrays import Floats, Mask, bounds
 from .crs import is_geographic, reproject, system, wrapped
 from .georeferencing import Georeferencing
 
@@ -13,8 +13,7 @@ _PROBES = 21  # along each side of a box, whose sides bend when it is reprojecte
 
 def box_around(xy: Floats) -> Floats:
     """The box around points (..., 2)."""
-    x, y = xy[..., 0], xy[..., 1]
-    return np.array([x.min(), y.min(), x.max(), y.max()])
+    return np.concatenate(bounds(xy))
 
 
 def widened(box: Floats, margin: float) -> Floats:

@@ -15,10 +15,11 @@ from rasterio.errors import RasterioError
 from ..arrays import Floats, Mask
 from ..compute import kernel
 from ..errors import InputError, LimitError, OutputError
+from ..progress import Progress
 from .datasets import MAX_PIXELS, open_dataset
 from .georeferencing import Georeferencing
 from .resampling import Mapping, mapped_centres, window_around
-from .tiles import Progress, Window, stream_tasks, tiles
+from .tiles import Window, stream_tasks, tiles
 
 RESAMPLINGS = ("bilinear", "nearest")
 

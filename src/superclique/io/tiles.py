@@ -7,14 +7,13 @@ from contextlib import closing
 from typing import TypeVar
 
 from ..compute import cores, in_pool_thread, thread_pool
+from ..progress import Progress
 
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
 
 Window = tuple[int, int, int, int]
 """First row, row past the last, first column, column past the last."""
-Progress = Callable[[str, int, int], None]
-"""Called with the name of a stage, the steps done and the steps in all."""
 
 
 def tiles(shape: tuple[int, int], size: int) -> list[Window]:

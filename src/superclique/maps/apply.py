@@ -15,8 +15,8 @@ from ..io.options import Selection
 from ..io.paths import PathLike
 from ..io.resampled import write_resampled
 from ..io.staging import whole_file
-from ..io.tiles import Progress
 from ..io.vectors import read_layer
+from ..progress import Progress
 from .corrected import Correction
 from .transform import Transform
 

@@ -16,7 +16,7 @@ from ..io.extents import box_around, lattice
 from ..io.georeferencing import Georeferencing, apply_affine, fit_affine, invert_affine
 from ..io.rasters import Raster
 from ..io.resampled import Resampling, write_resampled
-from ..io.tiles import Progress
+from ..progress import Progress
 from .transform import Passage, Transform
 
 # Control points along each side. GDAL's thin-plate spline is slow past a few thousand in all.

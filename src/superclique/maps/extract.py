@@ -9,7 +9,7 @@ import numpy as np
 import shapely
 
 from ..io.rasters import Bands, Raster, open_raster
-from ..io.tiles import Progress
+from ..progress import Progress
 from ..radar.extraction import FALSE_SHARE, TILE, Extraction, extract
 from ..radar.sections import KINDS
 

@@ -5,7 +5,6 @@ import numpy as np
 
 from ..arrays import Floats, Ints
 from ..segments.geometry import lengths, middles, steps
-from ..segments.linework import Linework
 from ..segments.relations import ARC_KINDS
 from .placement import Placement
 
@@ -30,8 +29,8 @@ def final_graphs(placed: Placement) -> tuple[networkx.Graph, networkx.Graph]:
     model = _graph(np.arange(len(stretches)), partners, *relaxed.model_arcs())
     frame, scale = inputs.frame, placed.pairing.warp.scale
     ids = (
-        placed.data_ids[_features(placed.data_lines)[rows]],
-        inputs.map_layer.ids[_features(inputs.map_lines)[line]],
+        placed.data_ids[placed.data_lines.first_feature(rows)],
+        inputs.map_layer.ids[inputs.map_lines.first_feature(line)],
     )
     _describe(
         data,
@@ -41,11 +40,6 @@ def final_graphs(placed: Placement) -> tuple[networkx.Graph, networkx.Graph]:
     )
     _describe(model, ids[1], frame.work_to_map(stretches), lengths(stretches) * frame.scale)
     return data, model
-
-
-def _features(lines: Linework) -> Ints:
-    """The first feature that each segment belongs to."""
-    return lines.owner_feature[np.searchsorted(lines.owner_segment, np.arange(len(lines)))]
 
 
 def _graph(nodes: Ints, partners: Ints, edges: Ints, kinds: Ints) -> networkx.Graph:

@@ -10,8 +10,8 @@ import numpy as np
 from ..engine.relax import Settings
 from ..errors import InputError
 from ..io.options import check_length, read_options
-from ..io.tiles import Progress
 from ..pose.fit import Stiffness
+from ..progress import Progress, silent
 from .inputs import Inputs, open_inputs
 from .placement import Placement, place
 from .registration import Search
@@ -76,7 +76,7 @@ def match(
     }
     settings |= options.to_dict()
     placed = [
-        place(inputs, search, engine, executor, progress or _silent)
+        place(inputs, search, engine, executor, progress or silent)
         for inputs, search in zip(scenes, searches, strict=True)
     ]
     results = tuple(_result([scene], settings) for scene in placed)
@@ -95,10 +95,6 @@ def _check_options(warp: object, noise: float | None, executor: object, progress
         raise InputError(f"progress must be a function of (stage, done, total), not {progress!r}.")
     if not (executor is None or hasattr(executor, "submit")):
         raise InputError(f"executor must be a concurrent.futures executor, not {executor!r}.")
-
-
-def _silent(stage: str, done: int, total: int) -> None:
-    pass
 
 
 def _search(inputs: Inputs, pose: str, warp: str | tuple[float, float], noise: float | None) -> Search:

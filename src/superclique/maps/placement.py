@@ -11,7 +11,7 @@ import pandas
 
 from ..arrays import Ints
 from ..engine.relax import Round, Settings
-from ..io.tiles import Progress
+from ..progress import Progress
 from ..segments.linework import Linework, plain_linework
 from ..segments.ordered import Ordered
 from .inputs import Inputs

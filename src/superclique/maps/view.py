@@ -3,11 +3,10 @@
 import numpy as np
 import shapely
 
-from ..arrays import Floats, Ints
+from ..arrays import Floats, Ints, bounds
 from ..plot.palette import STATUSES
 from ..plot.view import MapView
 from ..pose.warp import Warp
-from ..segments.geometry import bounds
 from .inputs import Inputs
 from .lines.starts import through_ties
 from .outcome import Outcome

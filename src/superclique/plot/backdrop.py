@@ -8,7 +8,8 @@ from PIL import Image
 
 from ..arrays import Floats
 from ..io.rasters import Raster, read_power
-from ..io.tiles import Progress, Window, run_tasks, tiles
+from ..io.tiles import Window, run_tasks, tiles
+from ..progress import Progress
 
 OVERVIEW_SIDE = 3072  # larger images are reduced to this, by averaging their power
 STRETCH = (1.0, 99.6)  # the percentiles shown as black and white; hedges live in the bright tail

@@ -31,16 +31,14 @@ class HeldOut:
         return float(np.sqrt((self.errors**2).sum(axis=1).mean()))
 
 
-def held_out_error(
-    offsets: Offsets, warp: Warp, stiffness: Stiffness, *, block: float | None = None
-) -> HeldOut:
+def held_out_error(offsets: Offsets, warp: Warp, stiffness: Stiffness) -> HeldOut:
     """Estimate the error of `warp`, which was fitted to `offsets`, by fitting it again without each fold.
 
     A held-out residual is mostly the noise of its own line, which is no error of the warp. So the
     estimate is the larger of two that are free of it: the jackknife variance of the refitted warps, and
     the covariance of the held-out residuals of different lines in one block.
     """
-    side = block or offsets.block_side()
+    side = offsets.block_side()
     folds = Folds.of(offsets, warp, side)
     refits = in_threads(lambda fold: folds.fitted(stiffness, without=fold), range(FOLDS))
     block_of, fold_of = blocks_and_folds(offsets, side)

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from ..arrays import Floats, Ints, Mask
+from ..arrays import Floats, Ints, Mask, bounds
 from ..compute import by_rows, kernel
 from .warp import Warp
 
@@ -66,8 +66,7 @@ class Offsets:
 
     @cached_property
     def bounds(self) -> tuple[Floats, Floats]:
-        x, y = self.position.T
-        return np.array([x.min(), y.min()]), np.array([x.max(), y.max()])
+        return bounds(self.position)
 
     @cached_property
     def extent(self) -> float:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..arrays import Floats, totals
+from ..arrays import Floats, bounds, totals
 from .fit import Pose, Stiffness
 from .folds import FOLDS, Folds
 from .offsets import Offsets
@@ -96,9 +96,8 @@ def _hardest_part(folds: Folds, rigid: Stiffness) -> Folds:
     square = row * count + column
     size, misfit = np.bincount(square), totals(square, _robust(cells.misfit(folds.fitted(rigid))))
     kept = square == np.argmax(misfit / np.maximum(size, size.max() / 2))
-    x, y = cells.position[kept].T
-    bounds = np.array([x.min(), y.min()]), np.array([x.max(), y.max()])
-    return Folds(cells[kept], folds.fold[kept], folds.side, Warp(folds.start.matrix), bounds)
+    part = cells[kept]
+    return Folds(part, folds.fold[kept], folds.side, Warp(folds.start.matrix), bounds(part.position))
 
 
 def _robust(misfit: Floats) -> Floats:

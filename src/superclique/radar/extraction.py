@@ -15,7 +15,8 @@ from scipy import ndimage
 from ..arrays import Floats, Ints
 from ..errors import InputError
 from ..io.rasters import Raster, read_power
-from ..io.tiles import Progress, Window, clipped, grown, place, run_tasks, tiles
+from ..io.tiles import Window, clipped, grown, place, run_tasks, tiles
+from ..progress import Progress
 from ..segments.geometry import lengths
 from ..segments.joining import join_collinear
 from .context import end_at_junctions, grain_odds, junction_odds

@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import Floats, Ints
+from ..arrays import Floats, Ints, bounds
 from ..compute import in_threads
 from ..io.rasters import Raster
 from ..pose.field import ShiftField, shift_field
-from ..segments.geometry import bounds, lengths, middles
+from ..segments.geometry import lengths, middles
 from .correlation import vote_surfaces
 from .rivals import SLIDE, echoes, main_directions, slid, without_peak
 

@@ -10,7 +10,8 @@ import numpy as np
 from ..arrays import Floats, Ints
 from ..compute import vector_kernel
 from ..io.rasters import Raster, read_power
-from ..io.tiles import Progress, Window, run_tasks
+from ..io.tiles import Window, run_tasks
+from ..progress import Progress
 from ..segments.geometry import middles, within
 
 ACROSS = np.arange(-12, 13) / 2

@@ -19,9 +19,9 @@ from ..io.options import read_options
 from ..io.paths import PathLike, as_path
 from ..io.spreadsheet import write_csv
 from ..io.staging import check_output, whole_file
-from ..io.tiles import Progress
 from ..io.vector_files import find_layer
 from ..maps.match import match
+from ..progress import Progress, silent
 from .results import check_results_folder, write_results
 
 TABLE = "scenes.csv"
@@ -79,7 +79,7 @@ def match_batch(
 
     rows = {scene: _row(scene) | {"skipped": True} for scene in scenes if _is_done(scene, started)}
     task = partial(_match_scene, reference=reference, resample=resample, settings=settings)
-    progress = progress or (lambda *_: None)
+    progress = progress or silent
     progress(_STAGE, len(rows), len(scenes))
     with closing(_outcomes(task, [scene for scene in scenes if scene not in rows], executor)) as outcomes:
         for scene, row in outcomes:

@@ -7,13 +7,12 @@ import jinja2
 import numpy as np
 from jinja2.utils import htmlsafe_json_dumps
 
-from ..arrays import Floats
-from ..io.tiles import Progress
+from ..arrays import Floats, bounds
 from ..plot import captions
 from ..plot.backdrop import Backdrop
 from ..plot.palette import BACKGROUND, PENS, VERDICT_COLOURS
 from ..plot.view import MapView, touching
-from ..segments.geometry import bounds
+from ..progress import Progress
 from .listing import CHIP, MOST_LISTED, Listing, cut_chips
 from .packing import pack_layer, pack_picture, pack_segments
 

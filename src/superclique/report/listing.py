@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from ..arrays import Floats, Ints
-from ..io.tiles import Progress, run_tasks
+from ..arrays import Floats, Ints, bounds
+from ..io.tiles import run_tasks
 from ..plot.backdrop import Backdrop
 from ..plot.view import MapView
-from ..segments.geometry import bounds, thinned, typical_length
+from ..progress import Progress
+from ..segments.geometry import thinned, typical_length
 
 if TYPE_CHECKING:
     from ..maps.result import MatchResult

@@ -11,11 +11,11 @@ from ..io.geopackage import write_geopackage
 from ..io.paths import PathLike, as_path, check_vector_path
 from ..io.spreadsheet import write_csv
 from ..io.staging import check_output, whole_folder
-from ..io.tiles import Progress
 from ..maps.view import view_of
 from ..plot.backdrop import read_backdrop
 from ..plot.captions import captions_of
 from ..plot.overlay import draw_overlay
+from ..progress import Progress, silent
 from .html import render_report
 from .layers import layers_of
 from .listing import list_changes
@@ -70,7 +70,7 @@ def write_results(
         raise InputError("Only an image can be resampled. Move lines onto the map with `superclique apply`.")
     folder = as_path(folder, "The output")
     check_vector_path(folder / "result.gpkg")
-    progress = progress or (lambda *_: None)
+    progress = progress or silent
     progress("judging changes", 0, 1)
     summary = result.summary()
     with whole_folder(folder, NAMES, overwrite=overwrite, inputs=_input_files(summary)) as stage:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..arrays import Floats, Ints, Mask, ranges
+from ..arrays import Floats, Ints, Mask, bounds, ranges
 from ..compute import kernel
 
 _SAMPLE = 4096  # segments that suffice for a median
@@ -39,12 +39,6 @@ def equal_parts(parts: Ints) -> tuple[Ints, Floats]:
     """Cut row k into `parts[k]` equal parts: each part's row, and its (n, 2) shares of the whole."""
     row, rank = ranges(0, parts)
     return row, (rank[:, None] + [0, 1]) / parts[row, None]
-
-
-def bounds(points: Floats) -> tuple[Floats, Floats]:
-    """The lowest and highest corner of the box around points of shape (..., 2)."""
-    x, y = points.reshape(-1, 2).T
-    return np.array([x.min(), y.min()]), np.array([x.max(), y.max()])
 
 
 def within(points: Floats, low: Floats, high: Floats) -> Mask:

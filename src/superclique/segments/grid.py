@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats, Ints
+from ..arrays import Floats, Ints, bounds
 from ..compute import inlined, kernel
-from .geometry import bounds, lengths, typical_length
+from .geometry import lengths, typical_length
 
 _SLOTS_FOR_A_SEGMENT = 8  # at the most, which bounds the memory of a sparse map
 _WIDEST = 8.0  # typical lengths on the side of a cell

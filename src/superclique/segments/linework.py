@@ -44,6 +44,10 @@ class Linework:
     def __len__(self) -> int:
         return len(self.segments)
 
+    def first_feature(self, segment: Ints) -> Ints:
+        """The first of the features that each of these segments belongs to."""
+        return self.owner_feature[np.searchsorted(self.owner_segment, segment)]
+
 
 @dataclass(frozen=True)
 class Tracing:

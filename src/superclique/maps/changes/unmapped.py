@@ -107,7 +107,7 @@ def _stretches(
     if scene.extraction is None:
         unmapped = unmapped[unmapped.size > _REMNANT]
 
-    owner = lines.owner_feature[np.searchsorted(lines.owner_segment, scene.model.rows[other[row]])]
+    owner = lines.first_feature(scene.model.rows[other[row]])
     keys, pair = np.unique(owner * len(length) + close.line, return_inverse=True)
     mapped = replace(close, line=pair).merged()
     return sizeable(replace(mapped, line=keys[mapped.line] % len(length))), unmapped

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...arrays import Floats, Ints, ranges
+from ...arrays import Floats, Ints, bounds, ranges
 from ...engine.assignment import run_starts
 from ...pose.field import shift_field
-from ...pose.fit import Pose, Stiffness, fit_warp
+from ...pose.fit import Stiffness, fit_warp
 from ...pose.offsets import Offsets
 from ...pose.warp import Warp
-from ...segments.geometry import bounds, divided, middles
+from ...segments.geometry import divided, middles
 from ...segments.grid import SegmentGrid
 from ...segments.votes import Ballot, vote
 from ..registration import Coverage, Search
@@ -62,8 +62,7 @@ def voted_warp(
     )
     offsets = Offsets.of_points(sources, targets, np.full(len(sources), 4 / ballot.cell**2))
     amplitude = (targets - Warp(base.matrix)(sources)).std(axis=0).mean() + ballot.cell / 4
-    pose: Pose = "shift" if (base.linear == np.eye(2)).all() else "affine"
-    return fit_warp(offsets, base, Stiffness(pose, amplitude, side / base.scale))
+    return fit_warp(offsets, base, Stiffness(Stiffness.like(base, 0.0).pose, amplitude, side / base.scale))
 
 
 @dataclass(frozen=True, eq=False)

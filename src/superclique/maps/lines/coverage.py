@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 from scipy import ndimage
 
-from ...arrays import Floats, Mask, totals
-from ...segments.geometry import bounds, lengths, middles, within
+from ...arrays import Floats, Mask, bounds, totals
+from ...segments.geometry import lengths, middles, within
 from ..registration import Coverage
 from .odds import true_count
 from .scene import Scene

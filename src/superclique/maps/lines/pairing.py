@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...arrays import Floats, Ints, Mask
+from ...arrays import Floats, Ints, Mask, bounds
 from ...engine.relax import Relaxed, Settings, relax
 from ...pose.warp import Warp
-from ...segments.geometry import bounds, lengths, middles, repeated, typical_length, within
+from ...segments.geometry import lengths, middles, repeated, typical_length, within
 from ...segments.relations import segment_grouping
 from ...segments.runs import Runs
 from ...segments.stretches import stretches_of

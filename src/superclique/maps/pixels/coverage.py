@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import ndimage
 
-from ...arrays import Floats, Mask
-from ...segments.geometry import bounds, middles, steps
+from ...arrays import Floats, Mask, bounds
+from ...segments.geometry import middles, steps
 from ..registration import Coverage
 from .pieces import Pieces
 from .refine import Refined

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
-from ...arrays import Floats, Ints
+from ...arrays import Floats, Ints, bounds
 from ...pose.fit import Stiffness, fit_warp
 from ...pose.offsets import Offsets
 from ...pose.warp import Warp
 from ...radar.patches import Ballot, PatchFit, place_patch
 from ...radar.profiles import Source
-from ...segments.geometry import bounds, middles, within
+from ...segments.geometry import middles, within
 from ..registration import Coverage, Registration, RivalPose, Search, Verdict
 from .pieces import cut_pieces
 
