@@ -12,7 +12,7 @@ from ..arrays import Floats, Ints
 from ..engine.grouping import DelaunayGrouping, Grouping, RuleGrouping
 from ..engine.spatial import hilbert_order
 from ..errors import InputError, LimitError
-from ..segments.relations import segment_grouping
+from ..relations.arcs import segment_grouping
 from .arcs import edge_groupings
 from .columns import Columns, Items, read_columns
 from .options import Names

@@ -10,7 +10,7 @@ import numpy as np
 from ..arrays import Ints, Mask
 from ..engine.grouping import EdgeGrouping, Grouping, graph_of
 from ..engine.problem import Relaxed
-from ..segments.relations import ARC_KINDS
+from ..relations.arcs import ARC_KINDS
 from .reading import Side
 
 if TYPE_CHECKING:

@@ -4,8 +4,8 @@ import networkx
 import numpy as np
 
 from ..arrays import Floats, Ints
+from ..relations.arcs import ARC_KINDS
 from ..segments.geometry import lengths, middles, steps
-from ..segments.relations import ARC_KINDS
 from .placement import Placement
 
 

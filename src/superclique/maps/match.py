@@ -12,9 +12,9 @@ from ..errors import InputError
 from ..io.options import check_length, read_options
 from ..pose.fit import Stiffness
 from ..progress import Progress, silent
+from ..registration.types import Search
 from .inputs import Inputs, open_inputs
 from .placement import Placement, place
-from .registration import Search
 from .result import MatchResult
 
 WARPS = ("auto", "shift", "similarity", "affine")

@@ -8,8 +8,8 @@ from ..arrays import Floats
 from ..io.frame import Frame
 from ..pose.holdout import HeldOut
 from ..pose.warp import Warp
+from ..registration.types import RivalPose
 from .inputs import Inputs
-from .registration import RivalPose
 from .transform import Transform
 
 

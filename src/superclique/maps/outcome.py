@@ -9,17 +9,17 @@ import numpy as np
 import pandas
 
 from ..arrays import Floats
+from ..changes.features import feature_table
+from ..changes.new import new_lines
 from ..engine.relax import Round
 from ..errors import NotRegisteredError
 from ..pose.holdout import HeldOut
 from ..pose.warp import Warp
+from ..registration.types import Verdict
 from ..segments.geometry import middles, thinned
-from .changes.features import feature_table
-from .changes.new import new_lines
 from .inputs import Inputs
 from .measures import Accuracy, Rival, Shift, accuracy_of, rival_of, shift_of
 from .placement import Placement
-from .registration import Verdict
 from .transform import Transform
 
 if TYPE_CHECKING:

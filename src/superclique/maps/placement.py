@@ -11,20 +11,20 @@ import pandas
 
 from ..arrays import Ints
 from ..engine.relax import Round, Settings
+from ..pairing.habits import Kinds
+from ..pairing.overlaps import Overlaps, feature_pairs, overlaps_of
+from ..pairing.segments import Pairing, pair_segments
 from ..progress import Progress
+from ..registration.by_lines import register_scene
+from ..registration.lines.scene import scene_of
+from ..registration.types import Registration, Search
 from ..segments.linework import Linework, plain_linework
 from ..segments.ordered import Ordered
 from .inputs import Inputs
-from .lines.habits import Kinds
-from .lines.pairing import Pairing, pair_segments
-from .lines.scene import scene_of
-from .pairs import Overlaps, feature_pairs, overlaps_of
-from .register import register_scene
-from .registration import Registration, Search
 
 if TYPE_CHECKING:
     from ..radar.extraction import Extraction
-    from .pixels.evidence import Evidence
+    from ..registration.pixels.evidence import Evidence
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +99,7 @@ def place(
     progress("registering", 1, 1)
     if inputs.raster is not None:
         from ..radar.profiles import Source
-        from .imagery import register_image
+        from ..registration.by_pixels import register_image
 
         source = Source(inputs.raster, executor, progress)
         found, evidence = register_image(source, inputs.map_lines, lines.segments, search, found)

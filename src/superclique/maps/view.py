@@ -7,8 +7,8 @@ from ..arrays import Floats, Ints, bounds
 from ..plot.palette import STATUSES
 from ..plot.view import MapView
 from ..pose.warp import Warp
+from ..registration.lines.starts import through_ties
 from .inputs import Inputs
-from .lines.starts import through_ties
 from .outcome import Outcome
 
 # A border that several features share takes the first of their statuses in this order.

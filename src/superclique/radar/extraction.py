@@ -17,8 +17,8 @@ from ..errors import InputError
 from ..io.rasters import Raster, read_power
 from ..io.tiles import Window, clipped, grown, place, run_tasks, tiles
 from ..progress import Progress
+from ..relations.joining import join_collinear
 from ..segments.geometry import lengths
-from ..segments.joining import join_collinear
 from .context import end_at_junctions, grain_odds, junction_odds
 from .sections import KINDS, Templates, templates
 from .seeds import BLOCK, GRID, seed_precision

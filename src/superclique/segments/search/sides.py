@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ...arrays import Floats
+from ...relations.joining import join_collinear
 from ..geometry import canonical, equal_parts, lengths, middles, spacing_of, thinned, typical_length
 from ..grid import SegmentGrid, grid_of
-from ..joining import join_collinear
 
 Points = np.ndarray  # complex
 

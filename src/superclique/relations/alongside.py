@@ -1,0 +1,85 @@
+"""How segments lie among others: which parts run along one, and how far an end is from one that crosses."""
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+from ..compute import in_chunks, kernel
+from ..segments.grid import SegmentGrid, near, scratch
+
+_PARALLEL = 0.87  # the cosine of 30 degrees
+_CHUNK = 1 << 16
+
+
+def parts_alongside(segments: Floats, others: SegmentGrid, tolerance: float) -> tuple[Ints, Ints, Floats]:
+    """Each part of a segment within `tolerance` of a near-parallel other: the two rows, and (k, 2) shares."""
+
+    def chunk(start: int, stop: int) -> Floats:
+        some, parts = segments[start:stop], np.empty((2 * (stop - start), 4))
+        while (count := _find_parts(some, others, tolerance, *scratch(others), parts)) > len(parts):
+            parts = np.empty((count, 4))
+        return np.add(parts[:count], (start, 0, 0, 0))
+
+    parts = np.concatenate(in_chunks(chunk, len(segments), _CHUNK))
+    return parts[:, 0].astype(np.intp), parts[:, 1].astype(np.intp), parts[:, 2:]
+
+
+def gaps_to_crossings(segments: Floats, others: SegmentGrid, furthest: float) -> Floats:
+    """(n, 2): the distance from each end to the nearest other that is not parallel, `furthest` at most."""
+    gaps = np.full((len(segments), 2), float(furthest))
+
+    def chunk(start: int, stop: int) -> None:
+        _find_gaps(segments[start:stop], others, *scratch(others), gaps[start:stop])
+
+    in_chunks(chunk, len(segments), _CHUNK)
+    return gaps
+
+
+@kernel
+def _in_frame(ends: Floats, other: Floats) -> tuple[float, float, float, float, float]:
+    """The length of `ends`, and both ends of `other` along it and across it."""
+    dx, dy = ends[1, 0] - ends[0, 0], ends[1, 1] - ends[0, 1]
+    length = np.hypot(dx, dy)
+    x0, y0 = (other[0, 0] - ends[0, 0]) / length, (other[0, 1] - ends[0, 1]) / length
+    x1, y1 = (other[1, 0] - ends[0, 0]) / length, (other[1, 1] - ends[0, 1]) / length
+    return length, x0 * dx + y0 * dy, y0 * dx - x0 * dy, x1 * dx + y1 * dy, y1 * dx - x1 * dy
+
+
+@kernel
+def _find_parts(
+    segments: Floats, others: SegmentGrid, tolerance: float, visited: Ints, found: Ints, parts: Floats
+) -> int:
+    """Fill `parts` with rows of (segment, other, from, to) while there is room, and count them all."""
+    count = 0
+    for k in range(len(segments)):
+        for other in found[: near(others, segments[k], tolerance, k + 1, visited, found)]:
+            length, u0, v0, u1, v1 = _in_frame(segments[k], others.segments[other])
+            span = np.hypot(u1 - u0, v1 - v0)
+            # A step of a ragged outline has no direction to speak of.
+            if abs(u1 - u0) <= _PARALLEL * span and span > 2 * tolerance:
+                continue
+            first, last = 0.0, 1.0
+            if v1 != v0:
+                enters, leaves = (-tolerance - v0) / (v1 - v0), (tolerance - v0) / (v1 - v0)
+                first, last = max(min(enters, leaves), 0.0), min(max(enters, leaves), 1.0)
+            if first >= last or abs(v0 + (v1 - v0) * (first + last) / 2) > tolerance:
+                continue
+            one, two = u0 + (u1 - u0) * first, u0 + (u1 - u0) * last
+            start, end = max(min(one, two) / length, 0.0), min(max(one, two) / length, 1.0)
+            if start < end:
+                if count < len(parts):
+                    parts[count, 0], parts[count, 1], parts[count, 2], parts[count, 3] = k, other, start, end
+                count += 1
+    return count
+
+
+@kernel
+def _find_gaps(segments: Floats, others: SegmentGrid, visited: Ints, found: Ints, gaps: Floats) -> None:
+    for k in range(len(segments)):
+        for other in found[: near(others, segments[k], gaps[k, 0], k + 1, visited, found)]:
+            length, u0, v0, u1, v1 = _in_frame(segments[k], others.segments[other])
+            du, dv = u1 - u0, v1 - v0
+            if abs(du) < _PARALLEL * np.hypot(du, dv):
+                for end in range(2):
+                    u = u0 - end * length
+                    share = min(max(-(u * du + v0 * dv) / (du * du + dv * dv), 0.0), 1.0)
+                    gaps[k, end] = min(gaps[k, end], np.hypot(u + share * du, v0 + share * dv))
