@@ -17,6 +17,7 @@ from .experiments.simulate import simulate_fields as simulate_fields
 from .experiments.simulate import simulate_lines as simulate_lines
 from .experiments.simulate import simulate_points as simulate_points
 from .experiments.simulate import simulate_radar as simulate_radar
+from .experiments.simulate.country.scene import simulate_country as simulate_country
 from .experiments.translation import translation_experiment as translation_experiment
 from .graphs.match import match_graphs as match_graphs
 from .graphs.result import GraphMatch as GraphMatch

@@ -94,12 +94,18 @@ class LineDamage(Detection):
 
 
 @dataclass(frozen=True, kw_only=True)
-class RadarDamage(Displacement):
-    """The sensor and the ground. The defaults resemble Sentinel-1 over hedged farmland."""
+class Sensor(Displacement):
+    """A radar's pixels and speckle. The defaults resemble Sentinel-1."""
 
     pixel: float = ranged(10.0, 1e-9, FAR)  # the side of a pixel
     looks: int = ranged(4, 1, 1000)
     correlation: float = ranged(0.25, 0, 0.5)  # of the speckle's power in neighbouring pixels
+
+
+@dataclass(frozen=True, kw_only=True)
+class RadarDamage(Sensor):
+    """Flat ground on which every line is a hedge."""
+
     contrast: float = ranged(4.0, -40, 40)  # dB of the mean hedge over the mean field; below 0, a canal
     contrast_spread: float = ranged(1.5, 0, 20)  # standard deviation between hedges, dB
     field_spread: float = ranged(2.0, 0, 20)  # standard deviation between fields, dB
@@ -109,3 +115,30 @@ class RadarDamage(Displacement):
     removed: float = ranged(0.1, 0, 1)  # share of the map's lines that are gone from the ground
     unmapped: float = ranged(0.1, 0, 0.99)  # share of all the lines that are left off the map
     dates: int = ranged(1, 1, 100)  # each has its own displacement, crops and speckle
+
+
+@dataclass(frozen=True, kw_only=True)
+class CountryDamage(Sensor):
+    """Whole countryside, in metres, and what happens to its hedges."""
+
+    pixel: float = ranged(10.0, 0.1, 100)
+    shift: float = ranged(40.0, 0, FAR)
+    incidence: float = ranged(39.0, 15, 75)  # degrees from the vertical
+    heading: float = ranged(12.0, -180, 180)  # degrees west of north, of an ascending pass
+    descending: float = ranged(0.5, 0, 1)  # share of the dates, evenly spread, that look from the east
+    dates: int = ranged(1, 1, 1000)
+    revisit: int = ranged(12, 1, 366)  # days between dates
+
+    height: float = ranged(6.0, 0, 40)  # of the median hedge; woods are 2.5 times as high
+    width: float = ranged(7.0, 1, 40)  # of the median hedge
+    contrast: float = ranged(5.0, -20, 20)  # dB of level foliage over the mean field
+    contrast_spread: float = ranged(1.2, 0, 20)  # standard deviation between hedges, dB
+    field_spread: float = ranged(2.0, 0, 20)  # standard deviation between fields on one date, dB
+    verges: float = ranged(0.2, 0, 1)  # share of the bare borders with a faint strip of rough grass
+
+    removed: float = ranged(0.05, 0, 1)  # share of the mapped hedges that go whole
+    gapped: float = ranged(0.1, 0, 1)  # share of the others, if long enough, that lose 40 to 120 m
+    planted: float = ranged(0.05, 0, 0.99)  # share of all hedges that the map lacks
+    borders_stay: float = ranged(0.5, 0, 1)  # chance that a removed hedge's two fields stay two
+    during: float = ranged(0.0, 0, 1)  # share of the changes that happen between two dates, not before all
+    astray: float = ranged(0.0, 0, 100)  # root mean square error of the map's drawing

@@ -1,5 +1,6 @@
 """One simulated radar image. It holds no pixels: any window is drawn on demand."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from os import PathLike
@@ -9,7 +10,8 @@ import numpy as np
 
 from ...arrays import Floats
 from ...compute import in_threads
-from .damage import RadarDamage
+from ...errors import LimitError
+from .damage import RadarDamage, Sensor
 from .distortion import Distortion
 from .noise import add_texture, speckle
 from .painting import paint_fields, paint_hedges
@@ -17,7 +19,10 @@ from .painting import paint_fields, paint_hedges
 Window = tuple[int, int, int, int]
 
 BAND_PIXELS = 1 << 19  # a thread draws this many at a time
+PER_DB = np.float32(np.log(10) / 10)
 FILE_TILE = 512
+MARGIN = 16  # pixels of open land around the outermost line
+LARGEST_IMAGE = 4_000_000_000  # pixels: a file of 8 GB
 UNIT_AMPLITUDE = 200  # the 16-bit value of power 1, much as in a Sentinel-1 GRD
 LABEL = "Simulated radar image, made by superclique. It shows no real place."
 
@@ -37,18 +42,30 @@ class Strokes:
         return Strokes(self.segments[rows], self.tones[rows], self.steps[rows])
 
 
+def framed(points: Floats, pixel: float, rng: np.random.Generator) -> tuple[tuple[int, int], Floats]:
+    """The shape and the top left corner of an image that shows all of (n, 2) points."""
+    margin = (MARGIN + rng.random(2)) * pixel  # no two dates share a grid
+    low, high = points.min(axis=0) - margin, points.max(axis=0) + margin
+    columns, rows = (int(size) for size in (high - low) / pixel)
+    if rows * columns > LARGEST_IMAGE:
+        raise LimitError(
+            f"the image would have {columns:,} x {rows:,} pixels, and the limit is {LARGEST_IMAGE:,}: "
+            "choose a larger pixel"
+        )
+    return (rows, columns), np.array([low[0], high[1]])
+
+
 @dataclass(frozen=True)
-class RadarImage:
+class SimulatedImage(ABC):
     """A north-up image whose stated georeferencing is wrong by `distortion`."""
 
     shape: tuple[int, int]
     corner: Floats  # (2,) the stated coordinates of its top left corner
     distortion: Distortion  # between the map and the image's stated coordinates
     checks: Floats  # (c, 2) places of the map that the image shows
-    strokes: Strokes
     keys: tuple[int, int]  # of the ground's texture, and of this date's speckle
-    damage: RadarDamage
-    crs: str | None = None
+    damage: Sensor
+    crs: str | None
 
     def to_coordinates(self, xy: Floats) -> Floats:
         """Pixel coordinates (column, row) to the image's stated coordinates."""
@@ -65,10 +82,9 @@ class RadarImage:
     def power(self, window: Window | None = None) -> Floats:
         """The float32 power of the whole image, or of a window (row0, row1, col0, col1)."""
         top, bottom, left, right = map(int, window or (0, self.shape[0], 0, self.shape[1]))
-        strokes = self.strokes.reaching(top - self.damage.width, bottom + self.damage.width)
         rows = max(BAND_PIXELS // (right - left), 1)
         bands = [(row, min(row + rows, bottom), left, right) for row in range(top, bottom, rows)]
-        return np.concatenate(in_threads(lambda band: self._draw(band, strokes), bands))
+        return np.concatenate(in_threads(self._speckled, bands))
 
     def write(self, path: str | PathLike[str], *, compress: bool = False) -> Path:
         """Save the amplitude as a tiled 16-bit GeoTIFF, a strip at a time, and return its path."""
@@ -89,19 +105,35 @@ class RadarImage:
                 file.write(stored, 1, window=((top, bottom), (0, columns)))
         return Path(path)
 
-    def _draw(self, window: Window, strokes: Strokes) -> Floats:
-        damage, (ground_key, speckle_key) = self.damage, self.keys
-        fields = paint_fields(window, strokes.segments, strokes.steps)
-        hedges, cover = paint_hedges(window, strokes.segments, strokes.tones, damage.width)
-        if damage.texture:
-            corner = window[0], window[2]
-            add_texture(fields, hedges, cover, corner, self._to_ground(), ground_key, damage.texture)
-        per_db = np.float32(np.log(10) / 10)
-        backscatter = (1 - cover) * np.exp(per_db * fields) + cover * np.exp(per_db * hedges)
-        return backscatter * speckle(window, speckle_key, damage.looks, damage.correlation)
+    @abstractmethod
+    def backscatter(self, window: Window) -> Floats:
+        """The power in a window without its speckle. That of the mean field is 1."""
+
+    def _speckled(self, window: Window) -> Floats:
+        return self.backscatter(window) * speckle(
+            window, self.keys[1], self.damage.looks, self.damage.correlation
+        )
 
     def _to_ground(self) -> Floats:
         """The affine part, (2, 3), of the way from a pixel to the map, in pixels from the map's centre."""
         distortion, pixel = self.distortion, self.damage.pixel
         origin = (self.corner - distortion.centre - distortion.shift) / pixel
         return np.linalg.solve(distortion.linear, np.column_stack([np.diag([1.0, -1.0]), origin]))
+
+
+@dataclass(frozen=True)
+class RadarImage(SimulatedImage):
+    """An image of flat ground, with hedges as bright strokes between fields."""
+
+    damage: RadarDamage
+    strokes: Strokes
+
+    def backscatter(self, window: Window) -> Floats:
+        damage = self.damage
+        strokes = self.strokes.reaching(window[0] - damage.width, window[1] + damage.width)
+        fields = paint_fields(window, strokes.segments, strokes.steps)
+        hedges, cover = paint_hedges(window, strokes.segments, strokes.tones, damage.width)
+        if damage.texture:
+            corner = window[0], window[2]
+            add_texture(fields, hedges, cover, corner, self._to_ground(), self.keys[0], damage.texture)
+        return (1 - cover) * np.exp(PER_DB * fields) + cover * np.exp(PER_DB * hedges)

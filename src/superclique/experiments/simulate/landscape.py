@@ -26,14 +26,14 @@ def landscape(source: Any, seed: int) -> tuple[Floats, str | None]:
     if isinstance(source, Real):
         return simulate_fields(source, seed=seed), None  # type: ignore[arg-type]
     if not isinstance(source, np.ndarray | list | tuple):
-        return _traced(source)
+        return traced(source)
     segments = np.asarray(source, dtype=float)
     if segments.shape[1:] != (2, 2) or not len(segments) or not np.isfinite(segments).all():
         raise InputError(f"a map must be an (n, 2, 2) array of finite numbers; this one is {segments.shape}")
     return segments, None
 
 
-def _traced(source: Any) -> tuple[Floats, str | None]:
+def traced(source: Any) -> tuple[Floats, str | None]:
     """The straight segments of a vector file or a GeoDataFrame. A CRS that is not in metres is replaced."""
     from ...io.frame import vector_chart
     from ...io.vectors import read_layer

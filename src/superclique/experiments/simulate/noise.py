@@ -10,13 +10,18 @@ from statistics import NormalDist
 import numpy as np
 
 from ...arrays import Floats
-from ...compute import kernel
+from ...compute import inlined, kernel
 
 QUANTILES = 1 << 16  # normal numbers come from a table; its tails reach 4.3 standard deviations
 WOOD_SIZE, CROP_SIZE, CROWN_SIZE = 45.0, 7.0, 1.7  # pixels between independent values of each texture
 WOOD_LEVEL = 0.82  # the texture's value above which there is a wood: about 3 % of the ground
 WOOD_DB, CROP_DB, CROWN_DB = 2.5, 0.9, 2.5  # amplitude of each texture
 BUILDING_SHARE, BUILDING_GAIN = 1.5e-4, 50.0  # of pixels; in power
+
+
+def draw_key(rng: np.random.Generator) -> int:
+    """A key for a texture or for speckle."""
+    return int(rng.integers(1 << 62))
 
 
 @cache
@@ -42,7 +47,7 @@ def _uniform(key: int, row: int, column: int) -> float:
 
 
 @kernel
-def _smooth(key: int, x: float, y: float) -> float:
+def value_noise(key: int, x: float, y: float) -> float:
     """Value noise from -1 to 1 that changes over a distance of 1."""
     column, row = int(np.floor(x)), int(np.floor(y))
     u, v = x - column, y - row
@@ -50,6 +55,15 @@ def _smooth(key: int, x: float, y: float) -> float:
     upper = (1 - u) * _uniform(key, row, column) + u * _uniform(key, row, column + 1)
     lower = (1 - u) * _uniform(key, row + 1, column) + u * _uniform(key, row + 1, column + 1)
     return 2 * ((1 - v) * upper + v * lower) - 1
+
+
+@inlined
+def on_ground(affine: Floats, row: int, column: int) -> tuple[float, float]:
+    """The middle of a pixel through a (2, 3) matrix."""
+    x, y = column + 0.5, row + 0.5
+    return affine[0, 0] * x + affine[0, 1] * y + affine[0, 2], affine[1, 0] * x + affine[1, 1] * y + affine[
+        1, 2
+    ]
 
 
 @kernel
@@ -68,14 +82,12 @@ def add_texture(
     """
     for i in range(fields.shape[0]):
         for j in range(fields.shape[1]):
-            row, column = corner[0] + i + 0.5, corner[1] + j + 0.5
-            x = to_ground[0, 0] * column + to_ground[0, 1] * row + to_ground[0, 2]
-            y = to_ground[1, 0] * column + to_ground[1, 1] * row + to_ground[1, 2]
-            crop = _smooth(key, x / CROP_SIZE, y / CROP_SIZE)
-            wooded = _smooth(key + 1, x / WOOD_SIZE, y / WOOD_SIZE) + 0.12 * crop > WOOD_LEVEL
+            x, y = on_ground(to_ground, corner[0] + i, corner[1] + j)
+            crop = value_noise(key, x / CROP_SIZE, y / CROP_SIZE)
+            wooded = value_noise(key + 1, x / WOOD_SIZE, y / WOOD_SIZE) + 0.12 * crop > WOOD_LEVEL
             fields[i, j] += gain * CROP_DB * crop
             if wooded or cover[i, j] > 0:
-                crown = gain * CROWN_DB * _smooth(key + 2, x / CROWN_SIZE, y / CROWN_SIZE)
+                crown = gain * CROWN_DB * value_noise(key + 2, x / CROWN_SIZE, y / CROWN_SIZE)
                 hedges[i, j] += crown
                 fields[i, j] += wooded * (gain * WOOD_DB + crown)
             if _uniform(key + 3, int(np.floor(y)), int(np.floor(x))) < gain * BUILDING_SHARE:

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...arrays import Floats, Mask
-from ...errors import LimitError
 from ...segments.geometry import divided
 from .damage import RadarDamage
 from .distortion import draw_distortion
-from .image import RadarImage, Strokes
+from .image import RadarImage, Strokes, framed
 from .landscape import generators, landscape, scatter_beside
+from .noise import draw_key
 from .painting import field_steps
 
 if TYPE_CHECKING:
@@ -22,11 +22,9 @@ if TYPE_CHECKING:
 
 CRS = "EPSG:32631"
 CENTRE = np.array([500_000.0, 6_200_000.0])  # generated fields lie in the North Sea, on nobody's land
-MARGIN = 16  # pixels of open land around the outermost hedge
 CHORDS_PER_WAVE = 24  # a long hedge bends with the warp in this many straight pieces
 FURROW_CONTRAST = 0.5  # as a share of a hedge's, in dB
 MOST_CHECKS = 20_000
-LARGEST_IMAGE = 4_000_000_000  # pixels: a file of 8 GB
 LABEL = "Simulated hedge map, made by superclique. It shows no real place."
 
 
@@ -87,7 +85,7 @@ def simulate_radar(
     standing = lines[~removed]
     tones = for_ground.normal(settings.contrast, settings.contrast_spread, len(lines))[~removed]
     steps = field_steps(standing, settings.field_spread, for_crops, settings.dates)
-    ground_key = _key(for_ground)
+    ground_key = draw_key(for_ground)
     images = tuple(
         replace(_take_image(lines, Strokes(standing, tones, crops), settings, ground_key, rng), crs=crs)
         for crops, rng in zip(steps, for_dates, strict=True)
@@ -100,20 +98,11 @@ def _take_image(
 ) -> RadarImage:
     """One date's image of `hedges`, in the map's coordinates, framed so as to show all of `lines`."""
     distortion = draw_distortion(damage, lines.mean(axis=(0, 1)), rng)
-    keys = ground_key, _key(rng)
-    ends = distortion.to_data(lines.reshape(-1, 2))
-    margin = (MARGIN + rng.random(2)) * damage.pixel  # no two dates share a grid
-    low, high = ends.min(axis=0) - margin, ends.max(axis=0) + margin
-    columns, rows = (int(size) for size in (high - low) / damage.pixel)
-    if rows * columns > LARGEST_IMAGE:
-        raise LimitError(
-            f"the image would have {columns:,} x {rows:,} pixels, and the limit is {LARGEST_IMAGE:,}: "
-            "choose a larger pixel"
-        )
+    keys = ground_key, draw_key(rng)
+    shape, corner = framed(distortion.to_data(lines.reshape(-1, 2)), damage.pixel, rng)
     checks = lines[:: len(lines) // MOST_CHECKS + 1].mean(axis=1)
     strokes = _in_chords(_with_furrows(hedges, lines, damage, rng), damage.wavelength / CHORDS_PER_WAVE)
-    corner = np.array([low[0], high[1]])
-    image = RadarImage((rows, columns), corner, distortion, checks, strokes, keys, damage)
+    image = RadarImage(shape, corner, distortion, checks, keys, damage, None, strokes)
     in_pixels = image.to_pixels(distortion.to_data(strokes.segments))
     return replace(image, strokes=replace(strokes, segments=in_pixels))
 
@@ -130,7 +119,3 @@ def _with_furrows(hedges: Strokes, lines: Floats, damage: RadarDamage, rng: np.r
 def _in_chords(strokes: Strokes, longest: float) -> Strokes:
     chords, line = divided(strokes.segments, longest)
     return Strokes(chords, strokes.tones[line], strokes.steps[line])
-
-
-def _key(rng: np.random.Generator) -> int:
-    return int(rng.integers(1 << 62))
