@@ -9,8 +9,8 @@ import superclique
 from superclique.maps.inputs import open_inputs
 from superclique.maps.transform import Transform
 from superclique.radar.profiles import Source
-from superclique.registration.by_pixels import register_image
-from superclique.registration.types import Registration, Search
+from superclique.registration.by_pixels import Image, register_images
+from superclique.registration.types import Search
 
 FAINT = {"contrast": 1.5, "contrast_spread": 0.5, "field_spread": 0.5}
 
@@ -18,9 +18,10 @@ FAINT = {"contrast": 1.5, "contrast_spread": 0.5, "field_spread": 0.5}
 def by_pixels(path, reference, reach=30.0):
     """The registration without any help from extracted lines, and its transform."""
     inputs = open_inputs(path, reference)
-    search, nothing = Search(reach, "the limit", resolution=1.0), Registration("failed", "no lines")
-    found, _ = register_image(Source(inputs.raster), inputs.map_lines, np.empty((0, 2, 2)), search, nothing)
-    return found, Transform(inputs.frame, found.warp)
+    search = Search(reach, "the limit", resolution=1.0)
+    image = Image(Source(inputs.raster), inputs.map_lines, inputs.frame, search, lambda: np.empty((0, 2, 2)))
+    (found,) = register_images([image])
+    return found, Transform(inputs.frame, found.warp) if found.verdict == "registered" else None
 
 
 def ruled(count, steps):

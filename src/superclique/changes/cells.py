@@ -74,9 +74,8 @@ def _rows(scene: Placement, first: Placement) -> Ints:
 
 
 def _cell_counts(scene: Placement, first: Placement) -> Ints:
-    assert scene.registration.warp is not None
     rows, count = _rows(scene, first), np.zeros(len(first.inputs.map_layer.ids), np.intp)
-    length = feature_lengths(scene.inputs.map_lines, len(rows)) / scene.registration.warp.scale
+    length = feature_lengths(scene.inputs.map_lines, len(rows)) / scene.registered.warp.scale
     count[rows[rows >= 0]] = np.ceil(length / PIECE)[rows >= 0]
     return count
 

@@ -11,8 +11,7 @@ _DIRECTIONS = 12
 
 def in_data(xy: Floats, scene: Placement) -> Mask:
     """Whether points of the map lie among the data's lines, in the part that registered."""
-    assert scene.registration.warp is not None
-    return _among(xy, scene.registration.warp(scene.data.segments), scene)
+    return _among(xy, scene.registered.warp(scene.data.segments), scene)
 
 
 def in_map(xy: Floats, scene: Placement) -> Mask:
@@ -21,9 +20,9 @@ def in_map(xy: Floats, scene: Placement) -> Mask:
 
 
 def _among(xy: Floats, segments: Floats, scene: Placement) -> Mask:
-    found = scene.registration
+    found = scene.registered
     inside = _inside_hull(xy, segments, _MARGIN * found.noise)
-    return inside if found.coverage is None else inside & found.coverage.contains(xy)
+    return inside & found.coverage.contains(xy)
 
 
 def _inside_hull(xy: Floats, segments: Floats, margin: float) -> Mask:

@@ -16,8 +16,7 @@ _MOSTLY = 0.7  # of a feature's length
 
 def moved_features(scene: Placement) -> tuple[Mask, Mask]:
     """For the data's features and for the map's: whether it is unpaired and runs beside an unpaired one."""
-    warp, data, model = scene.registration.warp, scene.data_lines, scene.inputs.map_lines
-    assert warp is not None
+    warp, data, model = scene.registered.warp, scene.data_lines, scene.inputs.map_lines
     reach = _BESIDE * spacing_of(scene.model.segments)
     sizes = len(scene.data_ids), len(scene.inputs.map_layer.ids)
     ours = _unpaired(data, scene.paired_rows["data_id"].to_numpy(), sizes[0])

@@ -46,8 +46,7 @@ class Unmapped:
 
 def tolerance_of(scene: Placement) -> float:
     """How close two lines must be to count as one, in the map's work units."""
-    found = scene.registration
-    assert found.warp is not None
+    found = scene.registered
     if scene.evidence is None:
         return _TOLERANCE * found.noise
     # The two edges of a broad line are no lines of their own.
@@ -56,8 +55,7 @@ def tolerance_of(scene: Placement) -> float:
 
 def unmapped_lines(scene: Placement) -> Unmapped:
     """Outside the mapped ground, or where the scene did not register, a line's probability is 0."""
-    warp, lines = scene.registration.warp, scene.data_lines
-    assert warp is not None
+    warp, lines = scene.registered.warp, scene.data_lines
     moved, model = warp(lines.segments), grid_of(scene.model.segments)
     length = feature_lengths(lines, len(scene.data_ids)) * warp.scale
     mapped, unmapped = _stretches(scene, moved, model, length)

@@ -53,15 +53,14 @@ def controls_of(result: Outcome) -> geopandas.GeoDataFrame:
 
 
 def coverage_of(result: Outcome) -> geopandas.GeoDataFrame:
-    """Square blocks of the map, and whether the registration `holds` in each."""
-    coverage, frame = result.placement.registration.coverage, result.inputs.frame
-    corners, holds = np.empty((0, 4, 2)), np.empty(0, bool)
-    if result.verdict == "registered" and coverage is not None:
-        blocks = np.indices(coverage.mask.shape)[::-1].reshape(2, -1).T
-        corners = coverage.origin + coverage.side * (blocks[:, None] + [(0, 0), (1, 0), (1, 1), (0, 1)])
-        holds = coverage.mask.ravel()
+    """Square blocks of the map, whether the registration `holds` in each, and its `error` there."""
+    coverage, frame = result.covered, result.inputs.frame
+    corners, holds, error = np.empty((0, 4, 2)), np.empty(0, bool), np.empty(0)
+    if coverage is not None:
+        corners, holds, error = coverage.blocks.corners, coverage.holds.ravel(), coverage.error.ravel()
     squares = shapely.polygons(frame.work_to_map(corners))
-    return geopandas.GeoDataFrame({"holds": holds}, geometry=squares, crs=frame.map.crs)
+    columns = {"holds": holds, "error": error * frame.scale}
+    return geopandas.GeoDataFrame(columns, geometry=squares, crs=frame.map.crs)
 
 
 def _owners(lines: Linework, side: str, ids: pandas.Index) -> pandas.DataFrame:

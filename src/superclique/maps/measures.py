@@ -8,7 +8,7 @@ from ..arrays import Floats
 from ..io.frame import Frame
 from ..pose.holdout import HeldOut
 from ..pose.warp import Warp
-from ..registration.types import RivalPose
+from ..registration.types import PoseEvidence
 from .inputs import Inputs
 from .transform import Transform
 
@@ -97,5 +97,5 @@ def shift_of(warp: Warp, inputs: Inputs, places: Floats, since: Warp | None = No
     return Shift(frame.unit, x, y, float(np.degrees(pose.rotation)), pose.scale, pose.mirrored, bend)
 
 
-def rival_of(pose: RivalPose, best: Warp | None, inputs: Inputs, places: Floats) -> Rival:
+def rival_of(pose: PoseEvidence, best: Warp | None, inputs: Inputs, places: Floats) -> Rival:
     return Rival(shift_of(pose.warp, inputs, places, best), pose.evidence, Transform(inputs.frame, pose.warp))

@@ -15,7 +15,7 @@ from ..engine.relax import Round
 from ..errors import NotRegisteredError
 from ..pose.holdout import HeldOut
 from ..pose.warp import Warp
-from ..registration.types import Verdict
+from ..registration.types import Coverage, Registered, Verdict
 from ..segments.geometry import middles, thinned
 from .inputs import Inputs
 from .measures import Accuracy, Rival, Shift, accuracy_of, rival_of, shift_of
@@ -76,10 +76,9 @@ class Outcome:
     @cached_property
     def rivals(self) -> list[Rival]:
         """The other poses of an ambiguous match."""
-        return [
-            rival_of(pose, self.warp, self.inputs, self._places)
-            for pose in self.placement.registration.rivals
-        ]
+        found = self.placement.registration
+        poses = () if isinstance(found, Registered) else found.rivals
+        return [rival_of(pose, self.warp, self.inputs, self._places) for pose in poses]
 
     @cached_property
     def shift(self) -> Shift:
@@ -147,11 +146,20 @@ class Outcome:
     @property
     def warp(self) -> Warp | None:
         """The best guess, whatever the verdict, in work coordinates."""
-        return self.placement.registration.warp
+        found = self.placement.registration
+        if isinstance(found, Registered):
+            return found.warp
+        return found.guesses[0].warp if found.guesses else None
 
     @property
     def held_out(self) -> HeldOut | None:
-        return self.placement.registration.held_out
+        found = self.placement.registration
+        return found.accuracy if isinstance(found, Registered) else None
+
+    @property
+    def covered(self) -> Coverage | None:
+        found = self.placement.registration
+        return found.coverage if isinstance(found, Registered) else None
 
     @property
     def segments(self) -> Floats:

@@ -15,9 +15,9 @@ from ..pairing.habits import Kinds
 from ..pairing.overlaps import Overlaps, feature_pairs, overlaps_of
 from ..pairing.segments import Pairing, pair_segments
 from ..progress import Progress
-from ..registration.by_lines import register_scene
+from ..registration.by_lines import register_lines
 from ..registration.lines.scene import scene_of
-from ..registration.types import Registration, Search
+from ..registration.types import Registered, Registration, Search
 from ..segments.linework import Linework, plain_linework
 from ..segments.ordered import Ordered
 from .inputs import Inputs
@@ -42,6 +42,11 @@ class Placement:
     evidence: "Evidence | None" = None  # from the pixels of an image that registered
 
     @property
+    def registered(self) -> Registered:
+        assert isinstance(self.registration, Registered)
+        return self.registration
+
+    @property
     def data_ids(self) -> pandas.Index:
         layer = self.inputs.data_layer
         return pandas.RangeIndex(len(self.data_lines)) if layer is None else layer.ids
@@ -49,10 +54,8 @@ class Placement:
     @cached_property
     def paired_rows(self) -> pandas.DataFrame:
         """The pairs of features, by their rows in the two layers and in work units."""
-        warp = self.registration.warp
-        return feature_pairs(
-            self.overlaps, self.data_lines, self.inputs.map_lines, warp.scale if warp else 1.0
-        )
+        scale = self.registration.warp.scale if isinstance(self.registration, Registered) else 1.0
+        return feature_pairs(self.overlaps, self.data_lines, self.inputs.map_lines, scale)
 
     def pairs(self) -> pandas.DataFrame:
         """The pairs of features, by the user's ids and in the user's units."""
@@ -95,16 +98,21 @@ def place(
     progress("registering", 0, 1)
     data, model = Ordered.of(lines.segments), Ordered.of(inputs.map_lines.segments)
     scene = scene_of(data.segments, model.segments)
-    found, evidence = register_scene(scene, search), None
-    progress("registering", 1, 1)
-    if inputs.raster is not None:
+    evidence = None
+    if inputs.raster is None:
+        found = register_lines(scene, search)
+    else:
         from ..radar.profiles import Source
-        from ..registration.by_pixels import register_image
+        from ..registration.by_pixels import Image, register_images
+        from ..registration.pixels.evidence import evidence_of
 
-        source = Source(inputs.raster, executor, progress)
-        found, evidence = register_image(source, inputs.map_lines, lines.segments, search, found)
+        source, segments = Source(inputs.raster, executor, progress), lines.segments
+        (found,) = register_images([Image(source, inputs.map_lines, inputs.frame, search, lambda: segments)])
+        if isinstance(found, Registered):
+            evidence = evidence_of(source, inputs.map_lines, segments, found)
+    progress("registering", 1, 1)
     placed = Placement(inputs, extraction, lines, data, model, found, None, Overlaps.none(), evidence)
-    if found.verdict != "registered" or not len(data.segments):
+    if not isinstance(found, Registered) or not len(data.segments):
         return placed
 
     progress("pairing", 0, 1)

@@ -45,7 +45,7 @@ def summarise(result: Outcome) -> dict[str, Any]:
 
 def _scene(result: Outcome) -> dict[str, Any]:
     """What belongs to one image, or one set of lines."""
-    registered, coverage = result.verdict == "registered", result.placement.registration.coverage
+    registered, coverage = result.verdict == "registered", result.covered
     return {
         "verdict": result.verdict,
         "reason": result.reason,
@@ -53,7 +53,7 @@ def _scene(result: Outcome) -> dict[str, Any]:
         "unit": result.inputs.frame.unit,
         "pose": _pose(result.shift) if registered else None,
         "accuracy": _accuracy(result.accuracy) if registered else None,
-        "coverage": (coverage.share if coverage else 1.0) if registered else None,
+        "coverage": coverage.share if coverage else None,
         "rivals": [_pose(rival.shift) | {"evidence": rival.evidence} for rival in result.rivals],
         "pairs": len(result.pairs),
         "data": _data(result),

@@ -11,7 +11,7 @@ from ..registration.lines.noise import Noise
 from ..registration.lines.odds import overlay_of
 from ..registration.lines.scene import Scene
 from ..registration.lines.settling import Fit
-from ..registration.types import Registration
+from ..registration.types import Registered
 from ..relations.arcs import segment_grouping
 from ..segments.geometry import lengths, middles, repeated, typical_length, within
 from ..segments.runs import Runs
@@ -36,12 +36,11 @@ class Pairing:
 
 
 def pair_segments(
-    scene: Scene, found: Registration, kinds: Kinds, settings: Settings, *, move: bool, noise: float | None
+    scene: Scene, found: Registered, kinds: Kinds, settings: Settings, *, move: bool, noise: float | None
 ) -> Pairing:
     """Pair a registered scene's segments, and refit its warp if it may `move`. `noise` fixes the noise."""
-    assert found.warp is not None
     moved, at_model = found.warp(scene.data), middles(scene.model)
-    covered = found.coverage.contains(at_model) if found.coverage else np.ones(len(at_model), bool)
+    covered = found.coverage.contains(at_model)
     in_view = lengths(scene.model)[covered & within(at_model, *bounds(moved))].sum()
     contest = _contest(
         scene, *_candidates(scene, _first_fit(scene, found, noise), kinds, covered), kinds, in_view
@@ -59,8 +58,7 @@ def pair_segments(
     )
 
 
-def _first_fit(scene: Scene, found: Registration, noise: float | None) -> Fit:
-    assert found.warp is not None
+def _first_fit(scene: Scene, found: Registered, noise: float | None) -> Fit:
     spread = Noise.of_ends(noise or (found.noise if found.noise > 0 else scene.grain / 4))
     fit = Fit.at(overlay_of(scene, found.warp, spread.gate, care=_CARE), found.stiffness, spread)
     return fit if noise else fit.with_learned_noise(scene.grain).with_learned_noise(scene.grain)

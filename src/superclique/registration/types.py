@@ -1,11 +1,12 @@
 """What a registration is asked, and what it answers. Everything here is in work coordinates."""
 
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 
-from ..arrays import Floats, Ints, Mask
+from ..arrays import Floats, Mask
+from ..pose.blocks import Blocks
 from ..pose.fit import Stiffness
 from ..pose.holdout import HeldOut
 from ..pose.warp import Warp
@@ -43,50 +44,81 @@ class Search:
 
 @dataclass(frozen=True, eq=False)
 class Coverage:
-    """The square blocks of the map in which the registration holds; `mask[row, column]` from `origin`."""
+    """Square `blocks` of the map, whether the registration `holds` in each, and its estimated `error` there.
 
-    origin: Floats
-    side: float
-    mask: Mask
-    share: float = 1.0  # of the ground that both inputs show
-
-    def blocks(self, xy: Floats) -> tuple[Ints, Ints]:
-        """The row and column of the block nearest to each of (n, 2) points."""
-        rows, columns = self.mask.shape
-        column = np.clip((xy[:, 0] - self.origin[0]) / self.side, 0, columns - 1).astype(np.intp)
-        return np.clip((xy[:, 1] - self.origin[1]) / self.side, 0, rows - 1).astype(np.intp), column
-
-    def totals(self, xy: Floats, values: Floats | None = None) -> Floats:
-        """The sum of `values` over the points in each block, or else their number."""
-        block = np.ravel_multi_index(self.blocks(xy), self.mask.shape)
-        return np.bincount(block, values, self.mask.size).reshape(self.mask.shape).astype(float)
-
-    def contains(self, xy: Floats) -> Mask:
-        return self.mask[self.blocks(xy)]
-
-
-@dataclass(frozen=True, eq=False)
-class RivalPose:
-    """Another way to lay the data on the map, and its evidence in nats."""
-
-    warp: Warp
-    evidence: float
-
-
-@dataclass(frozen=True, eq=False)
-class Registration:
-    """A verdict on how the data lies on the map. Unless it is "registered", `warp` is only a best guess.
-
-    `evidence` is the held-out log likelihood ratio against chance, in nats, less the cost of the search.
-    `noise` is the standard deviation across a line of the ends of matched segments.
+    Both are arrays of the blocks' shape. The error is a root mean square, in the map's work units.
     """
 
-    verdict: Verdict
+    blocks: Blocks
+    holds: Mask
+    error: Floats
+    share: float  # that holds, of the ground that both inputs show
+
+    def contains(self, xy: Floats) -> Mask:
+        """Whether the registration holds at (n, 2) points of the map."""
+        return self.holds[self.blocks.locate(xy)]
+
+    def error_at(self, xy: Floats) -> Floats:
+        """The estimated error at (n, 2) points of the map."""
+        return self.error[self.blocks.locate(xy)]
+
+
+@dataclass(frozen=True, eq=False)
+class PoseEvidence:
+    """A way to lay the data on the map, and by how many nats held-out lines favour it over chance.
+
+    `cost` is the evidence that a wrong pose could have reached in the same search. `crosswise` is the part
+    of `nats` from lines that cross the main direction, which is the unit vector `along` on the map.
+    """
+
+    warp: Warp
+    nats: float
+    cost: float
+    crosswise: float
+    along: Floats
+
+    @property
+    def evidence(self) -> float:
+        return self.nats - self.cost
+
+
+@dataclass(frozen=True, eq=False)
+class Registered:
+    """A scene that lies on the map in one way only. `accuracy` is that of `warp`, where `coverage` holds.
+
+    `evidence` is the held-out log likelihood ratio against chance, in nats, less the cost of the search.
+    `noise` is the standard deviation across a line of its ends about the map, in the map's work units.
+    """
+
+    warp: Warp
+    stiffness: Stiffness
+    coverage: Coverage
+    accuracy: HeldOut
+    evidence: float
+    noise: float
+
+    verdict: ClassVar[Verdict] = "registered"
+
+    @property
+    def reason(self) -> str:
+        return f"held-out map lines agree with the data by {self.evidence:,.0f} nats more than chance"
+
+
+@dataclass(frozen=True, eq=False)
+class Unregistered:
+    """A scene that did not register. `guesses` holds the best pose, if any was found, and then its rivals."""
+
+    verdict: Literal["ambiguous", "failed"]
     reason: str
-    warp: Warp | None = None
-    evidence: float = 0.0
-    rivals: tuple[RivalPose, ...] = ()
-    stiffness: Stiffness = field(default_factory=Stiffness)
-    noise: float = np.nan
-    coverage: Coverage | None = None
-    held_out: HeldOut | None = None
+    guesses: tuple[PoseEvidence, ...] = ()
+
+    @property
+    def evidence(self) -> float:
+        return max(self.guesses[0].evidence, 0.0) if self.guesses else 0.0
+
+    @property
+    def rivals(self) -> tuple[PoseEvidence, ...]:
+        return self.guesses[1:]
+
+
+Registration = Registered | Unregistered

@@ -8,14 +8,15 @@ import numpy as np
 from scipy import ndimage
 
 from ...arrays import Floats, Mask, bounds, totals
+from ...pose.blocks import Blocks
+from ...pose.holdout import held_out_error
 from ...segments.geometry import lengths, middles, within
-from ..types import Coverage
+from ..types import Coverage, Registered
 from .odds import true_count
 from .scene import Scene
 from .settling import Fit
 
 _NATS_IN_A_BLOCK, _FEWEST_LINES = 22.0, 12  # where the fit holds
-_MOST_BLOCKS_ON_A_SIDE = 2000
 _ROUNDS = 3
 _HIGHEST_BAR = 1.6  # nats for each line that should be seen
 _LENIENCE = 0.85  # of that bar, for a whole region
@@ -24,13 +25,22 @@ _TINY = 1e-300
 _PERSUASION = 6.0  # nats that a block's neighbours are worth if they all agree
 
 
+def registered(scene: Scene, fit: Fit, evidence: float) -> Registered:
+    """The registration that a final fit amounts to: its accuracy, and where it holds."""
+    accuracy = held_out_error(fit.offsets, fit.warp, fit.stiffness)
+    unseen = replace(fit, residual=fit.residual + accuracy.by_offset - fit.offsets.residuals(fit.warp))
+    coverage = coverage_of(scene, unseen.with_learned_noise(scene.grain))
+    coverage = replace(coverage, error=np.full(coverage.blocks.shape, accuracy.rmse))
+    return Registered(fit.warp, fit.stiffness, coverage, accuracy, evidence, fit.noise.ends)
+
+
 def coverage_of(scene: Scene, fit: Fit) -> Coverage:
     """The blocks whose own evidence, with the word of their neighbours, favours the fit."""
     moved, places = fit.warp(scene.data), middles(scene.model)
     ratios = totals(fit.overlay.runs.model, fit.ratios, len(places))
     count, box = true_count(ratios[ratios > 0]), bounds(moved)
     odds = count * ratios
-    whole = _blocks_over(*box, _block_side(places, np.log1p(odds) - odds / (1 + odds), scene.spacing))
+    whole = Blocks.over(*box, _block_side(places, np.log1p(odds) - odds / (1 + odds), scene.spacing))
 
     # Chance meetings grow with the product of the two sides' lengths, and true ones with the lines of
     # the map that there is data enough to show.
@@ -40,10 +50,10 @@ def coverage_of(scene: Scene, fit: Fit) -> Coverage:
     chance = data_length * model_length
     lines = whole.totals(places, 1.0 * inside) * np.minimum(data_length / np.maximum(model_length, _TINY), 1)
     if not (chance.any() and count):
-        return whole
-    local = ratios * (lines * chance.sum() / np.maximum(chance, _TINY))[whole.blocks(places)]
+        return Coverage(whole, np.ones(whole.shape, bool), np.zeros(whole.shape), 1.0)
+    local = ratios * (lines * chance.sum() / np.maximum(chance, _TINY))[whole.locate(places)]
     mask = _holding(partial(whole.totals, places), local, lines, count / lines.sum())
-    return replace(whole, mask=mask, share=float(lines[mask].sum() / lines.sum()))
+    return Coverage(whole, mask, np.zeros(whole.shape), float(lines[mask].sum() / lines.sum()))
 
 
 def _holding(by_block: Callable[[Floats], Floats], ratios: Floats, lines: Floats, rate: float) -> Mask:
@@ -63,14 +73,6 @@ def _holding(by_block: Callable[[Floats], Floats], ratios: Floats, lines: Floats
     # Where the signal is faint, luck alone leaves blocks out. A region stays out only if it fails as a whole.
     region, _ = ndimage.label(~mask)
     return mask | (totals(region.ravel(), (gain - _LENIENCE * bar).ravel())[region] > 0)
-
-
-def _blocks_over(low: Floats, high: Floats, side: float) -> Coverage:
-    """Blocks of about `side`, all covered, that fit a box without slivers."""
-    extent = np.max(high - low)
-    side = extent / np.clip(round(extent / side), 1, _MOST_BLOCKS_ON_A_SIDE)
-    count = np.maximum(np.ceil((high - low) / side - 1e-9), 1).astype(int)
-    return Coverage((low + high - count * side) / 2, side, np.ones(count[::-1], bool))
 
 
 def _agreed(evidence: Floats, weight: Floats) -> Mask:

@@ -50,7 +50,7 @@ def best_fit(scene: Scene, start: Warp, search: Search) -> Examined:
     for level, revisit in _VOTES if search.stiffness is None or search.stiffness.amplitude else ():
         # On gentle ground only the parts that do not fit need a vote.
         settled = None if is_steep(scene, best.fit, search) else best.coverage
-        if settled and 1 - settled.share <= min(_NEGLIGIBLE, _FEW_BLOCKS / max(settled.mask.sum(), 1)):
+        if settled and 1 - settled.share <= min(_NEGLIGIBLE, _FEW_BLOCKS / max(settled.holds.sum(), 1)):
             break
         base, gain = best.fit.warp if revisit or settled else Warp(best.fit.warp.matrix), 0.0
         if (bent := voted_warp(scene, base, ballot, level, settled)) and moved_share(bent):

@@ -4,6 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from ...arrays import Floats, Mask, bounds
+from ...pose.blocks import Blocks
 from ...segments.geometry import middles, steps
 from ..types import Coverage
 from .pieces import Pieces
@@ -30,7 +31,7 @@ def pixel_coverage(pieces: Pieces, refined: Refined, left_out: Floats) -> Covera
     low, high = bounds(np.concatenate([places, left_out]))
     side = max(_block_side(places), np.max(high - low) / _MOST_BLOCKS_ON_A_SIDE)
     columns, rows = ((high - low) / side).astype(int) + 1
-    grid = Coverage(low, side, np.ones((rows, columns), bool))
+    grid = Blocks(low, side, (rows, columns))
     dx, dy = steps(ends).T
     level, rising = np.abs(dx) > np.abs(dy), dx * dy > 0
     count, dropped = grid.totals(places), grid.totals(left_out)
@@ -40,10 +41,10 @@ def pixel_coverage(pieces: Pieces, refined: Refined, left_out: Floats) -> Covera
     for some in (everything, level, ~level, rising, ~rising) if refined.steep else (everything,):
         if some.any():
             mask &= ~_lost(grid, places[some], agreement[some], poor)
-    return Coverage(low, side, mask, float(count[mask].sum() / (count + dropped).sum()))
+    return Coverage(grid, mask, np.zeros(grid.shape), float(count[mask].sum() / (count + dropped).sum()))
 
 
-def _lost(grid: Coverage, places: Floats, agreement: Floats, poor: float) -> Mask:
+def _lost(grid: Blocks, places: Floats, agreement: Floats, poor: float) -> Mask:
     """The blocks around which the agreement is surely under the share `poor` of what it is in sound parts."""
     count, gain, spread = grid.totals(places), grid.totals(places, agreement), agreement.std()
     near_count, near_gain = (ndimage.correlate(each, _AROUND, mode="constant") for each in (count, gain))

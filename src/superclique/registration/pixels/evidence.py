@@ -6,10 +6,15 @@ import numpy as np
 
 from ...arrays import Floats, Ints
 from ...radar.location import displacement
-from ...segments.geometry import lengths, middles
-from ..types import Coverage
-from .pieces import Pieces
-from .refine import Refined
+from ...radar.profiles import Source
+from ...segments.geometry import divided, lengths, middles
+from ...segments.linework import Linework
+from ..types import Registered
+from .look import Job, best_look
+from .pieces import PIECE, Pieces, cut_pieces, trimmed
+
+_SPILL = 0.9  # pixels by which the blur of a line reaches past its end
+_PROBE = 8.0  # pixels: the parts in which an extracted line's contrast is measured
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,11 +48,15 @@ class Evidence:
         return np.hstack(np.diff(ends) / np.diff(places))
 
 
-def evidence_of(pieces: Pieces, probed: Ints, refined: Refined, coverage: Coverage) -> Evidence:
+def evidence_of(source: Source, lines: Linework, extracted: Floats, found: Registered) -> Evidence:
     """Pieces outside `coverage` count as unobserved: the warp may lay them anywhere."""
-    look, warp = refined.look, refined.warp
+    warp, coverage = found.warp, found.coverage
+    pieces = trimmed(cut_pieces(lines.segments, lines.width, PIECE * warp.scale), lines, _SPILL * warp.scale)
+    probes, probed = divided(extracted, _PROBE)
+    look, expected = best_look(Job(source, pieces, probes), warp), np.zeros(len(pieces))
+    assert look is not None
     length = look.profiles.length * coverage.contains(middles(pieces.ends))
-    contrasts = look.filters.contrasts_at(look.profiles, refined.expected)
+    contrasts = look.filters.contrasts_at(look.profiles, expected)
     contrasts[:, 1] *= -1 if warp.mirrored else 1
     return Evidence(
         pieces=pieces,
@@ -57,7 +66,7 @@ def evidence_of(pieces: Pieces, probed: Ints, refined: Refined, coverage: Covera
         strength=look.strength,
         flanks=look.profiles.flanks - np.median(look.profiles.flanks[look.profiles.length > 0]),
         nearby=look.curves.nearby,
-        offset=np.abs(displacement(look.curves, refined.expected)) * look.scale * warp.scale,
+        offset=np.abs(displacement(look.curves, expected)) * look.scale * warp.scale,
         breadth=look.breadth * warp.scale,
         probed=probed,
         probes=look.probed,

@@ -3,8 +3,8 @@
 from ...arrays import Floats
 from ...pose.warp import Warp
 from ...radar.profiles import Source
-from ..types import Registration, Search
-from .vote import FINEST_REACH, vote_with_pixels
+from ..types import Registered, Registration, Search
+from .vote import FINEST_REACH, Voted, vote_with_pixels
 
 _BEYOND_DOUBT = 100.0  # nats from the lines
 _MOST_OF_A_SCENE = 0.9
@@ -12,7 +12,9 @@ _AROUND_A_GUESS = 30.0  # pixels
 _WIDEST_VOTE = 8 * FINEST_REACH
 
 
-def best_start(source: Source, segments: Floats, search: Search, by_lines: Registration) -> Registration:
+def best_start(
+    source: Source, segments: Floats, search: Search, by_lines: Registration
+) -> Registration | Voted:
     """`by_lines` if it is beyond doubt and whole. Otherwise the pixels vote under the map's `segments`."""
     held, sure = by_lines.verdict == "registered", by_lines.evidence >= _BEYOND_DOUBT
     around = None if sure and (not held or _share(by_lines) >= _MOST_OF_A_SCENE) else _where(search, by_lines)
@@ -25,8 +27,8 @@ def best_start(source: Source, segments: Floats, search: Search, by_lines: Regis
     return by_pixels if by_pixels.evidence and not sure and by_lines.verdict != "ambiguous" else by_lines
 
 
-def _share(found: Registration) -> float:
-    return found.coverage.share if found.coverage else 1.0
+def _share(found: Registration | Voted) -> float:
+    return found.coverage.share if isinstance(found, Registered | Voted) else 1.0
 
 
 def _where(search: Search, by_lines: Registration) -> tuple[Warp, float] | None:
@@ -35,6 +37,10 @@ def _where(search: Search, by_lines: Registration) -> tuple[Warp, float] | None:
     if not search.any_pose and search.ties is None and search.reach <= feasible:
         return Warp(), search.reach
     # A vote around one pose cannot see that pose's distant rivals.
-    if by_lines.warp is None or by_lines.verdict == "ambiguous":
+    if isinstance(by_lines, Registered):
+        warp = by_lines.warp
+    elif by_lines.guesses and by_lines.verdict == "failed":
+        warp = by_lines.guesses[0].warp
+    else:
         return None
-    return Warp(by_lines.warp.matrix), min(_AROUND_A_GUESS, search.reach / by_lines.warp.scale)
+    return Warp(warp.matrix), min(_AROUND_A_GUESS, search.reach / warp.scale)

@@ -1,18 +1,20 @@
 """Registering by the pixels under the drawn map, for scenes whose lines are too faint to extract."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 from scipy import ndimage
 
-from ...arrays import Floats, Ints, bounds
+from ...arrays import Floats, Ints, Mask, bounds
+from ...pose.blocks import Blocks
 from ...pose.fit import Stiffness, fit_warp
 from ...pose.offsets import Offsets
 from ...pose.warp import Warp
 from ...radar.patches import Ballot, PatchFit, place_patch
 from ...radar.profiles import Source
 from ...segments.geometry import middles, within
-from ..types import Coverage, Registration, RivalPose, Search, Verdict
+from ..types import Coverage, PoseEvidence, Search, Unregistered
 from .pieces import cut_pieces
 
 FINEST_REACH = 70
@@ -34,9 +36,19 @@ _DISOWNED = -8.0  # nats from a block and those around it, below which they do n
 _CONFIDENT = 0.3
 
 
+@dataclass(frozen=True, eq=False)
+class Voted:
+    """A rough warp that the pixels bear out."""
+
+    warp: Warp
+    evidence: float
+    coverage: Coverage
+    verdict = "registered"
+
+
 def vote_with_pixels(
     source: Source, segments: Floats, start: Warp, reach: float, search: Search
-) -> Registration:
+) -> Voted | Unregistered:
     """Look for the map's `segments` within `reach` pixels of where `start` puts them, patch by patch.
 
     A refusal has evidence only if something was found: too far away, or not unique.
@@ -52,7 +64,7 @@ def vote_with_pixels(
 
 def _registration(
     source: Source, segments: Floats, start: Warp, grain: tuple[float, int], search: Search
-) -> Registration:
+) -> Voted | Unregistered:
     reach, cell = grain
     ballot = Ballot(int(np.ceil(reach / cell)) + _RIM, cell, _BLOCK, _BENDS)
     grid, fits = _vote(source, segments, start, ballot)
@@ -62,17 +74,16 @@ def _registration(
     found = {patch: fit for patch, fit in fits.items() if fit.evidence >= _ENOUGH + cost}
     if not found:
         reason = f"no shift within {search.limit} lays the map on the pixels better than chance would"
-        return Registration("failed", reason)
+        return Unregistered("failed", reason)
     good = {patch: fit for patch, fit in found.items() if not _objection(fit, start, search)}
     if not good:
         return _refusal(max(found.values(), key=lambda fit: fit.evidence), start, cost, search)
 
-    grid.mask.flat[list(good)] = True
-    coverage = _supported(list(fits.values()), grid, start)
+    held = np.isin(np.arange(len(grid)), list(good)).reshape(grid.shape)
+    coverage = _supported(list(fits.values()), grid, held, start)
     evidence = sum(fit.evidence for fit in good.values()) - cost
-    reason = f"held-out blocks of the map agree with the pixels by {evidence:,.0f} nats more than chance"
     warp = _warp_through(list(good.values()), start)
-    return Registration("registered", reason, warp, evidence, coverage=coverage)
+    return Voted(warp, evidence, coverage)
 
 
 def vote_again(source: Source, segments: Floats, warp: Warp) -> Warp:
@@ -83,45 +94,48 @@ def vote_again(source: Source, segments: Floats, warp: Warp) -> Warp:
 
 def _vote(
     source: Source, segments: Floats, start: Warp, ballot: Ballot
-) -> tuple[Coverage, dict[int, PatchFit]]:
+) -> tuple[Blocks, dict[int, PatchFit]]:
     """A grid of patches over the map, none of them covered yet, and the fit of each that has lines."""
     unit = ballot.cell * start.scale
     pieces = cut_pieces(segments, np.zeros(len(segments)), _PIECE * unit).ends
     placed, margin = start.inverse(pieces), _PIECE * ballot.cell
     inside = within(middles(placed), np.full(2, -margin), np.add(source.raster.shape[::-1], margin))
     if not inside.any():
-        return Coverage(np.zeros(2), 1.0, np.zeros((1, 1), bool)), {}
+        return Blocks(np.zeros(2), 1.0, (1, 1)), {}
     placed, blocks = placed[inside], np.clip(_PATCH_VOTES / ballot.reach, *_PATCH_BLOCKS)
     grid, patches = _patches(middles(pieces[inside]), ballot.block * unit, blocks)
     tasks = [(placed[rows], ballot) for rows in patches.values()]
     return grid, dict(zip(patches, source.run(place_patch, tasks, "voting with pixels"), strict=True))
 
 
-def _patches(xy: Floats, block: float, blocks: float) -> tuple[Coverage, dict[int, Ints]]:
+def _patches(xy: Floats, block: float, blocks: float) -> tuple[Blocks, dict[int, Ints]]:
     """A grid of patches of up to `blocks` blocks a side, and the points in or near each that has any."""
     low, high = bounds(xy)
     extent = np.max(high - low) + block
     side = extent / np.ceil(extent / (blocks * block))
     count = ((high - low) / side).astype(int) + 1
-    grid = Coverage((low + high - side * count) / 2, side, np.zeros(count[::-1], bool))
+    grid = Blocks((low + high - side * count) / 2, side, (count[1], count[0]))
     corners = _OVERLAP * block * np.array([[-1, -1], [-1, 1], [1, -1], [1, 1]])
-    patch = np.array([np.ravel_multi_index(grid.blocks(xy + corner), grid.mask.shape) for corner in corners])
+    patch = np.array([grid.number(xy + corner) for corner in corners])
     patch, point = np.divmod(np.unique(patch * len(xy) + np.arange(len(xy))), len(xy))
     numbers, first = np.unique(patch, return_index=True)
     return grid, dict(zip(numbers.tolist(), np.split(point, first[1:]), strict=True))
 
 
-def _supported(fits: list[PatchFit], patches: Coverage, start: Warp) -> Coverage:
+def _supported(fits: list[PatchFit], patches: Blocks, held: Mask, start: Warp) -> Coverage:
     """The blocks of the patches that registered, but for those whose votes go against the others'."""
     places = start(np.concatenate([fit.centre for fit in fits]))
     parts = max(int(patches.side / (fits[0].block * start.scale)), 1)
-    grid = Coverage(patches.origin, patches.side / parts, patches.mask.repeat(parts, 0).repeat(parts, 1))
+    held = held.repeat(parts, 0).repeat(parts, 1)
+    grid = Blocks(patches.origin, patches.side / parts, held.shape)
     support = grid.totals(places, np.concatenate([fit.support for fit in fits]))
-    grid.mask[ndimage.correlate(support, np.ones((3, 3)), mode="constant") < _DISOWNED] = False
-    return replace(grid, share=float(grid.contains(places).mean()))
+    held[ndimage.correlate(support, np.ones((3, 3)), mode="constant") < _DISOWNED] = False
+    return Coverage(grid, held, np.zeros(grid.shape), float(held[grid.locate(places)].mean()))
 
 
-def _objection(fit: PatchFit, start: Warp, search: Search) -> tuple[Verdict, str] | None:
+def _objection(
+    fit: PatchFit, start: Warp, search: Search
+) -> tuple[Literal["ambiguous", "failed"], str] | None:
     """Why a fit that beats chance is no registration, if it is none."""
     if not _leads(fit, fit.sliding):
         return "ambiguous", f"the lines that show fix only one direction of a shift within {search.limit}"
@@ -138,16 +152,20 @@ def _leads(fit: PatchFit, other: float) -> bool:
     return fit.evidence - other >= max(_LEAD, _LEAD_SIGMAS * np.sqrt(fit.evidence))
 
 
-def _refusal(fit: PatchFit, start: Warp, cost: float, search: Search) -> Registration:
-    others = [*fit.rivals, *((fit.shift + way * fit.slide, fit.sliding) for way in (-1, 1))]
+def _refusal(fit: PatchFit, start: Warp, cost: float, search: Search) -> Unregistered:
+    others = [
+        (fit.shift, fit.evidence),
+        *fit.rivals,
+        *((fit.shift + way * fit.slide, fit.sliding) for way in (-1, 1)),
+    ]
     rivals = tuple(
-        RivalPose(_warp_through([replace(fit, shift=shift)], start), evidence - cost)
+        PoseEvidence(_warp_through([replace(fit, shift=shift)], start), evidence, cost, evidence, np.zeros(2))
         for shift, evidence in others
         if not _leads(fit, evidence)
     )
     objection = _objection(fit, start, search)
     assert objection is not None
-    return Registration(*objection, _warp_through([fit], start), fit.evidence - cost, rivals)
+    return Unregistered(*objection, rivals)
 
 
 def _warp_through(fits: list[PatchFit], start: Warp) -> Warp:
