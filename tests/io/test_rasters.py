@@ -98,9 +98,9 @@ def test_windows_agree_with_the_whole_and_may_overhang(tmp_path):
 def test_a_wide_file_compressed_by_row_reads_the_same_and_is_never_stale(tmp_path):
     for seed in (0, 1):
         values = speckle((50, 4200), seed=seed)
-        raster = open_raster(write_raster(tmp_path / "a.tif", values, compress="deflate"))
-        assert raster.strip > 50
-        found = read_power(replace(raster, strip=7), (17, 50, 4000, 4100))
+        store = open_raster(write_raster(tmp_path / "a.tif", values, compress="deflate")).channels[0].store
+        assert store.strip > 50
+        found = replace(store, strip=7).read((1,), (17, 50, 4000, 4100))[0]
         np.testing.assert_array_equal(found, values[17:, 4000:4100])
 
 

@@ -9,11 +9,16 @@ from sample_files import GRID, UTM, hedges, lines_frame, speckle, through, write
 from superclique.errors import CRSError, EmptyInputError, InputError, NoOverlapError
 from superclique.io import vectors
 from superclique.io.options import ReadOptions
-from superclique.maps.inputs import open_inputs
+from superclique.maps.inputs import open_scenes
 from superclique.segments.geometry import lengths
 
 SEGMENTS = hedges()
 MAP = lines_frame(SEGMENTS)
+
+
+def open_inputs(*arguments, **options):
+    (scene,) = open_scenes(*arguments, **options)
+    return scene
 
 
 @pytest.fixture

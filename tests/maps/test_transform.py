@@ -18,7 +18,7 @@ from superclique.io.options import ReadOptions
 from superclique.io.rasters import open_raster
 from superclique.io.ties import read_ties
 from superclique.maps.corrected import write_geotiff, write_points, write_vrt
-from superclique.maps.inputs import open_inputs
+from superclique.maps.inputs import open_scenes
 from superclique.pose.warp import Spline, Warp
 
 SHAPE = (96, 128)
@@ -38,7 +38,7 @@ def registered(folder, placement):
     """An image, and a transform with a warp of a few pixels to a map in another CRS."""
     path = write_raster(folder / "image.tif", RAMPS, **PLACEMENTS[placement])
     pose, scale = ("any", 10) if placement == "plain" else ("near", 1)
-    inputs = open_inputs(path, lines_frame(hedges()).to_crs(3035), ReadOptions(scale="power"), pose=pose)
+    (inputs,) = open_scenes(path, lines_frame(hedges()).to_crs(3035), ReadOptions(scale="power"), pose=pose)
     spline = Spline.over(np.zeros(2), np.array([128.0, 96]), 48)
     spline.coefficients[:] = np.random.default_rng(1).normal(0, 2 * scale, spline.coefficients.shape)
     return inputs.raster, Transform(inputs.frame, Warp(scale * np.array([[1, 0, 7.3], [0, 1, -4.6]]), spline))

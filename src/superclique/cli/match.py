@@ -27,6 +27,12 @@ if TYPE_CHECKING:
 @click.argument("data", nargs=-1, required=True)
 @click.argument("reference", metavar="MAP")
 @options.output("DIR", "The folder for the results.")
+@click.option(
+    "--dates",
+    metavar="DATES",
+    callback=lambda ctx, option, text: text and [date.strip() for date in text.split(",")],
+    help="When each image was taken, as 2024-01-05,2024-01-17.  [default: from tags and names]",
+)
 @options.matching
 @click.pass_context
 def match(

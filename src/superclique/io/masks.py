@@ -50,6 +50,7 @@ class RasterMask:
 class PolygonMask:
     """Polygons in the image's pixel coordinates."""
 
+    path: str
     polygons: np.ndarray
 
     def read(self, window: Window) -> Mask:
@@ -94,4 +95,4 @@ def _polygon_mask(path: str, shape: tuple[int, int], image: Georeferencing) -> P
     areas = areas[shapely.intersects(shapely.box(0, 0, *shape[::-1]), shapely.envelope(areas))]
     if not len(areas):
         raise NoOverlapError(f"The mask {path} does not overlap the image.")
-    return PolygonMask(shapely.make_valid(areas))
+    return PolygonMask(path, shapely.make_valid(areas))

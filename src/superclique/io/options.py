@@ -1,7 +1,7 @@
 """How to read the inputs of a match."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
@@ -9,10 +9,26 @@ import numpy as np
 from ..errors import InputError
 from .paths import PathLike
 
+Bands = int | str | Sequence[int | str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImageOptions:
+    """How to read images. `match` describes the options."""
+
+    band: Bands | None = None
+    scale: str | None = None
+    mask: PathLike | None = None
+    crs: Any = None
+    georeferencing: str | None = None
+    transform: Any = None
+    remote: bool = False
+    dates: Any = None
+
 
 @dataclass(frozen=True, kw_only=True)
 class Selection:
-    """Which features of one vector input to read, and how. See `ReadOptions`.
+    """Which features of one vector input to read, and how. `match` describes the options.
 
     Its `role` is "map", "data", "mask", or "layer" for one that is only carried through a transform.
     """
@@ -43,30 +59,15 @@ class Selection:
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
-    """Options for reading the data and the map. By default each is taken from the files.
+    """Options for reading the data and the map. `match` describes each."""
 
-    Attributes:
-        band: The image's band or bands, by number from 1 or by name. Default: all with backscatter.
-        scale: "amplitude", "power", "db" or "complex". Default: guessed, and the guess is reported.
-        mask: A raster whose non-zero pixels, or a vector file whose polygons, are left out of the image.
-        georeferencing: Which of the image's to trust: "affine", "gcps" or "none".
-        layer: The map's layer, in a file that has several.
-        where: An SQL condition on the attributes of the map's file, such as "barrier = 'hedge'".
-        id_field: The attribute that identifies a map feature. Default: the feature id or the index.
-        class_field: An attribute of both inputs whose agreement breaks ties between two maps.
-        encoding: The text encoding of the map's attributes, where the file declares none or a wrong one.
-        map_crs: The map's CRS, where it declares none or a wrong one, or "none". `data_crs` is the data's.
-        data_layer: With `data_where`, `data_id_field` and `data_encoding`, the same for vector data.
-        data_class_field: The data's class attribute, if its name is not `class_field`.
-        polygons: "outline", "centre" (centre lines), or "auto": centre lines for thin polygons only.
-        simplify: How far straight segments may stray from a winding line, in the unit of `max_shift`.
-        ties: Tie points: a CSV or QGIS .points file, or rows of (data x, data y, map x, map y).
-    """
-
-    band: int | str | tuple[int | str, ...] | None = None
+    dates: Any = None
+    band: Bands | None = None
     scale: str | None = None
     mask: PathLike | None = None
     georeferencing: str | None = None
+    transform: Any = None
+    remote: bool = False
     layer: str | None = None
     where: str | None = None
     id_field: str | None = None
@@ -82,6 +83,11 @@ class ReadOptions:
     polygons: str = "auto"
     simplify: float | None = None
     ties: Any = None
+
+    @classmethod
+    def among(cls, keywords: dict[str, Any]) -> "ReadOptions":
+        """The options among a function's keywords."""
+        return cls(**{each.name: keywords[each.name] for each in fields(cls) if each.name in keywords})
 
     @property
     def for_map(self) -> Selection:
@@ -109,24 +115,15 @@ class ReadOptions:
         )
 
     @property
-    def for_raster(self) -> dict[str, Any]:
-        """The keyword arguments of `open_raster`."""
-        chosen = {name: getattr(self, name) for name in ("band", "scale", "mask", "georeferencing")}
-        return chosen | {"crs": self.data_crs}
+    def for_images(self) -> ImageOptions:
+        """The options that concern images."""
+        names = (each.name for each in fields(ImageOptions) if each.name != "crs")
+        return ImageOptions(crs=self.data_crs, **{name: getattr(self, name) for name in names})
 
     def to_dict(self) -> dict[str, Any]:
         """The options that were given, as plain values for JSON."""
         given = ((each.name, getattr(self, each.name), each.default) for each in fields(self))
         return {name: _plain(value) for name, value, default in given if not _is_default(value, default)}
-
-
-def read_options(keywords: dict[str, Any]) -> ReadOptions:
-    """The options that a user's keywords name."""
-    known = [each.name for each in fields(ReadOptions)]
-    if unknown := [name for name in keywords if name not in known]:
-        likely = "".join(f" Did you mean {name}?" for name in get_close_matches(unknown[0], known, 1))
-        raise InputError(f"There is no option {unknown[0]!r}.{likely}")
-    return ReadOptions(**keywords)
 
 
 def check_length(value: object, name: str, *, zero: bool = False) -> None:
@@ -139,10 +136,13 @@ def check_length(value: object, name: str, *, zero: bool = False) -> None:
 
 
 def _is_default(value: Any, default: Any) -> bool:
-    return value is None or (isinstance(value, str) and value == default)
+    return value is None or (isinstance(value, str | bool) and value == default)
 
 
 def _plain(value: Any) -> Any:
     if isinstance(value, int | float):
         return value
-    return np.asarray(value).tolist() if isinstance(value, list | tuple) or np.ndim(value) else str(value)
+    if isinstance(value, list | tuple) or np.ndim(value):
+        values = np.asarray(value)
+        return values.tolist() if values.dtype.kind in "biuf" else values.astype(str).tolist()
+    return str(value)

@@ -1,6 +1,7 @@
 """The stored values of an image's pixels, by window."""
 
 import threading
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from rasterio.enums import MaskFlags
 
 from ..errors import UnreadableError
+from .bands import blanked
 from .datasets import open_dataset
 from .tiles import Window
 
@@ -30,28 +32,34 @@ def check_complete(dataset: Any) -> None:
         dataset.read(window=((dataset.height - 1, dataset.height), (dataset.width - 1, dataset.width)))
 
 
-def strip_height(dataset: Any, bands: tuple[int, ...]) -> int | None:
-    """How many rows of an open raster to decode and keep at a time; None if windows are cheap to read."""
+def strip_height(dataset: Any) -> int | None:
+    """How many rows of one band to decode and keep at a time; None if windows are cheap to read."""
     is_plain = dataset.driver == "GTiff" and dataset.compression is None
     is_by_row = dataset.block_shapes[0][1] >= dataset.width > _WIDE
     if is_plain or not is_by_row or not Path(dataset.name).is_file():
         return None
-    item_size = max(read_values(dataset, bands, (0, 1, 0, 1)).itemsize, 4)  # nodata turns integers to floats
-    return max(1, _STRIP_BYTES // (dataset.width * len(bands) * item_size))
+    item_size = max(read_values(dataset, (1,), (0, 1, 0, 1)).itemsize, 4)  # nodata turns integers to floats
+    return max(1, _STRIP_BYTES // (dataset.width * item_size))
 
 
-def read_window(path: str, bands: tuple[int, ...], window: Window, strip: int | None) -> NDArray:
-    """`read_values` from a file, whose `strip_height` is `strip`."""
-    if strip is None:
-        # Of an uncompressed TIFF, read only the window and not its whole rows. See `check_complete`.
-        with open_dataset(path, GTIFF_DIRECT_IO="YES") as dataset:
-            return read_values(dataset, bands, window)
-    row0, row1, column0, column1 = window
-    modified, starts = Path(path).stat().st_mtime_ns, range(row0 - row0 % strip, row1, strip)
-    with _decoding:
-        strips = [_strip(path, modified, bands, start, start + strip) for start in starts]
-    values = np.concatenate([each[..., column0:column1] for each in strips], axis=1)
-    return values[:, row0 - starts[0] : row1 - starts[0]]
+@dataclass(frozen=True)
+class FileStore:
+    """The bands of what GDAL opens as `path`, whose `strip_height` is `strip`. It holds no open handle."""
+
+    path: str
+    strip: int | None = None
+
+    def read(self, indexes: tuple[int, ...], window: Window) -> NDArray:
+        if self.strip is None:
+            # Of an uncompressed TIFF, read only the window and not its whole rows. See `check_complete`.
+            with open_dataset(self.path, GTIFF_DIRECT_IO="YES") as dataset:
+                return read_values(dataset, indexes, window)
+        (row0, row1, column0, column1), height = window, max(1, self.strip // len(indexes))
+        modified, starts = Path(self.path).stat().st_mtime_ns, range(row0 - row0 % height, row1, height)
+        with _decoding:
+            strips = [_strip(self.path, modified, indexes, start, start + height) for start in starts]
+        values = np.concatenate([each[..., column0:column1] for each in strips], axis=1)
+        return values[:, row0 - starts[0] : row1 - starts[0]]
 
 
 @lru_cache(maxsize=_STRIPS_KEPT)
@@ -70,7 +78,5 @@ def read_values(dataset: Any, bands: tuple[int, ...], window: Window) -> NDArray
     if (factor != 1).any() or offset.any():
         values = values * factor[:, None, None] + offset[:, None, None]
     if any(MaskFlags.all_valid not in dataset.mask_flag_enums[band - 1] for band in bands):
-        missing = dataset.read_masks(bands, window=ranges) == 0
-        if missing.any():
-            values = np.where(missing, np.float32(np.nan), values)
+        values = blanked(values, dataset.read_masks(bands, window=ranges) == 0)
     return values

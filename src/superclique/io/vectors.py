@@ -1,6 +1,7 @@
 """Vector inputs, whether files, GeoDataFrames or arrays of segments, as one kind of object."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -72,14 +73,14 @@ class Layer:
         return self.boxes[np.isfinite(self.boxes.sum(axis=1))].reshape(-1, 2)
 
 
-def read_layer(source: Any, selection: Selection | None = None, region: Region | None = None) -> Layer:
+def read_layer(source: Any, selection: Selection | None = None, regions: Sequence[Region] = ()) -> Layer:
     """The features of a path, a GeoDataFrame, a GeoSeries or an array (n, 2, 2).
 
-    Of a large file, only the features in `region` are read.
+    Of a large file, only the features in `regions` are read.
     """
     selection = selection or Selection()
     if isinstance(source, str | os.PathLike):
-        layer = _from_file(find_layer(source, selection), selection, region)
+        layer = _from_file(find_layer(source, selection), selection, regions)
     elif selection.layer is not None or selection.where is not None:
         raise InputError(f"layer and where apply to files. Select the rows of the {selection.role} yourself.")
     elif isinstance(source, geopandas.GeoDataFrame | geopandas.GeoSeries):
@@ -94,19 +95,20 @@ def read_layer(source: Any, selection: Selection | None = None, region: Region |
     return layer
 
 
-def _from_file(file: FileLayer, selection: Selection, region: Region | None) -> Layer:
+def _from_file(file: FileLayer, selection: Selection, regions: Sequence[Region]) -> Layer:
     crs = parse_crs(selection.crs or file.crs)
     size = file.size if file.size >= 0 else file.path.stat().st_size / _FEATURE_BYTES
-    boxes = None if size <= READ_WHOLE or region is None else region.boxes(crs)
+    parts = [region.boxes(crs) for region in regions] if size > READ_WHOLE else []
+    boxes = np.concatenate(parts) if parts and all(part is not None for part in parts) else None  # type: ignore[arg-type]
     if boxes is None and selection.where is None:
         _check_size(file.size, str(file.path))
     layer = _from_frame(read_features(file, selection, boxes), selection, str(file.path))
-    if region is None or boxes is None:
+    if boxes is None:
         return layer
     if not len(layer) and len(extent := read_extent(file, selection)):
         corners = extent[np.isfinite(extent).all(axis=1)].reshape(-1, 2)
         _check_degrees(corners, crs, layer.name, selection)
-        raise far_apart(region, layer.name, corners, crs)
+        raise far_apart(regions[0], layer.name, corners, crs)
     return replace(
         layer, notes=(f"Read only the {len(layer):,} features of {file.path.name} near the data.",)
     )

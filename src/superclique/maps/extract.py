@@ -8,7 +8,8 @@ import geopandas
 import numpy as np
 import shapely
 
-from ..io.rasters import Bands, Raster, open_raster
+from ..io.options import Bands
+from ..io.rasters import Raster, open_raster
 from ..progress import Progress
 from ..radar.extraction import FALSE_SHARE, TILE, Extraction, extract
 from ..radar.sections import KINDS

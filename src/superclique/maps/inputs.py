@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,7 @@ from ..io.crs import describe_reprojection
 from ..io.extents import Region, box_around, describe_box, touching, widened
 from ..io.frame import Chart, Frame, ground_steps, vector_chart
 from ..io.options import ReadOptions, check_length
+from ..io.sources import image_sources
 from ..io.ties import read_ties
 from ..io.vectors import Layer, far_apart, read_layer
 from ..segments.linework import POLYGONS, Linework, Tracing, plain_linework, trace
@@ -33,7 +35,7 @@ _SURROUNDINGS = 4.0
 _THINNEST_OVERLAP = 16  # pixels
 _TOLERANCE_PIXELS, _TOLERANCE_METRES = 0.3, 2.0  # the default `simplify`: below the error of a line's place
 _WIDEST_PIXELS, _WIDEST_METRES = 2.5, 25.0  # a polygon up to this wide shows as one line, not two edges
-_FOR_IMAGES = ("band", "scale", "mask", "georeferencing")
+_FOR_IMAGES = ("dates", "band", "scale", "mask", "georeferencing")
 _FOR_LINES = ("data_layer", "data_where", "data_id_field", "data_class_field", "data_encoding")
 
 
@@ -62,42 +64,78 @@ class Inputs:
 
 @dataclass(frozen=True, eq=False)
 class _Data:
-    """The data, its chart, its box in work coordinates, and the metres of a step there."""
+    """One date of the data, its chart, and its box in work coordinates."""
 
     raster: "Raster | None"
     layer: Layer | None
     chart: Chart
     box: Floats
-    ground: Floats
 
     @property
-    def unit(self) -> str:
-        return "m" if self.chart.crs else "px" if self.raster else "units"
+    def grid(self) -> object:
+        """What is equal for dates whose pixels lie in the same places."""
+        return self.chart.grid
+
+    @cached_property
+    def frame(self) -> Frame:
+        """The frame of the data alone."""
+        unit = "m" if self.chart.crs else "px" if self.raster else "units"
+        ground = ground_steps(self.chart.grid, self.box[2:] / 2) if self.raster else np.eye(2)
+        return Frame(self.chart, self.chart, unit, ground)
+
+    @property
+    def usual_shift(self) -> float:
+        return _default_shift(self.frame.unit, self.frame.scale if self.raster else None)
+
+    def steps(self, length: float) -> float:
+        """The most work units that a length on the ground can span."""
+        return length / np.linalg.svd(self.frame.ground, compute_uv=False).min()
 
 
-def open_inputs(
+def open_scenes(
     data: Any,
     reference: Any,
     options: ReadOptions | None = None,
     *,
     pose: str = "near",
     max_shift: float | None = None,
-) -> Inputs:
-    """Read and check both inputs. Whatever is wrong with them is raised here, before any long work."""
+) -> tuple[Inputs, ...]:
+    """Read and check the inputs, and give a scene for each date of the data, earliest first.
+
+    Whatever is wrong with them is raised here, before any long work. All scenes have the same
+    `map_layer` object. Those whose pixels lie in the same places also have the same `frame`, `map_lines`
+    and `raster.georeferencing`. Either every `raster.time` is known or none is, and then the order is
+    the one given. Lines are one scene.
+    """
     options = options or ReadOptions()
     _check_options(options, pose, max_shift)
-    opened = _open_data(data, options)
+    dates = _open_data(data, options)
+    grids = list({each.grid: each for each in dates}.values())
     if pose == "near" and options.ties is None:
-        inputs = _in_one_plane(opened, reference, options, max_shift)
+        regions = [_region(each, max_shift) for each in grids]
+        layer = read_layer(reference, options.for_map, regions)
+        laid = [_in_one_plane(*pair, layer, options, max_shift) for pair in zip(grids, regions, strict=True)]
     else:
-        inputs = _in_two_planes(opened, reference, options, max_shift)
-    if opened.layer is not None:
-        own = Frame(opened.chart, opened.chart, opened.unit, opened.ground)
-        # A length in the map's unit says nothing about data of unknown scale.
-        simplify = options.simplify if opened.unit == inputs.frame.unit else None
-        lines = _linework(opened.layer, opened.chart, _tracing(own, False, options.polygons, simplify))
-        inputs = replace(inputs, data_lines=lines, classes=_class_codes(opened.layer, inputs.map_layer))
-    return replace(inputs, notes=_notes(inputs))
+        layer = read_layer(reference, options.for_map)
+        laid = [_in_two_planes(each, layer, options, max_shift) for each in grids]
+    shared = {
+        data.grid: _with_notes(_with_lines(inputs, data, options))
+        for data, inputs in zip(grids, laid, strict=True)
+    }
+    return tuple(_of_date(shared[each.grid], each.raster) for each in dates)
+
+
+def _of_date(inputs: Inputs, raster: "Raster | None") -> Inputs:
+    return replace(inputs, raster=raster, notes=(*raster.notes, *inputs.notes)) if raster else inputs
+
+
+def _with_lines(inputs: Inputs, data: _Data, options: ReadOptions) -> Inputs:
+    if data.layer is None:
+        return inputs
+    # A length in the map's unit says nothing about data of unknown scale.
+    simplify = options.simplify if data.frame.unit == inputs.frame.unit else None
+    lines = _linework(data.layer, data.chart, _tracing(data.frame, False, options.polygons, simplify))
+    return replace(inputs, data_lines=lines, classes=_class_codes(data.layer, inputs.map_layer))
 
 
 def _check_options(options: ReadOptions, pose: str, max_shift: float | None) -> None:
@@ -113,33 +151,35 @@ def _refuse_given(options: ReadOptions, names: tuple[str, ...], use: str) -> Non
         raise InputError(f"The option {given[0]} applies to {use}.")
 
 
-def _open_data(data: Any, options: ReadOptions) -> _Data:
-    if isinstance(data, str | os.PathLike):
-        from ..io.datasets import is_raster
-        from ..io.rasters import open_raster
+def _open_data(data: Any, options: ReadOptions) -> list[_Data]:
+    if (sources := image_sources(data, options.for_images)) is not None:
+        from ..io.rasters import open_rasters
 
-        if is_raster(data):
-            _refuse_given(options, _FOR_LINES, "lines, not to an image")
-            raster = open_raster(data, **options.for_raster)
-            box, grid = np.array([0.0, 0.0, *raster.shape[::-1]]), raster.georeferencing
-            return _Data(raster, None, Chart(raster.crs, grid), box, ground_steps(grid, box[2:] / 2))
-    layer = read_layer(data, options.for_data)
+        _refuse_given(options, _FOR_LINES, "lines, not to an image")
+        return [
+            _Data(each, None, Chart(each.crs, each.georeferencing), np.array([0.0, 0.0, *each.shape[::-1]]))
+            for each in open_rasters(sources, options.for_images)
+        ]
+    is_one_path = isinstance(data, list | tuple) and isinstance(data[0], str | os.PathLike)
+    layer = read_layer(data[0] if is_one_path else data, options.for_data)
     _refuse_given(options, _FOR_IMAGES, "images, not to lines")
     chart = vector_chart(layer.corners, layer.crs)
-    return _Data(None, layer, chart, box_around(chart.to_work(layer.corners)), np.eye(2))
+    return [_Data(None, layer, chart, box_around(chart.to_work(layer.corners)))]
 
 
-def _in_one_plane(data: _Data, reference: Any, options: ReadOptions, max_shift: float | None) -> Inputs:
-    frame = Frame(data.chart, data.chart, data.unit, data.ground)
-    usual = _default_shift(frame.unit, frame.scale if data.raster else None)
-    max_shift = usual if max_shift is None else float(max_shift)
-    shortest = np.linalg.svd(frame.ground, compute_uv=False).min()
-    reach, margin = max_shift / shortest, _SURROUNDINGS * max(max_shift, usual) / shortest
-    region = Region(data.chart.grid, data.box, margin, f"{max_shift:g} {frame.unit}")
+def _region(data: _Data, max_shift: float | None) -> Region:
+    max_shift = data.usual_shift if max_shift is None else float(max_shift)
+    margin = data.steps(_SURROUNDINGS * max(max_shift, data.usual_shift))
+    return Region(data.chart.grid, data.box, margin, f"{max_shift:g} {data.frame.unit}")
 
-    layer = read_layer(reference, options.for_map, region)
+
+def _in_one_plane(
+    data: _Data, region: Region, layer: Layer, options: ReadOptions, max_shift: float | None
+) -> Inputs:
+    max_shift = data.usual_shift if max_shift is None else float(max_shift)
+    reach = data.steps(max_shift)
     _check_both_placed(data.chart.crs, layer.crs)
-    frame = replace(frame, map=vector_chart(layer.corners, layer.crs, data.chart.grid))
+    frame = replace(data.frame, map=vector_chart(layer.corners, layer.crs, data.chart.grid))
     tracing = _tracing(frame, data.raster is not None, options.polygons, options.simplify)
     lines = _linework(layer, frame.map, tracing, region)
     box = box_around(lines.segments)
@@ -150,9 +190,8 @@ def _in_one_plane(data: _Data, reference: Any, options: ReadOptions, max_shift: 
     return Inputs(data.raster, data.layer, None, layer, lines, frame, max_shift, reach)
 
 
-def _in_two_planes(data: _Data, reference: Any, options: ReadOptions, max_shift: float | None) -> Inputs:
+def _in_two_planes(data: _Data, layer: Layer, options: ReadOptions, max_shift: float | None) -> Inputs:
     given = None if options.ties is None else read_ties(options.ties)
-    layer = read_layer(reference, options.for_map)
     chart = vector_chart(layer.corners, layer.crs)
     frame = Frame(data.chart, chart, "m" if layer.crs else "units", shared=False)
     lines = _linework(layer, chart, _tracing(frame, False, options.polygons, options.simplify))
@@ -255,8 +294,8 @@ def _layer_notes(layer: Layer, lines: Linework) -> Iterator[str]:
         yield f"Read {count:,} thin polygons of {name} as centre lines (see --polygons)."
 
 
-def _notes(inputs: Inputs) -> tuple[str, ...]:
-    notes = [*(inputs.raster.notes if inputs.raster else ()), *inputs.map_layer.notes, *inputs.notes]
+def _with_notes(inputs: Inputs) -> Inputs:
+    notes = [*inputs.map_layer.notes, *inputs.notes]
     for layer, lines in ((inputs.data_layer, inputs.data_lines), (inputs.map_layer, inputs.map_lines)):
         if layer is not None and lines is not None:
             notes += _layer_notes(layer, lines)
@@ -264,4 +303,4 @@ def _notes(inputs: Inputs) -> tuple[str, ...]:
     if inputs.frame.shared and source and target:
         place = inputs.frame.work_to_map(inputs.map_lines.segments[0, 0])
         notes += describe_reprojection(place, source, target)
-    return tuple(dict.fromkeys(notes))
+    return replace(inputs, notes=tuple(dict.fromkeys(notes)))

@@ -1,6 +1,5 @@
 """`match`: an image or lines against a map."""
 
-import os
 from concurrent.futures import Executor
 from dataclasses import replace
 from typing import Any
@@ -9,11 +8,12 @@ import numpy as np
 
 from ..engine.relax import Settings
 from ..errors import InputError
-from ..io.options import check_length, read_options
+from ..io.options import Bands, ReadOptions, check_length
+from ..io.paths import PathLike
 from ..pose.fit import Stiffness
 from ..progress import Progress, silent
 from ..registration.types import Search
-from .inputs import Inputs, open_inputs
+from .inputs import Inputs, open_scenes
 from .placement import Placement, place
 from .result import MatchResult
 
@@ -24,6 +24,7 @@ def match(
     data: Any,
     reference: Any,
     *,
+    dates: Any = None,
     max_shift: float | None = None,
     pose: str = "near",
     warp: str | tuple[float, float] = "auto",
@@ -31,41 +32,114 @@ def match(
     method: str = "integrated",
     executor: Executor | None = None,
     progress: Progress | None = None,
-    **reading: Any,
+    band: Bands | None = None,
+    scale: str | None = None,
+    mask: PathLike | None = None,
+    georeferencing: str | None = None,
+    transform: Any = None,
+    remote: bool = False,
+    layer: str | None = None,
+    where: str | None = None,
+    id_field: str | None = None,
+    class_field: str | None = None,
+    encoding: str | None = None,
+    map_crs: Any = None,
+    data_layer: str | None = None,
+    data_where: str | None = None,
+    data_id_field: str | None = None,
+    data_class_field: str | None = None,
+    data_encoding: str | None = None,
+    data_crs: Any = None,
+    polygons: str = "auto",
+    simplify: float | None = None,
+    ties: Any = None,
 ) -> MatchResult:
     """Register a radar image or a set of lines to a map, pair their lines, and say what has changed.
 
-    Args:
-        data: The path of a raster or of a vector file, a GeoDataFrame, or an (n, 2, 2) array of segments.
-            A list of paths is several images of one place, whose evidence is pooled.
-        reference: The map: the path of a vector file, a GeoDataFrame or an array of segments.
-        max_shift: How far the data may lie from the map: in metres if the inputs have a CRS, else in
-            pixels or their own units. By default 300, or 30 pixels if that is more. `inf` searches
-            the whole map.
-        pose: "near" if the inputs roughly overlie; "any" if position, rotation, scale and handedness
-            are unknown.
-        warp: "auto" lets held-out lines choose. "shift", "similarity" and "affine" allow no bends, and
-            (amplitude, length) allows bends of that size and reach, in the unit of `max_shift`.
-        noise: The standard deviation of a line's ends across it, in that unit. By default it is estimated.
-        method: How much of the engine pairs the lines; "unary" leaves out the relational layer.
-        executor: Runs the image's tiles. By default, local threads do.
-        progress: Called as `progress(stage, done, total)`.
-        **reading: How to read the inputs: `layer`, `where`, `id_field`, `band`, `ties` and the other
-            fields of `ReadOptions`.
+    Parameters
+    ----------
+    data : path, array, rasterio dataset, xarray.DataArray, GeoDataFrame, or a list of images
+        A radar image or product; several dates of one place, as a list, as bands or along a time axis; or
+        lines, as a vector file, a GeoDataFrame or an (n, 2, 2) array of segments.
+    reference : path, GeoDataFrame or (n, 2, 2) array
+        The map.
+    dates : sequence of dates, optional
+        When each image, or each band of one, was taken. By default from tags, band names, file names or
+        the time axis. Without any, the order of the list counts.
+    max_shift : float, optional
+        How far the data may lie from the map: in metres if the inputs have a CRS, else in pixels or their
+        own units. By default 300, or 30 pixels if that is more. `inf` searches the whole map.
+    pose : {"near", "any"}
+        "near" if the inputs roughly overlie; "any" if position, rotation, scale and handedness are unknown.
+    warp : {"auto", "shift", "similarity", "affine"} or (float, float)
+        "auto" lets held-out lines choose. The other names allow no bends, and (amplitude, length) allows
+        bends of that size and reach, in the unit of `max_shift`.
+    noise : float, optional
+        The standard deviation of a line's ends across it, in that unit. By default it is estimated.
+    method : str
+        How much of the engine pairs the lines; "unary" leaves out the relational layer.
+    executor : concurrent.futures.Executor, optional
+        Runs the image's tiles. By default, local threads do.
+    progress : callable, optional
+        Called as ``progress(stage, done, total)``.
 
-    Raises:
-        InputError: An input or an option cannot be used. A search that finds nothing is no error, but
-            a result whose verdict is "failed".
+    Returns
+    -------
+    MatchResult
+        A search that finds nothing is no error, but a result whose `verdict` is "failed".
+
+    Other Parameters
+    ----------------
+    band : int, str or a sequence of them, optional
+        Bands by number from 1, by name, or by a word of the name such as "VV". By default all backscatter.
+    scale : {"amplitude", "power", "db", "complex"}, optional
+        What the pixels hold. By default it is found from the image, and reported in the notes.
+    mask : path, optional
+        A raster whose non-zero pixels, or a vector file whose polygons, are left out of the image.
+    georeferencing : {"affine", "gcps", "none"}, optional
+        Which to trust, where an image has two kinds.
+    transform : affine.Affine, optional
+        From (column, row) to `data_crs`, for an image that is a NumPy array.
+    remote : bool
+        Whether an image may be read from the network. By default nothing is fetched.
+    layer, data_layer : str, optional
+        The layer of a vector file that has several: the map's, and that of line data.
+    where, data_where : str, optional
+        An SQL condition on a file's attributes, such as ``"barrier = 'hedge'"``.
+    id_field, data_id_field : str, optional
+        The attribute that identifies a feature. By default the feature id or the index.
+    class_field, data_class_field : str, optional
+        An attribute whose agreement breaks ties between two maps. The first serves for both.
+    encoding, data_encoding : str, optional
+        The encoding of a file's text, where it declares none or a wrong one.
+    map_crs, data_crs : CRS or "none", optional
+        An input's CRS, where it declares none or a wrong one.
+    polygons : {"auto", "outline", "centre"}
+        Whether polygons are matched by their outlines or centre lines. "auto" takes those of thin ones.
+    simplify : float, optional
+        How far straight segments may stray from a winding line, in the unit of `max_shift`.
+    ties : path or (k, 4) array, optional
+        Tie points to start from: a CSV, QGIS or ArcGIS file, or rows of (data x, data y, map x, map y).
+
+    Raises
+    ------
+    InputError
+        If an input or an option cannot be used.
+
+    Examples
+    --------
+    >>> import numpy as np, superclique
+    >>> lines = np.random.default_rng(0).uniform(0, 5000, (300, 1, 2)) + [[0, 0], [1, 1]] * (
+    ...     np.random.default_rng(1).uniform(-150, 150, (300, 1, 2))
+    ... )
+    >>> result = superclique.match(lines + [40, -25], lines)
+    >>> result.verdict, round(result.shift.distance)
+    ('registered', 47)
     """
-    options, engine = read_options(reading), Settings(method=method)  # type: ignore[arg-type]
+    options = ReadOptions.among(locals())
+    engine = Settings(method=method)  # type: ignore[arg-type]
     _check_options(warp, noise, executor, progress)
-    several = isinstance(data, list | tuple) and all(isinstance(item, str | os.PathLike) for item in data)
-    if several and not data:
-        raise InputError("The list of images is empty.")
-    scenes = [
-        open_inputs(item, reference, options, pose=pose, max_shift=max_shift)
-        for item in (data if several else [data])
-    ]
+    scenes = open_scenes(data, reference, options, pose=pose, max_shift=max_shift)
     searches = [_search(inputs, pose, warp, noise) for inputs in scenes]
     settings = {
         "max_shift": scenes[0].max_shift,

@@ -7,6 +7,7 @@ from collections.abc import Callable, Generator
 from concurrent.futures import CancelledError, Executor, as_completed
 from contextlib import closing
 from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import partial
 from inspect import signature
 from pathlib import Path
@@ -15,7 +16,7 @@ from typing import Any
 import pandas
 
 from ..errors import EmptyInputError, InputError, OutputError, SupercliqueError, UnreadableError
-from ..io.options import read_options
+from ..io.options import ReadOptions
 from ..io.paths import PathLike, as_path
 from ..io.spreadsheet import write_csv
 from ..io.staging import check_output, whole_file
@@ -96,10 +97,11 @@ def match_batch(
 
 def _check_map(reference: Path, settings: dict[str, Any]) -> None:
     """Refuse at once a map or a keyword that would fail every scene."""
-    own = signature(match).parameters
-    find_layer(
-        reference, read_options({name: settings[name] for name in settings if name not in own}).for_map
-    )
+    known = signature(match).parameters
+    if unknown := [name for name in settings if name not in known]:
+        likely = "".join(f" Did you mean {name}?" for name in get_close_matches(unknown[0], known, 1))
+        raise InputError(f"There is no option {unknown[0]!r}.{likely}")
+    find_layer(reference, ReadOptions.among(settings).for_map)
 
 
 def _named_files(settings: dict[str, Any]) -> dict[str, PathLike]:
