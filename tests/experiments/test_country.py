@@ -15,8 +15,8 @@ def test_a_wall_leans_to_the_radar_and_shades_the_far_side(way):
     ground, top = np.ones((2, 1, 61), np.float32) * np.float32([[[1]], [[0]]])
     top[0, 30] = 10
     power = illuminate(ground, top, np.ones_like(top), np.array([way, 0.0]), 0.5)[0, ::way]
-    assert np.flatnonzero(power > 1)[[0, -1]].tolist() == [10, 29]
-    assert np.flatnonzero(power == SEEPING).tolist() == [31, 32, 33, 34]
+    assert np.flatnonzero(power > 1)[[0, -1]].tolist() == [10, 30]
+    assert np.flatnonzero(power == SEEPING).tolist() == [31, 32, 33, 34, 35]
     assert power.sum() == pytest.approx(61)  # it sends back just what it keeps from the ground
 
 

@@ -59,24 +59,26 @@ def illuminate(ground: Floats, top: Floats, tone: Floats, beam: Floats, tangent:
     rows, columns = top.shape
     stride = 1 / max(abs(beam[0]), abs(beam[1]))  # so that each step reaches another cell
     dx, dy = beam[0] * stride, beam[1] * stride
-    shade = np.zeros_like(top)  # the height below which the beam does not reach
+    drop = stride / tangent  # by which the beam falls in a step
+    shade = np.full_like(top, -drop)  # the height at which the lowest ray leaves each cell
     for i in range(rows):
         for j in range(columns):
-            for step in range(1, int(top[i, j] * tangent / stride) + 1):
+            for step in range(1, int(np.ceil(top[i, j] / drop)) + 1):
                 row, column = i + round(step * dy), j + round(step * dx)
                 if 0 <= row < rows and 0 <= column < columns:
-                    shade[row, column] = max(shade[row, column], top[i, j] - step * stride / tangent)
+                    shade[row, column] = max(shade[row, column], top[i, j] - step * drop)
 
     power = np.zeros_like(top)
     for i in range(rows):
         for j in range(columns):
-            power[i, j] += ground[i, j] * (SEEPING if top[i, j] > 0 or shade[i, j] > 0 else 1.0)
-            if top[i, j] > shade[i, j]:
+            covered = 1.0 if top[i, j] > 0 else min(1 + shade[i, j] / drop, 1.0)
+            power[i, j] += ground[i, j] * (1 - (1 - SEEPING) * covered)
+            if top[i, j] > max(shade[i, j], 0):
                 lit = top[i, j] - shade[i, j]
                 layers = int(2 * lit / tangent) + 1
                 for layer in range(layers):
-                    lean = (shade[i, j] + lit * (layer + 0.5) / layers) / tangent
+                    lean = max(shade[i, j] + lit * (layer + 0.5) / layers, 0) / tangent
                     row, column = i - round(lean * beam[1]), j - round(lean * beam[0])
                     if 0 <= row < rows and 0 <= column < columns:
-                        power[row, column] += (1 - SEEPING) * tone[i, j] * lit * tangent / stride / layers
+                        power[row, column] += (1 - SEEPING) * tone[i, j] * lit / drop / layers
     return power
