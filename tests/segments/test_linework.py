@@ -5,8 +5,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from superclique.errors import LimitError
-from superclique.segments.geometry import lengths
-from superclique.segments.linework import Tracing, trace
+from superclique.segments.chains import chains_of
+from superclique.segments.geometry import (
+    canonical,
+    divided,
+    lengths,
+    points_along,
+    spacing_of,
+    typical_length,
+)
+from superclique.segments.linework import Tracing, rejoined, trace
 
 METRES = Tracing(tolerance=2, widest=25)
 
@@ -116,3 +124,77 @@ def test_strip_fields_keep_their_borders_unless_asked():
 def test_a_pile_of_coincident_lines_is_refused():
     with pytest.raises(LimitError, match="500 lines coincide"):
         traced(*["LINESTRING (0 0, 90 0)"] * 500)
+
+
+def hedges(seed):
+    """Winding lines that cross, one that ends on the side of another, a staircase and a ring."""
+    rng = np.random.default_rng(seed)
+    walks = rng.uniform(0, 100, (4, 1, 2)) + rng.normal(rng.normal(0, 9, (4, 1, 2)), 3, (4, 25, 2)).cumsum(1)
+    stairs = np.array([[0, 0], [0, 3], [20, 3], [20, 0], [50, 0], [50, 30]]) + rng.uniform(0, 100, 2)
+    stem = [walks[0, 3] * 0.3 + walks[0, 4] * 0.7, rng.uniform(0, 100, 2)]
+    ring = shapely.Point(rng.uniform(0, 100, 2)).buffer(40).exterior.coords
+    return np.array([shapely.LineString(xy) for xy in (*walks, stairs, stem, ring)])
+
+
+def in_pieces(lines):
+    xy, line = shapely.get_coordinates(lines, return_index=True)
+    return shapely.linestrings(divided(np.stack([xy[:-1], xy[1:]], axis=1)[np.diff(line) == 0], 4)[0])
+
+
+REWRITINGS = {
+    "cut": in_pieces,
+    "densified": lambda lines: shapely.segmentize(lines, 1.7),
+    "dissolved": lambda lines: np.array([shapely.union_all(lines)]),
+    "merged": lambda lines: shapely.get_parts(shapely.line_merge(shapely.union_all(lines))),
+    "reversed": lambda lines: shapely.reverse(lines[::-1]),
+    "twice": lambda lines: np.concatenate([lines, shapely.segmentize(lines, 5)]),
+}
+
+
+@pytest.mark.parametrize("tracing", [METRES, Tracing()], ids=["metres", "no unit"])
+@pytest.mark.parametrize("rewriting", REWRITINGS)
+def test_the_segments_do_not_depend_on_how_the_lines_are_written(rewriting, tracing):
+    for lines in map(hedges, range(12)):
+        one, other = (canonical(trace(x, tracing).segments)[0] for x in (lines, REWRITINGS[rewriting](lines)))
+        np.testing.assert_allclose(one, other, atol=1e-6)
+
+
+@given(st.integers(0, 10_000))
+def test_each_piece_owns_its_own_part_of_a_segment(seed):
+    pieces = in_pieces(hedges(seed))
+    lines = trace(pieces, Tracing(0))
+    np.testing.assert_allclose(lines.feature_lengths(), shapely.length(pieces), atol=1e-3)
+    shares = np.random.default_rng(seed).random((len(lines), 2))
+    owned = lines.owned(np.arange(len(lines)), shares)
+    on_pieces = shapely.line_interpolate_point(pieces[owned.feature, None], owned.on_feature, normalized=True)
+    on_segments = points_along(lines.segments[owned.row], owned.on_segment).reshape(-1, 2)
+    np.testing.assert_allclose(shapely.get_coordinates(on_pieces), on_segments, atol=1e-3)
+    np.testing.assert_allclose(np.bincount(owned.row, np.diff(owned.on_segment)[:, 0]), np.diff(shares)[:, 0])
+
+
+def test_an_array_that_was_cut_is_whole_again():
+    whole = np.random.default_rng(0).uniform(0, 100, (30, 2, 2))
+    parts, row = divided(whole, 7)
+    lines = rejoined(parts)
+    np.testing.assert_allclose(lines.segments, whole)
+    assert lines.owner_segment.tolist() == row.tolist()
+
+
+def test_chains_run_head_to_tail_between_junctions():
+    segments = traced("LINESTRING (0 0, 50 9, 99 0, 150 20)", "LINESTRING (99 60, 90 30, 99 0)").segments
+    chains = chains_of(np.concatenate([segments, traced(shapely.box(200, 0, 300, 90)).segments]))
+    assert sorted(np.diff(chains.first)) == [1, 2, 2, 4]
+    chains = chains_of(segments)
+    steps, within = chains.along(segments), np.diff(chains.chain) == 0
+    assert (steps[1:, 0] == steps[:-1, 1])[within].all()
+
+
+def test_a_scrambled_polygon_is_only_its_sides():
+    assert len(traced(shapely.Polygon(np.random.default_rng(0).uniform(0, 3000, (300, 2))))) <= 300
+
+
+def test_one_endless_line_leaves_the_scales_of_a_map_alone():
+    segments = canonical(traced(*fields(0)).segments)[0]
+    spoilt = np.concatenate([segments, [[[500, 500], [-5e5, -5e6]]]])
+    assert typical_length(spoilt) == pytest.approx(typical_length(segments), rel=0.25)
+    assert spacing_of(spoilt) == pytest.approx(spacing_of(segments), rel=0.25)

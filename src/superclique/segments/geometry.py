@@ -6,6 +6,7 @@ from ..arrays import Floats, Ints, Mask, bounds, ranges
 from ..compute import kernel
 
 _SAMPLE = 4096  # segments that suffice for a median
+_HEAVIEST = 20.0  # typical lengths
 _CURVE_BITS = 24
 
 
@@ -53,10 +54,21 @@ def thinned(rows: np.ndarray, most: int) -> np.ndarray:
 
 
 def typical_length(segments: Floats) -> float:
-    """The length of the segment on which a random point of the lines lies, as a median."""
+    """The length of the segment on which a random point of the lines lies, as a median.
+
+    No line weighs more than a few typical ones, or one pipeline or stray vertex would outweigh the map.
+    """
     length = np.sort(lengths(thinned(segments, _SAMPLE)))
-    total = np.cumsum(length)
-    return float(length[np.searchsorted(total, total[-1] / 2)])
+    typical, before = length[(np.count_nonzero(length == 0) + len(length) - 1) // 2], -1.0
+    while typical > before:
+        total = np.cumsum(np.minimum(length, _HEAVIEST * typical))
+        typical, before = length[np.searchsorted(total, total[-1] / 2)], typical
+    return float(typical)
+
+
+def weighed_lengths(segments: Floats, typical: float) -> Floats:
+    """The lengths, but no more than any one line should weigh among those of a `typical` length."""
+    return np.minimum(lengths(segments), _HEAVIEST * typical)
 
 
 def repeated(ascending: Ints) -> Mask:
@@ -111,9 +123,10 @@ def _gather(segments: Floats, rows: Ints, ordered: Floats, flipped: Mask) -> Non
 
 def spacing_of(segments: Floats) -> float:
     """The side of a field: twice the area over the length of line, counting only ground that holds some."""
-    side, (low, high) = 3 * typical_length(segments), bounds(segments)
+    typical, (low, high) = typical_length(segments), bounds(segments)
+    side = 3 * typical
     place = ((middles(segments) - low) / side).astype(np.int64)
     squares = place[:, 1] * (int((high[0] - low[0]) / side) + 1) + place[:, 0]
     # Canonical order keeps neighbours together, so few squares are left to sort.
     area = len(np.unique(squares[np.diff(squares, prepend=-1) != 0])) * side**2
-    return 2 * min(area, np.maximum(high - low, side).prod()) / lengths(segments).sum()
+    return 2 * min(area, np.maximum(high - low, side).prod()) / weighed_lengths(segments, typical).sum()

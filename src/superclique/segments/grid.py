@@ -8,8 +8,15 @@ from ..arrays import Floats, Ints, bounds
 from ..compute import inlined, kernel
 from .geometry import lengths, typical_length
 
+MOST_CROWDED = 2000
+"""The most segments that may cross one cell of about their own length."""
+
+_ENTRIES_FOR_A_SEGMENT, _FEW_ENTRIES = (
+    4,
+    1 << 14,
+)  # long lines enter many cells, which bounds how small those are
 _SLOTS_FOR_A_SEGMENT = 8  # at the most, which bounds the memory of a sparse map
-_WIDEST = 8.0  # typical lengths on the side of a cell
+_WIDEST = 2.0  # typical lengths on the side of a cell
 _MOST_CELLS_ON_A_SIDE = 2**24
 _NOBODY = np.empty(0, np.int32)
 
@@ -31,14 +38,17 @@ class SegmentGrid(NamedTuple):
     members: Ints
 
 
-def grid_of(segments: Floats) -> SegmentGrid:
-    """Index segments in cells of about their own length: smaller if they are dense, larger if sparse."""
-    (low, high), length = bounds(segments), typical_length(segments)
+def grid_of(segments: Floats, side: float | None = None) -> SegmentGrid:
+    """Index segments in cells of a `side`: by default about their own length, but smaller if they are dense."""
+    low, high = bounds(segments)
     size, slots = high - low, _SLOTS_FOR_A_SEGMENT * len(segments) + 4099
-    side = np.clip(
-        length, min(np.sqrt(size.prod() / slots), _WIDEST * length), np.sqrt(2 * size.prod() / len(segments))
-    )
-    side = float(max(side, lengths(segments).mean() / 4, size.max() / _MOST_CELLS_ON_A_SIDE)) or 1.0
+    if side is None:
+        length = typical_length(segments)
+        sparse, dense = np.sqrt(size.prod() / slots), np.sqrt(2 * size.prod() / len(segments))
+        # A box that is mostly empty says nothing of the density.
+        side = length if sparse > _WIDEST * length else np.clip(length, sparse, dense)
+    finest = lengths(segments).sum() / max(_ENTRIES_FOR_A_SEGMENT * len(segments), _FEW_ENTRIES)
+    side = float(max(side, finest, size.max() / _MOST_CELLS_ON_A_SIDE)) or 1.0
     columns, rows = (int(extent / side) + 1 for extent in size)
     first = np.zeros(min(columns * rows, slots) + 2, np.int64)
     _enter(SegmentGrid(segments, low, high, side, columns, rows, first, _NOBODY))

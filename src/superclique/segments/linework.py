@@ -1,16 +1,25 @@
-"""From the features of a real map to straight segments that know which features they belong to."""
+"""From the features of a real map to straight segments that know which features they belong to.
+
+The segments depend on the geometry alone. Lines are joined wherever just two meet, cut wherever one ends
+or bends on another, and only then simplified. So it changes nothing to cut features into pieces, to
+dissolve them, or to add vertices along them.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import shapely
-from shapely import GeometryType
 
-from ..arrays import Floats, Ints, Mask
+from ..arrays import Floats, Ints, ranges, totals
 from ..errors import LimitError
-from .centre_lines import breadth, centre_lines
-from .paths import Paths, corners, joined, number_edges, number_points, paths_of, snapped
+from .areas import paths_of_areas, simple_parts
+from .chains import chains_of, continuations, corners, crossings, walked
+from .geometry import lengths, points_along, thinned
+from .paths import Paths, joined, number_edges, number_points, paths_of
+from .snapping import snapped
 
 POLYGONS = ("auto", "outline", "centre")
 
@@ -20,9 +29,19 @@ MAX_COINCIDENT = 100
 """The most features that may share one segment. Each of them pairs with each on the other side."""
 
 _SNAP = 0.25  # of the tolerance: borders closer than this are one border
-_THIN = 4.0  # a thin polygon is at least so many times as long as wide
-_THIN_IN_ANY_UNIT = 10.0
-_SLIVER = 1e-6  # of its length: a polygon narrower than this has no inside to find the middle of
+_ROUNDING = 1e-6  # of a typical line: well above the rounding of doubles, and below anything that is drawn
+_TRIFLE = 1e-9  # a share of a segment
+
+
+class Owned(NamedTuple):
+    """Of part `row[k]` of some parts of segments, `feature[k]` has what lies between the (k, 2) shares
+    `on_segment`. Those places are the shares `on_feature` of the feature's own length.
+    """
+
+    row: Ints
+    feature: Ints
+    on_segment: Floats
+    on_feature: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,9 +49,10 @@ class Linework:
     """Straight `segments` (n, 2, 2) in work coordinates, each stretch of ground once.
 
     `width` (n,) is that of the thin polygon whose centre line a segment is, and else 0. Owner row k says
-    that segment `owner_segment[k]` (ascending) is part of the feature in row `owner_feature[k]` of its layer.
-    `owner_span[k]` holds the shares of the feature's length at the segment's first and second end, so it
-    descends where the feature runs the other way. A feature may have no segments at all.
+    that the feature in row `owner_feature[k]` of its layer has segment `owner_segment[k]` (ascending)
+    between the two ascending shares `owner_part[k]`: usually all of it, but a segment runs on where
+    features merely abut. `owner_span[k]` holds the shares of the feature's length at those two places, so
+    it descends where the feature runs the other way. A feature may have no segments at all.
     """
 
     segments: Floats
@@ -40,13 +60,40 @@ class Linework:
     owner_segment: Ints
     owner_feature: Ints
     owner_span: Floats
+    owner_part: Floats
 
     def __len__(self) -> int:
         return len(self.segments)
 
+    @cached_property
+    def _first_owner(self) -> Ints:
+        return np.r_[0, np.cumsum(np.bincount(self.owner_segment, minlength=len(self)))]
+
     def first_feature(self, segment: Ints) -> Ints:
         """The first of the features that each of these segments belongs to."""
-        return self.owner_feature[np.searchsorted(self.owner_segment, segment)]
+        return self.owner_feature[self._first_owner[segment]]
+
+    def owned(self, segment: Ints, shares: Floats) -> Owned:
+        """What each feature has of the parts of segments between (k, 2) shares, which keep their direction."""
+        first = self._first_owner[segment]
+        row, owner = ranges(first, self._first_owner[segment + 1] - first)
+        part, asked = self.owner_part.take(owner, axis=0), shares.take(row, axis=0)
+        low, high = part[:, :1], part[:, 1:]
+        on_segment, span = np.clip(asked, low, high), self.owner_span.take(owner, axis=0)
+        on_feature = span[:, :1] + (span[:, 1:] - span[:, :1]) * ((on_segment - low) / (high - low))
+        found = Owned(row, self.owner_feature[owner], on_segment, on_feature)
+        # A part without length is a point, and belongs to the features that it lies on.
+        kept = (np.abs(on_segment[:, 1] - on_segment[:, 0]) > _TRIFLE) | (on_segment[:, 0] == asked[:, 0])
+        return found if kept.all() else Owned(*(column.compress(kept, axis=0) for column in found))
+
+    def owned_segments(self) -> Floats:
+        """(k, 2, 2): the part of its segment that each owner row stands for."""
+        return points_along(self.segments[self.owner_segment], self.owner_part)
+
+    def feature_lengths(self, features: int = 0) -> Floats:
+        """The length of each feature, of which there are at least `features`."""
+        share = self.owner_part[:, 1] - self.owner_part[:, 0]
+        return totals(self.owner_feature, lengths(self.segments)[self.owner_segment] * share, features)
 
 
 @dataclass(frozen=True)
@@ -65,7 +112,22 @@ class Tracing:
 def plain_linework(segments: Floats) -> Linework:
     """Segments as they are, each a feature of its own."""
     rows = np.arange(len(segments))
-    return Linework(segments, np.zeros(len(rows)), rows, rows, np.tile([0.0, 1.0], (len(rows), 1)))
+    whole = np.tile([0.0, 1.0], (len(rows), 1))
+    return Linework(segments, np.zeros(len(rows)), rows, rows, whole, whole)
+
+
+def rejoined(segments: Floats) -> Linework:
+    """Segments that are each a feature, made one wherever two alone meet and run exactly straight on."""
+    length, points = lengths(segments), segments.reshape(-1, 2)
+    other = continuations(number_points(points))
+    end = np.flatnonzero(other > np.arange(len(other)))
+    one, two = ((points[each ^ 1] - points[end]) @ [1, 1j] for each in (end, other[end]))
+    rounding = _ROUNDING * np.median(thinned(length, 4096)) if len(length) else 0.0
+    turn = one * two.conj()
+    if not ((turn.real < 0) & (np.abs(turn.imag) <= rounding * np.abs(one - two))).any():
+        return plain_linework(segments)
+    rows = np.arange(len(segments))
+    return _straightened(Paths(points, rows.repeat(2), rows, np.zeros(len(rows))), rounding, uncross=False)
 
 
 def trace(
@@ -74,119 +136,111 @@ def trace(
     """The linework of shapely geometries. Points, empty shapes and those that `to_work` loses give none."""
     if (vertices := shapely.get_num_coordinates(geometry).sum()) > MAX_VERTICES:
         raise LimitError(f"The features have {vertices:,} vertices; the limit is {MAX_VERTICES:,}.")
-    parts, feature, is_area = _simple_parts(geometry, np.arange(len(geometry)))
-    paths = paths_of(parts[~is_area], feature[~is_area])
-    paths = replace(paths, xy=to_work(paths.xy))
-    if not np.isfinite(paths.xy).all():
-        paths = paths.select(~np.isin(paths.path, paths.path[~np.isfinite(paths.xy).all(axis=1)]))
+    parts, feature, is_area = simple_parts(geometry, np.arange(len(geometry)))
+    # Lines touch exactly only in the coordinates in which they were drawn.
+    paths = paths_of(parts[~is_area], feature[~is_area]).finite()
+    paths = snapped(paths, _rounding(paths))
+    paths = replace(paths, xy=to_work(paths.xy)).finite()
     if not is_area.any():
         return _straightened(paths, _tolerance(tracing, paths))
-    lines, outlines = _paths_of_areas(parts[is_area], feature[is_area], tracing, to_work)
+    lines, outlines = paths_of_areas(
+        parts[is_area], feature[is_area], tracing.polygons, tracing.widest, to_work
+    )
     tolerance = _tolerance(tracing, joined([paths, lines, outlines]))
     return _straightened(joined([paths, lines, snapped(outlines, _SNAP * tolerance)]), tolerance)
 
 
-def _simple_parts(geometry: np.ndarray, feature: Ints) -> tuple[np.ndarray, Ints, Mask]:
-    """The single lines and polygons in geometries, the feature of each, and which are polygons."""
-    kind = shapely.get_type_id(geometry)
-    while (kind >= GeometryType.MULTIPOINT).any():
-        geometry, parent = shapely.get_parts(geometry, return_index=True)
-        feature, kind = feature[parent], shapely.get_type_id(geometry)
-    keep = kind > GeometryType.POINT
-    return geometry[keep], feature[keep], kind[keep] == GeometryType.POLYGON
-
-
-def _paths_of_areas(
-    polygons: np.ndarray, feature: Ints, tracing: Tracing, to_work: Callable[[Floats], Floats]
-) -> tuple[Paths, Paths]:
-    """The centre lines of the thin polygons, and the outlines of the others."""
-    xy, owner = shapely.get_coordinates(polygons, return_index=True)
-    xy = to_work(xy)
-    is_lost = np.bincount(owner, ~np.isfinite(xy).all(axis=1), len(polygons)) > 0
-    polygons = shapely.set_coordinates(shapely.force_2d(polygons[~is_lost]), xy[~is_lost[owner]])
-    feature = feature[~is_lost]
-    broken = ~shapely.is_valid(polygons)
-    polygons[broken] = shapely.make_valid(polygons[broken])
-    parts, feature, is_area = _simple_parts(polygons, feature)
-    collapsed = paths_of(parts[~is_area], feature[~is_area])
-    polygons, feature = parts[is_area], feature[is_area]
-
-    width, length = breadth(polygons)
-    thin = _are_thin(polygons, width, length, tracing) & (width > _SLIVER * length)
-    rings, parent = shapely.get_rings(polygons[~thin], return_index=True)
-    outlines = paths_of(rings, feature[~thin][parent])
-    if not thin.any():
-        return collapsed, outlines
-    axes, parent = centre_lines(polygons[thin], width[thin])
-    return joined([collapsed, paths_of(axes, feature[thin][parent], width[thin][parent])]), outlines
-
-
-def _are_thin(polygons: np.ndarray, width: Floats, length: Floats, tracing: Tracing) -> Mask:
-    if tracing.polygons != "auto" or not len(polygons):
-        return np.full(len(polygons), tracing.polygons == "centre")
-    if tracing.widest is None:
-        narrow, thin = width <= 2 * np.median(width), length >= _THIN_IN_ANY_UNIT * width
-    else:
-        narrow = width <= tracing.widest
-        thin = narrow & (length >= _THIN * width)
-    # Among hedges, a short one is a hedge too.
-    thin |= narrow & (thin.mean() > 0.5)
-    hemmed_in = _are_hemmed_in(polygons[thin], width[thin], polygons)
-    # Among strip fields, the outermost is a field too.
-    thin[thin] = ~hemmed_in & (2 * hemmed_in.sum() <= len(hemmed_in))
-    return thin
-
-
-def _are_hemmed_in(strips: np.ndarray, width: Floats, polygons: np.ndarray) -> Mask:
-    """Whether other polygons line most of each strip's outline: then it is a field, seen by its borders."""
-    shares = np.linspace(0, 1, 8, endpoint=False) + 1 / 16
-    probes = shapely.line_interpolate_point(
-        shapely.get_exterior_ring(strips)[:, None], shares, normalized=True
-    )
-    reach = (width / 4).repeat(len(shares))
-    probe = shapely.STRtree(polygons).query(probes.ravel(), "dwithin", reach)[0]
-    is_shared = np.bincount(probe, minlength=probes.size).reshape(probes.shape) > 1
-    return is_shared.mean(axis=1) > 0.5
+def _rounding(paths: Paths) -> float:
+    """The distance below which two places are one."""
+    length = paths.lengths
+    return _ROUNDING * float(np.median(length[length > 0])) if length.any() else 0.0
 
 
 def _tolerance(tracing: Tracing, paths: Paths) -> float:
-    """The given tolerance, or one that is small beside both the typical line and the typical step."""
+    """The given tolerance, or one that is small beside both the typical line and its typical straight side."""
     if tracing.tolerance is not None:
-        return tracing.tolerance
-    edges = paths.edges
-    if not len(edges):
+        return max(tracing.tolerance, _rounding(paths))
+    sides = _straightened(paths, _rounding(paths)).segments
+    if not len(sides):
         return 0.0
-    steps = np.linalg.norm(paths.xy[edges + 1] - paths.xy[edges], axis=1)
-    return float(min(np.median(np.bincount(paths.path[edges], steps)) / 100, np.median(steps) / 2))
+    chains, length = chains_of(sides), lengths(sides)
+    return float(min(np.median(totals(chains.chain, length[chains.segment])) / 100, np.median(length) / 2))
 
 
-def _straightened(paths: Paths, tolerance: float) -> Linework:
-    number = number_points(paths.xy)
-    kept = corners(paths, number, tolerance)
-    if not kept.all():
-        paths, number = paths.select(kept), number[kept]
-    edges = paths.edges
+def _straightened(paths: Paths, tolerance: float, *, uncross: bool = True) -> Linework:
+    """Simplify the distinct edges chain by chain, and give each feature what became of its own."""
+    number, edges = number_points(paths.xy), paths.edges
     edges = edges[number[edges] != number[edges + 1]]
     edges = edges[np.argsort(paths.feature[paths.path[edges]], kind="stable")]
-    segment, first = number_edges(number[edges], number[edges + 1])
-    check_coincidence(np.bincount(segment))
-    ends = paths.xy.take(edges[:, None] + np.arange(2), axis=0)
-    feature = paths.feature[paths.path[edges]]
-    span = _spans(ends, feature)
-    backwards = np.flatnonzero(number[edges] != number[edges[first[segment]]])
-    span[backwards] = span[backwards, ::-1]
+    distinct, first = number_edges(number[edges], number[edges + 1])
+    check_coincidence(np.bincount(distinct))
+    vertices, width = edges[first, None] + np.arange(2), paths.width[paths.path[edges[first]]]
+    chord, shares, ends = _chords(paths.xy, vertices, number[vertices].ravel(), width, tolerance, uncross)
+
+    # From here on there is a row for each edge of each feature, in the feature's order and direction.
+    against = number[edges] != number[edges[first[distinct]]]
+    ends, shares = ends[chord[distinct]], _turned(shares[distinct], against)
+    real = (number[ends[:, 0]] != number[ends[:, 1]]) & (shares[:, 0] != shares[:, 1])
+    ends, shares, path = ends[real], shares[real], paths.path[edges[real]]
+    # Two chains may simplify to the same segment, which runs the way of its first owner.
+    segment, first = number_edges(*number[ends].T)
+    vertices = _turned(ends[first], shares[first, 0] > shares[first, 1])
+    shares = np.where((number[ends[:, 0]] == number[vertices[segment, 0]])[:, None], shares, 1 - shares)
+    segments = paths.xy.take(vertices, axis=0)
+    return Linework(
+        segments, paths.width[path[first]], *_owners(segments, segment, paths.feature[path], shares)
+    )
+
+
+def _chords(
+    xy: Floats, edges: Ints, node: Ints, width: Floats, tolerance: float, uncross: bool
+) -> tuple[Ints, Floats, Ints]:
+    """Simplify distinct `edges` (n, 2) between vertices, whose ends lie at the points numbered `node`.
+
+    Returns each edge's chord, the shares of that chord at the edge's two ends, and the chords' vertices.
+    """
+    segments, onward = xy.take(edges, axis=0), continuations(node)
+    if uncross:
+        ends, others = crossings(segments, node)
+        onward[ends] = others
+    onward[width.repeat(2) != width[onward >> 1]] = -1
+    chains = walked(segments, onward)
+    steps, vertices = chains.along(segments), chains.along(edges)
+    opens = corners(steps, chains.first, tolerance)
+    chord, closes = np.empty(len(edges), int), np.roll(opens, -1)
+    chord[chains.segment] = np.cumsum(opens) - 1
+    shares = np.empty((len(edges), 2))
+    shares[chains.segment] = _turned(_spans(lengths(steps), chord[chains.segment]), chains.backwards)
+    return chord, shares, np.column_stack([vertices[opens, 0], vertices[closes, 1]])
+
+
+def _owners(
+    segments: Floats, segment: Ints, feature: Ints, shares: Floats
+) -> tuple[Ints, Ints, Floats, Floats]:
+    """The table of owners, from the features' edges in order: each lies between `shares` of a `segment`."""
+    rises = shares[:, 1] > shares[:, 0]
+    opens = np.ones(len(segment), bool)
+    opens[1:] = (np.diff(segment) != 0) | (np.diff(feature) != 0) | (rises[1:] != rises[:-1])
+    opens[1:] |= np.abs(shares[1:, 0] - shares[:-1, 1]) > _TRIFLE
+    part = np.column_stack([shares[opens, 0], shares[np.roll(opens, -1), 1]])
+    segment, feature, falls = segment[opens], feature[opens], ~rises[opens]
+    span = _spans(lengths(segments)[segment] * np.abs(part[:, 1] - part[:, 0]), feature)
     order = np.argsort(segment, kind="stable")
-    width = paths.width[paths.path[edges[first]]]
-    return Linework(ends.take(first, axis=0), width, segment[order], feature[order], span.take(order, axis=0))
+    return segment[order], feature[order], _turned(span, falls)[order], _turned(part, falls)[order]
 
 
-def _spans(segments: Floats, feature: Ints) -> Floats:
-    """The shares of its feature's length at both ends of each segment; a feature's segments are in order."""
-    length = np.hypot(*(segments[:, 1] - segments[:, 0]).T)
-    share = length / np.bincount(feature, length)[feature]
-    # Each feature's shares add up to one, so the running sum counts the features before it.
-    end = np.cumsum(share) - (np.cumsum(np.diff(feature, prepend=-1) != 0) - 1)
-    return np.clip(np.column_stack([end - share, end]), 0, 1)
+def _turned(pairs: np.ndarray, where: np.ndarray) -> np.ndarray:
+    """Pairs (n, 2), some of them the other way round."""
+    return np.where(where[:, None], pairs[:, ::-1], pairs)
+
+
+def _spans(length: Floats, whole: Ints) -> Floats:
+    """(n, 2): the shares of its `whole` at both ends of each of some lengths; a whole's are consecutive."""
+    opens = np.diff(whole, prepend=-1) != 0
+    # Each whole's shares add up to one, so the running sum counts the wholes before it.
+    end = np.clip(np.cumsum(length / np.bincount(whole, length)[whole]) - (np.cumsum(opens) - 1), 0, 1)
+    end[np.roll(opens, -1)] = 1
+    return np.column_stack([np.where(opens, 0, np.roll(end, 1)), end])
 
 
 def check_coincidence(copies: Ints) -> None:

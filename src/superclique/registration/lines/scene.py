@@ -8,9 +8,8 @@ from ...arrays import Floats
 from ...errors import LimitError
 from ...pose.warp import Warp
 from ...segments.geometry import middles, spacing_of, thinned, typical_length, within
-from ...segments.grid import SegmentGrid, crowding, grid_of
+from ...segments.grid import MOST_CROWDED, SegmentGrid, crowding, grid_of
 
-MOST_CROWDED = 2000  # segments that cross one cell of about their own length
 _EVEN_CROWDING = 8  # what evenly spread lines may reach, however few they are
 _SAMPLE = 2000  # segments that suffice to find and to judge a rigid pose
 

@@ -11,7 +11,16 @@ import numpy as np
 
 from ...arrays import Floats
 from ...relations.joining import join_collinear
-from ..geometry import canonical, equal_parts, lengths, middles, spacing_of, thinned, typical_length
+from ..geometry import (
+    canonical,
+    equal_parts,
+    lengths,
+    middles,
+    spacing_of,
+    thinned,
+    typical_length,
+    weighed_lengths,
+)
 from ..grid import SegmentGrid, grid_of
 
 Points = np.ndarray  # complex
@@ -52,7 +61,7 @@ class Side:
     def __init__(self, segments: Floats) -> None:
         segments = canonical(segments[lengths(segments) > 0])[0]
         self.length = typical_length(segments)
-        self.area = spacing_of(segments) * lengths(segments).sum() / 2
+        self.area = spacing_of(segments) * weighed_lengths(segments, self.length).sum() / 2
         kind = np.zeros(len(segments), int)
         lines = join_collinear(segments, kind, gap=_GAP * self.length, tolerance=_TOLERANCE * self.length)[0]
         self.lines = lines[np.argsort(-lengths(lines), kind="stable")]
@@ -69,7 +78,7 @@ class Side:
         """From all the lines down to a few of the longest."""
         steps = max(int(np.log(len(self.lines) / _FEWEST_IN_A_LEVEL) / np.log(_LEVEL_RATIO)), 0)
         counts = (len(self.lines) / _LEVEL_RATIO ** np.arange(steps + 1)).astype(int)
-        spacings = 2 * self.area / np.cumsum(self._lengths)[counts - 1]
+        spacings = 2 * self.area / np.cumsum(weighed_lengths(self.lines, self.length))[counts - 1]
         return [Level(self.lines[:n], s / _CELLS_IN_A_FIELD) for n, s in zip(counts, spacings, strict=True)]
 
     def probe(self, centre: complex, radius: float, cell: float, most: int) -> Probe:
