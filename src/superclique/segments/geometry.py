@@ -123,10 +123,13 @@ def _gather(segments: Floats, rows: Ints, ordered: Floats, flipped: Mask) -> Non
 
 def spacing_of(segments: Floats) -> float:
     """The side of a field: twice the area over the length of line, counting only ground that holds some."""
-    typical, (low, high) = typical_length(segments), bounds(segments)
-    side = 3 * typical
+    typical = typical_length(segments)
+    length, side = weighed_lengths(segments, typical), 3 * typical
+    if not (ordinary := length < _HEAVIEST * typical).all():
+        segments = segments[ordinary]
+    low, high = bounds(segments)
     place = ((middles(segments) - low) / side).astype(np.int64)
     squares = place[:, 1] * (int((high[0] - low[0]) / side) + 1) + place[:, 0]
     # Canonical order keeps neighbours together, so few squares are left to sort.
     area = len(np.unique(squares[np.diff(squares, prepend=-1) != 0])) * side**2
-    return 2 * min(area, np.maximum(high - low, side).prod()) / weighed_lengths(segments, typical).sum()
+    return 2 * min(area, np.maximum(high - low, side).prod()) / length.sum()
