@@ -10,7 +10,6 @@ import numpy as np
 
 from ..arrays import Floats, Ints, ranges
 from ..maps.placement import Placement
-from ..pairing.overlaps import feature_lengths
 from ..registration.pixels.pieces import PIECE
 from ..segments.geometry import equal_parts
 from .intervals import Intervals, on_features
@@ -75,7 +74,7 @@ def _rows(scene: Placement, first: Placement) -> Ints:
 
 def _cell_counts(scene: Placement, first: Placement) -> Ints:
     rows, count = _rows(scene, first), np.zeros(len(first.inputs.map_layer.ids), np.intp)
-    length = feature_lengths(scene.inputs.map_lines, len(rows)) / scene.registered.warp.scale
+    length = scene.inputs.map_lines.feature_lengths(len(rows)) / scene.registered.warp.scale
     count[rows[rows >= 0]] = np.ceil(length / PIECE)[rows >= 0]
     return count
 

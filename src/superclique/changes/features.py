@@ -6,7 +6,6 @@ import numpy as np
 import pandas
 
 from ..maps.placement import Placement
-from ..pairing.overlaps import feature_lengths
 from .findings import Findings
 from .paired import paired_findings
 
@@ -16,7 +15,7 @@ def feature_table(scenes: Sequence[Placement]) -> pandas.DataFrame:
     registered = [scene for scene in scenes if scene.registration.verdict == "registered"]
     inputs = (registered or scenes)[0].inputs
     ids = inputs.map_layer.ids
-    length = feature_lengths(inputs.map_lines, len(ids)) * inputs.frame.scale
+    length = inputs.map_lines.feature_lengths(len(ids)) * inputs.frame.scale
     if not registered:
         found = Findings.nothing(len(ids))
     elif inputs.raster is None:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Floats, Ints, Mask
-from ..pairing.overlaps import owners
 from ..segments.linework import Linework
 
 _PERCENT = np.array([f"{k / 100:g}" for k in range(101)], object)
@@ -81,8 +80,6 @@ def on_features(lines: Linework, segment: Ints, shares: Floats) -> tuple[Interva
 
     Also returns the part that each row came from, and whether the feature runs against it.
     """
-    row, owner = owners(lines, segment, np.arange(len(segment)))
-    first, last = lines.owner_span[owner].T
-    one, other = (np.clip(first + (last - first) * share, 0, 1) for share in shares[row].T)
-    parts = Intervals(lines.owner_feature[owner], np.minimum(one, other), np.maximum(one, other))
-    return parts, row, other < one
+    owned = lines.owned(segment, shares)
+    one, other = owned.on_feature.T
+    return Intervals(owned.feature, np.minimum(one, other), np.maximum(one, other)), owned.row, other < one

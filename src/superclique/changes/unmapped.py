@@ -9,7 +9,6 @@ from scipy import ndimage
 
 from ..arrays import Floats, Ints, ranges
 from ..maps.placement import Placement
-from ..pairing.overlaps import feature_lengths
 from ..relations.alongside import gaps_to_crossings, parts_alongside
 from ..segments.geometry import lengths, middles, points_along
 from ..segments.grid import SegmentGrid, grid_of
@@ -57,7 +56,7 @@ def unmapped_lines(scene: Placement) -> Unmapped:
     """Outside the mapped ground, or where the scene did not register, a line's probability is 0."""
     warp, lines = scene.registered.warp, scene.data_lines
     moved, model = warp(lines.segments), grid_of(scene.model.segments)
-    length = feature_lengths(lines, len(scene.data_ids)) * warp.scale
+    length = lines.feature_lengths(len(scene.data_ids)) * warp.scale
     mapped, unmapped = _stretches(scene, moved, model, length)
     both, size = mapped + unmapped, len(mapped)
     segments, row = _drawn(both, lines, moved)
@@ -130,7 +129,7 @@ def _drawn(parts: Intervals, lines: Linework, moved: Floats) -> tuple[Floats, In
     owner = order[owner]
     start, end = lines.owner_span[owner].T
     shares = np.clip((parts.shares[row] - start[:, None]) / (end - start)[:, None], 0, 1)
-    return points_along(moved[lines.owner_segment[owner]], shares), row
+    return points_along(points_along(moved[lines.owner_segment[owner]], lines.owner_part[owner]), shares), row
 
 
 def _meetings(segments: Floats, row: Ints, grids: tuple[SegmentGrid, ...], tolerance: float) -> list[Trait]:

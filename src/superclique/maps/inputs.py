@@ -19,7 +19,7 @@ from ..io.options import ReadOptions, check_length
 from ..io.sources import image_sources
 from ..io.ties import read_ties
 from ..io.vectors import Layer, far_apart, read_layer
-from ..segments.linework import POLYGONS, Linework, Tracing, plain_linework, trace
+from ..segments.linework import POLYGONS, Linework, Tracing, rejoined, trace
 
 if TYPE_CHECKING:
     from ..io.rasters import Raster
@@ -233,9 +233,10 @@ def _tracing(frame: Frame, in_pixels: bool, polygons: str, simplify: float | Non
 def _linework(layer: Layer, chart: Chart, tracing: Tracing, region: Region | None = None) -> Linework:
     """The layer's lines in work coordinates: an array's all, and else those of the features in the region."""
     if layer.segments is not None:
-        lines = plain_linework(chart.to_work(layer.segments))
-        if not np.isfinite(lines.segments).all():
+        segments = chart.to_work(layer.segments)
+        if not np.isfinite(segments).all():
             raise CRSError(f"Some lines of {layer.name} lie where the data's CRS does not reach.")
+        lines = rejoined(segments)
     else:
         geometry = layer.geometry
         if region is not None and (boxes := region.boxes(layer.crs)) is not None:

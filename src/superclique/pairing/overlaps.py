@@ -7,9 +7,8 @@ import pandas
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from ..arrays import Floats, Ints, Mask, ranges, totals
-from ..engine.assignment import run_starts
-from ..segments.geometry import lengths, typical_length
+from ..arrays import Floats, Ints, Mask
+from ..segments.geometry import typical_length
 from ..segments.linework import Linework
 from ..segments.ordered import Ordered
 from .segments import Pairing
@@ -64,54 +63,46 @@ def overlaps_of(pairing: Pairing, data: Ordered, model: Ordered) -> Overlaps:
 def feature_pairs(overlaps: Overlaps, data: Linework, model: Linework, scale: float) -> pandas.DataFrame:
     """The pairs of features, by their rows in the two layers, in work units. `scale` is the warp's."""
     claimed = np.flatnonzero(overlaps.claimed)
-    row, data_owner = owners(data, overlaps.data[claimed], claimed)
-    kept, model_owner = owners(model, overlaps.model[row], np.arange(len(row)))
-    row, data_owner = row[kept], data_owner[kept]
-    data_row, map_row = data.owner_feature[data_owner], model.owner_feature[model_owner]
+    ours = data.owned(overlaps.data[claimed], overlaps.on_data[claimed])
+    row = claimed[ours.row]
+    on_model = _carried(ours.on_segment, overlaps.on_data[row], overlaps.on_model[row])
+    theirs = model.owned(overlaps.model[row], on_model)
+    row, data_row, map_row = row[theirs.row], ours.feature[theirs.row], theirs.feature
+    on_data = _carried(theirs.on_segment, on_model[theirs.row], ours.on_feature[theirs.row])
+    shared = overlaps.length[row] * np.abs(np.diff(theirs.on_segment) / np.diff(overlaps.on_model[row]))[:, 0]
 
     key = map_row * (data_row.max(initial=0) + 1) + data_row
     order = np.argsort(key, kind="stable")
-    row, data_owner, model_owner = row[order], data_owner[order], model_owner[order]
+    row, shared = row[order], shared[order]
     first = np.flatnonzero(np.diff(key[order], prepend=-1))
 
     def each(combine: np.ufunc, values: Floats) -> Floats:
         return combine.reduceat(values, first) if len(first) else values
 
-    length = each(np.add, overlaps.length[row])
+    length = each(np.add, shared)
     data_row, map_row = data_row[order[first]], map_row[order[first]]
     table = {
         "data_id": data_row,
         "map_id": map_row,
         "probability": each(np.maximum, overlaps.probability[row]),
         "length": length,
-        "offset": each(np.add, (overlaps.offset * overlaps.length)[row]) / length,
+        "offset": each(np.add, overlaps.offset[row] * shared) / length,
     }
-    for side, lines, owner, shares in (
-        ("data", data, data_owner, overlaps.on_data),
-        ("map", model, model_owner, overlaps.on_model),
-    ):
-        start, end = lines.owner_span.take(owner, axis=0).T
-        one, other = (start + (end - start) * share for share in shares.take(row, axis=0).T)
+    for side, shares in (("data", on_data), ("map", theirs.on_feature)):
+        one, other = shares.take(order, axis=0).T
         table[f"{side}_from"] = each(np.minimum, np.minimum(one, other))
         table[f"{side}_to"] = each(np.maximum, np.maximum(one, other))
 
-    shorter = np.minimum(feature_lengths(data)[data_row] * scale, feature_lengths(model)[map_row])
+    shorter = np.minimum(data.feature_lengths()[data_row] * scale, model.feature_lengths()[map_row])
     enough = length >= np.minimum(_SHARE * shorter, _SEGMENTS * typical_length(model.segments))
     pairs = pandas.DataFrame({name: table.pop(name)[enough] for name in list(table)}, copy=False)
     pairs.insert(3, "group", _groups(data_row[enough], map_row[enough]))
     return pairs
 
 
-def owners(lines: Linework, segment: Ints, row: Ints) -> tuple[Ints, Ints]:
-    """`row`, repeated for each feature that its segment belongs to, and those rows of the owner table."""
-    first = run_starts(np.asarray(lines.owner_segment, np.int64), len(lines))
-    which, owner = ranges(first[segment], first[segment + 1] - first[segment])
-    return row[which], owner
-
-
-def feature_lengths(lines: Linework, features: int = 0) -> Floats:
-    """The length of each feature, of which there are at least `features`."""
-    return totals(lines.owner_feature, lengths(lines.segments)[lines.owner_segment], features)
+def _carried(shares: Floats, old: Floats, new: Floats) -> Floats:
+    """(k, 2) shares under the linear maps that take each pair `old` to the pair `new`."""
+    return new[:, :1] + (shares - old[:, :1]) * (np.diff(new) / np.diff(old))
 
 
 def _groups(data: Ints, model: Ints) -> Ints:

@@ -14,7 +14,7 @@ from ..io.tiles import run_tasks
 from ..plot.backdrop import Backdrop
 from ..plot.view import MapView
 from ..progress import Progress
-from ..segments.geometry import thinned, typical_length
+from ..segments.geometry import points_along, thinned, typical_length
 
 if TYPE_CHECKING:
     from ..maps.result import MatchResult
@@ -67,7 +67,8 @@ def _features(result: "MatchResult", view: MapView, status: str) -> list[Entry]:
     rows = rows[_most_probable(result.features["p_missing"].iloc[rows])]
     table = result.features.iloc[rows].rename(columns={"p_missing": "probability"})
     attributes = table[[]] if layer.segments is not None else layer.frame.iloc[rows]
-    shapes = [view.lines[lines.owner_segment[owners]] for owners in _grouped(lines.owner_feature, rows)]
+    parts = points_along(view.lines[lines.owner_segment], lines.owner_part)
+    shapes = [parts[owners] for owners in _grouped(lines.owner_feature, rows)]
     return list(zip(_items(status, table, attributes), shapes, strict=True))
 
 

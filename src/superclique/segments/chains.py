@@ -75,7 +75,7 @@ def walked(segments: Floats, continuation: Ints) -> Chains:
 
 @kernel
 def _walk(height: Floats, continuation: Ints, entered: Ints, opens: Mask) -> None:
-    """List the end by which each segment is entered. A chain starts at its lower end, a ring at its lowest."""
+    """List the end by which each segment is entered. Chains and rings start at their lowest end."""
     seen, count = np.zeros(len(entered), np.bool_), 0
     for rings in range(2):
         for start in range(len(continuation)):

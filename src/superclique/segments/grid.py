@@ -39,7 +39,7 @@ class SegmentGrid(NamedTuple):
 
 
 def grid_of(segments: Floats, side: float | None = None) -> SegmentGrid:
-    """Index segments in cells of a `side`: by default about their own length, but smaller if they are dense."""
+    """Index segments in cells of a `side`: by default about their length, or less if they are dense."""
     low, high = bounds(segments)
     size, slots = high - low, _SLOTS_FOR_A_SEGMENT * len(segments) + 4099
     if side is None:

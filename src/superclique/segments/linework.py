@@ -74,7 +74,7 @@ class Linework:
         return self.owner_feature[self._first_owner[segment]]
 
     def owned(self, segment: Ints, shares: Floats) -> Owned:
-        """What each feature has of the parts of segments between (k, 2) shares, which keep their direction."""
+        """What each feature has of the parts of segments between (k, 2) shares, in the same direction."""
         first = self._first_owner[segment]
         row, owner = ranges(first, self._first_owner[segment + 1] - first)
         part, asked = self.owner_part.take(owner, axis=0), shares.take(row, axis=0)
@@ -157,7 +157,7 @@ def _rounding(paths: Paths) -> float:
 
 
 def _tolerance(tracing: Tracing, paths: Paths) -> float:
-    """The given tolerance, or one that is small beside both the typical line and its typical straight side."""
+    """The given tolerance, or one that is small beside the typical line and the typical straight side."""
     if tracing.tolerance is not None:
         return max(tracing.tolerance, _rounding(paths))
     sides = _straightened(paths, _rounding(paths)).segments

@@ -68,7 +68,7 @@ def _list_touches(
 
 
 def _united(xy: Floats, one: Ints, other: Ints) -> Floats:
-    """Move each point to the least one that it is paired with, unless that moves too: clusters cannot chain."""
+    """Move each point to the least one that it is paired with, unless that moves too: no chains."""
     # Sorted points make the outcome independent of the order of the features.
     points, number = np.unique(np.ascontiguousarray(xy).view(complex)[:, 0], return_inverse=True)
     leader = np.arange(len(points))
