@@ -149,12 +149,13 @@ def match(
         "method": method,
     }
     settings |= options.to_dict()
-    placed = [
-        place(inputs, search, engine, executor, progress or silent)
-        for inputs, search in zip(scenes, searches, strict=True)
-    ]
+    placed = place(scenes, searches, engine, executor, progress or silent)
     results = tuple(_result([scene], settings) for scene in placed)
-    return replace(_result(placed, settings), scenes=results) if len(placed) > 1 else results[0]
+    result = replace(_result(placed, settings), scenes=results) if len(placed) > 1 else results[0]
+    # An executor may be shut down, and a file deleted, before the findings are first asked for.
+    if executor or progress or any(each.raster is None or each.raster.held is None for each in scenes):
+        result.evaluate()
+    return result
 
 
 def _check_options(warp: object, noise: float | None, executor: object, progress: object) -> None:
@@ -195,4 +196,4 @@ def _stiffness(warp: str | tuple[float, float], unit: float, shared: bool) -> St
 
 def _result(scenes: list[Placement], settings: dict[str, Any]) -> MatchResult:
     first = next((scene for scene in scenes if scene.registration.verdict == "registered"), scenes[0])
-    return MatchResult(first, first.pairs(), tuple(scenes), settings)
+    return MatchResult(first, tuple(scenes), settings)

@@ -35,16 +35,12 @@ class Outcome:
     """The findings of `match`. Only a registered match claims pairs or changes, and has a transform.
 
     Attributes:
-        pairs: A row for each pair of features: `data_id`, `map_id`, `probability`, a `group` number shared
-            by pairs that hang together, the matched `length` and mean `offset` in `accuracy.unit`, and
-            the matched part of each feature in shares of its length (`data_from` ... `map_to`).
         settings: The options that the match ran with.
         scenes: If several images were given, the result for each. `features` and `new` then pool them, and
             all else is that of the first image that registered.
     """
 
     placement: Placement
-    pairs: pandas.DataFrame
     pooled: tuple[Placement, ...]
     settings: dict[str, Any]
     scenes: tuple["Outcome", ...] = ()
@@ -62,6 +58,17 @@ class Outcome:
     def evidence(self) -> float:
         """By how many nats held-out lines favour the pose over chance, less the cost of the search."""
         return self.placement.registration.evidence
+
+    @cached_property
+    def pairs(self) -> pandas.DataFrame:
+        """A row for each pair of features, with the columns of `matches.csv`."""
+        return self.placement.pairs()
+
+    def evaluate(self) -> None:
+        """Compute now whatever still needs the pixels, which is otherwise left until it is asked for."""
+        _ = self.pairs
+        if self.raster is not None:
+            _ = self.features, self.new
 
     @cached_property
     def features(self) -> pandas.DataFrame:

@@ -1,5 +1,6 @@
 """One image, or one set of lines, laid on the map: extracted, registered and paired."""
 
+from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -28,18 +29,72 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False)
+class Observation:
+    """The data of one scene. The lines of an image are extracted when they are first asked for."""
+
+    inputs: Inputs
+    executor: Executor | None
+    progress: Progress
+
+    @cached_property
+    def extraction(self) -> "Extraction | None":
+        if self.inputs.raster is None:
+            return None
+        from ..radar.extraction import extract
+
+        return extract(self.inputs.raster, executor=self.executor, progress=self.progress)
+
+    @cached_property
+    def lines(self) -> Linework:
+        return self.inputs.data_lines or plain_linework(self.extraction.segments)
+
+    @cached_property
+    def data(self) -> Ordered:
+        return Ordered.of(self.lines.segments)
+
+    @cached_property
+    def model(self) -> Ordered:
+        return Ordered.of(self.inputs.map_lines.segments)
+
+
+@dataclass(frozen=True, eq=False)
 class Placement:
     """All that is known of one scene, in work coordinates. There is a `pairing` only if it registered."""
 
-    inputs: Inputs
-    extraction: "Extraction | None"
-    data_lines: Linework
-    data: Ordered
-    model: Ordered
+    observation: Observation
+    search: Search
+    settings: Settings
     registration: Registration
-    pairing: Pairing | None
-    overlaps: Overlaps
-    evidence: "Evidence | None" = None  # from the pixels of an image that registered
+
+    inputs = property(lambda self: self.observation.inputs)
+    extraction = property(lambda self: self.observation.extraction)
+    data_lines = property(lambda self: self.observation.lines)
+    data = property(lambda self: self.observation.data)
+    model = property(lambda self: self.observation.model)
+
+    @cached_property
+    def pairing(self) -> Pairing | None:
+        if not isinstance(self.registration, Registered) or not len(self.data.segments):
+            return None
+        self.observation.progress("pairing", 0, 1)
+        scene = scene_of(self.data.segments, self.model.segments)
+        pairing = pair_segments(
+            scene, self.registration, _kinds(self), self.settings, move=False, noise=self.search.noise
+        )
+        self.observation.progress("pairing", 1, 1)
+        return pairing
+
+    @cached_property
+    def overlaps(self) -> Overlaps:
+        return overlaps_of(self.pairing, self.data, self.model) if self.pairing else Overlaps.none()
+
+    @cached_property
+    def evidence(self) -> "Evidence | None":
+        from ..radar.profiles import Source
+        from ..registration.pixels.evidence import evidence_of
+
+        source = Source(self.inputs.raster, self.observation.executor, self.observation.progress)
+        return evidence_of(source, self.inputs.map_lines, self.data_lines.segments, self.registered)
 
     @property
     def registered(self) -> Registered:
@@ -85,43 +140,28 @@ class Placement:
 
 
 def place(
-    inputs: Inputs, search: Search, settings: Settings, executor: Executor | None, progress: Progress
-) -> Placement:
-    extraction, lines = None, inputs.data_lines
-    if inputs.raster is not None:
-        from ..radar.extraction import extract
-
-        extraction = extract(inputs.raster, executor=executor, progress=progress)
-        lines = plain_linework(extraction.segments)
-    assert lines is not None
-
+    scenes: Sequence[Inputs],
+    searches: Sequence[Search],
+    settings: Settings,
+    executor: Executor | None,
+    progress: Progress,
+) -> list[Placement]:
+    """Register a set of lines, or all the dates of a series together."""
+    seen = [Observation(inputs, executor, progress) for inputs in scenes]
     progress("registering", 0, 1)
-    data, model = Ordered.of(lines.segments), Ordered.of(inputs.map_lines.segments)
-    scene = scene_of(data.segments, model.segments)
-    evidence = None
-    if inputs.raster is None:
-        found = register_lines(scene, search)
+    if scenes[0].raster is None:
+        found = [register_lines(scene_of(seen[0].data.segments, seen[0].model.segments), searches[0])]
     else:
         from ..radar.profiles import Source
         from ..registration.by_pixels import Image, register_images
-        from ..registration.pixels.evidence import evidence_of
 
-        source, segments = Source(inputs.raster, executor, progress), lines.segments
-        (found,) = register_images([Image(source, inputs.map_lines, inputs.frame, search, lambda: segments)])
-        if isinstance(found, Registered):
-            evidence = evidence_of(source, inputs.map_lines, segments, found)
+        def image(each: Observation, search: Search) -> Image:
+            source, inputs = Source(each.inputs.raster, executor, progress), each.inputs
+            return Image(source, inputs.map_lines, inputs.frame, search, lambda: each.lines.segments)
+
+        found = register_images(list(map(image, seen, searches)))
     progress("registering", 1, 1)
-    placed = Placement(inputs, extraction, lines, data, model, found, None, Overlaps.none(), evidence)
-    if not isinstance(found, Registered) or not len(data.segments):
-        return placed
-
-    progress("pairing", 0, 1)
-    pairing = pair_segments(
-        scene, found, _kinds(placed), settings, move=extraction is None, noise=search.noise
-    )
-    progress("pairing", 1, 1)
-    found = replace(found, warp=pairing.warp)
-    return replace(placed, registration=found, pairing=pairing, overlaps=overlaps_of(pairing, data, model))
+    return [Placement(*each, settings, result) for *each, result in zip(seen, searches, found, strict=True)]
 
 
 def _kinds(placed: Placement) -> Kinds:
