@@ -3,14 +3,17 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import rasterio
 import shapely
+from rasterio import Affine
 from sample_files import GRID, UTM, speckle, through, write_raster
 from scipy import ndimage
 
 import superclique
+from superclique.experiments.simulate.country.scene import length_near
 from superclique.io.rasters import open_raster
 from superclique.radar.context import end_at_junctions, junction_odds
-from superclique.radar.extraction import extract
+from superclique.radar.extraction import extract, natural_multilook
 from superclique.radar.sections import SLOPES
 from superclique.radar.seeds import spline_weights
 from superclique.radar.speckle import Speckle, measure_speckle
@@ -92,6 +95,49 @@ def test_a_wide_band_is_two_steps_unless_pixels_are_averaged(tmp_path):
     assert np.abs((coarse.segments - CENTRE) @ normal).max() < 1
 
 
+@pytest.mark.parametrize("descending", [0, 1])
+def test_a_hedge_with_a_shadow_comes_out_once_at_its_foot(tmp_path, descending):
+    scene = superclique.simulate_country(
+        60, pixel=1, looks=1, shift=0, removed=0, gapped=0, descending=descending
+    )
+    hedges, lines = scene.land.hedges, superclique.extract_lines(scene.write(tmp_path)[0])
+    length = shapely.length(hedges).sum()
+    assert length_near(hedges, lines.query("kind == 'ridge'"), 4).sum() > 0.8 * length
+    assert length_near(lines, hedges, 12).sum() < 1.25 * length
+
+
+def test_without_a_crs_the_scale_comes_from_the_widths(tmp_path):
+    def factor(width):
+        image = superclique.simulate_radar(150, pixel=12 / width, width=width, looks=1, crs=None).image
+        return natural_multilook(open_raster(image.write(tmp_path / f"{width}.tif")))
+
+    assert factor(1.2) == 1
+    assert factor(10) in (4, 8)
+
+
+@pytest.mark.parametrize("multilook", [1, 3])
+@pytest.mark.parametrize("stored", ["south up", "east to west", "transposed"])
+def test_the_way_that_an_image_is_stored_changes_no_line(hedges, tmp_path, stored, multilook):
+    with rasterio.open(hedges[0].path) as file:
+        values, grid, crs = file.read(1)[:200, :161], file.transform, file.crs
+    turned, turn = {
+        "south up": (values[::-1], Affine(1, 0, 0, 0, -1, 200)),
+        "east to west": (values[:, ::-1], Affine(-1, 0, 161, 0, 1, 0)),
+        "transposed": (values[::-1].T, Affine(0, 1, 0, -1, 0, 200)),
+    }[stored]
+    found = []
+    for name, pixels, transform in (("a.tif", values, grid), ("b.tif", turned, grid @ turn)):
+        with rasterio.open(
+            tmp_path / name, "w", "GTiff", *pixels.shape[::-1], 1, crs, transform, "uint16"
+        ) as file:
+            file.write(pixels, 1)
+        found.append(
+            superclique.extract_lines(tmp_path / name, multilook=multilook).get_coordinates().to_numpy()
+        )
+    assert len(found[0]) > 10
+    assert found[1] == pytest.approx(found[0], abs=1e-3)
+
+
 @pytest.mark.parametrize(("looks", "blur"), [(1, 0), (1, 0.6), (4, 0.6), (4, 1.0), (2, 1.6), (2, (0.4, 1.2))])
 def test_speckle_inside_a_slanted_border_gives_next_to_no_lines(tmp_path, looks, blur):
     rows, columns = np.indices((700, 700))
@@ -161,7 +207,7 @@ def test_real_fields_are_steps_and_canals_valleys(real_data):
 
 def test_the_speckle_is_measured_along_each_axis():
     power = correlated((400, 400), 4, (0, 1.0))
-    amplitude, measured = np.sqrt(power), measure_speckle([power])
+    amplitude, measured = np.sqrt(power), measure_speckle([np.sqrt(power)])
     assert measured.variation == pytest.approx(amplitude.std() / amplitude.mean(), rel=0.03)
     along_x = np.corrcoef(amplitude[:, 1:].ravel(), amplitude[:, :-1].ravel())[0, 1]
     assert measured.correlation == pytest.approx((along_x, 0), abs=0.04)
@@ -184,7 +230,7 @@ def test_an_end_moves_to_a_junction_and_a_square_one_vouches_for_its_line():
     rails = [[(10, 5), (10, 95)], [(40, 5), (40, 95)]]
     square, slanting, loose = [(16, 20), (42, 20)], [(12, 40), (38, 58)], [(60, 80), (85, 80)]
     segments = np.array([*rails, square, slanting, loose], float)
-    ended, cosines = end_at_junctions(segments, np.arange(5) < 2, (100, 100))
+    ended, cosines = end_at_junctions(segments, np.arange(5) < 2)
     assert ended[2:, :, 0] == pytest.approx(np.array([[10, 40], [10, 40], [60, 85]]))
     odds = junction_odds(cosines)
     assert odds[2] > 1 > odds[3] > odds[4]

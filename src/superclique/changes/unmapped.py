@@ -20,7 +20,7 @@ from .likeness import Trait, probability_real
 from .moved import moved_features
 
 if TYPE_CHECKING:
-    from ..radar.extraction import Extraction
+    from ..radar.lines import Extraction
 
 SHORTEST = 2.5
 """The shortest new line, in tolerances."""
@@ -165,7 +165,7 @@ def _beyond_speckle(extraction: "Extraction", mapped: Intervals) -> Floats:
 
     Speckle's lines are all among those that are off the map, so they are counted against those alone.
     """
-    from ..radar.extraction import false_lines
+    from ..radar.lines import false_lines
 
     probability = np.ones(len(extraction.kind))
     off_map = mapped.total(len(probability)) < _REMNANT

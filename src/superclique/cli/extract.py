@@ -19,7 +19,7 @@ from .shell import Command
 @click.argument("image")
 @options.output("FILE", "The vector file to write: .gpkg, .geojson, .shp and others.")
 @click.option("--false-share", type=float, metavar="SHARE", help="The share of lines that may be speckle.")
-@click.option("--multilook", type=int, metavar="K", help="First average K x K pixels, for wide lines.")
+@click.option("--multilook", type=int, metavar="K", help="Average K x K pixels; found by default.")
 @click.option("--crs", metavar="CRS", help="The image's CRS, if it declares none or a wrong one.")
 @options.image
 @options.scheduler

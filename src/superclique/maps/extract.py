@@ -11,7 +11,8 @@ import shapely
 from ..io.options import Bands
 from ..io.rasters import Raster, open_raster
 from ..progress import Progress
-from ..radar.extraction import FALSE_SHARE, TILE, Extraction, extract
+from ..radar.extraction import extract
+from ..radar.lines import FALSE_SHARE, TILE, Extraction
 from ..radar.sections import KINDS
 
 
@@ -24,7 +25,7 @@ def extract_lines(
     crs: Any = None,
     georeferencing: str | None = None,
     false_share: float = FALSE_SHARE,
-    multilook: int = 1,
+    multilook: int | None = None,
     tile: int = TILE,
     executor: Executor | None = None,
     progress: Progress | None = None,
@@ -42,8 +43,8 @@ def extract_lines(
 
     `band`, `scale`, `mask`, `crs` and `georeferencing` say how to read the image, as for `match`.
     `false_share` bounds the share of the lines of each kind that speckle could explain; lower it for
-    fewer, surer lines. A ridge or valley wider than about 4 pixels comes out as two steps: for finer
-    images, `multilook=k` first averages squares of k by k pixels.
+    fewer, surer lines. Fine images are first averaged in squares of `multilook` pixels a side, by default
+    of the size that suits their lines, and a hedge with a shadow is one ridge at its foot.
     Windows of `tile` pixels a side run on `executor`, by default local threads, and
     `progress(stage, done, total)` is called after each.
     """

@@ -3,9 +3,10 @@
 import numpy as np
 from scipy import ndimage, special
 
-from ..arrays import Floats, Ints, Mask
-from ..compute import kernel
+from ..arrays import Floats, Mask
+from ..relations.ends import crossings_ahead, lengthened
 from ..segments.geometry import divided, middles, steps
+from ..segments.grid import grid_of
 
 _CELL = 8  # pixels a side of the cells in which directions are pooled
 _NEIGHBOURHOOD = 1.5  # cells: the standard deviation of the pooling
@@ -13,7 +14,7 @@ _LEAST_VOTES = 0.1  # lines a cell: with fewer around, the grain counts for less
 _CONCENTRATION = 4.0  # of the von Mises law of four times a line's angle to a perfect grain
 _ASKEW = 0.1  # the share of real lines that ignore the grain
 _SHORT, _BEYOND = 10.0, 3.0  # pixels by which an end may fall short of a junction, or run beyond it
-_LEAST_SINE = 0.6  # of the angle at a junction: a slanting one is poorly placed
+_OVERHANG = 3.5  # pixels by which the line that it meets may fall short in its turn
 _SQUARE = 0.18  # the standard deviation of the cosine of the angle at which real lines meet
 _LOOSE_END, _SQUARE_END = -0.4, 1.6  # log odds of a real line, from an end that meets none, or one squarely
 
@@ -48,50 +49,15 @@ def junction_odds(cosines: Floats) -> Floats:
     return np.exp((_LOOSE_END + (_SQUARE_END - _LOOSE_END) * squareness).sum(axis=1))
 
 
-def end_at_junctions(segments: Floats, sure: Mask, shape: tuple[int, int]) -> tuple[Floats, Floats]:
+def end_at_junctions(segments: Floats, sure: Mask) -> tuple[Floats, Floats]:
     """The segments, with each end moved along its line to a `sure` segment that crosses close by.
 
     Speckle blurs where a line ends by several pixels, but not where the line that it meets runs.
     Also returns the (n, 2) cosines of the angles at those junctions, with 1 for an end that meets nothing.
     """
-    ends = segments @ [1, 1j]
-    owner = np.zeros(shape, np.int32)
-    _draw(ends, np.flatnonzero(sure), owner)
-    moved, cosines = ends.copy(), np.ones(ends.shape)
-    _move_ends(ends, owner, moved, cosines)
-    return np.stack([moved.real, moved.imag], axis=-1), cosines
-
-
-@kernel
-def _draw(ends: np.ndarray, chosen: Ints, owner: Ints) -> None:
-    """Write one more than each chosen line's number on its pixels, two past its ends so that corners meet."""
-    for line in chosen:
-        length = abs(ends[line, 1] - ends[line, 0])
-        direction = (ends[line, 1] - ends[line, 0]) / length
-        for half in range(-4, int(2 * length) + 5):
-            for side in (-0.4j, 0.4j):
-                y, x = _pixel(ends[line, 0] + (half / 2 + side) * direction, owner.shape)
-                owner[y, x] = line + 1
-
-
-@kernel
-def _move_ends(ends: np.ndarray, owner: Ints, moved: np.ndarray, cosines: Floats) -> None:
-    for line in range(len(ends)):
-        for end in range(2):
-            tip, length = ends[line, end], abs(ends[line, 1] - ends[line, 0])
-            outward, nearest = (tip - ends[line, 1 - end]) / length, _SHORT
-            for walk in range(-int(_BEYOND), int(_SHORT) + 1):
-                for side in (-1.5j, 1.5j):  # beside the line, whose own number may cover the other's
-                    other = owner[_pixel(tip + (walk + side) * outward, owner.shape)] - 1
-                    across = (ends[other, 1] - ends[other, 0]).conjugate()
-                    if other < 0 or abs((outward * across).imag) < _LEAST_SINE * abs(across):
-                        continue
-                    distance = ((ends[other, 0] - tip) * across).imag / (outward * across).imag
-                    if abs(distance) < nearest and -distance < min(_BEYOND, length / 3):
-                        nearest, moved[line, end] = abs(distance), tip + distance * outward
-                        cosines[line, end] = (outward * across).real / abs(across)
-
-
-@kernel
-def _pixel(place: complex, shape: tuple[int, int]) -> tuple[int, int]:
-    return min(max(int(place.imag), 0), shape[0] - 1), min(max(int(place.real), 0), shape[1] - 1)
+    if not sure.any():
+        return segments, np.ones((len(segments), 2))
+    distances, cosines = crossings_ahead(
+        segments, grid_of(segments[sure]), ahead=_SHORT, behind=_BEYOND, overhang=_OVERHANG
+    )
+    return lengthened(segments, distances), cosines

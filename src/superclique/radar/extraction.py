@@ -1,190 +1,106 @@
-"""From an image to its lines, tile by tile.
+"""The lines of an image, found at the scale that suits them."""
 
-Each tile is traced with a margin and reports what lies in its own window, so no line is reported twice.
-The pieces are then joined, across seams and gaps alike, and those that speckle could explain are dropped.
-"""
-
-from collections.abc import Iterator
 from concurrent.futures import Executor
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
-from scipy import ndimage
 
-from ..arrays import Floats, Ints
+from ..arrays import Floats
+from ..compute import in_threads
 from ..errors import InputError
-from ..io.rasters import Raster, read_power
-from ..io.tiles import Window, clipped, grown, place, run_tasks, tiles
+from ..io.rasters import Raster
+from ..io.tiles import Window
 from ..progress import Progress
-from ..relations.joining import join_collinear
 from ..segments.geometry import lengths
-from .context import end_at_junctions, grain_odds, junction_odds
-from .sections import KINDS, Templates, templates
-from .seeds import BLOCK, GRID, seed_precision
-from .speckle import Speckle, measure_speckle
-from .tracing import COLUMNS, CONTRAST, ENDS, KIND, SIGNIFICANCE, trace_lines
+from .lines import FALSE_SHARE, SURE, TILE, Extraction, find_lines, spread_windows
+from .pictures import Upright, pixel_size
+from .sections import STEP
+from .seeds import GRID
 
-TILE = 768
-FALSE_SHARE = 0.35
 MAX_MULTILOOK = 32
 
-_MARGIN = GRID  # half of the longest window
-_PATCH = 128  # pixels a side of the patches in which speckle is measured
-_GOLDEN = (5**0.5 - 1) / 2
-_SEAM = -0.13  # seams lie off the pixel grid, so that no edge between pixels runs exactly along one
-_GAP, _TOLERANCE = 16.0, 0.5  # pixels, for joining
-# Lines of each kind that pure speckle gives at a significance of 4.5, and how fast they thin out above it.
-_FALSE_LEVEL, _FALSE_PER_PIXEL, _FALSE_DECAY = 4.5, (350e-6, 300e-6, 50e-6), 3.4
-_SURE = 5.6  # lines of this significance are the context in which the others are judged
-_SHORTEST = 3.0  # pixels: anything less is a stub that a seam cut off
-_HOLE = 5  # pixels a side of the neighbourhood that fills a lone missing pixel
-
-
-@dataclass(frozen=True, eq=False)
-class Extraction:
-    """The lines of an image.
-
-    `segments` (n, 2, 2) are in pixel coordinates. `kind` indexes `KINDS`. `contrast` is in decibels: a
-    ridge or valley against the mean of its flanks, a step's bright side against its dark side.
-    `significance` is in standard deviations of the image's noise, which `speckle` describes.
-    """
-
-    segments: Floats
-    kind: Ints
-    contrast: Floats
-    significance: Floats
-    speckle: Speckle
-    pixels: int  # the valid ones that were searched, as `false_lines` counts them
+# Metres. The templates hold bands of 1 to 4 cells, so these cells suit hedges, lanes and their shadows.
+_USUAL_CELL, _COARSEST_CELL = 4.5, 7.0
+_SAMPLES, _SAMPLE = 2, 128  # windows in which two scales are compared, and their side in the coarser cells
+# Another scale must show this much more length of band, and this many cells more. Between scales that both
+# suit an image, the length differs by about a tenth.
+_BETTER, _LONGER = 1.25, 60.0
 
 
 def extract(
     raster: Raster,
     *,
     false_share: float = FALSE_SHARE,
-    multilook: int = 1,
+    multilook: int | None = None,
     tile: int = TILE,
     executor: Executor | None = None,
     progress: Progress | None = None,
 ) -> Extraction:
-    """Find the ridges, valleys and steps of an image. `extract_lines` describes the options."""
+    """The ridges, valleys and steps of an image, in its pixels. `extract_lines` describes the options."""
     if not (isinstance(false_share, float | np.floating) and 0 < false_share < 1):
         raise InputError(f"false_share must lie between 0 and 1, not {false_share!r}.")
-    if multilook not in range(1, MAX_MULTILOOK + 1):
+    if multilook is not None and multilook not in range(1, MAX_MULTILOOK + 1):
         raise InputError(f"multilook must be a whole number from 1 to {MAX_MULTILOOK}, not {multilook!r}.")
     if not tile >= 2 * GRID:
         raise InputError(f"tile must be at least {2 * GRID} pixels, not {tile!r}.")
-    image = _Image(raster, int(multilook))
-    speckle = measure_speckle(_patches(image))
-    task = partial(_trace_tile, image, templates(speckle), seed_precision(speckle))
-    windows = tiles(image.shape, max(int(tile) // image.factor, 2 * GRID))
-    tables, areas = zip(*run_tasks(task, windows, executor, progress, "extracting lines"), strict=True)
-    segments, kind, contrast, significance = _joined(np.concatenate(tables))
-    least = [_threshold(k, significance[kind == k], sum(areas), false_share) for k in range(len(KINDS))]
-    keep = (significance >= np.take(least, kind)) & (lengths(segments) >= _SHORTEST)
-    lines = segments[keep] * image.factor, kind[keep], contrast[keep], significance[keep]
-    return Extraction(*lines, speckle, sum(areas))
+    picture = Upright.of(raster, int(multilook or natural_multilook(raster)))
+    found = find_lines(
+        picture,
+        false_share=false_share,
+        shadows=picture.factor > 1 or pixel_size(raster) < _COARSEST_CELL,
+        tile=max(int(tile) // picture.factor, 2 * GRID),
+        executor=executor,
+        progress=progress,
+    )
+    return replace(found, segments=picture.to_pixels(found.segments))
 
 
-@dataclass(frozen=True)
-class _Image:
-    """A raster whose power is averaged over squares of `factor` pixels a side."""
+def natural_multilook(raster: Raster) -> int:
+    """The side in pixels of the cells in which an image shows its bright and dark bands best.
 
-    raster: Raster
-    factor: int
+    Where the size of a pixel is known, cells start at the size that suits hedges, and are halved while
+    that shows clearly more. Where it is not, they start as pixels and grow likewise.
+    """
+    pixel = pixel_size(raster)
+    if np.isnan(pixel):
+        factor = 1
+        for coarser in (2, 4, 8, 16):
+            if coarser <= 4 * factor and _shows_more(raster, coarser, factor):
+                factor = coarser
+        return factor
+    factor = int(np.clip(_USUAL_CELL / pixel + 0.51, 1, MAX_MULTILOOK))
+    while factor > 1 and _shows_more(raster, factor // 2, factor):
+        factor //= 2
+    return factor
+
+
+def _shows_more(raster: Raster, factor: int, other: int) -> bool:
+    """Whether a sample of the image has clearly more sure bands in cells of `factor` than of `other`."""
+    coarser = max(factor, other)
+    windows = list(islice(spread_windows(Upright.of(raster).shape, _SAMPLE * coarser), _SAMPLES))
+
+    def band_length(side: int) -> float:
+        samples = [_Sample(Upright.of(raster, side), np.array(window) // side) for window in windows]
+        found = in_threads(find_lines, samples)
+        return side * sum(
+            lengths(f.segments)[(f.kind != STEP) & (f.significance > SURE)].sum() for f in found
+        )
+
+    return band_length(factor) > _BETTER * band_length(other) + _LONGER * coarser
+
+
+@dataclass(frozen=True, eq=False)
+class _Sample:
+    """A window of a picture, as a picture."""
+
+    whole: Upright
+    window: np.ndarray
 
     @property
     def shape(self) -> tuple[int, int]:
-        rows, columns = self.raster.shape
-        return max(rows // self.factor, 1), max(columns // self.factor, 1)
+        rows, columns = np.maximum(self.window[1::2] - self.window[::2], 1).tolist()
+        return rows, columns
 
-    def power(self, window: Window) -> Floats:
-        top, bottom, left, right = (edge * self.factor for edge in window)
-        power = read_power(self.raster, (top, bottom, left, right))
-        if self.factor == 1:
-            return power
-        return power.reshape(len(power) // self.factor, self.factor, -1, self.factor).mean(axis=(1, 3))
-
-
-def false_lines(kind: int, significance: Floats, pixels: float) -> Floats:
-    """About how many lines of a kind reach a significance in that many pixels of pure speckle.
-
-    The law is fitted to simulated speckle of 1 to 4 looks, with correlations from 0 to 0.85.
-    """
-    return _FALSE_PER_PIXEL[kind] * pixels * np.exp(-_FALSE_DECAY * (significance - _FALSE_LEVEL))
-
-
-def _threshold(kind: int, significance: Floats, pixels: int, false_share: float) -> float:
-    """The least significance of the lines to keep, by Benjamini and Hochberg's rule.
-
-    A landscape full of hedges can afford fainter ones than open sea, where any faint line is speckle.
-    Counts are taken two standard deviations low, so that a chance handful cannot vouch for itself.
-    """
-    ranked = np.sort(significance)[::-1]
-    count = np.arange(1, len(ranked) + 1)
-    passes = false_lines(kind, ranked, pixels) <= false_share * np.maximum(count - 2 * np.sqrt(count), 1)
-    return ranked[passes].min(initial=np.inf)
-
-
-def _patches(image: _Image) -> Iterator[Floats]:
-    """Every patch of the image, in an order whose every beginning is spread over all of it."""
-    windows = tiles(image.shape, _PATCH)
-    for index in np.argsort((np.arange(len(windows)) * _GOLDEN + 0.5) % 1):
-        yield image.power(windows[index])
-
-
-def _trace_tile(image: _Image, bank: Templates, precision: Floats, window: Window) -> tuple[Floats, int]:
-    """The table of lines inside a window, in the image's pixel coordinates, and its count of valid pixels."""
-    top, bottom, left, right = grown(window, _MARGIN)
-    top, left = top // GRID * GRID, left // GRID * GRID
-    outer = top, bottom + -bottom % BLOCK, left, right + -right % BLOCK
-    amplitude = np.sqrt(image.power(outer))
-    _fill_holes(amplitude[place(clipped(outer, image.shape), outer)])
-    area = int(np.count_nonzero(amplitude[place(window, outer)] > 0))
-    if not area:
-        return np.empty((0, COLUMNS)), 0
-    table = trace_lines((amplitude, amplitude.T.copy()), bank, precision)
-    segments, sure = table[:, ENDS].reshape(-1, 2, 2), table[:, SIGNIFICANCE] > _SURE
-    ended, cosines = end_at_junctions(segments, sure, amplitude.shape)
-    odds = grain_odds(segments, sure, amplitude.shape) * junction_odds(cosines)
-    table[~sure, SIGNIFICANCE] += np.log(odds[~sure]) / _FALSE_DECAY  # sure lines would vouch for themselves
-    table[:, ENDS] = (ended + np.array([left, top])).reshape(-1, 4)
-    return _inside(table, window), area
-
-
-def _fill_holes(amplitude: Floats) -> None:
-    """Give lone missing pixels the mean of those around them, or each would end the lines that pass it."""
-    valid = np.isfinite(amplitude)
-    if valid.all():
-        return
-    share = ndimage.uniform_filter(valid.astype(np.float32), _HOLE)
-    holes = ~valid & (share > 0.7)
-    if holes.any():
-        amplitude[holes] = ndimage.uniform_filter(np.where(valid, amplitude, 0), _HOLE)[holes] / share[holes]
-
-
-def _inside(table: Floats, window: Window) -> Floats:
-    """The table with its lines cut to a window."""
-    start, end = table[:, ENDS][:, :2], table[:, ENDS][:, 2:]
-    corners = np.array([window[2:], window[:2]]).T + _SEAM
-    with np.errstate(divide="ignore"):
-        low, high = (corners[:, None] - start) / (end - start)
-    enter = np.minimum(low, high).max(axis=1, initial=0)[:, None]
-    leave = np.maximum(low, high).min(axis=1, initial=1)[:, None]
-    keep = (leave > enter + 1e-6).ravel()
-    table, start, step = table[keep], start[keep], (end - start)[keep]
-    table[:, ENDS] = np.hstack([start + enter[keep] * step, start + leave[keep] * step])
-    return table
-
-
-def _joined(table: Floats) -> tuple[Floats, Ints, Floats, Floats]:
-    """Join a table's lines. Each gets its pieces' kind, their mean contrast and their best significance."""
-    pieces = table[:, ENDS].reshape(-1, 2, 2)
-    piece_kind = table[:, KIND].astype(np.int64)
-    segments, group = join_collinear(pieces, piece_kind, gap=_GAP, tolerance=_TOLERANCE)
-    kind, significance = np.zeros(len(segments), np.int64), np.zeros(len(segments))
-    kind[group] = piece_kind
-    np.maximum.at(significance, group, table[:, SIGNIFICANCE])
-    length = lengths(pieces)
-    contrast = np.bincount(group, length * table[:, CONTRAST]) / np.bincount(group, length)
-    return segments, kind, contrast, significance
+    def amplitude(self, window: Window) -> Floats:
+        return self.whole.amplitude(tuple((window + self.window[[0, 0, 2, 2]]).tolist()))

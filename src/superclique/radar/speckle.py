@@ -60,14 +60,14 @@ class Speckle:
 
 
 def measure_speckle(patches: Iterable[Floats]) -> Speckle:
-    """The speckle in patches of power (NaN for no data).
+    """The speckle in patches of amplitude (NaN for no data).
 
     It comes from a variogram of median differences, which edges and bright targets barely move.
     Patches are consumed only until there are enough cells.
     """
     cells = np.empty((0, _CELL, _CELL), np.float32)
-    for power in patches:
-        cells = np.concatenate([cells, _relative_cells(np.sqrt(power))])
+    for amplitude in patches:
+        cells = np.concatenate([cells, _relative_cells(amplitude)])
         if len(cells) >= _ENOUGH_CELLS:
             break
     if not len(cells):

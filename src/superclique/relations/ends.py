@@ -1,0 +1,72 @@
+"""Where lines would end on other lines, if they ran a little further or stopped a little sooner."""
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+from ..compute import in_chunks, kernel
+from ..segments.grid import SegmentGrid, near, scratch
+from .junctions import as_complex, modulus
+
+_LEAST_SINE = 0.6  # of the angle at a junction: a slanting one is poorly placed
+_CHUNK = 1 << 14
+
+
+def crossings_ahead(
+    segments: Floats, others: SegmentGrid, *, ahead: float, behind: float, overhang: float
+) -> tuple[Floats, Floats]:
+    """For both ends of (n, 2, 2) segments: how far on the nearest of `others` crosses, and at what angle.
+
+    Returns (n, 2) distances, from `-behind` to `ahead`, and the cosines of the angles. They are 0 and 1 at
+    an end that meets nothing. The others count as `overhang` longer at each end, so that corners meet.
+    """
+    distances, cosines = np.zeros((len(segments), 2)), np.ones((len(segments), 2))
+    lines, limits = np.ascontiguousarray(segments, float), (float(ahead), float(behind), float(overhang))
+
+    def chunk(start: int, stop: int) -> None:
+        rows = slice(start, stop)
+        _find_crossings(lines[rows], others, *limits, *scratch(others), distances[rows], cosines[rows])
+
+    in_chunks(chunk, len(lines), _CHUNK)
+    return distances, cosines
+
+
+def lengthened(segments: Floats, distances: Floats) -> Floats:
+    """The segments with their ends moved outwards by (n, 2) distances."""
+    outward = segments - segments[:, ::-1]
+    return segments + outward * (distances / np.linalg.norm(outward, axis=2))[..., None]
+
+
+@kernel
+def _find_crossings(
+    segments: Floats,
+    others: SegmentGrid,
+    ahead: float,
+    behind: float,
+    overhang: float,
+    visited: Ints,
+    found: Ints,
+    distances: Floats,
+    cosines: Floats,
+) -> None:
+    for row in range(len(segments)):
+        nearby = near(others, segments[row], ahead + overhang, row + 1, visited, found)
+        for end in range(2):
+            tip, nearest = as_complex(segments, row, end), ahead
+            length = modulus(tip - as_complex(segments, row, 1 - end))
+            turn = (tip - as_complex(segments, row, 1 - end)).conjugate() / length
+            for other in found[:nearby]:
+                # The other's start and its step, ahead of the tip and to its left.
+                start = (as_complex(others.segments, other, 0) - tip) * turn
+                step = (as_complex(others.segments, other, 1) - tip) * turn - start
+                span = modulus(step)
+                if abs(step.imag) <= _LEAST_SINE * span:
+                    continue
+                share = -start.imag / step.imag
+                distance = start.real + share * step.real
+                meets = abs(share - 0.5) * span <= span / 2 + overhang
+                if meets and abs(distance) < nearest and -distance < min(behind, length / 3):
+                    nearest, distances[row, end], cosines[row, end] = (
+                        abs(distance),
+                        distance,
+                        step.real / span,
+                    )
