@@ -6,17 +6,20 @@ Kernels are serial and release the GIL, and plain threads run them side by side.
 
 import inspect
 import os
+import pickle
 import sys
 import threading
 import zlib
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache
 from numba.extending import is_jitted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -38,15 +41,32 @@ def _borrowed(module: str) -> int:
     return sum(map(zlib.crc32, sources)) + sum(map(_borrowed, lenders))
 
 
+class _Cache(FunctionCache):
+    """numba's cache of compiled code, which a damaged file or a full disk costs only a compilation."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # unpickling a damaged file can raise anything
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError, EOFError, pickle.UnpicklingError):
+            super().save_overload(sig, data)
+
+
 def _compile(function: Function, **options: Any) -> Any:
     # numba's cache watches only a kernel's own file, and would keep old copies of kernels from others.
     if borrowed := _borrowed(function.__module__):
         function.__qualname__ += f"_{borrowed:x}"
     options |= {"nogil": True, "error_model": "numpy"}
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # numba found no folder that it may write its cache to
-        return numba.njit(**options)(function)
+    compiled = numba.njit(**options)(function)
+    if is_jitted(compiled):
+        with suppress(RuntimeError):  # numba found no folder that it may write its cache to
+            compiled._cache = _Cache(function)  # as `cache=True` would
+    return compiled
 
 
 def kernel(function: Function) -> Function:

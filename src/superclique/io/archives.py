@@ -4,6 +4,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,19 @@ from numpy.typing import NDArray
 
 from ..errors import UnreadableError
 from .paths import PathLike, as_path
+
+# What zipfile, NumPy and the caller's own checks raise for a changed byte. RuntimeError is a set flag.
+_DAMAGE = (
+    IndexError,
+    TypeError,
+    ValueError,
+    EOFError,
+    RuntimeError,
+    zipfile.BadZipFile,
+    zlib.error,
+    TokenError,
+    SyntaxError,
+)
 
 
 @contextmanager
@@ -27,5 +41,5 @@ def read_archive(path: PathLike, kind: str) -> Iterator[dict[str, NDArray[Any]]]
         raise UnreadableError(f"{path} is not {kind}, or is damaged: it has no {error}") from error
     except OSError as error:
         raise UnreadableError(f"cannot read {path}: {error.strerror or error}") from error
-    except (IndexError, TypeError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+    except _DAMAGE as error:
         raise UnreadableError(f"{path} is not {kind}, or is damaged: {error}") from error

@@ -35,6 +35,13 @@ def parse_crs(crs: Any) -> str | None:
     return parsed.to_wkt() if (parsed.is_projected or parsed.is_geographic) and not is_placeholder else None
 
 
+def stored_crs(wkt: Any) -> str | None:
+    """A CRS as a saved file holds it, if it still is one."""
+    if wkt is not None and not (isinstance(wkt, str) and parse_crs(wkt)):
+        raise CRSError(f"{wkt!r} is no CRS that places things on Earth.")
+    return wkt
+
+
 def is_geographic(crs: str | None) -> bool:
     """Whether coordinates are longitude and latitude."""
     return crs is not None and system(crs).is_geographic

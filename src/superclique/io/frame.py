@@ -10,7 +10,16 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Floats
-from .crs import is_geographic, local_projection, metres_per_step, middle, reproject, system, wrapped
+from .crs import (
+    is_geographic,
+    local_projection,
+    metres_per_step,
+    middle,
+    reproject,
+    stored_crs,
+    system,
+    wrapped,
+)
 from .georeferencing import Georeferencing
 
 # A projection whose lengths are true to this share is used as it is, with its own east and north.
@@ -46,7 +55,8 @@ class Chart:
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "Chart":
         """The inverse of `to_dict`."""
-        return cls(saved["crs"], Georeferencing.from_dict(saved["grid"]), saved["meridian"])
+        meridian = None if saved["meridian"] is None else float(saved["meridian"])
+        return cls(stored_crs(saved["crs"]), Georeferencing.from_dict(saved["grid"]), meridian)
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +105,11 @@ class Frame:
     def from_dict(cls, saved: dict[str, Any]) -> "Frame":
         """The inverse of `to_dict`."""
         data, reference = Chart.from_dict(saved["data"]), Chart.from_dict(saved["map"])
-        return cls(data, reference, saved["unit"], np.reshape(saved["ground"], (2, 2)), saved["shared"])
+        if saved["unit"] not in ("m", "px", "units") or not isinstance(saved["shared"], bool):
+            raise ValueError("its frame is malformed")
+        return cls(
+            data, reference, saved["unit"], np.array(saved["ground"], float).reshape(2, 2), saved["shared"]
+        )
 
 
 def vector_chart(corners: Floats, crs: str | None, grid: Georeferencing | None = None) -> Chart:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import Floats
 from ..errors import InputError
-from .crs import is_geographic, local_projection, middle, reproject, wrapped
+from .crs import is_geographic, local_projection, middle, reproject, stored_crs, wrapped
 
 # The spline through the control points is tabulated, so that using it costs the same however many they are.
 _TABLE_SIDE = 128
@@ -80,9 +80,11 @@ class Georeferencing:
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "Georeferencing":
-        """The inverse of `to_dict`."""
+        """The inverse of `to_dict`. Raises KeyError, TypeError or ValueError if `saved` is malformed."""
         control = None if saved["control"] is None else np.array(saved["control"], float).reshape(-1, 4)
-        return cls(saved["crs"], np.array(saved["matrix"], float).reshape(2, 3), control)
+        placed = cls(stored_crs(saved["crs"]), np.array(saved["matrix"], float).reshape(2, 3), control)
+        placed.to_pixels(placed.to_coordinates(np.zeros((1, 2))))  # which fails unless it can be inverted
+        return placed
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Leave the spline's table out of the tasks that carry this to other machines."""
@@ -119,6 +121,8 @@ class _Spline:
 def _fit_spline(control: Floats, crs: str | None) -> _Spline:
     from scipy.interpolate import RBFInterpolator, RectBivariateSpline
 
+    if not (len(control) and np.isfinite(control).all()):
+        raise InputError("The control points of an image must be finite numbers.")
     control = control[np.unique(control[:, :2], axis=0, return_index=True)[1]]
     if len(control) > _MOST_CONTROL_POINTS:
         control = np.random.default_rng(0).choice(control, _MOST_CONTROL_POINTS, replace=False)

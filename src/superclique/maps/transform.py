@@ -126,7 +126,7 @@ class Transform:
             saved = json.loads(path.read_bytes())
         except OSError as error:
             raise UnreadableError(f"The transform {path} cannot be read: {error.strerror}.") from error
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             raise UnreadableError(f"{path} is not a saved transform: it is not JSON.") from error
         if not isinstance(saved, dict) or saved.get("format") != FORMAT:
             raise UnreadableError(f"{path} is not a saved transform.")
@@ -138,8 +138,11 @@ class Transform:
         try:
             transform = cls(Frame.from_dict(saved["frame"]), Warp.from_dict(saved["warp"]))
             json.dumps(transform.to_dict(), allow_nan=False)  # every number is finite
-        except (KeyError, TypeError, ValueError) as error:
-            raise UnreadableError(f"The transform {path} is damaged: {error!r}.") from error
+            np.linalg.inv(transform.warp.linear)
+        except KeyError as error:
+            raise UnreadableError(f"The transform {path} is damaged: it has no {error}.") from error
+        except (TypeError, ValueError, OverflowError) as error:
+            raise UnreadableError(f"The transform {path} is damaged: {error}") from error
         return transform
 
 
