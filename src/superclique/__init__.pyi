@@ -1,3 +1,4 @@
+from . import errors as errors
 from .catalogue.catalogue import Catalogue as Catalogue
 from .catalogue.posterior import Classification as Classification
 from .engine.problem import Settings as Settings

@@ -1,6 +1,7 @@
 """The finished trials of a sweep, kept on disk so that an interrupted one can go on."""
 
 import json
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,12 +21,13 @@ class Journal:
 
     def resume(self, settings: dict[str, Any], overwrite: bool) -> list[Any]:
         """The outcomes so far. With `overwrite`, those of other settings are dropped instead of refused."""
-        heading = json.dumps({"version": VERSION} | settings)
+        heading = json.loads(json.dumps({"version": VERSION} | settings))
         try:
             # What follows the last line break was cut short.
-            lines = self.path.read_text("utf-8").split("\n")[:-1] if self.path.exists() else [heading]
-            outcomes = [json.loads(line) for line in lines[1:]] if lines[:1] == [heading] else None
-        except ValueError:
+            lines = self.path.read_text("utf-8").split("\n")[:-1] if self.path.exists() else []
+            found, *rest = [json.loads(line) for line in lines] or [heading]
+            outcomes = rest if found | {"superclique": None} == heading | {"superclique": None} else None
+        except (TypeError, ValueError):
             outcomes = None
         except OSError as error:
             raise OutputError(f"cannot read {self.path}: {error.strerror}") from error
@@ -34,8 +36,15 @@ class Journal:
                 f"{self.path} is from a sweep with other settings, or is damaged: "
                 "start afresh with --overwrite (overwrite=True in Python)"
             )
+        if outcomes and found != heading:
+            warnings.warn(
+                f"The first {len(outcomes)} trials in {self.path} were run by superclique "
+                f"{found.get('superclique')}. Delete that file to run them again with this release.",
+                stacklevel=3,
+            )
+            heading = found
         with whole_file(self.path, overwrite=True) as staged:
-            staged.write_text("\n".join([heading, *map(json.dumps, outcomes or []), ""]), "utf-8")
+            staged.write_text("\n".join([*map(json.dumps, [heading, *(outcomes or [])]), ""]), "utf-8")
         return outcomes or []
 
     def add(self, outcome: Any) -> None:
