@@ -1,0 +1,93 @@
+"""The file of decisions: findings that people have marked as confirmed or wrong.
+
+It is any vector file with the fields below, so that a GIS can edit it. The version is a field too, since
+a GIS keeps nothing else. docs/register.md describes the format.
+"""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import geopandas
+import numpy as np
+import pandas
+
+from ..errors import InputError
+from .options import Selection
+from .text import id_texts
+from .vector_files import find_layer, layer_names, read_features
+
+VERSION = 1
+FIELDS = ("change", "map_id", "decision", "note", "decided")
+_WORDS = {"change": ("gone", "new"), "decision": ("confirmed", "wrong")}
+_LAYERS = ("decisions", "gone", "new")  # where a result.gpkg can hold decisions, the oldest first
+
+
+def read_decisions(sources: Any, crs: str | None) -> geopandas.GeoDataFrame:
+    """The decisions in a file, a GeoDataFrame, a list of them or None, in the map's CRS and the oldest first.
+
+    Those without a date count as the newest. Of two on one day, the later row does.
+    """
+    sources = [] if sources is None else sources if isinstance(sources, list | tuple) else [sources]
+    tables = [_checked(table, name, crs) for source in sources for table, name in _tables(source)]
+    blank = geopandas.GeoDataFrame(columns=["change", "decision"], geometry=[])
+    table = pandas.concat(tables or [_checked(blank, "", crs)], ignore_index=True)
+    table = table[~table.to_wkt(rounding_precision=7).duplicated(keep="last")]
+    return table.sort_values("decided", kind="stable", ignore_index=True)
+
+
+def _tables(source: Any) -> Iterator[tuple[geopandas.GeoDataFrame, str]]:
+    """Each layer that has a field for decisions, with its fields' names in lower case."""
+    if isinstance(source, geopandas.GeoDataFrame):
+        name, tables = "the decisions", [source]
+    elif isinstance(source, str | os.PathLike):
+        name, layers = Path(source).name, layer_names(source, Selection(role="decisions"))
+        chosen = [Selection(layer=each, role="decisions") for each in [n for n in _LAYERS if n in layers] or layers]
+        tables = [read_features(find_layer(source, selection), selection) for selection in chosen]
+    else:
+        raise InputError(f"decisions must be a path or a GeoDataFrame, not {type(source).__name__}.")
+    tables = [
+        table.rename(columns={label: str(label).strip().lower() for label in table if label != table.geometry.name})
+        for table in tables
+        if isinstance(table, geopandas.GeoDataFrame)
+    ]
+    marked = [table for table in tables if "decision" in table]
+    if not marked and (not tables or any(map(len, tables))):
+        raise InputError(
+            f"There are no decisions in {name}. They are lines with a field `decision` that holds confirmed or "
+            "wrong: save them from the report, or add that field to the layers gone and new of result.gpkg."
+        )
+    return ((table, name) for table in marked)
+
+
+def _checked(table: geopandas.GeoDataFrame, name: str, crs: str | None) -> geopandas.GeoDataFrame:
+    """The rows that hold a decision, with just our fields."""
+    given = pandas.DataFrame(table).reindex(columns=[*FIELDS, "format_version"]).reset_index(drop=True)
+    if (version := pandas.to_numeric(given["format_version"], errors="coerce").max()) > VERSION:
+        raise InputError(f"The decisions in {name} are of version {version:g}. Upgrade superclique to read them.")
+    text = given[["change", "decision", "note"]].astype(object).fillna("").map(str)
+    text["map_id"] = pandas.Series(id_texts(given["map_id"]), dtype=object)
+    if "change" not in table and "probability" in table:  # a table of findings, of which losses have an id
+        text["change"] = np.where(text["map_id"] == "", "new", "gone")
+    for field in _WORDS:
+        text[field] = text[field].astype("string").str.strip().str.lower().astype(object)
+    rows = (text["decision"] != "").to_numpy()
+    for field, words in _WORDS.items():
+        if len(odd := text[field][rows & ~text[field].isin(words)]):
+            raise InputError(
+                f"Row {odd.index[0] + 1} of {name} has {odd.iloc[0]!r} in the field `{field}`. "
+                f"It must be {words[0]} or {words[1]}."
+            )
+    shapes = table.geometry[rows].force_2d()
+    shapes = shapes.to_crs(crs) if crs and shapes.crs else shapes.set_crs(crs, allow_override=True)
+    kept = text[rows].assign(decided=_days(given["decided"][rows], name))
+    return geopandas.GeoDataFrame(kept[list(FIELDS)], geometry=shapes.array)
+
+
+def _days(values: pandas.Series, name: str) -> pandas.Series:
+    try:
+        moments = pandas.to_datetime(values.astype("string").str.strip(), format="ISO8601", utc=True)
+    except ValueError as error:
+        raise InputError(f"The field `decided` of {name} must hold dates such as 2025-06-30.") from error
+    return moments.dt.tz_localize(None).astype("datetime64[s]")

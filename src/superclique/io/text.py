@@ -1,0 +1,25 @@
+"""Users' ids and names as text that any page or file can hold."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas
+
+# Control characters become Unicode's pictures of them, so that two ids stay two. Those without a picture,
+# and what XML or UTF-8 forbids, or what turns the text around it, become the replacement character.
+_UNFIT = (*range(0x80, 0xA0), *range(0x202A, 0x202F), *range(0x2066, 0x206A), *range(0xD800, 0xE000), 0xFFFE, 0xFFFF)
+_PICTURES = {code: 0x2400 + code for code in range(32)} | {0x7F: 0x2421} | dict.fromkeys(_UNFIT, 0xFFFD)
+
+
+def printable(text: str) -> str:
+    """Text in which control characters are shown, and do nothing."""
+    return text if text.isprintable() else text.translate(_PICTURES)
+
+
+def id_texts(ids: Iterable[object]) -> list[str]:
+    """Ids as printable text, the same for 7, 7.0 and "7". An empty one is ""."""
+    index = pandas.Index(ids, tupleize_cols=False)
+    if isinstance(index.dtype, np.dtype) and index.dtype.kind in "iu":
+        return list(map(str, index.tolist()))
+    values = index.astype(object).where(index.notna(), "")
+    return [printable(str(int(v) if isinstance(v, float) and v.is_integer() else v)) for v in values]

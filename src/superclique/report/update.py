@@ -1,0 +1,132 @@
+"""`update_map`: from a folder of results and people's decisions to the next edition of the map, as files."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import geopandas
+import shapely
+
+from ..changes.edition import THRESHOLD, Edition
+from ..errors import InputError, NotRegisteredError, UnreadableError
+from ..io.attributes import storable
+from ..io.decisions import read_decisions
+from ..io.layer_files import driver_for, write_layer
+from ..io.options import Selection
+from ..io.paths import PathLike, as_path
+from ..io.staging import check_output, whole_folder
+from ..io.vector_files import find_layer, layer_names, read_features
+from ..io.vectors import read_layer
+from ..maps.edition import edition_of, map_selection
+
+
+def update_map(
+    results: PathLike,
+    output: PathLike,
+    *,
+    reference: PathLike | None = None,
+    decisions: Any = None,
+    threshold: float = THRESHOLD,
+    overwrite: bool = False,
+) -> Edition:
+    """Write the next edition of a map from the results of its match, and its change log beside it.
+
+    Parameters
+    ----------
+    results : path
+        The folder that `write_results` filled.
+    output : path
+        The edition's vector file. The log of NAME.gpkg is NAME_changes.csv, and NAME_changes.gpkg.
+    reference : path, optional
+        The map, if it is no longer where the match read it. It is never written to.
+    decisions : path, GeoDataFrame or a list of them, optional
+        Decisions besides those that the match was given.
+    threshold : float, default 0.5
+        The least probability at which a finding is acted on, where nobody has decided.
+    overwrite : bool
+        Whether an earlier edition and its log may be replaced.
+
+    Returns
+    -------
+    Edition
+        Its `features`, its `log` and its `decisions`.
+
+    Raises
+    ------
+    NotRegisteredError
+        If the match did not register.
+    OutputError
+        If a file would replace an input, or exists and `overwrite` is not set.
+    """
+    folder, output = as_path(results, "The results"), as_path(output, "The output")
+    summary, findings = _summary(folder), folder / "result.gpkg"
+    if (reference := reference or summary["map"]["path"]) is None:
+        raise InputError("The match was given its map in memory. Name a file of it with reference= (--map).")
+    sources = [] if decisions is None else list(decisions) if isinstance(decisions, list | tuple) else [decisions]
+    inputs = [reference, findings, *(each for each in sources if isinstance(each, str | os.PathLike))]
+    names = [f"{output.stem}_changes.csv", f"{output.stem}_changes.gpkg", output.name]
+    driver = driver_for(output)
+    for name in reversed(names):
+        check_output(output.parent / name, overwrite=overwrite, inputs=inputs)
+
+    layer = read_layer(reference, map_selection(summary["settings"]))
+    gone, new, features = (_layer(findings, name, layer.crs) for name in ("gone", "new", "features"))
+    if _holds_decisions(findings):
+        sources.insert(0, findings)
+    edition = edition_of(
+        layer,
+        (gone, new, features.set_index("map_id")["status"]),
+        read_decisions(sources, layer.crs),
+        tolerance=summary["tolerance"],
+        settings=summary["settings"],
+        threshold=threshold,
+    )
+    with whole_folder(output.parent, names, overwrite=overwrite, inputs=inputs) as stage:
+        log = _storable(edition.log)
+        write_layer(log.round({"probability": 3, "length": 2}), stage / names[0])
+        write_layer(log, stage / names[1], layer="changes")
+        _write_features(edition.features, stage / output.name, driver, summary["settings"].get("layer"))
+    return edition
+
+
+def _summary(folder: Path) -> dict[str, Any]:
+    try:
+        summary = json.loads((folder / "summary.json").read_bytes())
+        verdict = summary["verdict"]
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise UnreadableError(f"{folder} holds no results of a match: its summary.json cannot be read.") from error
+    if verdict != "registered":
+        raise NotRegisteredError(f"The match in {folder} is {verdict}, so it has found no changes to apply.")
+    if "tolerance" not in summary:
+        raise InputError(f"The results in {folder} are of an earlier release, and lack the losses. Match again.")
+    return summary
+
+
+def _layer(path: Path, name: str, crs: str | None) -> geopandas.GeoDataFrame:
+    selection = Selection(layer=name, role="results")
+    layer = read_features(find_layer(path, selection), selection).reset_index(drop=True)
+    return layer.to_crs(crs) if crs and layer.crs else layer.set_crs(crs, allow_override=True)
+
+
+def _holds_decisions(path: Path) -> bool:
+    """Whether the results have decisions of their own: from the match, or entered since in a GIS."""
+    names = {"decisions", "gone", "new"} & set(layer_names(path, Selection(role="results")))
+    fields = (find_layer(path, Selection(layer=name, role="results")).fields for name in names)
+    return any(field.lower() == "decision" for each in fields for field in each)
+
+
+def _storable(frame: geopandas.GeoDataFrame, reserved: tuple[str, ...] = ("fid", "geom")) -> geopandas.GeoDataFrame:
+    table = frame.drop(columns=frame.active_geometry_name).reset_index(drop=True).infer_objects()
+    return geopandas.GeoDataFrame(storable(table, reserved), geometry=frame.geometry.array)
+
+
+def _write_features(features: geopandas.GeoDataFrame, path: Path, driver: str, layer: str | None) -> None:
+    """The feature ids are kept: as such by a GeoPackage, and by other formats if nothing else names them."""
+    table = _storable(features, ("fid", "geom") if driver == "GPKG" else ())
+    several = bool((shapely.get_type_id(table.geometry.array) >= shapely.GeometryType.MULTIPOINT).any())
+    if driver == "GPKG":
+        table.insert(0, "fid", features.index)
+        write_layer(table, path, layer=layer or path.stem, promote_to_multi=several)
+    else:
+        write_layer(table, path)
