@@ -19,7 +19,14 @@ SOURCE = pd.DataFrame(
 )
 TARGET = pd.DataFrame({"speed": [30.0, 50.0, 40.0, None]}, index=[1, 2, 3, 4])
 PAIRS = pd.DataFrame(
-    [("a", 1, 30, True), ("b", 1, 30, False), ("c", 1, 40, True), ("c", 2, 95, False), ("a", 2, 5, True), ("d", 3, 9, False)],
+    [
+        ("a", 1, 30, True),
+        ("b", 1, 30, False),
+        ("c", 1, 40, True),
+        ("c", 2, 95, False),
+        ("a", 2, 5, True),
+        ("d", 3, 9, False),
+    ],
     columns=["source", "target", "length", "same_way"],
 )
 

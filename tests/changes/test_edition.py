@@ -115,7 +115,10 @@ def test_gaps_are_cut_losses_removed_and_new_lines_joined(crs):
     gone = [("H01", GAP, 0.9), ("H03", HEDGES["H03"], 0.8), ("H04", HEDGES["H04"], 0.4)]
     edition = update(frame, gone, [(PLANTED, 0.9), (Line([(50, 100), (50, 200)]), 0.4)])
     features = edition.features
-    assert (features.index.tolist(), features["ref"].tolist()) == ([10, 20, 40, 41], ["H01", "H02", "H04", "H05"])
+    assert (features.index.tolist(), features["ref"].tolist()) == (
+        [10, 20, 40, 41],
+        ["H01", "H02", "H04", "H05"],
+    )
     assert features.columns.equals(frame.columns)
     assert features["height"].tolist() == [0, 1, 3, pd.NA]
     left = shapely.MultiLineString([[(0, 0), (100, 0)], [(160, 0), (200, 0), (400, 0), (400, 100)]])
@@ -161,11 +164,18 @@ def test_the_outlines_of_fields_are_not_cut():
 
 
 def test_decisions_come_before_the_threshold_and_the_status():
-    gone = [("H01", Line([(90, 0), (175, 0)]), 0.99), ("H02", HEDGES["H02"], 0.3), ("H03", HEDGES["H03"], 0.9)]
+    gone = [
+        ("H01", Line([(90, 0), (175, 0)]), 0.99),
+        ("H02", HEDGES["H02"], 0.3),
+        ("H03", HEDGES["H03"], 0.9),
+    ]
     shifted = shapely.transform(PLANTED, lambda xy: xy + np.array([6, 0]))
     unseen = Line([(300, 0), (300, 300)])
     decisions = decided(
-        ("wrong", "H01", GAP), ("confirmed", "H02", HEDGES["H02"]), ("wrong", None, shifted), ("confirmed", None, unseen)
+        ("wrong", "H01", GAP),
+        ("confirmed", "H02", HEDGES["H02"]),
+        ("wrong", None, shifted),
+        ("confirmed", None, unseen),
     )
     edition = update(hedges(), gone, [(PLANTED, 0.99)], decisions, undecided=["H02", "H03"])
     assert lengths(edition) == {"H01": 500, "H03": 300, "H04": 400, "H05": 310}
@@ -180,7 +190,9 @@ def test_a_decision_on_a_part_leaves_the_rest_to_the_images():
 
 
 def test_what_people_changed_is_not_changed_back_a_year_later():
-    decisions = decided(("confirmed", "H03", HEDGES["H03"]), ("confirmed", "H01", GAP), ("confirmed", None, PLANTED))
+    decisions = decided(
+        ("confirmed", "H03", HEDGES["H03"]), ("confirmed", "H01", GAP), ("confirmed", None, PLANTED)
+    )
     first = update(hedges(), decisions=decisions).features
     second = update(first, [("H05", local(first).iloc[-1], 0.9)], [(HEDGES["H03"], 0.9)], decisions)
     pd.testing.assert_frame_equal(second.features, first)
@@ -214,7 +226,9 @@ def test_decisions_that_do_not_fit_are_listed():
 
 
 def test_a_later_decision_or_a_later_change_overrules():
-    decisions = decided(("wrong", "H03", HEDGES["H03"], "2024-09-01"), ("confirmed", "H03", HEDGES["H03"], "2024-02-01"))
+    decisions = decided(
+        ("wrong", "H03", HEDGES["H03"], "2024-09-01"), ("confirmed", "H03", HEDGES["H03"], "2024-02-01")
+    )
     gone = [("H03", HEDGES["H03"], 0.9)]
     kept = update(hedges(), gone, (), decisions, after="2024-08-20")
     assert (lengths(kept), kept.decisions["outcome"].tolist()) == (WHOLE, ["superseded", "applied"])
@@ -230,7 +244,12 @@ def test_findings_that_were_applied_already_change_nothing():
 
 @pytest.mark.parametrize(
     ("taken", "expected"),
-    [([3, 41], [42, 43]), (["7", "9"], ["10", "11"]), (["ash", "new-1", "oak"], ["new-2", "new-3"]), ([1.5], [2, 3])],
+    [
+        ([3, 41], [42, 43]),
+        (["7", "9"], ["10", "11"]),
+        (["ash", "new-1", "oak"], ["new-2", "new-3"]),
+        ([1.5], [2, 3]),
+    ],
 )
 def test_new_ids_go_on_from_the_old(taken, expected):
     assert new_ids(pd.Index(taken), 2).tolist() == expected
@@ -238,7 +257,11 @@ def test_new_ids_go_on_from_the_old(taken, expected):
 
 @pytest.mark.parametrize("suffix", ["geojson", "gpkg", "shp"])
 def test_decisions_are_read_as_a_gis_saves_them(tmp_path, suffix):
-    columns = {"CHANGE": ["Gone", "new", "new"], "Map_ID": [7.0, None, None], "Decision": [" Wrong", "confirmed", None]}
+    columns = {
+        "CHANGE": ["Gone", "new", "new"],
+        "Map_ID": [7.0, None, None],
+        "Decision": [" Wrong", "confirmed", None],
+    }
     table([GAP, PLANTED, PLANTED], 3857, **columns).to_file(tmp_path / f"d.{suffix}")
     read = read_decisions([tmp_path / f"d.{suffix}"] * 2, CRS)
     assert read.iloc[:, :4].values.tolist() == [["gone", "7", "wrong", ""], ["new", "", "confirmed", ""]]

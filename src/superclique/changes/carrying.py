@@ -41,7 +41,9 @@ def carry(
         known = ", ".join(map(str, source.select_dtypes(exclude="geometry"))) or "none"
         raise InputError(f"There is no field {unknown[0]!r} to carry. The fields are: {known}.")
     if not names or any(len(side) != 2 for side in sides):
-        raise InputError("Name the fields to carry. A one-way field is one name, or a pair of opposite names.")
+        raise InputError(
+            "Name the fields to carry. A one-way field is one name, or a pair of opposite names."
+        )
     given = source.loc[pairs["source"], list(dict.fromkeys(names))].reset_index(drop=True)
     same_way = pairs["same_way"].to_numpy(bool)
     values = {name: given[name] for name in fields}
@@ -61,7 +63,9 @@ def _elected(
     """The longest value of each feature. It is in conflict with a rival, or with the feature's own value."""
     paired = votes.groupby("target")["length"].sum()
     votes = votes.assign(value=value, text=_compared(value))[lambda table: table["text"] != ""]
-    votes["share"] = votes.groupby(["target", "text"])["length"].transform("sum") / votes["target"].map(paired)
+    votes["share"] = votes.groupby(["target", "text"])["length"].transform("sum") / votes["target"].map(
+        paired
+    )
     votes = votes.sort_values(["share", "text"], ascending=[False, True]).drop_duplicates(["target", "text"])
     is_rival = votes.duplicated("target")
     best = votes[~is_rival].set_index("target").convert_dtypes(convert_string=False, convert_floating=False)

@@ -51,7 +51,9 @@ class Spans:
         mine, theirs = shapely.STRtree(shapely.box(other.low, 0, other.high, 1)).query(
             shapely.box(self.low, 0, self.high, 1)
         )
-        shared = np.minimum(self.high[mine], other.high[theirs]) - np.maximum(self.low[mine], other.low[theirs])
+        shared = np.minimum(self.high[mine], other.high[theirs]) - np.maximum(
+            self.low[mine], other.low[theirs]
+        )
         return mine[shared > 0], theirs[shared > 0], shared[shared > 0]
 
     def minus(self, other: "Spans", *, later_only: bool = False) -> "Spans":
@@ -93,7 +95,9 @@ class Chainage:
     def line_of(self, spans: Spans) -> Ints:
         return np.searchsorted(self.start, (spans.low + spans.high) / 2, "right") - 1
 
-    def along(self, shapes: np.ndarray, reach: float, owners: Ints | None = None, nearest: bool = True) -> Spans:
+    def along(
+        self, shapes: np.ndarray, reach: float, owners: Ints | None = None, nearest: bool = True
+    ) -> Spans:
         """The parts of these lines along which each of `shapes` runs, no further off than `reach`.
 
         A step of a shape counts for the nearest line alone, unless `nearest` is false. With `owners`, it
@@ -105,7 +109,9 @@ class Chainage:
         if owners is not None:
             step, line = np.compress(self.owner[line] == owners[row[step]], [step, line], axis=1)
         lines, length = self.lines[line], np.hypot(*(steps[step, 1] - steps[step, 0]).T)
-        feet = (shapely.get_point(shapely.shortest_line(lines, end), 0) for end in shapely.points(steps[step]).T)
+        feet = (
+            shapely.get_point(shapely.shortest_line(lines, end), 0) for end in shapely.points(steps[step]).T
+        )
         kept = shapely.distance(*feet) >= _PARALLEL * length
         if nearest:
             distance = pandas.Series(shapely.distance(lines, middle[step])).where(kept)
@@ -127,7 +133,9 @@ class Chainage:
             low, high = np.where(np.abs(closest - ends) < slack, closest, ends)
             stations = np.r_[low, at[(at > low) & (at < high)], high]
             vertices = shapely.get_coordinates(source, include_z=source.has_z)
-            pieces[k] = shapely.linestrings(np.transpose([np.interp(stations, at, axis) for axis in vertices.T]))
+            pieces[k] = shapely.linestrings(
+                np.transpose([np.interp(stations, at, axis) for axis in vertices.T])
+            )
         return pieces
 
 

@@ -43,7 +43,9 @@ class Settlement:
         rows = self.on_gone if change == "gone" else self.on_new
         agrees = _stands(self.decisions) == (change == "new")
         decision = np.r_[np.where(agrees, "confirmed", "wrong"), [""]][rows]
-        return findings.assign(decision=decision, note=np.r_[self.decisions["note"].to_numpy(object), [""]][rows])
+        return findings.assign(
+            decision=decision, note=np.r_[self.decisions["note"].to_numpy(object), [""]][rows]
+        )
 
 
 def settle(
@@ -79,7 +81,11 @@ def settle(
         (_superseded(decisions, shapes, tolerance), "superseded", "a later decision covers its place"),
         (is_overtaken, "misfit", "the images show a change after the day of the decision"),
         (is_loss & stands & ~is_named & ~is_there, "misfit", "the map no longer has a line there"),
-        (is_loss & ~stands & ~is_named & (is_taken > _MOST * length), "misfit", "the line there has another id"),
+        (
+            is_loss & ~stands & ~is_named & (is_taken > _MOST * length),
+            "misfit",
+            "the line there has another id",
+        ),
         (is_loss & ~stands & ~is_named & is_there, "misfit", "the map's line there has been redrawn"),
         (is_loss & ~stands & ~is_named, "done", "the map has no line there now"),
         (~is_loss & stands & is_there, "done", "the map has this line now"),
@@ -107,7 +113,9 @@ def _stands(decisions: pandas.DataFrame) -> Mask:
 def _shared(findings: Spans, decided: Spans) -> pandas.DataFrame:
     """The length that each finding shares with each decision."""
     mine, theirs, length = findings.overlaps(decided)
-    pairs = pandas.DataFrame({"finding": findings.row[mine], "decision": decided.row[theirs], "length": length})
+    pairs = pandas.DataFrame(
+        {"finding": findings.row[mine], "decision": decided.row[theirs], "length": length}
+    )
     return pairs.groupby(["finding", "decision"], as_index=False).sum()
 
 

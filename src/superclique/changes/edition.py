@@ -20,7 +20,19 @@ from .reshape import in_own_terms, remains, snapped
 THRESHOLD = 0.5
 """By default a finding is acted on if it is likelier than not, which makes the fewest errors."""
 
-LOG = ("map_id", "action", "basis", "probability", "length", "date", "after", "by", "note", "decided", "reason")
+LOG = (
+    "map_id",
+    "action",
+    "basis",
+    "probability",
+    "length",
+    "date",
+    "after",
+    "by",
+    "note",
+    "decided",
+    "reason",
+)
 _AREA = "the map's features are areas, whose outlines are not edited"
 
 
@@ -49,7 +61,11 @@ def next_edition(
     Only a decision changes a feature whose id is in `undecided`. New features get ids, which the column
     `id_field` holds if there is one, and the `attributes`; their other columns are empty.
     """
-    if isinstance(threshold, bool) or not isinstance(threshold, int | float | np.number) or not 0 <= threshold <= 1:
+    if (
+        isinstance(threshold, bool)
+        or not isinstance(threshold, int | float | np.number)
+        or not 0 <= threshold <= 1
+    ):
         raise InputError(f"threshold must be a probability from 0 to 1, not {threshold!r}.")
     settled = settle(register, gone, new, decisions)
     geometry, network = register.geometry.copy(), register.lines.copy()
@@ -79,14 +95,23 @@ def next_edition(
 
 
 def _losses(
-    register: Register, gone: geopandas.GeoDataFrame, settled: Settlement, undecided: pandas.Index, threshold: float
+    register: Register,
+    gone: geopandas.GeoDataFrame,
+    settled: Settlement,
+    undecided: pandas.Index,
+    threshold: float,
 ) -> tuple[pandas.DataFrame, Spans]:
     """A row of the log for each loss, with a `reason` if it is not acted on, and the stretches to cut."""
     found = register.on_features(register.placed(gone), gone["map_id"])
     free = found.minus(settled.standing + settled.removed)
-    entries, rows = _entries(gone, "gone", settled, np.isin(np.arange(len(settled.decisions)), settled.removed.row))
+    entries, rows = _entries(
+        gone, "gone", settled, np.isin(np.arange(len(settled.decisions)), settled.removed.row)
+    )
     spans = Spans(rows[settled.removed.row], settled.removed.low, settled.removed.high)
-    spans += free[(settled.on_gone[free.row] < 0) & (free.length >= np.minimum(register.tolerance, found.totals(len(gone))[free.row]) * (1 - 1e-6))]
+    spans += free[
+        (settled.on_gone[free.row] < 0)
+        & (free.length >= np.minimum(register.tolerance, found.totals(len(gone))[free.row]) * (1 - 1e-6))
+    ]
     feature, is_open = register.rows_of(entries["map_id"]), (entries["basis"] == "probability").to_numpy()
     reasons = {
         "a person marked it wrong": entries["decision"] == "wrong",
@@ -106,7 +131,11 @@ def _losses(
 
 
 def _gains(
-    register: Register, new: geopandas.GeoDataFrame, settled: Settlement, network: np.ndarray, threshold: float
+    register: Register,
+    new: geopandas.GeoDataFrame,
+    settled: Settlement,
+    network: np.ndarray,
+    threshold: float,
 ) -> tuple[pandas.DataFrame, np.ndarray]:
     """A row of the log for each new line, with a `reason` if it is not added, and its shape in the plane."""
     tolerance = register.tolerance
@@ -120,13 +149,18 @@ def _gains(
     own = Chainage.of(shapes, tolerance)
     near = network[np.unique(shapely.STRtree(network).query(own.lines, "dwithin", tolerance)[1])]
     mapped = own.along(near, tolerance, nearest=False)
-    rest = own.whole.minus(mapped[mapped.length > np.minimum(2 * tolerance, own.whole.length[own.line_of(mapped)] / 2)])
-    is_whole = np.isclose(rest.length, shapely.length(np.r_[register.placed(new), shapes[len(new) :]])[rest.row])
+    rest = own.whole.minus(
+        mapped[mapped.length > np.minimum(2 * tolerance, own.whole.length[own.line_of(mapped)] / 2)]
+    )
+    is_whole = np.isclose(
+        rest.length, shapely.length(np.r_[register.placed(new), shapes[len(new) :]])[rest.row]
+    )
     rest = rest[(rest.length >= 2 * tolerance) | is_whole]
     reasons = {
         "a person marked it wrong": entries["decision"] == "wrong",
         "the map has it already": rest.totals(len(entries)) == 0,
-        "it is less likely than the threshold": (entries["basis"] == "probability") & ~(entries["probability"] >= threshold),
+        "it is less likely than the threshold": (entries["basis"] == "probability")
+        & ~(entries["probability"] >= threshold),
         _AREA: np.full(len(entries), 2 * register.is_area.sum() > len(register.frame)),
     }
     entries["reason"] = np.select([np.asarray(holds, bool) for holds in reasons.values()], list(reasons), "")

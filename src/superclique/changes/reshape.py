@@ -73,7 +73,9 @@ def _joined(line: shapely.LineString, targets: np.ndarray, tolerance: float) -> 
     if 2 * distance[best] >= line.length:
         return None
     # The last stretch is given up, so that an overshoot is trimmed and a sidestep is no right angle.
-    body = shapely.get_coordinates(substring(line, 0, line.length - max(1.5 * distance[best], 1e-3 * tolerance)))
+    body = shapely.get_coordinates(
+        substring(line, 0, line.length - max(1.5 * distance[best], 1e-3 * tolerance))
+    )
     body = body[:-1] if distance[best] < 1e-3 * tolerance else body
     return shapely.linestrings(np.r_[body, shapely.get_coordinates(places[best])])
 
@@ -101,6 +103,8 @@ def in_own_terms(register: Register, lines: np.ndarray, others: np.ndarray) -> n
     tips = shapely.points(xy[ends])
     if len(others) and len(tips):
         feet = shapely.get_point(shapely.shortest_line(others[tree.nearest(tips)], tips), 0)
-        touches = shapely.distance(*register.to_plane(np.r_[feet, tips]).reshape(2, -1)) < register.tolerance / 100
+        touches = (
+            shapely.distance(*register.to_plane(np.r_[feet, tips]).reshape(2, -1)) < register.tolerance / 100
+        )
         xy[ends[touches]] = shapely.get_coordinates(feet[touches])
     return shapely.set_coordinates(shapes, xy)

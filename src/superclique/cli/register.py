@@ -37,7 +37,9 @@ keeping = together(
         "--carry-one-way",
         multiple=True,
         metavar="FIELD",
-        callback=lambda _, __, names: tuple(tuple(name.split(",")) if "," in name else name for name in names),
+        callback=lambda _, __, names: tuple(
+            tuple(name.split(",")) if "," in name else name for name in names
+        ),
         help="The same for one that depends on a line's direction, or for two such as left,right.",
     ),
 )

@@ -43,12 +43,16 @@ def _tables(source: Any) -> Iterator[tuple[geopandas.GeoDataFrame, str]]:
         name, tables = "the decisions", [source]
     elif isinstance(source, str | os.PathLike):
         name, layers = Path(source).name, layer_names(source, Selection(role="decisions"))
-        chosen = [Selection(layer=each, role="decisions") for each in [n for n in _LAYERS if n in layers] or layers]
+        chosen = [
+            Selection(layer=each, role="decisions") for each in [n for n in _LAYERS if n in layers] or layers
+        ]
         tables = [read_features(find_layer(source, selection), selection) for selection in chosen]
     else:
         raise InputError(f"decisions must be a path or a GeoDataFrame, not {type(source).__name__}.")
     tables = [
-        table.rename(columns={label: str(label).strip().lower() for label in table if label != table.geometry.name})
+        table.rename(
+            columns={label: str(label).strip().lower() for label in table if label != table.geometry.name}
+        )
         for table in tables
         if isinstance(table, geopandas.GeoDataFrame)
     ]
@@ -65,7 +69,9 @@ def _checked(table: geopandas.GeoDataFrame, name: str, crs: str | None) -> geopa
     """The rows that hold a decision, with just our fields."""
     given = pandas.DataFrame(table).reindex(columns=[*FIELDS, "format_version"]).reset_index(drop=True)
     if (version := pandas.to_numeric(given["format_version"], errors="coerce").max()) > VERSION:
-        raise InputError(f"The decisions in {name} are of version {version:g}. Upgrade superclique to read them.")
+        raise InputError(
+            f"The decisions in {name} are of version {version:g}. Upgrade superclique to read them."
+        )
     text = given[["change", "decision", "note"]].astype(object).fillna("").map(str)
     text["map_id"] = pandas.Series(id_texts(given["map_id"]), dtype=object)
     if "change" not in table and "probability" in table:  # a table of findings, of which losses have an id

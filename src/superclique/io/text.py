@@ -7,7 +7,14 @@ import pandas
 
 # Control characters become Unicode's pictures of them, so that two ids stay two. Those without a picture,
 # and what XML or UTF-8 forbids, or what turns the text around it, become the replacement character.
-_UNFIT = (*range(0x80, 0xA0), *range(0x202A, 0x202F), *range(0x2066, 0x206A), *range(0xD800, 0xE000), 0xFFFE, 0xFFFF)
+_UNFIT = (
+    *range(0x80, 0xA0),
+    *range(0x202A, 0x202F),
+    *range(0x2066, 0x206A),
+    *range(0xD800, 0xE000),
+    0xFFFE,
+    0xFFFF,
+)
 _PICTURES = {code: 0x2400 + code for code in range(32)} | {0x7F: 0x2421} | dict.fromkeys(_UNFIT, 0xFFFD)
 
 

@@ -66,6 +66,15 @@ def find_layer(path: PathLike, selection: Selection) -> FileLayer:
     return FileLayer(path, source, name, info["crs"], info["features"], fields)
 
 
+def layer_names(path: PathLike, selection: Selection) -> list[str]:
+    """The names of a file's layers that have a geometry."""
+    path = as_path(path, f"The {selection.role}")
+    if not path.exists():
+        raise UnreadableError(f"{path} does not exist as a local file.")
+    with _reading(path, selection):
+        return [name for name, kind in _list_layers(source_for(path, selection.encoding)).items() if kind]
+
+
 def read_features(
     file: FileLayer, selection: Selection, boxes: Floats | None = None
 ) -> geopandas.GeoDataFrame:

@@ -39,6 +39,7 @@ class Layer:
     content: Any
     classes: pandas.Series | None = None
     notes: tuple[str, ...] = ()
+    is_part: bool = False  # whether the file's layer may have more features than these
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -103,6 +104,7 @@ def _from_file(file: FileLayer, selection: Selection, regions: Sequence[Region])
     if boxes is None and selection.where is None:
         _check_size(file.size, str(file.path))
     layer = _from_frame(read_features(file, selection, boxes), selection, str(file.path))
+    layer = replace(layer, is_part=boxes is not None or selection.where is not None)
     if boxes is None:
         return layer
     if not len(layer) and len(extent := read_extent(file, selection)):

@@ -34,7 +34,7 @@ DEFAULT_SHIFT_PIXELS = 30.0
 _SURROUNDINGS = 4.0
 _THINNEST_OVERLAP = 16  # pixels
 _TOLERANCE_PIXELS, _TOLERANCE_METRES = 0.3, 2.0  # the default `simplify`: below the error of a line's place
-_WIDEST_PIXELS, _WIDEST_METRES = 2.5, 25.0  # a polygon up to this wide shows as one line, not two edges
+_WIDEST_PIXELS, WIDEST_METRES = 2.5, 25.0  # a polygon up to this wide shows as one line, not two edges
 _FOR_IMAGES = ("dates", "band", "scale", "mask", "georeferencing")
 _FOR_LINES = ("data_layer", "data_where", "data_id_field", "data_class_field", "data_encoding")
 
@@ -224,7 +224,7 @@ def _default_shift(unit: str, pixel: float | None) -> float:
 def _tracing(frame: Frame, in_pixels: bool, polygons: str, simplify: float | None) -> Tracing:
     tolerance = widest = None
     if frame.unit == "m":
-        tolerance, widest = _TOLERANCE_METRES / frame.scale, _WIDEST_METRES / frame.scale
+        tolerance, widest = _TOLERANCE_METRES / frame.scale, WIDEST_METRES / frame.scale
     if in_pixels:
         tolerance, widest = _TOLERANCE_PIXELS, widest or _WIDEST_PIXELS
     return Tracing(tolerance if simplify is None else simplify / frame.scale, widest, polygons)

@@ -63,7 +63,9 @@ def update_map(
     summary, findings = _summary(folder), folder / "result.gpkg"
     if (reference := reference or summary["map"]["path"]) is None:
         raise InputError("The match was given its map in memory. Name a file of it with reference= (--map).")
-    sources = [] if decisions is None else list(decisions) if isinstance(decisions, list | tuple) else [decisions]
+    sources = (
+        [] if decisions is None else list(decisions) if isinstance(decisions, list | tuple) else [decisions]
+    )
     inputs = [reference, findings, *(each for each in sources if isinstance(each, str | os.PathLike))]
     names = [f"{output.stem}_changes.csv", f"{output.stem}_changes.gpkg", output.name]
     driver = driver_for(output)
@@ -95,11 +97,15 @@ def _summary(folder: Path) -> dict[str, Any]:
         summary = json.loads((folder / "summary.json").read_bytes())
         verdict = summary["verdict"]
     except (OSError, ValueError, KeyError, TypeError) as error:
-        raise UnreadableError(f"{folder} holds no results of a match: its summary.json cannot be read.") from error
+        raise UnreadableError(
+            f"{folder} holds no results of a match: its summary.json cannot be read."
+        ) from error
     if verdict != "registered":
         raise NotRegisteredError(f"The match in {folder} is {verdict}, so it has found no changes to apply.")
     if "tolerance" not in summary:
-        raise InputError(f"The results in {folder} are of an earlier release, and lack the losses. Match again.")
+        raise InputError(
+            f"The results in {folder} are of an earlier release, and lack the losses. Match again."
+        )
     return summary
 
 
@@ -116,7 +122,9 @@ def _holds_decisions(path: Path) -> bool:
     return any(field.lower() == "decision" for each in fields for field in each)
 
 
-def _storable(frame: geopandas.GeoDataFrame, reserved: tuple[str, ...] = ("fid", "geom")) -> geopandas.GeoDataFrame:
+def _storable(
+    frame: geopandas.GeoDataFrame, reserved: tuple[str, ...] = ("fid", "geom")
+) -> geopandas.GeoDataFrame:
     table = frame.drop(columns=frame.active_geometry_name).reset_index(drop=True).infer_objects()
     return geopandas.GeoDataFrame(storable(table, reserved), geometry=frame.geometry.array)
 
