@@ -9,12 +9,13 @@ alarms at j). A match's `score` is the sum over its pairs less the shift's penal
 paper, less its value when nothing is matched.
 """
 
+from math import lgamma
 from typing import NamedTuple
 
 import numpy as np
 
 from ..arrays import Floats, Ints
-from ..compute import kernel
+from ..compute import inlined, kernel
 from ..engine.assignment import best_matching, run_starts
 from ..errors import LimitError
 from ..pose.translation import PointSet, ShiftPrior, fit_shift, hash_stride, shift_penalty, vote_shifts
@@ -93,6 +94,32 @@ def _fill_slots(points: Floats, across: int, along: int, per_unit: float, slots:
     return first, rows
 
 
+@inlined
+def pair_score(gain: float, squared_distance: float, attributes: int, tails: float) -> float:
+    """A pair's score under Student's noise with `tails` degrees of freedom, or Gaussian if that is `inf`."""
+    if tails == np.inf:
+        return gain - squared_distance / 2
+    return gain - (tails + attributes) / 2 * np.log1p(squared_distance / tails)
+
+
+@kernel
+def score_pairs(gain: Floats, differences: Floats, tails: float) -> Floats:
+    """The scores of given pairs, from their whitened (k, attributes) `differences`; NaN is not measured.
+
+    Pairs may differ in their attributes, so here f0(0) is added, and is no part of the `gain`.
+    """
+    peaks, scores = np.zeros(differences.shape[1] + 1), np.empty(len(gain))
+    for count in range(len(peaks)):
+        peaks[count] = lgamma((tails + count) / 2) - lgamma(tails / 2) - count / 2 * np.log(tails * np.pi)
+    for k in range(len(gain)):
+        squared, count = 0.0, 0
+        for difference in differences[k]:
+            if not np.isnan(difference):
+                squared, count = squared + difference**2, count + 1
+        scores[k] = pair_score(gain[k] + peaks[count], squared, count, tails)
+    return scores
+
+
 @kernel
 def find_pairs(index: Index, model: PointSet, shift: Floats, least_score: float) -> Pairs:
     """The pairs that score above `least_score` at `shift`."""
@@ -105,10 +132,10 @@ def find_pairs(index: Index, model: PointSet, shift: Floats, least_score: float)
             y = int(np.floor((model.points[i, index.along] + shift[index.along]) * index.per_unit))
             slot = _slot(x, y, len(index.first) - 1)
             for entry in range(index.first[slot], index.first[slot + 1]):
-                j = index.rows[entry]
-                score = model.gain[i] + index.gain[j]
+                j, squared = index.rows[entry], 0.0
                 for axis in range(len(shift)):
-                    score -= (index.points[j, axis] - model.points[i, axis] - shift[axis]) ** 2 / 2
+                    squared += (index.points[j, axis] - model.points[i, axis] - shift[axis]) ** 2
+                score = pair_score(model.gain[i] + index.gain[j], squared, len(shift), np.inf)
                 if count < room:
                     in_model[count], in_measured[count], scores[count] = i, j, score
                 count += score > least_score
