@@ -1,0 +1,179 @@
+"""The map's own kind of line, learnt from the map in each series of images.
+
+Most of a map's lines are still there, so they show what such a line looks like on each date, and how far
+the map lays them astray. `Kind.sight` then measures any lines, mapped or not, by that standard.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..arrays import Floats
+from ..compute import in_threads
+from ..segments.geometry import middles, thinned
+from .chain import log_evidence, marginals
+from .dates import Date
+from .fates import change_dates, emissions_of, transitions_of
+from .priors import Priors
+from .profiles import SPACING, STRETCH, Brightness, brightness_of, profiles_across
+from .sightings import Sightings, sightings_of
+from .stretches import Stretches, cut
+from .templates import WINDOW, Noise, Sections, Template, learn_template, noise_of, robust_spread, slid
+
+SAMPLE = 4096
+"""The most stretches to learn from."""
+
+_FEWEST = 20  # stretches from which a date's noise and template can be told
+_ALIGNING_DATES = 6
+_ROUNDS = 3
+_REACH, _WIDE_REACH = 6, 14  # offsets to each side: for a map that is well drawn, and for a rough one
+_ROUGH = 1.0  # units: the scatter of a rough map
+_CONTROL = 9.0  # units from a line to its control
+_UNITS = (1, 1.4, 2, 2.8, 4, 5.6, 8, 11, 16)  # pixels
+_HASTE = 2.0
+
+
+@dataclass(frozen=True, eq=False)
+class Kind:
+    """How the map's lines look on each of `dates`: a template, or None where too few were seen.
+
+    `unit` is the length, in the map's work coordinates, at which lines are measured: a pixel, or more if
+    they are wide. A line is sought at `reach` offsets to each side.
+    """
+
+    dates: tuple[Date, ...]
+    rules: tuple[Brightness, ...]
+    templates: tuple[Template | None, ...]
+    unit: float
+    reach: int
+    priors: Priors
+
+    @property
+    def stretch(self) -> float:
+        """The length to which lines should be cut."""
+        return STRETCH * self.unit
+
+    def sight(self, stretches: Stretches) -> Sightings:
+        """What every date shows along any stretches."""
+        images = (
+            (_sections(date, rule, stretches, self.unit, self.reach), template)
+            for date, rule, template in zip(self.dates, self.rules, self.templates, strict=True)
+        )
+        return sightings_of(stretches, images, len(self.dates), 2 * self.reach + 1)
+
+
+def unit_of(dates: Sequence[Date], segments: Floats) -> float:
+    """The scale at which the lines of these (n, 2, 2) segments stand out most, for their length."""
+    xy = middles(thinned(segments, 256))
+    pixels = [date.pixel(xy) for date in dates]
+    date, pixel = dates[np.argsort(pixels, kind="stable")[len(dates) // 2]], np.sort(pixels)[len(dates) // 2]
+    rule, best = brightness_of(date, xy), (-np.inf, pixel)
+    for unit in pixel * np.array(_UNITS):
+        stretches = cut(thinned(segments, 512), 3 * STRETCH * unit)[0]
+        salience = _salience(date, rule, stretches[stretches.sample(1024, 4)], unit) / unit
+        if salience < 0.8 * best[0] or salience <= 0:
+            break
+        best = max(best, (salience, unit))
+    return float(best[1])
+
+
+def _salience(date: Date, rule: Brightness, stretches: Stretches, unit: float) -> float:
+    """By how much the strongest ridge near the lines outdoes that near their controls, as a squared score."""
+    beside = _controls(stretches, unit)
+    lines, controls = (_sections(date, rule, each, unit, _REACH) for each in (stretches, beside))
+    if min(lines.seen.sum(), controls.seen.sum()) < _FEWEST:
+        return 0.0
+    noise = noise_of(controls, stretches)
+    bump = noise.shapes(1.0)[1:] @ noise.whiten.T
+    peaks = [np.abs(slid(bump, each.shapes)[0]).max(axis=1) ** 2 * each.weight for each in (lines, controls)]
+    return float(np.median(peaks[0][lines.seen]) - np.median(peaks[1][controls.seen]))
+
+
+def learn_kind(dates: Sequence[Date], stretches: Stretches, unit: float) -> Kind:
+    """Learn from a sample of the map's stretches, by turns the templates and where each stretch lies."""
+    rules = tuple(brightness_of(date, stretches.middles) for date in dates)
+    beside = _controls(stretches, unit)
+
+    def measure(k: int, reach: int) -> tuple[Sections, Noise | None]:
+        lines = _sections(dates[k], rules[k], stretches, unit, reach)
+        controls = _sections(dates[k], rules[k], beside, unit, 0)
+        enough = min(lines.seen.sum(), controls.seen.sum()) >= _FEWEST
+        return lines, noise_of(controls, stretches) if enough else None
+
+    for reach in (_REACH, _WIDE_REACH):
+        measured = in_threads(lambda k, reach=reach: measure(k, reach), range(len(dates)))  # type: ignore[misc]
+        place, priors = _aligned(stretches, _aligning(measured), reach)
+        if priors.scatter < _ROUGH:
+            break
+    templates = in_threads(lambda each: each[1] and learn_template(each[0], stretches, each[1], place), measured)
+    return Kind(tuple(dates), rules, tuple(templates), unit, reach, priors)
+
+
+def _sections(date: Date, rule: Brightness, stretches: Stretches, unit: float, reach: int) -> Sections:
+    return Sections.of(profiles_across(date, rule, stretches, unit, WINDOW + reach), stretches, unit)
+
+
+def _controls(stretches: Stretches, unit: float) -> Stretches:
+    """The stretches moved aside, every other arc to the left."""
+    aside = stretches.normal * (_CONTROL * unit * (-1) ** stretches.arc)[:, None]
+    return replace(stretches, ends=stretches.ends + aside[:, None])
+
+
+def _aligning(measured: list[tuple[Sections, Noise | None]]) -> list[tuple[Sections, Noise]]:
+    """A few dates suffice to place the lines: the earliest, as most stand then, and any of other ground."""
+    chosen, times_seen = [], np.zeros(len(measured[0][0].seen))
+    for sections, noise in measured:
+        if noise and (times_seen[sections.seen] < _ALIGNING_DATES).mean() > 0.2:
+            chosen.append((sections, noise))
+            times_seen += sections.seen
+    return chosen
+
+
+def _aligned(stretches: Stretches, images: list[tuple[Sections, Noise]], reach: int) -> tuple[Floats, Priors]:
+    """The probability that each stretch stands at each offset, and the priors that go with it."""
+    offsets = np.arange(-reach, reach + 1) * SPACING
+    count = np.bincount(stretches.arc)
+    arc = float(np.median(count[stretches.arc]))
+    priors = Priors.guess(0.4, 0.5 if reach == _REACH else 2 * _ROUGH, arc, 0.5)
+    place = np.tile(replace(priors, scatter=0.25, astray=0).of_offsets(offsets), (len(stretches), 1)).astype("f")
+    for _ in range(_ROUNDS if images else 0):
+        templates = [learn_template(sections, stretches, noise, place) for sections, noise in images]
+        pairs = zip((sections for sections, _ in images), templates, strict=True)
+        sightings = sightings_of(stretches, pairs, len(images), len(offsets))
+        guess = Priors.guess(_spread(stretches, sightings, place), 1, arc, _border_stays(templates))
+        priors = replace(priors, varieties=guess.varieties, border_stays=guess.border_stays)
+        priors, place = fitted(stretches, sightings, priors, rounds=2, epochs=0)
+    return place, priors
+
+
+def fitted(
+    stretches: Stretches, sightings: Sightings, priors: Priors, rounds: int, epochs: int
+) -> tuple[Priors, Floats]:
+    """The priors after some rounds of EM, and the probability that each stretch stands at each offset."""
+    tried = change_dates(sightings.dates, epochs)
+    emissions, seen = emissions_of(stretches, sightings, priors, tried), sightings.weight.any(axis=1) * 1.0
+    if priors.scatter > SPACING:
+        paces = [replace(priors, wander=share * priors.scatter) for share in (0.15, 0.3, 0.6)]
+        priors = max(paces, key=lambda each: log_evidence(emissions, transitions_of(each, sightings, tried)))
+    for _ in range(rounds):
+        found = marginals(emissions, transitions_of(priors, sightings, tried))
+        priors = priors.improved(found, sightings.offsets, seen, _HASTE)
+    return priors, found.offset
+
+
+def _spread(stretches: Stretches, sightings: Sightings, place: Floats) -> float:
+    """How much lines differ: the covariance of the excess ridges of stretches a little apart on one arc."""
+    ridge = np.einsum("ntd,nd->nt", sightings.ridge, place / (place.sum(axis=1, keepdims=True) + 1e-9))
+    pull = sightings.weight * sightings.contrast
+    score, information = (pull * (ridge - sightings.expected)).sum(axis=1), (pull * sightings.contrast).sum(1)
+    same = stretches.arc[2:] == stretches.arc[:-2]
+    variance = (score[2:] * score[:-2]) @ same / ((information[2:] * information[:-2]) @ same + 1e-9)
+    return float(np.sqrt(np.clip(variance, 0.2**2, 1)))
+
+
+def _border_stays(templates: Sequence[Template]) -> float:
+    """Half of the lines that are more than a border leave it behind; a mere border cannot."""
+    ridge = sum(float(each.trends[0, 0]) ** 2 for each in templates)
+    step = sum(each.step_variance for each in templates)
+    return float(np.clip(2 * ridge / (ridge + step), 0.01, 0.5))
