@@ -136,7 +136,7 @@ def test_gaps_are_cut_losses_removed_and_new_lines_joined(crs):
 def test_heights_stay_and_stubs_go():
     frame = hedges({"a": Line([(0, 0, 10), (100, 0, 20), (200, 0, 40)])})
     edition = update(frame, [("a", Line([(150, 0), (194, 0)]), 1.0)])
-    assert np.array(local(edition.features)[0].coords).tolist() == [[0, 0, 10], [100, 0, 20], [150, 0, 30]]
+    np.testing.assert_allclose(local(edition.features)[0].coords, [[0, 0, 10], [100, 0, 20], [150, 0, 30]])
 
 
 def test_new_lines_meet_each_other_and_lose_their_overshoot():

@@ -62,14 +62,14 @@ def _elected(
 ) -> pandas.DataFrame:
     """The longest value of each feature. It is in conflict with a rival, or with the feature's own value."""
     paired = votes.groupby("target")["length"].sum()
+    value = value.convert_dtypes() if value.dtype.kind in "biu" else value  # to admit empty cells
     votes = votes.assign(value=value, text=_compared(value))[lambda table: table["text"] != ""]
     votes["share"] = votes.groupby(["target", "text"])["length"].transform("sum") / votes["target"].map(
         paired
     )
     votes = votes.sort_values(["share", "text"], ascending=[False, True]).drop_duplicates(["target", "text"])
     is_rival = votes.duplicated("target")
-    best = votes[~is_rival].set_index("target").convert_dtypes(convert_string=False, convert_floating=False)
-    best = best.reindex(target.index)
+    best = votes[~is_rival].set_index("target").reindex(target.index)
     conflict = target.index.isin(votes["target"][is_rival & (votes["share"] >= _RIVAL)])
     if name in target:
         own, carried = _compared(target[name]), best["text"].fillna("").to_numpy(object)

@@ -59,8 +59,8 @@ def _tables(source: Any) -> Iterator[tuple[geopandas.GeoDataFrame, str]]:
     marked = [table for table in tables if "decision" in table]
     if not marked and (not tables or any(map(len, tables))):
         raise InputError(
-            f"There are no decisions in {name}. They are lines with a field `decision` that holds confirmed or "
-            "wrong: save them from the report, or add that field to the layers gone and new of result.gpkg."
+            f"There are no decisions in {name}. They are lines whose field `decision` is confirmed or wrong. "
+            "Save them from the report, or add that field to the layers gone and new of result.gpkg."
         )
     return ((table, name) for table in marked)
 
