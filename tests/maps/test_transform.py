@@ -19,7 +19,8 @@ from superclique.io.rasters import open_raster
 from superclique.io.ties import read_ties
 from superclique.maps.corrected import write_geotiff, write_points, write_vrt
 from superclique.maps.inputs import open_scenes
-from superclique.pose.warp import Spline, Warp
+from superclique.pose.spline import Box, Spline
+from superclique.pose.warp import Warp
 
 SHAPE = (96, 128)
 # Each pixel holds the coordinates of its own centre, so a resampled pixel tells where it came from.
@@ -39,7 +40,7 @@ def registered(folder, placement):
     path = write_raster(folder / "image.tif", RAMPS, **PLACEMENTS[placement])
     pose, scale = ("any", 10) if placement == "plain" else ("near", 1)
     (inputs,) = open_scenes(path, lines_frame(hedges()).to_crs(3035), ReadOptions(scale="power"), pose=pose)
-    spline = Spline.over(np.zeros(2), np.array([128.0, 96]), 48)
+    spline = Spline.over(Box(np.zeros(2), np.array([128.0, 96])), 48)
     spline.coefficients[:] = np.random.default_rng(1).normal(0, 2 * scale, spline.coefficients.shape)
     return inputs.raster, Transform(inputs.frame, Warp(scale * np.array([[1, 0, 7.3], [0, 1, -4.6]]), spline))
 
@@ -80,7 +81,7 @@ def test_a_saved_transform_is_the_same_in_both_directions(case, tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "version 2"),
+        ({"version": 3}, "version 3"),
         ({"format": "other"}, "not a saved transform"),
         ({"warp": {}}, "damaged"),
     ],

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.fft import idctn
 
+from superclique.pose.blocks import Blocks
 from superclique.pose.field import shift_field
 from superclique.pose.fit import Stiffness, fit_cells, fit_warp, prior_spectrum
 from superclique.pose.holdout import held_out_error
@@ -63,8 +64,8 @@ def test_a_pose_is_recovered_far_from_the_origin(pose, linear):
 def test_the_spline_is_the_dense_posterior_mean():
     offsets, stiffness = line_offsets(np.random.default_rng(1), 150, hills), Stiffness("shift", 10.0, 500.0)
     start = fit_warp(offsets, Warp(), Stiffness())
-    cells = condense(offsets, start, 50.0)
-    fitted = fit_cells(cells, start, stiffness, offsets.bounds)
+    cells = condense(offsets, start, Blocks.over(*offsets.bounds, 50.0))
+    fitted = fit_cells(cells, start, stiffness, offsets.box)
 
     rows, columns, _ = fitted.spline.coefficients.shape
     modes = idctn(np.eye(rows * columns).reshape(-1, rows, columns), axes=(1, 2), norm="ortho")

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.interpolate import NdBSpline
 
-from superclique.pose.warp import Spline, Warp
+from superclique.pose.spline import Spline
+from superclique.pose.warp import Warp
 
 seeds = st.integers(0, 2**32 - 1)
 

@@ -75,10 +75,9 @@ class Rival:
 def accuracy_of(held_out: HeldOut | None, frame: Frame, pixel: float) -> Accuracy:
     if held_out is None:
         return Accuracy(frame.unit, pixel=pixel)
-    errors = np.linalg.norm(held_out.errors @ frame.ground.T, axis=1)
+    unit = float(np.sqrt(np.square(frame.ground).sum() / 2))
     east, north = map(float, frame.ground @ held_out.bias)
-    rmse, ce90 = np.sqrt(np.mean(errors**2)), np.quantile(errors, 0.9)
-    return Accuracy(frame.unit, float(rmse), (east, north), float(ce90), pixel)
+    return Accuracy(frame.unit, held_out.rmse * unit, (east, north), held_out.ce90 * unit, pixel)
 
 
 def shift_of(warp: Warp, inputs: Inputs, places: Floats, since: Warp | None = None) -> Shift:

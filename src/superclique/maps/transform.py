@@ -20,7 +20,7 @@ from ..pose.warp import Warp
 from ..segments.linework import MAX_VERTICES
 
 FORMAT = "superclique transform"
-VERSION = 1
+VERSION = 2
 DIRECTIONS = ("map", "data")
 
 Features: TypeAlias = geopandas.GeoDataFrame | geopandas.GeoSeries
@@ -130,13 +130,14 @@ class Transform:
             raise UnreadableError(f"{path} is not a saved transform: it is not JSON.") from error
         if not isinstance(saved, dict) or saved.get("format") != FORMAT:
             raise UnreadableError(f"{path} is not a saved transform.")
-        if saved.get("version") != VERSION:
+        if saved.get("version") not in (1, VERSION):
             raise UnreadableError(
                 f"{path} is a transform of format version {saved.get('version')!r}, and this superclique "
-                f"reads version {VERSION}."
+                f"reads versions 1 and {VERSION}."
             )
         try:
-            transform = cls(Frame.from_dict(saved["frame"]), Warp.from_dict(saved["warp"]))
+            warp = _from_version_1(saved["warp"]) if saved["version"] == 1 else saved["warp"]
+            transform = cls(Frame.from_dict(saved["frame"]), Warp.from_dict(warp))
             json.dumps(transform.to_dict(), allow_nan=False)  # every number is finite
             np.linalg.inv(transform.warp.linear)
         except KeyError as error:
@@ -144,6 +145,12 @@ class Transform:
         except (TypeError, ValueError, OverflowError) as error:
             raise UnreadableError(f"The transform {path} is damaged: {error}") from error
         return transform
+
+
+def _from_version_1(warp: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 knew no relief and no seams, and its splines lay along x and y."""
+    spline = None if warp["spline"] is None else warp["spline"] | {"axes": np.eye(2)}
+    return warp | {"spline": spline, "displacements": []}
 
 
 def _densified(geometry: np.ndarray, step: float) -> np.ndarray:

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from ..arrays import Floats, Ints, totals
+from ..compute import kernel
 
 _MOST_ON_A_SIDE = 2000
 
@@ -22,28 +23,36 @@ class Blocks:
     def over(cls, low: Floats, high: Floats, side: float) -> Self:
         """Blocks of about `side` that fit a box without slivers. Centred, so a mirror image gets the same."""
         extent = float(np.max(high - low)) or side
-        side = extent / np.clip(round(extent / side), 1, _MOST_ON_A_SIDE)
+        side = extent / min(max(round(extent / side), 1), _MOST_ON_A_SIDE)
         count = np.maximum(np.ceil((high - low) / side - 1e-9), 1).astype(int)
         return cls((low + high - count * side) / 2, float(side), (int(count[1]), int(count[0])))
 
     def __len__(self) -> int:
         return self.shape[0] * self.shape[1]
 
+    def split(self, parts: int) -> "Blocks":
+        """The same ground in blocks that are so many times smaller."""
+        return Blocks(self.origin, self.side / parts, (self.shape[0] * parts, self.shape[1] * parts))
+
     def locate(self, xy: Floats) -> tuple[Ints, Ints]:
         """The row and column of the block nearest to each of (n, 2) points."""
-        rows, columns = self.shape
-        column = np.clip((xy[:, 0] - self.origin[0]) / self.side, 0, columns - 1).astype(np.intp)
-        return np.clip((xy[:, 1] - self.origin[1]) / self.side, 0, rows - 1).astype(np.intp), column
+        row, column = np.divmod(self.number(xy), self.shape[1])
+        return row, column
 
     def number(self, xy: Floats) -> Ints:
         """The number of the block nearest to each of (n, 2) points."""
-        row, column = self.locate(xy)
-        return row * self.shape[1] + column
+        number = np.empty(len(xy), np.intp)
+        _number(np.ascontiguousarray(xy, float), *map(float, self.origin), self.side, *self.shape, number)
+        return number
 
     def totals(self, xy: Floats, values: Floats | None = None) -> Floats:
         """The sum of `values` over the points in each block, or else their number."""
         weights = np.ones(len(xy)) if values is None else values
         return totals(self.number(xy), weights, len(self)).reshape(self.shape)
+
+    @property
+    def bounds(self) -> tuple[Floats, Floats]:
+        return self.origin, self.origin + self.side * np.array(self.shape[::-1])
 
     @property
     def centres(self) -> Floats:
@@ -54,3 +63,10 @@ class Blocks:
     def corners(self) -> Floats:
         """The (n, 4, 2) corners of the blocks, by number."""
         return self.centres[:, None] + self.side / 2 * np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
+
+
+@kernel
+def _number(xy: Floats, left: float, top: float, side: float, rows: int, columns: int, number: Ints) -> None:
+    for k in range(len(xy)):
+        x, y = (xy[k, 0] - left) / side, (xy[k, 1] - top) / side
+        number[k] = int(min(y, rows - 1) if y > 0 else 0) * columns + int(min(x, columns - 1) if x > 0 else 0)

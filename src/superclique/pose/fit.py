@@ -6,21 +6,24 @@ diagonal in the cosine basis, which also preconditions the conjugate gradients, 
 """
 
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Literal
 
 import numpy as np
-from scipy.fft import dctn, idctn
 
 from ..arrays import Floats
 from ..compute import vector_kernel
+from .blocks import Blocks
+from .cosines import from_modes, to_modes
 from .offsets import Cells, Offsets, condense
-from .warp import Spline, Warp, basis, displacement
+from .spline import Box, Spline, basis, displacement
+from .warp import Warp
 
 Pose = Literal["shift", "similarity", "affine"]
 
 _KNOTS_IN_A_LENGTH = 1.6
 _CELLS_IN_A_LENGTH = 3.0
-_MOST_KNOTS_ON_A_SIDE = 1500
+_MOST_KNOTS = 1500**2
 _CELLS_ON_A_RIGID_SIDE = 48
 _SMOOTHNESS = 8  # Matern order: nearly the squared exponential, but with some room for finer detail
 _MOST_STEPS = 60
@@ -49,40 +52,68 @@ class Stiffness:
 
 
 def fit_warp(offsets: Offsets, start: Warp, stiffness: Stiffness) -> Warp:
-    """The MAP warp. `start` gives the handedness, and stands wherever the offsets fix nothing."""
+    """The MAP warp. `start` gives the handedness and the displacements, and what no offset fixes."""
     if not (offsets.weight > 0).any():
         return start
     side = stiffness.length / _CELLS_IN_A_LENGTH if stiffness.amplitude else np.inf
-    side = max(min(side, offsets.extent / _CELLS_ON_A_RIGID_SIDE), offsets.extent / _MOST_KNOTS_ON_A_SIDE / 2)
-    return fit_cells(condense(offsets, start, side), start, stiffness, offsets.bounds)
+    side = min(side, offsets.extent / _CELLS_ON_A_RIGID_SIDE)
+    return fit_cells(
+        condense(offsets, start, Blocks.over(*offsets.bounds, side)), start, stiffness, offsets.box
+    )
 
 
-def fit_cells(cells: Cells, start: Warp, stiffness: Stiffness, bounds: tuple[Floats, Floats]) -> Warp:
-    """`fit_warp` for offsets that are already summed. The spline covers `bounds` with a margin."""
-    rigid = Warp(_fit_pose(cells, start, stiffness.pose))
+def fit_cells(cells: Cells, start: Warp, stiffness: Stiffness, box: Box) -> Warp:
+    """`fit_warp` for offsets that are already summed. The spline covers `box` with a margin."""
+    cells = replace(cells, target=start.displaced(cells.target))
+    matrix = _fit_pose(cells, start, stiffness.pose)
     if not stiffness.amplitude:
-        return rigid
-    low, high = bounds[0] - stiffness.length / 2, bounds[1] + stiffness.length / 2
-    spacing = max(stiffness.length / _KNOTS_IN_A_LENGTH, np.max(high - low) / _MOST_KNOTS_ON_A_SIDE)
-    grid = start.spline
-    if not (grid and grid.spacing == spacing and grid.covers(*bounds)):
-        grid = Spline.over(low, high, spacing)
-    bends = _fit_spline(cells, cells.target - rigid(cells.position), grid, stiffness)
-    return Warp(rigid.matrix, replace(grid, coefficients=bends))
+        return Warp(matrix, None, start.displacements)
+    wider, grid = box.grown(stiffness.length / 2), start.spline
+    spacing = max(stiffness.length / _KNOTS_IN_A_LENGTH, np.sqrt(wider.size.prod() / _MOST_KNOTS))
+    if not (grid and grid.spacing == spacing and grid.covers(box)):
+        grid = Spline.over(wider, spacing)
+    bends = _fit_spline(cells, cells.target - Warp(matrix)(cells.position), grid, stiffness)
+    return Warp(matrix, replace(grid, coefficients=bends), start.displacements)
+
+
+def fit_displacements(offsets: Offsets, start: Warp, stiffness: Stiffness) -> Warp:
+    """The MAP warp, with the vector of each of its displacements fitted too.
+
+    `offsets` lead to the displaced map. The smooth warp could take up much of a displacement, so each is
+    fitted to what the smooth warp leaves, by what it would leave of that displacement (a partial spline).
+    """
+    smooth = fit_warp(offsets, start.smooth, stiffness)
+    if not start.displacements:
+        return smooth
+    on_map = start(offsets.position)
+    terms = np.hstack([each.amount(on_map)[:, None] * offsets.normal for each in start.displacements]).T
+
+    def left(term: Floats) -> Floats:
+        asked = replace(offsets, target=term + (offsets.normal * offsets.position).sum(axis=1))
+        return asked.residuals(fit_warp(asked, Warp(), stiffness))
+
+    weighted = np.array([left(term) for term in terms]) * offsets.weight
+    change = np.linalg.lstsq(weighted @ terms.T, -(terms * offsets.weight) @ offsets.residuals(smooth))[0]
+    moved = replace(offsets, target=offsets.target + change @ terms)
+    displacements = (
+        replace(each, vector=each.vector + step)
+        for each, step in zip(start.displacements, change.reshape(-1, 2), strict=True)
+    )
+    return replace(fit_warp(moved, smooth, stiffness), displacements=tuple(displacements))
 
 
 def log_prior(warp: Warp, stiffness: Stiffness) -> float:
     """The log prior density of a warp's bends, relative to that of none."""
     if warp.spline is None or not stiffness.amplitude:
         return 0.0
-    modes = dctn(warp.spline.coefficients, axes=(0, 1), norm="ortho") / stiffness.amplitude
+    modes = to_modes(warp.spline.coefficients) / stiffness.amplitude
     spectrum = prior_spectrum(modes.shape[:2], stiffness.length / warp.spline.spacing)
     return float(-(modes**2 / spectrum[..., None]).sum() / 2)
 
 
 def _fit_pose(cells: Cells, start: Warp, pose: Pose) -> Floats:
     """The (2, 3) matrix of the least-squares shift, similarity or affine map."""
-    centre = np.array([x.mean() for x in cells.position.T])
+    centre = cells.position[len(cells.position) // 2]
     base = np.eye(2, 3) if pose == "shift" else np.zeros((2, 3))
     normal, right = np.zeros((6, 6)), np.zeros(6)
     _normal_equations(cells.position, cells.target, cells.precision, centre, base, normal, right)
@@ -118,6 +149,7 @@ def _normal_equations(
                         normal[3 * i + a, 3 * j + b] += precision[k, i, j] * local[a] * local[b]
 
 
+@cache
 def _freedoms(pose: Pose, mirrored: bool) -> Floats:
     """Rows that span the flattened (2, 3) matrices of a kind of pose."""
     hand = -1 if mirrored else 1
@@ -132,31 +164,31 @@ def _fit_spline(cells: Cells, wanted: Floats, grid: Spline, stiffness: Stiffness
     The iteration starts from the coefficients that `grid` has.
     """
     shape, places = grid.coefficients.shape, grid.in_knots(cells.position)
-    rigidity = 1 / prior_spectrum(shape[:2], stiffness.length / grid.spacing)[..., None]
-    rigidity /= stiffness.amplitude**2
+    rigidity = prior_spectrum(shape[:2], stiffness.length / grid.spacing)[..., None].repeat(2, axis=2)
+    rigidity = 1 / (rigidity * stiffness.amplitude**2)
     density = np.einsum("kii->i", cells.precision) / (shape[0] * shape[1])
     easing = 1 / (rigidity + density * _transfer(shape[0])[:, None, None] * _transfer(shape[1])[:, None])
 
     def pull(modes: Floats, wanted: Floats) -> Floats:
         gradient = np.zeros(shape)
-        _pull(idctn(modes, axes=(0, 1), norm="ortho"), places, cells.precision, wanted, gradient)
-        return dctn(gradient, axes=(0, 1), norm="ortho", overwrite_x=True)
+        _pull(from_modes(modes), places, cells.precision, wanted, gradient)
+        return to_modes(gradient)
 
-    modes, nothing = dctn(grid.coefficients, axes=(0, 1), norm="ortho"), np.zeros_like(wanted)
+    modes, nothing = to_modes(grid.coefficients), np.zeros_like(wanted)
     residual = pull(modes, wanted) - rigidity * modes
     direction = easing * residual
-    size = (residual * direction).sum()
+    size = np.vdot(residual, direction)
     for _ in range(_MOST_STEPS):
         if size <= _TOLERANCE * min(len(places), modes.size / 2):
             break
         response = rigidity * direction - pull(direction, nothing)
-        step = size / (direction * response).sum()
+        step = size / np.vdot(direction, response)
         modes += step * direction
         residual -= step * response
         eased = easing * residual
-        size, previous = (residual * eased).sum(), size
+        size, previous = np.vdot(residual, eased), size
         direction = eased + size / previous * direction
-    return np.ascontiguousarray(idctn(modes, axes=(0, 1), norm="ortho"))
+    return from_modes(modes)
 
 
 def prior_spectrum(shape: tuple[int, ...], length: float) -> Floats:

@@ -4,12 +4,13 @@ Whole blocks are held out because neighbouring offsets share their errors and wo
 """
 
 from dataclasses import dataclass
-
-import numpy as np
+from functools import cached_property
 
 from ..arrays import Floats, Ints
+from .blocks import Blocks
 from .fit import Stiffness, fit_cells
 from .offsets import Cells, Offsets, condense
+from .spline import Box
 from .warp import Warp
 
 FOLDS = 5
@@ -18,35 +19,33 @@ _CELLS_ON_A_BLOCK_SIDE = 2
 
 @dataclass(frozen=True, eq=False)
 class Folds:
-    """Summed offsets, the fold of each, and the `side` of a block. Fits begin at `start`."""
+    """Offsets summed over `cells` that lie in `blocks`. Fits begin at `start`, and cover the `box`."""
 
     cells: Cells
-    fold: Ints
-    side: float
+    blocks: Blocks
     start: Warp
-    bounds: tuple[Floats, Floats]
+    box: Box
 
     @classmethod
     def of(cls, offsets: Offsets, start: Warp, side: float) -> "Folds":
-        cells = condense(offsets, start, side / _CELLS_ON_A_BLOCK_SIDE)
-        return cls(cells, _placed(cells.square, offsets, side)[1], side, start, offsets.bounds)
+        blocks = Blocks.over(*offsets.bounds, side)
+        return cls(condense(offsets, start, blocks.split(_CELLS_ON_A_BLOCK_SIDE)), blocks, start, offsets.box)
 
     def __len__(self) -> int:
-        return len(self.fold)
+        return len(self.cells.position)
+
+    def fold_at(self, xy: Floats) -> Ints:
+        """Folds are a knight's move apart, so that no two blocks of one fold touch."""
+        row, column = self.blocks.locate(xy)
+        return (column + 2 * row) % FOLDS
+
+    @cached_property
+    def splits(self) -> list[tuple[Cells, Cells]]:
+        """For each fold: the cells of the others, and its own."""
+        fold = self.fold_at(self.cells.position)
+        return [(self.cells[fold != k], self.cells[fold == k]) for k in range(FOLDS)]
 
     def fitted(self, stiffness: Stiffness, without: int | None = None) -> Warp:
         """The warp that fits all the cells, or all but those of one fold."""
-        kept = self.fold != without
-        return fit_cells(self.cells[kept], self.start, stiffness, self.bounds) if kept.any() else self.start
-
-
-def blocks_and_folds(offsets: Offsets, side: float) -> tuple[Ints, Ints]:
-    """The block and the fold of each offset, as `Folds.of` deals them."""
-    return _placed(offsets.squares(side / _CELLS_ON_A_BLOCK_SIDE), offsets, side)
-
-
-def _placed(square: Ints, offsets: Offsets, side: float) -> tuple[Ints, Ints]:
-    """Folds are a knight's move apart, so that no two blocks of one fold touch."""
-    width = offsets.columns(side / _CELLS_ON_A_BLOCK_SIDE)
-    row, column = (index // _CELLS_ON_A_BLOCK_SIDE for index in np.divmod(square, width))
-    return row * width + column, (column + 2 * row) % FOLDS
+        kept = self.cells if without is None else self.splits[without][0]
+        return fit_cells(kept, self.start, stiffness, self.box) if len(kept.position) else self.start

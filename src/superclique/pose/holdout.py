@@ -1,78 +1,132 @@
-"""The accuracy of a warp, from held-out blocks."""
+"""The accuracy of a warp, from held-out blocks and from the misfit that neighbours share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import ndimage
+from scipy.optimize import brentq
 
-from ..arrays import Floats, Ints
+from ..arrays import Floats, Ints, Mask
 from ..compute import by_rows, in_threads
+from .blocks import Blocks
 from .fit import Stiffness
-from .folds import FOLDS, Folds, blocks_and_folds
+from .folds import FOLDS, Folds
 from .offsets import Offsets
+from .variogram import SharedMisfit
 from .warp import Warp
 
-_MOST_PROBES = 5000
-_MOST_ROWS = 200_000  # whole blocks of so many offsets suffice for the error that lines share
+_MOST_ROWS = 200_000  # whole blocks of so many offsets suffice for the misfit that lines share
+_FINER = 1, 2, 4, 8  # the parts of a block's side within which neighbours are compared
+_SURE = 2.5  # standard errors below which a shared misfit is put down to chance; it is sought four times
+_LOCAL_DOUBT = 0.5  # the misfit of one neighbourhood is taken to lie within this share of the scene's
 
 
 @dataclass(frozen=True, eq=False)
 class HeldOut:
-    """The estimated error of a warp, in map units, and the held-out residual of each block."""
+    """The estimated error of a warp in each block that has offsets, in map units."""
 
-    errors: Floats  # (n, 2) plausible error vectors, whose mean square is the estimate
-    bias: Floats  # (2,) the shift that held-out offsets still ask for
     position: Floats  # (blocks, 2) in the data
-    residual: Floats  # (blocks, 2)
+    variance: Floats  # (blocks,) the mean square of the error vector
+    residual: Floats  # (blocks, 2) under the warp that was fitted without the block
     rows: Ints  # (blocks,) the number of offsets
+    bias: Floats  # (2,) the shift that held-out offsets still ask for
     by_offset: Floats  # each offset's residual under the warp that was fitted without its block
 
     @property
     def rmse(self) -> float:
-        return float(np.sqrt((self.errors**2).sum(axis=1).mean()))
+        return float(np.sqrt(np.average(self.variance, weights=self.rows)))
+
+    @property
+    def ce90(self) -> float:
+        """The radius that holds nine errors in ten, if those of each block are round Gaussians."""
+        variance = np.maximum(self.variance, 1e-30)
+
+        def beyond(radius: float) -> float:
+            return float(np.average(np.exp(-(radius**2) / variance), weights=self.rows)) - 0.1
+
+        return float(brentq(beyond, 0, 2 * np.sqrt(variance.max()), xtol=1e-30, rtol=1e-9))
+
+    def only(self, blocks: Mask) -> "HeldOut":
+        """The accuracy in some of the blocks."""
+        columns = "position", "variance", "residual", "rows"
+        return replace(self, **{name: getattr(self, name)[blocks] for name in columns})
+
+    def plus(self, variance: float) -> "HeldOut":
+        """The accuracy with an independent error more."""
+        return replace(self, variance=self.variance + variance)
 
 
 def held_out_error(offsets: Offsets, warp: Warp, stiffness: Stiffness) -> HeldOut:
-    """Estimate the error of `warp`, which was fitted to `offsets`, by fitting it again without each fold.
+    """Estimate the error of `warp`, which was fitted to `offsets`.
 
-    A held-out residual is mostly the noise of its own line, which is no error of the warp. So the
-    estimate is the larger of two that are free of it: the jackknife variance of the refitted warps, and
-    the covariance of the held-out residuals of different lines in one block.
+    A residual is mostly the noise of its own line, which is no error of the warp. Two things are. One is
+    what that noise does to the fit: the jackknife variance of the warps that are fitted again without each
+    fold. The other is distortion that the warp does not follow: the misfit that neighbouring lines share.
+    Their sum is raised to the misfit that the lines of a held-out block share, if that is more.
     """
-    side = offsets.block_side()
-    folds = Folds.of(offsets, warp, side)
+    folds = Folds.of(offsets, warp, offsets.block_side())
     refits = in_threads(lambda fold: folds.fitted(stiffness, without=fold), range(FOLDS))
-    block_of, fold_of = blocks_and_folds(offsets, side)
 
     def unseen(rows: slice) -> Floats:
-        residual = np.empty(rows.stop - rows.start)
+        residual, fold_of = np.empty(rows.stop - rows.start), folds.fold_at(offsets.position[rows])
         for fold, refit in enumerate(refits):
-            held = np.flatnonzero(fold_of[rows] == fold)
+            held = np.flatnonzero(fold_of == fold)
             residual[held] = offsets[rows.start + held].residuals(refit)
         return residual
 
-    residual = by_rows(unseen, len(offsets))
-    by_offset, used = residual, offsets.weight > 0
-    if not used.all():
-        offsets, residual, block_of = offsets[used], residual[used], block_of[used]
-    block_of = (np.cumsum(np.bincount(block_of) > 0) - 1)[block_of]
+    residual = by_offset = by_rows(unseen, len(offsets))
+    if not (used := offsets.weight > 0).all():
+        offsets, residual = offsets[used], residual[used]
+    number = folds.blocks.number(offsets.position)
+    block = (np.cumsum(np.bincount(number) > 0) - 1)[number]
+    position, pull, precision = offsets.summed(residual, block)
+    rows = np.bincount(block)
 
-    probes = folds.cells.position[:: len(folds) // _MOST_PROBES + 1]
-    moved = np.array([refit(probes) for refit in refits])
-    errors = (moved - moved.mean(axis=0)).reshape(-1, 2) * np.sqrt(FOLDS - 1)
-    jackknife = (errors**2).sum(axis=1).mean()
-    some = np.flatnonzero(block_of % (len(offsets) // _MOST_ROWS + 1) == 0)
-    if (shared := _shared_variance(offsets[some], residual[some], block_of[some])) > jackknife > 0:
-        errors *= np.sqrt(shared / jackknife)
-
-    position, pull, precision = offsets.summed(residual, block_of)
-    return HeldOut(
-        errors=errors,
-        bias=_shift(pull.sum(axis=0), precision.sum(axis=0), damping=1e-6),
-        position=position,
-        residual=_shift(pull, precision, damping=0.05),
-        rows=np.bincount(block_of),
-        by_offset=by_offset,
+    jackknife = (FOLDS - 1) * np.var([refit(position) for refit in refits], axis=0).sum(axis=1)
+    total, count = (
+        _around(folds.blocks, position, each, position) for each in (jackknife * rows, 1.0 * rows)
     )
+    # No fit is surer than one shift would be, whose error the many blocks tell better than the few folds.
+    of_a_shift = np.square(_shift(pull, precision.sum(axis=0), damping=1e-6)).sum()
+    noise = total / count + max(of_a_shift - np.average(jackknife, weights=rows), 0)
+    some = np.flatnonzero(block % (len(offsets) // _MOST_ROWS + 1) == 0)
+    sample = offsets if len(some) == len(offsets) else offsets[some]
+    variance = noise + _unfollowed(sample, sample.residuals(warp), folds.blocks, position)
+    shared, _ = _shared(sample, residual[some], folds.blocks)
+    variance += max(shared.variance - shared.doubt - np.average(variance, weights=rows), 0)
+    bias = _shift(pull.sum(axis=0), precision.sum(axis=0), damping=1e-6)
+    return HeldOut(position, variance, _shift(pull, precision, damping=0.05), rows, bias, by_offset)
+
+
+def _unfollowed(offsets: Offsets, residual: Floats, blocks: Blocks, places: Floats) -> Floats:
+    """The misfit that different lines share around `places`, over whichever distance shows most of it."""
+
+    def surely(misfit: SharedMisfit) -> float:  # Breiman's garrote: small values vanish, large ones stay
+        return misfit.variance - (_SURE * misfit.doubt) ** 2 / misfit.variance if misfit.variance > 0 else 0.0
+
+    tried = [_shared(offsets, residual, blocks.split(parts)) for parts in _FINER]
+    misfit, where = max(tried, key=lambda each: surely(each[0]))
+    if (overall := surely(misfit)) <= 0:
+        return np.zeros(len(places))
+    products, weights = (_around(blocks, where, sums, places) for sums in (misfit.products, misfit.weights))
+    prior = (2 * misfit.scatter / (_LOCAL_DOUBT * overall)) ** 2
+    return np.maximum((2 * products + prior * overall) / (weights + prior), _LOCAL_DOUBT**2 * overall)
+
+
+def _shared(offsets: Offsets, residual: Floats, cells: Blocks) -> tuple[SharedMisfit, Floats]:
+    """The misfit that different lines share within each cell that has any, and a point in each such cell."""
+    line = np.arange(len(offsets)) if offsets.line is None else offsets.line
+    keys, part = np.unique(cells.number(offsets.position) * (line.max() + 1) + line, return_inverse=True)
+    position, pull, precision = offsets.summed(residual, part)
+    opens = np.diff(keys // (line.max() + 1), prepend=-1) > 0
+    return SharedMisfit.of(pull, precision, np.cumsum(opens) - 1), position[opens]
+
+
+def _around(blocks: Blocks, xy: Floats, values: Floats, places: Floats) -> Floats:
+    """The sum of the values at `xy` in the block of each place and in the eight around it."""
+    return ndimage.correlate(blocks.totals(xy, values), np.ones((3, 3)), mode="constant")[
+        blocks.locate(places)
+    ]
 
 
 def _shift(pull: Floats, precision: Floats, damping: float) -> Floats:
@@ -80,20 +134,3 @@ def _shift(pull: Floats, precision: Floats, damping: float) -> Floats:
     total = np.einsum("...ii->...", precision)
     ridge = damping * np.maximum(total, np.median(total))[..., None, None] * np.eye(2)
     return np.linalg.solve(precision + ridge, pull[..., None])[..., 0]
-
-
-def _shared_variance(offsets: Offsets, residual: Floats, block: Ints) -> float:
-    """The mean square of the error vector that different lines of a block have in common.
-
-    It is 2 sum(w w' r r' n.n') / sum(w w' (n.n')^2) over such pairs of rows, less its standard error.
-    """
-    line = np.arange(len(offsets)) if offsets.line is None else offsets.line
-    _, line_in_block = np.unique(line.astype(np.int64) * (block.max() + 1) + block, return_inverse=True)
-    every, own = (
-        [(sums**2).sum() for sums in offsets.summed(residual, group)[1:]] for group in (block, line_in_block)
-    )
-    pairs = every[1] - own[1]
-    if pairs <= 1e-9 * every[1]:
-        return 0.0
-    scatter = np.mean(offsets.weight * residual**2)
-    return 2 * (every[0] - own[0] - scatter * np.sqrt(2 * pairs)) / pairs

@@ -8,6 +8,8 @@ import numpy as np
 
 from ..arrays import Floats, Ints, Mask, bounds
 from ..compute import by_rows, kernel
+from .blocks import Blocks
+from .spline import Box
 from .warp import Warp
 
 # A faint pull towards the starting warp settles the directions that no offset fixes.
@@ -69,6 +71,10 @@ class Offsets:
         return bounds(self.position)
 
     @cached_property
+    def box(self) -> Box:
+        return Box.around(self.position)
+
+    @cached_property
     def extent(self) -> float:
         """The longer side of the box around the positions."""
         return float(np.max(self.bounds[1] - self.bounds[0])) or 1.0
@@ -78,24 +84,13 @@ class Offsets:
         lines = max(len(self) / 2, 0 if self.line is None else np.count_nonzero(np.bincount(self.line)))
         blocks = max(lines / _LINES_IN_A_BLOCK, np.clip(lines / _FEWEST_LINES, *_FEW_BLOCKS))
         side, finest = self.extent / np.sqrt(blocks), self.extent / np.sqrt(_MOST_EMPTY * blocks)
-        # Lines in clusters occupy fewer squares than the box has, so the squares must shrink.
-        while side > finest and (filled := np.count_nonzero(np.bincount(self.squares(side))) / blocks) < 0.8:
+        # Lines in clusters occupy fewer blocks than the box has, so the blocks must shrink.
+        while side > finest and (filled := self._occupied(side) / blocks) < 0.8:
             side = max(side * np.sqrt(filled), finest)
         return side
 
-    def columns(self, side: float) -> int:
-        """The width of a grid of squares over the positions."""
-        return int((self.bounds[1][0] - self.bounds[0][0]) / side) + 1
-
-    def squares(self, side: float) -> Ints:
-        """Each row's square in that grid, numbered row by row."""
-        low, columns = self.bounds[0], self.columns(side)
-
-        def number(rows: slice) -> Ints:
-            column, row = (((self.position[rows, k] - low[k]) / side).astype(np.intp) for k in range(2))
-            return row * columns + column
-
-        return by_rows(number, len(self), np.intp)
+    def _occupied(self, side: float) -> int:
+        return int(np.count_nonzero(np.bincount(Blocks.over(*self.bounds, side).number(self.position))))
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,10 +100,13 @@ class Cells:
     position: Floats
     target: Floats
     precision: Floats
-    square: Ints  # in the grid of `Offsets.squares`
 
     def __getitem__(self, rows: Ints | Mask) -> "Cells":
         return Cells(*(_taken(column, rows) for column in vars(self).values()))
+
+    def pull(self, warp: Warp) -> Floats:
+        """Each cell's precision times its residual."""
+        return np.einsum("kij,kj->ki", self.precision, self.target - warp(self.position))
 
     def misfit(self, warp: Warp) -> Floats:
         """Each cell's chi-square."""
@@ -121,9 +119,9 @@ def _taken(column: np.ndarray, rows: Ints | Mask) -> np.ndarray:
     return column.compress(rows, axis=0) if rows.dtype == bool else column.take(rows, axis=0)
 
 
-def condense(offsets: Offsets, start: Warp, side: float) -> Cells:
-    """Sum the offsets over squares, within which the correction to `start` is taken as constant."""
-    square = offsets.squares(side)
+def condense(offsets: Offsets, start: Warp, cells: Blocks) -> Cells:
+    """Sum the offsets over cells, within which the correction to `start` is taken as constant."""
+    square = cells.number(offsets.position)
     occupied = np.bincount(square, offsets.weight) > 0
     position, pull, precision = offsets.summed(
         offsets.residuals(start), (np.cumsum(occupied) - 1).clip(0)[square]
@@ -135,7 +133,7 @@ def condense(offsets: Offsets, start: Warp, side: float) -> Cells:
     # Scaled to a trace of 1 first, so that faint cells do not underflow.
     xx, xy, yy, x, y = np.array([xx, xy, yy, x, y]) / (xx + yy)
     correction = np.column_stack([yy * x - xy * y, xx * y - xy * x]) / (xx * yy - xy * xy)[:, None]
-    return Cells(position, start(position) + correction, precision, np.flatnonzero(occupied))
+    return Cells(position, start(position) + correction, precision)
 
 
 @kernel

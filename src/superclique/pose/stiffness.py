@@ -4,10 +4,13 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..arrays import Floats, bounds, totals
+from ..arrays import Floats, totals
+from .blocks import Blocks
 from .fit import Pose, Stiffness
 from .folds import FOLDS, Folds
 from .offsets import Offsets
+from .spline import Box
+from .variogram import SharedMisfit
 from .warp import Warp
 
 _POSES: tuple[Pose, ...] = ("shift", "similarity", "affine")
@@ -17,6 +20,8 @@ _ENOUGH_CELLS = 4000  # to choose the bends of a scene of any size
 _OUTLIER_CHI_SQUARE = 8.0
 _WORTHWHILE = 0.2  # the least gain for which a suppler warp is taken: a chi-square of about two
 _WORTHWHILE_SHARE = 0.012  # of the loss: bends that explain less are far below the noise
+_NEIGHBOURHOODS = 1, 3  # blocks on a side
+_HINT = 2.0  # standard errors; held-out blocks then ask for more than this
 
 # The ladder of bends. Lengths are in blocks.
 _FIRST_LENGTH, _LEAST_LENGTH, _LENGTH_STEP = 3.4, 0.4, 1.5
@@ -35,7 +40,7 @@ class _Judge:
         if stiffness not in self.known:
             folds = self.folds
             tried = range(min(FOLDS, -(-FOLDS * _ENOUGH_HELD_CELLS // len(folds))))
-            misfits = [folds.cells[folds.fold == k].misfit(folds.fitted(stiffness, without=k)) for k in tried]
+            misfits = [folds.splits[k][1].misfit(folds.fitted(stiffness, without=k)) for k in tried]
             self.known[stiffness] = _robust(np.concatenate(misfits))
         return self.known[stiffness]
 
@@ -59,6 +64,8 @@ def choose_stiffness(offsets: Offsets, start: Warp, *, block: float | None = Non
     whole = _Judge(Folds.of(offsets, start, block or offsets.block_side()))
     for pose in _POSES[1 + turned :]:
         rigid = Stiffness(pose) if whole.prefers(Stiffness(pose), rigid) else rigid
+    if not _neighbours_agree(whole.folds, rigid):
+        return rigid
     if len(whole.folds) < 2 * _ENOUGH_CELLS:
         bent = _best_bends(whole, rigid)
         return bent if whole.prefers(bent, rigid) else rigid
@@ -70,17 +77,26 @@ def choose_stiffness(offsets: Offsets, start: Warp, *, block: float | None = Non
     return bent if part.prefers(bent, rigid) or whole.prefers(bent, rigid) else rigid
 
 
+def _neighbours_agree(folds: Folds, rigid: Stiffness) -> bool:
+    """Whether nearby cells share any of the misfit of a rigid pose. If not, no bends are worth trying."""
+    cells, box = folds.cells, folds.blocks.bounds
+    pull = cells.pull(folds.fitted(rigid))
+    grids = (Blocks.over(*box, blocks * folds.blocks.side) for blocks in _NEIGHBOURHOODS)
+    misfits = (SharedMisfit.of(pull, cells.precision, grid.number(cells.position)) for grid in grids)
+    return any(misfit.variance > _HINT * misfit.doubt for misfit in misfits)
+
+
 def _best_bends(judge: _Judge, rigid: Stiffness) -> Stiffness:
     """Shorten the bends for as long as that helps, then lengthen them, then try other amplitudes."""
-    folds = judge.folds
-    extent = float(np.max(folds.bounds[1] - folds.bounds[0])) or folds.side
-    first = Stiffness(rigid.pose, _amplitude(folds, rigid), min(extent, _FIRST_LENGTH * folds.side))
+    folds, side = judge.folds, judge.folds.blocks.side
+    extent = float(folds.box.size.max()) or side
+    first = Stiffness(rigid.pose, _amplitude(folds, rigid), min(extent, _FIRST_LENGTH * side))
     ladder = [first]
     for step, patience in ((1 / _LENGTH_STEP, 1 + _UNEVEN / len(folds)), (_LENGTH_STEP, 1.0)):
         rung = first
         while judge.loss(rung) <= patience * min(map(judge.loss, ladder)) or len(ladder) < 3:
             rung = replace(rung, length=rung.length * step)
-            if not _LEAST_LENGTH * folds.side <= rung.length <= extent:
+            if not _LEAST_LENGTH * side <= rung.length <= extent:
                 break
             ladder.append(rung)
     best = min(ladder, key=judge.loss)
@@ -90,14 +106,12 @@ def _best_bends(judge: _Judge, rigid: Stiffness) -> Stiffness:
 
 def _hardest_part(folds: Folds, rigid: Stiffness) -> Folds:
     """Of the squares of `_ENOUGH_CELLS` or so, the one that the rigid fit suits least."""
-    count = round(np.sqrt(len(folds) / _ENOUGH_CELLS) + 0.25)
-    (low, high), cells = folds.bounds, folds.cells
-    column, row = ((cells.position - low) / (high - low + folds.side) * count).astype(int).T
-    square = row * count + column
+    cells, count = folds.cells, round(np.sqrt(len(folds) / _ENOUGH_CELLS) + 0.25)
+    square = Blocks.over(*folds.blocks.bounds, folds.box.size.max() / count).number(cells.position)
     size, misfit = np.bincount(square), totals(square, _robust(cells.misfit(folds.fitted(rigid))))
     kept = square == np.argmax(misfit / np.maximum(size, size.max() / 2))
     part = cells[kept]
-    return Folds(part, folds.fold[kept], folds.side, Warp(folds.start.matrix), bounds(part.position))
+    return Folds(part, folds.blocks, replace(folds.start, spline=None), Box.around(part.position))
 
 
 def _robust(misfit: Floats) -> Floats:

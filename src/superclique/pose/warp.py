@@ -1,52 +1,33 @@
-"""The warp: an affine map plus a smooth displacement."""
+"""The warp: an affine map, a smooth displacement, and what relief and seams add to them."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
-from scipy.fft import next_fast_len
 
 from ..arrays import Floats
 from ..compute import in_chunks, vector_kernel
+from .displacements import Displacement, displacement_from_dict
+from .spline import Spline, displacement
 
 _CHUNK = 1 << 15
-_INVERSE_STEPS = 50
+_INVERSE_STEPS = 60
 _INVERSE_TOLERANCE = 1e-9  # of the knot spacing
-
-
-@dataclass(frozen=True, eq=False)
-class Spline:
-    """A displacement field, as a cubic B-spline on a square grid. It is constant beyond the grid.
-
-    `coefficients` is (rows, columns, 2), and knot (1, 1) lies at `origin`.
-    """
-
-    origin: Floats
-    spacing: float
-    coefficients: Floats
-
-    @classmethod
-    def over(cls, low: Floats, high: Floats, spacing: float) -> Self:
-        """A field of zeros whose grid is centred on the box from `low` to `high`."""
-        # The fit works in the cosine basis, whose transform is quick only for some sizes.
-        cells = np.array([next_fast_len(int(side / spacing) + 4, real=True) - 3 for side in high - low])
-        return cls((low + high - cells * spacing) / 2, spacing, np.zeros((cells[1] + 3, cells[0] + 3, 2)))
-
-    def covers(self, low: Floats, high: Floats) -> bool:
-        size = np.array(self.coefficients.shape[1::-1]) - 3
-        return bool((self.in_knots(low) >= 0).all() and (self.in_knots(high) <= size).all())
-
-    def in_knots(self, xy: Floats) -> Floats:
-        """Positions in units of the spacing, from the origin."""
-        return (xy - self.origin) / self.spacing
+_FOLDED = 0.05  # of the expected gradient: a step that moves less teaches nothing
+_PROBE = 1e-4  # of the knot spacing: the step over which a derivative is taken
 
 
 @dataclass(frozen=True, eq=False)
 class Warp:
-    """A map from the data's work coordinates to the map's: `matrix @ (x, y, 1) + spline(x, y)`."""
+    """A map from the data's work coordinates to the map's.
+
+    A point x of the data shows the point m of the map for which `matrix @ (x, 1) + spline(x)` equals
+    `displaced(m)`. Without `displacements` that is m itself.
+    """
 
     matrix: Floats = field(default_factory=lambda: np.eye(2, 3))
     spline: Spline | None = None
+    displacements: tuple[Displacement, ...] = ()
 
     @classmethod
     def shift(cls, by: Floats) -> Self:
@@ -76,94 +57,128 @@ class Warp:
         """Roughly the standard deviation of each component of the smooth displacement, in map units."""
         return float(self.spline.coefficients.std()) if self.spline else 0.0
 
+    @property
+    def smooth(self) -> "Warp":
+        """The warp from the data to the displaced map."""
+        return Warp(self.matrix, self.spline)
+
     def __call__(self, xy: Floats) -> Floats:
         """Move points of shape (..., 2) from the data to the map."""
-        points = np.ascontiguousarray(xy, dtype=float).reshape(-1, 2)
-        moved, spline = np.empty_like(points), self.spline or _NO_SPLINE
-        grid = spline.origin, float(spline.spacing), spline.coefficients
-        in_chunks(_move, len(points), _CHUNK, points, np.ascontiguousarray(self.matrix, float), *grid, moved)
-        return moved.reshape(np.shape(xy))
+        moved = self._through(_move, xy)
+        for each in reversed(self.displacements):
+            moved = each.undone(moved)
+        return moved
+
+    def inverse(self, xy: Floats) -> Floats:
+        """Move points of shape (..., 2) from the map to the data."""
+        return self._through(_move_back, self.displaced(xy))
+
+    def displaced(self, xy: Floats) -> Floats:
+        """Points of the map, of shape (..., 2), where relief and seams put them."""
+        for each in self.displacements:
+            xy = xy + each.amount(xy)[..., None] * each.vector
+        return xy
+
+    def strain(self, xy: Floats) -> float:
+        """The root mean square gradient of the bends at (n, 2) points of the data, beside the scale."""
+        if self.spline is None:
+            return 0.0
+        bends, step = Warp(np.zeros((2, 3)), self.spline), _PROBE * self.spline.spacing
+        gradient = (bends(xy + step * np.eye(2)[:, None]) - bends(xy)) / step
+        return float(np.sqrt(np.square(gradient).sum() / len(xy)) / self.scale)
 
     def then(self, matrix: Floats) -> "Warp":
         """This warp followed by the affine map of a (2, 3) matrix."""
         spline = self.spline and replace(self.spline, coefficients=self.spline.coefficients @ matrix[:, :2].T)
-        return Warp(matrix @ np.vstack([self.matrix, [0, 0, 1]]), spline)
+        displacements = tuple(each.carried(matrix) for each in self.displacements)
+        return Warp(matrix @ np.vstack([self.matrix, [0, 0, 1]]), spline, displacements)
 
-    def inverse(self, xy: Floats) -> Floats:
-        """Move points of shape (..., 2) from the map to the data, by fixed-point iteration."""
-        back = Warp(np.linalg.inv(self.linear) @ np.eye(2, 3))
-        targets = np.asarray(xy, dtype=float).reshape(-1, 2)
-        points = back(targets - self.matrix[:, 2])
-        if self.spline:
-            for _ in range(_INVERSE_STEPS):
-                step = back(targets - self(points))
-                points += step
-                if not (np.abs(step) > _INVERSE_TOLERANCE * self.spline.spacing).any():
-                    break
-        return points.reshape(np.shape(xy))
+    def after(self, matrix: Floats) -> "Warp":
+        """This warp preceded by the rigid motion, perhaps with a reflection, of a (2, 3) matrix."""
+        turn, spline = matrix[:, :2], self.spline
+        if spline:
+            spline = replace(spline, origin=(spline.origin - matrix[:, 2]) @ turn, axes=spline.axes @ turn)
+        return Warp(self.matrix @ np.vstack([matrix, [0, 0, 1]]), spline, self.displacements)
 
     def to_dict(self) -> dict[str, Any]:
         """The warp as JSON values."""
-        spline = self.spline and {
-            "origin": self.spline.origin.tolist(),
-            "spacing": float(self.spline.spacing),
-            "coefficients": self.spline.coefficients.tolist(),
+        return {
+            "matrix": self.matrix.tolist(),
+            "spline": self.spline and self.spline.to_dict(),
+            "displacements": [each.to_dict() for each in self.displacements],
         }
-        return {"matrix": self.matrix.tolist(), "spline": spline}
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
         """The reverse of `to_dict`. Raises KeyError, TypeError or ValueError if `stored` is malformed."""
-        matrix, grid = np.array(stored["matrix"], float).reshape(2, 3), stored["spline"]
-        if grid is None:
-            return cls(matrix)
-        coefficients, spacing = np.array(grid["coefficients"], float), float(grid["spacing"])
-        if coefficients.shape[2:] != (2,) or min(coefficients.shape[:2]) < 4 or not spacing > 0:
-            raise ValueError("the spline's grid is malformed")
-        return cls(matrix, Spline(np.array(grid["origin"], float).reshape(2), spacing, coefficients))
+        spline = None if stored["spline"] is None else Spline.from_dict(stored["spline"])
+        displacements = tuple(map(displacement_from_dict, stored["displacements"]))
+        return cls(np.array(stored["matrix"], float).reshape(2, 3), spline, displacements)
+
+    def _through(self, move: Any, xy: Floats) -> Floats:
+        points = np.ascontiguousarray(xy, dtype=float).reshape(-1, 2)
+        moved, spline = np.empty_like(points), self.spline or _NO_SPLINE
+        matrix, to_knots = (
+            np.ascontiguousarray(self.matrix, float),
+            np.divide(spline.axes, spline.spacing, order="C"),
+        )
+        in_chunks(
+            move, len(points), _CHUNK, points, (matrix, spline.origin, to_knots, spline.coefficients), moved
+        )
+        return moved.reshape(np.shape(xy))
 
 
 _NO_SPLINE = Spline(np.zeros(2), 1.0, np.zeros((0, 0, 2)))
+_Smooth = tuple[Floats, Floats, Floats, Floats]
 
 
 @vector_kernel
-def basis(position: float, knots: int) -> tuple[int, tuple[float, float, float, float]]:
-    """The first of the four knots that bear on a position along one axis, and their weights."""
-    clamped = min(position, knots - 3.0) if position > 0 else 0.0  # NaN lands on 0 too
-    first = min(int(clamped), knots - 4)
-    t = clamped - first
-    s = 1 - t
-    return first, (s * s * s / 6, t * t * (t / 2 - 1) + 2 / 3, s * s * (s / 2 - 1) + 2 / 3, t * t * t / 6)
-
-
-@vector_kernel
-def displacement(coefficients: Floats, u: float, v: float) -> tuple[float, float]:
-    """The spline's value at (u, v), in knots from its origin."""
-    column, across = basis(u, coefficients.shape[1])
-    row, down = basis(v, coefficients.shape[0])
+def _moved(smooth: _Smooth, x: float, y: float) -> tuple[float, float]:
+    matrix, origin, to_knots, coefficients = smooth
     dx = dy = 0.0
-    for i in range(4):
-        for j in range(4):
-            dx += down[i] * across[j] * coefficients[row + i, column + j, 0]
-            dy += down[i] * across[j] * coefficients[row + i, column + j, 1]
+    if coefficients.size:
+        u, v = x - origin[0], y - origin[1]
+        dx, dy = displacement(
+            coefficients, to_knots[0, 0] * u + to_knots[0, 1] * v, to_knots[1, 0] * u + to_knots[1, 1] * v
+        )
+    dx += matrix[0, 0] * x + matrix[0, 1] * y + matrix[0, 2]
+    dy += matrix[1, 0] * x + matrix[1, 1] * y + matrix[1, 2]
     return dx, dy
 
 
 @vector_kernel
-def _move(
-    start: int,
-    stop: int,
-    points: Floats,
-    matrix: Floats,
-    origin: Floats,
-    spacing: float,
-    coefficients: Floats,
-    moved: Floats,
-) -> None:
+def _move(start: int, stop: int, points: Floats, smooth: _Smooth, moved: Floats) -> None:
     for k in range(start, stop):
-        x, y = points[k, 0], points[k, 1]
-        dx = dy = 0.0
-        if coefficients.size:
-            dx, dy = displacement(coefficients, (x - origin[0]) / spacing, (y - origin[1]) / spacing)
-        moved[k, 0] = matrix[0, 0] * x + matrix[0, 1] * y + matrix[0, 2] + dx
-        moved[k, 1] = matrix[1, 0] * x + matrix[1, 1] * y + matrix[1, 2] + dy
+        moved[k, 0], moved[k, 1] = _moved(smooth, points[k, 0], points[k, 1])
+
+
+@vector_kernel
+def _move_back(start: int, stop: int, targets: Floats, smooth: _Smooth, moved: Floats) -> None:
+    """Broyden's method from the inverse of the matrix, which learns the local gradient as it goes."""
+    matrix, _, to_knots, coefficients = smooth
+    area = matrix[0, 0] * matrix[1, 1] - matrix[0, 1] * matrix[1, 0]
+    tolerance = _INVERSE_TOLERANCE / np.hypot(to_knots[0, 0], to_knots[0, 1])
+    first = matrix[1, 1] / area, -matrix[0, 1] / area, -matrix[1, 0] / area, matrix[0, 0] / area
+    for k in range(start, stop):
+        a, b, c, d = first
+        u, v = targets[k, 0] - matrix[0, 2], targets[k, 1] - matrix[1, 2]
+        x, y = a * u + b * v, c * u + d * v
+        dx, dy = 0.0, 0.0
+        for step in range(_INVERSE_STEPS if coefficients.size else 0):
+            reached = _moved(smooth, x + dx, y + dy)
+            new_u, new_v = targets[k, 0] - reached[0], targets[k, 1] - reached[1]
+            if step:
+                # The step to which the present inverse gradient ascribes the change that this one caused.
+                sx, sy = a * (u - new_u) + b * (v - new_v), c * (u - new_u) + d * (v - new_v)
+                overlap = dx * sx + dy * sy
+                if overlap > _FOLDED * (dx * dx + dy * dy):
+                    p, q = (dx * a + dy * c) / overlap, (dx * b + dy * d) / overlap
+                    a, b, c, d = a + (dx - sx) * p, b + (dx - sx) * q, c + (dy - sy) * p, d + (dy - sy) * q
+                if new_u * new_u + new_v * new_v > 4 * (u * u + v * v):
+                    dx, dy = dx / 2, dy / 2
+                    continue
+            x, y, u, v = x + dx, y + dy, new_u, new_v
+            dx, dy = a * u + b * v, c * u + d * v
+            if not abs(dx) + abs(dy) > tolerance:
+                break
+        moved[k, 0], moved[k, 1] = x, y
