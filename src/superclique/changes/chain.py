@@ -35,7 +35,7 @@ class Transitions(NamedTuple):
 
 
 class Marginals(NamedTuple):
-    """Posterior probabilities for each stretch. `offset` and `variety` are joint with being in fate 0."""
+    """Posterior probabilities for each stretch. That of `variety` is joint with being in fate 0."""
 
     fate: Floats
     offset: Floats
@@ -68,7 +68,9 @@ def marginals(emissions: Emissions, moves: Transitions) -> Marginals:
 
 
 def _marginals(count: int, moves: Transitions) -> Marginals:
-    return Marginals(*(np.zeros((count, len(each)), "f") for each in (moves.fate, moves.offset, moves.variety)))
+    return Marginals(
+        *(np.zeros((count, len(each)), "f") for each in (moves.fate, moves.offset, moves.variety))
+    )
 
 
 @vector_kernel
@@ -108,7 +110,9 @@ def _sweep(
                 _move(state, spare, offset, fate, variety, walk, redraw[how], leave[how])
             if turn:
                 _collect(kept[i * len(state) :], state, rarity, of_fate[i], of_offset[i], of_variety[i])
-            total = _weigh(state, seen[i * offsets * looks.shape[2] * VARIETIES :], looks.shape[2], look, bias[i])
+            total = _weigh(
+                state, seen[i * offsets * looks.shape[2] * VARIETIES :], looks.shape[2], look, bias[i]
+            )
             if not turn:
                 evidence += np.log(total)
                 if len(forward):
@@ -197,7 +201,7 @@ def _collect(
             for k in range(np.uint64(VARIETIES)):
                 part += forward[at + k]
             fate[f] += part / total
+            offset[d] += part / total
             if f == 0:
-                offset[d] = part / total
                 for k in range(np.uint64(VARIETIES)):
                     variety[k] += forward[at + k] / total

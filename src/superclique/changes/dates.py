@@ -1,6 +1,6 @@
 """One registered image of a series, as the search for changes sees it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 
@@ -8,31 +8,61 @@ import numpy as np
 import pandas
 
 from ..arrays import Floats, Mask
+from ..io.frame import Chart
 from ..io.rasters import Raster
+from ..pose.warp import Warp
+from ..registration.types import Coverage
+from ..segments.geometry import within
 
 
 @dataclass(frozen=True, eq=False)
 class Date:
-    """An image, and how the map lies on it. All dates of a series share the map's work coordinates.
+    """An image and its registration, which are in the work coordinates of the map's chart `own`.
 
-    `to_pixels` takes (n, 2) points of the map to the image, and `holds` says at which of them the
-    registration can be trusted. `executor` runs the image's tiles; without one, local threads do.
+    The methods speak in those of the chart `shared`, which all dates of a series have in common.
+    `executor` runs the image's tiles; without one, local threads do.
     """
 
     raster: Raster
-    to_pixels: Callable[[Floats], Floats]
-    holds: Callable[[Floats], Mask]
+    warp: Warp
+    coverage: Coverage
+    own: Chart
+    shared: Chart
     executor: Executor | None = None
+
+    def to_pixels(self, xy: Floats) -> Floats:
+        """Points (n, 2) of the map in the image."""
+        return self.warp.inverse(_converted(xy, self.shared, self.own))
+
+    def to_map(self, pixels: Floats) -> Floats:
+        """The reverse of `to_pixels`."""
+        return _converted(self.warp(pixels), self.own, self.shared)
+
+    def holds(self, xy: Floats) -> Mask:
+        """Whether the registration can be trusted at (n, 2) points of the map."""
+        return self.coverage.contains(_converted(xy, self.shared, self.own))
+
+    def locate(self, xy: Floats) -> tuple[Floats, Mask]:
+        """`to_pixels`, and whether each point lies in the image where the registration holds."""
+        pixels = self.to_pixels(xy)
+        return pixels, within(pixels, np.zeros(2), np.array(self.raster.shape[::-1])) & self.holds(xy)
 
     def jacobian(self, xy: Floats) -> Floats:
         """The (2, 2) matrix that takes a step on the map to one in pixels, around (n, 2) points."""
-        centre, reach = np.median(xy, axis=0), np.ptp(xy, axis=0).max() / 4 or 1.0
-        ahead, behind = (self.to_pixels(centre + way * reach * np.eye(2)) for way in (1, -1))
-        return (ahead - behind).T / (2 * reach)
+        centre, reach = (
+            np.median(xy, axis=0),
+            np.subtract(*np.quantile(xy, [0.75, 0.25], axis=0)).max() or 1.0,
+        )
+        pixels = self.to_pixels(centre + reach * np.vstack([np.eye(2), -np.eye(2)]))
+        return (pixels[:2] - pixels[2:]).T / (2 * reach)
 
     def pixel(self, xy: Floats) -> float:
         """The side of a pixel on the map, around (n, 2) points."""
         return float(abs(np.linalg.det(self.jacobian(xy))) ** -0.5)
+
+
+def _converted(xy: Floats, source: Chart, target: Chart) -> Floats:
+    return xy if source is target else target.to_work(source.from_work(xy))
 
 
 def times_of(dates: Sequence[Date]) -> pandas.Index:

@@ -33,13 +33,13 @@ _STATES = 1 << 20  # in one task
 
 @dataclass(frozen=True, eq=False)
 class Fates:
-    """For each stretch: the probability that it is `gone` on the last date, and the part of that from
-    `during` the series. `place` (stretches, offsets) is the probability that it stands at each offset.
+    """For each stretch: the probability that it is `gone` on the last date, the part of that which is no
+    gap but a `whole` arc's loss, and the probability of each `offset` (stretches, offsets).
     """
 
     gone: Floats
-    during: Floats
-    place: Floats
+    whole: Floats
+    offset: Floats
 
 
 def follow(stretches: Stretches, sightings: Sightings, priors: Priors, epochs: int = 6) -> Fates:
@@ -55,9 +55,9 @@ def follow(stretches: Stretches, sightings: Sightings, priors: Priors, epochs: i
         return marginals(emissions_of(some, sightings[rows], priors, tried), moves)
 
     parts = in_threads(run, map(slice, edges[:-1], edges[1:]))
-    fate, place, _ = (np.concatenate(each) for each in zip(*parts, strict=True))
-    lost = fate[:, 1:].reshape(len(fate), 2, -1).sum(axis=1, dtype=float)
-    return Fates(np.minimum(lost.sum(axis=1), 1), lost[:, 1:].sum(axis=1), place)
+    fate, offset, _ = (np.concatenate(each) for each in zip(*parts, strict=True))
+    gap, whole = fate[:, 1:].reshape(len(fate), 2, -1).sum(axis=2, dtype=float).T
+    return Fates(np.minimum(gap + whole, 1), whole, offset)
 
 
 def change_dates(dates: int, epochs: int) -> Ints:
@@ -71,7 +71,11 @@ def change_dates(dates: int, epochs: int) -> Ints:
 def transitions_of(priors: Priors, sightings: Sightings, tried: Ints) -> Transitions:
     """Each date that is tried stands for those that are nearest to it."""
     later = np.arange(1, sightings.dates)
-    nearest = np.r_[0, 1 + np.abs(later[:, None] - tried[1:]).argmin(axis=1)] if len(tried) > 1 else 0 * np.r_[0, later]
+    nearest = (
+        np.r_[0, 1 + np.abs(later[:, None] - tried[1:]).argmin(axis=1)]
+        if len(tried) > 1
+        else 0 * np.r_[0, later]
+    )
     fates = np.array([totals(nearest, each) for each in priors.of_change(sightings.dates)])
     return priors.transitions(sightings.offsets, fates)
 
@@ -110,7 +114,9 @@ def _quadratics(sightings: Sightings, stands: Floats) -> Floats:
         return measured @ (weights[..., None] * stands)
 
     weight, contrast, expected = sightings.weight, sightings.contrast, sightings.expected
-    ridge, relief = (each.astype(np.float32).swapaxes(1, 2) for each in (sightings.ridge, sightings.relief))
+    ridge, relief = (
+        each.astype("f", order="C").swapaxes(1, 2) for each in (sightings.ridge, sightings.relief)
+    )
     score, information = scored(ridge, weight * contrast), summed(weight * contrast**2)
     excess = score - summed(weight * contrast * expected)
     constant = scored(ridge, weight * expected) - summed(weight * expected**2) / 2

@@ -1,34 +1,18 @@
 """The table of the map's features: what became of each."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas
 
-from ..maps.placement import Placement
+from ..arrays import Floats
 from .findings import Findings
-from .paired import paired_findings
 
 
-def feature_table(scenes: Sequence[Placement]) -> pandas.DataFrame:
-    """A row for each feature of the map, from the scenes that registered. See docs/changes.md."""
-    registered = [scene for scene in scenes if scene.registration.verdict == "registered"]
-    inputs = (registered or scenes)[0].inputs
-    ids = inputs.map_layer.ids
-    length = inputs.map_lines.feature_lengths(len(ids)) * inputs.frame.scale
-    if not registered:
-        found = Findings.nothing(len(ids))
-    elif inputs.raster is None:
-        found = paired_findings(registered[0], length)
-    else:
-        from .presence import pixel_findings
-
-        found = pixel_findings(registered)
+def feature_table(found: Findings, ids: pandas.Index, length: Floats) -> pandas.DataFrame:
+    """A row for each feature of the map. See docs/changes.md."""
     status = found.status
-    known = status != "unobserved"
     columns = {
         "status": status,
-        "p_missing": np.where(known, found.p_missing, np.nan),
+        "p_missing": np.where(status != "unobserved", found.p_missing, np.nan),
         "length": np.where(length > 0, length, np.nan),
         "observed": found.observed,
         "seen": found.seen.merged().total(len(ids)),

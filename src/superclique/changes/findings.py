@@ -6,7 +6,8 @@ import numpy as np
 
 from ..arrays import Floats, Ints, Mask
 from ..plot.palette import STATUSES
-from .intervals import Intervals
+from ..segments.linework import Linework
+from .intervals import Intervals, on_features
 
 MISSING = 0.5
 """A feature is missing if its `p_missing` is above this."""
@@ -38,6 +39,72 @@ class Findings:
         conditions = [self.matched, self.observed < _OBSERVED, self.p_missing > MISSING]
         codes = [STATUSES.index(name) for name in ("matched", "unobserved", "missing", "review")]
         return np.array(STATUSES, object)[np.select(conditions, codes[:-1], codes[-1])]
+
+
+@dataclass(frozen=True, eq=False)
+class Absence:
+    """The whole map in pieces: piece k lies between the (k, 2) `shares` of segment `segment[k]`.
+
+    It is gone with its `probability`, which is 0 unless it was `observed`. The pieces of a `group` tend to
+    go together.
+    """
+
+    segment: Ints
+    shares: Floats
+    probability: Floats
+    observed: Mask
+    group: Ints
+
+    @classmethod
+    def unobserved(cls, segments: int) -> "Absence":
+        rows = np.arange(segments)
+        return cls(
+            rows, np.tile([0.0, 1.0], (segments, 1)), np.zeros(segments), np.zeros(segments, bool), rows
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Losses:
+    """Parts of features that are probably gone. `when` (parts, dates) is the posterior of the first image
+    that lacks each.
+    """
+
+    parts: Intervals
+    probability: Floats
+    when: Floats
+
+    @classmethod
+    def none(cls) -> "Losses":
+        return cls(Intervals.none(), np.zeros(0), np.ones((0, 1)))
+
+
+def claimed(
+    absence: Absence, lines: Linework, sliver: float
+) -> tuple[Intervals, Floats, tuple[Ints, Ints, Floats]]:
+    """The parts of features that are more likely gone than not, and the mean probability of each.
+
+    A loss neither takes nor leaves less than the length `sliver` at the end of a feature. Also returns which
+    piece of `absence` makes up which length of which part, as (part, piece, length).
+    """
+    likely = np.flatnonzero(absence.probability > MISSING)
+    pieces, row, _ = on_features(lines, absence.segment[likely], absence.shares[likely])
+    extent, parts = lines.feature_lengths(), pieces.merged()
+    part = parts.holding(pieces)
+
+    small = np.minimum(sliver / extent[parts.line], 0.5)
+    kept = (parts.size >= small) | ((parts.start > 0.01) & (parts.end < 0.99))
+    small = np.minimum(small, parts.size / 2)
+    start, end = np.where(parts.start < small, 0, parts.start), np.where(parts.end > 1 - small, 1, parts.end)
+    start = np.where(np.diff(parts.line, prepend=-1) != 0, start, parts.start)
+    end = np.where(np.diff(parts.line, append=-1) != 0, end, parts.end)
+    used = kept[part]
+    part, piece, length = (
+        (np.cumsum(kept) - 1)[part[used]],
+        likely[row[used]],
+        (pieces.size * extent[pieces.line])[used],
+    )
+    probability = weighted_means(part, absence.probability[piece], length, kept.sum())
+    return Intervals(parts.line, start, end)[kept], probability, (part, piece, length)
 
 
 def weighted_means(rows: Ints, values: Floats | Mask, weights: Floats, count: int) -> Floats:

@@ -59,6 +59,11 @@ class Intervals:
         inner = np.flatnonzero(part.line[1:] == part.line[:-1])
         return Intervals(part.line[inner], part.end[inner], part.start[inner + 1])
 
+    def holding(self, others: "Intervals") -> Ints:
+        """Which of these intervals, which must be merged, holds the middle of each of the others."""
+        middle = 2 * others.line + (others.start + others.end) / 2
+        return np.searchsorted(2 * self.line + self.start, middle, "right") - 1
+
     def total(self, lines: int) -> Floats:
         """The share of each of `lines` lines that the intervals add up to."""
         return np.minimum(np.bincount(self.line, self.size, lines), 1.0)

@@ -4,7 +4,7 @@ Most of a map's lines are still there, so they show what such a line looks like 
 the map lays them astray. `Kind.sight` then measures any lines, mapped or not, by that standard.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -19,7 +19,7 @@ from .priors import Priors
 from .profiles import SPACING, STRETCH, Brightness, brightness_of, profiles_across
 from .sightings import Sightings, sightings_of
 from .stretches import Stretches, cut
-from .templates import WINDOW, Noise, Sections, Template, learn_template, noise_of, robust_spread, slid
+from .templates import WINDOW, Noise, Sections, Template, learn_template, noise_of, slid
 
 SAMPLE = 4096
 """The most stretches to learn from."""
@@ -54,12 +54,14 @@ class Kind:
         """The length to which lines should be cut."""
         return STRETCH * self.unit
 
+    def sections(self, stretches: Stretches) -> Iterator[Sections]:
+        """The profiles across any stretches, date by date."""
+        for date, rule in zip(self.dates, self.rules, strict=True):
+            yield _sections(date, rule, stretches, self.unit, self.reach)
+
     def sight(self, stretches: Stretches) -> Sightings:
         """What every date shows along any stretches."""
-        images = (
-            (_sections(date, rule, stretches, self.unit, self.reach), template)
-            for date, rule, template in zip(self.dates, self.rules, self.templates, strict=True)
-        )
+        images = zip(self.sections(stretches), self.templates, strict=True)
         return sightings_of(stretches, images, len(self.dates), 2 * self.reach + 1)
 
 
@@ -106,7 +108,9 @@ def learn_kind(dates: Sequence[Date], stretches: Stretches, unit: float) -> Kind
         place, priors = _aligned(stretches, _aligning(measured), reach)
         if priors.scatter < _ROUGH:
             break
-    templates = in_threads(lambda each: each[1] and learn_template(each[0], stretches, each[1], place), measured)
+    templates = in_threads(
+        lambda each: each[1] and learn_template(each[0], stretches, each[1], place), measured
+    )
     return Kind(tuple(dates), rules, tuple(templates), unit, reach, priors)
 
 
@@ -136,13 +140,16 @@ def _aligned(stretches: Stretches, images: list[tuple[Sections, Noise]], reach: 
     count = np.bincount(stretches.arc)
     arc = float(np.median(count[stretches.arc]))
     priors = Priors.guess(0.4, 0.5 if reach == _REACH else 2 * _ROUGH, arc, 0.5)
-    place = np.tile(replace(priors, scatter=0.25, astray=0).of_offsets(offsets), (len(stretches), 1)).astype("f")
+    place = np.tile(replace(priors, scatter=0.25, astray=0).of_offsets(offsets), (len(stretches), 1)).astype(
+        "f"
+    )
     for _ in range(_ROUNDS if images else 0):
         templates = [learn_template(sections, stretches, noise, place) for sections, noise in images]
         pairs = zip((sections for sections, _ in images), templates, strict=True)
         sightings = sightings_of(stretches, pairs, len(images), len(offsets))
-        guess = Priors.guess(_spread(stretches, sightings, place), 1, arc, _border_stays(templates))
-        priors = replace(priors, varieties=guess.varieties, border_stays=guess.border_stays)
+        priors = replace(
+            priors, spread=_spread(stretches, sightings, place), border_stays=_border_stays(templates)
+        )
         priors, place = fitted(stretches, sightings, priors, rounds=2, epochs=0)
     return place, priors
 
@@ -159,7 +166,7 @@ def fitted(
     for _ in range(rounds):
         found = marginals(emissions, transitions_of(priors, sightings, tried))
         priors = priors.improved(found, sightings.offsets, seen, _HASTE)
-    return priors, found.offset
+    return priors, found.offset * found.fate[:, :1]
 
 
 def _spread(stretches: Stretches, sightings: Sightings, place: Floats) -> float:

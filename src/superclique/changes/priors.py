@@ -12,6 +12,8 @@ GAP, WHOLE = 0, 1
 """The two ways to go: for a short length, or from junction to junction."""
 BEFORE, DURING = 0, 1
 """The two times to go: before the first date, or within the series."""
+RELIEF_SPREAD = 0.45
+"""The standard deviation of the log of a line's relief: hedges differ in height by about that much."""
 
 _FIRST_SHARES = np.array([[0.01, 0.003], [0.03, 0.01]])
 _LEAST_SHARES = np.array([[0.002, 0.0005], [0.004, 0.002]])  # a rare change is still a change
@@ -20,7 +22,6 @@ _PRIOR_ARCS = 10.0  # every estimate is drawn towards its first guess as if by s
 # The varieties lie on a lattice, so that each has its own ridge and its own relief, in standard deviations.
 _NODES = 1.3 * ndtri((np.arange(VARIETIES) * [[1], [7]] + [[0.5], [4.5]]) % VARIETIES / VARIETIES)
 _BELL = softmax(-(1 - 1.3**-2) * (_NODES**2).sum(axis=0) / 2)
-_RELIEF_SPREAD = 0.45  # of the log of a line's relief: hedges differ in height by that much
 _LEAST_ASTRAY = 0.01
 _LEAST_SCATTER = 0.22  # units: a map is never known to be better than the offsets are spaced
 _GAP_LENGTH = 0.4, 3.0  # its mean is this share of the typical arc, and at least so many stretches
@@ -40,7 +41,7 @@ class Priors:
     """
 
     shares: Floats
-    varieties: Floats
+    spread: float
     frequency: Floats
     scatter: float
     astray: float
@@ -51,8 +52,12 @@ class Priors:
     @classmethod
     def guess(cls, spread: float, scatter: float, arc: float, border_stays: float) -> "Priors":
         """A start for learning, given the standard deviations of the varieties and of the offsets."""
-        varieties = np.array([spread * _NODES[0], np.expm1(_RELIEF_SPREAD * (_NODES[1] - _RELIEF_SPREAD / 2))])
-        return cls(_FIRST_SHARES, varieties, _BELL, scatter, 0.03, scatter / 2, arc, border_stays)
+        return cls(_FIRST_SHARES, spread, _BELL, scatter, 0.03, scatter / 2, arc, border_stays)
+
+    @property
+    def varieties(self) -> Floats:
+        """(2, varieties): the excess of ridge in typical ridges, and of relief in expected reliefs."""
+        return np.array([self.spread * _NODES[0], np.expm1(RELIEF_SPREAD * (_NODES[1] - RELIEF_SPREAD / 2))])
 
     def of_offsets(self, offsets: Floats) -> Floats:
         return self._core(offsets) + self.astray / len(offsets)
@@ -62,7 +67,9 @@ class Priors:
 
     def of_change(self, dates: int) -> Floats:
         """The prior (2, dates) that a stretch is gone in each way, and first absent on each date."""
-        return np.hstack([self.shares[:, :1], np.repeat(self.shares[:, 1:], dates - 1, 1) / max(dates - 1, 1)])
+        return np.hstack(
+            [self.shares[:, :1], np.repeat(self.shares[:, 1:], dates - 1, 1) / max(dates - 1, 1)]
+        )
 
     def transitions(self, offsets: Floats, fates: Floats) -> Transitions:
         """The chains' moves. `fates` (2, epochs) is the prior of each way and time to go."""
@@ -85,7 +92,7 @@ class Priors:
         shares = (shares + doubt * _LEAST_SHARES) / (weight.sum() + doubt)
         shares = np.maximum(self.shares * (shares / self.shares) ** haste, _LEAST_SHARES)
 
-        counts = weight @ found.offset + doubt * self.of_offsets(offsets)
+        counts = (weight * found.fate[:, 0]) @ found.offset + doubt * self.of_offsets(offsets)
         core = counts * self._core(offsets) / self.of_offsets(offsets)
         growth = np.average(offsets**2, weights=core) / np.average(offsets**2, weights=self._core(offsets))
         scatter = np.clip(self.scatter * growth ** (haste / 2), _LEAST_SCATTER, offsets[-1])

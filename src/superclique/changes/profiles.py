@@ -13,7 +13,7 @@ from ..arrays import Floats, Ints, bounds
 from ..compute import vector_kernel
 from ..io.rasters import Raster, read_power
 from ..io.tiles import run_tasks
-from ..segments.geometry import thinned, within
+from ..segments.geometry import thinned
 from .dates import Date
 from .stretches import Stretches, opens
 
@@ -60,14 +60,18 @@ def profiles_across(date: Date, rule: Brightness, stretches: Stretches, unit: fl
     `unit` is in the map's work coordinates. Where a flank lies on nodata, it goes on at its last level.
     """
     profiles = np.zeros((len(stretches), 2 * reach + 1), np.float32)
-    centre, jacobian = date.to_pixels(stretches.middles), date.jacobian(thinned(stretches.middles, 256))
-    inside = within(centre, np.zeros(2), np.array(date.raster.shape[::-1])) & date.holds(stretches.middles)
+    (centre, inside), jacobian = (
+        date.locate(stretches.middles),
+        date.jacobian(thinned(stretches.middles, 256)),
+    )
     along = stretches.heading * stretches.length[:, None] @ jacobian.T
     frames = np.stack([centre, along, stretches.normal @ (SPACING * unit * jacobian.T)], axis=1)
     block = max(int(SPACING * unit * np.sqrt(abs(np.linalg.det(jacobian))) + 0.5), 1)
     groups = _by_tile(centre, np.flatnonzero(inside), date.raster.shape[1])
     measure = partial(_tile_profiles, date.raster, rule, reach, block)
-    for rows, part in zip(groups, run_tasks(measure, [frames[g] for g in groups], date.executor), strict=True):
+    for rows, part in zip(
+        groups, run_tasks(measure, [frames[g] for g in groups], date.executor), strict=True
+    ):
         profiles[rows] = part
     return profiles
 

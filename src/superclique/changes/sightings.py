@@ -12,7 +12,6 @@ from .templates import Sections, Template
 
 # A step that lies a little off its place looks like a ridge, of about this share of its own contrast.
 _LEAK = 0.2
-GD = 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +42,11 @@ class Sightings:
     def __getitem__(self, rows: Ints | slice) -> "Sightings":
         return Sightings(*(getattr(self, each.name)[rows] for each in fields(self)))
 
+    def reversed(self) -> "Sightings":
+        """The same with time running backwards, in which a line that appeared is one that went."""
+        by_date = (getattr(self, each.name)[:, ::-1] for each in fields(self)[:-1])
+        return Sightings(*by_date, self.border)  # type: ignore[call-arg]
+
     @property
     def dates(self) -> int:
         return self.weight.shape[1]
@@ -59,8 +63,10 @@ def sightings_of(
 ) -> Sightings:
     """Measure each date's sections in turn. A date without a template shows nothing."""
     count = len(stretches)
-    weight, expected, expected_relief, contrast, step, ground = np.zeros((6, count, dates), np.float32)
-    ridge, relief = np.zeros((2, count, dates, offsets), np.float16)
+    weight, expected, expected_relief, contrast, step, ground = np.zeros(
+        (6, dates, count), np.float32
+    ).swapaxes(1, 2)
+    ridge, relief = np.zeros((2, dates, count, offsets), np.float16).swapaxes(1, 2)
     border, sizes = np.zeros((count, offsets), np.float32), np.ones(dates, np.float32)
     for date, (sections, template) in enumerate(images):
         if template is None:
@@ -72,7 +78,7 @@ def sightings_of(
         expected[:, date], expected_relief[:, date] = means[:, 0], size
         step[:, date] = measured[0, :, offsets // 2]
         ground[:, date] = (sections.ground - template.ground[1]) * sections.seen
-        contrast[:, date] = template.contrast * np.exp(-GD * np.clip(ground[:, date], -1, 1))
+        contrast[:, date] = template.contrast * np.exp(-np.clip(ground[:, date], -1, 1))
         sizes[date] = np.sqrt(template.step_variance)
 
         plain = sections.weight / np.float32(template.redundancy)
@@ -80,4 +86,6 @@ def sightings_of(
         border += steps * (plain * np.float32(0.5 / (1 + 1 / template.step_variance)))[:, None]
         weight[:, date] = plain / (1 + plain * _LEAK**2 * np.square(step[:, date]))
     step_size = np.broadcast_to(sizes, (count, dates))
-    return Sightings(weight, ridge, relief, expected, expected_relief, contrast, step, step_size, ground, border)
+    return Sightings(
+        weight, ridge, relief, expected, expected_relief, contrast, step, step_size, ground, border
+    )

@@ -7,7 +7,7 @@ Within a window around a line, a profile divided by its mean is
 The step between two fields is anything, and says little of what stands between them. The ridge is negative
 for a dark line, and nothing for a bare border. The relief is the rest of the lines' mean profile: the lean
 of a crown and its shadow. Ridge and relief are regressed on a line's heading and on the ground beside it.
-The noise is measured on control profiles, taken at wrong places. All contrasts are in its standard deviations.
+The noise is measured on control profiles, taken at wrong places. It is the unit of all contrasts.
 """
 
 from dataclasses import dataclass
@@ -183,7 +183,9 @@ def learn_template(sections: Sections, stretches: Stretches, noise: Noise, place
     )
 
 
-def _covariates(sections: Sections, stretches: Stretches, ramp: Floats, ground: Floats, width: float) -> Floats:
+def _covariates(
+    sections: Sections, stretches: Stretches, ramp: Floats, ground: Floats, width: float
+) -> Floats:
     """(n, 8). A hedge has a brightness of its own, so its contrast grows as the ground gets darker."""
     x, y = stretches.heading.T
     darkness = np.exp(ground[1] - np.clip(sections.ground, ground[0], ground[2])) - 1

@@ -9,7 +9,6 @@ import numpy as np
 import pandas
 
 from ..arrays import Floats
-from ..changes.features import feature_table
 from ..changes.new import new_lines
 from ..engine.relax import Round
 from ..errors import NotRegisteredError
@@ -17,6 +16,7 @@ from ..pose.holdout import HeldOut
 from ..pose.warp import Warp
 from ..registration.types import Coverage, Registered, Verdict
 from ..segments.geometry import middles, thinned
+from .changes import Changes, changes_of
 from .inputs import Inputs
 from .measures import Accuracy, Rival, Shift, accuracy_of, rival_of, shift_of
 from .placement import Placement
@@ -73,7 +73,58 @@ class Outcome:
     @cached_property
     def features(self) -> pandas.DataFrame:
         """A row for each map feature, by its id: `status`, `p_missing`, the share `seen` and more."""
-        return feature_table(self.pooled)
+        return self.changes.features()
+
+    @cached_property
+    def gone(self) -> geopandas.GeoDataFrame:
+        """The stretches of the map that are absent on the last date: whole features, and gaps in them.
+
+        Each lies on its feature's own line, between the shares `start` and `end` of its length, and has a
+        `map_id`, a `probability` and a `length`. `date` is the likeliest first image without it. It went
+        later than `after` and no later than `by`, with a probability of 0.9.
+        """
+        return self.changes.gone()
+
+    @cached_property
+    def timeline(self) -> pandas.DataFrame:
+        """A row for each map feature and a column for each registered image: the log likelihood ratio, from
+        that image alone, that the feature is there. It is empty where the feature was not seen.
+        """
+        return self.changes.timeline()
+
+    def totals(self, zones: Any = None, period: str | None = None) -> pandas.DataFrame:
+        """The lengths that are mapped, observed, gone and new, in the unit of `accuracy`.
+
+        They are estimates, and count what is too faint to be claimed in `gone` and `new`.
+
+        Parameters
+        ----------
+        zones : path or GeoDataFrame, optional
+            Polygons, such as parishes. Without a CRS they are in the map's coordinates.
+        period : {"month", "quarter", "year"}, optional
+            Divide the changes by the date of the first image that shows them. Those that predate the series
+            belong to the period "earlier".
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each zone, by its id, and for each period; without either, one row. The columns are
+            `mapped`, `observed`, `gone` and `new`, and the 95 % intervals `gone_low`, `gone_high`, `new_low`
+            and `new_high`.
+
+        Examples
+        --------
+        >>> import superclique
+        >>> fields = superclique.simulate_fields(200)
+        >>> totals = superclique.match(fields[10:], fields).totals().iloc[0]
+        >>> bool(0 < totals["gone_low"] <= totals["gone"] <= totals["gone_high"] < totals["observed"])
+        True
+        """
+        return self.changes.totals(self.new, zones, period)
+
+    @cached_property
+    def changes(self) -> Changes:
+        return changes_of(self.pooled)
 
     @cached_property
     def new(self) -> geopandas.GeoDataFrame:

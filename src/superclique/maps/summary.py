@@ -86,7 +86,7 @@ def _data(result: Outcome) -> dict[str, Any]:
 def _totals(result: Outcome) -> dict[str, Any]:
     """Features and lengths for each status. A border that features share counts once."""
     if result.verdict != "registered":
-        return {"counts": None, "lengths": None, "kilometres": None}
+        return {"counts": None, "lengths": None, "kilometres": None, "totals": None}
     frame = result.inputs.frame
 
     def on_ground(segments: Floats) -> Floats:
@@ -94,11 +94,14 @@ def _totals(result: Outcome) -> dict[str, Any]:
 
     summed = np.bincount(segment_statuses(result), on_ground(result.inputs.map_lines.segments), len(STATUSES))
     lengths = dict(zip(STATUSES, summed, strict=True)) | {"new": on_ground(new_segments(result)[0]).sum()}
+    lengths["gone"] = result.gone["length"].sum()
     counts = result.features["status"].value_counts()
     return {
-        "counts": {status: counts.get(status, 0) for status in STATUSES} | {"new": len(result.new)},
+        "counts": {status: counts.get(status, 0) for status in STATUSES}
+        | {"new": len(result.new), "gone": len(result.gone)},
         "lengths": lengths,
         "kilometres": {status: lengths[status] / 1000 for status in lengths} if frame.unit == "m" else None,
+        "totals": result.totals().iloc[0].to_dict(),
     }
 
 

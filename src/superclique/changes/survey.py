@@ -1,0 +1,89 @@
+"""The survey of a map in a series of images: what is known of every stretch on every date."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas
+from scipy.sparse import csr_array
+
+from ..arrays import Floats
+from ..segments.linework import Linework
+from .dates import Date, times_of
+from .dating import Pooled, membership, pooled
+from .fates import Fates, follow
+from .kind import SAMPLE, Kind, fitted, learn_kind, unit_of
+from .profiles import STRETCH
+from .sightings import Sightings
+from .stretches import Cuts, Stretches, cut
+from .veils import veiled
+
+_ROUNDS, _EPOCHS = 4, 3  # of learning the priors
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """The map's `stretches`, which the `cuts` lay on its segments, with their `sightings` and `fates`.
+
+    Where the ground was hidden on a date, the sightings have no weight.
+    """
+
+    kind: Kind
+    stretches: Stretches
+    cuts: Cuts
+    sightings: Sightings
+    fates: Fates
+
+    @property
+    def times(self) -> pandas.Index:
+        return times_of(self.kind.dates)
+
+    @cached_property
+    def offset(self) -> Floats:
+        """How far along its normal each stretch lies from where it is drawn, in work units."""
+        return self.fates.offset @ self.sightings.offsets * self.kind.unit
+
+    @property
+    def placed(self) -> Floats:
+        """The (n, 2, 2) stretches where they really lie."""
+        return self.stretches.ends + (self.offset[:, None] * self.stretches.normal)[:, None]
+
+    def pooled(self, members: csr_array) -> Pooled:
+        """What groups of stretches show on each date."""
+        return pooled(members, self.stretches, self.sightings, self.fates.offset, self.kind.priors)
+
+    def by_arc(self, share: Floats) -> Pooled:
+        """What each arc shows in these shares of its stretches."""
+        arc = self.stretches.arc
+        return self.pooled(membership(arc, np.arange(len(arc)), share, (arc[-1] + 1, len(arc))))
+
+
+def survey(dates: Sequence[Date], lines: Linework) -> Survey:
+    """Judge a map's lines in registered images, the earliest first."""
+    unit = unit_of(dates, lines.segments)
+    stretches, cuts = cut(lines.segments, STRETCH * unit, lines.width)
+    covered = np.flatnonzero(_covered(dates, stretches))
+    sample = covered[stretches[covered].sample(SAMPLE)] if len(covered) else stretches.sample(SAMPLE)
+    kind = learn_kind(dates, stretches[sample], unit)
+
+    def judged(sightings: Sightings) -> Survey:
+        priors = fitted(stretches[sample], sightings[sample], kind.priors, _ROUNDS, _EPOCHS)[0]
+        return Survey(
+            replace(kind, priors=priors), stretches, cuts, sightings, follow(stretches, sightings, priors)
+        )
+
+    found = judged(kind.sight(stretches))
+    hidden = veiled(stretches, found.sightings, found.by_arc(np.ones(len(stretches))), found.times)
+    return (
+        judged(replace(found.sightings, weight=found.sightings.weight * ~hidden)) if hidden.any() else found
+    )
+
+
+def _covered(dates: Sequence[Date], stretches: Stretches) -> np.ndarray:
+    """Whether any image holds each stretch."""
+    covered = np.zeros(len(stretches), bool)
+    for date in dates:
+        rest = np.flatnonzero(~covered)
+        covered[rest] = date.locate(stretches.middles[rest])[1]
+    return covered

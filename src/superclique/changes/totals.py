@@ -1,0 +1,105 @@
+"""Lengths by zone and period: estimates with 95 % intervals, which count what is too faint to be claimed.
+
+Each piece of line has changed with its own probability p, so the expected length is the sum of p * length.
+The pieces of one group, such as an arc, share their fate as far as those probabilities allow, and groups are
+independent but for one error of the odds that all of them share. The interval is that of a gamma
+distribution with this mean and variance.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas
+import shapely
+from scipy.special import gammaincinv
+
+from ..arrays import Floats, Ints, totals
+from .stretches import opens
+
+PERIODS = {"month": "M", "quarter": "Q", "year": "Y"}
+EARLIER = "earlier"
+"""The period of the changes that predate the first image."""
+
+_TAIL = 0.025
+_ODDS_ERROR = 0.5  # the standard deviation of the log odds of change, which are learnt in the scene
+
+
+@dataclass(frozen=True, eq=False)
+class Pieces:
+    """Segments `ends` (n, 2, 2) in the map's coordinates, with their `length` in the result's unit.
+
+    Each has changed with its `probability`. If so, image t was the first to show it with the probability
+    `when[group, t]`.
+    """
+
+    ends: Floats
+    length: Floats
+    probability: Floats
+    group: Ints
+    when: Floats
+
+
+def totals_table(
+    mapped: Pieces, observed: Floats, new: Pieces, zones: np.ndarray | None, period_of: Ints
+) -> pandas.DataFrame:
+    """A row for each period in each polygon of `zones`, or without zones for all the lines.
+
+    `observed` says which of the `mapped` pieces could be judged, and `period_of` numbers each image's period.
+    """
+    count, periods = 1 if zones is None else len(zones), np.eye(period_of.max() + 1)[period_of]
+    table: dict[str, Floats] = {}
+    for name, pieces in (("gone", mapped), ("new", new)):
+        zone, piece, share = _in_zones(pieces.ends, zones)
+        length, group = share * pieces.length[piece], pieces.group[piece]
+        if pieces is mapped:
+            for column, part in (("mapped", length), ("observed", length * observed[piece])):
+                table[column] = totals(zone, part, count).repeat(periods.shape[1])
+        estimates = [
+            _estimate(zone, group, length, pieces.probability[piece] * then[group], count)
+            for then in (pieces.when @ periods).T
+        ]
+        for suffix, values in zip(("", "_low", "_high"), np.stack(estimates, axis=-1), strict=True):
+            table[name + suffix] = values.ravel()
+    return pandas.DataFrame(table)
+
+
+def periods_of(times: pandas.DatetimeIndex, period: str) -> tuple[Ints, pandas.Index]:
+    """For each image, the number of the period to which the changes that it first shows belong; and names."""
+    return pandas.factorize(pandas.Index([EARLIER, *times[1:].to_period(PERIODS[period]).astype(str)]))
+
+
+def _in_zones(ends: Floats, zones: np.ndarray | None) -> tuple[Ints, Ints, Floats]:
+    """Zone, piece and the share of it that lies there. Zones divide a piece on their common border."""
+    if zones is None:
+        return np.zeros(len(ends), np.intp), np.arange(len(ends)), np.ones(len(ends))
+    lines = shapely.linestrings(ends)
+    shapely.prepare(zones)
+    zone, piece = shapely.STRtree(lines).query(zones, "intersects")
+    share, cut = np.ones(len(zone)), np.flatnonzero(~shapely.contains_properly(zones[zone], lines[piece]))
+    inside, on_border = (
+        shapely.length(lines[piece[cut]] & shape[zone[cut]]) for shape in (zones, shapely.boundary(zones))
+    )
+    sharing = totals(piece[cut], on_border)[piece[cut]] / np.maximum(
+        shapely.length(lines[piece[cut]]), 1e-300
+    )
+    inside -= on_border * (1 - 1 / np.maximum(sharing, 1))
+    share[cut] = inside / np.maximum(shapely.length(lines[piece[cut]]), 1e-300)
+    return zone, piece, share
+
+
+def _estimate(zone: Ints, group: Ints, length: Floats, p: Floats, count: int) -> Floats:
+    """The (3, count) expected length that has changed in each zone, and the two ends of its interval."""
+    key = zone * (group.max(initial=0) + 1) + group
+    order = np.lexsort((-p, key))
+    zone, length, p, first = zone[order], length[order], p[order], opens(key[order])
+    cluster, reached = np.cumsum(first) - 1, np.cumsum(length) - length
+    # Where a piece has changed, so have all the likelier ones of its group.
+    likelier = reached - reached[first][cluster]
+    squares = totals(cluster, p * length * (2 * likelier + length)) - totals(cluster, p * length) ** 2
+    mean, doubt = totals(zone, p * length, count), totals(zone, p * (1 - p) * length, count)
+    variance = np.maximum(totals(zone[first], squares, count) + (_ODDS_ERROR * doubt) ** 2, 0)
+    scale = (variance + 1e-12) / (mean + 1e-6)
+    low, high = gammaincinv((mean + 1e-6) / scale, [[_TAIL], [1 - _TAIL]]) * scale
+    none = np.exp(totals(zone[first], np.log(np.maximum(1 - p[first], 1e-9)), count))
+    most = totals(zone, length * (p > 0), count)
+    return np.array([mean, np.where(none > _TAIL, 0, np.minimum(low, mean)), np.clip(high, mean, most)])

@@ -1,0 +1,194 @@
+"""From the registered scenes of a match to what has changed, in the user's ids, coordinates and units."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import geopandas
+import numpy as np
+import pandas
+import shapely
+
+from ..changes.comparison import Comparison
+from ..changes.features import feature_table
+from ..changes.findings import Absence, Findings, Losses
+from ..changes.gone import gone_table
+from ..changes.paired import paired_absence, paired_findings, paired_losses
+from ..changes.totals import PERIODS, Pieces, periods_of, totals_table
+from ..errors import CRSError, InputError
+from ..io.options import Selection
+from ..io.vectors import read_layer
+from ..segments.geometry import lengths, points_along
+from ..segments.paths import paths_of
+from .inputs import Inputs
+from .placement import Placement
+
+if TYPE_CHECKING:
+    from ..changes.survey import Survey
+
+
+@dataclass(frozen=True, eq=False)
+class Changes:
+    """What a match that did not register says of the map: nothing. Its subclasses know more."""
+
+    inputs: Inputs
+
+    @property
+    def count(self) -> int:
+        return len(self.inputs.map_layer)
+
+    @cached_property
+    def findings(self) -> Findings:
+        return Findings.nothing(self.count)
+
+    @cached_property
+    def absence(self) -> Absence:
+        return Absence.unobserved(len(self.inputs.map_lines))
+
+    @cached_property
+    def losses(self) -> Losses:
+        return Losses.none()
+
+    @property
+    def times(self) -> pandas.Index:
+        return pandas.DatetimeIndex([pandas.NaT], name="date").as_unit("ns")
+
+    def when(self) -> np.ndarray:
+        """For each group of `absence`, the posterior of the first image that lacks it."""
+        return np.ones((self.absence.group.max() + 1, 1))
+
+    def timeline(self) -> pandas.DataFrame:
+        return pandas.DataFrame(index=self.inputs.map_layer.ids, columns=self.times[:0], dtype=float)
+
+    def features(self) -> pandas.DataFrame:
+        length = self.inputs.map_lines.feature_lengths(self.count) * self.inputs.frame.scale
+        return feature_table(self.findings, self.inputs.map_layer.ids, length)
+
+    def gone(self) -> geopandas.GeoDataFrame:
+        inputs = self.inputs
+        return gone_table(self.losses, self.times, inputs.map_layer, inputs.map_lines, inputs.frame)
+
+    def totals(self, new: geopandas.GeoDataFrame, zones: Any, period: str | None) -> pandas.DataFrame:
+        """See `Outcome.totals`. `new` holds every candidate for a new line, with its `probability`."""
+        ids, shapes = (pandas.RangeIndex(1), None) if zones is None else self._zones(zones)
+        period_of = np.zeros(len(self.times), int)
+        if period is not None:
+            if period not in PERIODS:
+                raise InputError(f"period must be one of {', '.join(PERIODS)}, not {period!r}.")
+            if not isinstance(self.times, pandas.DatetimeIndex) or self.times.hasnans:
+                raise InputError("Totals by period need images with dates. Give them with dates= (--dates).")
+            period_of, names = periods_of(self.times, period)
+            names = names.rename("period")
+            ids = names if zones is None else pandas.MultiIndex.from_product([ids, names])
+        absence, frame = self.absence, self.inputs.frame
+        ends = points_along(self.inputs.map_lines.segments[absence.segment], absence.shares)
+        when = self.when() if period else np.ones((absence.group.max() + 1, 1))
+        mapped = Pieces(
+            frame.work_to_map(ends), self._on_ground(ends), absence.probability, absence.group, when
+        )
+        planted = self._new_pieces(new, self.times if period else self.times[:1])
+        period_of = period_of if period else period_of[:1]
+        return totals_table(mapped, absence.observed, planted, shapes, period_of).set_axis(ids)
+
+    def _on_ground(self, segments: np.ndarray) -> np.ndarray:
+        return lengths(segments @ self.inputs.frame.ground.T)
+
+    def _new_pieces(self, new: geopandas.GeoDataFrame, times: pandas.Index) -> Pieces:
+        paths = paths_of(*shapely.get_parts(np.asarray(new.geometry.array), return_index=True))
+        ends, row = paths.xy[paths.edges[:, None] + [0, 1]], paths.feature[paths.path[paths.edges]]
+        first = np.zeros(len(new), int)
+        if len(times) > 1 and "date" in new:
+            first = np.where(new["date"].isna(), 0, np.maximum(times.searchsorted(new["date"]), 1))
+        length = self._on_ground(self.inputs.frame.map_to_work(ends))
+        return Pieces(ends, length, new["probability"].to_numpy(float)[row], row, np.eye(len(times))[first])
+
+    def _zones(self, zones: Any) -> tuple[pandas.Index, np.ndarray]:
+        """The zones' ids, and their polygons in the map's coordinates."""
+        layer, crs = read_layer(zones, Selection(role="zones")), self.inputs.map_layer.crs
+        if layer.crs and not crs:
+            raise CRSError("The zones have a CRS and the map has none. Give them in the map's coordinates.")
+        shapes = np.asarray((layer.frame.to_crs(crs) if layer.crs else layer.frame).geometry.array)
+        if np.isin(shapely.get_dimensions(shapes), [0, 1]).any():
+            raise InputError(f"Zones must be polygons, but {layer.name} holds points or lines.")
+        return layer.ids, shapely.make_valid(shapes, method="structure", keep_collapsed=False)
+
+
+@dataclass(frozen=True, eq=False)
+class LineChanges(Changes):
+    """What a second map says of the first."""
+
+    comparison: Comparison
+
+    @cached_property
+    def findings(self) -> Findings:
+        return paired_findings(self.comparison, self.inputs.frame.scale)
+
+    @cached_property
+    def absence(self) -> Absence:
+        return paired_absence(self.comparison, self.findings)
+
+    @cached_property
+    def losses(self) -> Losses:
+        return paired_losses(self.comparison, self.absence)
+
+
+@dataclass(frozen=True, eq=False)
+class ImageChanges(Changes):
+    """What a series of images says of the map. Its modules load late: line data needs no raster library."""
+
+    scenes: Sequence[Placement]
+
+    @cached_property
+    def survey(self) -> "Survey":
+        from ..changes.dates import Date
+        from ..changes.survey import survey
+
+        shared, dates = self.inputs.frame.map, []
+        for scene in self.scenes:
+            found, inputs, executor = scene.registered, scene.inputs, scene.observation.executor
+            dates.append(Date(inputs.raster, found.warp, found.coverage, inputs.frame.map, shared, executor))
+        return survey(dates, self.inputs.map_lines)
+
+    @cached_property
+    def findings(self) -> Findings:
+        from ..changes.presence import pixel_findings
+
+        return pixel_findings(self.survey, self.inputs.map_lines, self.count, self.inputs.frame.scale)
+
+    @cached_property
+    def absence(self) -> Absence:
+        from ..changes.presence import pixel_absence
+
+        return pixel_absence(self.survey)
+
+    @cached_property
+    def losses(self) -> Losses:
+        from ..changes.presence import pixel_losses
+
+        return pixel_losses(self.survey, self.inputs.map_lines)
+
+    @property
+    def times(self) -> pandas.Index:
+        return self.survey.times
+
+    def when(self) -> np.ndarray:
+        return self.survey.by_arc(self.survey.fates.gone).change_posterior()
+
+    def timeline(self) -> pandas.DataFrame:
+        from ..changes.presence import timeline_of
+
+        return timeline_of(self.survey, self.inputs.map_lines, self.inputs.map_layer.ids)
+
+
+def changes_of(scenes: Sequence[Placement]) -> Changes:
+    """The changes that the registered ones among some scenes show."""
+    registered = [scene for scene in scenes if scene.registration.verdict == "registered"]
+    if not registered:
+        return Changes(scenes[0].inputs)
+    first, inputs = registered[0], registered[0].inputs
+    if inputs.raster is not None:
+        return ImageChanges(inputs, registered)
+    counts = len(first.data_ids), len(inputs.map_layer)
+    sides = first.data_lines, inputs.map_lines, counts
+    return LineChanges(inputs, Comparison(*sides, first.registered, first.overlaps, first.paired_rows))
