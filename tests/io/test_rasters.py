@@ -98,7 +98,7 @@ def test_windows_agree_with_the_whole_and_may_overhang(tmp_path):
 def test_a_wide_file_compressed_by_row_reads_the_same_and_is_never_stale(tmp_path):
     for seed in (0, 1):
         values = speckle((50, 4200), seed=seed)
-        store = open_raster(write_raster(tmp_path / "a.tif", values, compress="deflate")).channels[0].store
+        store = open_raster(write_raster(tmp_path / "a.tif", values, compress="deflate")).stored[0].store
         assert store.strip > 50
         found = replace(store, strip=7).read((1,), (17, 50, 4000, 4100))[0]
         np.testing.assert_array_equal(found, values[17:, 4000:4100])
@@ -224,13 +224,13 @@ def test_real_rasters(real_data, name, scale, valid):
     assert np.isfinite(power_of(path)).mean() == pytest.approx(valid, abs=0.02)
 
 
-def test_rough_amplitude_is_known_by_its_name_or_else_the_doubt_is_told(tmp_path):
-    rough = np.sqrt(POWER * np.random.default_rng(0).lognormal(0, 0.7, POWER.shape)).astype("float32")
+def test_a_doubtful_scale_is_told_or_settled_by_the_name(tmp_path):
+    rough = (POWER * np.random.default_rng(0).lognormal(0, 0.3, POWER.shape)).astype("float32")
     assert open_raster(write_raster(tmp_path / "S1_VV_amp.tif", rough)).scale == "amplitude"
     assert "may be amplitude" in open_raster(write_raster(tmp_path / "camp.tif", rough)).notes[0]
 
 
-@pytest.mark.parametrize("options", [{"scale": 3}, {"mask": np.zeros((3, 3))}, {"path": POWER}])
+@pytest.mark.parametrize("options", [{"scale": 3}, {"mask": np.zeros((3, 3))}, {"path": 3}])
 def test_options_of_the_wrong_type_are_named(tmp_path, options):
     with pytest.raises(InputError, match="must be"):
         open_raster(**{"path": write_raster(tmp_path / "a.tif", POWER)} | options)

@@ -24,6 +24,7 @@ def read(tmp_path, text, encoding="utf-8"):
         "Relevés\r\n\r\nMap X;Map Y;Column;Row\r\n500100,5;6199800;10,5;20\r\n;;;\r\n500300;6199600;30;40",
         'COL\tROW\tX (m)\tY (m)\n10.5\t20\t"500,100.5"\t6 199 800\n# checked\n30\t40\t5.003e5\t6,199,600\n\n',
         "  pixel line   map_x    map_y\n  10.5  20  500100.5  6199800\n  30    40  500300    6199600",
+        "10.5\t-20\t500100.5\t6199800\r\n30\t-40\t500300\t6199600\r\n",  # ArcGIS
         "mapX,mapY,pixelX,pixelY,enable\n500100.5,6199800,10.5,-20,1\n0,0,1,-1,0\n500300,6199600,30,-40,1",
     ],
 )

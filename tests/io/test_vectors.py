@@ -1,3 +1,4 @@
+import shutil
 import zipfile
 
 import geopandas
@@ -152,3 +153,66 @@ def test_a_path_that_would_be_cut_short_never_reaches_another_file(tmp_path, mon
     with pytest.raises(InputError, match="Rename it"):
         write_layer(FRAME[:1], tmp_path / name)
     assert len(read_layer("map.gpkg")) == 3
+
+
+def test_a_zip_with_several_folders_or_a_geodatabase(tmp_path):
+    for name, rows in (
+        ("data/HEDGES.shp", 3),
+        ("old/HEDGES.shp", 2),
+        ("metadata/EXTENT.shp", 1),
+        ("a/b.gdb", 3),
+    ):
+        (path := tmp_path / "delivery" / name).parent.mkdir(parents=True)
+        FRAME[:rows].to_file(path, driver="OpenFileGDB" if name.endswith("gdb") else None)
+    archive = shutil.make_archive(tmp_path / "delivery", "zip", tmp_path / "delivery")
+    sizes = {name: len(read_layer(archive, Selection(layer=name))) for name in ("extent", "old/HEDGES", "b")}
+    assert sizes == {"extent": 1, "old/HEDGES": 2, "b": 3}
+    with pytest.raises(InputError, match=r"data/HEDGES \(LineString\)"):
+        read_layer(archive)
+
+
+def test_geoparquet(tmp_path):
+    pytest.importorskip("pyarrow")
+    FRAME.set_index("name").assign(tags=[[1], [2], []]).to_parquet(path := tmp_path / "map.parquet")
+    layer = read_layer(path, Selection(where="kind = 'hedge'", id_field="name"))
+    assert layer.ids.tolist() == ["haie", "clôture"] and layer.frame.crs == UTM
+    np.testing.assert_array_equal(layer.frame.get_coordinates(), SEGMENTS[[0, 2]].reshape(-1, 2))
+
+
+@pytest.mark.parametrize("form", ["hex", "text"])
+def test_a_table_as_postgis_writes_it(tmp_path, form):
+    shapes = shapely.set_srid(FRAME.geometry.to_numpy(), 32631)
+    hexes, texts = (
+        shapely.to_wkb(shapes, hex=True, include_srid=True),
+        shapely.to_wkt(shapes, rounding_precision=-1),
+    )
+    table = pandas.DataFrame(
+        {"name": FRAME["name"], "geom": hexes if form == "hex" else "SRID=32631;" + texts}
+    )
+    table.to_csv(tmp_path / "map.csv", index=False)
+    frame = read_layer(tmp_path / "map.csv").frame
+    assert frame.crs == UTM and frame["name"].tolist() == FRAME["name"].tolist()
+    np.testing.assert_allclose(frame.get_coordinates(), SEGMENTS.reshape(-1, 2), rtol=1e-14)
+
+
+def test_osm_with_new_ids_and_a_hedge_round_a_field(tmp_path):
+    nodes = "".join(f'<node id="-{n + 1}" lat="{50 + n // 2 / 100}" lon="{n % 2 / 100}"/>' for n in range(4))
+    hedge, farm = '<tag k="barrier" v="hedge"/>', '<tag k="landuse" v="farmland"/>'
+    ways = "".join(
+        f'<way id="-{number}">' + "".join(f'<nd ref="-{node}"/>' for node in way) + f"{tags}</way>"
+        for number, (way, tags) in enumerate([("14", hedge), ("1231", hedge + farm), ("2342", farm)], 1)
+    )
+    (path := tmp_path / "drawn.osm").write_text(
+        f'<?xml version="1.0"?><osm version="0.6">{nodes}{ways}</osm>'
+    )
+    layer = read_layer(path, Selection(layer="lines", where="barrier = 'hedge'", id_field="osm_id"))
+    assert layer.frame.count_coordinates().to_dict() == {"-1": 2, "-2": 4}
+    assert "Closed ways" in read_layer(path, Selection(layer="lines")).notes[0]
+
+
+def test_a_feature_that_gdal_passes_over_is_counted(tmp_path):
+    (path := tmp_path / "map.geojson").write_text(
+        FRAME.to_json(to_wgs84=True).replace('"Feature"', '"feature"', 1)
+    )
+    layer = read_layer(path)
+    assert len(layer) == 3 or layer.notes[0].startswith("1 features of map.geojson could not be read")

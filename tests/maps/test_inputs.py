@@ -148,7 +148,9 @@ def test_a_real_map_in_four_formats_gives_the_same_lines(real_data):
     folder, found = real_data / "maps/rutland", []
     for name in ("hedges.geojson", "hedges.kml", "hedges.gml", "rutland.osm.pbf"):
         layer = "lines" if name.endswith("pbf") else None
-        options = ReadOptions(layer=layer, where="barrier = 'hedge'", id_field="osm_id")
+        known = ", ".join(f"'{each}'" for each in geopandas.read_file(folder / "hedges.geojson")["osm_id"])
+        where = "barrier = 'hedge'" + f" AND osm_id IN ({known})" * bool(layer)  # the others lack closed ways
+        options = ReadOptions(layer=layer, where=where, id_field="osm_id")
         inputs = open_inputs(folder / "hedges.geojson", folder / name, options)
         lines, ids = inputs.map_lines, inputs.map_layer.ids.astype(int)
         found.append(lines.segments[lines.owner_segment][np.argsort(ids[lines.owner_feature], kind="stable")])

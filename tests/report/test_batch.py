@@ -1,10 +1,13 @@
+import json
 import os
+import shutil
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pandas
 import pytest
 from click.testing import CliRunner
-from sample_files import speckle, write_raster
+from sample_files import hedges, lines_frame, speckle, write_raster
 
 from superclique import match_batch, simulate_radar
 from superclique.cli import main
@@ -66,3 +69,50 @@ def test_a_batch_that_a_wrong_option_failed_can_be_run_again_without_it(folder):
     paths = folder / "scenes", folder / "map.gpkg", folder / "out"
     assert set(match_batch(*paths, id_field="absent")["verdict"]) == {"error"}
     assert match_batch(*paths)["verdict"].tolist() == ["error", "error", "registered"]
+
+
+@pytest.fixture
+def paths(tmp_path):
+    """A batch of one scene of pure speckle, which fails quickly."""
+    (tmp_path / "scenes").mkdir()
+    write_raster(tmp_path / "scenes/a.tif", speckle())
+    lines_frame(hedges()).to_file(tmp_path / "map.shp")
+    return tmp_path / "scenes", tmp_path / "map.shp", tmp_path / "out"
+
+
+def test_a_scene_is_done_again_if_any_of_its_files_or_its_summary_has_changed(paths):
+    scenes, _, out = paths
+    older = write_raster(scenes.parent / "older.tif", speckle(seed=1))
+    changes = [
+        lambda: None,
+        lambda: older.replace(scenes / "a.tif"),
+        lambda: (scenes / "a.tif.aux.xml").write_text("<PAMDataset/>"),
+        lambda: (out / "a/summary.json").write_text('{"verdict": 3}'),
+    ]
+    for change in changes:
+        change()
+        assert [match_batch(*paths)["skipped"].item() for _ in range(2)] == [False, True]
+    paths[1].with_suffix(".qix").write_text("an index")
+    assert match_batch(*paths)["skipped"].item()
+    paths[1].with_suffix(".prj").write_text(
+        paths[1].with_suffix(".prj").read_text().replace("500000", "500100")
+    )
+    with pytest.raises(OutputError, match="map has changed"):
+        match_batch(*paths)
+    (out / "batch.json").write_text("[")
+    with pytest.raises(OutputError, match="damaged"):
+        match_batch(*paths)
+
+
+def test_a_batch_that_the_first_release_began_goes_on(paths):
+    scenes, _, out = paths
+    stored = Path(__file__).parents[1] / "stored/version_1"
+    os.utime(reference := shutil.copy(stored / "map.geojson", scenes.parent), (1.7e9, 1.7e9))
+    (out / "a").mkdir(parents=True)
+    for name in ("batch.json", "a/summary.json"):
+        text = (stored / Path(name).name).read_text()
+        (out / name).write_text(text.replace("/survey", scenes.parent.as_posix()))
+    for _ in range(2):
+        (row,) = match_batch(scenes, reference, out).to_dict("records")
+        assert row["skipped"] and row["verdict"] == "registered"
+        assert row["count_matched"] == json.loads(text)["counts"]["matched"]

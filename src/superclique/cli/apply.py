@@ -13,7 +13,7 @@ from .shell import Command
     cls=Command,
     examples=[
         "apply results/transform.json floods.gpkg -o floods_on_map.gpkg",
-        "apply results/transform.json classes.tif --resampling nearest -o classes_on_map.tif",
+        "apply results/transform.json classes.tif -o classes_on_map.tif",
         "apply results/transform.json parcels.shp --to data -o parcels_on_image.gpkg",
     ],
 )
@@ -25,7 +25,9 @@ from .shell import Command
 @click.option("--layer", help="The layer of a vector file that has several.")
 @click.option("--densify", type=float, metavar="LENGTH", help="Divide longer edges, so that they can bend.")
 @click.option("--georeferencing", type=click.Choice(["affine", "gcps", "none"]), help="Which to trust.")
-@click.option("--resampling", type=click.Choice(["bilinear", "nearest"]), help="Use nearest for classes.")
+@click.option(
+    "--resampling", type=click.Choice(["bilinear", "nearest"]), help="[default: by what each band holds]"
+)
 @options.overwrite
 @options.quiet
 def apply(transform: str, source: str, output: Path, quiet: bool, **chosen: Any) -> None:

@@ -30,6 +30,7 @@ def extract(
 ) -> None:
     """Find the ridges, valleys and steps of a radar image."""
     from ..io.cluster import cluster_executor
+    from ..io.companions import files_of
     from ..io.layer_files import driver_for
     from ..io.staging import whole_file
     from ..maps.extract import extract_lines
@@ -39,7 +40,11 @@ def extract(
 
     driver_for(output)  # an unknown format is refused before the work, not after it
     with (
-        whole_file(output, overwrite=overwrite, inputs=options.files(image, chosen["mask"])) as staged,
+        whole_file(
+            output,
+            overwrite=overwrite,
+            inputs=[file for path in options.files(image, chosen["mask"]) for file in files_of(path)],
+        ) as staged,
         shown_progress(quiet) as progress,
         cluster_executor(scheduler) as executor,
     ):

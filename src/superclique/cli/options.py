@@ -91,6 +91,7 @@ image = together(
         type=click.Choice(["affine", "gcps", "none"]),
         help="Which to trust, where an image has both.",
     ),
+    _image("--remote", is_flag=True, default=None, help="Allow inputs to be read from the network."),
 )
 
 

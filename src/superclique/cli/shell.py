@@ -11,7 +11,6 @@ from typing import Any
 import click
 
 from ..errors import SupercliqueError
-from ..io.offline import no_exempt_hosts
 
 NOT_REGISTERED = 3  # click itself gives 1 for bad input and 2 for bad usage
 INTERRUPTED = 128 + signal.SIGINT
@@ -54,7 +53,7 @@ class Command(click.Command):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with _terminating_gently(), no_exempt_hosts(), warnings.catch_warnings():
+            with _terminating_gently(), warnings.catch_warnings():
                 warnings.showwarning = _show_warning
                 return super().invoke(ctx)
         except SupercliqueError as error:

@@ -26,29 +26,40 @@ class Store(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class ArrayStore:
-    """Bands in an array (bands, rows, columns), which may be masked, or lazy as xarray's are."""
+    """Bands as arrays (rows, columns), which may be masked, packed, or lazy as xarray's are."""
 
-    values: Any
+    planes: tuple[Any, ...]
     nodata: float | None = None
+    factor: float = 1.0
+    offset: float = 0.0
 
     def read(self, indexes: tuple[int, ...], window: Window) -> NDArray:
-        rows, columns = slice(*window[:2]), slice(*window[2:])
-        parts = [self.values[index - 1, rows, columns] for index in indexes]
-        values = np.stack([np.asarray(part) for part in parts])
-        if isinstance(self.values, np.ma.MaskedArray):
+        parts = [self.planes[index - 1][slice(*window[:2]), slice(*window[2:])] for index in indexes]
+        stored = np.stack([np.asarray(part) for part in parts])
+        values = unpacked(stored, self.factor, self.offset)
+        if isinstance(parts[0], np.ma.MaskedArray):
             values = blanked(values, np.stack([np.ma.getmaskarray(part) for part in parts]))
-        return values if self.nodata is None else blanked(values, values == self.nodata)
+        return values if self.nodata is None else blanked(values, stored == self.nodata)
 
 
 @dataclass(frozen=True)
 class Band:
-    """Band `index` of a store. `name` and `unit` are empty where the source gives none."""
+    """Band `index` of a store. `name` and `unit` are empty where the source gives none.
+
+    `flags` is the path of the product's own mask of layover and shadow, if it has one.
+    """
 
     store: Store
     index: int
     name: str = ""
     unit: str = ""
     time: datetime | None = None
+    flags: str | None = None
+
+    @property
+    def label(self) -> str:
+        """What to call the band in a message: its polarisation, or else its name, or else its number."""
+        return (polarisation(self.name) or "").upper() or self.name or str(self.index)
 
     @property
     def words(self) -> list[str]:
@@ -94,6 +105,12 @@ def read_bands(bands: Sequence[Band], window: Window) -> NDArray:
     runs = groupby(bands, key=lambda band: band.store)
     parts = [store.read(tuple(band.index for band in run), window) for store, run in runs]
     return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+def unpacked(values: NDArray, factor: Any, offset: Any) -> NDArray:
+    """Values (bands, rows, columns) times a factor plus an offset, which may differ between the bands."""
+    factor, offset = (np.reshape(np.float32(each), (-1, 1, 1)) for each in (factor, offset))
+    return values * factor + offset if (factor != 1).any() or offset.any() else values
 
 
 def blanked(values: NDArray, missing: NDArray) -> NDArray:

@@ -7,22 +7,20 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
-import rasterio.shutil
 
 from ..arrays import Floats
 from .datasets import open_dataset
 from .georeferencing import apply_affine
+from .vrt import describe
 
 _POINTS_HEADER = "mapX,mapY,sourceX,sourceY,enable,dX,dY,residual"
 # GDAL does not define which georeferencing wins where a file has two, so the old one must go.
 _OLD_GEOREFERENCING = ("SRS", "GeoTransform", "GCPList", "*[@domain='RPC']", "*[@domain='GEOLOCATION']")
 
 
-def write_control_vrt(image: str, control: Floats, crs: str | None, path: Path) -> None:
+def write_control_vrt(image: str, control: Floats, crs: str | None, path: Path, remote: bool) -> None:
     """A VRT that shows the image, named by its absolute path, with these control points alone."""
-    with open_dataset(image) as dataset, rasterio.MemoryFile(ext=".vrt") as copy:
-        rasterio.shutil.copy(dataset, copy.name, driver="VRT")
-        root = ElementTree.fromstring(copy.read())
+    root = describe(image, remote)
     for pattern in _OLD_GEOREFERENCING:
         for element in root.findall(pattern):
             root.remove(element)
@@ -35,13 +33,13 @@ def write_control_vrt(image: str, control: Floats, crs: str | None, path: Path) 
     ElementTree.ElementTree(root).write(path, encoding="utf-8")
 
 
-def write_control_points(image: str, control: Floats, crs: str | None, path: Path) -> None:
+def write_control_points(image: str, control: Floats, crs: str | None, path: Path, remote: bool) -> None:
     """The .points file of QGIS's georeferencer.
 
     QGIS takes source values in the image's own coordinates if its file has a geotransform, and
     otherwise as column and minus row.
     """
-    with open_dataset(image) as dataset:
+    with open_dataset(image, remote) as dataset:
         matrix = np.diag([1.0, -1.0, 1.0]) if dataset.transform.is_identity else np.array(dataset.transform)
     rows = np.column_stack([control[:, 2:], apply_affine(matrix.reshape(3, 3)[:2], control[:, :2])])
     lines = [f"#CRS: {crs}"] if crs else []

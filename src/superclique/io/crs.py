@@ -4,6 +4,7 @@ Everywhere else a CRS is the text that `parse_crs` returns, which pickles, hashe
 Coordinates are always (x, y): longitude before latitude.
 """
 
+import threading
 from functools import lru_cache
 from typing import Any
 
@@ -12,6 +13,9 @@ import pyproj
 
 from ..arrays import Floats
 from ..errors import CRSError
+from .vertices import with_coordinates
+
+_thread = threading.local()
 
 
 @lru_cache(maxsize=64)
@@ -47,13 +51,27 @@ def is_geographic(crs: str | None) -> bool:
     return crs is not None and system(crs).is_geographic
 
 
-@lru_cache(maxsize=64)
 def transformer(source: str, target: str) -> pyproj.Transformer:
-    """The operation from one CRS to another."""
+    """The operation from one CRS to another, for this thread."""
+    if not hasattr(_thread, "transformer"):
+        _thread.transformer = lru_cache(maxsize=64)(_with_installed_grids)
+    return _thread.transformer(source, target)
+
+
+def _with_installed_grids(source: str, target: str) -> pyproj.Transformer:
+    """With PROJ_NETWORK=ON, which conda sets, PROJ would fetch grids, and give infinities if it could not.
+
+    It chooses its grids when an operation is made, and each running thread has a setting of its own.
+    """
+    if is_online := pyproj.network.is_network_enabled():
+        pyproj.network.set_network_enabled(False)
     try:
         return pyproj.Transformer.from_crs(system(source), system(target), always_xy=True)
     except pyproj.exceptions.ProjError as error:
         raise CRSError(f"No way is known from {system(source).name} to {system(target).name}.") from error
+    finally:
+        if is_online:
+            pyproj.network.set_network_enabled(True)
 
 
 def reproject(xy: Floats, source: str | None, target: str | None) -> Floats:
@@ -63,6 +81,32 @@ def reproject(xy: Floats, source: str | None, target: str | None) -> Floats:
     moved = np.array(xy, dtype=float).reshape(-1, 2)
     moved[:, 0], moved[:, 1] = transformer(source, target).transform(*moved.T.copy())
     return moved.reshape(np.shape(xy))
+
+
+def reprojected(shapes: Any, target: str | None) -> Any:
+    """A GeoSeries in another CRS, as `reproject` moves points. Without both CRSs it is only relabelled."""
+    source, target = parse_crs(shapes.crs), parse_crs(target)
+    geometry = with_coordinates(np.array(shapes.array), lambda xy: reproject(xy, source, target))
+    return type(shapes)(geometry, shapes.index, target, name=shapes.name)
+
+
+def _unbound(crs: str) -> pyproj.CRS:
+    """A CRS without its heights, and without the datum shift that may be bound to it."""
+    flat = system(crs).to_2d()
+    return flat.source_crs if flat.is_bound and flat.source_crs else flat
+
+
+@lru_cache(maxsize=64)
+def _to_datum(crs: str) -> pyproj.Transformer:
+    return pyproj.Transformer.from_crs(_unbound(crs), _unbound(crs).geodetic_crs, always_xy=True)
+
+
+def _in_degrees(places: Floats, crs: str) -> Floats:
+    """Longitude and latitude (k, 2) on the CRS's own datum. A few datums count in grads."""
+    operation = _to_datum(crs)
+    assert operation.target_crs is not None
+    unit = np.degrees(operation.target_crs.axis_info[0].unit_conversion_factor)
+    return unit * np.column_stack(operation.transform(*np.reshape(places, (-1, 2)).T.copy()))
 
 
 def wrapped(xy: Floats, longitude: float) -> Floats:
@@ -82,22 +126,21 @@ def middle(xy: Floats, crs: str | None) -> Floats:
 
 def local_projection(centre: Floats, crs: str) -> str:
     """A conformal projection in metres, true to scale and to north at `centre`, on the datum of `crs`."""
-    from pyproj.crs import ProjectedCRS
+    from pyproj.crs import BoundCRS, ProjectedCRS
     from pyproj.crs.coordinate_operation import StereographicConversion
 
-    datum = system(crs).geodetic_crs
-    assert datum is not None  # `parse_crs` lets no other kind through
-    degrees = np.degrees(datum.axis_info[0].unit_conversion_factor)  # a few datums count in grads
-    longitude, latitude = wrapped(degrees * reproject(centre, crs, datum.to_wkt()), 0)
+    longitude, latitude = wrapped(_in_degrees(centre, crs)[0], 0)
     conversion = StereographicConversion(float(latitude), float(longitude))
-    return ProjectedCRS(conversion, "local stereographic", geodetic_crs=datum.to_2d()).to_wkt()
+    plane = ProjectedCRS(conversion, "local stereographic", geodetic_crs=_unbound(crs).geodetic_crs)
+    if (whole := system(crs).to_2d()).is_bound:
+        return BoundCRS(plane, whole.target_crs, whole.coordinate_operation).to_wkt()
+    return plane.to_wkt()
 
 
 def metres_per_step(places: Floats, crs: str) -> Floats:
     """Metres (east, north) from the first of some nearby places (k, 2) to each other one: (2, k - 1)."""
-    datum, ellipsoid = system(crs).geodetic_crs, system(crs).get_geod()
-    assert datum is not None and ellipsoid is not None
-    degrees = np.degrees(datum.axis_info[0].unit_conversion_factor) * reproject(places, crs, datum.to_wkt())
+    degrees, ellipsoid = _in_degrees(places, crs), system(crs).get_geod()
+    assert ellipsoid is not None
     origin = np.broadcast_to(degrees[0], degrees[1:].shape)
     bearing, _, distance = ellipsoid.inv(*origin.T, *degrees[1:].T)
     if not np.isfinite(distance).all():

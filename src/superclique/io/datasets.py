@@ -1,70 +1,128 @@
 """Opening raster files with GDAL, and reading the georeferencing that they declare."""
 
 import os
-import warnings
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import rasterio
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.errors import RasterioError
 
 from ..arrays import Floats
 from ..errors import CRSError, InputError, UnreadableError
 from .crs import parse_crs, reproject
 from .georeferencing import Georeferencing
-from .offline import OFFLINE
+from .offline import configured, is_address, refusal, without_secrets
 from .paths import PathLike, as_path
+from .quiet import ignoring
 
 GEOREFERENCING = ("affine", "gcps", "none")
 MAX_PIXELS = 4_000_000_000
 """The largest image: about nine Sentinel-1 scenes."""
 
-_SETTINGS = OFFLINE | {
-    "GDAL_DISABLE_READDIR_ON_OPEN": "TRUE",  # a folder may hold thousands of scenes
-}
+_SETTINGS = {"GDAL_DISABLE_READDIR_ON_OPEN": "TRUE"}  # a folder may hold thousands of scenes
+_NETCDF = (".h5", ".hdf5", ".he5")  # GDAL's HDF5 driver would ignore the coordinates that these declare
+# Drivers for files that describe a web service.
+_SERVICES = {"WMS", "WMTS", "WCS", "OGCAPI", "DAAS", "PLMOSAIC", "EEDAI", "NGW"}
+_DEEPEST, _LARGEST_TEXT = 8, 2**22  # VRTs within VRTs, and the bytes of a file that may describe others
 # An affine matrix that is this close to the control points, in pixels, says the same as they do.
 _AGREEMENT = 1.0
 _RPC_GRID = 15  # control points along each side, to stand in for rational polynomials
 
-# An image without georeferencing is an ordinary input. `catch_warnings` would not be safe in threads.
-warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
 
-
-def locate(path: PathLike) -> str:
+def locate(path: PathLike, remote: bool = False) -> str:
     """A file's absolute path, which other processes can open too. GDAL's own kinds of name stay as given."""
     file = as_path(path, "An image")
-    return str(file.absolute()) if file.exists() else os.fspath(path)
+    if is_address(path) and not remote:
+        raise refusal(str(path))
+    return str(file.absolute()) if os.path.exists(file) else os.fspath(path)  # noqa: PTH110
 
 
 @contextmanager
-def open_dataset(path: str, **settings: str) -> Iterator[rasterio.DatasetReader]:
-    """Open a raster under these GDAL settings. A fault in opening or reading it is an `UnreadableError`."""
-    opened = False
+def reading(path: str, remote: bool = False, **settings: str) -> Iterator[None]:
+    """Run GDAL under these settings, offline unless `remote`. Its faults become `UnreadableError`."""
+    # An image without georeferencing is an ordinary input.
+    with (
+        ignoring("Dataset has no geotransform"),
+        configured("rasterio", _SETTINGS | settings, remote=remote) as asked,
+    ):
+        try:
+            yield
+        except RasterioError as error:
+            cause = str(error.__cause__ or error)
+            if not remote and (asked or is_address(cause)):
+                raise refusal(path) from None
+            message = without_secrets(f"The pixels of {path} cannot be read: {cause}")
+            raise UnreadableError(message) from error
+
+
+@contextmanager
+def open_dataset(path: str, remote: bool = False, **settings: str) -> Iterator[rasterio.DatasetReader]:
+    """Open a raster for `reading`."""
+    with reading(path, remote, **settings), _opened(path) as dataset:
+        yield dataset
+
+
+def _opened(path: str) -> rasterio.DatasetReader:
     try:
-        with rasterio.Env(**_SETTINGS, **settings), rasterio.open(path) as dataset:
-            opened = True
-            yield dataset
+        if path.lower().endswith(_NETCDF):
+            with suppress(RasterioError):  # a file of plain HDF5
+                return rasterio.open(f'NETCDF:"{path}"')
+        return rasterio.open(path)
     except UnicodeEncodeError as error:
         raise UnreadableError(f"GDAL cannot open {path!r}, whose name is not UTF-8. Rename it.") from error
     except RasterioError as error:
-        if opened:
-            cause = error.__cause__ or error
-            raise UnreadableError(f"The pixels of {path} cannot be read: {cause}") from error
-        if not Path(path).exists():
+        if is_address(path) or path.startswith("/vsi"):
+            raise
+        if not os.path.exists(path):  # noqa: PTH110
             raise UnreadableError(f"{path} does not exist as a local file.") from error
         raise UnreadableError(f"{path} is not an image that GDAL can read: {error}") from error
 
 
-def is_raster(path: PathLike) -> bool:
+def is_raster(path: PathLike, remote: bool = False) -> bool:
     """Whether GDAL opens a file as an image."""
+    name = locate(path, remote)
     try:
-        with open_dataset(locate(path)):
+        with open_dataset(name, remote):
             return True
     except UnreadableError:
         return False
+
+
+def check_local(dataset: Any) -> None:
+    """Make sure that all the pixels of an open raster are on this machine."""
+    for name, driver in _parts(dataset).items():
+        if is_address(name) or driver in _SERVICES:
+            raise refusal(dataset.name)
+
+
+def raster_files(path: str) -> list[str]:
+    """The files that make up a raster, through any depth of VRTs; just the path, if it is none."""
+    with suppress(UnreadableError), open_dataset(path) as dataset:
+        names = [*dataset.files, *_parts(dataset)]
+        # GDAL's names wrap a file's path, as in /vsizip/{a.zip}/b.tif and NETCDF:"a.nc":VV.
+        wrapped = [
+            part for name in names for part in re.findall(r'(?:/vsizip/\{?|")(.+?(?:\.zip|(?=")))', name)
+        ]
+        return list(dict.fromkeys([path, *names, *wrapped]))
+    return [path]
+
+
+def _parts(dataset: Any, depth: int = 0) -> dict[str, str | None]:
+    """The name of an open raster and of each that it draws on, with its driver if it can be opened."""
+    parts = {dataset.name: dataset.driver}
+    if dataset.driver != "VRT" or depth == _DEEPEST:
+        return parts
+    for name in dataset.files[1:]:
+        parts[name] = None
+        # Opening each tile of a mosaic would be slow, and a large file describes nothing but itself.
+        if not is_address(name) and not (Path(name).is_file() and Path(name).stat().st_size > _LARGEST_TEXT):
+            with suppress(RasterioError), rasterio.open(name) as inner:
+                parts |= _parts(inner, depth + 1)
+    return parts
 
 
 def read_georeferencing(dataset: Any, crs: Any = None, trust: str | None = None) -> Georeferencing:

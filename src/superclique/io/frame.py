@@ -137,4 +137,8 @@ def _is_metric(place: Floats, crs: str) -> bool:
     if not system(crs).is_projected:
         return False
     steps = metres_per_step(place + _STEPS, crs)
-    return bool(np.abs(np.linalg.svd(steps, compute_uv=False) - 1).max() < _TRUE_TO_SCALE)
+    # Axes that point west or south, as in South Africa, would turn the signs of a shift.
+    return bool(
+        steps.diagonal().min() > 0
+        and np.abs(np.linalg.svd(steps, compute_uv=False) - 1).max() < _TRUE_TO_SCALE
+    )

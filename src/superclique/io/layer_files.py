@@ -1,17 +1,22 @@
 """One layer written to a vector file, in the format that its name implies."""
 
-import warnings
+import sqlite3
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import pyogrio
+import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 from pyogrio.raw import detect_write_driver
 
 from ..errors import OutputError
+from .crs import parse_crs, reprojected
 from .paths import check_vector_path
+from .quiet import ignoring
+from .seal import KEY, seal
 from .spreadsheet import write_csv
+from .text import with_printable
 
 _GEOPACKAGE_VERSION = "1.2"  # GDAL before 3.7, which many a QGIS has, warns of newer ones
 _PREFERRED = {".kml": "KML", ".json": "GeoJSON"}  # where several drivers claim a suffix
@@ -33,19 +38,37 @@ def write_layer(frame: pd.DataFrame, path: Path, **options: Any) -> None:
     driver = driver_for(path)
     if driver == "CSV":
         return write_csv(frame.to_wkt(rounding_precision=-1), path)
+    frame = with_printable(frame)
     if driver == "GPKG":
-        options["dataset_options"] = {"VERSION": _GEOPACKAGE_VERSION}
+        options |= {"dataset_options": {"VERSION": _GEOPACKAGE_VERSION}, "layer_metadata": {KEY: "open"}}
         frame = _in_utc(frame)
     elif driver == "GeoJSON" and frame.crs:
         options["layer_options"] = {"RFC7946": "YES"}
+    if driver in ("GeoJSON", "KML") and parse_crs(frame.crs):
+        frame = frame.set_geometry(reprojected(frame.geometry, "EPSG:4326"))
+    if hasattr(frame, "has_z") and shapely.has_m(frame.geometry.array).any():
+        options |= _for_measures(frame, driver, path)
     try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "'crs' was not provided")  # pixel coordinates have none
+        with ignoring("'crs' was not provided|Measured"):  # pixel coordinates have no CRS
             pyogrio.write_dataframe(frame, path, driver=driver, **options)
-        if driver != "GPKG" and len(frame):
-            _check_complete(frame, path)
-    except (DataSourceError, DataLayerError) as error:
+            if driver == "GPKG":
+                seal(path)
+            elif len(frame):
+                _check_complete(frame, path)
+    except (DataSourceError, DataLayerError, sqlite3.Error) as error:
         raise OutputError(f"cannot write {path.name}: {error}") from error
+
+
+def _for_measures(frame: pd.DataFrame, driver: str, path: Path) -> dict[str, Any]:
+    """The options with which pyogrio writes M values."""
+    if driver not in ("GPKG", "ESRI Shapefile", "FlatGeobuf", "OpenFileGDB", "SQLite"):
+        raise OutputError(f"{path.name} cannot hold the layer's M values: write a .gpkg, .shp or .fgb")
+    kinds = sorted(frame.geom_type.dropna().unique(), key=len)
+    if not all(kinds[-1].endswith(kind) for kind in kinds):
+        return {"use_arrow": True, "geometry_type": "Unknown"}
+    kind = f"Measured {'3D ' * bool(frame.has_z.any())}{kinds[-1]}"
+    named = {"Measured Point": "PointM"}.get(kind, kind)
+    return {"use_arrow": True, "geometry_type": named, "promote_to_multi": len(kinds) > 1}
 
 
 def _in_utc(frame: pd.DataFrame) -> pd.DataFrame:

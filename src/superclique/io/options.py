@@ -2,18 +2,27 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from ..errors import InputError
+from .offline import without_secrets
 from .paths import PathLike
 
 Bands = int | str | Sequence[int | str]
 
 
+@dataclass(frozen=True)
+class _Options:
+    @classmethod
+    def among(cls, keywords: dict[str, Any]) -> Self:
+        """The options among a function's keywords."""
+        return cls(**{each.name: keywords[each.name] for each in fields(cls) if each.name in keywords})
+
+
 @dataclass(frozen=True, kw_only=True)
-class ImageOptions:
+class ImageOptions(_Options):
     """How to read images. `match` describes the options."""
 
     band: Bands | None = None
@@ -40,6 +49,7 @@ class Selection:
     crs: Any = None
     encoding: str | None = None
     role: str = "map"
+    remote: bool = False
 
     def __post_init__(self) -> None:
         for name in ("layer", "where", "id_field", "class_field", "encoding"):
@@ -58,7 +68,7 @@ class Selection:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ReadOptions:
+class ReadOptions(_Options):
     """Options for reading the data and the map. `match` describes each."""
 
     dates: Any = None
@@ -84,11 +94,6 @@ class ReadOptions:
     simplify: float | None = None
     ties: Any = None
 
-    @classmethod
-    def among(cls, keywords: dict[str, Any]) -> "ReadOptions":
-        """The options among a function's keywords."""
-        return cls(**{each.name: keywords[each.name] for each in fields(cls) if each.name in keywords})
-
     @property
     def for_map(self) -> Selection:
         """The options that concern the map's layer."""
@@ -99,6 +104,7 @@ class ReadOptions:
             class_field=self.class_field,
             crs=self.map_crs,
             encoding=self.encoding,
+            remote=self.remote,
         )
 
     @property
@@ -112,13 +118,13 @@ class ReadOptions:
             crs=self.data_crs,
             encoding=self.data_encoding,
             role="data",
+            remote=self.remote,
         )
 
     @property
     def for_images(self) -> ImageOptions:
         """The options that concern images."""
-        names = (each.name for each in fields(ImageOptions) if each.name != "crs")
-        return ImageOptions(crs=self.data_crs, **{name: getattr(self, name) for name in names})
+        return ImageOptions.among(vars(self) | {"crs": self.data_crs})
 
     def to_dict(self) -> dict[str, Any]:
         """The options that were given, as plain values for JSON."""
@@ -142,7 +148,9 @@ def _is_default(value: Any, default: Any) -> bool:
 def _plain(value: Any) -> Any:
     if isinstance(value, int | float):
         return value
+    if hasattr(value, "to_gdal"):  # an Affine
+        return list(value[:6])
     if isinstance(value, list | tuple) or np.ndim(value):
         values = np.asarray(value)
         return values.tolist() if values.dtype.kind in "biuf" else values.astype(str).tolist()
-    return str(value)
+    return without_secrets(str(value))

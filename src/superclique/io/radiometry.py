@@ -1,100 +1,195 @@
-"""What the numbers in a radar image mean: their scale, and which of them are no measurement."""
+"""What the numbers in a radar image mean: amplitude, power or decibels."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..arrays import Floats, Mask
+from ..arrays import Floats
+from .bands import Band, polarisation
 
 SCALES = ("amplitude", "power", "db", "complex")
-
-BORDER_RUN = 8
-"""So many blank pixels in a row or column are a border or a gap; fewer are dark or lost pixels."""
-BORDER_RAMP = 4
-"""Resampling smears a border into the pixels beside it, which would then look like a dark line."""
 
 # No radar measures below this; such values are fill that nobody tagged, as -99 or -9999.
 _LOWEST_DB = -90.0
 _HIGHEST_DB = 200.0  # even uncalibrated power stays below this
+_WIDEST_DB, _DARKEST_DB = 60.0, -45.0  # no scene spans more between its percentiles, or has a lower median
 _BLOCK = 8  # pixels; a square this small holds speckle and little of the ground's pattern
-# The Box-Cox exponent that makes speckle symmetric is 1/3 in power, 2/3 in amplitude and above 1 in dB.
-# Texture lowers it, to 0.3-0.5 for real ground in power and amplitude alike: the note admits the doubt.
-_AMPLITUDE_EXPONENT = 0.55
-_DB_EXPONENT = 1.1
+_DB_EXPONENT = 1.1  # the Box-Cox exponent that makes speckle symmetric is 1/3 in power, 2/3 in amplitude
 _WORDS = {"db": r"db|decibels?", "amplitude": r"amp|amplitude|magnitude", "power": r"pwr|power|intensity"}
 
+# What images of power are like, as (mean, standard deviation). Chosen on twelve real scenes of Sentinel-1,
+# AIRSAR and Capella, and on simulated farmland of 1 to 60 looks.
+_SKEW = 0.55, 0.27  # of the quietest blocks; see `_log_skew`
+_LOG_SPREAD = np.log(3.3), 0.5  # of the standard deviation of all pixels in decibels
+_LEVELS = {"co": (-10.5, 4.0), "cross": (-17.5, 4.0), None: (-13.5, 5.5)}  # the median in dB, if calibrated
+_UNCALIBRATED = 0.004  # the density per decibel of any other median
+_QUIETEST = 0.3
+_PRIOR = float(np.log(1 / 3))  # of real-valued products, most are power
+_SURE = 4.0  # log odds
 
-def guess_scale(chips: NDArray, label: str, name: str) -> tuple[str, str]:
-    """The scale of one band and the reason, from chips (k, rows, columns), its label and the file's name."""
+
+@dataclass(frozen=True)
+class Guess:
+    """A scale, the reason for it, and the decibels in one stored unit.
+
+    `odds` are the log odds of amplitude against power, where nothing but the pixels tells them apart.
+    """
+
+    scale: str
+    reason: str
+    step: float = 1.0
+    odds: float = np.inf
+
+    @property
+    def is_doubtful(self) -> bool:
+        return abs(self.odds) < _SURE
+
+
+def guess_scale(chips: NDArray, bands: Sequence[Band], name: str) -> Guess:
+    """The scale of an image, from chips (bands, k, rows, columns), its bands' labels and its file's name."""
     if chips.dtype.kind == "c":
-        return "complex", "the pixels are complex"
-    values = chips[np.isfinite(chips) & (chips != 0) & (chips > _LOWEST_DB)]
-    # Noise removal leaves slightly negative power, but nothing as far below zero as one decibel.
-    if values.size and np.mean(values < -1) > 0.01:
-        return "db", "many pixels are negative"
+        return Guess("complex", "the pixels are complex")
+    values, label = measurements(chips[0]), f"{bands[0].name} {bands[0].unit}"
+    if is_signed(values):
+        step = decibel_step(values)
+        return Guess("db", "many pixels are negative" + f", in steps of {step:g} dB" * (step != 1), step)
     for scale in _WORDS:
         if _mentions(label, scale):
-            return scale, f"the band is labelled {label.strip()!r}"
-    if (values == np.round(values)).all():
-        return "amplitude", "the pixels are whole numbers"
-    exponent = _symmetrising_exponent(chips)
+            step = decibel_step(values) if scale == "db" else 1.0
+            return Guess(scale, f"the band is labelled {label.strip()!r}", step)
+    is_whole, exponent = (values == np.round(values)).all(), _symmetrising_exponent(chips[0])
+    if is_whole and values.max() > 255 and exponent > 2 * _DB_EXPONENT:
+        step = decibel_step(values)
+        return Guess("db", f"the speckle is skewed as in decibels, in steps of {step:g}", step)
+    if is_whole and values.max() > 255 and not (np.sqrt(np.abs(values), dtype=float) % 1).any():
+        return Guess("power", "the pixels are squares of whole numbers")
+    if is_whole:
+        return Guess("amplitude", "the pixels are whole numbers")
     if exponent > _DB_EXPONENT and values.max() < _HIGHEST_DB:
-        return "db", "the speckle is skewed as in decibels"
-    if exponent > _AMPLITUDE_EXPONENT:
-        return "amplitude", "the speckle is skewed as in amplitude"
-    if _mentions(name, "amplitude") and not _mentions(name, "power"):
-        return "amplitude", "the file's name says so"
-    return "power", "positive real pixels mostly are, but they may be amplitude"
+        return Guess("db", "the speckle is skewed as in decibels")
+    if _mentions(name, "amplitude") != _mentions(name, "power"):
+        return Guess("amplitude" if _mentions(name, "amplitude") else "power", "the file's name says so")
+    odds = [
+        _amplitude_odds(each, polarisation(f"{band.name} {name}"))
+        for each, band in zip(chips, bands, strict=True)
+    ]
+    return by_odds(_PRIOR + float(np.sum(odds) / np.sqrt(len(odds))))  # bands share their ground
+
+
+def by_odds(odds: float) -> Guess:
+    """The guess for these log odds of amplitude against power."""
+    scale, other = ("amplitude", "power") if odds > 0 else ("power", "amplitude")
+    doubt = f", but they may be {other}" if abs(odds) < _SURE else ""
+    return Guess(scale, f"the pixels' level, spread and speckle suggest it{doubt}", odds=odds)
+
+
+def measurements(chips: NDArray) -> NDArray:
+    """The values of one band without zeros, NaN, and any value so common that it must be fill."""
+    values = chips[np.isfinite(chips) & (chips != 0)]
+    for extreme in (np.min, np.max) if values.size and values.dtype.kind != "c" else ():
+        if (others := values[values != extreme(values)]).size:
+            values = others
+    return values
+
+
+def is_signed(values: NDArray) -> bool:
+    """Whether `measurements` go well below zero. Noise removal leaves power only slightly negative."""
+    return bool(values.size and np.mean(values < -max(1, 0.25 * np.median(values))) > 0.01)
+
+
+def decibel_step(values: NDArray) -> float:
+    """The decibels in one unit of some `measurements`: whole numbers often count tenths or hundredths."""
+    low, middle, high = np.percentile(values, (1, 50, 99))
+    excess = max((high - low) / _WIDEST_DB, middle / _DARKEST_DB, middle / _HIGHEST_DB, 1)
+    return float(10.0 ** -np.ceil(np.log10(excess)))
+
+
+def to_power(values: NDArray, scale: str, step: float = 1.0) -> Floats:
+    """Pixel values as float32 power: NaN where they are no measurement, and 0 where they are zero or less."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        if scale == "complex":
+            power = np.square(values.real, dtype=np.float32) + np.square(values.imag, dtype=np.float32)
+        elif scale == "db":
+            power = np.exp(np.multiply(values, step * np.log(10) / 10, dtype=np.float32))
+        else:
+            power = np.maximum(values, 0, dtype=np.float32) if values.dtype.kind != "u" else values
+            power = np.square(power, dtype=np.float32) if scale == "amplitude" else power.astype(np.float32)
+        if values.dtype.kind in "fi":
+            power[values <= _LOWEST_DB / step] = np.nan
+    if values.dtype.kind in "fc" or scale == "db":
+        power[power > 10 ** (_HIGHEST_DB / 10)] = np.nan
+    return power
+
+
+def blocks_of(chips: NDArray) -> Floats:
+    """The small squares (n, pixels) of one band's chips that are all valid, and not all alike."""
+    count, rows, columns = len(chips), chips.shape[1] // _BLOCK, chips.shape[2] // _BLOCK
+    blocks = chips[:, : rows * _BLOCK, : columns * _BLOCK].reshape(count, rows, _BLOCK, columns, _BLOCK)
+    blocks = blocks.swapaxes(2, 3).reshape(-1, _BLOCK**2)
+    blocks = blocks[np.isfinite(blocks).all(axis=1) & (blocks != blocks[:, :1]).any(axis=1)]
+    return np.abs(blocks) if blocks.dtype.kind == "c" else blocks.astype(float)
 
 
 def _mentions(text: str, scale: str) -> bool:
     return bool(re.search(rf"(?<![a-z])({_WORDS[scale]})(?![a-z])", text.lower()))
 
 
+def _positive_blocks(chips: Floats) -> Floats:
+    blocks = blocks_of(chips)
+    return blocks[(blocks > 0).all(axis=1)]
+
+
 def _symmetrising_exponent(chips: Floats) -> float:
     """1 - skewness / (3 * coefficient of variation) in the typical small block; NaN without speckle."""
-    count, rows, columns = len(chips), chips.shape[1] // _BLOCK, chips.shape[2] // _BLOCK
-    blocks = chips[:, : rows * _BLOCK, : columns * _BLOCK].reshape(count, rows, _BLOCK, columns, _BLOCK)
-    blocks = blocks.swapaxes(2, 3).reshape(-1, _BLOCK**2).astype(float)
-    blocks = blocks[((blocks > 0) & np.isfinite(blocks)).all(axis=1)]
-    blocks = blocks[np.ptp(blocks, axis=1) > 0]
-    if not len(blocks):
+    if not len(blocks := _positive_blocks(chips)):
         return np.nan
     deviation = blocks / blocks.mean(axis=1, keepdims=True) - 1
     square = deviation**2
     return float(np.median(1 - (square * deviation).mean(axis=1) / (3 * square.mean(axis=1) ** 2)))
 
 
-def to_power(values: NDArray, scale: str) -> Floats:
-    """Pixel values as float32 power: NaN where they are no measurement, and 0 where they are zero or less."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        if scale == "complex":
-            power = np.square(values.real, dtype=np.float32) + np.square(values.imag, dtype=np.float32)
-        elif scale == "db":
-            power = np.exp(np.multiply(values, np.log(10) / 10, dtype=np.float32))
-        else:
-            power = np.maximum(values, 0, dtype=np.float32) if values.dtype.kind != "u" else values
-            power = np.square(power, dtype=np.float32) if scale == "amplitude" else power.astype(np.float32)
-        if values.dtype.kind in "fi":
-            power[values <= _LOWEST_DB] = np.nan
-    if values.dtype.kind in "fc" or scale == "db":
-        power[np.isinf(power)] = np.nan
-    return power
+def _amplitude_odds(chips: Floats, kind: str | None) -> float:
+    """The log likelihood ratio that the square of a band is power, against the band itself.
+
+    Squaring doubles the level and the spread in decibels, and halves the skew of the speckle.
+    """
+    if not len(blocks := _positive_blocks(chips)):
+        return 0.0
+    logarithms = np.log(blocks)
+    level, spread = 10 / np.log(10) * np.median(logarithms), 10 / np.log(10) * logarithms.std()
+    skew, error = _log_skew(logarithms)
+    usual = _LEVELS[kind and ("co" if kind[0] == kind[1] else "cross")]
+
+    def likelihood(exponent: int) -> float:
+        return float(
+            (_normal(exponent * level, *usual) * exponent + _UNCALIBRATED)
+            * _normal(np.log(exponent * spread), *_LOG_SPREAD)
+            # Towns and filters give any skew below that of speckle, whatever the scale.
+            * (
+                _normal(skew, exponent * _SKEW[0], np.hypot(exponent * _SKEW[1], error))
+                + 0.1 * (skew < _SKEW[0])
+                + 1e-4
+            )
+        )
+
+    return float(np.log((likelihood(2) + 1e-300) / (likelihood(1) + 1e-300)))
 
 
-def borders(blank: Mask) -> Mask:
-    """The long runs of blank pixels, and the ramp beside them."""
-    runs = np.zeros_like(blank)
-    for source, target in ((blank, runs), (blank.T, runs.T)):
-        starts = max(len(source) - BORDER_RUN + 1, 0)
-        whole = source[:starts].copy(order="K")
-        for step in range(1, BORDER_RUN):
-            whole &= source[step : step + starts]
-        for step in range(BORDER_RUN):
-            target[step : step + starts] |= whole
-    for view in (runs, runs.T):
-        for _ in range(BORDER_RAMP):
-            view[1:] |= view[:-1]
-            view[:-1] |= view[1:]
-    return runs
+def _log_skew(logarithms: Floats) -> tuple[float, float]:
+    """-k3 / k2**2 of the quietest blocks, and its standard error.
+
+    For gamma-distributed speckle it is about 1 in power and 2 in amplitude, whatever the number of looks.
+    Texture lowers both by the same factor.
+    """
+    deviation = logarithms - logarithms.mean(axis=1, keepdims=True)
+    variance = (deviation**2).mean(axis=1)
+    quiet = variance <= np.quantile(variance, _QUIETEST)
+    ratios = -(deviation[quiet] ** 2 * deviation[quiet]).mean(axis=1) / (variance[quiet] ** 2).mean()
+    return float(ratios.mean()), float(ratios.std() / np.sqrt(len(ratios)))
+
+
+def _normal(x: float, mean: float, deviation: float) -> float:
+    return float(np.exp(-0.5 * ((x - mean) / deviation) ** 2) / (deviation * np.sqrt(2 * np.pi)))

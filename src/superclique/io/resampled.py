@@ -17,22 +17,28 @@ from ..compute import kernel
 from ..errors import InputError, LimitError, OutputError
 from ..progress import Progress
 from .datasets import MAX_PIXELS, open_dataset
+from .fill import RUN, is_fill
 from .georeferencing import Georeferencing
 from .resampling import Mapping, mapped_centres, window_around
-from .tiles import Window, stream_tasks, tiles
+from .tiles import Window, chip_windows, stream_tasks, tiles
+from .values import read_values
 
 RESAMPLINGS = ("bilinear", "nearest")
 
 _TILE = 512  # pixels a side of a task, and of the block that it fills in the file
+_MOST_CLASSES = 64  # CORINE, a large legend, has 44; eight-bit radar has well over a hundred levels
 _LAYOUT = {"driver": "GTiff", "tiled": True, "blockxsize": _TILE, "blockysize": _TILE, "BIGTIFF": "IF_SAFER"}
-_COMPRESSION = {"compress": "deflate", "zlevel": 1, "num_threads": "ALL_CPUS"}
+_COMPRESSION = {
+    "compress": "deflate",
+    "zlevel": 1,
+}  # GDAL's own threads would hang a process that is forked later
 
 
 @dataclass(frozen=True, eq=False)
 class Resampling:
     """A new grid for the image at `source`: `mapping` takes its pixel coordinates to the source's.
 
-    The default `method` is bilinear, but nearest for complex pixels and colour tables, which do not mix.
+    By default a band is blended bilinearly, unless it holds complex pixels or classes, which do not mix.
     """
 
     source: str
@@ -40,6 +46,7 @@ class Resampling:
     grid: Georeferencing
     mapping: Mapping
     method: str | None = None
+    remote: bool = False
 
 
 def write_resampled(job: Resampling, path: Path, progress: Progress | None = None) -> None:
@@ -49,10 +56,9 @@ def write_resampled(job: Resampling, path: Path, progress: Progress | None = Non
     if job.shape[0] * job.shape[1] > MAX_PIXELS:
         raise LimitError(f"The new image would have {job.shape} pixels; the limit is {MAX_PIXELS:,}.")
     windows = tiles(job.shape, _TILE)
-    with open_dataset(job.source) as source:
+    with open_dataset(job.source, job.remote) as source:
         profile = _profile(source, job)
-        is_discrete = profile["dtype"].startswith("complex") or ColorInterp.palette in source.colorinterp
-        blend = job.method == "bilinear" or (job.method is None and not is_discrete)
+        blend = [job.method == "bilinear"] * source.count if job.method else _continuous(source)
         stream = stream_tasks(partial(_resample, job, blend, profile["nodata"] or 0), windows)
         try:
             with closing(stream), rasterio.open(path, "w", **profile) as target:
@@ -70,8 +76,26 @@ def write_resampled(job: Resampling, path: Path, progress: Progress | None = Non
             raise OutputError(f"{path.name} cannot be written: {error.__cause__ or error}") from error
 
 
+def _continuous(source: Any) -> list[bool]:
+    """Whether each band holds a quantity that may be blended, and not codes."""
+    if source.dtypes[0].startswith("complex") or ColorInterp.palette in source.colorinterp:
+        return [False] * source.count
+    chips = np.stack(
+        [read_values(source, source.indexes, window) for window in chip_windows(source.shape)], axis=1
+    )
+    return list(map(_is_quantity, chips))
+
+
+def _is_quantity(chips: NDArray) -> bool:
+    """Classes have few values, and the codes of parcels have many but are the same as their neighbours."""
+    corner = chips[:, :-1, :-1]
+    varies = (corner != chips[:, 1:, :-1]) | (corner != chips[:, :-1, 1:])
+    known = np.isfinite(corner) & (corner != 0)
+    return len(np.unique(corner[known])) > _MOST_CLASSES and varies[known].mean() > 0.5
+
+
 def _profile(source: Any, job: Resampling) -> dict[str, Any]:
-    dtype = source.dtypes[0].replace("complex_int16", "complex64")
+    dtype = np.result_type(*(kind.replace("complex_int16", "complex64") for kind in source.dtypes)).name
     nodata = np.nan if source.nodata is None and dtype.startswith("float") else source.nodata
     place = {"crs": job.grid.crs, "transform": rasterio.Affine(*job.grid.matrix.ravel())}
     size = {"height": job.shape[0], "width": job.shape[1], "count": source.count}
@@ -85,26 +109,32 @@ def _copy_description(source: Any, target: Any) -> None:
         target.write_colormap(1, source.colormap(1))
 
 
-def _resample(job: Resampling, blend: bool, fill: float, window: Window) -> tuple[NDArray, Mask]:
+def _resample(job: Resampling, blend: list[bool], fill: float, window: Window) -> tuple[NDArray, Mask]:
     """The new pixels (bands, rows, columns) of a window, and which of them have a value in any band."""
     places = mapped_centres(job.mapping, window)
-    with open_dataset(job.source) as source:
-        row0, row1, column0, column1 = window_around(places, source.shape, margin=1) or (0, 1, 0, 1)
-        stored = source.read(window=((row0, row1), (column0, column1)), masked=True)
+    with open_dataset(job.source, job.remote) as source:
+        row0, row1, column0, column1 = window_around(places, source.shape, margin=RUN + 1) or (0, 1, 0, 1)
+        ranges = (row0, row1), (column0, column1)
+        stored = (
+            np.ma.stack([source.read(band, window=ranges, masked=True) for band in source.indexes])
+            if len(set(source.dtypes)) > 1
+            else source.read(window=ranges, masked=True)
+        )
     known = ~np.ma.getmaskarray(stored) & np.isfinite(stored.data)
     x, y = places[0] - column0, places[1] - row0
     values = np.full((len(stored), *x.shape), fill, stored.dtype)
     valid = np.zeros(x.shape, bool)
-    for band, band_known, new in zip(stored.data, known, values, strict=True):
-        _interpolate(band, band_known, x, y, blend, stored.dtype.kind in "iu", new, valid)
+    for band, band_known, new, blends in zip(stored.data, known, values, blend, strict=True):
+        mixes = band_known & ~is_fill(band) if blends else np.zeros_like(band_known)
+        _interpolate(band, band_known, mixes, x, y, stored.dtype.kind in "iu", new, valid)
     return values, valid
 
 
 @kernel
 def _interpolate(
-    band: NDArray, known: Mask, x: Floats, y: Floats, blend: bool, whole: bool, new: NDArray, valid: Mask
+    band: NDArray, known: Mask, mixes: Mask, x: Floats, y: Floats, whole: bool, new: NDArray, valid: Mask
 ) -> None:
-    """Set `new` wherever (x, y) falls on a known pixel: to that pixel, or a blend of the known four."""
+    """Set `new` wherever (x, y) falls on a known pixel: to that, or a blend of the four if they mix."""
     rows, columns = band.shape
     for i in range(x.shape[0]):
         for j in range(x.shape[1]):
@@ -112,13 +142,13 @@ def _interpolate(
             if not (0 <= u < columns and 0 <= v < rows and known[int(v), int(u)]):
                 continue
             valid[i, j] = True
-            if not blend:
+            if not mixes[int(v), int(u)]:
                 new[i, j] = band[int(v), int(u)]
                 continue
             total, weights = 0.0, 0.0
             for row in range(max(int(v + 0.5) - 1, 0), min(int(v + 0.5) + 1, rows)):
                 for column in range(max(int(u + 0.5) - 1, 0), min(int(u + 0.5) + 1, columns)):
-                    if known[row, column]:
+                    if mixes[row, column]:
                         weight = (1 - abs(row + 0.5 - v)) * (1 - abs(column + 0.5 - u))
                         total += weight * band[row, column]
                         weights += weight

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -10,51 +10,60 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
+from .backscatter import by_name
 from .bands import Band, Image, polarisation
 from .dates import given_times, time_in
-from .images import open_image
+from .images import open_images
 from .options import Bands, ImageOptions
 
-# Bands that processors put beside the backscatter.
-_AUXILIARY = (
-    "alpha",
-    "angle",
-    "incidence",
-    "mask",
-    "elevation",
-    "layover",
-    "shadow",
-    "phase",
-    "latitude",
-    "longitude",
-)
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """One date: an `image` of the bands to match, and all the bands that are `stored` for that date."""
+
+    image: Image
+    stored: tuple[Band, ...]
 
 
-def open_dates(sources: Sequence[Any], options: ImageOptions) -> list[Image]:
-    """An image for each date in the sources, earliest first; or, if any has no date, all undated as given."""
-    images = [_chosen(open_image(source, options), options.band) for source in sources]
+def open_dates(sources: Sequence[Any], options: ImageOptions) -> list[Scene]:
+    """A scene for each date in the sources, earliest first; or, if any has no date, all undated as given."""
+    opened = [open_images(source, options) for source in sources]
+    images = [image for grids in opened for image in _chosen(grids, options.band)]
     images = _by_folder(images) if options.dates is None else _as_given(images, given_times(options.dates))
-    return _ordered(_joined([scene for image in images for scene in _by_date(image)]))
+    dates = _ordered(_joined([scene for image in images for scene in _by_date(image)]))
+    files = defaultdict(list)
+    for band in (band for grids in opened for image in grids for band in image.bands):
+        files[band.store].append(band)
+    users = Counter(store for image in dates for store in {band.store for band in image.bands})
+    # A file of one date goes whole into the corrected image, with its angles and masks.
+    return [
+        Scene(image, tuple(files[stores[0]]) if len(stores) == users[stores[0]] == 1 else image.bands)
+        for image in dates
+        if (stores := list({band.store for band in image.bands}))
+    ]
 
 
-def _chosen(image: Image, choice: Bands | None) -> Image:
-    """The image with the bands asked for, or else with all but those whose names say they are no radar."""
+def _chosen(grids: list[Image], choice: Bands | None) -> list[Image]:
+    """The images of one source with the bands asked for, or else with those that may be backscatter."""
+    bands = [band for image in grids for band in image.bands]
     if choice is None:
-        bands = [band for band in image.bands if not any(word in band.name.lower() for word in _AUXILIARY)]
-        return replace(image, bands=tuple(bands) or image.bands)
-    found = [_named(image.bands, str(each).lower()) for each in np.atleast_1d(np.array(choice, object))]
-    if not (found and all(found)):
-        names = (f"{n} ({band.name})" if band.name else str(n) for n, band in enumerate(image.bands, 1))
-        raise InputError(f"{image.path} has no band {choice!r}. Its bands are {', '.join(names)}.")
-    return replace(image, bands=tuple(dict.fromkeys(band for bands in found for band in bands)))
+        chosen = by_name(bands)
+    else:
+        found = [_named(bands, str(each).lower()) for each in np.atleast_1d(np.array(choice, object))]
+        if not (found and all(found)):
+            names = (f"{n} ({band.name})" if band.name else str(n) for n, band in enumerate(bands, 1))
+            raise InputError(f"{grids[0].path} has no band {choice!r}. Its bands are {', '.join(names)}.")
+        chosen = list(dict.fromkeys(band for each in found for band in each))
+    images = [replace(image, bands=tuple(band for band in chosen if band in image.bands)) for image in grids]
+    return [image for image in images if image.bands]
 
 
-def _named(bands: tuple[Band, ...], wanted: str) -> list[Band]:
+def _named(bands: list[Band], wanted: str) -> list[Band]:
     """The band of that number, or those of that name, or else those with that word in their names."""
     return (
         [band for number, band in enumerate(bands, 1) if str(number) == wanted]
         or [band for band in bands if band.name.lower() == wanted]
-        or [band for band in bands if wanted in band.words]
+        or [band for band in bands if wanted in (*band.words, polarisation(band.name))]
     )
 
 

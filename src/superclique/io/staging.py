@@ -4,13 +4,17 @@ Everything is written into a hidden folder on the same disk, flushed, and only t
 """
 
 import os
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ..errors import OutputError, SupercliqueError
+from .companions import side_files
 from .paths import PathLike, as_path
+from .seal import is_sealed
 
 
 def check_output(path: PathLike, *, overwrite: bool, inputs: Iterable[PathLike] = ()) -> None:
@@ -46,8 +50,9 @@ def whole_folder(
     """Yield an empty folder to write into. Its contents move to `folder` if the block ends well.
 
     `names` are all that such a result may hold. Earlier results of those names go, even if this time
-    they are not written; anything else in `folder` stays. The last name marks a complete result: it is
-    the first to go and the last to arrive.
+    they are not written, and so do their indexes and overviews; anything else in `folder` stays. So does
+    a GeoPackage that someone has changed, under another name. The last name marks a complete result: it
+    is the first to go and the last to arrive.
     """
     folder = as_path(folder, "The output")
     for name in names:
@@ -60,7 +65,10 @@ def whole_folder(
         for name in names:
             check_output(folder / name, overwrite=overwrite, inputs=inputs)
         _flush(stage)
-        _publish(stage, folder, names, retired)
+        sides = [side.name for name in names for side in side_files(folder / name) if side.name not in names]
+        for name in sides:
+            _check_replaceable(folder / name, True, inputs)
+        _publish(stage, folder, [*sides, *names], retired)
 
 
 def _check_replaceable(path: Path, overwrite: bool, inputs: Iterable[PathLike]) -> None:
@@ -69,6 +77,11 @@ def _check_replaceable(path: Path, overwrite: bool, inputs: Iterable[PathLike]) 
             raise OutputError(f"{source} is an input, and is never replaced: choose another output")
     if not overwrite:
         raise OutputError(f"{path} exists: replace it with --overwrite (overwrite=True in Python)")
+    if any(side.name.endswith(("-wal", "-journal")) for side in side_files(path)):
+        raise OutputError(
+            f"{path} is open in another program, and may have edits that are not in it yet. Close it there; "
+            "after a crash, open and close it once."
+        )
 
 
 @contextmanager
@@ -96,14 +109,16 @@ def _flush(stage: Path) -> None:
 
 def _publish(stage: Path, folder: Path, names: Sequence[str], retired: Path) -> None:
     """Rename the staged files into place. Old and new never lie side by side; an error undoes it all."""
+    edited = [old for name in names if (old := folder / name).suffix.lower() == ".gpkg" and old.is_file()]
+    kept = {old: _spare_name(old) for old in edited if not is_sealed(old)}
     if not folder.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)
         stage.rename(folder)
-    elif len(names) == 1 and (stage / names[0]).is_file():
+    elif len(names) == 1 and (stage / names[0]).is_file() and not kept:
         (stage / names[0]).replace(folder / names[0])
     else:
         retired.mkdir()
-        moves = [(folder / name, retired / name) for name in reversed(names)]
+        moves = [(folder / name, kept.get(folder / name, retired / name)) for name in reversed(names)]
         moves += [(stage / name, folder / name) for name in names]
         with ExitStack() as undo:
             for source, target in moves:
@@ -111,3 +126,10 @@ def _publish(stage: Path, folder: Path, names: Sequence[str], retired: Path) -> 
                     source.rename(target)
                     undo.callback(target.rename, source)
             undo.pop_all()
+    for old, spare in kept.items():
+        warnings.warn(f"{old} may hold someone's edits, so it is kept as {spare.name}.", stacklevel=2)
+
+
+def _spare_name(path: Path) -> Path:
+    names = (path.with_stem(f"{path.stem}.kept-{number}") for number in count(1))
+    return next(name for name in names if not name.exists())

@@ -1,40 +1,65 @@
 """Tables of text as people save them: with any usual separator, and perhaps a title above the header."""
 
-import csv
+import io
+import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
 
-from ..errors import UnreadableError
+import pandas
 
-SEPARATORS = ",;\t|"
+from ..errors import InputError
+
+_TITLE_LINES = 100  # a header lies no further down than this
 
 
-class Header(NamedTuple):
-    """The index of a header's `line`, and its `names` without case, spaces, punctuation or units."""
+class Table(NamedTuple):
+    """A `header` as written, its `names` without case, spaces, punctuation or units, and `rows` of text.
 
-    line: int
-    separator: str
+    The rows are indexed by their line in the file, and their columns by position.
+    """
+
+    header: list[str]
     names: list[str]
+    rows: pandas.DataFrame
 
 
-def find_header(
-    lines: Iterable[str], is_header: Callable[[list[str]], bool], separators: str = SEPARATORS
-) -> Header | None:
-    """The first line that some separator splits into names that `is_header` accepts."""
-    for index, line in enumerate(lines):
+def read_text(path: Path, encoding: str | None = None, errors: str = "strict") -> str:
+    """A file's text: by default in UTF-8, or in the UTF-16 of a spreadsheet's "Unicode text"."""
+    raw = path.read_bytes()
+    return raw.decode(encoding or json.detect_encoding(raw), errors)
+
+
+def read_table(
+    text: str, is_header: Callable[[list[str]], bool], path: Path, separators: str = ",;\t|"
+) -> Table | None:
+    """The table under the first line that some separator splits into names that `is_header` accepts."""
+    lines = io.StringIO(text, newline=None).readlines()
+    for start, line in enumerate(lines[:_TITLE_LINES]):
         for separator in separators:
-            cells = split_rows([line], separator)[0]
-            names = [re.sub(r"\(.*\)|\[.*\]|[\W_]", "", cell.lower()) for cell in cells]
-            if is_header(names):
-                return Header(index, separator, names)
+            if is_header(_names(line.split(separator))):
+                return _table(lines, start, separator, path)
     return None
 
 
-def split_rows(lines: list[str], separator: str) -> list[list[str]]:
-    """The cells of each line."""
-    lines = [line.strip() for line in lines] if separator == " " else lines
+def _names(cells: list[str]) -> list[str]:
+    return [re.sub(r"\(.*\)|\[.*\]|[\W_]", "", cell.lower()) for cell in cells]
+
+
+def _table(lines: list[str], start: int, separator: str, path: Path) -> Table:
+    # A spare column catches the first value of any row that is too long.
+    width = lines[start].count(separator) + 2
+    text = io.StringIO("".join([separator.join("x" * width), "\n", *lines[start:]]))
+    as_text = {"dtype": str, "na_filter": False, "skipinitialspace": True, "skip_blank_lines": False}
     try:
-        return list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
-    except csv.Error as error:
-        raise UnreadableError(f"The file is not a table of text: {error}.") from error
+        rows = pandas.read_csv(text, sep=separator, header=None, usecols=range(width), **as_text)
+    except pandas.errors.ParserError as error:
+        raise InputError(f"{path} has a quotation mark that is never closed.") from error
+    rows = rows.set_axis(rows.index + start)
+    header = rows.iloc[1].str.strip().tolist()
+    width, rows = max(n for n, name in enumerate(header, 1) if name), rows.iloc[2:]
+    is_comment = rows[0].str.match(r"#(\s|$)")
+    if (long := (rows.iloc[:, width:] != "").any(axis=1) & ~is_comment).any():
+        raise InputError(f"Line {long.idxmax()} of {path} has more values than the header has names.")
+    return Table(header[:width], _names(header[:width]), rows[~is_comment].iloc[:, :width])

@@ -16,6 +16,9 @@ _UNFIT = (
     0xFFFF,
 )
 _PICTURES = {code: 0x2400 + code for code in range(32)} | {0x7F: 0x2421} | dict.fromkeys(_UNFIT, 0xFFFD)
+_IN_CELLS = {
+    code: _PICTURES[code] for code in _PICTURES if chr(code) not in "\t\n\r" and not 0x7F <= code < 0xD800
+}
 
 
 def printable(text: str) -> str:
@@ -30,3 +33,12 @@ def id_texts(ids: Iterable[object]) -> list[str]:
         return list(map(str, index.tolist()))
     values = index.astype(object).where(index.notna(), "")
     return [printable(str(int(v) if isinstance(v, float) and v.is_integer() else v)) for v in values]
+
+
+def with_printable(table: pandas.DataFrame) -> pandas.DataFrame:
+    """A table whose text is `printable` but for tabs and line breaks. GDAL would cut it short at a NUL."""
+    table = table.rename(columns=lambda name: printable(name) if isinstance(name, str) else name)
+    for name, column in table.items():
+        if pandas.api.types.infer_dtype(column) == "string" and not "".join(column.dropna()).isprintable():
+            table[name] = column.astype(object).str.translate(_IN_CELLS)
+    return table

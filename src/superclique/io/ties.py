@@ -1,6 +1,5 @@
-"""Tie points from a table: CSV as people save it, or the .points file of QGIS's georeferencer."""
+"""Tie points from a table: CSV as people save it, QGIS's .points file, or ArcGIS's link file."""
 
-import json
 import os
 import re
 from dataclasses import dataclass
@@ -15,7 +14,7 @@ from .crs import parse_crs, reproject
 from .georeferencing import Georeferencing
 from .paths import as_path
 from .resampling import within
-from .tables import SEPARATORS, find_header, split_rows
+from .tables import read_table, read_text
 
 # Names of columns, without case, spaces or punctuation. The first pair that a header has is used.
 _PIXEL_COLUMNS = [("col", "row"), ("column", "row"), ("pixel", "line"), ("sample", "line")]
@@ -26,6 +25,8 @@ _MAP_COLUMNS = [
     *[("easting", "northing"), ("east", "north"), ("x", "y"), *_DEGREE_COLUMNS],
 ]
 _REMARK = re.compile(r"(?i)#(?![a-z/0]+[!?]|n/a)|(total|sum|mean)\s+-?\d")  # but not an error, as #DIV/0!
+# ArcGIS writes no header: source x and y, then the map's, set apart by tabs or spaces.
+_LINKS = re.compile(r"\s*+(?:(?:[-+.,\deE]++[ \t]++){3}[-+.,\deE]++(?:[ \t]*+(?:[\r\n]\s*+|$)))++")
 _DISABLED = {"0", "false", "no"}
 
 
@@ -80,29 +81,24 @@ def _from_rows(source: Any) -> Ties:
 
 def _from_file(path: Path) -> Ties:
     try:
-        raw = path.read_bytes()
+        # Only numbers and names in ASCII matter, and all the 8-bit encodings agree on those.
+        text = read_text(path, errors="replace")
     except OSError as error:
         raise UnreadableError(f"The tie points in {path} cannot be read: {error.strerror}.") from error
-    # Only numbers and names in ASCII matter, and all the 8-bit encodings agree on those.
-    lines = raw.decode(json.detect_encoding(raw), errors="replace").splitlines()
-    if (found_header := find_header(lines, _names_points, SEPARATORS + " ")) is None:
+    if _LINKS.fullmatch(text):
+        text = "sourcex sourcey mapx mapy\n" + text.replace("\t", " ")
+    if (table := read_table(text, _names_points, path, ",;\t| ")) is None:
         raise InputError(
             f"{path} has no header that names the columns of tie points. It needs col and row (or data_x and "
             "data_y), and map_x and map_y (or easting and northing, or lon and lat)."
         )
-    start, separator, header = found_header
-    data, place = _pair(header, _PIXEL_COLUMNS + _DATA_COLUMNS), _pair(header, _MAP_COLUMNS)
+    data, place = _pair(table.names, _PIXEL_COLUMNS + _DATA_COLUMNS), _pair(table.names, _MAP_COLUMNS)
     rows = []
-    for number, cells in enumerate(split_rows(lines[start + 1 :], separator), start + 2):
-        row = dict(zip(header, (cell.strip() for cell in cells), strict=False))
-        if not _is_point(cells) or row.get("enable", "").lower() in _DISABLED:
-            continue
-        if any(cells[len(header) :]):
-            raise InputError(f"Line {number} of {path} has more values than the header has names.")
-        rows.append(
-            [_number(row.get(name, ""), f"{name} in line {number} of {path}") for name in data + place]
-        )
-    declared = [found[1] for line in lines[:start] if (found := re.match(r"(?i)#\s*CRS:\s*(\S.*)", line))]
+    for number, *cells in table.rows.itertuples():
+        row = dict(zip(table.names, (cell.strip() for cell in cells), strict=True))
+        if _is_point(cells) and row.get("enable", "").lower() not in _DISABLED:
+            rows.append([_number(row[name], f"{name} in line {number} of {path}") for name in data + place])
+    declared = re.findall(r"(?im)^#\s*CRS:[ \t]*(\S.*)", text)
     crs = declared[0] if declared else "EPSG:4326" if place in _DEGREE_COLUMNS else None
     points = np.reshape(rows, (-1, 4))
     return Ties(

@@ -12,6 +12,8 @@ from ..progress import Progress
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
 
+_CHIP, _CHIPS_ACROSS = 64, 4  # pixels a side, and chips a side
+
 Window = tuple[int, int, int, int]
 """First row, row past the last, first column, column past the last."""
 
@@ -24,6 +26,23 @@ def tiles(shape: tuple[int, int], size: int) -> list[Window]:
         for row in range(0, rows, size)
         for column in range(0, columns, size)
     ]
+
+
+def strips(shape: tuple[int, int], pixels: int) -> list[Window]:
+    """Windows of whole rows, with about so many pixels, that cover an image once."""
+    height = max(1, pixels // shape[1])
+    return [(row, min(row + height, shape[0]), 0, shape[1]) for row in range(0, shape[0], height)]
+
+
+def chip_windows(shape: tuple[int, int]) -> list[Window]:
+    """A grid of small windows of one size, spread over an image, by which to judge its pixels."""
+    sides = [min(_CHIP, side) for side in shape]
+    rows, columns = (
+        [(side - chip) * (2 * n + 1) // (2 * count) for n in range(count)]
+        for side, chip in zip(shape, sides, strict=True)
+        if (count := min(_CHIPS_ACROSS, -(-side // chip)))
+    )
+    return [(row, row + sides[0], column, column + sides[1]) for row in rows for column in columns]
 
 
 def grown(window: Window, margin: int) -> Window:

@@ -1,18 +1,22 @@
 """The stored values of an image's pixels, by window."""
 
+import os
 import threading
-from dataclasses import dataclass
+import time
+from contextlib import nullcontext
+from dataclasses import dataclass, field
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
+import rasterio
 from numpy.typing import NDArray
-from rasterio.enums import MaskFlags
+from rasterio.enums import ColorInterp, MaskFlags
 
-from ..errors import UnreadableError
-from .bands import blanked
-from .datasets import open_dataset
+from ..errors import InputError
+from .bands import blanked, unpacked
+from .datasets import open_dataset, reading
+from .offline import is_address
 from .tiles import Window
 
 # A file compressed row by row must be decoded across its whole width to read any window. The tiles of
@@ -21,62 +25,89 @@ _WIDE = 4096
 _STRIP_BYTES = 2**24
 _STRIPS_KEPT = 24
 _decoding = threading.Lock()
-
-
-def check_complete(dataset: Any) -> None:
-    """Make sure that all the pixels of an open raster are on this machine."""
-    if remote := [name for name in dataset.files if "://" in name]:
-        raise UnreadableError(f"{dataset.name} takes its pixels from the network ({remote[0]}). Copy them.")
-    if dataset.driver == "GTiff":
-        # This fails if a download was cut short, which direct reads would not notice.
-        dataset.read(window=((dataset.height - 1, dataset.height), (dataset.width - 1, dataset.width)))
-
-
-def strip_height(dataset: Any) -> int | None:
-    """How many rows of one band to decode and keep at a time; None if windows are cheap to read."""
-    is_plain = dataset.driver == "GTiff" and dataset.compression is None
-    is_by_row = dataset.block_shapes[0][1] >= dataset.width > _WIDE
-    if is_plain or not is_by_row or not Path(dataset.name).is_file():
-        return None
-    item_size = max(read_values(dataset, (1,), (0, 1, 0, 1)).itemsize, 4)  # nodata turns integers to floats
-    return max(1, _STRIP_BYTES // (dataset.width * item_size))
+# Of an uncompressed TIFF, read only the window and not its whole rows. See `file_store`.
+_DIRECT = {"GTIFF_DIRECT_IO": "YES"}
 
 
 @dataclass(frozen=True)
 class FileStore:
-    """The bands of what GDAL opens as `path`, whose `strip_height` is `strip`. It holds no open handle."""
+    """The bands of what GDAL opens as `path`. It holds no open handle.
+
+    `strip` is the number of rows of one band to decode and keep at a time, or None if windows are cheap
+    to read. `opened` keeps those strips apart from the strips of an earlier file of that name.
+    """
 
     path: str
+    remote: bool = False
     strip: int | None = None
+    opened: int = field(default_factory=time.time_ns)
 
     def read(self, indexes: tuple[int, ...], window: Window) -> NDArray:
+        row0, row1, column0, column1 = window
         if self.strip is None:
-            # Of an uncompressed TIFF, read only the window and not its whole rows. See `check_complete`.
-            with open_dataset(self.path, GTIFF_DIRECT_IO="YES") as dataset:
+            with open_dataset(self.path, self.remote, **_DIRECT) as dataset:
                 return read_values(dataset, indexes, window)
-        (row0, row1, column0, column1), height = window, max(1, self.strip // len(indexes))
-        modified, starts = Path(self.path).stat().st_mtime_ns, range(row0 - row0 % height, row1, height)
+        height = max(1, self.strip // len(indexes))
+        starts = range(row0 - row0 % height, row1, height)
         with _decoding:
-            strips = [_strip(self.path, modified, indexes, start, start + height) for start in starts]
+            strips = [_strip(self, indexes, start, start + height) for start in starts]
         values = np.concatenate([each[..., column0:column1] for each in strips], axis=1)
         return values[:, row0 - starts[0] : row1 - starts[0]]
 
 
+def file_store(dataset: Any, path: str, remote: bool) -> FileStore:
+    """The store of an open raster, once it is known to be whole."""
+    is_tiff = dataset.driver == "GTiff"
+    is_zipped = path.startswith("/vsizip/")
+    if is_tiff and not (is_zipped or is_address(path)):
+        # This fails if a download was cut short, which direct reads would not notice.
+        dataset.read(window=((dataset.height - 1, dataset.height), (dataset.width - 1, dataset.width)))
+    is_by_row = dataset.block_shapes[0][1] >= dataset.width > _WIDE
+    is_large_zip = is_zipped and dataset.width * dataset.height > _WIDE**2
+    if not is_large_zip and (not is_by_row or (is_tiff and dataset.compression is None)):
+        return FileStore(path, remote)
+    item_size = max(read_values(dataset, (1,), (0, 1, 0, 1)).itemsize, 4)  # nodata turns integers to floats
+    return FileStore(path, remote, max(1, _STRIP_BYTES // (dataset.width * item_size)))
+
+
 @lru_cache(maxsize=_STRIPS_KEPT)
-def _strip(path: str, modified: int, bands: tuple[int, ...], start: int, stop: int) -> NDArray:
-    with open_dataset(path) as dataset:
-        return read_values(dataset, bands, (start, min(stop, dataset.height), 0, dataset.width))
+def _strip(store: FileStore, indexes: tuple[int, ...], start: int, stop: int) -> NDArray:
+    is_zipped = store.path.startswith("/vsizip/")
+    with (
+        reading(store.path, store.remote, **_DIRECT),
+        nullcontext(_kept_open(store, os.getpid())) if is_zipped else rasterio.open(store.path) as dataset,
+    ):
+        return read_values(dataset, indexes, (start, min(stop, dataset.height), 0, dataset.width))
+
+
+@lru_cache(maxsize=4)
+def _kept_open(store: FileStore, process: int) -> Any:
+    """A new handle on a member of a zip would inflate it again from its first byte."""
+    return rasterio.open(store.path)
 
 
 def read_values(dataset: Any, bands: tuple[int, ...], window: Window) -> NDArray:
     """Pixel values (bands, rows, columns), unpacked, with NaN where the file marks them as nodata."""
-    ranges = window[:2], window[2:]
+    ranges, rows = (window[:2], window[2:]), np.array(bands) - 1
+    if len({dataset.dtypes[row] for row in rows}) > 1:  # as a VRT may have, and rasterio cannot read at once
+        return np.concatenate([read_values(dataset, (band,), window) for band in bands])
     values = dataset.read(bands, window=ranges)
-    factor, offset = (
-        np.array(each, np.float32)[np.array(bands) - 1] for each in (dataset.scales, dataset.offsets)
-    )
-    if (factor != 1).any() or offset.any():
-        values = values * factor[:, None, None] + offset[:, None, None]
-    if any(MaskFlags.all_valid not in dataset.mask_flag_enums[band - 1] for band in bands):
+    if dataset.colorinterp[rows[0]] == ColorInterp.palette:
+        values = _greys(dataset, bands[0], values)
+    values = unpacked(values, np.take(dataset.scales, rows), np.take(dataset.offsets, rows))
+    if any(MaskFlags.all_valid not in dataset.mask_flag_enums[row] for row in rows):
         values = blanked(values, dataset.read_masks(bands, window=ranges) == 0)
     return values
+
+
+def _greys(dataset: Any, band: int, codes: NDArray) -> NDArray:
+    """The brightness that a palette gives to each code."""
+    colours = np.array(list(dataset.colormap(band).values()), np.uint8)
+    used = np.flatnonzero(np.bincount(codes.ravel(), minlength=len(colours))[: len(colours)])
+    used = used[(colours[used, 3] > 0) & (used != dataset.nodata)]
+    if np.ptp(colours[used, :3], axis=1).any():
+        raise InputError(
+            f"The pixels of {dataset.name} are codes in a palette of colours, not brightness. Use the image "
+            "from which this picture was made, or turn it to grey: gdal_translate -expand gray."
+        )
+    return blanked(colours[:, 0].take(codes, mode="clip"), colours[:, 3].take(codes, mode="clip") == 0)

@@ -1,13 +1,13 @@
 """Reading one layer of a vector file with GDAL: which layer, which part of it, and what went wrong."""
 
-import codecs
-import threading
-import warnings
-import zipfile
+import mmap
+import re
+from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from functools import partial
+from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -20,74 +20,72 @@ from pyogrio.errors import DataLayerError, DataSourceError
 
 from ..arrays import Floats
 from ..errors import EmptyInputError, InputError, SupercliqueError, UnreadableError
-from .offline import OFFLINE
+from .offline import configured, is_address, refusal, without_secrets
 from .options import Selection
 from .paths import PathLike, as_path
-from .vector_sources import source_for
+from .quiet import ignoring
+from .vector_sources import Source, sources_of
 
-# GDAL would otherwise write a schema file beside the input.
-_GML_OPTIONS = {"WRITE_GFS": "NO"}
 _NULLABLE = {"bool": "boolean", "int16": "Int16", "int32": "Int32", "int64": "Int64"}
 _EXACT_FLOATS = 2**53  # a float holds every whole number below this
-# GDAL's remarks on things that it reads well enough.
+_SETTINGS = {"GML_DOWNLOAD_SCHEMA": "NO", "CPL_VSIL_GZIP_WRITE_PROPERTIES": "NO"}
+_MEASURED = "Measured .* geometry types are not supported"
+# Remarks on things that are read well enough.
 _HARMLESS = (
-    "Measured .* geometry types are not supported"
-    "|Non-conformant content .* successfully parsed"
-    "|Could not parse column .* as JSON"
+    f"{_MEASURED}|Non-conformant content .* successfully parsed|Could not parse column .* as JSON"
+    "|'crs' was not provided"
 )
-_configuring = threading.RLock()  # pyogrio's configuration belongs to the whole process
 
 
 @dataclass(frozen=True)
 class FileLayer:
-    """A layer of a file, not yet read. `source` is what GDAL opens; `size` is -1 if unknown.
+    """A layer of a file, not yet read. `size` is -1 if unknown.
 
     `fields` has the NumPy type that the file declares for each attribute.
     """
 
     path: Path
-    source: str | bytes
+    source: Source
     name: str
+    driver: str
     crs: str | None
     size: int
     fields: dict[str, str]
 
 
-def find_layer(path: PathLike, selection: Selection) -> FileLayer:
-    """The layer that was asked for, or the only one that can hold lines or polygons."""
-    path = as_path(path, f"The {selection.role}")
-    if not path.exists():
-        raise UnreadableError(f"{path} does not exist as a local file.")
-    with _reading(path, selection):
-        source = source_for(path, selection.encoding)
-        name = _choose(path, _list_layers(source), selection)
-        info = pyogrio.read_info(source, layer=name, **_open_options(source, selection))
-    fields = dict(zip(info["fields"], info["dtypes"], strict=True))
-    return FileLayer(path, source, name, info["crs"], info["features"], fields)
-
-
 def layer_names(path: PathLike, selection: Selection) -> list[str]:
     """The names of a file's layers that have a geometry."""
-    path = as_path(path, f"The {selection.role}")
-    if not path.exists():
-        raise UnreadableError(f"{path} does not exist as a local file.")
+    return [name for name, (_, _, kind) in _layers(path, selection).items() if kind]
+
+
+def find_layer(path: PathLike, selection: Selection) -> FileLayer:
+    """The layer that was asked for, or the only one that can hold lines or polygons."""
+    layers, path = _layers(path, selection), _shown(path, selection)
+    source, name, _ = layers[
+        _choose(path, {label: kind for label, (_, _, kind) in layers.items()}, selection)
+    ]
     with _reading(path, selection):
-        return [name for name, kind in _list_layers(source_for(path, selection.encoding)).items() if kind]
+        info = pyogrio.read_info(source.data, layer=name, **source.options)
+    fields = dict(zip(info["fields"], info["dtypes"], strict=True))
+    return FileLayer(path, source, name, info["driver"], source.crs or info["crs"], info["features"], fields)
 
 
 def read_features(
     file: FileLayer, selection: Selection, boxes: Floats | None = None
 ) -> geopandas.GeoDataFrame:
-    """The selected features, indexed by feature id. With `boxes` (k, 4), only those that touch one."""
+    """The selected features, indexed by feature id. With `boxes` (k, 4), only those that touch one.
+
+    `attrs["notes"]` tells of any that the file seems to have, and that are not among them.
+    """
     extent: dict[str, Any] = {}
     if boxes is not None:
         area = shapely.union_all(shapely.box(*boxes.T))
         extent = {"bbox": area.bounds} if len(boxes) == 1 else {"mask": area}
-    options = _open_options(file.source, selection) | extent
-    read = partial(pyogrio.read_dataframe, file.source, layer=file.name, fid_as_index=True, **options)
-    with _reading(file.path, selection):
+    options = {"layer": file.name, "fid_as_index": True, "on_invalid": "fix", **file.source.options, **extent}
+    read = partial(pyogrio.read_dataframe, file.source.data, **options)
+    with _reading(file.path, selection) as remarks:
         try:
-            features = read(where=selection.where, on_invalid="fix")
+            features = read(where=selection.where)
         except (ValueError, DataLayerError) as error:
             if selection.where is None or isinstance(error, UnicodeError):
                 raise
@@ -98,7 +96,25 @@ def read_features(
         for field, declared in file.fields.items():
             if declared in _NULLABLE and features[field].dtype.kind == "f":
                 features[field] = _whole_again(features[field], read).astype(_NULLABLE[declared])
+        notes = _unread(file)
+        if file.driver == "OSM" and file.name == "lines":
+            features, notes = _with_closed_ways(features, file, selection, read)
+        if selection.role == "layer":
+            features = _with_measures(
+                features, file, read, any(re.match(_MEASURED, each) for each in remarks)
+            )
+    if file.source.crs is not None:
+        features = features.set_crs(file.source.crs, allow_override=True)
+    features.attrs = {"notes": notes}
     return features
+
+
+def read_extent(file: FileLayer, selection: Selection) -> Floats:
+    """The boxes (n, 4) around the selected features, without their attributes or shapes."""
+    if file.source.options:  # which `read_bounds` does not take
+        return read_features(file, replace(selection, role="map")).bounds.to_numpy()
+    with _reading(file.path, selection):
+        return pyogrio.read_bounds(file.source.data, layer=file.name, where=selection.where)[1].T
 
 
 def _whole_again(column: pandas.Series, read: Callable[..., pandas.DataFrame]) -> pandas.Series:
@@ -109,66 +125,111 @@ def _whole_again(column: pandas.Series, read: Callable[..., pandas.DataFrame]) -
     return filled[column.name].astype("Int64").reindex(column.index)
 
 
-def read_extent(file: FileLayer, selection: Selection) -> Floats:
-    """The boxes (n, 4) around the selected features, without their attributes or shapes."""
-    with _reading(file.path, selection):
-        return pyogrio.read_bounds(file.source, layer=file.name, where=selection.where)[1].T
+def _unread(file: FileLayer) -> list[str]:
+    """A note on the features of GeoJSON that GDAL passes over in silence, because their type is misspelt."""
+    if file.driver != "GeoJSON" or not file.path.is_file() or "geometry" in file.fields:
+        return []
+    with file.path.open("rb") as opened, mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ) as text:
+        lost = len(re.findall(rb'"geometry"\s*:\s*[{n]', text)) - file.size
+    cause = 'Each needs "type": "Feature", spelt just so.'
+    return [f"{lost:,} features of {file.path.name} could not be read. {cause}"] if lost > 0 else []
+
+
+def _with_closed_ways(
+    lines: geopandas.GeoDataFrame, file: FileLayer, selection: Selection, read: Callable[..., Any]
+) -> tuple[geopandas.GeoDataFrame, list[str]]:
+    """GDAL files a hedge round a field under multipolygons, if the way is also tagged as a land use."""
+    areas = None
+    with suppress(ValueError, DataLayerError):  # the condition names a field that only lines have
+        areas = selection.where and read(layer="multipolygons", where=selection.where)
+    if areas is None:
+        return lines, [
+            f"Closed ways of {file.path.name} that are tagged as areas are not in its layer lines."
+        ]
+    ways = areas[areas["osm_way_id"].notna()]
+    ways = ways.assign(osm_id=ways["osm_way_id"])[lines.columns.intersection(ways.columns)]
+    notes = [f"Read {len(ways):,} closed ways of {file.path.name} with its lines."] * bool(len(ways))
+    if relations := len(areas) - len(ways):
+        notes.append(f"Left out {relations:,} relations of {file.path.name}: see its layer multipolygons.")
+    return pandas.concat([lines, ways]) if len(ways) else lines, notes
+
+
+def _with_measures(
+    features: geopandas.GeoDataFrame, file: FileLayer, read: Callable[..., Any], declared: bool
+) -> geopandas.GeoDataFrame:
+    """The features with their M values, which pyogrio passes on only through Arrow."""
+    if find_spec("pyarrow") is None:
+        if declared:
+            raise UnreadableError(
+                f'{file.path} has M values, which need pyarrow to be kept: pip install "superclique[parquet]"'
+            )
+        return features
+    shapes = read(columns=[], use_arrow=True).geometry
+    return (
+        features.set_geometry(shapes.reindex(features.index))
+        if shapely.has_m(shapes.array).any()
+        else features
+    )
 
 
 @contextmanager
-def _reading(path: Path, selection: Selection) -> Iterator[None]:
-    """Keep GDAL off the network, and turn its faults into ours."""
-    with _configuring, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", message=_HARMLESS)
-        before = {name: pyogrio.get_gdal_config_option(name) for name in OFFLINE}
-        pyogrio.set_gdal_config_options(OFFLINE)
+def _reading(path: Path, selection: Selection) -> Iterator[list[str]]:
+    """Keep GDAL off the network, and turn its faults into ours. Yields its harmless remarks."""
+    with ignoring(_HARMLESS) as remarks, configured("pyogrio", _SETTINGS, remote=selection.remote) as asked:
         try:
-            yield
+            yield remarks
         except SupercliqueError:
             raise
         except UnicodeDecodeError as error:
+            around = error.object[max(error.start - 30, 0) : error.start + 30]
             raise UnreadableError(
-                f"The text in {path} is not {error.encoding}: {error.object[:60]!r}. Name its "
-                f"encoding with {selection.option('encoding')}, such as latin1 or cp1251."
+                f"The text in {path} is not {error.encoding}: {around!r}. "
+                f"Name its encoding with {selection.option('encoding')}, such as latin1 or cp1251."
             ) from error
-        except (DataSourceError, DataLayerError, zipfile.BadZipFile, OSError, ValueError) as error:
+        except (DataSourceError, DataLayerError, OSError, ValueError) as error:
+            if not selection.remote and (asked or re.search(r"/vsicurl|https?://", str(error))):
+                raise refusal(str(path)) from None
             raise _unreadable(path, selection.role, error) from error
-        finally:
-            pyogrio.set_gdal_config_options(before)
+    if asked and selection.crs is None:  # as for a VRT's source or GeoJSON's CRS, without which GDAL goes on
+        raise refusal(str(path))
 
 
 def _unreadable(path: Path, role: str, error: Exception) -> UnreadableError:
-    cause = str(error).partition("; It might help")[0].rstrip(".")
+    cause = without_secrets(str(error)).partition("; It might help")[0].rstrip(".")
     if role == "map":
         return UnreadableError(f"The map {path} cannot be read as a vector file: {cause}.")
-    hint = " To match each image in a folder, use batch." if role == "data" and path.is_dir() else ""
-    return UnreadableError(f"{path} cannot be read as an image or as a vector file: {cause}.{hint}")
+    return UnreadableError(f"{path} cannot be read as an image or as a vector file: {cause}.")
 
 
-def _is_gml(source: str | bytes) -> bool:
-    return isinstance(source, str) and source.lower().endswith((".gml", ".xml", ".gml.gz"))
+def _shown(path: PathLike, selection: Selection) -> Path:
+    return as_path(without_secrets(str(path)) if is_address(path) else path, f"The {selection.role}")
 
 
-def _open_options(source: str | bytes, selection: Selection) -> dict[str, str]:
-    if _is_gml(source):
-        return _GML_OPTIONS
-    # GDAL has already turned XML into UTF-8, by the encoding that it declares.
-    if selection.encoding and isinstance(source, str) and not source.lower().endswith(".kml"):
-        return {"encoding": codecs.lookup(selection.encoding).name}
-    return {}
+def _layers(given: PathLike, selection: Selection) -> dict[str, tuple[Source, str, str | None]]:
+    """Each layer's source, name and type of geometry. Where a zip has a name twice, its folder is added."""
+    path = _shown(given, selection)
+    if is_address(given) and not selection.remote:
+        raise refusal(str(given))
+    if not (is_address(given) or path.exists()):
+        raise UnreadableError(f"{path} does not exist as a local file.")
+    with _reading(path, selection):
+        sources = {"": Source(str(given))} if is_address(given) else sources_of(path, selection.encoding)
+        found = [(member, each, *layer) for member, each in sources.items() for layer in _list_layers(each)]
+    uses = Counter(name for _, _, name, _ in found)
+    return {
+        name if uses[name] == 1 else f"{member}/{name}".replace(f"{name}.shp/", ""): (source, name, kind)
+        for member, source, name, kind in found
+    }
 
 
-def _list_layers(source: str | bytes) -> dict[str, str | None]:
-    """Each layer's name and type of geometry."""
-    if not _is_gml(source):
-        return dict(pyogrio.list_layers(source).tolist())
-    layers = {}
-    for index in count():  # `list_layers` takes no open options
-        try:
-            info = pyogrio.read_info(source, layer=index, **_GML_OPTIONS)
-        except DataLayerError:
-            break
-        layers[info["layer_name"]] = info["geometry_type"]
+def _list_layers(source: Source) -> list[tuple[str, str | None]]:
+    if set(source.options) <= {"encoding"}:
+        return pyogrio.list_layers(source.data).tolist()
+    layers = []
+    with suppress(DataLayerError):
+        for index in count():  # `list_layers` takes no open options
+            info = pyogrio.read_info(source.data, layer=index, **source.options)
+            layers.append((info["layer_name"], info["geometry_type"]))
     return layers
 
 

@@ -1,67 +1,114 @@
-"""What to give GDAL for a vector file that it would not read as it is."""
+"""What to give GDAL for a vector file, and with which of its options."""
 
 import codecs
 import io
-import json
-import os
 import re
 import zipfile
-from pathlib import Path, PurePosixPath
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
 
-import pandas
+import geopandas
+import pyogrio
+import shapely
 
-from ..errors import EmptyInputError
+from ..errors import EmptyInputError, InputError, UnreadableError
+from .attributes import storable
 from .paths import check_vector_path
-from .tables import find_header
+from .products import members
+from .tables import read_table, read_text
 
-_ZIPPED = {".shp", ".gpkg", ".geojson", ".gml", ".kml", ".tab"}
-_GEOMETRY_COLUMNS = ("wkt", "geometry", "geom", "thegeom", "wktgeom")  # as `Header` spells them
-_TITLE_LINES = 100  # a header lies no further down than this
+_ZIPPED = re.compile(r"(?i)(.*\.(?:shp|gpkg|geojson|gml|kml|tab|fgb)$|.*\.gdb(?=/))")
+# As `read_table` spells them.
+_GEOMETRY_COLUMNS = ("wkt", "geometry", "geom", "thegeom", "wktgeom", "wkbgeometry", "stastext", "stasewkt")
+_OPTIONS = {
+    ".gml": {"WRITE_GFS": "NO"},  # GDAL would otherwise write a schema file beside the input
+    ".xml": {"WRITE_GFS": "NO"},
+    ".osm": {"USE_CUSTOM_INDEXING": "NO"},  # which needs rising ids; editors give new nodes negative ones
+}
 
 
-def source_for(path: Path, encoding: str | None) -> str | bytes:
-    """A name for GDAL to open, or the content of a file in UTF-8."""
+@dataclass(frozen=True)
+class Source:
+    """A name for GDAL to open, or the content of a file; its open `options`; a `crs` that GDAL would miss."""
+
+    data: str | bytes
+    options: dict[str, Any] = field(default_factory=dict)
+    crs: str | None = None
+
+
+def sources_of(path: Path, encoding: str | None) -> dict[str, Source]:
+    """The source of a vector file, under the name ""; or of each one in a zip, under its path there."""
     suffix = path.suffix.lower()
     if suffix in (".csv", ".tsv"):
-        return _plain_table(path, encoding)
+        return {"": _from_table(path, encoding)}
+    if suffix in (".parquet", ".geoparquet"):
+        return {"": _from_parquet(path)}
     if suffix == ".zip":
-        return _inside_archive(path)
+        inside = {
+            found[0]: name for member, name in members(path).items() if (found := _ZIPPED.match(member))
+        }
+        return {
+            member: _named(name[: name.rindex(member) + len(member)], encoding)
+            for member, name in inside.items()
+        }
     if suffix in (".geojson", ".json", ".gml"):
         with path.open("rb") as file:
             if file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):  # which GDAL does not read
-                return re.sub(r"^<\?xml.*?\?>\s*", "", path.read_text("utf-16")).encode()
+                return {"": Source(re.sub(r"^<\?xml.*?\?>\s*", "", read_text(path)).encode())}
     check_vector_path(path)
-    return str(path.absolute())
+    return {"": _named(str(path.absolute()), encoding)}
 
 
-def _inside_archive(path: Path) -> str:
-    """GDAL looks only at an archive's top level, so name its only vector file, or the folder of several."""
-    with zipfile.ZipFile(path) as archive:
-        members = [PurePosixPath(member) for member in archive.namelist()]
-    members = [each for each in members if each.suffix.lower() in _ZIPPED and not each.name.startswith(".")]
-    return f"/vsizip/{{{path.absolute()}}}/{os.path.commonpath(members) if members else ''}"
+def _named(name: str, encoding: str | None) -> Source:
+    suffix = Path(name.lower().removesuffix(".gz")).suffix
+    # GDAL has already turned XML into UTF-8, by the encoding that it declares.
+    if encoding and suffix not in (*_OPTIONS, ".kml"):
+        return Source(name, {"encoding": codecs.lookup(encoding).name})
+    return Source(name, _OPTIONS.get(suffix, {}))
 
 
-def _plain_table(path: Path, encoding: str | None) -> bytes:
-    """A table as GDAL expects one, zipped with the side files that give its CRS and its types."""
-    raw = path.read_bytes()
-    lines = raw.decode(encoding or json.detect_encoding(raw)).splitlines(keepends=True)
-    header = find_header(lines[:_TITLE_LINES], lambda names: any(name in _GEOMETRY_COLUMNS for name in names))
-    if header is None:
+def _from_table(path: Path, encoding: str | None) -> Source:
+    """A plain CSV, zipped with the side files that give its CRS and its types."""
+    table = read_table(
+        read_text(path, encoding), lambda names: not set(names).isdisjoint(_GEOMETRY_COLUMNS), path
+    )
+    if table is None:
         raise EmptyInputError(f"{path} has no geometry. It needs a column of WKT, named wkt or geometry.")
-    text = io.StringIO("".join(lines[header.line :]))
-    table = pandas.read_csv(
-        text, sep=header.separator, header=None, dtype=str, na_filter=False, skipinitialspace=True
-    )
-    table.iloc[0] = table.iloc[0].str.strip()
-    table.iloc[0, next(header.names.index(name) for name in _GEOMETRY_COLUMNS if name in header.names)] = (
-        "WKT"
-    )
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w") as archive:
-        archive.writestr(
-            f"{path.stem}.csv", table[(table != "").any(axis=1)].to_csv(index=False, header=False)
+    column = next(table.names.index(name) for name in _GEOMETRY_COLUMNS if name in table.names)
+    rows = table.rows[(table.rows != "").any(axis=1)]
+    # PostGIS puts the CRS into each geometry: before its text, or within its hexadecimal form.
+    codes = set(rows[column].str.extract(r"(?i)^SRID=(\d+);", expand=False).dropna().astype(int))
+    rows[column] = rows[column].str.replace(r"(?i)^(SRID=\d+;|\\x)", "", regex=True)
+    binary = shapely.from_wkb(rows[column][rows[column].str.match("0[01]")].to_numpy(), on_invalid="ignore")
+    if len(codes := (codes | set(shapely.get_srid(binary).tolist())) - {0, -1}) > 1:
+        raise InputError(
+            f"The geometries in {path} are in several CRSs: SRID {', '.join(map(str, sorted(codes)))}."
         )
+    header = [*table.header[:column], "geometry", *table.header[column + 1 :]]
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        archive.writestr(f"{path.stem}.csv", rows.to_csv(index=False, header=header))
         for side in filter(Path.is_file, (path.with_suffix(".prj"), path.with_suffix(".csvt"))):
             archive.writestr(side.name, side.read_bytes())
-    return packed.getvalue()
+    options = {
+        "encoding": "utf-8",
+        "GEOM_POSSIBLE_NAMES": "geometry",
+        "KEEP_GEOM_COLUMNS": "NO",
+        "MAX_LINE_SIZE": -1,
+    }
+    return Source(packed.getvalue(), options, f"EPSG:{codes.pop()}" if codes else None)
+
+
+def _from_parquet(path: Path) -> Source:
+    """GeoParquet as FlatGeobuf in memory, since the GDAL in pyogrio's wheels does not read it."""
+    try:
+        frame = geopandas.read_parquet(path)
+    except ImportError as error:
+        raise UnreadableError(
+            f'{path} is GeoParquet, which needs pyarrow: pip install "superclique[parquet]"'
+        ) from error
+    own = frame.drop(columns=frame.active_geometry_name).reset_index(drop=frame.index.names == [None])
+    plain = geopandas.GeoDataFrame(storable(own, ()), geometry=frame.geometry.array)
+    options = {"driver": "FlatGeobuf", "layer": path.stem, "promote_to_multi": False, "SPATIAL_INDEX": "NO"}
+    pyogrio.write_dataframe(plain, packed := io.BytesIO(), geometry_type="Unknown", use_arrow=True, **options)
+    return Source(packed.getvalue())

@@ -98,13 +98,24 @@ def read_layer(source: Any, selection: Selection | None = None, regions: Sequenc
 
 def _from_file(file: FileLayer, selection: Selection, regions: Sequence[Region]) -> Layer:
     crs = parse_crs(selection.crs or file.crs)
-    size = file.size if file.size >= 0 else file.path.stat().st_size / _FEATURE_BYTES
+    size = (
+        file.size
+        if file.size >= 0
+        else file.path.stat().st_size / _FEATURE_BYTES
+        if file.path.exists()
+        else np.inf
+    )
     parts = [region.boxes(crs) for region in regions] if size > READ_WHOLE else []
     boxes = np.concatenate(parts) if parts and all(part is not None for part in parts) else None  # type: ignore[arg-type]
     if boxes is None and selection.where is None:
         _check_size(file.size, str(file.path))
-    layer = _from_frame(read_features(file, selection, boxes), selection, str(file.path))
-    layer = replace(layer, is_part=boxes is not None or selection.where is not None)
+    features = read_features(file, selection, boxes)
+    layer = _from_frame(features, selection, str(file.path))
+    layer = replace(
+        layer,
+        notes=tuple(features.attrs.pop("notes")),
+        is_part=boxes is not None or selection.where is not None,
+    )
     if boxes is None:
         return layer
     if not len(layer) and len(extent := read_extent(file, selection)):
@@ -112,7 +123,11 @@ def _from_file(file: FileLayer, selection: Selection, regions: Sequence[Region])
         _check_degrees(corners, crs, layer.name, selection)
         raise far_apart(regions[0], layer.name, corners, crs)
     return replace(
-        layer, notes=(f"Read only the {len(layer):,} features of {file.path.name} near the data.",)
+        layer,
+        notes=(
+            *layer.notes,
+            f"Read only the {len(layer):,} features of {file.path.name} near the data.",
+        ),
     )
 
 

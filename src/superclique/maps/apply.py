@@ -8,8 +8,9 @@ import pandas
 
 from ..errors import InputError
 from ..io.attributes import GEOPACKAGE_COLUMNS, storable
+from ..io.companions import files_of
 from ..io.control_points import write_control_points, write_control_vrt
-from ..io.datasets import is_raster, locate, open_dataset, read_georeferencing
+from ..io.datasets import check_local, is_raster, locate, open_dataset, read_georeferencing
 from ..io.layer_files import driver_for, write_layer
 from ..io.options import Selection
 from ..io.paths import PathLike
@@ -40,21 +41,38 @@ def apply_transform(
 ) -> None:
     """Move a vector or raster file that lies as the data does onto the map, or with `to="data"` the reverse.
 
-    Args:
-        transform: A `Transform`, or the file that it was saved to.
-        source: The file to move, in any CRS. `crs` overrides the one that it declares.
-        output: For a layer, any vector format. For a raster, a .tif is resampled, and a .vrt or a QGIS
-            .points file holds control points only.
-        layer: The layer of a vector file that has several.
-        densify: See `Transform.carry`.
-        georeferencing: Which of a raster's to trust: "affine", "gcps" or "none".
-        resampling: "bilinear", or "nearest" for classes and masks.
+    Parameters
+    ----------
+    transform : Transform or path
+        The registration, or the file that it was saved to.
+    source : path
+        The file to move, in any CRS. A layer keeps its attributes, heights and measures.
+    output : path
+        For a layer, any vector format. For a raster, a .tif is resampled, and a .vrt or a QGIS .points
+        file holds control points only.
+    to : {"map", "data"}
+        The side that the file goes to.
+    crs : CRS, optional
+        The CRS of `source`, where it declares none or a wrong one.
+    layer : str, optional
+        The layer of a vector file that has several.
+    densify : float, optional
+        Divide longer edges first, so that they can bend.
+    georeferencing : {"affine", "gcps", "none"}, optional
+        Which of a raster's to trust.
+    resampling : {"bilinear", "nearest"}, optional
+        By default, classes and complex pixels take the nearest value and other bands are blended.
+    overwrite : bool
+        Whether `output` may be replaced. An input never is.
+    progress : callable, optional
+        Called as ``progress(stage, done, total)``.
     """
-    inputs = [source] if isinstance(transform, Transform) else [source, transform]
+    inputs = [source, *files_of(source), *([] if isinstance(transform, Transform) else [transform])]
     transform = transform if isinstance(transform, Transform) else Transform.load(transform)
     with whole_file(output, overwrite=overwrite, inputs=inputs) as staged:
         if is_raster(source):
             with open_dataset(locate(source)) as dataset:
+                check_local(dataset)
                 placed = read_georeferencing(dataset, crs, georeferencing)
                 correction = Correction(locate(source), dataset.shape, placed, transform.towards(to))
             _write_raster(correction, staged, resampling, progress)
@@ -78,6 +96,6 @@ def _write_raster(correction: Correction, path: Path, method: str | None, progre
     if suffix in _GEOTIFF:
         write_resampled(correction.resampling(method), path, progress)
     elif suffix in _CONTROL_WRITERS:
-        _CONTROL_WRITERS[suffix](correction.path, correction.control(), correction.crs, path)
+        _CONTROL_WRITERS[suffix](correction.path, correction.control(), correction.crs, path, False)
     else:
         raise InputError(f"A raster is written as .tif, .vrt or .points, not as {path.name}.")

@@ -3,6 +3,8 @@
 An image that was matched by its georeferencing keeps its CRS. Any other takes the map's.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +18,7 @@ from ..io.extents import box_around, lattice
 from ..io.georeferencing import Georeferencing, apply_affine, fit_affine, invert_affine
 from ..io.rasters import Raster
 from ..io.resampled import Resampling, write_resampled
+from ..io.vrt import dataset_of
 from ..progress import Progress
 from .transform import Passage, Transform
 
@@ -32,6 +35,7 @@ class Correction:
     shape: tuple[int, int]
     georeferencing: Georeferencing
     passage: Passage
+    remote: bool = False
 
     @property
     def crs(self) -> str | None:
@@ -44,7 +48,7 @@ class Correction:
         places = self.georeferencing.to_coordinates(pixels)
         places = self.passage.forward(places, self.georeferencing.crs, self.crs)
         if not np.isfinite(places).all():
-            raise CRSError(f"{self.path} lies where the transform's CRSs do not reach.")
+            raise CRSError("The image lies where the transform's CRSs do not reach.")
         return pixels, wrapped(places, places[0, 0]) if is_geographic(self.crs) else places
 
     def control(self) -> Floats:
@@ -65,7 +69,7 @@ class Correction:
             return own.to_pixels(back.forward(grid.to_coordinates(xy), grid.crs, own.crs))
 
         shape = max(int(box[3] - box[1]), 1), max(int(box[2] - box[0]), 1)
-        return Resampling(self.path, shape, grid, to_source, method)
+        return Resampling(self.path, shape, grid, to_source, method, self.remote)
 
     def _grid_error(self, side: int) -> float:
         """The largest error in pixels of linear interpolation between the points of a grid."""
@@ -81,21 +85,24 @@ class Correction:
 
 
 def write_vrt(raster: Raster, transform: Transform, path: Path) -> None:
-    """The matched image as a VRT with control points, for `gdalwarp -tps`."""
-    correction = _correction(raster, transform)
-    write_control_vrt(raster.path, correction.control(), correction.crs, path)
+    """The matched image as a VRT with control points, for `gdalwarp -tps`. It must be stored in files."""
+    with _correction(raster, transform) as image:
+        write_control_vrt(image.path, image.control(), image.crs, path, image.remote)
 
 
 def write_points(raster: Raster, transform: Transform, path: Path) -> None:
     """The same control points for QGIS's georeferencer."""
-    correction = _correction(raster, transform)
-    write_control_points(raster.path, correction.control(), correction.crs, path)
+    with _correction(raster, transform) as image:
+        write_control_points(image.path, image.control(), image.crs, path, image.remote)
 
 
 def write_geotiff(raster: Raster, transform: Transform, path: Path, progress: Progress | None = None) -> None:
     """The matched image, resampled so that it lies on the map."""
-    write_resampled(_correction(raster, transform).resampling(), path, progress)
+    with _correction(raster, transform) as image:
+        write_resampled(image.resampling(), path, progress)
 
 
-def _correction(raster: Raster, transform: Transform) -> Correction:
-    return Correction(raster.path, raster.shape, raster.georeferencing, transform.towards("map"))
+@contextmanager
+def _correction(raster: Raster, transform: Transform) -> Iterator[Correction]:
+    with dataset_of(raster.stored, raster.shape, raster.georeferencing) as (name, remote):
+        yield Correction(name, raster.shape, raster.georeferencing, transform.towards("map"), remote)

@@ -16,6 +16,7 @@ from ..io.options import check_length
 from ..io.paths import PathLike, as_path
 from ..io.resampling import Mapping
 from ..io.staging import whole_file
+from ..io.vertices import with_coordinates
 from ..pose.warp import Warp
 from ..segments.linework import MAX_VERTICES
 
@@ -86,7 +87,7 @@ class Transform:
     def carry(self, layer: Features, *, to: str = "map", densify: float | None = None) -> Features:
         """A copy of a layer that lies as the data does, moved onto the map and in its CRS, or the reverse.
 
-        Only vertices move, and they keep their heights. To let long edges bend, `densify` first
+        Only vertices move, and they keep their heights and measures. To let long edges bend, `densify` first
         divides them into steps of at most that length, in the layer's units.
         """
         if not isinstance(layer, Features):
@@ -95,13 +96,10 @@ class Transform:
         passage.check(crs, "the layer")
         geometry = np.array(layer.geometry.array)
         geometry = geometry if densify is None else _densified(geometry, densify)
-        xyz = shapely.get_coordinates(geometry, include_z=True)
-        xyz[:, :2] = passage.forward(xyz[:, :2], crs)
-        if not np.isfinite(xyz[:, :2]).all():
+        geometry = with_coordinates(geometry, lambda xy: passage.forward(xy, crs))
+        if not np.isfinite(shapely.get_coordinates(geometry)).all():
             raise CRSError("Some of the layer lies where the transform's CRSs do not reach.")
-        moved = geopandas.GeoSeries(
-            shapely.set_coordinates(geometry, xyz), layer.index, passage.target.crs, name=layer.geometry.name
-        )
+        moved = geopandas.GeoSeries(geometry, layer.index, passage.target.crs, name=layer.geometry.name)
         return moved if isinstance(layer, geopandas.GeoSeries) else layer.set_geometry(moved)
 
     def to_dict(self) -> dict[str, Any]:
@@ -155,6 +153,10 @@ def _from_version_1(warp: dict[str, Any]) -> dict[str, Any]:
 
 def _densified(geometry: np.ndarray, step: float) -> np.ndarray:
     check_length(step, "densify")
+    if shapely.has_m(geometry).any():
+        raise InputError(
+            "densify would drop the layer's M values. Leave it out, or densify the layer in a GIS."
+        )
     if np.nansum(shapely.length(geometry)) > step * MAX_VERTICES:
         raise LimitError(f"densify={step:g} would make more vertices than the limit of {MAX_VERTICES:,}.")
     return shapely.segmentize(geometry, step)

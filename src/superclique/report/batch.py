@@ -15,20 +15,20 @@ from typing import Any
 
 import pandas
 
-from ..errors import EmptyInputError, InputError, OutputError, SupercliqueError, UnreadableError
+from ..errors import EmptyInputError, InputError, SupercliqueError, UnreadableError
+from ..io.offline import is_address
 from ..io.options import ReadOptions
 from ..io.paths import PathLike, as_path
+from ..io.products import IMAGE_SUFFIXES, is_product, scenes_in
 from ..io.spreadsheet import write_csv
 from ..io.staging import check_output, whole_file
 from ..io.vector_files import find_layer
 from ..maps.match import match
 from ..progress import Progress, silent
+from .batch_record import Record, stamp_of
 from .results import check_results_folder, write_results
 
 TABLE = "scenes.csv"
-RECORD = "batch.json"
-RECORD_VERSION = 1
-IMAGE_SUFFIXES = (".tif", ".tiff", ".vrt", ".img", ".jp2", ".ntf", ".nc", ".png")
 
 _COLUMNS = ["scene", "verdict", "reason", "folder", "unit", "shift_x", "shift_y", "rmse", "ce90", "coverage"]
 _STAGE = "matching scenes"
@@ -64,27 +64,54 @@ def match_batch(
     A scene that cannot be matched gets the verdict "error" and its cause, and the others go on. A second
     run skips the scenes that are done, and marks them `skipped` in the returned table.
 
-    Args:
-        pattern: Which files are scenes, such as "**/*_VV.tif". By default, the folder's images.
-        overwrite: Match every scene again. Needed if the map or the settings have changed.
-        resample: Also write each image resampled onto the map.
-        executor: Runs whole scenes side by side. By default they take turns, each on all cores.
-        **settings: The options of `match`.
+    Parameters
+    ----------
+    folder : path
+        The scenes.
+    reference : path
+        The map.
+    output : path
+        The folder for the table, and for a folder of results for each scene.
+    pattern : str, optional
+        Which files are scenes, such as "**/*_VV.tif". By default the folder's images and products, without
+        their masks and browse pictures.
+    overwrite : bool
+        Match every scene again. Needed if the map or the settings have changed.
+    resample : bool
+        Also write each image resampled onto the map.
+    executor : concurrent.futures.Executor, optional
+        Runs whole scenes side by side. By default they take turns, each on all cores.
+    progress : callable, optional
+        Called as ``progress(stage, done, total)``.
+    **settings
+        The options of `match`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each scene.
     """
     output, reference = as_path(output, "output").absolute(), as_path(reference, "The map").absolute()
     settings |= {name: str(as_path(path, name).absolute()) for name, path in _named_files(settings).items()}
     _check_map(reference, settings)
     inputs = [reference, *map(Path, _named_files(settings).values())]
     scenes = _find_scenes(as_path(folder, "folder").absolute(), pattern, output, inputs)
-    started = _open_record(output, _record(inputs, settings | {"resample": resample}), scenes, overwrite)
+    record = _open_record(Record.of(output, inputs, settings | {"resample": resample}), scenes, overwrite)
 
-    rows = {scene: _row(scene) | {"skipped": True} for scene in scenes if _is_done(scene, started)}
+    stamps = {
+        scene: stamp_of(scene.path) for scene in scenes
+    }  # before matching, in case a file changes meanwhile
+    done = (scene for scene in scenes if record.scenes.get(scene.name) == stamps[scene])
+    rows = {scene: row | {"skipped": True} for scene in done if (row := _stored_row(scene))}
     task = partial(_match_scene, reference=reference, resample=resample, settings=settings)
     progress = progress or silent
     progress(_STAGE, len(rows), len(scenes))
     with closing(_outcomes(task, [scene for scene in scenes if scene not in rows], executor)) as outcomes:
         for scene, row in outcomes:
             rows[scene] = row | {"skipped": False}
+            if row["verdict"] != "error":
+                record.scenes[scene.name] = stamps[scene]
+                record.save()
             progress(_STAGE, len(rows), len(scenes))
 
     table = pandas.DataFrame([rows[scene] for scene in scenes])
@@ -105,8 +132,11 @@ def _check_map(reference: Path, settings: dict[str, Any]) -> None:
 
 
 def _named_files(settings: dict[str, Any]) -> dict[str, PathLike]:
+    named = {name: settings.get(name) for name in ("mask", "ties", "dem", "decisions")}
     return {
-        name: settings[name] for name in ("mask", "ties") if isinstance(settings.get(name), str | os.PathLike)
+        name: path
+        for name, path in named.items()
+        if isinstance(path, str | os.PathLike) and not is_address(path)
     }
 
 
@@ -117,13 +147,13 @@ def _find_scenes(folder: Path, pattern: str | None, output: Path, inputs: list[P
         raise InputError(f"The pattern {pattern!r} must count from {folder}, as '*.tif' does.")
     paths = [
         path
-        for path in sorted(folder.glob(pattern or "*"))
-        if (pattern or path.suffix.lower() in IMAGE_SUFFIXES)
-        and not (path.is_dir() or path.name.startswith(".") or path in inputs)
+        for path in (sorted(folder.glob(pattern)) if pattern else scenes_in(folder))
+        if not (path.name.startswith(".") or path in inputs or path == output or path in output.parents)
         and not (output in path.parents and path.with_name("summary.json").exists())
+        and (not path.is_dir() or is_product(path))
     ]
     if not paths:
-        sought = pattern or " ".join(IMAGE_SUFFIXES)
+        sought = pattern or f"{' '.join(IMAGE_SUFFIXES)}, or products"
         raise EmptyInputError(f"{folder} has no scenes ({sought}). Choose others with pattern= (--pattern).")
     names = [path.relative_to(folder) for path in paths]
     stems = Counter(name.with_suffix("") for name in names)
@@ -137,35 +167,30 @@ def _find_scenes(folder: Path, pattern: str | None, output: Path, inputs: list[P
     ]
 
 
-def _record(inputs: list[Path], settings: dict[str, Any]) -> str:
-    """What all results of a batch have in common, as the text of its record."""
-    files = {str(path): [path.stat().st_size, path.stat().st_mtime] for path in inputs if path.exists()}
-    record = {"version": RECORD_VERSION, "files": files, "settings": settings}
-    return json.dumps(record, indent=2, sort_keys=True, default=str) + "\n"
-
-
-def _open_record(output: Path, record: str, scenes: list[_Scene], overwrite: bool) -> float:
-    """Begin a batch or go on with one, and return when it began. Older results are not its own."""
-    path = output / RECORD
-    is_fruitless = path.exists() and not any(output.rglob("summary.json"))  # so it has nothing to lose
-    if overwrite or is_fruitless or not path.exists():
+def _open_record(record: Record, scenes: list[_Scene], overwrite: bool) -> Record:
+    """Begin a batch, or go on with one."""
+    output = record.path.parent
+    is_fruitless = record.path.exists() and not any(output.rglob("summary.json"))  # so it has nothing to lose
+    if overwrite or is_fruitless or not record.path.exists():
         check_output(output / TABLE, overwrite=overwrite or is_fruitless)
         for scene in scenes:
             check_results_folder(scene.results, overwrite=overwrite, inputs=[scene.path])
-        with whole_file(path, overwrite=True) as staged:
-            staged.write_text(record, "utf-8")
-    elif path.read_text("utf-8", "replace") != record:
-        raise OutputError(
-            f"{output} holds a batch with another map or other settings, or the map has changed since. "
-            "Choose another folder, or match every scene again with --overwrite (overwrite=True in Python)."
-        )
-    return path.stat().st_mtime
+    else:
+        record.resume({scene.name: (scene.path, scene.summary) for scene in scenes})
+    record.save()
+    return record
 
 
-def _is_done(scene: _Scene, started: float) -> bool:
-    if not (scene.summary.exists() and scene.path.exists()):
-        return False
-    return scene.summary.stat().st_mtime >= max(started, scene.path.stat().st_mtime)
+def _stored_row(scene: _Scene) -> Row | None:
+    """The row of a scene that was done before; None if its summary is gone or damaged."""
+    try:
+        row = _row(scene)
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+        return None
+    numbers = [value for name, value in row.items() if name.startswith(("count_", "km_"))]
+    return (
+        row if isinstance(row["verdict"], str) and all(isinstance(n, int | float) for n in numbers) else None
+    )
 
 
 def _outcomes(

@@ -2,15 +2,18 @@
 
 import json
 import os
+import warnings
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..errors import InputError
+from ..errors import InputError, UnreadableError
+from ..io.companions import files_of
 from ..io.geopackage import write_geopackage
 from ..io.paths import PathLike, as_path, check_vector_path
 from ..io.spreadsheet import write_csv
 from ..io.staging import check_output, whole_folder
+from ..io.text import printable
 from ..maps.view import view_of
 from ..plot.backdrop import read_backdrop
 from ..plot.captions import captions_of
@@ -62,9 +65,26 @@ def write_results(
     registered one adds `transform.json`, and for an image `corrected.vrt` and `corrected.points`; with
     `resample`, also `corrected.tif`. Of several images, each has its own under `by-image/`.
 
-    Raises:
-        OutputError: The folder holds earlier results and `overwrite` is not set, a file would replace
-            an input, or the disk is full. Earlier results are then as they were.
+    Parameters
+    ----------
+    result : MatchResult
+    folder : path
+    overwrite : bool
+        Whether earlier results may be replaced. A `result.gpkg` that has been edited is kept beside them.
+    resample : bool
+        Also write the image resampled onto the map.
+    progress : callable, optional
+        Called as ``progress(stage, done, total)``.
+
+    Returns
+    -------
+    list of pathlib.Path
+
+    Raises
+    ------
+    OutputError
+        If the folder holds earlier results and `overwrite` is not set, a file would replace an input or is
+        open in a GIS, or the disk is full. Earlier results are then as they were.
     """
     if resample and result.raster is None:
         raise InputError("Only an image can be resampled. Move lines onto the map with `superclique apply`.")
@@ -80,7 +100,7 @@ def write_results(
         progress(_STAGE, 1, 2)
         _write_scene(result, stage, resample and not result.scenes, progress)
         for number, (scene, described) in enumerate(zip(result.scenes, summary["scenes"], strict=True), 1):
-            own = stage / BY_IMAGE / f"{number}-{Path(described['data']['name']).stem}"
+            own = stage / BY_IMAGE / f"{number}-{printable(Path(described['data']['name']).stem)}"
             own.mkdir(parents=True)
             _write_scene(scene, own, resample, progress)
         (stage / "summary.json").write_text(json.dumps(summary, indent=2, allow_nan=False) + "\n")
@@ -104,10 +124,15 @@ def _write_scene(result: "MatchResult", folder: Path, resample: bool, progress: 
         return
     result.transform.save(folder / "transform.json")
     if result.raster is not None:
+        from ..io.vrt import is_in_files
         from ..maps import corrected
 
-        corrected.write_vrt(result.raster, result.transform, folder / "corrected.vrt")
-        corrected.write_points(result.raster, result.transform, folder / "corrected.points")
+        try:
+            corrected.write_points(result.raster, result.transform, folder / "corrected.points")
+            if is_in_files(result.raster.stored):
+                corrected.write_vrt(result.raster, result.transform, folder / "corrected.vrt")
+        except UnreadableError as error:  # the match itself no longer needs its file
+            warnings.warn(f"There is no corrected.vrt or corrected.points: {error}", stacklevel=3)
         if resample:
             corrected.write_geotiff(result.raster, result.transform, folder / "corrected.tif", progress)
 
@@ -117,4 +142,8 @@ def _input_files(summary: dict[str, Any]) -> list[PathLike]:
     paths = [source["path"] for source in sources] + [
         summary["settings"].get(name) for name in ("mask", "ties")
     ]
-    return [path for path in paths if isinstance(path, str | os.PathLike)]
+    return [
+        file
+        for path in dict.fromkeys(p for p in paths if isinstance(p, str | os.PathLike))
+        for file in files_of(path)
+    ]

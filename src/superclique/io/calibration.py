@@ -1,0 +1,156 @@
+"""From the stored bands of one date to power: which bands, on what scale, with what gains."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..arrays import Floats
+from ..errors import EmptyInputError, InputError
+from .backscatter import ComplexStore, as_complex, by_pixels, is_speckled
+from .bands import Band, Image, read_bands
+from .fill import Clipping, borders, find_clipping, flat_squares
+from .options import ImageOptions
+from .radiometry import SCALES, Guess, decibel_step, guess_scale, measurements, to_power
+from .tiles import Window, chip_windows, strips
+
+_SCAN_PIXELS = 2**23  # where chips show nothing, valid pixels are sought in strips of this size
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """Power is the mean, over the `bands` that have a value there, of each one's power times its gain.
+
+    Zeros that are no fill read as `floor`, so that their logarithm exists. If the image is `speckled`,
+    a flat patch is fill whatever its value, unless the band's `clipping` explains it.
+    """
+
+    bands: tuple[Band, ...]
+    guess: Guess
+    gains: tuple[float, ...]
+    floor: float
+    speckled: bool
+    clipping: tuple[Clipping | None, ...]
+
+    def power(self, window: Window) -> Floats:
+        """The power in a window, with NaN at each band's borders and at the ramps beside them."""
+        values = read_bands(self.bands, window)
+        powers = to_power(values, self.guess.scale, self.guess.step)
+        for band, power, gain, clipping in zip(values, powers, self.gains, self.clipping, strict=True):
+            blank = ~(power > 0)
+            if self.guess.scale == "db":
+                blank |= band == 0
+            if self.speckled:
+                blank |= flat_squares(band)
+            if clipping is not None and blank.any():
+                blank &= ~clipping.measured(band, window)
+            if blank.any():
+                power[borders(blank)] = np.nan
+            power *= gain
+        power = powers.mean(axis=0) if len(powers) > 1 else powers[0]
+        if len(powers) > 1 and (partial := np.isnan(power)).any():
+            with np.errstate(invalid="ignore"):
+                power[partial] = np.nansum(powers[:, partial], axis=0) / np.isfinite(powers[:, partial]).sum(
+                    axis=0
+                )
+        power[power == 0] = self.floor
+        return power
+
+    def reading(self, others: Mapping[Band, Band]) -> "Calibration":
+        """The same calibration, with each stored band exchanged for another."""
+
+        def exchanged(band: Band) -> Band:
+            if not isinstance(band.store, ComplexStore):
+                return others[band]
+            real, imaginary = band.store.parts
+            return replace(band, store=ComplexStore((others[real], others[imaginary])))
+
+        return replace(self, bands=tuple(map(exchanged, self.bands)))
+
+
+def calibrate(
+    image: Image, options: ImageOptions, guess: Guess | None = None
+) -> tuple[Calibration, list[str]]:
+    """Settle how to read an image of one date, and say what was found. `guess` overrules its pixels."""
+    chips = _sample(image)
+    rows = [row for row, each in enumerate(chips) if len(_levels(each)) > 1]
+    bands, chips = [image.bands[row] for row in rows], chips[rows]
+    left = {band: "is blank" for band in image.bands if band not in bands}
+    if str(options.scale).lower() not in ("amplitude", "power", "db"):
+        bands, chips = as_complex(bands, chips, image.path)
+    if options.band is None and (unlike := by_pixels(chips)):
+        left |= {bands[row]: reason for row, reason in unlike.items()}
+        bands, chips = [band for band in bands if band not in left], np.delete(chips, list(unlike), axis=0)
+    guess = guess or _settled(chips, bands, image, options.scale)
+    gains, floor = _gains(to_power(chips, guess.scale, guess.step), image, guess.scale)
+    whole = (0, image.shape[0], 0, image.shape[1])
+    is_bytes = chips.dtype == np.uint8 and guess.scale != "db"
+    clipping = tuple(find_clipping(read_bands([band], whole)[0]) if is_bytes else None for band in bands)
+    labels = ", ".join(band.label for band in bands)
+    notes = [f"Read band {labels} of {image.name} as {guess.scale}: {guess.reason}."]
+    notes += [f"Left out band {band.label} of {image.name}, which {why}." for band, why in left.items()]
+    if is_bytes and not chips.all():
+        kept = clipping[0] is not None and 0 in clipping[0].levels
+        which = "that reach its edge as nodata, and the others as dark ground" if kept else "as nodata"
+        notes.append(f"Took the runs of zeros in {image.name} {which}.")
+    return Calibration(tuple(bands), guess, gains, floor, is_speckled(chips[0]), clipping), notes
+
+
+def _settled(chips: NDArray, bands: list[Band], image: Image, given: str | None) -> Guess:
+    if given is None:
+        guess = guess_scale(chips, bands, Path(image.path).stem)
+        return replace(guess, reason=f"{guess.reason} (override with --scale)")
+    if (scale := str(given).lower()) not in SCALES:
+        raise InputError(f"scale must be one of {', '.join(SCALES)}, not {given!r}.")
+    if (scale == "complex") != (chips.dtype.kind == "c"):
+        raise InputError(f"The scale cannot be {given!r}: the pixels are of type {chips.dtype}.")
+    return Guess(scale, "as asked", decibel_step(measurements(chips[0])) if scale == "db" else 1.0)
+
+
+def _gains(powers: Floats, image: Image, scale: str) -> tuple[tuple[float, ...], float]:
+    """Give each band the first one's typical power, so that a weak one such as VH averages speckle too."""
+    valid = powers > 0
+    if not valid.any(axis=(1, 2, 3)).all():
+        raise EmptyInputError(
+            f"{image.path} has no valid pixels when read as {scale}. Is that its scale (--scale)?"
+        )
+    gains = [1.0]
+    for power, known in zip(powers[1:], valid[1:], strict=True):
+        # A band that covers only a part is compared on that part, so that it leaves no seam.
+        ours, theirs = (both, both) if (both := known & valid[0]).any() else (known, valid[0])
+        gains.append(float(np.median(powers[0][theirs])) / float(np.median(power[ours])))
+    lowest = min(
+        gain * float(power[known].min()) for gain, power, known in zip(gains, powers, valid, strict=True)
+    )
+    return tuple(gains), lowest / len(gains)
+
+
+def _sample(image: Image) -> NDArray:
+    """Chips (bands, k, rows, columns) from all over the image, or from wherever it has valid pixels."""
+    chips = np.stack([read_bands(image.bands, window) for window in chip_windows(image.shape)], axis=1)
+    return chips if any(len(_levels(each)) > 1 for each in chips) else _scan(image)
+
+
+def _scan(image: Image) -> NDArray:
+    """The first strip of the image that shows anything, as one chip."""
+    seen: set[float] = set()
+    for window in strips(image.shape, _SCAN_PIXELS):
+        strip = read_bands(image.bands, window)
+        if any(len(_levels(each)) > 1 for each in strip):
+            return strip[:, None]
+        seen |= _levels(strip)
+    size = f"{image.path} ({image.shape[1]} x {image.shape[0]} pixels)"
+    size += f" of {time:%Y-%m-%d}" if (time := image.bands[0].time) else ""
+    if seen:
+        raise EmptyInputError(f"{size} is blank: every valid pixel has the value {seen.pop():g}.")
+    raise EmptyInputError(f"{size} has no valid pixels (0 %): all are nodata or zero.")
+
+
+def _levels(values: NDArray) -> set[float]:
+    """The lowest and the highest valid value: two if the pixels vary, one if not, none if all are blank."""
+    if not values.any():
+        return set()
+    valid = values[np.isfinite(values) & (values != 0)]
+    return {valid.min().item(), valid.max().item()} if valid.size else set()

@@ -1,0 +1,43 @@
+"""The files that belong to a file: its side files, and whatever it takes its content from."""
+
+import re
+from pathlib import Path
+
+from .paths import PathLike, as_path
+
+# Overviews, masks, statistics and indexes, which programs add to a whole name.
+_ADDED = (".aux.xml", ".ovr", ".msk", ".vat.dbf", "-wal", "-shm", "-journal")
+# Those that replace the suffix.
+_SIBLINGS = {
+    ".shp": (".shx", ".dbf", ".prj", ".cpg", ".qix", ".sbn", ".sbx", ".qpj", ".shp.xml"),
+    ".tab": (".dat", ".map", ".id", ".ind"),
+    ".gml": (".xsd", ".gfs"),
+    ".csv": (".csvt", ".prj"),
+    ".tif": (".tfw", ".aux", ".rrd"),
+    ".tiff": (".tfw", ".aux", ".rrd"),
+}
+
+
+def side_files(path: Path) -> list[Path]:
+    """The existing files that a GIS would read along with a file."""
+    siblings = [
+        each for suffix in _SIBLINGS.get(path.suffix.lower(), ()) for each in (suffix, suffix.upper())
+    ]
+    names = [*(path.name + suffix for suffix in _ADDED), *(path.stem + suffix for suffix in siblings)]
+    if path.suffix.lower() == ".csv" and path.with_suffix(".shp").exists():
+        names = [name for name in names if not name.lower().endswith(".prj")]  # it is the Shapefile's
+    return [side for name in names if (side := path.with_name(name)).is_file()]
+
+
+def files_of(source: PathLike) -> list[Path]:
+    """Every local file that reading an image, a product or a vector file may touch."""
+    from .datasets import raster_files
+    from .products import contents
+
+    path = as_path(source, "An input").absolute()
+    found = [path, *side_files(path), *map(Path, contents(path) if path.suffix.lower() != ".zip" else ())]
+    found += map(Path, raster_files(str(path)))
+    if path.suffix.lower() == ".vrt" and path.is_file():
+        for name in re.findall(r"<SrcDataSource[^>]*>(.*?)<", path.read_text("utf-8", "replace")):
+            found += [(named := path.parent / name), *side_files(named)]
+    return [file for file in dict.fromkeys(found) if file.is_file()]

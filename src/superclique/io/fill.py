@@ -1,0 +1,104 @@
+"""Pixels that are no measurement, though nothing tags them so."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..arrays import Ints, Mask
+from .tiles import Window
+
+RUN = 8
+"""So many blank pixels in a row or column are a border or a gap; fewer are dark or lost pixels."""
+RAMP = 4
+"""Resampling smears a border into the pixels beside it, which would then look like a dark line."""
+
+_MARKS, _HUGE = (-99, -999, -9999, -32767, -32768, 65535), 1e30  # what programs write for "no value"
+
+# The ends of the range of 8 bits are clipped measurements if the two values next to them have this share
+# of the pixels. Speckle of four looks about a mean of 80 gives 1 and 2 a share of 1e-11.
+_TAIL = 1e-4
+
+
+def borders(blank: Mask) -> Mask:
+    """The long runs of blank pixels, and the ramp beside them."""
+    runs = np.zeros_like(blank)
+    for source, target in ((blank, runs), (blank.T, runs.T)):
+        _spread(_all_of(source, RUN), target)
+    for view in (runs, runs.T):
+        for _ in range(RAMP):
+            view[1:] |= view[:-1]
+            view[:-1] |= view[1:]
+    return runs
+
+
+def is_fill(values: NDArray) -> Mask:
+    """Which stored values of a band may be fill: zeros, the usual marks, and flat patches of any value."""
+    return (values == 0) | np.isin(values, _MARKS) | (np.abs(values) > _HUGE) | flat_squares(values)
+
+
+def flat_squares(values: NDArray) -> Mask:
+    """The pixels in a square of one value, `RUN` pixels a side, which speckle never leaves.
+
+    A square may hang over the edge by all but two pixels, so that a thin border counts.
+    """
+    margin = RUN - 2
+    padded = np.pad(values, margin, mode="edge")
+    rows = _all_of((padded[:, 1:] == padded[:, :-1]).T, RUN - 1).T
+    corners = _all_of(rows, RUN) & _all_of(padded[1:] == padded[:-1], RUN - 1)[:, : rows.shape[1]]
+    flat = np.zeros(padded.shape, bool)
+    if corners.any():
+        _spread(corners, tall := np.zeros((len(padded), corners.shape[1]), bool))
+        _spread(tall.T, flat.T)
+    return flat[margin:-margin, margin:-margin]
+
+
+@dataclass(frozen=True, eq=False)
+class Clipping:
+    """The `levels` at which a band of 8 bits is clipped, so that water may be 0 and towns 255.
+
+    Such pixels are fill only where their run reaches the image's edge. `rows` (height, 2) has each row's
+    first column that is of no such level, and the one past its last. `columns` is the same for columns.
+    """
+
+    levels: tuple[int, ...]
+    rows: Ints
+    columns: Ints
+
+    def measured(self, values: NDArray, window: Window) -> Mask:
+        """Which values of a window are clipped measurements."""
+        row, column = np.ogrid[window[0] : window[1], window[2] : window[3]]
+        inside = (self.rows[row, 0] <= column) & (column < self.rows[row, 1])
+        inside &= (self.columns[column, 0] <= row) & (row < self.columns[column, 1])
+        return inside & np.isin(values, self.levels)
+
+
+def find_clipping(band: NDArray) -> Clipping | None:
+    """How a whole band of 8 bits is clipped, if it is."""
+    least = _TAIL * np.count_nonzero(band)
+    near = {0: (band == 1) | (band == 2), 255: (band == 253) | (band == 254)}
+    levels = tuple(level for level, tail in near.items() if np.count_nonzero(tail) > least)
+    if not levels:
+        return None
+    other = ~np.isin(band, levels)
+    spans = [
+        np.column_stack([side.argmax(axis=1), side.shape[1] - side[:, ::-1].argmax(axis=1)])
+        * side.any(axis=1)[:, None]
+        for side in (other, other.T)
+    ]
+    return Clipping(levels, *spans)
+
+
+def _all_of(flags: Mask, count: int) -> Mask:
+    """For each row but the last few, whether it and the `count - 1` below it are all set."""
+    span = 1
+    while span < count:
+        step = min(span, count - span)
+        flags, span = flags[:-step] & flags[step:], span + step
+    return flags
+
+
+def _spread(starts: Mask, target: Mask) -> None:
+    """Set the `RUN` rows that begin at each start."""
+    for step in range(RUN):
+        target[step : step + len(starts)] |= starts

@@ -1,0 +1,33 @@
+"""Ignoring a library's warnings in one thread. `warnings.catch_warnings` would affect them all."""
+
+import re
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+
+class _ThreadPattern:
+    """A pattern for `warnings.filters` that matches only in the thread that made it."""
+
+    def __init__(self, pattern: str) -> None:
+        self.pattern, self.thread = pattern, threading.get_ident()
+        self.matched: list[str] = []
+
+    def match(self, message: str) -> bool:
+        is_ours = threading.get_ident() == self.thread and re.match(self.pattern, message) is not None
+        self.matched += [message] * is_ours
+        return is_ours
+
+
+@contextmanager
+def ignoring(pattern: str) -> Iterator[list[str]]:
+    """Drop the warnings of this block whose text begins with a pattern. Yields a list that collects them."""
+    filters: Any = warnings.filters
+    filters.insert(0, entry := ("ignore", _ThreadPattern(pattern), Warning, None, 0))
+    try:
+        yield entry[1].matched
+    finally:
+        with suppress(ValueError):  # another thread has reset the filters
+            filters.remove(entry)
