@@ -67,6 +67,11 @@ class Upright:
         pixels = self.factor * steps * xy + (steps < 0) * self._pixels[::-1]
         return np.ascontiguousarray(pixels[..., ::-1]) if self.transposed else pixels
 
+    def to_cells(self, xy: Floats) -> Floats:
+        """The inverse of `to_pixels`."""
+        steps = np.array(self.steps[::-1])
+        return ((xy[..., ::-1] if self.transposed else xy) - (steps < 0) * self._pixels[::-1]) * steps / self.factor
+
     @property
     def _pixels(self) -> tuple[int, int]:
         rows, columns = self.raster.shape

@@ -10,12 +10,18 @@ _PARALLEL = 0.87  # the cosine of 30 degrees
 _CHUNK = 1 << 16
 
 
-def parts_alongside(segments: Floats, others: SegmentGrid, tolerance: float) -> tuple[Ints, Ints, Floats]:
-    """Each part of a segment within `tolerance` of a near-parallel other: the two rows, and (k, 2) shares."""
+def parts_alongside(
+    segments: Floats, others: SegmentGrid, tolerance: float, *, smooth: bool = False
+) -> tuple[Ints, Ints, Floats]:
+    """Each part of a segment within `tolerance` of a near-parallel other: the two rows, and (k, 2) shares.
+
+    A short other may be a step of a ragged outline, and counts whatever its direction, unless they are `smooth`.
+    """
+    limits = float(tolerance), 0.0 if smooth else 2.0 * tolerance
 
     def chunk(start: int, stop: int) -> Floats:
         some, parts = segments[start:stop], np.empty((2 * (stop - start), 4))
-        while (count := _find_parts(some, others, tolerance, *scratch(others), parts)) > len(parts):
+        while (count := _find_parts(some, others, *limits, *scratch(others), parts)) > len(parts):
             parts = np.empty((count, 4))
         return np.add(parts[:count], (start, 0, 0, 0))
 
@@ -46,7 +52,7 @@ def _in_frame(ends: Floats, other: Floats) -> tuple[float, float, float, float, 
 
 @kernel
 def _find_parts(
-    segments: Floats, others: SegmentGrid, tolerance: float, visited: Ints, found: Ints, parts: Floats
+    segments: Floats, others: SegmentGrid, tolerance: float, ragged: float, visited: Ints, found: Ints, parts: Floats
 ) -> int:
     """Fill `parts` with rows of (segment, other, from, to) while there is room, and count them all."""
     count = 0
@@ -54,8 +60,7 @@ def _find_parts(
         for other in found[: near(others, segments[k], tolerance, k + 1, visited, found)]:
             length, u0, v0, u1, v1 = _in_frame(segments[k], others.segments[other])
             span = np.hypot(u1 - u0, v1 - v0)
-            # A step of a ragged outline has no direction to speak of.
-            if abs(u1 - u0) <= _PARALLEL * span and span > 2 * tolerance:
+            if abs(u1 - u0) <= _PARALLEL * span and span > ragged:
                 continue
             first, last = 0.0, 1.0
             if v1 != v0:

@@ -1,0 +1,56 @@
+"""Which winding line carries another on, across a gap or a bend."""
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from ..arrays import Floats, Ints
+from ..segments.chains import walked
+from ..segments.curves import Curves
+from ..segments.geometry import lengths, steps
+
+_SHARPEST = np.radians(35)  # a sharper bend is a corner, where one hedge ends and another begins
+_FANNING = 0.15  # by this share of a gap, its two sides may lie further aside of each other
+_ROUNDS = 3  # of pairing the ends that are each other's best; later rounds find next to none
+
+
+def continuing_ends(tips: Floats, *, gap: float, tolerance: float) -> Ints:
+    """For each end, given as the outward chord of a curve's tip: the end that carries it on, or -1.
+
+    Ends 2 k and 2 k + 1 are those of one curve. Two ends may be `gap` apart, or overlap by a tip's length,
+    and lie `tolerance` aside of each other. The nearest and straightest are paired first.
+    """
+    place, way = tips[:, 1] @ [1, 1j], np.sign(steps(tips) @ [1, 1j])
+    a, b = KDTree(tips[:, 1]).query_pairs(gap, output_type="ndarray").T
+    bend = np.abs(np.angle(-way[a] * way[b].conj()))
+    apart = (place[b] - place[a]) * np.sign(way[a] - way[b]).conj()
+    aside = np.abs(apart.imag) / (tolerance + _FANNING * np.abs(apart.real))
+    overlap = np.minimum(lengths(tips)[a], lengths(tips)[b])
+    fits = (a // 2 != b // 2) & (bend < _SHARPEST) & (aside < 1) & (apart.real > -overlap)
+    cost = (bend / _SHARPEST) ** 2 + aside**2 + np.abs(apart.real) / gap
+    pairs = np.column_stack([a, b])[fits][np.lexsort((b[fits], a[fits], cost[fits]))]
+
+    other = np.full(len(tips), -1)
+    for _ in range(_ROUNDS):
+        pairs = pairs[(other[pairs] < 0).all(axis=1)]
+        best = np.full(len(tips), len(pairs))
+        np.minimum.at(best, pairs, np.arange(len(pairs))[:, None])
+        mutual = pairs[(best[pairs] == np.arange(len(pairs))[:, None]).all(axis=1)]
+        other[mutual] = mutual[:, ::-1]
+    return other
+
+
+def linked(curves: Curves, *, gap: float, tolerance: float, tip: float) -> Curves:
+    """The curves, made one wherever one carries another on. A direction is that of the last `tip` of length."""
+    if len(curves) < 2:
+        return curves
+    tips = curves.tips(tip)
+    other = continuing_ends(tips, gap=gap, tolerance=tolerance)
+
+    # Each of two ends that overlap gives way, so that the joined curve never doubles back.
+    ahead = ((tips[other, 1] - tips[:, 1]) * steps(tips)).sum(axis=1) / lengths(tips)
+    cut = np.where(other >= 0, np.maximum(tolerance - ahead / 2, 0), 0).reshape(-1, 2)
+    cut = np.minimum(cut, 0.45 * curves.lengths[:, None])
+    spans = np.column_stack([cut[:, 0], curves.lengths - cut[:, 1]])
+    chains = walked(np.ascontiguousarray(tips[:, 1]).reshape(-1, 2, 2), other)
+    parts = curves.parts(chains.segment, chains.along(spans), tolerance)
+    return Curves(parts.xy, parts.first[chains.first])
