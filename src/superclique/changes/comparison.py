@@ -13,10 +13,10 @@ from ..relations.alongside import parts_alongside
 from ..segments.geometry import canonical, lengths, spacing_of, typical_length
 from ..segments.grid import grid_of
 from ..segments.linework import Linework
+from .footprint import among
 from .intervals import on_features
 
 _MARGIN = 3.0  # times the lines' noise
-_DIRECTIONS = 12
 _BESIDE = 0.15  # of the side of a field
 _MOSTLY = 0.7  # of a feature's length
 
@@ -90,10 +90,4 @@ class Comparison:
         return self._among(xy, self.model.segments)
 
     def _among(self, xy: Floats, segments: Floats) -> Mask:
-        """The lines' ground is the tightest 24-sided figure around them."""
-        inside, margin = self.registered.coverage.contains(xy), _MARGIN * self.registered.noise
-        for angle in np.arange(_DIRECTIONS) * np.pi / _DIRECTIONS:
-            direction = np.array([np.cos(angle), np.sin(angle)])
-            theirs, ours = segments.reshape(-1, 2) @ direction, xy @ direction
-            inside &= (ours >= theirs.min() - margin) & (ours <= theirs.max() + margin)
-        return inside
+        return self.registered.coverage.contains(xy) & among(xy, segments, _MARGIN * self.registered.noise)

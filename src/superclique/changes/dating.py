@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import softmax
 
-from ..arrays import Floats, Ints
+from ..arrays import Floats, Ints, Mask
 from .fates import TRACE, random_effect, step_ratios
 from .priors import RELIEF_SPREAD, Priors
 from .sightings import Sightings
@@ -47,6 +47,13 @@ class Pooled:
         """The log likelihood ratio of what a loss leaves, against a border."""
         stays = self.priors.border_stays
         return np.logaddexp(np.log(stays), np.log1p(-stays) - step)
+
+    def standing_on(self, spans: Mask, counted: Mask) -> Floats:
+        """The log likelihood ratios (groups, k) of a line on just the dates of each of (dates, k) `spans`.
+
+        Only the dates that are `counted` (groups, dates) are evidence.
+        """
+        return self._line((self.sums * counted) @ spans)
 
     def change_posterior(self) -> Floats:
         """Given that each group is gone on the last date, the probability that each date is the first

@@ -54,6 +54,12 @@ class Kind:
         """The length to which lines should be cut."""
         return STRETCH * self.unit
 
+    def on(self, dates: slice) -> "Kind":
+        """The same on some of its dates."""
+        return replace(
+            self, dates=self.dates[dates], rules=self.rules[dates], templates=self.templates[dates]
+        )
+
     def sections(self, stretches: Stretches) -> Iterator[Sections]:
         """The profiles across any stretches, date by date."""
         for date, rule in zip(self.dates, self.rules, strict=True):

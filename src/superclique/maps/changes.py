@@ -13,7 +13,9 @@ import shapely
 from ..changes.comparison import Comparison
 from ..changes.features import feature_table
 from ..changes.findings import Absence, Findings, Losses
-from ..changes.gone import gone_table
+from ..changes.gains.from_lines import new_parts
+from ..changes.gains.table import LISTED, new_table, undated
+from ..changes.gone import date_columns, gone_table
 from ..changes.paired import paired_absence, paired_findings, paired_losses
 from ..changes.totals import PERIODS, Pieces, periods_of, totals_table
 from ..errors import CRSError, InputError
@@ -69,8 +71,20 @@ class Changes:
         inputs = self.inputs
         return gone_table(self.losses, self.times, inputs.map_layer, inputs.map_lines, inputs.frame)
 
-    def totals(self, new: geopandas.GeoDataFrame, zones: Any, period: str | None) -> pandas.DataFrame:
-        """See `Outcome.totals`. `new` holds every candidate for a new line, with its `probability`."""
+    @cached_property
+    def gains(self) -> geopandas.GeoDataFrame:
+        """Every candidate for a new line, with its `probability`."""
+        columns = {"probability": np.zeros(0), **undated(0, self.times)}
+        return self._new_table(np.zeros((0, 2, 2)), np.zeros(0, int), columns)
+
+    def new(self) -> geopandas.GeoDataFrame:
+        return self.gains[self.gains["probability"] >= LISTED].reset_index(drop=True)
+
+    def _new_table(self, segments: np.ndarray, row: np.ndarray, columns: dict) -> geopandas.GeoDataFrame:
+        return new_table(segments, row, columns, self.inputs.frame, self.inputs.map_layer.crs)
+
+    def totals(self, zones: Any, period: str | None) -> pandas.DataFrame:
+        """See `Outcome.totals`."""
         ids, shapes = (pandas.RangeIndex(1), None) if zones is None else self._zones(zones)
         period_of = np.zeros(len(self.times), int)
         if period is not None:
@@ -87,7 +101,7 @@ class Changes:
         mapped = Pieces(
             frame.work_to_map(ends), self._on_ground(ends), absence.probability, absence.group, when
         )
-        planted = self._new_pieces(new, self.times if period else self.times[:1])
+        planted = self._new_pieces(self.gains, self.times if period else self.times[:1])
         period_of = period_of if period else period_of[:1]
         return totals_table(mapped, absence.observed, planted, shapes, period_of).set_axis(ids)
 
@@ -132,6 +146,12 @@ class LineChanges(Changes):
     def losses(self) -> Losses:
         return paired_losses(self.comparison, self.absence)
 
+    @cached_property
+    def gains(self) -> geopandas.GeoDataFrame:
+        found, layer = new_parts(self.comparison), self.inputs.data_layer
+        columns = {"probability": found.probability, "data_id": layer.ids[found.feature]}
+        return self._new_table(found.segments, found.row, columns | undated(len(found.feature), self.times))
+
 
 @dataclass(frozen=True, eq=False)
 class ImageChanges(Changes):
@@ -167,6 +187,14 @@ class ImageChanges(Changes):
         from ..changes.presence import pixel_losses
 
         return pixel_losses(self.survey, self.inputs.map_lines)
+
+    @cached_property
+    def gains(self) -> geopandas.GeoDataFrame:
+        from ..changes.gains.from_images import new_lines
+
+        found = new_lines(self.survey)
+        columns = found.columns | date_columns(found.when, self.times)
+        return self._new_table(found.curves.segments, found.curves.of_segment, columns)
 
     @property
     def times(self) -> pandas.Index:

@@ -9,7 +9,6 @@ import numpy as np
 import pandas
 
 from ..arrays import Floats
-from ..changes.new import new_lines
 from ..engine.relax import Round
 from ..errors import NotRegisteredError
 from ..pose.holdout import HeldOut
@@ -120,7 +119,7 @@ class Outcome:
         >>> bool(0 < totals["gone_low"] <= totals["gone"] <= totals["gone_high"] < totals["observed"])
         True
         """
-        return self.changes.totals(self.new, zones, period)
+        return self.changes.totals(zones, period)
 
     @cached_property
     def changes(self) -> Changes:
@@ -128,8 +127,11 @@ class Outcome:
 
     @cached_property
     def new(self) -> geopandas.GeoDataFrame:
-        """Lines that the map lacks, in the map's coordinates, each with a `probability`."""
-        return new_lines(self.pooled)
+        """Lines that the map lacks, in the map's coordinates, each with a `probability` and a `length`.
+
+        `date` is the likeliest first image to show it, and `after` and `by` are as in `gone`.
+        """
+        return self.changes.new()
 
     @cached_property
     def rivals(self) -> list[Rival]:

@@ -70,7 +70,11 @@ class Upright:
     def to_cells(self, xy: Floats) -> Floats:
         """The inverse of `to_pixels`."""
         steps = np.array(self.steps[::-1])
-        return ((xy[..., ::-1] if self.transposed else xy) - (steps < 0) * self._pixels[::-1]) * steps / self.factor
+        return (
+            ((xy[..., ::-1] if self.transposed else xy) - (steps < 0) * self._pixels[::-1])
+            * steps
+            / self.factor
+        )
 
     @property
     def _pixels(self) -> tuple[int, int]:

@@ -52,7 +52,13 @@ def _in_frame(ends: Floats, other: Floats) -> tuple[float, float, float, float, 
 
 @kernel
 def _find_parts(
-    segments: Floats, others: SegmentGrid, tolerance: float, ragged: float, visited: Ints, found: Ints, parts: Floats
+    segments: Floats,
+    others: SegmentGrid,
+    tolerance: float,
+    ragged: float,
+    visited: Ints,
+    found: Ints,
+    parts: Floats,
 ) -> int:
     """Fill `parts` with rows of (segment, other, from, to) while there is room, and count them all."""
     count = 0

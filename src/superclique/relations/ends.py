@@ -1,9 +1,12 @@
 """Where lines would end on other lines, if they ran a little further or stopped a little sooner."""
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from ..arrays import Floats, Ints
 from ..compute import in_chunks, kernel
+from ..segments.curves import Curves
+from ..segments.geometry import lengths, steps
 from ..segments.grid import SegmentGrid, near, scratch
 from .junctions import as_complex, modulus
 
@@ -30,10 +33,36 @@ def crossings_ahead(
     return distances, cosines
 
 
-def lengthened(segments: Floats, distances: Floats) -> Floats:
+def lengthened(segments: Floats, distances: Floats | float) -> Floats:
     """The segments with their ends moved outwards by (n, 2) distances."""
     outward = segments - segments[:, ::-1]
     return segments + outward * (distances / np.linalg.norm(outward, axis=2))[..., None]
+
+
+def ended_on(curves: Curves, others: SegmentGrid, *, reach: float, tip: float) -> Curves:
+    """The curves, with each end on one of `others` that is within `reach`.
+
+    That is where it would cross one or, failing that, the nearest end of one that it carries on.
+    An end's direction is that of the last `tip` of length.
+    """
+    if not len(curves):
+        return curves
+    tips = curves.tips(tip)
+    distances, cosines = crossings_ahead(tips, others, ahead=reach, behind=reach, overhang=0)
+    ends, loose = lengthened(tips, distances)[:, 1], np.flatnonzero(cosines[:, 1] == 1)
+
+    points, count = np.unique(others.segments.reshape(-1, 2) @ [1, 1j], return_counts=True)
+    free = np.setdiff1d(points[count == 1], tips[:, 1] @ [1, 1j])
+    gap, nearest = KDTree(np.column_stack([free.real, free.imag])).query(
+        ends[loose], distance_upper_bound=reach
+    )
+    ends[loose[gap < reach]] = free[nearest[gap < reach], None].view(float)
+
+    # The last of a curve gives way, so that it bends gently to its new end.
+    ahead = ((ends - tips[:, 1]) * steps(tips)).sum(axis=1) / lengths(tips)
+    trim = np.minimum(np.maximum(reach / 2 - ahead, 0).reshape(-1, 2), 0.45 * curves.lengths[:, None])
+    spans = np.column_stack([trim[:, 0], curves.lengths - trim[:, 1]])
+    return curves.between(np.arange(len(curves)), spans).with_ends(ends)
 
 
 @kernel

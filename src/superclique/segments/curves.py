@@ -86,7 +86,9 @@ class Curves:
     def along(self, segment: Ints, shares: Floats) -> Floats:
         """(k, 2) shares of some of `segments`, as distances along their curves."""
         start = segment + self.of_segment[segment]
-        return self.distance[start, None] + shares * (self.distance[start + 1] - self.distance[start])[:, None]
+        return (
+            self.distance[start, None] + shares * (self.distance[start + 1] - self.distance[start])[:, None]
+        )
 
     def pieces(self, curve: Ints, spans: Floats) -> tuple[Ints, Ints, Floats]:
         """What lies between (k, 2) ascending distances along curves: a row of those, a segment, its shares."""
@@ -124,7 +126,9 @@ class Curves:
     def with_ends(self, ends: Floats) -> "Curves":
         """The curves carried on to (n, 2, 2) further points, before their starts and after their ends."""
         places = np.column_stack([self.first[:-1], self.first[1:]]).ravel()
-        return Curves.of_counts(np.insert(self.xy, places, ends.reshape(-1, 2), axis=0), np.diff(self.first) + 2)
+        return Curves.of_counts(
+            np.insert(self.xy, places, ends.reshape(-1, 2), axis=0), np.diff(self.first) + 2
+        )
 
     def smoothed(self, passes: int) -> "Curves":
         """Each pass averages every inner vertex with its neighbours, by the weights 1, 2, 1."""

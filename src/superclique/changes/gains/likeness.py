@@ -10,40 +10,42 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, log_expit
 
-from ..arrays import Floats, Mask
-from ..segments.geometry import thinned
+from ...arrays import Floats, Mask
+from ...segments.geometry import thinned
 
 _SAMPLE = 3000
-_USUAL_ODDS = 2.5  # the log odds that an unmapped line is real if it looks like the mapped ones
-_ODDS_DOUBT, _SLOPE_DOUBT = 0.7, 2.0  # standard deviations of the priors
+# Chosen on simulated countryside, for probabilities that are true ones.
+_GOOD_ENOUGH = 0.3  # a trait counts against a line only where it is worse than this share of the mapped ones
+_USUAL_ODDS, _ODDS_DOUBT = 4.0, 0.7  # the prior of the log odds that a line is real if no trait does
+_USUAL_SLOPE, _SLOPE_DOUBT = 0.3, 1.0  # the prior of the nats that it loses for each standard deviation
+_LEAST_SPREAD = 0.3  # of that of all lines: mapped ones may all be alike in a trait
 
 
 @dataclass(frozen=True, eq=False)
 class Trait:
-    """A value for each line. `better` is 1 if more can only make it more real, -1 for the reverse, else 0."""
+    """A value for each line. `better` is 1 if more can only make it more real, and -1 for the reverse."""
 
-    values: Floats | Mask
-    better: int = 0
+    values: Floats
+    better: int
 
 
 def probability_real(described: list[Trait], on_map: Mask, comparable: Mask) -> Floats:
     """The probability of each `comparable` line that is not `on_map`, and 0 for the others."""
-    values = np.column_stack([trait.values for trait in described]).astype(float)
+    values = np.column_stack([trait.better * trait.values for trait in described]).astype(float)
     probability, asked = np.zeros(len(values)), comparable & ~on_map
     if asked.any():
-        mapped = values[on_map]
-        probability[asked] = (
-            _fitted(mapped, values[asked], [each.better for each in described]) if len(mapped) else 0.5
-        )
+        mapped = values[on_map & comparable]
+        probability[asked] = _fitted(mapped, values[asked]) if len(mapped) else 0.5
     return probability
 
 
-def _fitted(mapped: Floats, unmapped: Floats, better: list[int]) -> Floats:
+def _fitted(mapped: Floats, unmapped: Floats) -> Floats:
     from scipy.optimize import minimize
 
     samples = thinned(mapped, _SAMPLE), thinned(unmapped, _SAMPLE)
-    centre, spread = samples[0].mean(axis=0), np.concatenate(samples).std(axis=0) + 1e-9
-    traits = (np.concatenate(samples) - centre) / spread
+    usual = np.quantile(samples[0], _GOOD_ENOUGH, axis=0)
+    spread = np.hypot(samples[0].std(axis=0), _LEAST_SPREAD * np.concatenate(samples).std(axis=0)) + 1e-9
+    traits = np.minimum(np.concatenate(samples) - usual, 0) / spread
     is_mapped = np.arange(len(traits)) < len(samples[0])
 
     def loss(parameters: Floats) -> tuple[float, Floats]:
@@ -52,13 +54,12 @@ def _fitted(mapped: Floats, unmapped: Floats, better: list[int]) -> Floats:
         score = log_expit(real) - log_k
         error = expit(score) - is_mapped
         pull = error * expit(-real)
-        prior = np.r_[0, (odds - _USUAL_ODDS) / _ODDS_DOUBT, slopes / _SLOPE_DOUBT]
+        prior = np.r_[0, (odds - _USUAL_ODDS) / _ODDS_DOUBT, (slopes - _USUAL_SLOPE) / _SLOPE_DOUBT]
         gradient = np.r_[
             -error.sum(), pull.sum() + prior[1] / _ODDS_DOUBT, pull @ traits + prior[2:] / _SLOPE_DOUBT
         ]
         return prior @ prior / 2 - log_expit(np.where(is_mapped, score, -score)).sum(), gradient
 
-    limits = [(0 if sign > 0 else None, 0 if sign < 0 else None) for sign in (0, 0, *better)]
-    start = np.r_[0, _USUAL_ODDS, np.zeros(len(centre))]
-    _, odds, *slopes = minimize(loss, start, jac=True, bounds=limits).x
-    return expit(odds + (unmapped - centre) / spread @ slopes)
+    limits = [(None, None)] * 2 + [(0, None)] * len(usual)
+    _, odds, *slopes = minimize(loss, np.r_[0, _USUAL_ODDS, np.zeros(len(usual))], jac=True, bounds=limits).x
+    return expit(odds + np.minimum(unmapped - usual, 0) / spread @ slopes)

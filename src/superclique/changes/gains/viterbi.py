@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..arrays import Floats, Ints, Mask
-from ..compute import kernel
+from ...arrays import Floats, Ints, Mask
+from ...compute import kernel
 
 
 def best_offsets(scores: Floats, toll: Floats, opens: Mask, swerve: float) -> Ints:
@@ -14,7 +14,14 @@ def best_offsets(scores: Floats, toll: Floats, opens: Mask, swerve: float) -> In
     Ribbons begin where `opens`; the toll there also serves for the end of the one before.
     """
     offsets, came = np.empty(len(scores), np.int64), np.empty((len(scores), scores[:1].size + 1), np.int16)
-    _viterbi(np.ascontiguousarray(scores, np.float32), toll.astype(np.float32), opens, np.float32(swerve), came, offsets)
+    _viterbi(
+        np.ascontiguousarray(scores, np.float32),
+        toll.astype(np.float32),
+        opens,
+        np.float32(swerve),
+        came,
+        offsets,
+    )
     return offsets
 
 

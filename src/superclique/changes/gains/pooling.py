@@ -6,44 +6,38 @@ from itertools import islice
 
 import numpy as np
 
-from ..arrays import Floats, bounds
-from ..compute import in_threads, vector_kernel
-from ..io.tiles import Window, clipped
-from ..radar.lines import spread_windows
-from ..radar.pictures import Upright
-from ..segments.geometry import middles, thinned
-from .dates import Date
+from ...arrays import Floats, bounds
+from ...compute import in_threads, vector_kernel
+from ...io.tiles import Window, clipped
+from ...radar.lines import spread_windows
+from ...radar.pictures import Upright
+from ...segments.geometry import middles, thinned
+from ..dates import Date
 
 _KNOTS = 16  # cells between the places at which a warp is evaluated; it is linear in between
-_NEWTON_STEPS, _PLACES = 4, 256
+_PLACES = 256
 _RIM = np.mgrid[0:1:3j, 0:1:3j].reshape(2, -1).T  # the corners, sides and middle of a unit square
 _SAMPLES, _SAMPLE = 6, 64  # windows in which a date's level is measured, and their side
 
 
 @dataclass(frozen=True, eq=False)
 class _Layer:
-    """One date in a pool. Its `level` is its typical amplitude, and `jacobian` holds around `centre`."""
+    """One date in a pool, and its typical amplitude."""
 
     date: Date
     picture: Upright
     level: float
-    centre: Floats
-    jacobian: Floats
 
     @classmethod
     def of(cls, date: Date, cell: float, places: Floats) -> "_Layer":
         picture = Upright.of(date.raster, max(round(cell / date.pixel(places)), 1))
-        return cls(date, picture, _level(picture), np.median(places, axis=0), date.jacobian(places))
+        return cls(date, picture, _level(picture))
 
     def to_cells(self, xy: Floats) -> Floats:
         return self.picture.to_cells(self.date.to_pixels(xy))
 
     def to_map(self, cells: Floats) -> Floats:
-        """The inverse of `to_cells`, by Newton's method."""
-        pixels, xy = self.picture.to_pixels(cells), self.centre[None]
-        for _ in range(_NEWTON_STEPS):
-            xy = xy + (pixels - self.date.to_pixels(xy)) @ np.linalg.inv(self.jacobian).T
-        return xy
+        return self.date.to_map(self.picture.to_pixels(cells))
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +59,9 @@ class Pool:
         layers = in_threads(lambda date: _Layer.of(date, cell, places), dates)
         shown = np.vstack([each.to_map(_RIM * each.picture.shape[::-1]) for each in layers])
         low, high = bounds(segments)
-        (first, last), (start, stop) = (bounds(layers[-1].to_cells(xy)) for xy in (shown, low + _RIM * (high - low)))
+        (first, last), (start, stop) = (
+            bounds(layers[-1].to_cells(xy)) for xy in (shown, low + _RIM * (high - low))
+        )
         low, high = np.floor(np.maximum(first, start - _KNOTS)), np.ceil(np.minimum(last, stop + _KNOTS))
         columns, rows = np.maximum(high - low, 1).astype(int).tolist()
         return cls(tuple(layers), low, (rows, columns))
@@ -77,6 +73,10 @@ class Pool:
     def to_map(self, cells: Floats) -> Floats:
         """Places (..., 2) among the cells, in the map's work coordinates."""
         return self.layers[-1].to_map(cells.reshape(-1, 2) + self.corner).reshape(cells.shape)
+
+    def to_cells(self, xy: Floats) -> Floats:
+        """The inverse of `to_map`, for (n, 2) points."""
+        return self.layers[-1].to_cells(xy) - self.corner
 
     def amplitude(self, window: Window) -> Floats:
         top, bottom, left, right = window
@@ -107,7 +107,9 @@ def _level(picture: Upright) -> float:
 
 
 @vector_kernel
-def _add_nearest(image: Floats, knots: Floats, holds: np.ndarray, gain: float, total: Floats, count: Floats) -> None:
+def _add_nearest(
+    image: Floats, knots: Floats, holds: np.ndarray, gain: float, total: Floats, count: Floats
+) -> None:
     """Add to each cell the pixel in which it lies, given that place (column, row) for every `_KNOTS`-th."""
     height, width = image.shape
     for i in range(total.shape[0]):

@@ -1,0 +1,1 @@
+"""Lines that the data shows and the map lacks."""
