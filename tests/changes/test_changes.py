@@ -11,7 +11,7 @@ from sample_files import lines_frame
 
 import superclique
 from superclique.changes.intervals import Intervals
-from superclique.changes.likeness import Trait, probability_real
+from superclique.changes.gains.likeness import Trait, probability_real
 from superclique.relations.alongside import gaps_to_crossings, parts_alongside
 from superclique.segments.grid import grid_of
 

@@ -15,7 +15,7 @@ def parts_alongside(
 ) -> tuple[Ints, Ints, Floats]:
     """Each part of a segment within `tolerance` of a near-parallel other: the two rows, and (k, 2) shares.
 
-    A short other may be a step of a ragged outline, and counts whatever its direction, unless they are `smooth`.
+    Unless the others are `smooth`, a short one may be a step of a ragged outline, and counts at any angle.
     """
     limits = float(tolerance), 0.0 if smooth else 2.0 * tolerance
 

@@ -40,7 +40,7 @@ def continuing_ends(tips: Floats, *, gap: float, tolerance: float) -> Ints:
 
 
 def linked(curves: Curves, *, gap: float, tolerance: float, tip: float) -> Curves:
-    """The curves, made one wherever one carries another on. A direction is that of the last `tip` of length."""
+    """The curves, made one wherever one carries another on. An end points as its last `tip` does."""
     if len(curves) < 2:
         return curves
     tips = curves.tips(tip)

@@ -91,7 +91,7 @@ class Curves:
         )
 
     def pieces(self, curve: Ints, spans: Floats) -> tuple[Ints, Ints, Floats]:
-        """What lies between (k, 2) ascending distances along curves: a row of those, a segment, its shares."""
+        """What lies between (k, 2) ascending distances along curves: their row, a segment, its shares."""
         run = self._run[self.first[curve], None] + spans
         low, high = np.searchsorted(self._run, run + np.array([_HAIR, -_HAIR])).T - 1
         low, high = (np.clip(each, self.first[curve], self.first[curve + 1] - 2) for each in (low, high))

@@ -165,7 +165,7 @@ class _Search:
         return alongside(curves, grid_of(lost), reach) if len(lost) else Intervals.none()
 
     def _sampled(self, xy: Floats) -> Mask:
-        """Whether points lie in the squares that are sampled. Those are evenly spread, by a Kronecker sequence."""
+        """Whether points lie in the sampled squares, which a Kronecker sequence spreads evenly."""
         seen = self.survey.stretches.length @ self.survey.sightings.weight.any(axis=1)
         square = np.floor(self.pool.to_cells(xy) * self.cell / (_BLOCK * self.survey.kind.unit))
         return (square @ [0.7549, 0.5698]) % 1 * seen <= _EXAMPLES * self.survey.kind.unit

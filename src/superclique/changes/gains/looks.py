@@ -66,7 +66,7 @@ class Looks:
         return [Trait(each, better=1) for each in more] + [Trait(each, better=-1) for each in less]
 
     def described(self, shown: Mask) -> dict[str, np.ndarray]:
-        """Each line's `kind` and `contrast` in dB, and the number of `images`, over the dates that show it."""
+        """Each line's `kind` and `contrast` in dB, and the number of `images`, where it is `shown`."""
         shown = shown & (self.history.weight > 0)
         images = shown.sum(axis=1)
         sizes = np.array([self.peak, self.trough, self.tilt]) * self.per_share * shown
