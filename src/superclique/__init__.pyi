@@ -36,5 +36,6 @@ from .points.result import PointMatch as PointMatch
 from .radar.peaks import scattering_peaks as scattering_peaks
 from .report.batch import match_batch as match_batch
 from .report.results import write_results as write_results
+from .report.update import update_map as update_map
 
 __version__: str

@@ -83,7 +83,7 @@ def test_options_reach_the_match(tmp_path):
 def test_a_failed_match_exits_with_3_and_says_why(tmp_path):
     outcome = run("match", DATA / IMAGE, DATA / MAP, "-o", tmp_path, "--max-shift", 20)
     assert outcome.exit_code == 3
-    assert "max_shift" in outcome.stdout
+    assert "--max-shift" in outcome.stdout
     assert json.loads((tmp_path / "summary.json").read_text())["verdict"] != "registered"
 
 

@@ -17,7 +17,6 @@ from superclique.plot import backdrop
 from superclique.plot.captions import captions_of, length_text
 from superclique.plot.overlay import draw_overlay
 from superclique.plot.strokes import stroke
-from superclique.report.packing import pack_layer
 
 
 @given(arrays(float, (3, 2, 2), elements=st.integers(-80, 200).map(lambda n: n / 4)), st.floats(1, 6))
@@ -53,18 +52,10 @@ def test_a_reduced_backdrop_agrees_with_its_parts_in_full(job, monkeypatch):
 
 def test_the_overlay_of_a_crowded_scene_shows_a_legible_part(job):
     lines = simulate_fields(50_000)
-    view = replace(view_of(job.result), raster=None, data=lines, lines=lines, as_given=None)
+    view = replace(view_of(job.result), raster=None, data=lines, lines=lines, judged=lines, as_given=None)
     view = replace(view, status=np.zeros(len(lines), int), box=np.array([[0, 0], lines.max(axis=(0, 1))]))
     panel = np.asarray(draw_overlay(view, captions_of(job.result.summary()), None))[300:700, 1000:1400]
     assert 0.03 < (panel[..., 1] > 100).mean() < 0.25
-
-
-def test_too_many_lines_are_thinned_to_their_budget():
-    lines = simulate_fields(20_000)
-    assert pack_layer(lines, 200_000)["count"] == 20_000
-    layer = pack_layer(lines, 30_000)
-    assert 20_000 < len(layer["bytes"]) <= 30_000
-    assert layer["count"] < layer["total"] == 20_000
 
 
 def test_plot_draws_on_the_axes_given(job):

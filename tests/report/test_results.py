@@ -53,7 +53,7 @@ def painted(picture, pen):
 
 
 def test_a_registered_image_leaves_its_corrections(job):
-    assert names(job.folder) == ALWAYS | {"transform.json", "corrected.vrt", "corrected.points"}
+    assert names(job.folder) == ALWAYS | {"totals.csv", "transform.json", "corrected.vrt", "corrected.points"}
     assert set(job.paths) == set(job.folder.iterdir())
 
 

@@ -24,19 +24,28 @@ _OUTSIDE = 100  # tolerances around the map's extent: about the longest hedge th
 class Settlement:
     """What decisions make of a run's findings.
 
-    `decisions` has gained an `outcome` and its `reason`. `on_gone` and `on_new` give the row of the decision
-    that settles each finding, or -1. `removed` and `standing` are the parts of the register's chainage that
-    decisions take away and protect. `planted` marks the decisions whose lines belong in the register, and
-    `on_gains` the parts of the new lines, on their own chainage, of which any decision speaks.
+    `decisions` has gained an `outcome` and its `reason`. `on_gone`, `on_new` and `on_features` give the row
+    of the decision that settles each of those, or -1. `removed` and `standing` are the parts of the
+    register's chainage that decisions take away and protect. `planted` marks the decisions whose lines belong
+    in the register, and `on_gains` the parts of the new lines' own chainage of which any decision speaks.
     """
 
     decisions: geopandas.GeoDataFrame
     on_gone: Ints
     on_new: Ints
+    on_features: Ints
     removed: Spans
     standing: Spans
     planted: Mask
     on_gains: Spans
+
+    @classmethod
+    def none(cls, decisions: geopandas.GeoDataFrame, losses: int, gains: int, features: int) -> "Settlement":
+        """That of decisions which apply to nothing: there are none, or the match did not register."""
+        nothing = Spans(np.zeros(0, int), np.zeros(0), np.zeros(0))
+        rows = (np.full(count, -1) for count in (losses, gains, features))
+        decisions = decisions.assign(outcome="waiting", reason="the match did not register")
+        return cls(decisions, *rows, nothing, nothing, np.zeros(len(decisions), bool), nothing)
 
     def marked(self, findings: geopandas.GeoDataFrame, change: str) -> geopandas.GeoDataFrame:
         """The table of losses (`change` is "gone") or of new lines, with each one's `decision` and `note`."""
@@ -99,6 +108,7 @@ def settle(
         decisions.assign(outcome=outcome, reason=np.select(conditions, reasons, "")),
         on_gone=_settling(about_losses[holds[about_losses["decision"]]], losses.totals(len(gone))),
         on_new=_settling(about_gains[holds[about_gains["decision"]]], gains.whole.totals(len(new))),
+        on_features=_settling(_shared(chainage.whole, on_map), chainage.whole.totals(len(register.ids))),
         removed=on_map[~stands[on_map.row]].minus(standing, later_only=True),
         standing=standing,
         planted=holds & ~is_loss & stands,

@@ -16,6 +16,7 @@ from .shell import Command, Group
 COMMANDS = {  # name: module, in the order of the help page
     "demo": "demo",
     "match": "match",
+    "update": "update",
     "extract": "extract",
     "apply": "apply",
     "batch": "batch",

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from . import options
+from . import options, register
 from .shell import NOT_REGISTERED, Command
 
 if TYPE_CHECKING:
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
         "match scene.tif hedges.gpkg -o results",
         "match march.tif june.tif october.tif hedges.gpkg -o results",
         "match scene.tif county.gpkg --layer hedges --id-field ref --max-shift 1000 -o results",
+        "match 2025/*.tif hedges.gpkg --decisions decisions.geojson --zones parishes.gpkg -o results",
         "match scan.png roads.shp --pose any -o results",
         "match survey.geojson roads.gpkg -o results",
     ],
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
     help="When each image was taken, as 2024-01-05,2024-01-17.  [default: from tags and names]",
 )
 @options.matching
+@register.keeping
 @click.pass_context
 def match(
     ctx: click.Context, data: tuple[str, ...], reference: str, output: Path, quiet: bool, **chosen: Any
@@ -68,10 +70,12 @@ def match_into(
     from ..report.results import check_results_folder, write_results
 
     inputs = options.files(*data, reference, settings.get("mask"), settings.get("ties"))
+    asked = register.for_results(settings, data, reference)
+    inputs += options.files(asked.get("zones"), *settings.get("decisions", ()))
     check_results_folder(output, overwrite=overwrite, inputs=inputs)
     with cluster_executor(scheduler) as executor:
         result = superclique.match(data, reference, executor=executor, progress=progress, **settings)
-    write_results(result, output, overwrite=overwrite, resample=resample, progress=progress)
+    write_results(result, output, overwrite=overwrite, resample=resample, progress=progress, **asked)
     return result
 
 

@@ -45,7 +45,18 @@ keeping = together(
 )
 
 
-def for_results(settings: dict[str, Any]) -> dict[str, Any]:
-    """Take from a command's options those that concern the result's files, and not the match."""
+def for_results(settings: dict[str, Any], data: list[str], reference: str) -> dict[str, Any]:
+    """Take from a command's options those that concern the result's files, and check them at once."""
+    from ..io.datasets import is_raster
+    from ..io.options import ReadOptions
+    from ..io.vector_files import find_layer
+    from ..report.extras import Extras
+
     names = ("zones", "zone_field", "period", "show", "carry", "carry_one_way")
-    return {name: settings.pop(name) for name in names if name in settings}
+    asked = {name: settings.pop(name) for name in names if name in settings}
+    extras, reading = Extras.of(**asked), ReadOptions.among(settings)
+    if extras.show or extras.carried:
+        is_lines = extras.carried and not is_raster(data[0])
+        of_data = find_layer(data[0], reading.for_data).fields if is_lines else None
+        extras.check_fields(find_layer(reference, reading.for_map).fields, of_data)
+    return asked

@@ -15,7 +15,7 @@ import pandas
 
 from ..errors import InputError
 from .options import Selection
-from .text import id_texts
+from .text import id_texts, listed
 from .vector_files import find_layer, layer_names, read_features
 
 VERSION = 1
@@ -29,12 +29,16 @@ def read_decisions(sources: Any, crs: str | None) -> geopandas.GeoDataFrame:
 
     Those without a date count as the newest. Of two on one day, the later row does.
     """
-    sources = [] if sources is None else sources if isinstance(sources, list | tuple) else [sources]
-    tables = [_checked(table, name, crs) for source in sources for table, name in _tables(source)]
+    tables = [_checked(table, name, crs) for source in listed(sources) for table, name in _tables(source)]
     blank = geopandas.GeoDataFrame(columns=["change", "decision"], geometry=[])
     table = pandas.concat(tables or [_checked(blank, "", crs)], ignore_index=True)
     table = table[~table.to_wkt(rounding_precision=7).duplicated(keep="last")]
     return table.sort_values("decided", kind="stable", ignore_index=True)
+
+
+def files_among(sources: Any) -> list[str]:
+    """The paths of those sources of decisions that are files."""
+    return [os.fspath(source) for source in listed(sources) if isinstance(source, str | os.PathLike)]
 
 
 def _tables(source: Any) -> Iterator[tuple[geopandas.GeoDataFrame, str]]:

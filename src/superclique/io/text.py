@@ -1,6 +1,7 @@
 """Users' ids and names as text that any page or file can hold."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import pandas
@@ -42,3 +43,8 @@ def with_printable(table: pandas.DataFrame) -> pandas.DataFrame:
         if pandas.api.types.infer_dtype(column) == "string" and not "".join(column.dropna()).isprintable():
             table[name] = column.astype(object).str.translate(_IN_CELLS)
     return table
+
+
+def listed(given: Any) -> list[Any]:
+    """An option that takes nothing, one name or file, or several, as a list."""
+    return [] if given is None else list(given) if isinstance(given, list | tuple) else [given]

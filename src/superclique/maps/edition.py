@@ -44,7 +44,7 @@ def register_of(layer: Layer, tolerance: float, settings: dict[str, Any]) -> Reg
 
 def map_selection(settings: dict[str, Any]) -> Selection:
     """How a match with these settings read its map."""
-    named = {name: settings.get(name) for name in ("layer", "where", "id_field", "encoding")}
+    named: dict[str, Any] = {name: settings.get(name) for name in ("layer", "where", "id_field", "encoding")}
     return Selection(crs=settings.get("map_crs"), **named)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..engine.relax import Settings
 from ..errors import InputError
+from ..io.decisions import files_among, read_decisions
 from ..io.options import Bands, ReadOptions, check_length
 from ..io.paths import PathLike
 from ..pose.fit import Stiffness
@@ -25,6 +26,7 @@ def match(
     reference: Any,
     *,
     dates: Any = None,
+    decisions: Any = None,
     max_shift: float | None = None,
     pose: str = "near",
     warp: str | tuple[float, float] = "auto",
@@ -66,6 +68,8 @@ def match(
     dates : sequence of dates, optional
         When each image, or each band of one, was taken. By default from tags, band names, file names or
         the time axis. Without any, the order of the list counts.
+    decisions : path, GeoDataFrame or a list of them, optional
+        Findings that people have marked as confirmed or wrong. They come first in `MatchResult.updated`.
     max_shift : float, optional
         How far the data may lie from the map: in metres if the inputs have a CRS, else in pixels or their
         own units. By default 300, or 30 pixels if that is more. `inf` searches the whole map.
@@ -149,9 +153,13 @@ def match(
         "method": method,
     }
     settings |= options.to_dict()
+    decided = read_decisions(decisions, scenes[0].map_layer.crs)
+    if files := files_among(decisions):
+        settings["decisions"] = files
     placed = place(scenes, searches, engine, executor, progress or silent)
     results = tuple(_result([scene], settings) for scene in placed)
     result = replace(_result(placed, settings), scenes=results) if len(placed) > 1 else results[0]
+    result = replace(result, decided=decided)
     # An executor may be shut down, and a file deleted, before the findings are first asked for.
     if executor or progress or any(each.raster is None or each.raster.held is None for each in scenes):
         result.evaluate()

@@ -3,24 +3,30 @@
 import platform
 import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas
 
 from .. import __version__
-from ..arrays import Floats
+from ..arrays import Floats, bounds
+from ..changes.chainage import segments_of
 from ..io.crs import system
 from ..plot.palette import STATUSES
+from ..plot.view import touching
 from ..segments.geometry import steps
 from .measures import Accuracy, Shift
 from .outcome import Outcome
-from .view import new_segments, segment_statuses
+from .view import gaps_of, judged_parts
+
+if TYPE_CHECKING:
+    from .result import MatchResult
 
 FORMAT, VERSION = "superclique-summary", 1
 _LIBRARIES = ("numpy", "numba", "shapely", "pyproj", "geopandas")
 
 
-def summarise(result: Outcome) -> dict[str, Any]:
+def summarise(result: "MatchResult") -> dict[str, Any]:
     """Values that strict JSON can hold: what is unknown is None, and an infinite setting is "inf"."""
     layer, libraries = result.inputs.map_layer, {name: sys.modules.get(name) for name in _LIBRARIES}
     summary = {
@@ -32,8 +38,10 @@ def summarise(result: Outcome) -> dict[str, Any]:
             "path": _path(layer.name),
             "crs": _crs(layer.crs),
             "features": len(layer),
+            "on_data": _on_data(result),
         },
         **_totals(result),
+        "decisions": _decisions(result),
         "scenes": [_scene(scene) for scene in result.scenes],
         "notes": list(dict.fromkeys(note for scene in result.scenes or [result] for note in scene.notes)),
         "settings": result.settings,
@@ -79,30 +87,51 @@ def _data(result: Outcome) -> dict[str, Any]:
         assert raster is not None and extraction is not None
         name, (rows, columns) = raster.path, raster.shape
         details = {"columns": columns, "rows": rows, "bands": raster.bands, "scale": raster.scale}
+        details |= {"date": raster.time and raster.time.isoformat()}
         details |= {"looks": round(extraction.speckle.looks, 1), "lines": len(result.segments)}
     return {"name": _name(name), "path": _path(name), "crs": _crs(result.inputs.frame.data.crs), **details}
 
 
-def _totals(result: Outcome) -> dict[str, Any]:
+def _totals(result: "MatchResult") -> dict[str, Any]:
     """Features and lengths for each status. A border that features share counts once."""
     if result.verdict != "registered":
-        return {"counts": None, "lengths": None, "kilometres": None, "totals": None}
+        return dict.fromkeys(("counts", "lengths", "kilometres", "totals", "tolerance"))
     frame = result.inputs.frame
 
     def on_ground(segments: Floats) -> Floats:
         return np.hypot(*(frame.ground @ steps(segments).T))
 
-    summed = np.bincount(segment_statuses(result), on_ground(result.inputs.map_lines.segments), len(STATUSES))
-    lengths = dict(zip(STATUSES, summed, strict=True)) | {"new": on_ground(new_segments(result)[0]).sum()}
-    lengths["gone"] = result.gone["length"].sum()
+    segment, shares, codes = judged_parts(result)
+    length = on_ground(result.inputs.map_lines.segments)[segment] * (shares[:, 1] - shares[:, 0])
+    summed = np.bincount(codes, length, len(STATUSES))
+    lengths = dict(zip(STATUSES, summed, strict=True))
+    stretches = {"new": result.new, "gap": gaps_of(result), "gone": result.gone}
+    for name, table in stretches.items():
+        segments = frame.map_to_work(segments_of(table.geometry.to_numpy())[0])
+        once = np.unique(segments.mean(axis=1).round(4), axis=0, return_index=True)[1]
+        lengths[name] = on_ground(segments[once]).sum()
     counts = result.features["status"].value_counts()
     return {
         "counts": {status: counts.get(status, 0) for status in STATUSES}
-        | {"new": len(result.new), "gone": len(result.gone)},
+        | {name: len(table) for name, table in stretches.items()},
         "lengths": lengths,
         "kilometres": {status: lengths[status] / 1000 for status in lengths} if frame.unit == "m" else None,
         "totals": result.totals().iloc[0].to_dict(),
+        "tolerance": result.tolerance,
     }
+
+
+def _on_data(result: Outcome) -> int | None:
+    """How many of the map's segments lie within the data's extent as it was given, if that is known."""
+    if not result.inputs.frame.shared:
+        return None
+    box = np.array([(0, 0), result.raster.shape[::-1]] if result.raster else bounds(result.segments))
+    return int(touching(result.inputs.map_lines.segments, box).sum())
+
+
+def _decisions(result: "MatchResult") -> list[dict[str, Any]]:
+    table = pandas.DataFrame(result.decisions).drop(columns="geometry")
+    return table.assign(decided=table["decided"].dt.strftime("%Y-%m-%d")).to_dict("records")
 
 
 def _name(source: str) -> str:

@@ -1,15 +1,25 @@
 """From a result to the plain arrays that the pictures draw."""
 
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+import geopandas
 import numpy as np
-import shapely
+import pandas
 
 from ..arrays import Floats, Ints, bounds
+from ..changes.chainage import segments_of
 from ..plot.palette import STATUSES
 from ..plot.view import MapView
 from ..pose.warp import Warp
 from ..registration.lines.starts import through_ties
+from ..segments.geometry import points_along
 from .inputs import Inputs
 from .outcome import Outcome
+
+if TYPE_CHECKING:
+    from ..plot.dates import Pass
 
 # A border that several features share takes the first of their statuses in this order.
 _PRECEDENCE = ("matched", "review", "missing", "unobserved")
@@ -18,33 +28,67 @@ _RIM = 0.03  # around vector data, as a share of its extent
 
 def view_of(result: Outcome) -> MapView:
     """Everything in the data's plane, with y downward."""
-    given = _given_pose(result.inputs, result.warp)
-    warp = result.warp or given or Warp()
+    fitted = None if result.verdict == "failed" else result.warp  # a rejected guess would mislead
+    given, frame = _given_pose(result.inputs, fitted), result.inputs.frame
+    warp = fitted or given or Warp()
     flip = np.array([1.0, 1.0 if result.raster else -1.0])  # rows run downward already
 
     def as_given(xy: Floats) -> Floats:
         assert given is not None
         return given.inverse(warp(xy * flip)) * flip
 
-    drawn = slice(None if result.warp or given else 0)  # without any pose the map has no place here
-    data, (new, new_rows) = result.segments * flip, new_segments(result)
+    def from_map(xy: Floats) -> Floats:
+        return warp.inverse(frame.map_to_work(xy)) * flip
+
+    def to_map(xy: Floats) -> Floats:
+        return frame.work_to_map(warp(xy * flip))
+
+    drawn = slice(None if fitted or given else 0)  # without any pose the map has no place here
+    data, (passes, timeline) = result.segments * flip, _passes(result, to_map)
+    lines = warp.inverse(result.inputs.map_lines.segments[drawn]) * flip
+    segment, shares, status = (column[drawn] for column in judged_parts(result))
     unit, ground, north = _on_the_ground(result, warp)
     return MapView(
         verdict=result.verdict,
         box=np.array([(0.0, 0.0), result.raster.shape[::-1]]) if result.raster else _box(data),
         raster=result.raster,
         data=data,
-        is_fitted=result.warp is not None,
-        lines=warp.inverse(result.inputs.map_lines.segments[drawn]) * flip,
-        status=segment_statuses(result)[drawn],
-        new=warp.inverse(new) * flip,
-        new_rows=new_rows,
+        is_fitted=fitted is not None,
+        lines=lines,
+        judged=points_along(lines[segment], shares),
+        status=status,
+        new=from_map(segments_of(result.new.geometry.to_numpy())[0]),
+        gaps=from_map(segments_of(gaps_of(result).geometry.to_numpy())[0]),
         residuals=_residuals(result, warp) * flip,
         as_given=as_given if given else None,
+        from_map=from_map,
+        to_map=to_map,
+        passes=passes,
+        timeline=timeline,
         unit=unit,
         ground=ground,
         north=None if north is None else north * flip,
     )
+
+
+def _passes(
+    result: Outcome, to_map: Callable[[Floats], Floats]
+) -> tuple[tuple["Pass", ...], pandas.DataFrame]:
+    """The images that registered, and the columns of the timeline that are theirs."""
+    if result.raster is None or result.verdict != "registered":
+        return (), pandas.DataFrame()
+    from ..plot.dates import Pass
+
+    def to_pixels(scene: Outcome, xy: Floats) -> Floats:
+        return scene.inputs.frame.data_to_work(scene.to_data(to_map(xy)))
+
+    scenes = [scene for scene in result.scenes or [result] if scene.verdict == "registered"]
+    passes = tuple(
+        Pass(scene.raster, np.asarray if scene.raster is result.raster else partial(to_pixels, scene))
+        for scene in scenes
+        if scene.raster
+    )
+    return passes, result.timeline
 
 
 def _given_pose(inputs: Inputs, found: Warp | None) -> Warp | None:
@@ -66,21 +110,21 @@ def _on_the_ground(result: Outcome, warp: Warp) -> tuple[str, float, Floats | No
     return frame.unit, float(np.hypot(*ground[:, 0])), north / np.hypot(*north) if frame.unit == "m" else None
 
 
-def segment_statuses(result: Outcome) -> Ints:
-    """The status of each segment of the map, as an index into `STATUSES`."""
+def judged_parts(result: Outcome) -> tuple[Ints, Floats, Ints]:
+    """The map once over: a segment, the (k, 2) shares of a part of it, and its index into `STATUSES`."""
     lines, status = result.inputs.map_lines, result.features["status"]
-    codes = np.full(len(lines), STATUSES.index("unobserved"))
-    for name in reversed(_PRECEDENCE):
-        codes[lines.owner_segment[(status == name).to_numpy()[lines.owner_feature]]] = STATUSES.index(name)
-    return codes
+    rank = pandas.Index(_PRECEDENCE).get_indexer(status)[lines.owner_feature]
+    place = lines.owner_segment + lines.owner_part.mean(axis=1).round(6)
+    order = np.lexsort((rank, place))
+    first = order[np.diff(place[order], prepend=-1) > 0]
+    codes = pandas.Index(STATUSES).get_indexer(_PRECEDENCE)[rank[first]]
+    return lines.owner_segment[first], lines.owner_part[first], codes
 
 
-def new_segments(result: Outcome) -> tuple[Floats, Ints]:
-    """The new lines as segments in the map's work coordinates, and the row of `result.new` of each."""
-    parts, row = shapely.get_parts(result.new.geometry.array, return_index=True)
-    xy, part = shapely.get_coordinates(parts, return_index=True)
-    xy, joined = result.inputs.frame.map_to_work(xy), part[:-1] == part[1:]
-    return np.stack([xy[:-1], xy[1:]], axis=1)[joined], row[part[1:][joined]]
+def gaps_of(result: Outcome) -> geopandas.GeoDataFrame:
+    """The losses of features that are not missing as a whole."""
+    missing = result.features.index[result.features["status"] == "missing"]
+    return result.gone[~result.gone["map_id"].isin(missing)]
 
 
 def _box(segments: Floats) -> Floats:

@@ -26,7 +26,7 @@ def plot_view(
     ax = ax or pyplot.figure(figsize=(8, 8), layout="constrained").add_subplot()
     layers = {"map": view.as_given(view.lines)} if before and view.as_given else view.map_layers()
     if view.raster:
-        backdrop = read_backdrop(view.raster)
+        backdrop = read_backdrop(view.raster, view.passes)
         width, height = (backdrop.factor * side for side in backdrop.overview.size)
         ax.imshow(np.asarray(backdrop.overview), "gray", vmin=0, vmax=255, extent=(0, width, height, 0))
         ax.set(xlabel="column", ylabel="row")

@@ -2,19 +2,21 @@
 
 import textwrap
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from .advice import advice_for
 from .palette import PENS
+
+if TYPE_CHECKING:
+    import pandas
 
 Summary = dict[str, Any]
 
-LISTED = ("matched", "missing", "new", "review", "unobserved")
+LISTED = ("matched", "missing", "gap", "new", "review", "unobserved")
 _WHOLE = 0.995  # a coverage that rounds to 100 %
 _LINE = 100  # characters
-_ADVICE = {
-    "ambiguous": "Tie points (--ties) or a smaller --max-shift can single out the right pose.",
-    "failed": "If both show the same ground, try a larger --max-shift, --pose any, or tie points (--ties).",
-}
+_UNDECIDED = 0.25  # of the observed length; with more under review, the result says too little
+_MOST_MISFITS = 10  # lines in a terminal
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class Total:
     status: str
     count: str
     length: str
-    share: float  # of the length of all five
+    share: float  # of the length of all
 
 
 @dataclass(frozen=True)
@@ -40,10 +42,13 @@ class Captions:
 
     verdict: str
     headline: str
+    plainly: str
     reason: str
+    estimates: tuple[Fact, ...] = ()
     facts: tuple[Fact, ...] = ()
     totals: tuple[Total, ...] = ()
     advice: str = ""
+    command: str = ""
 
 
 def captions_of(summary: Summary) -> Captions:
@@ -51,29 +56,82 @@ def captions_of(summary: Summary) -> Captions:
     verdict, reason = summary["verdict"], summary["reason"].rstrip(".") + "."
     reason = reason[0].upper() + reason[1:]
     if verdict != "registered":
-        return Captions(verdict, verdict.capitalize(), reason, advice=_advice(verdict, summary["settings"]))
+        advice = advice_for(summary)
+        plainly = f"Do not use this result: nothing was judged. {advice.cause}"
+        return Captions(
+            verdict, verdict.capitalize(), plainly, reason, advice=advice.remedy, command=advice.command
+        )
     unit, lengths = summary["unit"], summary["lengths"]
     whole = sum(lengths.values()) or 1
     totals = tuple(
         Total(
             status,
-            count_text(summary["counts"][status], "line" if status == "new" else "feature"),
+            count_text(summary["counts"][status], {"new": "line", "gap": "gap"}.get(status, "feature")),
             length_text(lengths[status], unit),
             lengths[status] / whole,
         )
         for status in LISTED
     )
     headline = "Registered in part" if summary["coverage"] < _WHOLE else "Registered"
-    return Captions(verdict, headline, reason, _facts(summary), totals)
+    return Captions(
+        verdict, headline, _plainly(summary), reason, _estimates(summary), _facts(summary), totals
+    )
 
 
-def _advice(verdict: str, settings: dict[str, Any]) -> str:
-    """What to try next, other than what has been tried."""
-    if "ties" in settings:
-        return "Check the tie points and add some, far apart; or change --max-shift."
-    if settings.get("pose") == "any":
-        return "Two or three tie points (--ties) can settle the pose."
-    return _ADVICE[verdict]
+def _plainly(summary: Summary) -> str:
+    """Whether to trust a registered match, for a reader without statistics."""
+    lengths, what = summary["lengths"], "image" if "rows" in summary["data"] else "data"
+    what += "s" if what == "image" and summary["scenes"] else ""
+    within = length_text(float(f"{summary['accuracy']['ce90'] or 0:.2g}"), summary["unit"])
+    where = "" if summary["coverage"] >= _WHOLE else f" on {100 * summary['coverage']:.0f} % of the ground"
+    sentences = [
+        f"You can trust how the map lies on the {what}{where}: nine places in ten are right to {within}."
+    ]
+    if (summary["accuracy"]["ce90"] or 0) > 2 * summary["tolerance"]:  # a line may then miss its own hedge
+        sentences = [f"Take care: the map lies only roughly on the {what}{where}, off by up to {within}."]
+    if where:
+        sentences.append("The rest is not judged.")
+    undecided = lengths["review"] / (lengths["review"] + lengths["matched"] + lengths["missing"] or 1)
+    if undecided > _UNDECIDED:
+        more = "; more dates would help" if what != "data" else ""
+        sentences.append(
+            f"But of {100 * undecided:.0f} % of the map, the {what} cannot tell whether it is there{more}."
+        )
+    return " ".join([*sentences, "A loss or a new line is a reason to go and look, not proof."])
+
+
+def _estimates(summary: Summary) -> tuple[Fact, ...]:
+    """The lengths gone and new, which count what is too faint to be listed."""
+    totals, unit = summary["totals"], summary["unit"]
+    return tuple(
+        Fact(
+            f"{name.capitalize()} in all",
+            length_text(totals[name], unit),
+            f"95 % sure: {range_text(totals, name, unit)}",
+        )
+        for name in ("gone", "new")
+    )
+
+
+def range_text(totals: Summary, name: str, unit: str) -> str:
+    return f"{length_text(totals[f'{name}_low'], unit)} to {length_text(totals[f'{name}_high'], unit)}"
+
+
+def date_texts(dates: "pandas.Index") -> list[str]:
+    """The columns of a timeline: days, or the numbers of undated images."""
+    if dates.dtype.kind != "M":
+        return [f"image {number + 1}" for number in dates]
+    days = dates.strftime("%Y-%m-%d").fillna("")
+    return list(days if days.is_unique else dates.strftime("%Y-%m-%d %H:%M"))
+
+
+def misfit_lines(decisions: list[Summary]) -> list[str]:
+    """How many decisions hold, and those that no longer fit."""
+    misfits = [each for each in decisions if each["outcome"] == "misfit"]
+    lines = [f"{count_text(len(decisions), 'decision')}, of which {len(misfits):,} no longer fit."]
+    for each in misfits[:_MOST_MISFITS]:
+        lines.append(f"  {each['change']} {each['map_id'] or 'line'}, {each['decision']}: {each['reason']}")
+    return [*lines, *(["  ..."] if len(misfits) > _MOST_MISFITS else [])] if decisions else []
 
 
 def _facts(summary: Summary) -> tuple[Fact, ...]:
@@ -119,15 +177,24 @@ def plain_lines(summary: Summary) -> str:
     captions = captions_of(summary)
     rows = [(fact.label, fact.value, fact.detail) for fact in captions.facts]
     rows += [(PENS[total.status].label, total.length, total.count) for total in captions.totals]
+    rows += [(fact.label, fact.value, fact.detail) for fact in captions.estimates]
     rivals = [pose_fact(rival, summary["unit"]) for rival in summary["rivals"]]
     rows += [("Rival pose", fact.value, fact.detail) for fact in rivals]
     width = max((len(value) for _, value, _ in rows), default=0)
     return "\n".join(
-        textwrap.wrap(f"{captions.headline}. {captions.reason}", _LINE, break_long_words=False)
+        textwrap.wrap(f"{captions.headline}. {captions.plainly}", _LINE, break_long_words=False)
         + [f"  {label:<18}{value:>{width}}   {detail}" for label, value, detail in rows]
-        + [f"  {scene['data']['name']}: {scene['verdict']}" for scene in summary["scenes"]]
+        + _scene_lines(summary["scenes"])
+        + misfit_lines(summary["decisions"])
         + textwrap.wrap(captions.advice, _LINE, break_on_hyphens=False)
+        + ([f"  {captions.command}"] if captions.command else [])
     )
+
+
+def _scene_lines(scenes: list[Summary]) -> list[str]:
+    others = [scene for scene in scenes if scene["verdict"] != "registered"]
+    count = [f"{len(scenes) - len(others)} of {len(scenes)} images registered."] if scenes else []
+    return count + [f"  {scene['data']['name']}: {scene['verdict']}" for scene in others]
 
 
 def count_text(count: int, noun: str) -> str:

@@ -17,13 +17,14 @@ def summary_html(summary: Summary) -> str:
         pen = PENS[total.status]
         label = f'<span style="color:{pen.colour}">&#9679;</span> {pen.label}'
         rows.append(_row(label, total.length, total.count))
+    rows += [_row(escape(fact.label), fact.value, fact.detail) for fact in captions.estimates]
     rows += [
         _row(escape(each["data"]["name"]), each["verdict"], each["reason"]) for each in summary["scenes"]
     ]
     return (
         f'<div style="border-left:4px solid {colour};padding-left:12px">'
         f'<strong style="color:{colour};font-size:1.3em">{captions.headline}</strong>'
-        f"<p>{escape(captions.reason)}</p><table>{''.join(rows)}</table></div>"
+        f"<p>{escape(captions.plainly)}</p><table>{''.join(rows)}</table></div>"
     )
 
 

@@ -36,7 +36,7 @@ def draw_overlay(view: MapView, captions: Captions, backdrop: Backdrop | None) -
     """Two panels under the verdict. Of a large scene they show a part, and a small map says which."""
     box, size = _framing(view)
     width = 2 * (PANEL + MARGIN) + GAP
-    reason = textwrap.wrap(captions.reason, 170)
+    reason = textwrap.wrap(captions.plainly, 170)
     top = 162 + 26 * len(reason)
     picture = Image.new("RGB", (width, top + size[1] + 84), "white")
     pen = ImageDraw.Draw(picture)
@@ -66,8 +66,6 @@ def _panels(view: MapView) -> tuple[Panel, Panel]:
         return before, Panel("One of the poses that fit. Do not rely on it", under | view.map_layers())
     if view.raster:
         return before, Panel("The lines found in the image", {"found": view.data})
-    if view.is_fitted:
-        return before, Panel("The best pose found. It is no better than chance", under | view.map_layers())
     return before, Panel("The data alone", under)
 
 

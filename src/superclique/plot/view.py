@@ -9,15 +9,20 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas
 
 from ..arrays import Floats, Ints, Mask
+from ..segments.geometry import typical_length
 from .palette import STATUSES
 
 if TYPE_CHECKING:
     from ..io.rasters import Raster
+    from .dates import Pass
 
 ARROW_SHARE = 0.04  # a typical residual arrow is drawn about this share of the scene long
 LONGEST_ARROW = 4.0  # typical ones; a wild block would otherwise cross the picture
+_MARGIN = 0.15  # of the data's extent
+_LEAST_PIXELS, _LEAST_METRES = 36, 80
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,13 +33,18 @@ class MapView:
     box: Floats  # what the data covers
     raster: "Raster | None"
     data: Floats  # the data's segments
-    is_fitted: bool  # whether a pose was found, good or bad
+    is_fitted: bool  # whether a pose was found, or several
     lines: Floats  # the map's segments, under that pose, or else as given
-    status: Ints  # of each of `lines`, as an index into STATUSES
+    judged: Floats  # the same, cut where one feature ends and the next begins
+    status: Ints  # of each of those, as an index into STATUSES
     new: Floats  # segments that the map lacks
-    new_rows: Ints  # of each of those, its row in the table of new lines, ascending
+    gaps: Floats  # segments that are gone from features that stay
     residuals: Floats  # (blocks, 2, 2): each held-out block's place, and its residual vector
     as_given: Callable[[Floats], Floats] | None  # from `lines` to where a CRS or tie points put them
+    from_map: Callable[[Floats], Floats]  # from the map's own coordinates
+    to_map: Callable[[Floats], Floats]
+    passes: tuple["Pass", ...]  # the images that registered, by date
+    timeline: pandas.DataFrame  # each feature's evidence, with a column for each of those
     unit: str  # of `ground`
     ground: float  # the length of a step of 1
     north: Floats | None  # a unit vector, if north is known
@@ -44,15 +54,23 @@ class MapView:
         return self.verdict == "registered"
 
     @property
-    def data_pen(self) -> str:
-        return "found" if self.raster else "data"
+    def surroundings(self) -> Floats:
+        """The box in which the map is shown."""
+        return self.box + _MARGIN * np.ptp(self.box, axis=0).max() * np.array([[-1], [1]])
+
+    @property
+    def least_side(self) -> float:
+        """That of the smallest square in which a feature is shown with its neighbours."""
+        if self.raster:
+            return max(_LEAST_PIXELS, _LEAST_METRES / self.ground if self.unit == "m" else 0)
+        return 2 * typical_length(self.data)
 
     def map_layers(self) -> dict[str, Floats]:
         """The map's segments for each pen. Only a registered map is coloured by status."""
         if not self.registered:
             return {"map": self.lines}
-        layers = {name: self.lines[self.status == code] for code, name in enumerate(STATUSES)}
-        return layers | {"new": self.new}
+        layers = {name: self.judged[self.status == code] for code, name in enumerate(STATUSES)}
+        return layers | {"new": self.new, "gap": self.gaps}
 
     def arrows(self) -> tuple[Floats, float]:
         """The residuals as segments, and the round factor by which they are drawn too long to be seen."""

@@ -1,110 +1,90 @@
 """`report.html`: one file, with its pictures, lines, styles and scripts inside."""
 
-from dataclasses import asdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jinja2
 import numpy as np
-from jinja2.utils import htmlsafe_json_dumps
+import pandas as pd
+from PIL import Image
 
-from ..arrays import Floats, bounds
 from ..plot import captions
 from ..plot.backdrop import Backdrop
-from ..plot.palette import BACKGROUND, PENS, VERDICT_COLOURS
-from ..plot.view import MapView, touching
+from ..plot.dates import POOLED
+from ..plot.palette import PENS, VERDICT_COLOURS
+from ..plot.view import MapView
 from ..progress import Progress
-from .listing import CHIP, MOST_LISTED, Listing, cut_chips
-from .packing import pack_layer, pack_picture, pack_segments
+from .extras import Extras
+from .listing import FINDINGS, Listing, listing_of
+from .packing import pack_picture
+from .scene import places_of, scene_of
 
-# In characters. The lines get what the pictures and the list leave, and a report stays under 20 MB.
-SCENE_BUDGET = 18_000_000
-OVERVIEW_BUDGET = 4_500_000
-CHIPS_BUDGET = 4_500_000
+if TYPE_CHECKING:
+    from ..maps.result import MatchResult
 
-_MARGIN = 0.15  # the map is shown this share of the data's extent around it
-_DRIFT_NODES = 24, 256  # the fewest and most across the grid that takes "after" back to "before"
+MOST_PLAIN = 1000  # rows of each table that is written out, and so needs no script
+_SCRIPTS = ("unpack", "paint", "features", "map", "exports", "decisions", "row", "list", "main")
+_STILL = 400_000  # characters, for the picture that stands in for the map without scripts
 
 
 def render_report(
+    result: "MatchResult",
     summary: captions.Summary,
     view: MapView,
-    listing: Listing,
-    backdrop: Backdrop | None,
+    pictures: tuple[Backdrop | None, Image.Image],
+    extras: Extras,
+    totals: pd.DataFrame,
     progress: Progress | None,
 ) -> str:
-    """The text of the page. The template escapes every value, so that users' text stays text."""
+    """The text of the page. The template escapes every value, so that users' text stays text.
+
+    `summary` must hold nothing private. `pictures` are the image and the overlay.
+    """
     loader = jinja2.PackageLoader(__package__, "page")
     pages = jinja2.Environment(
         loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     pages.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    pages.globals |= {"length_text": captions.length_text, "pose_fact": captions.pose_fact}
-    pictures = _pictures(listing, backdrop, progress)
-    box = view.box + _MARGIN * np.ptp(view.box, axis=0).max() * np.array([[-1], [1]])
-    scene = _scene(view, listing) | pictures | {"drift": _drift(view, box)}
-    scene["layers"] = _layers(view, box, SCENE_BUDGET - len(htmlsafe_json_dumps(scene)))
+    pages.globals |= {"words": captions, "pens": PENS, "colours": VERDICT_COLOURS, "most_plain": MOST_PLAIN}
+    backdrop, overlay = pictures
+    scene = scene_of(result, view, listing_of(result, view), backdrop, extras, progress)
+    counts = scene.listing.table["kind"].value_counts()
     return pages.get_template("report.html").render(
         summary=summary,
         captions=captions.captions_of(summary),
-        scene=scene,
-        colours=VERDICT_COLOURS,
+        scene=scene.values,
+        dropped=scene.dropped,
+        counts=counts.to_dict(),
+        layers=_layers(counts, view, len(extras.zones) > 0),
+        findings=_plain_rows(scene.listing, result, view),
+        totals=totals[totals["observed"] > 0].to_dict("records"),
+        pooled=captions.date_texts(view.timeline.columns)[-POOLED:],
+        still=pack_picture(overlay, _STILL),
         north=None if view.north is None else np.degrees(np.arctan2(view.north[0], -view.north[1])),
-        most_listed=MOST_LISTED,
+        scripts=_SCRIPTS,
         source=lambda name: loader.get_source(pages, name)[0],
     )
 
 
-def _scene(view: MapView, listing: Listing) -> dict[str, Any]:
-    """What the page's scripts draw, but for the pictures and the map."""
-    arrows, gain = view.arrows()
-    return {
-        "box": view.box.ravel().tolist(),
-        "unit": view.unit,
-        "ground": view.ground,
-        "background": BACKGROUND,
-        "pens": {name: asdict(pen) for name, pen in PENS.items()},
-        "residuals": pack_segments(arrows),
-        "gain": gain,
-        "items": listing.items,
-        "outlines": pack_segments(listing.outlines),
-    }
+def _layers(counts: pd.Series, view: MapView, has_zones: bool) -> dict[str, bool]:
+    """The layers that have anything in them, and whether each is shown at first."""
+    layers = {name: True for name in reversed(PENS) if name in counts and (name != "map" or len(view.lines))}
+    if view.registered and has_zones:
+        layers["zone"] = True
+    if view.registered and not view.raster:
+        layers["pair"] = True
+    if view.raster and len(view.data):
+        layers["found"] = not view.registered
+    return layers | ({"residual": False} if len(view.residuals) else {})
 
 
-def _pictures(listing: Listing, backdrop: Backdrop | None, progress: Progress | None) -> dict[str, Any]:
-    """Where the overview is the image in full, the page cuts the chips from it."""
-    if backdrop is None:
-        return {"overview": None, "atlas": None}
-    atlas = None
-    if backdrop.factor > 1:
-        atlas = pack_picture(cut_chips(listing, backdrop, progress), CHIPS_BUDGET)
-    overview = pack_picture(backdrop.overview, OVERVIEW_BUDGET)
-    return {"overview": overview, "factor": backdrop.factor, "atlas": atlas, "chipSize": CHIP}
-
-
-def _layers(view: MapView, box: Floats, budget: int) -> list[dict[str, Any]]:
-    """The lines of each pen, in drawing order. Small layers are whole; large ones share what is left."""
-    layers = {name: lines[touching(lines, box)] for name, lines in view.map_layers().items()}
-    layers[view.data_pen] = view.data
-    # An image's own lines are hidden at first, so they come last in the queue.
-    optional = ["found"] if view.raster and len(view.lines) else []
-    queue = sorted(layers.keys() - optional, key=lambda name: (len(layers[name]), name))
-    packed, left = {}, budget
-    for place, name in enumerate(queue + optional):
-        packed[name] = pack_layer(layers[name], max(left, 0) // max(len(queue) - place, 1))
-        packed[name] |= {
-            "name": name,
-            "onMap": name not in (view.data_pen, "new"),
-            "shown": name not in optional,
-        }
-        left -= len(packed[name]["bytes"])
-    return [packed[name] for name in PENS if name in packed and packed[name]["total"]]
-
-
-def _drift(view: MapView, box: Floats) -> dict[str, Any] | None:
-    """A square grid of (after, before) pairs: far smaller than a second copy of the map."""
-    if view.as_given is None or not view.is_fitted:
-        return None
-    across = int(np.clip(np.sqrt(len(view.lines)), *_DRIFT_NODES))
-    low, high = bounds(np.concatenate([box, *view.lines[touching(view.lines, box)].transpose(1, 0, 2)]))
-    nodes = np.stack(np.meshgrid(*np.linspace(low, high, across).T), axis=-1).reshape(-1, 2)
-    return pack_segments(np.stack([nodes, view.as_given(nodes)], axis=1))
+def _plain_rows(listing: Listing, result: "MatchResult", view: MapView) -> list[dict[str, Any]]:
+    """The likeliest findings, with the place of each."""
+    top = listing[np.flatnonzero(listing.table["kind"].isin(FINDINGS) & (listing.count > 0))[:MOST_PLAIN]]
+    if not len(top):
+        return []
+    x, y = places_of(top.middles(), result, view).T
+    if result.inputs.map_layer.crs is not None:
+        x, y = y, (x + 180) % 360 - 180
+    dates = dict(zip(view.timeline.columns, captions.date_texts(view.timeline.columns), strict=True))
+    table = top.table.assign(place=[f"{first:.5f}, {second:.5f}" for first, second in zip(x, y, strict=True)])
+    return table.assign(date=[dates.get(date, "") for date in table["date"]]).to_dict("records")

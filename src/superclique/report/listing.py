@@ -1,153 +1,166 @@
-"""The report's list of missing, new and doubtful features, and their image chips."""
+"""The rows of the report: every finding and every feature, each with its lines."""
 
-from collections import defaultdict
 from dataclasses import dataclass
-from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+import geopandas
 import numpy as np
 import pandas as pd
-from PIL import Image
+import shapely
 
-from ..arrays import Floats, Ints, bounds
-from ..io.tiles import run_tasks
-from ..plot.backdrop import Backdrop
-from ..plot.view import MapView
-from ..progress import Progress
-from ..segments.geometry import points_along, thinned, typical_length
+from ..arrays import Floats, Ints, Mask, bounds, ranges
+from ..changes.chainage import segments_of
+from ..io.text import id_texts
+from ..plot.view import MapView, touching
+from ..segments.geometry import lengths, points_along
+from ..segments.linework import Linework
 
 if TYPE_CHECKING:
     from ..maps.result import MatchResult
 
-Entry = tuple[dict[str, Any], Floats]  # an item, and its segments
+KINDS = ("missing", "gap", "new", "review", "matched", "unobserved", "map", "data")
+FINDINGS = KINDS[:3]
+IN_QUESTION = KINDS[:4]
+DATES = ["date", "after", "by"]
 
-MOST_LISTED = 1000  # of each status, the most probable first
-CHIP = 64  # pixels; a multiple of JPEG's blocks, so that chips do not bleed into each other
-_NEIGHBOURHOOD = 512  # chips within a square of this many pixels are read together
-_CHIPS_ACROSS = 64  # in the one picture that holds them all
-_SURROUNDINGS = 1.5  # a chip's side over its feature's
-_LEAST_SIDE, _MOST_SIDE = 36, 6 * CHIP  # of a chip, in the image's pixels
-_MOST_OUTLINE_SEGMENTS = 300_000  # for all items together
-_MOST_ATTRIBUTES, _MOST_CHARACTERS = 6, 100  # of the text that describes an item
+_SIMPLIFY = 0.05  # of the tolerance; the lines of findings come back as decisions, and join the register
 
 
 @dataclass(frozen=True, eq=False)
 class Listing:
-    """`items` are plain values for the page. Each names its range of `outlines`."""
+    """A `table` of rows, of which each has the next `count` of the `segments`, in the view's plane.
 
-    items: list[dict[str, Any]]
-    outlines: Floats
+    The table has the `kind`, `id`, `probability`, `length` and dates; `feature`, the row in the map or -1;
+    `line`, the row in the data or -1; and `settled`, the row of a decision or -1. Findings come first, the
+    likeliest at the top, and then the features under review.
+    """
+
+    table: pd.DataFrame
+    segments: Floats
+    count: Ints
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def __getitem__(self, rows: Ints) -> "Listing":
+        segments = self.segments[ranges(self.first[rows], self.count[rows])[1]]
+        return Listing(self.table.iloc[rows].reset_index(drop=True), segments, self.count[rows])
+
+    @property
+    def first(self) -> Ints:
+        return np.cumsum(self.count) - self.count
+
+    @property
+    def in_question(self) -> int:
+        """The number of rows at the top that someone should look at."""
+        return int(self.table["kind"].isin(IN_QUESTION).sum())
+
+    def middles(self) -> Floats:
+        """The point half way along each row, or NaN."""
+        size, middles = lengths(self.segments), np.full((len(self), 2), np.nan)
+        run, drawn = np.r_[0, size.cumsum()], self.count > 0
+        first, stop = self.first[drawn], (self.first + self.count)[drawn]
+        half = (run[first] + run[stop]) / 2
+        at = np.clip(np.searchsorted(run, half) - 1, first, stop - 1)
+        share = (half - run[at]) / np.maximum(size[at], np.finfo(float).tiny)
+        middles[drawn] = points_along(self.segments[at], share[:, None])[:, 0]
+        return middles
+
+    def squares(self, least: float, most: float) -> tuple[Floats, Floats]:
+        """The centre and side of a chip of each row. Of one that is too long, it shows the middle."""
+        boxes = np.array([bounds(own) for own in np.split(self.segments, self.first[1:])])
+        side = np.maximum(1.5 * np.ptp(boxes, axis=1).max(axis=1), least)
+        return np.where(side[:, None] <= most, boxes.mean(axis=1), self.middles()), np.minimum(side, most)
 
 
-def list_changes(result: "MatchResult", view: MapView) -> Listing:
-    """The features that someone should look at. There are none without a registration."""
-    entries = []
+def listing_of(result: "MatchResult", view: MapView) -> Listing:
+    """A row for each feature of the map and of line data, for each gap, and for each new line."""
+    parts = [_map_rows(result, view)]
+    if result.inputs.data_layer is not None and result.inputs.data_lines is not None:
+        parts.append(_data_rows(result, result.inputs.data_lines, view))
     if view.registered:
-        entries = [
-            *_features(result, view, "missing"),
-            *_new(result, view),
-            *_features(result, view, "review"),
-        ]
-    entries = [entry for entry in entries if len(entry[1])]
-    least = _LEAST_SIDE if view.raster or not entries else 2 * typical_length(view.lines)
-    items, outlines, start = [], [np.empty((0, 2, 2))], 0
-    for item, segments in entries:
-        outlines.append(thinned(segments, _MOST_OUTLINE_SEGMENTS // len(entries)))
-        centre, side = _chip_square(segments, least, _MOST_SIDE if view.raster else np.inf)
-        item |= {"centre": [*map(_short, centre)], "side": _short(side)}
-        stop = start + len(outlines[-1])
-        items.append(item | {"outline": [start, stop]})
-        start = stop
-    return Listing(items, np.concatenate(outlines))
+        parts += [_gap_rows(result, view), _new_rows(result, view)]
+    table = pd.concat([table for table, _, _ in parts], ignore_index=True)
+    numbered = ["feature", "line", "settled"]
+    table = table.reindex(columns=["kind", "id", "probability", "length", *DATES, *numbered])
+    table[numbered] = table[numbered].fillna(-1).astype(int)
+
+    starts = np.cumsum([0, *(len(part[0]) for part in parts)])
+    row = np.concatenate([start + own for start, (_, _, own) in zip(starts, parts, strict=False)])
+    segments = np.concatenate([segments for _, segments, _ in parts])
+    near = np.flatnonzero(touching(segments, view.surroundings))
+    near = near[np.argsort(row[near], kind="stable")]
+    rank = np.maximum(pd.Index(KINDS).get_indexer(table["kind"]), len(FINDINGS) - 1)
+    urgency = np.where(rank < len(IN_QUESTION), -table["probability"].fillna(0).round(2), 0)
+    longest = np.where(rank < len(IN_QUESTION), -table["length"].fillna(0), 0)
+    listing = Listing(table, segments[near], np.bincount(row[near], minlength=len(table)))
+    return listing[np.lexsort((longest, urgency, np.minimum(rank, len(IN_QUESTION))))]
 
 
-def _features(result: "MatchResult", view: MapView, status: str) -> list[Entry]:
-    lines, layer = result.inputs.map_lines, result.inputs.map_layer
-    rows = np.flatnonzero(result.features["status"] == status)
-    rows = rows[_most_probable(result.features["p_missing"].iloc[rows])]
-    table = result.features.iloc[rows].rename(columns={"p_missing": "probability"})
-    attributes = table[[]] if layer.segments is not None else layer.frame.iloc[rows]
-    parts = points_along(view.lines[lines.owner_segment], lines.owner_part)
-    shapes = [parts[owners] for owners in _grouped(lines.owner_feature, rows)]
-    return list(zip(_items(status, table, attributes), shapes, strict=True))
+Part = tuple[pd.DataFrame, Floats, Ints]  # rows, their segments, and the row of each
 
 
-def _new(result: "MatchResult", view: MapView) -> list[Entry]:
-    rows = _most_probable(result.new["probability"])
-    table = result.new.iloc[rows].rename(index="new {}".format)
-    items = _items("new", table, table.drop(columns=["probability", "length"]))
-    return list(zip(items, [view.new[own] for own in _grouped(view.new_rows, rows)], strict=True))
-
-
-def _items(status: str, table: pd.DataFrame, attributes: pd.DataFrame) -> list[dict[str, Any]]:
-    columns = table.index, table["probability"], table["length"], _describe(attributes)
-    return [
+def _map_rows(result: "MatchResult", view: MapView) -> Part:
+    features = result.features
+    table = pd.DataFrame(
         {
-            "status": status,
-            "id": str(name)[:_MOST_CHARACTERS],
-            "probability": round(probability, 4) if np.isfinite(probability) else None,
-            "length": _short(length),
-            "about": about,
+            "kind": features["status"].to_numpy(object) if view.registered else "map",
+            "id": id_texts(features.index),
+            "probability": features["p_missing"].to_numpy(),
+            "length": features["length"].to_numpy(),
+            "feature": np.arange(len(features)),
         }
-        for name, probability, length, about in zip(*columns, strict=True)
-    ]
+    )
+    if not len(view.lines):
+        return table, view.lines, np.zeros(0, int)
+    segments, row = _in_order(result.inputs.map_lines, view.lines)
+    if view.registered:
+        # A feature that has gone is one row, dated by its longest stretch.
+        gone = result.gone.assign(feature=features.index.get_indexer(result.gone["map_id"]))
+        longest = gone.sort_values("length").drop_duplicates("feature", keep="last").set_index("feature")
+        table = table.join(longest.loc[_is_missing(result, longest), DATES])
+        table["settled"] = result.settlement.on_features
+    return table, segments, row
 
 
-def _most_probable(probability: pd.Series) -> Ints:
-    return np.argsort(-probability.to_numpy(), kind="stable")[:MOST_LISTED]
+def _data_rows(result: "MatchResult", lines: Linework, view: MapView) -> Part:
+    ids = result.lines.index
+    length = lines.feature_lengths(len(ids)) * view.ground
+    table = pd.DataFrame({"kind": "data", "id": id_texts(ids), "length": length, "line": np.arange(len(ids))})
+    return table, *_in_order(lines, view.data)
 
 
-def _grouped(owner: Ints, rows: Ints) -> list[Ints]:
-    """For each of `rows`, the places where `owner` has that value."""
-    places = np.flatnonzero(np.isin(owner, rows))
-    groups = pd.Series(places).groupby(owner[places]).indices
-    return [places[groups.get(row, [])] for row in rows]
+def _gap_rows(result: "MatchResult", view: MapView) -> Part:
+    is_gap = ~_is_missing(result, result.gone)
+    gaps = result.gone[is_gap]
+    table = pd.DataFrame(gaps[["probability", "length", *DATES]]).assign(
+        kind="gap",
+        id=id_texts(gaps["map_id"]),
+        feature=result.features.index.get_indexer(gaps["map_id"]),
+        settled=result.settlement.on_gone[is_gap],
+    )
+    return table, *_drawn(gaps, result, view)
 
 
-def _describe(table: pd.DataFrame) -> list[str]:
-    """The first few attributes of each row, as one short text."""
-    table = pd.DataFrame(table).select_dtypes(exclude="geometry")
-    texts = []
-    for values, present in zip(table.to_numpy(object), table.notna().to_numpy(), strict=True):
-        shown = np.flatnonzero(present)[:_MOST_ATTRIBUTES]
-        parts = (f"{table.columns[column]}: {_value_text(values[column])}" for column in shown)
-        texts.append(" \N{MIDDLE DOT} ".join(parts)[:_MOST_CHARACTERS])
-    return texts
+def _new_rows(result: "MatchResult", view: MapView) -> Part:
+    new = result.new
+    table = pd.DataFrame(new).reindex(columns=["probability", "length", *DATES])
+    table = table.assign(kind="new", id=[f"new {row}" for row in new.index], settled=result.settlement.on_new)
+    return table, *_drawn(new, result, view)
 
 
-def _value_text(value: object) -> str:
-    return f"{value:.3g}" if isinstance(value, float) and abs(value) < 100 else str(value)
+def _is_missing(result: "MatchResult", gone: pd.DataFrame) -> Mask:
+    return gone["map_id"].isin(result.features.index[result.features["status"] == "missing"]).to_numpy()
 
 
-def _chip_square(segments: Floats, least: float, most: float) -> tuple[Floats, float]:
-    """The centre and side of a chip. Of a feature that is too long for one, it shows the middle."""
-    low, high = bounds(segments)
-    side = max(_SURROUNDINGS * (high - low).max(), least)
-    return ((low + high) / 2, side) if side <= most else (segments[len(segments) // 2].mean(axis=0), most)
+def _drawn(findings: geopandas.GeoDataFrame, result: "MatchResult", view: MapView) -> tuple[Floats, Ints]:
+    shapes = shapely.transform(findings.geometry.to_numpy(), view.from_map)
+    return segments_of(shapely.simplify(shapes, _SIMPLIFY * result.tolerance / view.ground))
 
 
-def _short(value: float) -> float:
-    return float(f"{value:.7g}")
-
-
-def cut_chips(listing: Listing, backdrop: Backdrop, progress: Progress | None) -> Image.Image:
-    """Cut each item's chip into one picture, and note in the item where it lies."""
-    items = listing.items
-    boxes = np.array([item["centre"] + item["side"] * np.array([[-0.5], [0.5]]) for item in items])
-    # Opening the image costs more than a chip does, so neighbouring chips are read together.
-    neighbours = defaultdict(list)
-    for place, box in enumerate(boxes):
-        neighbours[backdrop.is_too_coarse(box, CHIP), *box[0] // _NEIGHBOURHOOD].append(place)
-
-    def cut(places: list[int]) -> list[Image.Image]:
-        coarse = backdrop.is_too_coarse(boxes[places[0]], CHIP)
-        source = backdrop.close_up(np.array(bounds(boxes[places]))) if coarse else backdrop
-        return [source.picture(box, (CHIP, CHIP)) for box in boxes[places]]
-
-    groups = list(neighbours.values())
-    chips = run_tasks(cut, groups, None, progress, "cutting chips")
-    atlas = Image.new("L", (CHIP * _CHIPS_ACROSS, CHIP * (len(items) // _CHIPS_ACROSS + 1)))
-    for place, chip in zip(chain(*groups), chain(*chips), strict=True):
-        items[place]["chip"] = CHIP * (place % _CHIPS_ACROSS), CHIP * (place // _CHIPS_ACROSS)
-        atlas.paste(chip, items[place]["chip"])
-    return atlas
+def _in_order(lines: Linework, drawn: Floats) -> tuple[Floats, Ints]:
+    """Each feature's parts of the `drawn` segments, from its start to its end, and the feature of each."""
+    forwards = lines.owner_span[:, :1] <= lines.owner_span[:, 1:]
+    order = np.argsort(2 * lines.owner_feature + lines.owner_span.min(axis=1), kind="stable")
+    shares = np.where(forwards, lines.owner_part, lines.owner_part[:, ::-1])
+    return points_along(drawn[lines.owner_segment[order]], shares[order]), lines.owner_feature[order]

@@ -3,10 +3,13 @@
 import json
 import os
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import pandas as pd
+
+from ..changes.carrying import OneWay
 from ..errors import InputError, UnreadableError
 from ..io.companions import files_of
 from ..io.geopackage import write_geopackage
@@ -16,12 +19,13 @@ from ..io.staging import check_output, whole_folder
 from ..io.text import printable
 from ..maps.view import view_of
 from ..plot.backdrop import read_backdrop
-from ..plot.captions import captions_of
+from ..plot.captions import captions_of, date_texts
 from ..plot.overlay import draw_overlay
 from ..progress import Progress, silent
+from .extras import Extras, totals_of
 from .html import render_report
 from .layers import layers_of
-from .listing import list_changes
+from .private import public
 
 if TYPE_CHECKING:
     from ..maps.result import MatchResult
@@ -32,6 +36,8 @@ NAMES = (
     "overlay.png",
     "result.gpkg",
     "matches.csv",
+    "totals.csv",
+    "timeline.csv",
     "transform.json",
     "corrected.vrt",
     "corrected.points",
@@ -57,13 +63,19 @@ def write_results(
     *,
     overwrite: bool = False,
     resample: bool = False,
+    zones: Any = None,
+    zone_field: str | None = None,
+    period: str | None = None,
+    show: str | Sequence[str] = (),
+    carry: str | Sequence[str] = (),
+    carry_one_way: str | Sequence[OneWay] = (),
     progress: Progress | None = None,
 ) -> list[Path]:
     """Write a result's files into a folder, all of them or none, and return their paths.
 
     Every result has `report.html`, `overlay.png`, `result.gpkg`, `matches.csv` and `summary.json`. A
-    registered one adds `transform.json`, and for an image `corrected.vrt` and `corrected.points`; with
-    `resample`, also `corrected.tif`. Of several images, each has its own under `by-image/`.
+    registered one adds `totals.csv` and `transform.json`, and for an image `corrected.vrt` and
+    `corrected.points`. A series adds `timeline.csv`, and each image's own files under `by-image/`.
 
     Parameters
     ----------
@@ -73,6 +85,14 @@ def write_results(
         Whether earlier results may be replaced. A `result.gpkg` that has been edited is kept beside them.
     resample : bool
         Also write the image resampled onto the map.
+    zones : path or GeoDataFrame, optional
+        Polygons to give totals for, which the attribute `zone_field` names.
+    period : {"month", "quarter", "year"}, optional
+        Also give the totals of each such period.
+    show : str or a sequence of them
+        The map's attributes that the report may show. By default it holds only ids.
+    carry, carry_one_way : str or a sequence of them
+        Attributes of line data to carry to the map's features; see `MatchResult.carried`.
     progress : callable, optional
         Called as ``progress(stage, done, total)``.
 
@@ -92,11 +112,17 @@ def write_results(
     check_vector_path(folder / "result.gpkg")
     progress = progress or silent
     progress("judging changes", 0, 1)
-    summary = result.summary()
-    with whole_folder(folder, NAMES, overwrite=overwrite, inputs=_input_files(summary)) as stage:
-        _write_pictures(result, summary, stage, progress)
+    extras = Extras.of(zones, zone_field, period, show, carry, carry_one_way)
+    if extras.show or extras.carried:
+        extras.check_fields(result.reference.columns, None if result.raster else result.lines.columns)
+    summary, totals = result.summary(), totals_of(result, extras)
+    with whole_folder(
+        folder, NAMES, overwrite=overwrite, inputs=[*_input_files(summary), *extras.files]
+    ) as stage:
+        _write_pictures(result, public(summary), extras, totals, stage, progress)
+        _write_changes(result, totals, stage)
         progress(_STAGE, 0, 2)
-        write_geopackage(stage / "result.gpkg", layers_of(result))
+        write_geopackage(stage / "result.gpkg", layers_of(result, extras, totals))
         progress(_STAGE, 1, 2)
         _write_scene(result, stage, resample and not result.scenes, progress)
         for number, (scene, described) in enumerate(zip(result.scenes, summary["scenes"], strict=True), 1):
@@ -107,13 +133,30 @@ def write_results(
         return [folder / name for name in NAMES if (stage / name).exists()]
 
 
-def _write_pictures(result: "MatchResult", summary: dict[str, Any], folder: Path, progress: Progress) -> None:
+def _write_pictures(
+    result: "MatchResult",
+    summary: dict[str, Any],
+    extras: Extras,
+    totals: pd.DataFrame,
+    folder: Path,
+    progress: Progress,
+) -> None:
     view = view_of(result)
-    backdrop = read_backdrop(view.raster, progress) if view.raster else None
+    backdrop = read_backdrop(view.raster, view.passes, progress) if view.raster else None
+    overlay = draw_overlay(view, captions_of(summary), backdrop)
     # Speckle hardly compresses, so the quickest level loses little.
-    draw_overlay(view, captions_of(summary), backdrop).save(folder / "overlay.png", compress_level=1)
-    page = render_report(summary, view, list_changes(result, view), backdrop, progress)
+    overlay.save(folder / "overlay.png", compress_level=1)
+    page = render_report(result, summary, view, (backdrop, overlay), extras, totals, progress)
     (folder / "report.html").write_text(page, "utf-8", "replace")
+
+
+def _write_changes(result: "MatchResult", totals: pd.DataFrame, folder: Path) -> None:
+    """The totals, and for a series each feature's evidence by date."""
+    if result.verdict == "registered":
+        write_csv(totals.drop(columns="row").round(2), folder / "totals.csv")
+    if len((timeline := result.timeline).columns) > 1:
+        table = timeline.round(2).set_axis(date_texts(timeline.columns), axis=1).rename_axis("map_id")
+        write_csv(table.reset_index(), folder / "timeline.csv")
 
 
 def _write_scene(result: "MatchResult", folder: Path, resample: bool, progress: Progress) -> None:
@@ -142,6 +185,7 @@ def _input_files(summary: dict[str, Any]) -> list[PathLike]:
     paths = [source["path"] for source in sources] + [
         summary["settings"].get(name) for name in ("mask", "ties")
     ]
+    paths += summary["settings"].get("decisions", [])
     return [
         file
         for path in dict.fromkeys(p for p in paths if isinstance(p, str | os.PathLike))

@@ -1,7 +1,6 @@
 """`update_map`: from a folder of results and people's decisions to the next edition of the map, as files."""
 
 import json
-import os
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +10,12 @@ import shapely
 from ..changes.edition import THRESHOLD, Edition
 from ..errors import InputError, NotRegisteredError, UnreadableError
 from ..io.attributes import storable
-from ..io.decisions import read_decisions
+from ..io.decisions import files_among, read_decisions
 from ..io.layer_files import driver_for, write_layer
 from ..io.options import Selection
 from ..io.paths import PathLike, as_path
 from ..io.staging import check_output, whole_folder
+from ..io.text import listed
 from ..io.vector_files import find_layer, layer_names, read_features
 from ..io.vectors import read_layer
 from ..maps.edition import edition_of, map_selection
@@ -63,10 +63,8 @@ def update_map(
     summary, findings = _summary(folder), folder / "result.gpkg"
     if (reference := reference or summary["map"]["path"]) is None:
         raise InputError("The match was given its map in memory. Name a file of it with reference= (--map).")
-    sources = (
-        [] if decisions is None else list(decisions) if isinstance(decisions, list | tuple) else [decisions]
-    )
-    inputs = [reference, findings, *(each for each in sources if isinstance(each, str | os.PathLike))]
+    sources = listed(decisions)
+    inputs = [reference, findings, *files_among(sources)]
     names = [f"{output.stem}_changes.csv", f"{output.stem}_changes.gpkg", output.name]
     driver = driver_for(output)
     for name in reversed(names):

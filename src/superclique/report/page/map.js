@@ -1,8 +1,15 @@
 // The map: pan, zoom, layers, and the switch between before and after.
 
+const FINGER = 14; // screen pixels around a click
+const ON_TOP = 1.5; // a line that is drawn over another wins a click, if it is no more than this further off
+
 class SceneMap {
-  constructor(root, scene, onPick) {
-    Object.assign(this, { root, scene, onPick, canvas: root.querySelector("canvas") });
+  constructor(root, features, onPick) {
+    const { scene } = features, { found, zones } = scene.lines, own = features.layers();
+    Object.assign(this, { root, scene, features, onPick, canvas: root.querySelector("canvas") });
+    const every = [...own, { name: "found", segments: found }, { name: "zone", segments: zones }];
+    this.layers = Object.keys(scene.pens).flatMap((name) => every.filter((layer) => layer.name === name && layer.segments.length));
+    scene.data = this.layers.find(({ name }) => name === "data");
     this.back = root.querySelector("[name=stage]:checked")?.value === "before" ? 1 : 0;
     this.selected = null;
     this.camera = this.wholeScene();
@@ -27,7 +34,7 @@ class SceneMap {
 
   zoomBy(factor, about = this.camera) {
     const { x, y, zoom } = this.camera, whole = this.wholeScene().zoom;
-    const next = Math.min(Math.max(zoom * factor, whole / 2), this.scene.overview ? Math.max(40, whole) : 5000 * whole);
+    const next = Math.min(Math.max(zoom * factor, whole / 2), this.scene.pictures.overview ? Math.max(40, whole) : 5000 * whole);
     this.camera = { x: about.x + ((x - about.x) * zoom) / next, y: about.y + ((y - about.y) * zoom) / next, zoom: next };
     this.redraw();
   }
@@ -38,10 +45,17 @@ class SceneMap {
     this.redraw();
   }
 
-  /** Mark a listed feature, and go to it unless it was picked on the map. */
-  select(item, go) {
-    this.selected = item;
-    if (go) this.camera = { x: item.centre[0], y: item.centre[1], zoom: this.canvas.clientHeight / item.side / 2 };
+  /** Mark a row, and go to it unless it was picked on the map. */
+  select(row, go) {
+    this.selected = row;
+    const square = go && this.features.square(row);
+    if (square) this.goTo(square.centre, 2 * square.side);
+    this.redraw();
+  }
+
+  goTo([x, y], side) {
+    this.camera = { x, y, zoom: Math.min(this.canvas.clientWidth, this.canvas.clientHeight) / side };
+    this.canvas.scrollIntoView({ block: "nearest" });
     this.redraw();
   }
 
@@ -90,7 +104,7 @@ class SceneMap {
       down.set(event.pointerId, event);
     };
     canvas.onpointerup = canvas.onpointercancel = (event) => down.delete(event.pointerId);
-    canvas.onclick = (event) => travelled < 5 && this.pick(this.pointAt(event));
+    canvas.onclick = (event) => travelled < 5 && this.pick(this.pointAt(event), FINGER);
     canvas.ondblclick = (event) => this.zoomBy(2, this.pointAt(event));
     canvas.onwheel = (event) => {
       event.preventDefault();
@@ -106,26 +120,45 @@ class SceneMap {
       ArrowDown: () => this.panBy(0, 80),
       "+": () => this.zoomBy(2),
       "-": () => this.zoomBy(0.5),
-      b: () => this.root.querySelector("[name=stage]:not(:checked)")?.click(),
+      "=": () => this.zoomBy(2),
+      Enter: () => this.pick(this.camera, Infinity),
     };
     this.canvas.onkeydown = (event) => {
       if (!keys[event.key] || event.ctrlKey || event.metaKey) return;
       event.preventDefault();
       keys[event.key]();
     };
+    addEventListener("keydown", ({ key, target, ctrlKey, metaKey, altKey }) => {
+      const isTyping = target.matches("[type=search], [type=text]:not([readonly])");
+      if (key?.toLowerCase() !== "b" || isTyping || ctrlKey || metaKey || altKey) return;
+      this.root.querySelector("[name=stage]:not(:checked)")?.click();
+    });
   }
 
-  /** Select the listed feature nearest to a point, if it is within a finger's width. */
-  pick({ x, y }) {
-    let nearest = null, least = 14 / this.camera.zoom;
-    for (const item of this.scene.items) {
-      const { segments } = outlineOf(this.scene, item);
+  shown(name) {
+    return this.root.querySelector(`[name=layer][value=${name}]`)?.checked;
+  }
+
+  /** The layers that are drawn. The map as it was given has no new lines, and no zones that fit. */
+  visible() {
+    return this.layers.filter(({ name }) => this.shown(name) && !(this.back > 0.5 && ["new", "zone"].includes(name)));
+  }
+
+  /** Select the row that is drawn nearest to a point, if it is within `reach` screen pixels. */
+  pick({ x, y }, reach) {
+    const { back } = this, slack = ON_TOP / this.camera.zoom;
+    let nearest = null, least = reach / this.camera.zoom;
+    for (const { segments, before = segments, rows } of this.visible().filter((layer) => layer.rows)) {
+      const at = (i) => (1 - back) * segments[i] + back * before[i];
+      if (nearest !== null) least += slack;
+      const last = nearest;
       for (let i = 0; i < segments.length; i += 4) {
-        const [x0, y0, x1, y1] = segments.subarray(i, i + 4), dx = x1 - x0, dy = y1 - y0;
-        const along = Math.min(Math.max(((x - x0) * dx + (y - y0) * dy) / (dx * dx + dy * dy), 0), 1);
-        const distance = Math.hypot(x0 + along * dx - x, y0 + along * dy - y);
-        if (distance < least) [nearest, least] = [item, distance];
+        const x0 = at(i) - x, y0 = at(i + 1) - y, dx = at(i + 2) - at(i), dy = at(i + 3) - at(i + 1);
+        const along = Math.min(Math.max(-(x0 * dx + y0 * dy) / (dx * dx + dy * dy) || 0, 0), 1);
+        const distance = Math.sqrt((x0 + along * dx) ** 2 + (y0 + along * dy) ** 2);
+        if (distance < least) [nearest, least] = [rows[i / 4], distance];
       }
+      if (last !== null && nearest === last) least -= slack;
     }
     this.select(nearest, false);
     this.onPick(nearest);
@@ -137,32 +170,40 @@ class SceneMap {
   }
 
   draw() {
-    const { scene, canvas, back } = this, given = back > 0.5;
-    const shown = (name) => this.root.querySelector(`[name=layer][value=${name}]`)?.checked;
+    const { scene, features, canvas, back, selected } = this;
+    if (!canvas.clientWidth) return;
     const surface = openCanvas(canvas, this.camera, canvas.clientWidth, canvas.clientHeight);
-    paintImage(surface, scene, this.selected ? [...scene.items, this.selected] : scene.items);
-    if (this.selected && !back) paintStrokes(surface, inView(surface, outlineOf(scene, this.selected)), "#fff", 7);
-    const layers = scene.layers.filter(({ name }) => shown(name) && !(given && name === "new"));
-    paintLayers(surface, layers.map((layer) => ({
-      lines: inView(surface, layer, back),
-      pen: scene.pens[given && layer.onMap ? "map" : layer.name],
-    })));
-    if (shown("residual") && !back) {
-      paintArrows(surface, inView(surface, { segments: scene.residuals }), scene.pens.residual);
+    paintImage(surface, scene, scene.factor > 1 && scene.factor * surface.zoom >= 2 ? scene.chips : []);
+    if (selected !== null) {
+      for (const other of features.partners(selected)) {
+        paintStrokes(surface, inView(surface, features.outline(other), back), scene.pens.partner.colour, scene.pens.partner.width);
+      }
+      paintStrokes(surface, inView(surface, features.outline(selected), back), "#fff", 7);
     }
-    this.drawScale();
+    paintLayers(surface, this.visible().map((layer) => ({
+      lines: inView(surface, layer, back),
+      pen: scene.pens[back > 0.5 && layer.before ? "map" : layer.name],
+    })));
+    if (this.shown("pair")) paintLayers(surface, [{ lines: inView(surface, this.links(), back), pen: scene.pens.pair }]);
+    if (this.shown("residual") && !back) {
+      paintArrows(surface, inView(surface, { segments: scene.lines.residuals }), scene.pens.residual);
+    }
+    if (this.shown("zone") && !back) this.drawZoneNames(surface);
+    paintScale(surface, scene);
   }
 
-  drawScale() {
-    const perPixel = this.scene.ground / this.camera.zoom, power = 10 ** Math.floor(Math.log10(130 * perPixel));
-    const length = power * [5, 2, 1].find((step) => step * power <= 130 * perPixel);
-    const [bar, label] = this.root.querySelector(".scale").children;
-    bar.style.width = `${length / perPixel}px`;
-    label.textContent = lengthText(length, this.scene.unit);
+  /** From each line of the data to its partner on the map. Only the second end moves. */
+  links() {
+    const { lines, grid } = this.scene;
+    const moved = () => throughGrid(lines.links, lines.before, grid).map((value, i) => (i & 2 ? value : lines.links[i]));
+    return (this.linkLayer ??= { segments: lines.links, before: lines.before && moved() });
   }
-}
 
-function lengthText(length, unit) {
-  const [value, name] = unit === "m" && length >= 1000 ? [length / 1000, "km"] : [length, unit];
-  return `${value.toLocaleString("en", { maximumSignificantDigits: 3 })} ${name}`;
+  drawZoneNames(surface) {
+    this.scene.zoneSquares.forEach((square, zone) => {
+      if (!square || square.side * surface.zoom < 110) return;
+      const [x, y] = square.centre;
+      paintLabel(surface, this.scene.zones[zone], (x - surface.left) * surface.zoom, (y - surface.top) * surface.zoom);
+    });
+  }
 }

@@ -14,33 +14,33 @@ function openCanvas(canvas, camera, width, height) {
   return { context, width, height, zoom, left: camera.x - width / 2 / zoom, top: camera.y - height / 2 / zoom };
 }
 
-/** The image's overview, and over it the sharper chips of those `items` that have one. */
-function paintImage({ context, width, height, zoom, left, top }, scene, items) {
+/** The image's overview, and over it some `chips`, where they are sharper. */
+function paintImage({ context, width, height, zoom, left, top }, scene, chips) {
+  const { overview, atlas } = scene.pictures;
   context.fillStyle = scene.background;
   context.fillRect(0, 0, width, height);
-  if (!scene.overview) return;
+  if (!overview) return;
   const scale = scene.factor * zoom;
-  context.drawImage(scene.overview, -left * zoom, -top * zoom, scene.overview.width * scale, scene.overview.height * scale);
-  if (!scene.atlas || scale < 2) return;
-  for (const { chip, centre, side } of items) {
+  context.drawImage(overview, -left * zoom, -top * zoom, overview.width * scale, overview.height * scale);
+  for (const { at, centre, side } of chips) {
     const x = (centre[0] - side / 2 - left) * zoom, y = (centre[1] - side / 2 - top) * zoom, size = side * zoom;
-    if (chip && x < width && y < height && x > -size && y > -size) {
-      context.drawImage(scene.atlas, ...chip, scene.chipSize, scene.chipSize, x, y, size, size);
+    if (x < width && y < height && x > -size && y > -size) {
+      context.drawImage(atlas, ...at, scene.chipSize, scene.chipSize, x, y, size, size);
     }
   }
 }
 
-/** The segments in view, in screen pixels, moved by the share `back` of their drift. */
+/** The segments in view, in screen pixels, moved by the share `back` of the way to where they lay `before`. */
 function inView({ width, height, zoom, left, top }, layer, back = 0) {
-  const { segments } = layer, drift = layer.drift ?? segments, share = layer.drift ? back : 0;
+  const { segments } = layer, before = layer.before ?? segments, stay = 1 - back;
   const shown = (layer.buffer ??= new Float32Array(segments.length));
   let end = 0;
   for (let i = 0; i < segments.length; i += 4) {
-    const y0 = (segments[i + 1] + share * drift[i + 1] - top) * zoom;
-    const y1 = (segments[i + 3] + share * drift[i + 3] - top) * zoom;
+    const y0 = (stay * segments[i + 1] + back * before[i + 1] - top) * zoom;
+    const y1 = (stay * segments[i + 3] + back * before[i + 3] - top) * zoom;
     if ((y0 < 0 && y1 < 0) || (y0 > height && y1 > height)) continue;
-    const x0 = (segments[i] + share * drift[i] - left) * zoom;
-    const x1 = (segments[i + 2] + share * drift[i + 2] - left) * zoom;
+    const x0 = (stay * segments[i] + back * before[i] - left) * zoom;
+    const x1 = (stay * segments[i + 2] + back * before[i + 2] - left) * zoom;
     if ((x0 < 0 && x1 < 0) || (x0 > width && x1 > width)) continue;
     shown[end++] = x0;
     shown[end++] = y0;
@@ -59,6 +59,16 @@ function paintStrokes({ context }, lines, colour, width) {
   context.strokeStyle = colour;
   context.lineWidth = width;
   context.stroke();
+}
+
+/** A ring at each end of a line, which leaves the line itself to be seen. */
+function paintEnds({ context }, lines, colour) {
+  Object.assign(context, { strokeStyle: colour, lineWidth: 1.5 });
+  for (const at of lines.length ? [0, lines.length - 2] : []) {
+    context.beginPath();
+    context.arc(lines[at], lines[at + 1], 3.5, 0, 2 * Math.PI);
+    context.stroke();
+  }
 }
 
 /** Layers of {lines, pen} as a dot for each pixel of their length, more opaque for a wider pen. */
@@ -104,7 +114,21 @@ function paintArrows(surface, lines, pen) {
   paintStrokes(surface, strokes, pen.colour, pen.width);
 }
 
-/** One listed feature's own segments, as a layer. */
-function outlineOf(scene, item) {
-  return { segments: scene.outlines.subarray(4 * item.outline[0], 4 * item.outline[1]) };
+/** A label on a dark ground, with its middle at x, y. */
+function paintLabel({ context }, text, x, y) {
+  Object.assign(context, { font: "13px system-ui, sans-serif", textAlign: "center", textBaseline: "middle", fillStyle: "#171b22d8" });
+  const width = context.measureText(text).width + 14;
+  context.fillRect(x - width / 2, y - 11, width, 22);
+  context.fillStyle = "#fff";
+  context.fillText(text, x, y);
+}
+
+/** The scale bar is part of the picture, so that it stays true on paper. */
+function paintScale(surface, { ground, unit }) {
+  const perPixel = ground / surface.zoom, power = 10 ** Math.floor(Math.log10(130 * perPixel));
+  const length = power * [5, 2, 1].find((step) => step * power <= 130 * perPixel);
+  const end = 16 + length / perPixel, y = surface.height - 16, bar = [16, y - 6, 16, y, 16, y, end, y, end, y, end, y - 6];
+  paintStrokes(surface, bar, "#171b22", 5);
+  paintStrokes(surface, bar, "#fff", 2);
+  paintLabel(surface, lengthText(length, unit), (16 + end) / 2, y - 19);
 }

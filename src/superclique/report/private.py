@@ -1,0 +1,42 @@
+"""What a report may say. It is made to be sent on, so it names files without their folders."""
+
+import os
+import re
+from pathlib import Path, PurePath
+from typing import Any
+
+from ..io.text import listed, printable
+
+_FILES = ("mask", "ties", "dem", "decisions")  # the settings that can be paths
+_ADDRESS = re.compile(r"\w+://\S*/([^/?\s]*)(\?\S*)?")  # its host and its query can hold a password
+
+
+def public(summary: dict[str, Any]) -> dict[str, Any]:
+    """A summary without local paths or control characters."""
+    sources = [summary["map"], *(scene["data"] for scene in [summary, *summary["scenes"]])]
+    settings = summary["settings"]
+    given = [each for name in _FILES for each in listed(settings.get(name))]
+    paths = [
+        Path(path) for path in [*given, *(source["path"] for source in sources)] if isinstance(path, str)
+    ]
+    folders = {
+        f"{folder}{os.sep}"
+        for path in paths
+        for folder in (path.parent, path.absolute().parent, path.resolve().parent, _from_here(path.parent))
+        if PurePath(folder).name
+    }
+    known = re.compile("|".join(map(re.escape, sorted(folders, key=len, reverse=True))) or "(?!)")
+
+    def cleaned(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: cleaned(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [cleaned(item) for item in value]
+        return printable(known.sub("", _ADDRESS.sub(r"\1", value))) if isinstance(value, str) else value
+
+    return cleaned(summary)
+
+
+def _from_here(folder: Path) -> Path:
+    """A folder as a note may name it, which is as the user did."""
+    return folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
