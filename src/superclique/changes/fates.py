@@ -12,21 +12,21 @@ relief is weighed likewise. Offset, fate and variety are chains along each strok
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from ..arrays import Floats, Ints, totals
 from ..compute import in_threads
 from .chain import VARIETIES, Emissions, Marginals, Transitions, marginals
-from .priors import Priors
+from .priors import FAINT, Priors
 from .sightings import Sightings
 from .stretches import Stretches, opens
 
-OWN, TRACE, OWN_RELIEF = 0.22, 0.12, 0.2
+OWN, TRACE, OWN_RELIEF = 0.15, 0.12, 0.15
 """Standard deviations: of `own`, of `trace`, and of a stretch's relief over the expected one."""
 
 _OUTLIER = 1e-3  # the chance that a stretch shows something that no state explains
 _BORDER_ELSEWHERE = 0.3  # the chance that the strongest step in a profile is not the line's own
 _SAME_CROP = 0.3  # the chance that a border shows no step on one date
-_NEVER_A_STEP, _NO_MORE_STEP = 0.1, 0.02  # the same on all dates, and on all from some date on
 _FIELD = 8  # stretches over which a step is pooled: further on, the fields may be others
 _STATES = 1 << 20  # in one task
 
@@ -85,8 +85,9 @@ def emissions_of(stretches: Stretches, sightings: Sightings, priors: Priors, tri
     epochs = len(tried)
     stands = np.arange(sightings.dates)[:, None] < np.r_[tried, sightings.dates]
     terms = _quadratics(sightings, stands.astype(np.float32))
-    varieties = priors.varieties.astype(np.float32)
-    looks = terms.reshape(5, -1).T @ np.vstack([np.ones(VARIETIES, "f"), varieties, -(varieties**2) / 2])
+    plain = np.vstack([np.ones(VARIETIES - len(FAINT)), priors.varieties, -(priors.varieties**2) / 2])
+    powers = block_diag(plain, [np.ones(len(FAINT)), FAINT, -(FAINT**2) / 2]).astype(np.float32)
+    looks = terms.reshape(len(powers), -1).T @ powers
     looks = looks.reshape(len(stretches), -1)
     looks -= looks.max(axis=1, keepdims=True)
     np.exp(np.maximum(looks, -30, out=looks), out=looks)
@@ -96,7 +97,7 @@ def emissions_of(stretches: Stretches, sightings: Sightings, priors: Priors, tri
     looks *= (border + _BORDER_ELSEWHERE)[..., None]
 
     bias = np.ones((len(stretches), 1 + 2 * epochs), np.float32)
-    bias[:, 1 + epochs :] = np.exp(_without_border(stretches, sightings, stands[:, :-1], priors.border_stays))
+    bias[:, 1 + epochs :] = np.exp(_without_border(stretches, sightings, stands[:, :-1], priors))
     link = opens(stretches.arc).astype(np.int8) + opens(stretches.stroke)
     look = np.r_[epochs, np.arange(epochs), np.arange(epochs)]
     return Emissions(looks.reshape(*terms.shape[1:], VARIETIES), look, bias, link)
@@ -119,16 +120,23 @@ def _quadratics(sightings: Sightings, stands: Floats) -> Floats:
     )
     score, information = scored(ridge, weight * contrast), summed(weight * contrast**2)
     excess = score - summed(weight * contrast * expected)
-    constant = scored(ridge, weight * expected) - summed(weight * expected**2) / 2
-    constant += random_effect(excess, information, OWN)
-    constant += random_effect(score[..., -1:] - score, information[..., -1:] - information, TRACE)
+    along, strength = scored(ridge, weight * expected), summed(weight * expected**2)
+    after = random_effect(score[..., -1:] - score, information[..., -1:] - information, TRACE)
 
     size = sightings.expected_relief
-    score, energy = scored(relief, weight * size), summed(weight * size**2)
-    constant += score - energy / 2 + random_effect(score - energy, energy, OWN_RELIEF)
+    shaded, energy = scored(relief, weight * size), summed(weight * size**2)
+    along, strength = along + shaded, strength + energy
+    own = random_effect(excess, information, OWN) + random_effect(shaded - energy, energy, OWN_RELIEF)
     damping, relief_damping = 1 / (1 + OWN**2 * information), 1 / (1 + OWN_RELIEF**2 * energy)
-    slopes = excess * damping, (score - energy) * relief_damping
-    return np.array(np.broadcast_arrays(constant, *slopes, information * damping, energy * relief_damping))
+    slopes = excess * damping, (shaded - energy) * relief_damping
+    plain = along - strength / 2 + own + after, *slopes, information * damping, energy * relief_damping
+    shared = TRACE**2 / (1 + TRACE**2 * information) * summed(weight * contrast * expected)
+    faint = (
+        random_effect(score, information, TRACE) + after,
+        along - shared * score,
+        strength - shared * summed(weight * contrast * expected),
+    )
+    return np.array(np.broadcast_arrays(*plain, *faint))
 
 
 def random_effect(score: Floats, information: Floats, spread: float | Floats) -> Floats:
@@ -137,7 +145,7 @@ def random_effect(score: Floats, information: Floats, spread: float | Floats) ->
     return np.square(score) * (spread**2 / 2 / gain) - np.log(gain) / 2
 
 
-def step_ratios(stretches: Stretches, sightings: Sightings) -> Floats:
+def step_ratios(stretches: Stretches, sightings: Sightings, size: float = 1.0) -> Floats:
     """Each stretch's part (stretches, dates) of the log likelihood ratio of a border against one field."""
     first = np.flatnonzero(opens(stretches.arc))
     count = np.diff(first, append=len(stretches))[stretches.arc]
@@ -146,20 +154,22 @@ def step_ratios(stretches: Stretches, sightings: Sightings) -> Floats:
     first, field = np.flatnonzero(begins), np.cumsum(begins) - 1
     weight = sightings.weight
     score, information = (np.add.reduceat(each, first) for each in (weight * sightings.step, weight))
-    ratio = random_effect(score, information, sightings.step_size[first])
+    ratio = random_effect(score, information, size * sightings.step_size[first])
     ratio = _mixed(ratio, _SAME_CROP) / np.maximum(information, 1e-9)
     return ratio[field] * weight
 
 
-def _without_border(stretches: Stretches, sightings: Sightings, stands: np.ndarray, stays: float) -> Floats:
+def _without_border(stretches: Stretches, sightings: Sightings, stands: np.ndarray, priors: Priors) -> Floats:
     """Each stretch's part (stretches, epochs) of the log likelihood ratio, by its arc's steps, of a loss
     that may take the border with it, against a border that stays.
     """
     first = np.flatnonzero(opens(stretches.arc))
     ratios = np.add.reduceat(step_ratios(stretches, sightings), first)
     before, after = ratios @ stands, ratios @ ~stands
-    after = np.where(stands.any(axis=0), _mixed(after, _NO_MORE_STEP), after)
-    lost = _mixed(before + _mixed(after, 1 - stays), _NEVER_A_STEP) - _mixed(before + after, _NEVER_A_STEP)
+    after = np.where(stands.any(axis=0), _mixed(after, priors.stepless / 2), after)
+    lost = _mixed(before + _mixed(after, 1 - priors.border_stays), priors.stepless) - _mixed(
+        before + after, priors.stepless
+    )
     return np.maximum(lost / np.diff(first, append=len(stretches))[:, None], -20)[stretches.arc]
 
 

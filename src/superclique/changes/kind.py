@@ -12,14 +12,13 @@ import numpy as np
 from ..arrays import Floats
 from ..compute import in_threads
 from ..segments.geometry import middles, thinned
-from .chain import log_evidence, marginals
 from .dates import Date
-from .fates import change_dates, emissions_of, transitions_of
+from .learning import first_priors, fitted
 from .priors import Priors
 from .profiles import SPACING, STRETCH, Brightness, brightness_of, profiles_across
 from .sightings import Sightings, sightings_of
 from .stretches import Stretches, cut
-from .templates import WINDOW, Noise, Sections, Template, learn_template, noise_of, slid
+from .templates import BUMPS, WINDOW, Noise, Sections, Template, learn_template, noise_of, slid
 
 SAMPLE = 4096
 """The most stretches to learn from."""
@@ -31,7 +30,6 @@ _REACH, _WIDE_REACH = 6, 14  # offsets to each side: for a map that is well draw
 _ROUGH = 1.0  # units: the scatter of a rough map
 _CONTROL = 9.0  # units from a line to its control
 _UNITS = (1, 1.4, 2, 2.8, 4, 5.6, 8, 11, 16)  # pixels
-_HASTE = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,12 +91,15 @@ def _salience(date: Date, rule: Brightness, stretches: Stretches, unit: float) -
     if min(lines.seen.sum(), controls.seen.sum()) < _FEWEST:
         return 0.0
     noise = noise_of(controls, stretches)
-    bump = noise.shapes(1.0)[1:] @ noise.whiten.T
-    peaks = [np.abs(slid(bump, each.shapes)[0]).max(axis=1) ** 2 * each.weight for each in (lines, controls)]
+    bump = noise.unit(BUMPS[4:5]) @ noise.whiten.T
+    peaks = [
+        np.abs(slid(bump, each.shapes)[0]).max(axis=1) ** 2 * each.weights(noise.unrest)
+        for each in (lines, controls)
+    ]
     return float(np.median(peaks[0][lines.seen]) - np.median(peaks[1][controls.seen]))
 
 
-def learn_kind(dates: Sequence[Date], stretches: Stretches, unit: float) -> Kind:
+def learn_kind(dates: Sequence[Date], stretches: Stretches, unit: float) -> tuple[Kind, Floats]:
     """Learn from a sample of the map's stretches, by turns the templates and where each stretch lies."""
     rules = tuple(brightness_of(date, stretches.middles) for date in dates)
     beside = _controls(stretches, unit)
@@ -117,7 +118,7 @@ def learn_kind(dates: Sequence[Date], stretches: Stretches, unit: float) -> Kind
     templates = in_threads(
         lambda each: each[1] and learn_template(each[0], stretches, each[1], place), measured
     )
-    return Kind(tuple(dates), rules, tuple(templates), unit, reach, priors)
+    return Kind(tuple(dates), rules, tuple(templates), unit, reach, priors), place
 
 
 def _sections(date: Date, rule: Brightness, stretches: Stretches, unit: float, reach: int) -> Sections:
@@ -143,50 +144,10 @@ def _aligning(measured: list[tuple[Sections, Noise | None]]) -> list[tuple[Secti
 def _aligned(stretches: Stretches, images: list[tuple[Sections, Noise]], reach: int) -> tuple[Floats, Priors]:
     """The probability that each stretch stands at each offset, and the priors that go with it."""
     offsets = np.arange(-reach, reach + 1) * SPACING
-    count = np.bincount(stretches.arc)
-    arc = float(np.median(count[stretches.arc]))
-    priors = Priors.guess(0.4, 0.5 if reach == _REACH else 2 * _ROUGH, arc, 0.5)
-    place = np.tile(replace(priors, scatter=0.25, astray=0).of_offsets(offsets), (len(stretches), 1)).astype(
-        "f"
-    )
+    priors = first_priors(stretches, SPACING if reach == _REACH else 2 * _ROUGH)
+    place = np.tile(np.float32(offsets == 0), (len(stretches), 1))
     for _ in range(_ROUNDS if images else 0):
-        templates = [learn_template(sections, stretches, noise, place) for sections, noise in images]
-        pairs = zip((sections for sections, _ in images), templates, strict=True)
+        pairs = ((sections, learn_template(sections, stretches, noise, place)) for sections, noise in images)
         sightings = sightings_of(stretches, pairs, len(images), len(offsets))
-        priors = replace(
-            priors, spread=_spread(stretches, sightings, place), border_stays=_border_stays(templates)
-        )
-        priors, place = fitted(stretches, sightings, priors, rounds=2, epochs=0)
+        priors, place = fitted(stretches, sightings, priors, place, rounds=2, epochs=0)
     return place, priors
-
-
-def fitted(
-    stretches: Stretches, sightings: Sightings, priors: Priors, rounds: int, epochs: int
-) -> tuple[Priors, Floats]:
-    """The priors after some rounds of EM, and the probability that each stretch stands at each offset."""
-    tried = change_dates(sightings.dates, epochs)
-    emissions, seen = emissions_of(stretches, sightings, priors, tried), sightings.weight.any(axis=1) * 1.0
-    if priors.scatter > SPACING:
-        paces = [replace(priors, wander=share * priors.scatter) for share in (0.15, 0.3, 0.6)]
-        priors = max(paces, key=lambda each: log_evidence(emissions, transitions_of(each, sightings, tried)))
-    for _ in range(rounds):
-        found = marginals(emissions, transitions_of(priors, sightings, tried))
-        priors = priors.improved(found, sightings.offsets, seen, _HASTE)
-    return priors, found.offset * found.fate[:, :1]
-
-
-def _spread(stretches: Stretches, sightings: Sightings, place: Floats) -> float:
-    """How much lines differ: the covariance of the excess ridges of stretches a little apart on one arc."""
-    ridge = np.einsum("ntd,nd->nt", sightings.ridge, place / (place.sum(axis=1, keepdims=True) + 1e-9))
-    pull = sightings.weight * sightings.contrast
-    score, information = (pull * (ridge - sightings.expected)).sum(axis=1), (pull * sightings.contrast).sum(1)
-    same = stretches.arc[2:] == stretches.arc[:-2]
-    variance = (score[2:] * score[:-2]) @ same / ((information[2:] * information[:-2]) @ same + 1e-9)
-    return float(np.sqrt(np.clip(variance, 0.2**2, 1)))
-
-
-def _border_stays(templates: Sequence[Template]) -> float:
-    """Half of the lines that are more than a border leave it behind; a mere border cannot."""
-    ridge = sum(float(each.trends[0, 0]) ** 2 for each in templates)
-    step = sum(each.step_variance for each in templates)
-    return float(np.clip(2 * ridge / (ridge + step), 0.01, 0.5))

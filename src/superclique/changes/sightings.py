@@ -12,6 +12,8 @@ from .templates import Sections, Template
 
 # A step that lies a little off its place looks like a ridge, of about this share of its own contrast.
 _LEAK = 0.2
+GD = TEMP = 1
+MU = SAT = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,14 +79,17 @@ def sightings_of(
         relief[:, date] = np.einsum("knd,nk->nd", measured[2:], means[:, 1:] / size[:, None])
         expected[:, date], expected_relief[:, date] = means[:, 0], size
         step[:, date] = measured[0, :, offsets // 2]
-        ground[:, date] = (sections.ground - template.ground[1]) * sections.seen
-        contrast[:, date] = template.contrast * np.exp(-np.clip(ground[:, date], -1, 1))
+        ground[:, date] = (sections.ground - template.ground.levels[1]) * sections.seen
+        contrast[:, date] = template.contrast * np.exp(-GD * np.clip(ground[:, date], -1, 1))
+        contrast[:, date] = np.sqrt((1 - MU) * contrast[:, date] ** 2 + MU * means[:, 0] ** 2)
         sizes[date] = np.sqrt(template.step_variance)
 
-        plain = sections.weight / np.float32(template.redundancy)
+        plain = sections.weights(template.noise.unrest) / np.float32(template.noise.redundancy * TEMP)
         steps = np.square(measured[0])
         border += steps * (plain * np.float32(0.5 / (1 + 1 / template.step_variance)))[:, None]
-        weight[:, date] = plain / (1 + plain * _LEAK**2 * np.square(step[:, date]))
+        weight[:, date] = plain / (
+            1 + plain * (_LEAK**2 * np.square(step[:, date]) + SAT**2 * (contrast[:, date] ** 2 + size**2))
+        )
     step_size = np.broadcast_to(sizes, (count, dates))
     return Sightings(
         weight, ridge, relief, expected, expected_relief, contrast, step, step_size, ground, border

@@ -13,7 +13,8 @@ from ..segments.linework import Linework
 from .dates import Date, times_of
 from .dating import Pooled, membership, pooled
 from .fates import Fates, follow
-from .kind import SAMPLE, Kind, fitted, learn_kind, unit_of
+from .kind import SAMPLE, Kind, learn_kind, unit_of
+from .learning import fitted
 from .profiles import STRETCH
 from .sightings import Sightings
 from .stretches import Cuts, Stretches, cut
@@ -65,10 +66,10 @@ def survey(dates: Sequence[Date], lines: Linework) -> Survey:
     stretches, cuts = cut(lines.segments, STRETCH * unit, lines.width)
     covered = np.flatnonzero(_covered(dates, stretches))
     sample = covered[stretches[covered].sample(SAMPLE)] if len(covered) else stretches.sample(SAMPLE)
-    kind = learn_kind(dates, stretches[sample], unit)
+    kind, place = learn_kind(dates, stretches[sample], unit)
 
     def judged(sightings: Sightings) -> Survey:
-        priors = fitted(stretches[sample], sightings[sample], kind.priors, _ROUNDS, _EPOCHS)[0]
+        priors = fitted(stretches[sample], sightings[sample], kind.priors, place, _ROUNDS, _EPOCHS)[0]
         return Survey(
             replace(kind, priors=priors), stretches, cuts, sightings, follow(stretches, sightings, priors)
         )

@@ -18,21 +18,25 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.linalg import toeplitz
 from scipy.special import ndtr
 
-from ..arrays import Floats, Mask
+from ..arrays import Floats, Ints, Mask
 from .profiles import SPACING, STRETCH
-from .stretches import Stretches
+from .stretches import Stretches, opens
 
 WINDOW = 8
 """Samples to each side of a line in which its appearance is described."""
 
 _ACROSS = np.arange(-WINDOW, WINDOW + 1) * SPACING
-_WIDTHS = 0.5 * 1.2 ** np.arange(7)  # of the bump: standard deviations, in units
-_RAMP = 0.6  # the same of the ramp's slope: the blur of a pixel
+BUMPS = np.exp(-0.5 * (_ACROSS / (0.5 * 1.2 ** np.arange(7))[:, None]) ** 2)
+"""The shapes that a ridge may have: Gaussians with standard deviations from half a unit to one and a half."""
+_RAMPS = ndtr(_ACROSS / np.array([[0.5], [0.7], [1.0]]))
 _PLAIN_SHARE = 0.8  # of the controls; the others are taken to have landed on some line
 _NOISE_FLOOR = 0.02  # of the mean variance, at every frequency: the shapes are not exact
 _RELIEF_SHAPES = 3
-_ODD = np.array([1] * 8 + [-1] * 5, np.float32)  # whether a covariate changes sign with the heading
-_UNSEEN = 30.0  # so many stretches without a trend are added to each regression
+_FLANK = 5  # samples from a line to the ground beside it
+_ODD = np.array([1] * 8 + [-1] * 4, np.float32)  # whether a covariate changes sign with the heading
+_SCEPTICISM = 3.0  # times its variance is taken off a coefficient's square, since it is one of many
+_UNREST = 0.4  # the share of a profile's variance that its own unrest predicts
+STEPCOV = 1
 _MAD = 1.4826  # standard deviations of a Gaussian in its median absolute deviation
 
 
@@ -40,28 +44,41 @@ _MAD = 1.4826  # standard deviations of a Gaussian in its median absolute deviat
 class Sections:
     """Profiles as `shapes` (n, samples): over their mean, less one. Those that are not `seen` are flat.
 
-    `ground` is the log brightness beside the line, and `weight` a stretch's length over the usual one.
+    `ground` is the log brightness beside the line, and `length` a stretch's over the usual one.
+    `unrest` is the mean square by which a profile differs from its neighbours', which a line does not raise.
     """
 
     shapes: Floats
     seen: Mask
     ground: Floats
-    weight: Floats
+    length: Floats
+    unrest: Floats
 
     @classmethod
     def of(cls, profiles: Floats, stretches: Stretches, unit: float) -> "Sections":
-        mean = profiles @ np.full(profiles.shape[1], 1 / profiles.shape[1], np.float32)
+        size = profiles.shape[1]
+        beside = np.abs(np.arange(size) - size // 2) >= _FLANK
+        mean, ground = np.array([np.full(size, 1 / size), beside / beside.sum()], np.float32) @ profiles.T
         seen = mean > 0
-        mean[~seen] = 1
-        # The flanks alone would share their noise with the ridge, which is measured against them.
-        shapes, ground = profiles / mean[:, None] - seen[:, None], stretches.smoothed(np.log(mean), seen, 2)
-        return cls(shapes, seen, ground, (seen * stretches.length / (STRETCH * unit)).astype(np.float32))
+        mean[~seen] = ground[~seen] = 1
+        shapes, ground = profiles / mean[:, None] - seen[:, None], stretches.smoothed(np.log(ground), seen, 2)
+
+        change = np.diff(shapes[:, size // 2 - WINDOW : size // 2 + WINDOW + 1], axis=0)
+        paired = np.pad((np.diff(stretches.stroke) == 0) & seen[1:] & seen[:-1], 1).astype(np.float32)
+        square = np.pad(np.einsum("nx,nx->n", change, change), 1) * paired
+        unrest = (square[1:] + square[:-1]) / np.maximum(paired[1:] + paired[:-1], 1)
+        return cls(shapes, seen, ground, (seen * stretches.length / (STRETCH * unit)).astype("f"), unrest)
 
     @property
     def middle(self) -> Floats:
         """The window around the line as it is drawn."""
         centre = self.shapes.shape[1] // 2
         return self.shapes[:, centre - WINDOW : centre + WINDOW + 1]
+
+    def weights(self, usual: float) -> Floats:
+        """The precision of each profile, as under Student's t, where the `usual` unrest has a weight of 1."""
+        excess = np.where(self.unrest > 0, self.unrest / np.float32(usual), np.float32(1))
+        return self.length / (1 + _UNREST * (excess - 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,16 +89,18 @@ class Noise:
 
     whiten: Floats
     redundancy: float
+    unrest: float
 
-    def shapes(self, width: float) -> Floats:
-        """The ramp, and the part of a bump that no ramp explains, as whitened unit vectors (2, window)."""
-        ramp, bump = np.array([ndtr(_ACROSS / _RAMP), np.exp(-0.5 * (_ACROSS / width) ** 2)]) @ self.whiten
-        return np.array([ramp / np.linalg.norm(ramp), bump / np.linalg.norm(bump)])  # one is odd, one even
+    def unit(self, shapes: Floats) -> Floats:
+        """Shapes (k, window) as whitened unit vectors."""
+        whitened = shapes @ self.whiten
+        return whitened / np.linalg.norm(whitened, axis=-1, keepdims=True)
 
 
 def noise_of(controls: Sections, stretches: Stretches) -> Noise:
     """Fit a stationary covariance to the plainer of the controls."""
-    windows = controls.middle * np.sqrt(controls.weight)[:, None]
+    unrest = float(np.median(controls.unrest[controls.unrest > 0])) if controls.unrest.any() else 1.0
+    windows = controls.middle * np.sqrt(controls.weights(unrest))[:, None]
     seen = plain = windows[controls.seen]
     size = len(_ACROSS)
     centring, lag = np.eye(size) - 1 / size, toeplitz(np.arange(size)).ravel()
@@ -95,11 +114,11 @@ def noise_of(controls: Sections, stretches: Stretches) -> Noise:
         energy = np.square(seen @ whiten.astype(np.float32)).sum(axis=1)
         plain = seen[energy <= np.quantile(energy, _PLAIN_SHARE)]
 
-    ridge = windows @ (whiten @ Noise(whiten, 1).shapes(_WIDTHS[2])[1])
+    ridge = windows @ (whiten @ Noise(whiten, 1, 1).unit(BUMPS[2]))
     spread = robust_spread(ridge[controls.seen])
     ridge = np.clip(ridge / spread, -2.5, 2.5)
     shared = sum((ridge[k:] * ridge[:-k]) @ (stretches.arc[k:] == stretches.arc[:-k]) for k in (1, 2, 3))
-    return Noise(whiten / spread, max(1 + 2 * float(shared / (ridge @ ridge)), 1))
+    return Noise(whiten / spread, max(1 + 2 * float(shared / (ridge @ ridge)), 1), unrest)
 
 
 def robust_spread(values: Floats) -> float:
@@ -108,26 +127,58 @@ def robust_spread(values: Floats) -> float:
 
 
 @dataclass(frozen=True, eq=False)
+class Ground:
+    """What a line's appearance is regressed on.
+
+    `levels` are the lowest, the typical and the highest log brightness beside the map's lines, `width` is
+    their typical width, and `step` the filter that measures a step.
+    """
+
+    levels: Floats
+    width: float
+    step: Floats
+
+    def covariates(self, sections: Sections, stretches: Stretches) -> Floats:
+        """(n, 12). A hedge has a brightness of its own, so its contrast grows as the ground gets darker.
+
+        As it leans, it hides one field more than the other.
+        """
+        (x, y), (low, typical, high) = stretches.heading.T.astype("f"), self.levels.astype("f")
+        darkness = np.exp(typical - np.clip(sections.ground, low, high)) - 1
+        breadth = np.where(stretches.width > 0, np.minimum(stretches.width / self.width, 3) - 1, 0)
+        step = stretches.smoothed(np.clip(sections.middle @ self.step, -8, 8), sections.seen, 2) * STEPCOV
+        even = (
+            np.ones(len(x)),
+            darkness,
+            breadth,
+            stretches.at_end,
+            x * x - y * y,
+            2 * x * y,
+            step * x,
+            step * y,
+        )
+        return np.array([*even, x, y, darkness * x, darkness * y], np.float32).T
+
+
+@dataclass(frozen=True, eq=False)
 class Template:
     """`filters` (k, window) measure the step, the ridge and the shapes of the relief.
 
-    `trends` (covariates, k - 1) predict all but the step. `ground` holds the lowest, the typical and the
-    highest log brightness beside the lines, and `width` their typical width. `contrast` is the root mean
-    square of their ridges, `step_variance` that of their steps, and `gain` the dB of a ridge of 1.
+    `trends` (covariates, k - 1) predict all but the step. `contrast` is the root mean square of the lines'
+    ridges, `step_variance` the variance of their steps, and a ridge of 1 is `gain` times the ground's brightness.
     """
 
+    noise: Noise
+    ground: Ground
     filters: Floats
     trends: Floats
-    ground: Floats
-    width: float
     contrast: float
     step_variance: float
-    redundancy: float
     gain: float
 
     def expected(self, sections: Sections, stretches: Stretches) -> Floats:
         """The (n, k - 1) ridge and relief that each stretch should show."""
-        return _covariates(sections, stretches, self.filters[0], self.ground, self.width) @ self.trends
+        return self.ground.covariates(sections, stretches) @ self.trends
 
     def measured(self, sections: Sections) -> Floats:
         """The (k, n, offsets) contrasts of lines at every offset that the profiles have room for."""
@@ -149,48 +200,50 @@ def learn_template(sections: Sections, stretches: Stretches, noise: Noise, place
     """Regress the profiles on their covariates. `place` (n, offsets) is the probability that each stretch
     stands at each offset, and adds up to less than one where it may be gone.
     """
-    standing = place.sum(axis=1)
-    share, weight = place / np.maximum(standing, 1e-9)[:, None], standing * sections.weight
+    standing = place.sum(axis=1) + 1e-9
+    share, weight = place / standing[:, None], standing * sections.weights(noise.unrest)
+    weight /= weight.sum()
     windows = np.einsum("ndx,nd->nx", sliding_window_view(sections.shapes, len(_ACROSS), axis=1), share)
     windows = windows @ noise.whiten.astype(np.float32)
-    moments = (windows.T * weight) @ windows / weight.sum()
-    width = max(_WIDTHS, key=lambda each: (bump := noise.shapes(each)[1]) @ moments @ bump)
-    basis = noise.shapes(width)
+    moments = (windows.T * weight) @ windows
+    ramp, bump = (
+        each[np.argmax((noise.unit(each) @ moments * noise.unit(each)).sum(axis=1))]
+        for each in (_RAMPS, BUMPS)
+    )
+    basis = noise.unit(np.array([ramp, bump]))  # one is odd and one even, so they are orthogonal
 
-    ground = np.quantile(sections.ground[sections.seen], [0.005, 0.5, 0.995])
-    drawn = stretches.width[stretches.width > 0]
-    typical_width = float(np.median(drawn)) if len(drawn) else 1.0
-    covariates = _covariates(sections, stretches, noise.whiten @ basis[0], ground, typical_width)
+    levels, drawn = (
+        np.quantile(sections.ground[sections.seen], [0.005, 0.5, 0.995]),
+        stretches.width[stretches.width > 0],
+    )
+    ground = Ground(
+        levels, float(np.median(drawn)) if len(drawn) else 1.0, (noise.whiten @ basis[0]).astype("f")
+    )
+    covariates = ground.covariates(sections, stretches)
     # A line walked the other way has the mirrored profile, so each counts once in each direction.
     gram, cross = (covariates.T * weight) @ covariates, (covariates.T * weight) @ windows
     gram, cross = (gram + gram * np.outer(_ODD, _ODD)) / 2, (cross + _ODD[:, None] * cross[:, ::-1]) / 2
-    trends = np.linalg.solve(gram + np.diag(gram.diagonal() * _UNSEEN / weight.sum() + 1e-6), cross)
-
+    inverse = np.linalg.inv(gram + np.diag(gram.diagonal() * 1e-3 + 1e-6))
+    trends = inverse @ cross
     relief = trends - trends @ basis.T @ basis
     basis = np.vstack([basis, np.linalg.eigh(relief.T @ gram @ relief)[1].T[-_RELIEF_SHAPES:]])
+    trends = (trends @ basis[1:].T).astype("f")
+    residuals = windows @ basis[1:].T.astype("f") - covariates @ trends
+    trends = _shrunk(trends, covariates @ inverse.astype("f") * weight[:, None], residuals, stretches.arc)
+
     filters = basis @ noise.whiten.T
     squares = (np.square(slid(filters[:2], sections.shapes)) * share).sum(axis=2)
-    step, ridge = squares @ weight / weight.sum() - standing[sections.seen].sum() / weight.sum()
+    variance = 1 / sections.weights(noise.unrest)[sections.seen]
+    step, ridge = np.maximum(squares @ weight - variance @ weight[sections.seen], 1e-3)
     return Template(
-        filters=filters,
-        trends=(trends @ basis[1:].T).astype(np.float32),
-        ground=ground,
-        width=typical_width,
-        contrast=float(np.sqrt(max(ridge, 1e-3))),
-        step_variance=float(max(step, 1e-3)),
-        redundancy=noise.redundancy,
-        gain=float(1 / (filters[1] @ np.exp(-0.5 * (_ACROSS / width) ** 2))),
+        noise, ground, filters, trends, float(np.sqrt(ridge)), float(step), float(1 / (filters[1] @ bump))
     )
 
 
-def _covariates(
-    sections: Sections, stretches: Stretches, ramp: Floats, ground: Floats, width: float
-) -> Floats:
-    """(n, 8). A hedge has a brightness of its own, so its contrast grows as the ground gets darker."""
-    x, y = stretches.heading.T
-    darkness = np.exp(ground[1] - np.clip(sections.ground, ground[0], ground[2])) - 1
-    breadth = np.where(stretches.width > 0, np.minimum(stretches.width / width, 3) - 1, 0)
-    step = stretches.smoothed(np.clip(sections.middle @ ramp.astype("f"), -8, 8), sections.seen, 2)
-    even = np.ones(len(x)), darkness, breadth, stretches.at_end, x * x - y * y, 2 * x * y, step * x, step * y
-    columns = *even, x, y, darkness * x, darkness * y, step
-    return np.array(columns, np.float32).T
+def _shrunk(trends: Floats, influence: Floats, residuals: Floats, arc: Ints) -> Floats:
+    """Coefficients drawn towards zero as far as chance could have made them (James and Stein).
+
+    Their errors are summed by the arc, whose stretches are far from independent.
+    """
+    errors = np.add.reduceat(influence[:, :, None] * residuals[:, None], np.flatnonzero(opens(arc)))
+    return trends * np.maximum(1 - _SCEPTICISM * np.square(errors).sum(axis=0) / (trends**2 + 1e-12), 0)
