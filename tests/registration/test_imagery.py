@@ -8,7 +8,6 @@ from sample_files import lines_frame
 import superclique
 from superclique.maps.inputs import open_scenes
 from superclique.maps.transform import Transform
-from superclique.radar.profiles import Source
 from superclique.registration.by_pixels import Image, register_images
 from superclique.registration.types import Search
 
@@ -19,7 +18,7 @@ def by_pixels(path, reference, reach=30.0):
     """The registration without any help from extracted lines, and its transform."""
     (inputs,) = open_scenes(path, reference)
     search = Search(reach, "the limit", resolution=1.0)
-    image = Image(Source(inputs.raster), inputs.map_lines, inputs.frame, search, lambda: np.empty((0, 2, 2)))
+    image = Image(inputs.raster, inputs.map_lines, inputs.frame, search, lambda: np.empty((0, 2, 2)))
     (found,) = register_images([image])
     return found, Transform(inputs.frame, found.warp) if found.verdict == "registered" else None
 

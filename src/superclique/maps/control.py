@@ -59,7 +59,7 @@ def coverage_of(result: Outcome) -> geopandas.GeoDataFrame:
     if coverage is not None:
         corners, holds, error = coverage.blocks.corners, coverage.holds.ravel(), coverage.error.ravel()
     squares = shapely.polygons(frame.work_to_map(corners))
-    columns = {"holds": holds, "error": error * frame.scale}
+    columns = {"holds": holds, "error": np.where(holds, error * frame.scale, np.nan)}
     return geopandas.GeoDataFrame(columns, geometry=squares, crs=frame.map.crs)
 
 

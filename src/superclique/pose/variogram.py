@@ -38,8 +38,10 @@ class SharedMisfit:
 
     @property
     def doubt(self) -> float:
-        """The standard error of `variance`, if nothing is shared."""
-        return float(2 * self.scatter / np.sqrt(self.weights.sum())) if self.weights.any() else np.inf
+        """The standard error of `variance` if nothing is shared. A few wild pairs raise it with them."""
+        total = self.weights.sum()
+        spread = max(self.scatter**2 * total, np.square(self.products).sum())
+        return float(2 * np.sqrt(spread) / total) if total else np.inf
 
 
 @kernel

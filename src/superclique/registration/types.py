@@ -10,6 +10,7 @@ from ..pose.blocks import Blocks
 from ..pose.fit import Stiffness
 from ..pose.holdout import HeldOut
 from ..pose.warp import Warp
+from ..segments.geometry import within
 
 Verdict = Literal["registered", "ambiguous", "failed"]
 
@@ -43,20 +44,27 @@ class Search:
 
 
 @dataclass(frozen=True, eq=False)
-class Coverage:
-    """Square `blocks` of the map, whether the registration `holds` in each, and its estimated `error` there.
-
-    Both are arrays of the blocks' shape. The error is a root mean square, in the map's work units.
-    """
+class Region:
+    """Square `blocks` of the map, and in an array of their shape whether a warp `holds` in each."""
 
     blocks: Blocks
     holds: Mask
-    error: Floats
     share: float  # that holds, of the ground that both inputs show
 
     def contains(self, xy: Floats) -> Mask:
-        """Whether the registration holds at (n, 2) points of the map."""
-        return self.holds[self.blocks.locate(xy)]
+        """Whether the warp holds at (n, 2) points of the map. Outer blocks vouch for one more beyond them."""
+        (low, high), side = self.blocks.bounds, self.blocks.side
+        return self.holds.flat[self.blocks.number(xy)] & within(xy, low - side, high + side)
+
+
+@dataclass(frozen=True, eq=False)
+class Coverage(Region):
+    """Where a registration holds, and its root mean square `error` in each block, in the map's work units.
+
+    The error is infinite where it does not hold.
+    """
+
+    error: Floats
 
     def error_at(self, xy: Floats) -> Floats:
         """The estimated error at (n, 2) points of the map."""

@@ -1,40 +1,34 @@
 """Where in the scene a fit is better than chance."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
-from scipy import ndimage
 
-from ...arrays import Floats, Mask, bounds, totals
+from ...arrays import Floats, bounds, totals
 from ...pose.blocks import Blocks
 from ...pose.holdout import held_out_error
 from ...segments.geometry import lengths, middles, within
-from ..types import Coverage, Registered
+from ..coverage import concluded, region_of
+from ..types import Region, Registered
 from .odds import true_count
 from .scene import Scene
 from .settling import Fit
 
 _NATS_IN_A_BLOCK, _FEWEST_LINES = 22.0, 12  # where the fit holds
 _ROUNDS = 3
-_HIGHEST_BAR = 1.6  # nats for each line that should be seen
-_LENIENCE = 0.85  # of that bar, for a whole region
 _TRIFLE = 0.05  # nats
 _TINY = 1e-300
-_PERSUASION = 6.0  # nats that a block's neighbours are worth if they all agree
 
 
 def registered(scene: Scene, fit: Fit, evidence: float) -> Registered:
     """The registration that a final fit amounts to: its accuracy, and where it holds."""
     accuracy = held_out_error(fit.offsets, fit.warp, fit.stiffness)
     unseen = replace(fit, residual=fit.residual + accuracy.by_offset - fit.offsets.residuals(fit.warp))
-    coverage = coverage_of(scene, unseen.with_learned_noise(scene.grain))
-    coverage = replace(coverage, error=np.full(coverage.blocks.shape, accuracy.rmse))
-    return Registered(fit.warp, fit.stiffness, coverage, accuracy, evidence, fit.noise.ends)
+    region = coverage_of(scene, unseen.with_learned_noise(scene.grain))
+    return concluded(fit.warp, fit.stiffness, region, accuracy, evidence, fit.noise.ends)
 
 
-def coverage_of(scene: Scene, fit: Fit) -> Coverage:
+def coverage_of(scene: Scene, fit: Fit) -> Region:
     """The blocks whose own evidence, with the word of their neighbours, favours the fit."""
     moved, places = fit.warp(scene.data), middles(scene.model)
     ratios = totals(fit.overlay.runs.model, fit.ratios, len(places))
@@ -50,42 +44,17 @@ def coverage_of(scene: Scene, fit: Fit) -> Coverage:
     chance = data_length * model_length
     lines = whole.totals(places, 1.0 * inside) * np.minimum(data_length / np.maximum(model_length, _TINY), 1)
     if not (chance.any() and count):
-        return Coverage(whole, np.ones(whole.shape, bool), np.zeros(whole.shape), 1.0)
+        return Region(whole, np.ones(whole.shape, bool), 1.0)
     local = ratios * (lines * chance.sum() / np.maximum(chance, _TINY))[whole.locate(places)]
-    mask = _holding(partial(whole.totals, places), local, lines, count / lines.sum())
-    return Coverage(whole, mask, np.zeros(whole.shape), float(lines[mask].sum() / lines.sum()))
-
-
-def _holding(by_block: Callable[[Floats], Floats], ratios: Floats, lines: Floats, rate: float) -> Mask:
-    """The blocks that fit, given each map line's ratio and the `lines` of each block, seen at about `rate`.
-
-    A block is held to the rate in the parts that fit; at first those are the better half.
-    """
-    seen = by_block(rate * ratios / (1 + rate * ratios))
-    mask = seen > rate * lines
-    for _ in range(_ROUNDS):
-        rate = seen[mask].sum() / lines[mask].sum() if lines[mask].any() else rate
-        seen, gain = by_block(rate * ratios / (1 + rate * ratios)), by_block(np.log1p(rate * ratios))
-        # Lines that run along an error still fit, so the bar lies between chance and the parts that fit.
-        typical = gain[mask].sum() / max(seen[mask].sum(), 1e-9)
-        bar = np.clip(0.42 * (1 + typical), 1, _HIGHEST_BAR) * rate * lines
-        mask = _agreed(gain - bar, lines)
-    # Where the signal is faint, luck alone leaves blocks out. A region stays out only if it fails as a whole.
-    region, _ = ndimage.label(~mask)
-    return mask | (totals(region.ravel(), (gain - _LENIENCE * bar).ravel())[region] > 0)
-
-
-def _agreed(evidence: Floats, weight: Floats) -> Mask:
-    """Blocks whose evidence is positive once each has heard its neighbours, who count by `weight`."""
-
-    def around(values: Floats) -> Floats:
-        return ndimage.correlate(values, np.ones((3, 3)), mode="constant") - values
-
-    mask = evidence + around(evidence) > 0
-    for _ in range(2):
-        opinion = around(np.where(mask, weight, -weight)) / np.maximum(around(weight), 1e-9)
-        mask = evidence + _PERSUASION * opinion > 0
-    return mask
+    rate = count / lines.sum()
+    for _ in range(_ROUNDS):  # lines are to be seen at the rate of the ground that fits
+        nats = whole.totals(places, np.log1p(rate * local)) - rate * lines
+        region = region_of(whole, nats[None], lines[None], bridged=False)
+        if not 0 < region.share < 1:
+            break
+        seen = whole.totals(places, rate * local / (1 + rate * local))
+        rate = seen[region.holds].sum() / lines[region.holds].sum()
+    return region
 
 
 def _block_side(places: Floats, evidence: Floats, spacing: float) -> float:

@@ -1,59 +1,65 @@
-"""The map's segments cut into short pieces, each of which is looked for in the image on its own."""
+"""The map's lines cut into short pieces, each of which is looked for in the image on its own."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from ...arrays import Floats, Ints, Mask
-from ...segments.geometry import canonical, equal_parts, lengths, points_along
-from ...segments.linework import Linework
+from ...segments.chains import chains_of, corners
+from ...segments.geometry import canonical, divided, lengths, middles, spacing_of
 
-PIECE = 20.0
-"""The longest piece, in pixels, that is measured and judged on its own."""
-
-_MOST_TRIMMED = 0.2  # of a piece, at each end
-_EXACT = 1e-6
+_LONGEST = 20.0  # cells
+_TOLERANCE = 0.3  # cells by which a piece may stray from its line
 
 
 @dataclass(frozen=True, eq=False)
 class Pieces:
-    """Piece k runs between `ends[k]`, which are the shares `span[k]` of map segment `segment[k]`.
+    """Piece k runs between `ends[k]` on the map, and is part of the `line[k]` between two junctions.
 
-    `width` is that of a line published as a thin polygon, else 0. All is in the map's work coordinates.
+    `width` is that of a line published as a thin polygon, else 0. The order and the direction of the pieces
+    depend on their geometry alone, and every k-th piece is an even sample.
     """
 
     ends: Floats
-    segment: Ints
-    span: Floats
+    line: Ints
     width: Floats
 
     def __len__(self) -> int:
-        return len(self.segment)
+        return len(self.line)
 
-    def __getitem__(self, rows: Ints | Mask | slice) -> "Pieces":
-        return Pieces(self.ends[rows], self.segment[rows], self.span[rows], self.width[rows])
+    def __getitem__(self, rows: Ints | Mask) -> "Pieces":
+        return Pieces(self.ends[rows], self.line[rows], self.width[rows])
 
-
-def cut_pieces(segments: Floats, width: Floats, longest: float) -> Pieces:
-    """Cut each segment into equal pieces of at most `longest`.
-
-    Their order and direction depend on the geometry alone, and every k-th piece is an even sample.
-    """
-    real = np.flatnonzero(lengths(segments) > 0)
-    ordered, rows, flipped = canonical(segments[real])
-    row, span = equal_parts(np.ceil(lengths(ordered) / longest).astype(np.intp))
-    segment = real[rows[row]]
-    ends = points_along(ordered[row], span)
-    return Pieces(ends, segment, np.where(flipped[row, None], 1 - span, span), width[segment])
+    @cached_property
+    def places(self) -> Floats:
+        return middles(self.ends)
 
 
-def trimmed(pieces: Pieces, lines: Linework, margin: float) -> Pieces:
-    """The pieces, stopping `margin` short of their features' ends, where the next line's blur spills over."""
-    is_end = np.zeros((len(lines), 2), bool)
-    row, side = np.nonzero(np.abs(lines.owner_span - 0.5) > 0.5 - _EXACT)
-    is_end[lines.owner_segment[row], side] = True
-    at_end = (np.abs(pieces.span - 0.5) > 0.5 - _EXACT) & is_end[
-        pieces.segment[:, None], (pieces.span > 0.5) * 1
-    ]
-    cut = at_end * np.minimum(margin / lengths(pieces.ends), _MOST_TRIMMED)[:, None]
-    return replace(pieces, ends=points_along(pieces.ends, (0, 1) + cut * (1, -1)))
+class Drawing:
+    """The map's segments and their widths. The dates of a series share one, so that it is cut only once."""
+
+    def __init__(self, segments: Floats, width: Floats) -> None:
+        real = np.flatnonzero(lengths(segments) > 0)
+        self._segments, rows, _ = canonical(segments[real])
+        self._width, self._chains = width[real[rows]], chains_of(self._segments)
+        self._cut: dict[float, Pieces] = {}
+
+    @cached_property
+    def spacing(self) -> float:
+        """The side of a field."""
+        return spacing_of(self._segments)
+
+    def pieces(self, cell: float) -> Pieces:
+        """The pieces that suit a picture whose cells have this side on the map."""
+        cell = 2 ** (round(4 * np.log2(cell)) / 4)  # a warp's scale is never quite the same twice
+        if cell not in self._cut:
+            chains, steps = self._chains, self._chains.along(self._segments)
+            first = np.flatnonzero(corners(steps, chains.first, _TOLERANCE * cell))
+            chords = np.stack([steps[first, 0], steps[np.append(first[1:], len(steps)) - 1, 1]], axis=1)
+            real = np.flatnonzero(lengths(chords) > 0)
+            chords, rows, _ = canonical(chords[real])
+            ends, chord = divided(chords, _LONGEST * cell)
+            step = first[real[rows[chord]]]
+            self._cut[cell] = Pieces(ends, chains.chain[step], self._width[chains.segment[step]])
+        return self._cut[cell]

@@ -4,32 +4,28 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Floats
-from ..compute import in_chunks, vector_kernel
+from ...arrays import Floats
+from ...compute import in_chunks, vector_kernel
 from .appearance import Filters, Kinds
 from .profiles import Profiles
 
 OFFSETS = np.arange(-12, 13) / 4
-"""The offsets at which a line is looked for, in units of the profile's scale."""
+"""The offsets at which a line is looked for, in cells."""
 
 _SCATTERS = 0.15 * 1.4 ** np.arange(8)  # the least is what the spacing of OFFSETS can resolve
 _ROUGH = 0.5
 _ASTRAY = 0.1  # the share of lines that are not where the map draws them, or are some other line
 _RARE_KIND = 0.03
 _LARGEST_PULL = 3.0  # standard deviations
-_ENOUGH_FOR_SCATTER = 1500
+_ENOUGH_FOR_SCATTER = 800
 _CHUNK = 4096
 
 
 @dataclass(frozen=True)
 class Curves:
-    """`odds[i, k]`: that piece i shows its line at OFFSETS[k], against showing none or a stray one.
-
-    `nearby[i]` is the log likelihood ratio of a line anywhere among the offsets against none.
-    """
+    """`odds[i, k]`: that piece i shows its line at OFFSETS[k], against showing none or a stray one."""
 
     odds: Floats
-    nearby: Floats
 
 
 @dataclass(frozen=True)
@@ -50,12 +46,12 @@ class Sightings:
 def offset_curves(profiles: Profiles, strength: Floats, filters: Filters, kinds: Kinds) -> Curves:
     """Slide the filters across each profile. `strength` (n,) scales the ridge that a piece should show."""
     count = len(profiles.length)
-    curves = Curves(np.empty((count, len(OFFSETS)), np.float32), np.empty(count, np.float32))
+    curves = Curves(np.empty((count, len(OFFSETS)), np.float32))
     common = kinds.share >= min(_RARE_KIND, kinds.share.max())
     shown = kinds.share[common].sum()
     table = np.column_stack([np.log(kinds.share / shown), kinds.ridge, kinds.variance])[common]
     pieces = profiles.decibels, filters.weights(profiles.length), strength
-    in_chunks(_slide, count, _CHUNK, *pieces, filters.at(OFFSETS), table, shown, curves.odds, curves.nearby)
+    in_chunks(_slide, count, _CHUNK, *pieces, filters.at(OFFSETS), table, shown, curves.odds)
     return curves
 
 
@@ -87,11 +83,6 @@ def agreement(curves: Curves, expected: Floats, scatter: float) -> Floats:
     return np.log1p(_moments(curves.odds, expected, scatter)[0]) - np.log1p(curves.odds.mean(axis=1))
 
 
-def displacement(curves: Curves, expected: Floats) -> Floats:
-    """How far from the `expected` offset each piece's line lies, if it shows at all."""
-    return _moments(curves.odds, expected, _SCATTERS[-1])[1]
-
-
 def _moments(odds: Floats, expected: Floats, scatter: float) -> Floats:
     moments = np.empty((3, len(expected)))
     in_chunks(_weigh, len(expected), _CHUNK, odds, expected, scatter, moments)
@@ -109,7 +100,6 @@ def _slide(
     kinds: Floats,
     shown: float,
     odds: Floats,
-    nearby: Floats,
 ) -> None:
     """`appearance.log_ratio` at every offset. A row of `kinds`: log share, mean ridge, two variances."""
     size = odds.shape[1]
@@ -137,7 +127,6 @@ def _slide(
             for kind in range(len(kinds)):
                 odds[i, k] += np.exp(scores[kind, k] - top)
             anywhere += odds[i, k] / size
-        nearby[i] = top + np.log(anywhere)
         otherwise = (1 - shown) / shown * np.exp(-top) + _ASTRAY * anywhere
         for k in range(size):
             odds[i, k] *= (1 - _ASTRAY) / otherwise if w_ridge > 0 else 0.0

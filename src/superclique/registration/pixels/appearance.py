@@ -5,23 +5,21 @@ profiles, taken at wrong places in the same image, and gives the best linear fil
 contrasts. A line is of one of three kinds, each a Gaussian in the plane of the contrasts:
 
     ridge: brighter than both sides     valley: darker than both     step: a change of level alone
-
-A hedge or a canal has a brightness of its own, so its contrast falls as the ground beside it gets brighter.
-How fast it falls is learnt too, and may be not at all.
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy.linalg import toeplitz
 from scipy.special import ndtr, softmax
 
-from ..arrays import Floats
+from ...arrays import Floats
 from .profiles import ACROSS, Profiles
 
 KINDS = ("ridge", "valley", "step")
 WIDTHS = 0.58 * 1.2 ** np.arange(8)
-"""The widths tried for the bump and the ramp: standard deviations, in units of the profile's scale."""
+"""The widths tried for the bump and the ramp: standard deviations, in cells."""
 
 _PLAIN_SHARE = 0.75  # of the controls; the others are taken to have landed on some line
 _NOISE_FLOOR = 0.02  # of the mean variance, at every frequency: the shapes are not exact
@@ -30,9 +28,7 @@ _LEAST_VARIANCE = 1e-3  # dB^2, for images without noise
 _SIGNS = np.array([1.0, -1.0, 0.0])  # of each kind's ridge
 _FAINTEST = 1.5  # standard deviations of the noise; a fainter kind would be no different from nothing
 _ALIKE = 0.8  # of the other kinds' variance, the least that one may have
-_FADING_DOUBT = 0.3  # the standard deviation of the prior on a kind's fading, which is centred on none
-_ROUNDS = 12
-_FINE = 10  # filters for each unit of offset
+_ROUNDS = 6
 
 
 @dataclass(frozen=True)
@@ -64,12 +60,6 @@ class Filters:
         """The (n, 2) ridge and step contrasts in the middle of each profile, in dB."""
         return profiles.decibels @ self.at(np.zeros(1))[..., 0].T
 
-    def contrasts_at(self, profiles: Profiles, offsets: Floats) -> Floats:
-        """The same for lines that lie at (n,) `offsets` from the middle."""
-        nearest = np.clip(np.round(offsets * _FINE), -3 * _FINE, 3 * _FINE).astype(np.intp) + 3 * _FINE
-        filters = self.at(np.arange(-3 * _FINE, 3 * _FINE + 1) / _FINE).transpose(0, 2, 1)
-        return np.column_stack([np.einsum("ij,ij->i", profiles.decibels, each[nearest]) for each in filters])
-
     def weights(self, length: Floats) -> Floats:
         """The (n, 2) precisions of the contrasts of pieces of these lengths."""
         return (length / (1 + length / self.texture))[:, None] / np.array(self.variance)
@@ -82,22 +72,16 @@ class Filters:
 class Kinds:
     """For each of `KINDS`: its share of the map's lines, its mean `ridge`, and the (3, 2) variances.
 
-    The ridge falls by `fading` for each decibel by which a line's flanks are brighter than is typical.
     The rest of the lines, `1 - share.sum()`, do not show at all.
     """
 
     share: Floats
     ridge: Floats
-    fading: Floats
     variance: Floats
 
     @property
     def commonest(self) -> str:
         return KINDS[int(self.share.argmax())]
-
-    def expected(self, strength: Floats, flanks: Floats | float) -> Floats:
-        """The (3, n) ridge contrasts that lines of each kind should show."""
-        return (self.ridge[:, None] - self.fading[:, None] * flanks) * strength
 
 
 def learn_filters(lines: Profiles, controls: Profiles) -> Filters:
@@ -161,57 +145,36 @@ def log_ratio(contrast: Floats, weight: Floats, mean: Floats, variance: Floats) 
     return (weight * (contrast**2 - (contrast - mean) ** 2 / spread) - np.log(spread)) / 2
 
 
-def kind_log_ratios(
-    kinds: Kinds, contrasts: Floats, weights: Floats, strength: Floats, flanks: Floats | float = 0.0
-) -> Floats:
-    """The (2, 3, n) log likelihood ratios of each kind of line against none: by ridge, and by step."""
-    means = kinds.expected(strength, flanks), np.zeros(1)
-    return np.array(
-        [log_ratio(contrasts[:, j], weights[:, j], means[j], kinds.variance[:, j, None]) for j in range(2)]
-    )
-
-
-def learn_kinds(contrasts: Floats, weights: Floats, strength: Floats, flanks: Floats | float = 0.0) -> Kinds:
+def learn_kinds(contrasts: Floats, weights: Floats, strength: Floats) -> Kinds:
     """Fit the mixture to the (n, 2) contrasts under the map, of precisions `weights`, by EM."""
     size = np.sqrt(np.maximum(np.average(contrasts**2, axis=0, weights=weights), _LEAST_VARIANCE))
-    variance = size**2 * [[0.3, 1], [0.3, 1], [0.1, 1]]
-    kinds = Kinds(np.full(3, 0.3), size[0] * _SIGNS, np.zeros(3), variance)
+    kinds = Kinds(np.full(3, 0.3), size[0] * _SIGNS, size**2 * [[0.3, 1], [0.3, 1], [0.1, 1]])
+    columns = (np.ascontiguousarray(each.T)[:, None] for each in (contrasts, weights))
+    improve = partial(_improved, *columns, strength, 1 / np.median(weights, axis=0))
     for _ in range(_ROUNDS):
-        kinds = _improved(kinds, contrasts, weights, strength, flanks)
+        kinds = improve(kinds)
     return kinds
 
 
-def _improved(
-    kinds: Kinds, contrasts: Floats, weights: Floats, strength: Floats, flanks: Floats | float
-) -> Kinds:
-    """One round of EM, by Fisher scoring: the plain update crawls where noise exceeds the lines' spread."""
-    scores = kind_log_ratios(kinds, contrasts, weights, strength, flanks).sum(axis=0)
-    scores += np.log(kinds.share)[:, None]
-    member = softmax(np.vstack([scores, np.full(len(contrasts), np.log1p(-kinds.share.sum()))]), axis=0)[:-1]
-    contrast, weight = contrasts.T[:, None], weights.T[:, None]
-    precision = weight / (1 + kinds.variance.T[..., None] * weight)
-    pull, typical_noise = member * precision + 1e-12, 1 / np.median(weights, axis=0)
+def _improved(contrast: Floats, weight: Floats, strength: Floats, noise: Floats, kinds: Kinds) -> Kinds:
+    """One round of EM, by Fisher scoring: the plain update crawls where noise exceeds the lines' spread.
 
-    ridge, fading = _ridge_and_fading(contrasts[:, 0], pull[0], strength, flanks)
-    ridge = _SIGNS * np.maximum(_SIGNS * ridge, _FAINTEST * np.sqrt(typical_noise[0]))
-    kinds = replace(kinds, ridge=ridge, fading=fading)
-    error = np.array([contrast[0] - kinds.expected(strength, flanks), np.tile(contrast[1], (len(KINDS), 1))])
+    Arrays run over the two contrasts, then the kinds, then the lines.
+    """
+    mean, variance = np.zeros((2, len(KINDS), len(strength))), kinds.variance.T[..., None]
+    mean[0] = kinds.ridge[:, None] * strength
+    scores = log_ratio(contrast, weight, mean, variance).sum(axis=0) + np.log(kinds.share)[:, None]
+    member = softmax(np.vstack([scores, np.full(len(strength), np.log1p(-kinds.share.sum()))]), axis=0)[:-1]
+    precision = weight / (1 + variance * weight)
+    pull = member * precision + 1e-12
+
+    ridge = pull[0] @ (contrast[0, 0] * strength) / (pull[0] @ strength**2)
+    ridge = _SIGNS * np.maximum(_SIGNS * ridge, _FAINTEST * np.sqrt(noise[0]))
+    mean[0] = ridge[:, None] * strength
     pull *= precision
-    excess, total = (pull * (error**2 - 1 / weight)).sum(axis=2), pull.sum(axis=2)
-    variance = _distinct((excess / total).T, kinds.share, ridge, typical_noise)
-    return replace(kinds, share=(member.sum(axis=1) + 0.5) / (len(contrasts) + 2), variance=variance)
-
-
-def _ridge_and_fading(
-    contrast: Floats, pull: Floats, strength: Floats, flanks: Floats | float
-) -> tuple[Floats, Floats]:
-    """Regress the ridge contrasts on the flanks, for each kind with its own row of weights `pull`."""
-    darkness, total = -flanks * strength, pull @ strength**2
-    mean_contrast, mean_darkness = (pull @ (each * strength) / total for each in (contrast, darkness))
-    centred = darkness - mean_darkness[:, None] * strength
-    fading = (pull * centred) @ contrast / ((pull * centred**2).sum(axis=1) + _FADING_DOUBT**-2)
-    fading = np.maximum(fading, 0) * np.abs(_SIGNS)
-    return mean_contrast - fading * mean_darkness, fading
+    excess = (pull * ((contrast - mean) ** 2 - 1 / weight)).sum(axis=2) / pull.sum(axis=2)
+    share = (member.sum(axis=1) + 0.5) / (len(strength) + 2)
+    return Kinds(share, ridge, _distinct(excess.T, kinds.share, ridge, noise))
 
 
 def _distinct(variance: Floats, share: Floats, ridge: Floats, noise: Floats) -> Floats:

@@ -9,16 +9,15 @@ from scipy import ndimage
 from scipy.special import logsumexp, ndtr
 from scipy.stats import norm
 
-from superclique.io.rasters import open_raster
-from superclique.radar.appearance import kind_log_ratios, learn_filters, learn_kinds, log_ratio
-from superclique.radar.location import OFFSETS, offset_curves, sight
-from superclique.radar.profiles import ACROSS, Profiles, Source, sample_profiles
-
-NO_PROBES = np.empty((0, 2, 2))
+from superclique.radar.pictures import Upright
+from superclique.registration.pixels.appearance import learn_filters, learn_kinds, log_ratio
+from superclique.registration.pixels.location import OFFSETS, offset_curves, sight
+from superclique.registration.pixels.profiles import ACROSS, Profiles, sample_profiles
+from superclique.registration.pixels.source import Source
 
 
 def source_of(folder, power, executor=None):
-    return Source(open_raster(write_raster(folder / "image.tif", power), scale="power"), executor)
+    return Source(Upright.of(open_raster(write_raster(folder / "image.tif", power), scale="power")), executor)
 
 
 def drawn(count, ridge, step, offset=0.0, seed=0):
@@ -30,7 +29,7 @@ def drawn(count, ridge, step, offset=0.0, seed=0):
     )
     decibels = line + ndimage.gaussian_filter1d(noise, 1.0, mode="wrap")
     decibels -= decibels.mean(axis=1, keepdims=True)
-    return Profiles(decibels.astype("f4"), np.full(count, 12, "f4"), np.zeros(count, "f4"))
+    return Profiles(decibels.astype("f4"), np.full(count, 12, "f4"))
 
 
 def learnt(lines):
@@ -44,7 +43,7 @@ def test_a_profile_is_the_mean_amplitude_along_its_parallels_in_any_tile(tmp_pat
     middle = rng.uniform((20, 20), (40, 880), (40, 2))
     pieces = middle[:, None] + rng.uniform(-7, 7, (40, 1, 2)) * [[-1], [1]]
     with ThreadPoolExecutor(3) as executor:
-        profiles, _ = sample_profiles(source_of(tmp_path, power, executor), pieces, NO_PROBES, 1)
+        profiles = sample_profiles(source_of(tmp_path, power, executor), pieces, 1)
     for (start, end), found, length in zip(pieces, profiles.decibels, profiles.length, strict=True):
         step = end - start
         stations = int(np.hypot(*step)) + 1
@@ -65,20 +64,10 @@ def test_only_valid_pixels_count_as_observed(tmp_path):
         [(200, 10), (210, 10)],
     )
     pieces = np.array([hidden, half, beside, outside], float)
-    profiles, _ = sample_profiles(source_of(tmp_path, power), pieces, NO_PROBES, 1)
+    profiles = sample_profiles(source_of(tmp_path, power), pieces, 1)
     assert profiles.length[[0, 2, 3]] == pytest.approx([0, 15, 0], abs=1e-3)
     assert 8 < profiles.length[1] < 15
     assert np.isfinite(profiles.decibels).all()
-
-
-@pytest.mark.parametrize("scale", [1, 2])
-def test_probes_measure_ridges_and_steps_in_decibels(tmp_path, scale):
-    power = np.ones((60, 120), "float32")
-    power[:, 29:32], power[:, 80:] = 4, 10
-    probes = np.array([[(30.5, 40), (30.5, 20)], [(80, 40), (80, 20)]], float)
-    _, (ridge, step) = sample_profiles(source_of(tmp_path, power), NO_PROBES, probes, scale)
-    assert ridge == pytest.approx([6, 0], abs=1.2)
-    assert step[1] == pytest.approx(10, abs=0.1)
 
 
 def test_the_log_ratio_is_that_of_two_gaussians():
@@ -105,11 +94,12 @@ def test_the_curves_are_the_mixtures_likelihood_at_each_offset():
     filters, kinds = learnt(lines)
     curves = offset_curves(lines, np.ones(300), filters, kinds)
     common, weights = kinds.share > 0.03, filters.weights(lines.length)
-    ratios = [
-        kind_log_ratios(kinds, filters.contrasts_at(lines, np.full(300, offset)), weights, np.ones(300))
-        for offset in OFFSETS[::2]
-    ]
-    expected = logsumexp(np.sum(ratios, axis=1)[:, common], axis=1, b=kinds.share[common, None]).T
+    contrasts = (lines.decibels @ filters.at(OFFSETS[::2]))[..., None]
+    ratios = sum(
+        log_ratio(contrasts[j], weights[:, j, None, None], mean, kinds.variance[:, j])
+        for j, mean in enumerate((kinds.ridge, 0))
+    )
+    expected = logsumexp(ratios[..., common], axis=2, b=kinds.share[common])
     middle = len(OFFSETS) // 2
     found = np.log(curves.odds[:, ::2] / curves.odds[:, [middle]])
     assert found == pytest.approx(expected - expected[:, [middle // 2]], abs=0.01)
@@ -126,14 +116,3 @@ def test_sightings_find_a_small_shift_and_the_scatter_of_a_rough_map():
             shift = np.average(sightings.offset, weights=sightings.weight)
         assert shift == pytest.approx(0.3, abs=0.02 + scatter / 15)
         assert sightings.rough == rough
-
-
-@pytest.mark.parametrize("fading", [0, 0.8])
-def test_how_a_ridge_fades_on_bright_ground_is_learnt_and_not_taken_for_absence(fading):
-    rng = np.random.default_rng(0)
-    flanks, there = rng.normal(0, 2, 3000), rng.random(3000) > 0.1
-    lines = np.column_stack([rng.normal(3.5 - fading * flanks, 1.3), rng.normal(0, 2, 3000)])
-    contrasts = lines * there[:, None] + rng.normal(0, 0.8, (3000, 2))
-    kinds = learn_kinds(contrasts, np.full((3000, 2), 0.8**-2), np.ones(3000), flanks)
-    assert kinds.fading[0] == pytest.approx(fading, abs=0.06)
-    assert 1 - kinds.share.sum() == pytest.approx(0.1, abs=0.025)

@@ -1,0 +1,35 @@
+"""One picture and one map, both with north at the top, and where to look."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...arrays import Floats
+from ...pose.warp import Warp
+from ...segments.geometry import lengths, middles, within
+from ..types import Search
+from .pieces import Drawing, Pieces
+from .source import Source
+
+_RIM = 8.0  # cells beyond the picture, from which a piece may yet be drawn into it
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """`cell` is the side, in pixels, of the cells in which a hedge would be one or two wide."""
+
+    source: Source
+    drawing: Drawing
+    search: Search
+    cell: int
+
+    @property
+    def may_bend(self) -> bool:
+        return self.search.stiffness is None or self.search.stiffness.amplitude > 0
+
+    def in_view(self, warp: Warp, cell: int) -> tuple[Pieces, Floats]:
+        """The pieces that `warp` lays on the picture, and their (n, 2, 2) places there in pixels."""
+        pieces = self.drawing.pieces(cell * warp.scale)
+        placed, rim = warp.inverse(pieces.ends), np.full(2, _RIM * cell)
+        kept = within(middles(placed), -rim, self.source.size + rim) & (lengths(placed) > 0)
+        return (pieces, placed) if kept.all() else (pieces[kept], placed[kept])

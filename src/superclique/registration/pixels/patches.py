@@ -1,0 +1,192 @@
+"""Placing one patch of the map on the image by the pixels' votes, and weighing that against its rivals.
+
+Lengths are in the cells of a picture. A shift takes the map's pieces to where the image shows them.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from ...arrays import Floats, Ints, bounds, totals
+from ...pose.blocks import Blocks
+from ...pose.field import ShiftField, shift_field
+from ...radar.pictures import Picture
+from ...segments.geometry import lengths, middles, steps
+from ..verdict import RIVAL_SHARE
+from .votes import Energy
+
+BLOCK = 32.0
+"""The side of a block: a larger one would smear the votes in hilly ground."""
+PEAK = 4
+"""Shifts closer than this are one placement, such as the two edges of one hedge."""
+
+_FAMILIES = 4  # of directions
+_MOST_RIVALS = 4
+_FITTED_PEAK = 0.8  # a field of shifts was fitted to the votes, so its equals reach only this share of it
+_CROSSWISE_GRACE = 0.15  # of the peak: the crossing lines are fewer, and so their votes noisier
+# On 1,700 pairs of real chips and other chips' maps, the best z-score of n shifts passed z with a probability
+# of n z exp(-z^2 / 2) / _SHIFTS_IN_A_PEAK.
+_SHIFTS_IN_A_PEAK = 65.0
+_LUCK_OF_A_FIELD = 8.0  # nats, which unrelated real maps reached once in about 200 trials
+_CLARITY, _CLEAREST = 0.25, 3.0  # the z-score taken for a true shift: for the root of a cell of line; at most
+_SOME_SUPPORT = 5.0  # nats, without which no other bend is tried
+
+
+@dataclass(frozen=True)
+class Ballot:
+    """Blocks with a side of `block` vote on shifts of up to `reach`.
+
+    `bends` are the amounts tried, likeliest first, by which the shifts of neighbouring blocks differ. With
+    none, all blocks move as one, and a shift beyond `limit` wins only if it has no rival within.
+    """
+
+    reach: int
+    block: float
+    bends: tuple[float, ...] = ()
+    limit: float = np.inf
+
+
+@dataclass(frozen=True, eq=False)
+class BlockShifts:
+    """For each block that holds lines: their `centre`, their `shift`, and the belief in it from 0 to 1.
+
+    `nats` is the evidence for all together, and `cost` what the search could have found by chance.
+    """
+
+    centre: Floats
+    shift: Floats
+    confidence: Floats
+    nats: float
+    cost: float
+
+    @classmethod
+    def none(cls, pieces: Floats, block: float) -> "BlockShifts":
+        """The shifts of pieces that are known to be in place."""
+        centre = _blocks(pieces, block)[-1]
+        return cls(centre, np.zeros_like(centre), np.ones(len(centre)), 0.0, 0.0)
+
+
+@dataclass(frozen=True, eq=False)
+class PatchVote:
+    """The best placement of a patch. `crosswise` is its evidence without the lines that run `along`.
+
+    Each rival is a shift from the best placement, and its evidence in nats.
+    """
+
+    best: BlockShifts
+    crosswise: float
+    along: Floats
+    rivals: list[tuple[Floats, float]]
+
+
+def patches_of(xy: Floats, side: float, overlap: float = 0.0) -> list[Ints]:
+    """The rows of the points in or near each square of about `side` that has any."""
+    squares, corners = (
+        Blocks.over(*bounds(xy), side),
+        overlap * np.array([(-1, -1), (-1, 1), (1, -1), (1, 1)]),
+    )
+    keys = [
+        squares.number(xy + corner) * len(xy) + np.arange(len(xy))
+        for corner in corners[: 4 if overlap else 1]
+    ]
+    patch, point = np.divmod(np.unique(keys), len(xy))
+    return np.split(point, np.flatnonzero(np.diff(patch)) + 1)
+
+
+def patch_shifts(picture: Picture, task: tuple[Floats, Ballot]) -> BlockShifts:
+    """Place short pieces (n, 2, 2) of line."""
+    pieces, ballot = task
+    return _placed(Energy.around(picture, pieces, ballot.reach), pieces, ballot)[0]
+
+
+def patch_vote(picture: Picture, task: tuple[Floats, Ballot]) -> PatchVote:
+    """Place short pieces (n, 2, 2) of line, and then let each family of directions vote on that placement."""
+    pieces, ballot = task
+    energy = Energy.around(picture, pieces, ballot.reach * (1.5 if ballot.bends else 1))
+    best, block, gain = _placed(energy, pieces, ballot)
+    middle = np.round(np.median(best.shift, axis=0))
+    moved = pieces + (best.shift[block] - middle)[:, None] if ballot.bends else pieces
+    family, directions = _families(pieces)
+    votes = energy.votes(moved, gain[block], family, _FAMILIES, ballot.reach)
+    length = np.bincount(family, lengths(pieces), _FAMILIES)
+    peak = tuple(np.clip(middle[::-1].astype(int) + ballot.reach, 0, 2 * ballot.reach))
+
+    total = votes.sum(axis=0)
+    without = (total[peak] - votes[:, *peak]) / np.sqrt(np.maximum(length.sum() - length, 1))
+    main = int(without.argmin())
+    share = np.minimum(max(without[main], 0) ** 2 * length.sum() / max(total[peak] ** 2, 1e-9), 1)
+    heights = [each / max(each[peak], 1e-9) for each in (total, total - votes[main])]
+    height = np.minimum(heights[0], heights[1] + _CROSSWISE_GRACE) / (_FITTED_PEAK if ballot.bends else 1)
+    rivals = [(shift, min(level, 1) ** 2 * best.nats) for shift, level in _other_peaks(height, peak)]
+    return PatchVote(best, float(share * best.nats), directions[main], rivals)
+
+
+def _placed(energy: Energy, pieces: Floats, ballot: Ballot) -> tuple[BlockShifts, Ints, Floats]:
+    """The blocks' shifts, each piece's block among them, and the factor that scales each block's votes."""
+    blocks, number, total, centre = _blocks(pieces, ballot.block)
+    scores, gain = energy.scores(pieces, number, len(blocks), ballot.reach)
+    held = total > 0
+    if ballot.bends:
+        field = _best_field(scores, total, blocks, ballot.bends)
+        # The support counts each agreement of two blocks twice.
+        evidence = float(field.support.ravel()[held].sum()) / 2, _LUCK_OF_A_FIELD
+        best = BlockShifts(
+            centre, field.shift.reshape(-1, 2)[held], field.confidence.ravel()[held], *evidence
+        )
+    else:
+        shift, nats, cost = best_shift(scores.sum(axis=0) / np.sqrt(total.sum()), ballot.limit)
+        best = BlockShifts(centre, np.tile(shift, (len(centre), 1)), np.ones(len(centre)), nats, cost)
+    return best, (np.cumsum(held) - 1)[number], gain[held]
+
+
+def _blocks(pieces: Floats, side: float) -> tuple[Blocks, Ints, Floats, Floats]:
+    """Blocks over the pieces, each piece's block, the length in each, and the centre of each that has any."""
+    middle, length = middles(pieces), lengths(pieces)
+    blocks = Blocks.over(*bounds(middle), side)
+    number = blocks.number(middle)
+    total, x, y = (totals(number, length * each, len(blocks)) for each in (1, *middle.T))
+    return blocks, number, total, np.column_stack([x, y])[total > 0] / total[total > 0, None]
+
+
+def best_shift(z: Floats, limit: float = np.inf) -> tuple[Floats, float, float]:
+    """The peak of a square surface of z-scores, its evidence in nats, and the cost of the search."""
+    axis = np.arange(len(z)) - len(z) // 2
+    handicap = np.where(np.hypot(axis[:, None], axis) > limit, np.sqrt(RIVAL_SHARE), 1)
+    row, column = np.unravel_index((z * handicap).argmax(), z.shape)
+    shift, height = np.array([column, row], float) - len(z) // 2, max(float(z[row, column]), 0)
+    for k, (line, at) in enumerate(((z[row], column), (z[:, column], row))):
+        if 0 < at < len(z) - 1:
+            before, middle, after = line[at - 1 : at + 2]
+            shift[k] += np.clip((after - before) / max(2 * (2 * middle - before - after), 1e-6), -0.49, 0.49)
+    return shift, height**2 / 2, float(np.log1p(z.size * height / _SHIFTS_IN_A_PEAK))
+
+
+def _best_field(scores: Floats, length: Floats, blocks: Blocks, bends: tuple[float, ...]) -> ShiftField:
+    """A block's log likelihood is its z-score times the z-score that is expected at the true shift."""
+    gain = np.minimum(_CLARITY, _CLEAREST / np.sqrt(np.maximum(length, 1e-9))).astype(np.float32)
+    likelihood = (scores * gain[:, None, None]).reshape(*blocks.shape, *scores.shape[1:])
+    fields: list[ShiftField] = []
+    for bend in bends:
+        fields.append(shift_field(lambda rows, columns: likelihood[rows, columns], blocks.shape, bend))
+        if fields[0].support.sum() < _SOME_SUPPORT:
+            break
+    return max(fields, key=lambda field: field.support.sum())
+
+
+def _families(pieces: Floats) -> tuple[Ints, Floats]:
+    """Each piece's family, and each family's unit vector. The first is centred on the commonest direction."""
+    step, angles = steps(pieces) @ [1, 1j], np.radians(np.arange(180))
+    along = np.bincount(np.round(np.angle(step, deg=True)).astype(int) % 180, np.abs(step), 180)
+    main = angles[ndimage.gaussian_filter1d(along, 4.0, mode="wrap").argmax()]
+    family = np.round((np.angle(step) - main) / np.pi * _FAMILIES).astype(np.intp) % _FAMILIES
+    turned = main + np.pi * np.arange(_FAMILIES) / _FAMILIES
+    return family, np.column_stack([np.cos(turned), np.sin(turned)])
+
+
+def _other_peaks(height: Floats, peak: tuple[int, ...]) -> list[tuple[Floats, float]]:
+    """The highest local maxima away from the `peak`: their shifts from it, and their heights."""
+    row, column = np.nonzero((height == ndimage.maximum_filter(height, 2 * PEAK + 1)) & (height > 0))
+    shifts, levels = np.column_stack([column - peak[1], row - peak[0]]) * 1.0, height[row, column]
+    order = [k for k in np.argsort(-levels, kind="stable") if np.hypot(*shifts[k]) > PEAK]
+    return [(shifts[k], float(levels[k])) for k in order[:_MOST_RIVALS]]

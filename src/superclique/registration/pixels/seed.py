@@ -1,0 +1,117 @@
+"""The first pose: one patch of the map that the pixels' votes place beyond doubt."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...arrays import Floats
+from ...pose.warp import Warp
+from ...segments.geometry import lengths, middles, thinned
+from ..types import PoseEvidence, Unregistered
+from ..verdict import Yardstick, near_equals, nothing_found, objection
+from .job import Job
+from .patches import BLOCK, PEAK, Ballot, PatchVote, patch_vote, patches_of
+from .spread import warp_through
+
+BENT_REACH = 80
+"""The widest search, in cells, in which blocks vote each for a shift of their own."""
+
+_LEAST_REACH, _RIM = 16, 3  # cells: enough shifts to measure chance, and for a peak on the limit to be whole
+_GLIMPSE, _PATCH = 192, 512  # cells on a side
+_MOST_PATCHES = 64
+_BEYOND_DOUBT = 40.0  # nats, with which nothing else is tried
+_BENDS = 1.5, 0.6, 3.0  # cells from block to block
+_LATER_TRY = 2.5  # nats: the first try has half of the prior, and about six others share the rest
+_SLIDE = 12  # cells
+
+
+@dataclass(frozen=True, eq=False)
+class Seed:
+    """A pose that holds in one patch, to about a `cell` of so many pixels."""
+
+    pose: PoseEvidence
+    cell: int
+
+    @property
+    def evidence(self) -> float:
+        return self.pose.evidence
+
+
+@dataclass(frozen=True)
+class _Try:
+    cell: int
+    side: int
+    bends: tuple[float, ...]
+    cost: float
+
+
+def find_seed(job: Job, start: Warp, reach: float, cost: float = 0.0) -> Seed | Unregistered:
+    """Look for the map within `reach` pixels of where `start` puts it. `cost` is what chose that start."""
+    found: list[Seed | Unregistered] = []
+    for each in _tries(job, start, reach):
+        outcomes = _tried(job, start, reach, replace(each, cost=each.cost + cost))
+        seeds = [seed for seed in outcomes if isinstance(seed, Seed)]
+        if seeds and (best := max(seeds, key=lambda seed: seed.evidence)).evidence >= _BEYOND_DOUBT:
+            return best
+        found += outcomes if each.side == _PATCH else []
+    if not found:
+        return nothing_found(job.search)
+    # A faint pose does not outweigh a strong reason to doubt.
+    return max(found, key=lambda outcome: outcome.evidence * (2 if isinstance(outcome, Seed) else 1))
+
+
+def _tries(job: Job, start: Warp, reach: float) -> Iterator[_Try]:
+    """A glimpse settles most scenes. Others need more ground, bends, or cells as broad as their lines."""
+    if job.source.size.prod() > 2 * (_GLIMPSE * job.cell) ** 2:
+        yield _Try(job.cell, _GLIMPSE, (), 0.0)
+    yield _Try(job.cell, _PATCH, (), np.log(2))
+    if reach <= BENT_REACH * job.cell and job.may_bend:
+        yield _Try(job.cell, _PATCH, _BENDS, _LATER_TRY)
+    for cell in (2 * job.cell, 4 * job.cell):
+        if 2 * PEAK * cell * start.scale <= job.drawing.spacing:  # else the next field would be the same pose
+            yield _Try(cell, _PATCH, (), _LATER_TRY)
+    if job.cell >= 3 and reach <= BENT_REACH * (job.cell // 3):
+        yield _Try(job.cell // 3, _PATCH, (), _LATER_TRY)
+
+
+def _tried(job: Job, start: Warp, reach: float, attempt: _Try) -> list[Seed | Unregistered]:
+    cell = attempt.cell
+    placed = job.in_view(start, cell)[1] / cell
+    if not len(placed):
+        return []
+    patches = patches_of(middles(placed), attempt.side)
+    cost = attempt.cost + np.log(min(len(patches), _MOST_PATCHES))
+    if attempt.side == _GLIMPSE:
+        length = lengths(placed)
+        patches = [max(patches, key=lambda rows: length[rows].sum())]
+    cells = max(int(np.ceil(reach / cell)) + _RIM, _LEAST_REACH)
+    # Larger blocks keep the memory of a wide search bounded.
+    ballot = Ballot(
+        cells, BLOCK if attempt.bends else max(BLOCK, cells / 2), attempt.bends, reach / cell + 0.5
+    )
+    tasks = [(placed[patches[k]], ballot) for k in thinned(np.arange(len(patches)), _MOST_PATCHES)]
+    votes = job.source.run(patch_vote, tasks, cell, "voting with pixels")
+    return [_judged(job, start, vote, ballot, cell, cost) for vote in votes]
+
+
+def _judged(
+    job: Job, start: Warp, vote: PatchVote, ballot: Ballot, cell: int, cost: float
+) -> Seed | Unregistered:
+    best, along = vote.best, start.linear @ vote.along
+
+    def moved(warp: Warp, shift: Floats) -> Warp:
+        return warp.after(Warp.shift(-cell * shift).matrix)
+
+    bent = ballot.bends and best.nats > best.cost
+    warp = (
+        warp_through([best], start, cell, ballot.block)
+        if bent
+        else moved(start, np.median(best.shift, axis=0))
+    )
+    pose = PoseEvidence(warp, best.nats, best.cost + cost, vote.crosswise, along / np.hypot(*along))
+    poses = [pose, *(replace(pose, warp=moved(warp, shift), nats=nats) for shift, nats in vote.rivals)]
+    unit = cell * start.scale
+    yardstick = Yardstick((best.centre + best.shift) * cell, PEAK * unit, unit / 2, _SLIDE * unit)
+    refusal = objection(pose, lambda: near_equals(poses, yardstick, job.search), yardstick, job.search)
+    return refusal or Seed(pose, cell)
