@@ -9,6 +9,7 @@ from scipy import ndimage
 from scipy.special import logsumexp, ndtr
 from scipy.stats import norm
 
+from superclique.io.rasters import open_raster
 from superclique.radar.pictures import Upright
 from superclique.registration.pixels.appearance import learn_filters, learn_kinds, log_ratio
 from superclique.registration.pixels.location import OFFSETS, offset_curves, sight

@@ -30,6 +30,8 @@ _CROSSWISE_GRACE = 0.15  # of the peak: the crossing lines are fewer, and so the
 _SHIFTS_IN_A_PEAK = 65.0
 _LUCK_OF_A_FIELD = 8.0  # nats, which unrelated real maps reached once in about 200 trials
 _CLARITY, _CLEAREST = 0.25, 3.0  # the z-score taken for a true shift: for the root of a cell of line; at most
+_SAME = 1.5  # cells; refining makes up a smaller shift
+_WORTH_MOVING = 6.0  # nats, for a group of blocks
 _SOME_SUPPORT = 5.0  # nats, without which no other bend is tried
 
 
@@ -95,9 +97,24 @@ def patches_of(xy: Floats, side: float, overlap: float = 0.0) -> list[Ints]:
 
 
 def patch_shifts(picture: Picture, task: tuple[Floats, Ballot]) -> BlockShifts:
-    """Place short pieces (n, 2, 2) of line."""
+    """Move those blocks of short pieces (n, 2, 2) of line that their neighbours place better than they lie."""
     pieces, ballot = task
-    return _placed(Energy.around(picture, pieces, ballot.reach), pieces, ballot)[0]
+    blocks, number, length, centre = _blocks(pieces, ballot.block)
+    scores, _ = Energy.around(picture, pieces, ballot.reach).scores(pieces, number, len(blocks), ballot.reach)
+    likelihood = _likelihood(scores, length, blocks)
+    field = _best_field(likelihood, ballot.bends)
+    # Both are held out: by how much a block's votes favour where its neighbours put it, and where it lies.
+    odds, near = np.exp(likelihood), slice(ballot.reach - 1, ballot.reach + 2)
+    staying = np.log(odds[..., near, near].mean(axis=(2, 3)) / odds.mean(axis=(2, 3)))
+    away = np.linalg.norm(field.shift, axis=-1) > _SAME
+    parts, _ = ndimage.label(away & (length.reshape(blocks.shape) > 0), np.ones((3, 3)))
+    gain = totals(parts.ravel(), (field.support - np.maximum(staying, 0)).ravel())
+    moves, held = ((parts > 0) & (gain[parts] > _WORTH_MOVING)).ravel(), length > 0
+    shift = field.shift.reshape(-1, 2) * moves[:, None]
+    confidence = np.where(moves | ~away.ravel(), field.confidence.ravel(), 0)
+    return BlockShifts(
+        centre, shift[held], confidence[held], float(field.support.sum()) / 2, _LUCK_OF_A_FIELD
+    )
 
 
 def patch_vote(picture: Picture, task: tuple[Floats, Ballot]) -> PatchVote:
@@ -128,7 +145,7 @@ def _placed(energy: Energy, pieces: Floats, ballot: Ballot) -> tuple[BlockShifts
     scores, gain = energy.scores(pieces, number, len(blocks), ballot.reach)
     held = total > 0
     if ballot.bends:
-        field = _best_field(scores, total, blocks, ballot.bends)
+        field = _best_field(_likelihood(scores, total, blocks), ballot.bends)
         # The support counts each agreement of two blocks twice.
         evidence = float(field.support.ravel()[held].sum()) / 2, _LUCK_OF_A_FIELD
         best = BlockShifts(
@@ -162,13 +179,18 @@ def best_shift(z: Floats, limit: float = np.inf) -> tuple[Floats, float, float]:
     return shift, height**2 / 2, float(np.log1p(z.size * height / _SHIFTS_IN_A_PEAK))
 
 
-def _best_field(scores: Floats, length: Floats, blocks: Blocks, bends: tuple[float, ...]) -> ShiftField:
+def _likelihood(scores: Floats, length: Floats, blocks: Blocks) -> Floats:
     """A block's log likelihood is its z-score times the z-score that is expected at the true shift."""
     gain = np.minimum(_CLARITY, _CLEAREST / np.sqrt(np.maximum(length, 1e-9))).astype(np.float32)
-    likelihood = (scores * gain[:, None, None]).reshape(*blocks.shape, *scores.shape[1:])
+    return (scores * gain[:, None, None]).reshape(*blocks.shape, *scores.shape[1:])
+
+
+def _best_field(likelihood: Floats, bends: tuple[float, ...]) -> ShiftField:
     fields: list[ShiftField] = []
     for bend in bends:
-        fields.append(shift_field(lambda rows, columns: likelihood[rows, columns], blocks.shape, bend))
+        fields.append(
+            shift_field(lambda rows, columns: likelihood[rows, columns], likelihood.shape[:2], bend)
+        )
         if fields[0].support.sum() < _SOME_SUPPORT:
             break
     return max(fields, key=lambda field: field.support.sum())

@@ -5,17 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
-from ...arrays import Floats, bounds
-from ...pose.blocks import Blocks
+from ...arrays import Floats
 from ...pose.fit import Stiffness, fit_displacements
 from ...pose.offsets import Offsets
 from ...pose.stiffness import choose_stiffness
 from ...pose.warp import Warp
 from ...segments.geometry import lengths, middles, steps, thinned
-from ..coverage import region_of
-from ..types import Region
 from .job import Job
-from .location import Sightings, agreement, sight
+from .location import Sightings, sight
 from .look import Look, best_look
 
 _MOST_LOOKS, _MOST_STEPS = 5, 6
@@ -44,24 +41,6 @@ class Refined:
     def steep(self) -> bool:
         """Whether the warp bends so sharply that parts of it may have locked on the wrong lines."""
         return self.warp.strain(middles(thinned(self.look.placed, _STRAIN_PLACES))) > _STEEP
-
-    @cached_property
-    def agreement(self) -> Floats:
-        """By how many nats each piece prefers the place that the warp gives it."""
-        return agreement(self.look.curves, self.expected, self.sightings.scatter)
-
-    @cached_property
-    def region(self) -> Region:
-        """Where the warp lays the map on lines that show."""
-        seen = self.look.profiles.length > 0
-        pieces, length, nats = self.look.pieces[seen], self.look.profiles.length[seen], self.agreement[seen]
-        side = self.offsets.block_side() * self.warp.scale
-        blocks = Blocks.over(*bounds(self.look.pieces.ends), side)
-        dx, dy = steps(pieces.ends).T
-        level, rising = np.abs(dx) > np.abs(dy), dx * dy > 0
-        subsets = (True, level, ~level, rising, ~rising) if self.steep else (True,)
-        sums = ([blocks.totals(pieces.places, each * some) for some in subsets] for each in (nats, length))
-        return region_of(blocks, *map(np.array, sums), bridged=not self.steep)
 
 
 def refine(job: Job, warp: Warp, cell: int) -> Refined | None:

@@ -22,7 +22,7 @@ _GLIMPSE, _PATCH = 192, 512  # cells on a side
 _MOST_PATCHES = 64
 _BEYOND_DOUBT = 40.0  # nats, with which nothing else is tried
 _BENDS = 1.5, 0.6, 3.0  # cells from block to block
-_LATER_TRY = 2.5  # nats: the first try has half of the prior, and about six others share the rest
+_LATER_TRY = np.log(6)  # nats: the first try has half of the prior, and about three others share the rest
 _SLIDE = 12  # cells
 
 
@@ -57,8 +57,19 @@ def find_seed(job: Job, start: Warp, reach: float, cost: float = 0.0) -> Seed | 
         found += outcomes if each.side == _PATCH else []
     if not found:
         return nothing_found(job.search)
-    # A faint pose does not outweigh a strong reason to doubt.
-    return max(found, key=lambda outcome: outcome.evidence * (2 if isinstance(outcome, Seed) else 1))
+    # A faint pose does not outweigh a strong reason to doubt, unless the rivals are all that same pose.
+    best = max(found, key=lambda outcome: outcome.evidence * (2 if isinstance(outcome, Seed) else 1))
+    if isinstance(best, Unregistered) and best.verdict == "ambiguous":
+        places = job.source.size * np.array([(0.25, 0.25), (0.5, 0.5), (0.75, 0.75)])
+        seeds = (each for each in found if isinstance(each, Seed) and _spans(each, best, places))
+        return max(seeds, key=lambda seed: seed.evidence, default=best)
+    return best
+
+
+def _spans(seed: Seed, doubt: Unregistered, places: Floats) -> bool:
+    """Whether the rival poses lie within the seed's own peak, as the two edges of a broad line do."""
+    apart = [np.hypot(*(rival.warp(places) - seed.pose.warp(places)).T).max() for rival in doubt.guesses]
+    return max(apart) <= PEAK / 2 * seed.cell * seed.pose.warp.scale
 
 
 def _tries(job: Job, start: Warp, reach: float) -> Iterator[_Try]:
@@ -71,8 +82,6 @@ def _tries(job: Job, start: Warp, reach: float) -> Iterator[_Try]:
     for cell in (2 * job.cell, 4 * job.cell):
         if 2 * PEAK * cell * start.scale <= job.drawing.spacing:  # else the next field would be the same pose
             yield _Try(cell, _PATCH, (), _LATER_TRY)
-    if job.cell >= 3 and reach <= BENT_REACH * (job.cell // 3):
-        yield _Try(job.cell // 3, _PATCH, (), _LATER_TRY)
 
 
 def _tried(job: Job, start: Warp, reach: float, attempt: _Try) -> list[Seed | Unregistered]:

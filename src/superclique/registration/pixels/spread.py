@@ -17,14 +17,13 @@ WIDE, CLOSE = Ballot(32, BLOCK, (1.5, 0.6, 3.0)), Ballot(16, 0.75 * BLOCK, (1.5,
 
 _PATCH, _OVERLAP = 20, 1.5  # blocks
 _CONFIDENT = 0.3
-_SAME = 1.5  # cells; refining makes up a smaller difference
 _BLOCKS_IN_A_BEND = 1.4
 
 
 def voted_shifts(
     job: Job, warp: Warp, cell: int, ballot: Ballot, settled: Region | None
 ) -> list[BlockShifts]:
-    """The shifts from `warp` of each patch that beats chance. Patches that are all `settled` stay."""
+    """The shifts from `warp` that blocks are sure of. Patches that are all `settled` stay."""
     pieces, placed = job.in_view(warp, cell)
     placed = placed / cell
     patches = patches_of(middles(placed), _PATCH * ballot.block, _OVERLAP * ballot.block)
@@ -32,12 +31,7 @@ def voted_shifts(
     tasks = [(placed[rows], ballot) for rows in patches if not done[rows].all()]
     found = job.source.run(patch_shifts, tasks, cell, "voting with pixels")
     kept = [BlockShifts.none(placed[rows], ballot.block) for rows in patches if done[rows].all()]
-    return [each for each in found if each.nats > each.cost] + kept
-
-
-def any_move(shifts: list[BlockShifts]) -> bool:
-    """Whether any block is sure of a place that refining would not reach."""
-    return any(((each.confidence > _CONFIDENT) & (np.hypot(*each.shift.T) > _SAME)).any() for each in shifts)
+    return found + kept
 
 
 def warp_through(shifts: list[BlockShifts], start: Warp, cell: int, block: float) -> Warp:

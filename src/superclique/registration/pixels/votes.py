@@ -17,7 +17,8 @@ from .energy import DIRECTIONS, MARGIN, oriented_energy
 from .source import window_around
 
 _STRIDE = 3.0  # between the stations along a piece; the energy is already a mean over about seven cells
-_LEAST_SPREAD = 0.22  # of a group's votes, for the root of its length: a little under what speckle gives
+# The standard deviation of a group's votes, for the root of its length: in real chips; under that in speckle.
+_USUAL_SPREAD, _LEAST_SPREAD = 0.27, 0.22
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +52,14 @@ class Energy:
         gain = 1 / np.sqrt(np.maximum(variance, _LEAST_SPREAD**2))
         flat *= gain[:, None].astype(np.float32)
         return surfaces, gain
+
+
+def votes_in_place(picture: Picture, pieces: Floats) -> Floats:
+    """Each piece's vote for where it lies. By chance its mean is 0, and its variance the piece's length."""
+    energy, count = Energy.around(picture, pieces, 0), len(pieces)
+    votes = np.zeros((count, 1, 1), np.float32)
+    _add_votes(energy.planes, pieces - energy.corner, np.ones(count), np.arange(count), votes)
+    return votes.ravel() / _USUAL_SPREAD
 
 
 @vector_kernel

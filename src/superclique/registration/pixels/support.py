@@ -1,0 +1,59 @@
+"""Where in the image a refined warp lays the map on lines that show."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...arrays import Floats, bounds
+from ...pose.blocks import Blocks
+from ...segments.geometry import middles, steps
+from ..coverage import region_of
+from ..types import Region
+from .job import Job
+from .location import agreement
+from .patches import patches_of
+from .refine import Refined
+from .votes import votes_in_place
+
+_TILE = 512  # cells
+
+
+@dataclass(frozen=True, eq=False)
+class Supported:
+    """A refined warp, and the `region` in which the pixels bear it out."""
+
+    refined: Refined
+    region: Region
+
+
+def supported(job: Job, refined: Refined) -> Supported:
+    look = refined.look
+    seen = look.profiles.length > 0
+    pieces, length, nats = look.pieces[seen], look.profiles.length[seen], _nats(job, refined)[seen]
+    blocks = Blocks.over(*bounds(look.pieces.ends), refined.offsets.block_side() * refined.warp.scale)
+    dx, dy = steps(pieces.ends).T
+    level, rising = np.abs(dx) > np.abs(dy), dx * dy > 0
+    subsets = (True, level, ~level, rising, ~rising) if refined.steep else (True,)
+    sums = ([blocks.totals(pieces.places, each * some) for some in subsets] for each in (nats, length))
+    return Supported(refined, region_of(blocks, *map(np.array, sums), bridged=not refined.steep))
+
+
+def votes_for(job: Job, refined: Refined, cell: int) -> Floats:
+    """The vote of each piece of the last look for the place that the warp gives it."""
+    placed = refined.warp.inverse(refined.look.pieces.ends) / cell
+    tiles, votes = patches_of(middles(placed), _TILE), np.empty(len(placed))
+    parts = job.source.run(votes_in_place, [placed[rows] for rows in tiles], cell, "voting with pixels")
+    votes[np.concatenate(tiles)] = np.concatenate(parts)
+    return votes
+
+
+def _nats(job: Job, refined: Refined) -> Floats:
+    """By how much each piece prefers the place that the warp gives it.
+
+    The lines of a rough map may lie anywhere across their profiles, so theirs is told by their votes.
+    """
+    look = refined.look
+    if not refined.sightings.rough:
+        return agreement(look.curves, refined.expected, refined.sightings.scatter)
+    votes = votes_for(job, refined, max(job.cell, look.cell))
+    return votes * max(votes.sum() / look.profiles.length.sum(), 0) / 2
