@@ -139,6 +139,18 @@ def test_heights_stay_and_stubs_go():
     np.testing.assert_allclose(local(edition.features)[0].coords, [[0, 0, 10], [100, 0, 20], [150, 0, 30]])
 
 
+def test_measures_stay():
+    frame = geopandas.GeoDataFrame(
+        {"ref": ["a"]}, geometry=[shapely.from_wkt("LINESTRING M (0 0 5, 200 0 7)")]
+    )
+    gone = geopandas.GeoDataFrame(
+        {"map_id": ["a"], "probability": 1.0}, geometry=[Line([(100, 0), (200, 0)])]
+    )
+    register = Register.of(frame, pd.Index(["a"]), 15.0, Tracing())
+    edition = next_edition(register, gone, gone[:0], read_decisions(None, None), undecided=pd.Index([]))
+    assert edition.features.geometry[0].wkt == "LINESTRING M (0 0 5, 100 0 6)"
+
+
 def test_new_lines_meet_each_other_and_lose_their_overshoot():
     new = [(Line([(200, -10), (200, 290)]), 1.0), (Line([(10, 150), (188, 150)]), 1.0)]
     first, second = local(update(hedges(), new=new).features)[4:]

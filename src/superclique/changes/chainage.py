@@ -132,11 +132,19 @@ class Chainage:
             closest = at[np.abs(at[:, None] - ends).argmin(axis=0)]
             low, high = np.where(np.abs(closest - ends) < slack, closest, ends)
             stations = np.r_[low, at[(at > low) & (at < high)], high]
-            vertices = shapely.get_coordinates(source, include_z=source.has_z)
-            pieces[k] = shapely.linestrings(
-                np.transpose([np.interp(stations, at, axis) for axis in vertices.T])
+            vertices = shapely.get_coordinates(source, include_z=source.has_z, include_m=source.has_m)
+            pieces[k] = _line(
+                np.transpose([np.interp(stations, at, axis) for axis in vertices.T]), source.has_m
             )
         return pieces
+
+
+def _line(vertices: Floats, has_m: bool) -> shapely.LineString:
+    """shapely takes M values only as text."""
+    if not has_m:
+        return shapely.linestrings(vertices)
+    points = ",".join(" ".join(map(repr, vertex)) for vertex in vertices.tolist())
+    return shapely.from_wkt(f"LINESTRING {'ZM' if vertices.shape[1] == 4 else 'M'} ({points})")
 
 
 def line_parts(shapes: np.ndarray) -> tuple[np.ndarray, Ints]:

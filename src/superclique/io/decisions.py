@@ -14,6 +14,7 @@ import numpy as np
 import pandas
 
 from ..errors import InputError
+from .crs import reprojected
 from .options import Selection
 from .text import id_texts, listed
 from .vector_files import find_layer, layer_names, read_features
@@ -89,8 +90,7 @@ def _checked(table: geopandas.GeoDataFrame, name: str, crs: str | None) -> geopa
                 f"Row {odd.index[0] + 1} of {name} has {odd.iloc[0]!r} in the field `{field}`. "
                 f"It must be {words[0]} or {words[1]}."
             )
-    shapes = table.geometry[rows].force_2d()
-    shapes = shapes.to_crs(crs) if crs and shapes.crs else shapes.set_crs(crs, allow_override=True)
+    shapes = reprojected(table.geometry[rows].force_2d(), crs)
     kept = text[rows].assign(decided=_days(given["decided"][rows], name))
     return geopandas.GeoDataFrame(kept[list(FIELDS)], geometry=shapes.array)
 

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import geopandas
@@ -11,6 +12,7 @@ import pandas
 from ..changes.edition import Edition, next_edition
 from ..changes.register import Register
 from ..io.options import Selection
+from ..io.vector_files import find_layer
 from ..io.vectors import Layer, read_layer
 from ..segments.geometry import typical_length
 from ..segments.linework import Tracing
@@ -59,14 +61,15 @@ def edition_of(
 ) -> Edition:
     """The next edition of a map, given the losses, the new lines and the features' statuses.
 
-    A match may have read only a part of a file, near the data or under a condition. The edition is of the
-    whole layer, and its new features get what they need to meet that condition.
+    A match may have read only a part of a file, near the data or under a condition, and without M values.
+    The edition is of the whole layer, and its new features get what they need to meet that condition.
     """
     gone, new, status = findings
     selection, attributes = map_selection(settings), {}
-    if layer.is_part:
+    if layer.is_part or Path(layer.name).exists():
         attributes = _named_constants(layer.frame, selection.where or "")
-        layer = read_layer(layer.name, replace(selection, where=None))
+        whole = replace(selection, where=None, layer=find_layer(layer.name, selection).name, role="layer")
+        layer = read_layer(layer.name, whole)
     register = register_of(layer, tolerance, settings)
     return next_edition(
         register,

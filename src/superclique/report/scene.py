@@ -13,7 +13,7 @@ import shapely
 from ..arrays import Floats, Ints
 from ..changes.chainage import segments_of
 from ..io.attributes import storable
-from ..io.crs import reproject, wrapped
+from ..io.crs import parse_crs, reproject, reprojected, wrapped
 from ..io.decisions import FIELDS, VERSION
 from ..io.text import id_texts
 from ..plot.backdrop import Backdrop
@@ -227,10 +227,10 @@ def _zones_in_view(zones: geopandas.GeoDataFrame, result: "MatchResult", view: M
         return np.full(len(zones), None)
     crs, extent = result.inputs.map_layer.crs, _extent(view)
     rim = shapely.segmentize(shapely.box(*view.surroundings.ravel()), extent / 50)
-    rim = shapely.transform(rim, lambda xy: reproject(view.to_map(xy), crs, zones.crs and zones.crs.srs))
+    rim = shapely.transform(rim, lambda xy: reproject(view.to_map(xy), crs, parse_crs(zones.crs)))
     parts = zones.geometry.make_valid(method="structure", keep_collapsed=False).intersection(rim.buffer(0))
     parts = parts.buffer(0).segmentize(rim.length / 400)
-    shapes = shapely.transform((parts.to_crs(crs) if crs and zones.crs else parts).to_numpy(), view.from_map)
+    shapes = shapely.transform(reprojected(parts, crs).to_numpy(), view.from_map)
     return shapely.simplify(shapes, extent / 2**15)
 
 
@@ -254,7 +254,9 @@ def _decisions(result: "MatchResult") -> list[dict[str, Any]]:
     """The decisions that the match was given, as the GeoJSON features that the page will save again."""
     given = result.decided
     given = given.assign(decided=given["decided"].dt.strftime("%Y-%m-%d"), format_version=VERSION)
-    return json.loads(given.to_json(drop_id=True, to_wgs84=given.crs is not None))["features"]
+    return json.loads(given.set_geometry(reprojected(given.geometry, _DEGREES)).to_json(drop_id=True))[
+        "features"
+    ]
 
 
 def _extent(view: MapView) -> float:

@@ -10,6 +10,8 @@ import shapely
 from ..changes.edition import THRESHOLD, Edition
 from ..errors import InputError, NotRegisteredError, UnreadableError
 from ..io.attributes import storable
+from ..io.companions import files_of
+from ..io.crs import reprojected
 from ..io.decisions import files_among, read_decisions
 from ..io.layer_files import driver_for, write_layer
 from ..io.options import Selection
@@ -64,7 +66,7 @@ def update_map(
     if (reference := reference or summary["map"]["path"]) is None:
         raise InputError("The match was given its map in memory. Name a file of it with reference= (--map).")
     sources = listed(decisions)
-    inputs = [reference, findings, *files_among(sources)]
+    inputs = [*files_of(reference), findings, *files_among(sources)]
     names = [f"{output.stem}_changes.csv", f"{output.stem}_changes.gpkg", output.name]
     driver = driver_for(output)
     for name in reversed(names):
@@ -86,7 +88,7 @@ def update_map(
         log = _storable(edition.log)
         write_layer(log.round({"probability": 3, "length": 2}), stage / names[0])
         write_layer(log, stage / names[1], layer="changes")
-        _write_features(edition.features, stage / output.name, driver, summary["settings"].get("layer"))
+        _write_features(edition.features, stage / output.name, driver, map_selection(summary["settings"]))
     return edition
 
 
@@ -110,7 +112,7 @@ def _summary(folder: Path) -> dict[str, Any]:
 def _layer(path: Path, name: str, crs: str | None) -> geopandas.GeoDataFrame:
     selection = Selection(layer=name, role="results")
     layer = read_features(find_layer(path, selection), selection).reset_index(drop=True)
-    return layer.to_crs(crs) if crs and layer.crs else layer.set_crs(crs, allow_override=True)
+    return layer.set_geometry(reprojected(layer.geometry, crs))
 
 
 def _holds_decisions(path: Path) -> bool:
@@ -127,12 +129,14 @@ def _storable(
     return geopandas.GeoDataFrame(storable(table, reserved), geometry=frame.geometry.array)
 
 
-def _write_features(features: geopandas.GeoDataFrame, path: Path, driver: str, layer: str | None) -> None:
-    """The feature ids are kept: as such by a GeoPackage, and by other formats if nothing else names them."""
+def _write_features(features: geopandas.GeoDataFrame, path: Path, driver: str, selection: Selection) -> None:
+    """A GeoPackage keeps feature ids. Other formats renumber, so where those were the ids, `map_id` has them."""
     table = _storable(features, ("fid", "geom") if driver == "GPKG" else ())
     several = bool((shapely.get_type_id(table.geometry.array) >= shapely.GeometryType.MULTIPOINT).any())
     if driver == "GPKG":
         table.insert(0, "fid", features.index)
-        write_layer(table, path, layer=layer or path.stem, promote_to_multi=several)
+        write_layer(table, path, layer=selection.layer or path.stem, promote_to_multi=several)
     else:
+        if selection.id_field is None and "map_id" not in table:
+            table.insert(0, "map_id", features.index)
         write_layer(table, path)
