@@ -130,7 +130,7 @@ def _storable(
 
 
 def _write_features(features: geopandas.GeoDataFrame, path: Path, driver: str, selection: Selection) -> None:
-    """A GeoPackage keeps feature ids. Other formats renumber, so where those were the ids, `map_id` has them."""
+    """A GeoPackage keeps feature ids. Other formats renumber, so `map_id` holds them if they are the ids."""
     table = _storable(features, ("fid", "geom") if driver == "GPKG" else ())
     several = bool((shapely.get_type_id(table.geometry.array) >= shapely.GeometryType.MULTIPOINT).any())
     if driver == "GPKG":
