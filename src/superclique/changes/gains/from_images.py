@@ -30,11 +30,13 @@ from .pooling import Pool
 from .table import COUNTED, LISTED
 from .tracing import SHORTEST, TIP, TOLERANCE, traced
 
-_SHORTER = 4  # each pool holds this many times fewer dates than the one before, down to two or one
+_SHORTER = 4  # each pool holds this many times fewer dates than the one before
 _BLOCK, _EXAMPLES = 128.0, 10_000.0  # units: mapped lines are sampled in such squares, to this total length
 _ASTRAY = 4.0  # units: a line so close beside one that is missing is that line, drawn astray
 _SNAP = 3.0  # units by which an end is moved to meet another line
-_PLANTED, _FELLED = 0.25, 0.03  # priors that an unmapped line came, or went, within the series
+# Prior odds against a line that stood throughout: that it came within the series, that it went, and that it
+# shows on just some dates, as the edge of a wood does from one side or that of a crop in one season.
+_PLANTED, _FELLED, _FITFUL = 0.3, 0.03, 0.1
 _PLACES = 20_000
 
 
@@ -69,7 +71,7 @@ def new_lines(survey: Survey) -> NewLines:
     """Every line that may stand on the last date and is not on the map, with its probability."""
     search, count = _Search(survey), len(survey.kind.dates)
     found = search.in_latest(count, NewLines.none(count))
-    while count > 2 or count == len(survey.kind.dates) > 1:
+    while count > _SHORTER or count == len(survey.kind.dates) > 1:
         count = -(-count // _SHORTER)
         found += search.in_latest(count, found)
     unit = survey.kind.unit
@@ -181,9 +183,10 @@ class _Search:
         tree, visible = self._visibility
         visible = visible[tree.query(curves.at(np.arange(len(curves)), curves.lengths / 2))[1]]
         since = np.tri(count, dtype=bool)
-        prior = np.r_[1 - _PLANTED - _FELLED, np.repeat([_PLANTED, _FELLED], count - 1) / (count - 1)]
+        prior = np.r_[1, np.repeat([_PLANTED, _FELLED], count - 1) / (count - 1), _FITFUL]
         ratios = looks.history.standing_on(np.hstack([since, ~since[:, 1:]]), visible)
-        return softmax(ratios + np.log(prior), axis=1)[:, :count]
+        fitful = (np.logaddexp(looks.history.line_ratios, 0) - np.log(2)) * visible
+        return softmax(np.column_stack([ratios, fitful.sum(axis=1)]) + np.log(prior), axis=1)[:, :count]
 
     @cached_property
     def _visibility(self) -> tuple[KDTree, Mask]:

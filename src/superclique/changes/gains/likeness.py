@@ -15,9 +15,10 @@ from ...segments.geometry import thinned
 
 _SAMPLE = 3000
 # Chosen on simulated countryside, for probabilities that are true ones.
-_GOOD_ENOUGH = 0.3  # a trait counts against a line only where it is worse than this share of the mapped ones
-_USUAL_ODDS, _ODDS_DOUBT = 4.0, 0.7  # the prior of the log odds that a line is real if no trait does
-_USUAL_SLOPE, _SLOPE_DOUBT = 0.3, 1.0  # the prior of the nats that it loses for each standard deviation
+_KNEES = (0.25, 0.7)
+_USUAL_SLOPES, _SLOPE_DOUBTS = (0.3, 0), (0.6, 0.15)
+_USUAL_ODDS, _ODDS_DOUBT = 5.0, 0.7
+_USUAL_SHARE, _SHARE_DOUBT = 0.05, 100
 _LEAST_SPREAD = 0.3  # of that of all lines: mapped ones may all be alike in a trait
 
 
@@ -43,23 +44,27 @@ def _fitted(mapped: Floats, unmapped: Floats) -> Floats:
     from scipy.optimize import minimize
 
     samples = thinned(mapped, _SAMPLE), thinned(unmapped, _SAMPLE)
-    usual = np.quantile(samples[0], _GOOD_ENOUGH, axis=0)
+    knees = np.quantile(samples[0], _KNEES, axis=0)
     spread = np.hypot(samples[0].std(axis=0), _LEAST_SPREAD * np.concatenate(samples).std(axis=0)) + 1e-9
-    traits = np.minimum(np.concatenate(samples) - usual, 0) / spread
+
+    def shortfalls(values: Floats) -> Floats:
+        return (np.minimum(values[:, None] - knees, 0) / spread).reshape(len(values), -1)
+
+    traits = shortfalls(np.concatenate(samples))
     is_mapped = np.arange(len(traits)) < len(samples[0])
+    usual = np.r_[np.log(_USUAL_SHARE), _USUAL_ODDS, np.repeat(_USUAL_SLOPES, len(spread))]
+    usual[0] += np.log(len(samples[1]) / len(unmapped) * len(mapped) / len(samples[0]))
+    doubt = np.r_[_SHARE_DOUBT, _ODDS_DOUBT, np.repeat(_SLOPE_DOUBTS, len(spread))]
 
     def loss(parameters: Floats) -> tuple[float, Floats]:
         log_k, odds, slopes = parameters[0], parameters[1], parameters[2:]
         real = odds + traits @ slopes
         score = log_expit(real) - log_k
         error = expit(score) - is_mapped
-        pull = error * expit(-real)
-        prior = np.r_[0, (odds - _USUAL_ODDS) / _ODDS_DOUBT, (slopes - _USUAL_SLOPE) / _SLOPE_DOUBT]
-        gradient = np.r_[
-            -error.sum(), pull.sum() + prior[1] / _ODDS_DOUBT, pull @ traits + prior[2:] / _SLOPE_DOUBT
-        ]
-        return prior @ prior / 2 - log_expit(np.where(is_mapped, score, -score)).sum(), gradient
+        pull, surprise = error * expit(-real), (parameters - usual) / doubt
+        gradient = np.r_[-error.sum(), pull.sum(), pull @ traits] + surprise / doubt
+        return surprise @ surprise / 2 - log_expit(np.where(is_mapped, score, -score)).sum(), gradient
 
-    limits = [(None, None)] * 2 + [(0, None)] * len(usual)
-    _, odds, *slopes = minimize(loss, np.r_[0, _USUAL_ODDS, np.zeros(len(usual))], jac=True, bounds=limits).x
-    return expit(odds + np.minimum(unmapped - usual, 0) / spread @ slopes)
+    limits = [(None, None)] * 2 + [(0, None)] * traits.shape[1]
+    _, odds, *slopes = minimize(loss, usual, jac=True, bounds=limits).x
+    return expit(odds + shortfalls(unmapped) @ slopes)

@@ -26,8 +26,8 @@ _PLAINNESS = np.array([[1.5], [1], [1 / 3]])  # by which a peak, a trough and a 
 class Looks:
     """Arrays of (lines, dates), with zeros where a date did not show a line.
 
-    `ridge` and `relief` (2, lines, dates) hold the templates' response and its information. `step` is over
-    the typical one. `peak` and `trough` are the shares by which the line's mean profile rises above both
+    `ridge` and `relief` (2, lines, dates) hold the templates' response and its information.
+    `peak` and `trough` are the shares by which the line's mean profile rises above both
     flanks and sinks below both, and `tilt` that by which the flanks differ. `brighter` is the log
     brightness of the brighter flank, and `rougher` the relative variance along the rougher. `per_share`
     (dates,) turns a small share into decibels.
@@ -36,7 +36,6 @@ class Looks:
     history: Pooled
     ridge: Floats
     relief: Floats
-    step: Floats
     peak: Floats
     trough: Floats
     tilt: Floats
@@ -60,9 +59,10 @@ class Looks:
             _excess(*relief, _RELIEF_SPREAD),
             mean(self.peak),
             mean(self.trough),
+            np.arcsinh(self.history.step[:, dates].sum(axis=1)),
         ]
-        # A wood is bright and rough, and brighter than the field beside it on every date.
-        less = [mean(self.brighter), np.log(mean(self.rougher) + 1e-6), np.abs(mean(self.step))]
+        # A wood is bright and rough, and its edge is no hedge.
+        less = [mean(self.brighter), np.log(mean(self.rougher) + 1e-6)]
         return [Trait(each, better=1) for each in more] + [Trait(each, better=-1) for each in less]
 
     def described(self, shown: Mask) -> dict[str, np.ndarray]:
@@ -83,7 +83,7 @@ def looks_of(kind: Kind, curves: Curves) -> Looks:
 
     def measure(date: int) -> tuple[Sections, Floats]:
         (sections,) = kind.on(slice(date, date + 1)).sections(stretches)
-        typical = template.ground[1] if (template := kind.templates[date]) else 0.0
+        typical = template.ground.levels[1] if (template := kind.templates[date]) else 0.0
         return replace(sections, shapes=sections.middle.astype(np.float16)), _flanks(
             sections, stretches, typical
         )
@@ -96,9 +96,8 @@ def looks_of(kind: Kind, curves: Curves) -> Looks:
         np.add.reduceat(seen.weight * expected * np.array([measured[..., 0], expected]), first, axis=1)
         for measured, expected in ((seen.ridge, seen.expected), (seen.relief, seen.expected_relief))
     )
-    step = members @ (seen.step / seen.step_size) / np.diff(first, append=len(rows))[:, None]
     per_share = 10 / np.log(10) / np.array([rule.exponent for rule in kind.rules])
-    return Looks(history, ridge, relief, step, *np.stack(flanks, axis=-1) * (history.weight > 0), per_share)
+    return Looks(history, ridge, relief, *np.stack(flanks, axis=-1) * (history.weight > 0), per_share)
 
 
 def _flanks(sections: Sections, stretches: Stretches, typical: float) -> Floats:

@@ -10,6 +10,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from ....arrays import Floats, Ints
+from ....io.crs import reprojected
 from ....segments.geometry import lengths
 from ..damage import Displacement
 from ..distortion import draw_distortion
@@ -103,7 +104,7 @@ def _parts(source: Any, crs: Any, kind: str) -> np.ndarray:
     if source is None:
         return np.empty(0, object)
     layer = source if hasattr(source, "geometry") else geopandas.read_file(source, columns=[])
-    parts = (layer.to_crs(crs) if crs and layer.crs else layer).geometry.force_2d().explode()
+    parts = (reprojected(layer.geometry, crs) if crs and layer.crs else layer.geometry).force_2d().explode()
     return parts[parts.geom_type == kind].to_numpy()
 
 
