@@ -5,10 +5,12 @@ import shapely
 from rasterio.transform import Affine
 from sample_files import UTM, speckle, write_raster
 
+from superclique.io.control_points import write_control_points
 from superclique.io.crs import parse_crs, reproject
 from superclique.io.frame import ground_steps, vector_chart
 from superclique.io.georeferencing import Georeferencing
 from superclique.io.rasters import open_raster, read_power
+from superclique.io.ties import read_ties
 
 SHIFT = "+ellps=airy +towgs84=446.448,-125.157,542.06,0.15,0.247,0.842,-20.489"
 
@@ -48,3 +50,14 @@ def test_a_wide_mask_in_degrees_follows_its_parallel(tmp_path, reach):
     geopandas.GeoSeries([area], crs=4326).to_file(tmp_path / "mask.gpkg")
     hidden = np.isnan(read_power(open_raster(raster.path, mask=tmp_path / "mask.gpkg"), (0, 96, 0, 128)))
     np.testing.assert_array_equal(hidden, latitude > latitude.mean())
+
+
+def test_control_points_of_a_rotated_image_suit_qgis_and_read_back(tmp_path):
+    """QGIS 3.22 was seen to find pixels from the origin and the diagonal of the geotransform alone."""
+    grid, pixels = Affine(8, 6, 5e5, 6, -8, 62e5), np.array([[0.0, 0], [128, 0], [30, 96]])
+    raster = open_raster(write_raster(tmp_path / "a.tif", speckle(), transform=grid))
+    control = np.column_stack([pixels, raster.to_coordinates(pixels)])
+    write_control_points(raster.path, control, raster.crs, path := tmp_path / "a.points", False)
+    source = np.loadtxt(path, delimiter=",", skiprows=2, usecols=(2, 3))
+    np.testing.assert_array_equal((source - [grid.c, grid.f]) / [grid.a, grid.e], pixels)
+    np.testing.assert_array_equal(read_ties(path).on_image(raster.georeferencing, raster.shape), pixels)

@@ -120,7 +120,7 @@ def test_too_many_features_are_refused(tmp_path, monkeypatch):
 @pytest.mark.parametrize(("encoding", "given"), [("utf-8-sig", None), ("utf-16", None), ("cp1252", "cp1252")])
 def test_a_table_as_a_spreadsheet_saves_it(tmp_path, separator, encoding, given):
     table = FRAME.assign(ref=["007", "08", "9"]).to_wkt(rounding_precision=-1).rename(columns=str.upper)
-    text = f"Hedge geometry of 2024\n\n{table.to_csv(sep=separator, index=False)}{separator * 3}\n"
+    text = f"Hedge geometry of 2024\n\n{table.to_csv(sep=separator, index=False)}{separator * 3}\nTotal\n"
     (path := tmp_path / "map.csv").write_text(text, encoding)
     path.with_suffix(".prj").write_text(FRAME.crs.to_wkt("WKT1_ESRI"))
     layer = read_layer(path, Selection(id_field="ref", where="kind = 'hedge'", encoding=given))
@@ -210,9 +210,9 @@ def test_osm_with_new_ids_and_a_hedge_round_a_field(tmp_path):
     assert "Closed ways" in read_layer(path, Selection(layer="lines")).notes[0]
 
 
-def test_a_feature_that_gdal_passes_over_is_counted(tmp_path):
+def test_a_feature_whose_type_is_misspelt_is_read(tmp_path):
     (path := tmp_path / "map.geojson").write_text(
         FRAME.to_json(to_wgs84=True).replace('"Feature"', '"feature"', 1)
     )
     layer = read_layer(path)
-    assert len(layer) == 3 or layer.notes[0].startswith("1 features of map.geojson could not be read")
+    assert layer.frame["name"].tolist() == FRAME["name"].tolist()

@@ -24,7 +24,7 @@ def storable(table: pd.DataFrame, reserved: Iterable[str] = GEOPACKAGE_COLUMNS) 
         columns[name] = (
             column if _is_native(column) else column.astype(object).map(_as_text, na_action="ignore")
         )
-    return pd.DataFrame(columns)
+    return pd.DataFrame(columns, index=table.index)
 
 
 def _is_native(column: pd.Series) -> bool:

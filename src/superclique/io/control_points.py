@@ -10,7 +10,6 @@ import numpy as np
 
 from ..arrays import Floats
 from .datasets import open_dataset
-from .georeferencing import apply_affine
 from .vrt import describe
 
 _POINTS_HEADER = "mapX,mapY,sourceX,sourceY,enable,dX,dY,residual"
@@ -37,11 +36,21 @@ def write_control_points(image: str, control: Floats, crs: str | None, path: Pat
     """The .points file of QGIS's georeferencer.
 
     QGIS takes source values in the image's own coordinates if its file has a geotransform, and
-    otherwise as column and minus row.
+    otherwise as column and minus row. It finds their pixels without the geotransform's terms of rotation,
+    so those are left out here too, and two more columns keep the true pixels for other readers.
     """
     with open_dataset(image, remote) as dataset:
         matrix = np.diag([1.0, -1.0, 1.0]) if dataset.transform.is_identity else np.array(dataset.transform)
-    rows = np.column_stack([control[:, 2:], apply_affine(matrix.reshape(3, 3)[:2], control[:, :2])])
+    matrix = matrix.reshape(3, 3)[:2]
+    source = control[:, :2] * matrix.diagonal() + matrix[:, 2]
+    rows = [[*row, 1, 0, 0, 0] for row in np.column_stack([control[:, 2:], source]).tolist()]
+    header = _POINTS_HEADER
+    if matrix[0, 1] or matrix[1, 0]:
+        header, rows = (
+            f"{header},col,row",
+            [row + pixel for row, pixel in zip(rows, control[:, :2].tolist(), strict=True)],
+        )
     lines = [f"#CRS: {crs}"] if crs else []
-    lines += [_POINTS_HEADER, *(",".join(map(repr, row)) + ",1,0,0,0" for row in rows.tolist())]
-    path.write_text("\n".join(lines) + "\n", encoding="utf-8")
+    path.write_text(
+        "\n".join([*lines, header, *(",".join(map(repr, row)) for row in rows), ""]), encoding="utf-8"
+    )

@@ -12,6 +12,9 @@ import pandas
 from ..errors import InputError
 
 _TITLE_LINES = 100  # a header lies no further down than this
+_REMARK = (
+    r"(?i)#(\s|[a-z]+(\s|$)|$)|```|(total|sum|mean)$"  # in a first cell; but no id as #12, or error as #N/A
+)
 
 
 class Table(NamedTuple):
@@ -35,7 +38,7 @@ def read_table(
     text: str, is_header: Callable[[list[str]], bool], path: Path, separators: str = ",;\t|"
 ) -> Table | None:
     """The table under the first line that some separator splits into names that `is_header` accepts."""
-    lines = io.StringIO(text, newline=None).readlines()
+    lines = io.StringIO(text.replace("\0", ""), newline=None).readlines()  # fixed-width exports pad with NUL
     for start, line in enumerate(lines[:_TITLE_LINES]):
         for separator in separators:
             if is_header(_names(line.split(separator))):
@@ -57,9 +60,9 @@ def _table(lines: list[str], start: int, separator: str, path: Path) -> Table:
     except pandas.errors.ParserError as error:
         raise InputError(f"{path} has a quotation mark that is never closed.") from error
     rows = rows.set_axis(rows.index + start)
-    header = rows.iloc[1].str.strip().tolist()
-    width, rows = max(n for n, name in enumerate(header, 1) if name), rows.iloc[2:]
-    is_comment = rows[0].str.match(r"#(\s|$)")
-    if (long := (rows.iloc[:, width:] != "").any(axis=1) & ~is_comment).any():
+    rows = rows.apply(lambda column: column.str.strip())
+    header, rows = rows.iloc[1].tolist(), rows.iloc[2:]
+    width, rows = max(n for n, name in enumerate(header, 1) if name), rows[~rows[0].str.match(_REMARK)]
+    if (long := (rows.iloc[:, width:] != "").any(axis=1)).any():
         raise InputError(f"Line {long.idxmax()} of {path} has more values than the header has names.")
-    return Table(header[:width], _names(header[:width]), rows[~is_comment].iloc[:, :width])
+    return Table(header[:width], _names(header[:width]), rows.iloc[:, :width])

@@ -24,9 +24,8 @@ _MAP_COLUMNS = [
     *((f"{side}x", f"{side}y") for side in ("map", "target", "dst", "to")),
     *[("easting", "northing"), ("east", "north"), ("x", "y"), *_DEGREE_COLUMNS],
 ]
-_REMARK = re.compile(r"(?i)#(?![a-z/0]+[!?]|n/a)|(total|sum|mean)\s+-?\d")  # but not an error, as #DIV/0!
 # ArcGIS writes no header: source x and y, then the map's, set apart by tabs or spaces.
-_LINKS = re.compile(r"\s*+(?:(?:[-+.,\deE]++[ \t]++){3}[-+.,\deE]++(?:[ \t]*+(?:[\r\n]\s*+|$)))++")
+_LINKS = re.compile(r'\s*("?[-+.,\deE]+"?[ \t]+){3}"?[-+.,\deE]+"?[ \t]*[\r\n]')
 _DISABLED = {"0", "false", "no"}
 
 
@@ -85,31 +84,27 @@ def _from_file(path: Path) -> Ties:
         text = read_text(path, errors="replace")
     except OSError as error:
         raise UnreadableError(f"The tie points in {path} cannot be read: {error.strerror}.") from error
-    if _LINKS.fullmatch(text):
+    if is_links := bool(_LINKS.match(text)):
         text = "sourcex sourcey mapx mapy\n" + text.replace("\t", " ")
     if (table := read_table(text, _names_points, path, ",;\t| ")) is None:
         raise InputError(
             f"{path} has no header that names the columns of tie points. It needs col and row (or data_x and "
-            "data_y), and map_x and map_y (or easting and northing, or lon and lat)."
+            "data_y), and map_x and map_y (or easting and northing, or lon and lat). Only ArcGIS's "
+            "links, four numbers set apart by tabs, need none."
         )
     data, place = _pair(table.names, _PIXEL_COLUMNS + _DATA_COLUMNS), _pair(table.names, _MAP_COLUMNS)
     rows = []
-    for number, *cells in table.rows.itertuples():
-        row = dict(zip(table.names, (cell.strip() for cell in cells), strict=True))
-        if _is_point(cells) and row.get("enable", "").lower() not in _DISABLED:
+    for number, *cells in table.rows.set_axis(table.rows.index - is_links).itertuples():
+        row = dict(zip(table.names, cells, strict=True))
+        has_digits = re.search(r"\d", "".join(cells))  # unlike a row of units
+        if has_digits and row.get("enable", "").lower() not in _DISABLED:
             rows.append([_number(row[name], f"{name} in line {number} of {path}") for name in data + place])
-    declared = re.findall(r"(?im)^#\s*CRS:[ \t]*(\S.*)", text)
+    declared = re.findall(r"(?i)#\s*CRS:[ \t]*(\S[^\r\n]*)", text)
     crs = declared[0] if declared else "EPSG:4326" if place in _DEGREE_COLUMNS else None
     points = np.reshape(rows, (-1, 4))
     return Ties(
         points[:, :2], points[:, 2:], "pixels" if data in _PIXEL_COLUMNS else "either", parse_crs(crs)
     )
-
-
-def _is_point(cells: list[str]) -> bool:
-    """Whether a row is not empty, a comment, a row of units or one of totals."""
-    text = " ".join(cells).strip()
-    return bool(re.search(r"\d", text)) and not _REMARK.match(text)
 
 
 def _names_points(header: list[str]) -> bool:

@@ -1,6 +1,5 @@
 """Reading one layer of a vector file with GDAL: which layer, which part of it, and what went wrong."""
 
-import mmap
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -75,7 +74,7 @@ def read_features(
 ) -> geopandas.GeoDataFrame:
     """The selected features, indexed by feature id. With `boxes` (k, 4), only those that touch one.
 
-    `attrs["notes"]` tells of any that the file seems to have, and that are not among them.
+    `attrs["notes"]` tells of any that the file keeps elsewhere.
     """
     extent: dict[str, Any] = {}
     if boxes is not None:
@@ -96,7 +95,7 @@ def read_features(
         for field, declared in file.fields.items():
             if declared in _NULLABLE and features[field].dtype.kind == "f":
                 features[field] = _whole_again(features[field], read).astype(_NULLABLE[declared])
-        notes = _unread(file)
+        notes: list[str] = []
         if file.driver == "OSM" and file.name == "lines":
             features, notes = _with_closed_ways(features, file, selection, read)
         if selection.role == "layer":
@@ -123,16 +122,6 @@ def _whole_again(column: pandas.Series, read: Callable[..., pandas.DataFrame]) -
         return column
     filled = read(columns=[column.name], where=f'"{column.name}" IS NOT NULL', read_geometry=False)
     return filled[column.name].astype("Int64").reindex(column.index)
-
-
-def _unread(file: FileLayer) -> list[str]:
-    """A note on the features of GeoJSON that GDAL passes over in silence, because their type is misspelt."""
-    if file.driver != "GeoJSON" or not file.path.is_file() or "geometry" in file.fields:
-        return []
-    with file.path.open("rb") as opened, mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ) as text:
-        lost = len(re.findall(rb'"geometry"\s*:\s*[{n]', text)) - file.size
-    cause = 'Each needs "type": "Feature", spelt just so.'
-    return [f"{lost:,} features of {file.path.name} could not be read. {cause}"] if lost > 0 else []
 
 
 def _with_closed_ways(

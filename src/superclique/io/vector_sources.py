@@ -2,6 +2,8 @@
 
 import codecs
 import io
+import json
+import mmap
 import re
 import zipfile
 from dataclasses import dataclass, field
@@ -21,6 +23,7 @@ from .tables import read_table, read_text
 _ZIPPED = re.compile(r"(?i)(.*\.(?:shp|gpkg|geojson|gml|kml|tab|fgb)$|.*\.gdb(?=/))")
 # As `read_table` spells them.
 _GEOMETRY_COLUMNS = ("wkt", "geometry", "geom", "thegeom", "wktgeom", "wkbgeometry", "stastext", "stasewkt")
+_UNIT = r"-?|[(\[].*[)\]]"  # a row with nothing else, and no geometry, is no feature
 _OPTIONS = {
     ".gml": {"WRITE_GFS": "NO"},  # GDAL would otherwise write a schema file beside the input
     ".xml": {"WRITE_GFS": "NO"},
@@ -52,7 +55,9 @@ def sources_of(path: Path, encoding: str | None) -> dict[str, Source]:
             member: _named(name[: name.rindex(member) + len(member)], encoding)
             for member, name in inside.items()
         }
-    if suffix in (".geojson", ".json", ".gml"):
+    if suffix in (".geojson", ".json") and not _is_plain_geojson(path):
+        return {"": _from_json(path, encoding)}
+    if suffix == ".gml":
         with path.open("rb") as file:
             if file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):  # which GDAL does not read
                 return {"": Source(re.sub(r"^<\?xml.*?\?>\s*", "", read_text(path)).encode())}
@@ -68,6 +73,24 @@ def _named(name: str, encoding: str | None) -> Source:
     return Source(name, _OPTIONS.get(suffix, {}))
 
 
+def _is_plain_geojson(path: Path) -> bool:
+    """Whether each geometry has its "Feature". GDAL passes in silence over those whose type is misspelt."""
+    if not path.stat().st_size:
+        raise UnreadableError(f"{path} is empty.")
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text:
+        return len(re.findall(rb'"Feature"', text)) >= len(re.findall(rb'"geometry"\s*:', text)) > 0
+
+
+def _from_json(path: Path, encoding: str | None) -> Source:
+    content = json.loads(read_text(path, encoding))
+    if isinstance(content, dict) and str(content.get("type")).strip().lower() == "featurecollection":
+        features = [
+            each | {"type": "Feature"} for each in content.get("features") or [] if isinstance(each, dict)
+        ]
+        content = {"name": path.stem} | content | {"type": "FeatureCollection", "features": features}
+    return Source(json.dumps(content).encode())
+
+
 def _from_table(path: Path, encoding: str | None) -> Source:
     """A plain CSV, zipped with the side files that give its CRS and its types."""
     table = read_table(
@@ -76,7 +99,9 @@ def _from_table(path: Path, encoding: str | None) -> Source:
     if table is None:
         raise EmptyInputError(f"{path} has no geometry. It needs a column of WKT, named wkt or geometry.")
     column = next(table.names.index(name) for name in _GEOMETRY_COLUMNS if name in table.names)
-    rows = table.rows[(table.rows != "").any(axis=1)]
+    rows = table.rows[
+        table.rows[column].ne("") | ~table.rows.apply(lambda cells: cells.str.fullmatch(_UNIT)).all(axis=1)
+    ]
     # PostGIS puts the CRS into each geometry: before its text, or within its hexadecimal form.
     codes = set(rows[column].str.extract(r"(?i)^SRID=(\d+);", expand=False).dropna().astype(int))
     rows[column] = rows[column].str.replace(r"(?i)^(SRID=\d+;|\\x)", "", regex=True)
