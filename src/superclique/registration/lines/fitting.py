@@ -12,7 +12,11 @@ from .bends import COARSE, FINE, block_ballot, voted_warp
 from .coverage import coverage_of
 from .scene import Scene
 from .settling import Fit, settle
-from .tolerance import first_noise, vote_cell, within_limit
+from .tolerance import first_noise, vote_cell, yardstick_of
+from .trials import Trial
+from .growth.growing import Growth, Soil, local_affines
+from .growth.seeds import VIABLE
+import os
 
 # Voting again on data that is partly in place reaches ground that was too steep the first time.
 _VOTES = (COARSE, False), (FINE, False), (FINE, True), (FINE, True)
@@ -36,32 +40,68 @@ class Examined:
     coverage: Coverage
 
 
-def best_fit(scene: Scene, start: Warp, search: Search) -> Examined:
-    """Settle from `start`; unless that fits everywhere with little bending, from the blocks' votes too."""
-    ballot, noise = block_ballot(scene, search, start), first_noise(scene, search, start)
-    scene = scene.under(start, ballot.cell * ballot.radius)
-    best = _examined(scene, settle(scene, start, noise, search))
+def best_fit(scene: Scene, start: Trial, search: Search) -> Fit:
+    """Settle from `start`. Unless that fits everywhere, grow outward from where it does, and let blocks vote."""
+    ballot, noise = block_ballot(scene, search, start.warp), first_noise(scene, search, start.warp)
+    scene, yardstick = scene.under(start.warp, ballot.cell * ballot.radius), yardstick_of(scene, search, start.warp)
+    best = _examined(scene, settle(scene, start.warp, noise.at_least(start.noise), search))
     places = middles(thinned(scene.data, _PLACES))
     lines = min(len(scene.data), len(scene.model))
 
     def moved_share(warp: Warp) -> float:
         return np.mean(np.hypot(*(warp(places) - best.fit.warp(places)).T) > _DIFFERENT * ballot.cell)
 
-    for level, revisit in _VOTES if search.stiffness is None or search.stiffness.amplitude else ():
-        # On gentle ground only the parts that do not fit need a vote.
-        settled = None if is_steep(scene, best.fit, search) else best.coverage
-        if settled and 1 - settled.share <= min(_NEGLIGIBLE, _FEW_BLOCKS / max(settled.holds.sum(), 1)):
+    def gain_from(bent: Warp | None) -> float:
+        """Settle from another start, and keep the better fit."""
+        nonlocal best
+        if not (bent and moved_share(bent)):
+            return 0.0
+        other = _examined(scene, settle(scene, bent, noise, search))
+        allowed = yardstick.within_limit(replace(start, warp=other.fit.warp), search)
+        luck = _LUCK_OF_A_LINE * lines * moved_share(other.fit.warp)
+        gain = other.evidence * (1 if allowed else 0.5) - luck - best.evidence
+        best = other if gain > 0 else best
+        return gain
+
+    def unsettled() -> Coverage | None:
+        return None if is_steep(scene, best.fit, search) else best.coverage
+
+    if search.stiffness and not search.stiffness.amplitude:
+        return best.fit
+    for _ in range(2):
+        if _is_whole(best.coverage) and not is_steep(scene, best.fit, search):
+            return best.fit
+        if gain_from(_regrown(scene, best, search)) < _WORTH_ANOTHER:
             break
-        base, gain = best.fit.warp if revisit or settled else Warp(best.fit.warp.matrix), 0.0
-        if (bent := voted_warp(scene, base, ballot, level, settled)) and moved_share(bent):
-            other = _examined(scene, settle(scene, bent, noise, search))
-            allowed = within_limit(scene, other.fit.warp, search)
-            luck = _LUCK_OF_A_LINE * lines * moved_share(other.fit.warp)
-            gain = other.evidence * (1 if allowed else 0.5) - luck - best.evidence
-            best = other if gain > 0 else best
+    if _is_whole(best.coverage) and best.fit.noise.offset < 0.25 * scene.grain and not os.environ.get("VOTE"):
+        return best.fit
+    for level, revisit in _VOTES:
+        # On gentle ground only the parts that do not fit need a vote.
+        settled = unsettled()
+        if settled and _is_whole(settled):
+            break
+        base = best.fit.warp if revisit or settled else Warp(best.fit.warp.matrix)
+        gain = gain_from(voted_warp(scene, base, ballot, level, settled))
         if gain < _WORTH_ANOTHER and (revisit or (settled and level == FINE)):
             break
-    return best
+    return best.fit
+
+
+def _is_whole(coverage: Coverage) -> bool:
+    return 1 - coverage.share <= min(_NEGLIGIBLE, _FEW_BLOCKS / max(coverage.holds.sum(), 1))
+
+
+def _regrown(scene: Scene, examined: Examined, search: Search) -> Warp | None:
+    """The warp that grows from the sure runs on covered ground."""
+    fit, runs = examined.fit, examined.fit.overlay.runs
+    places = middles(scene.data[runs.data])
+    sure = (fit.probability > 0.8) & examined.coverage.contains(fit.warp(places))
+    if sure.sum() < 20:
+        return None
+    soil = Soil.of(scene, search.noise or search.resolution * fit.warp.scale / 2)
+    affines = local_affines(fit.warp, places[sure], scene.grain / fit.warp.scale)
+    growth = Growth.planted(soil, runs.data[sure], runs.model[sure], affines).spread().matured()
+    return growth.warp("affine" if search.turns else "shift") if growth.nats > VIABLE else None
 
 
 def _examined(scene: Scene, fit: Fit) -> Examined:

@@ -13,6 +13,7 @@ _TAILS = 6  # degrees of freedom
 _GATE = 5.5  # scales beyond which no run is looked for
 _PRIOR_RUNS = 2.0  # the present noise counts as so many runs when it is estimated again
 _FLOOR = 0.005  # of the grain: true runs may agree exactly
+_CEILING = 2.0  # grains: at a fifth of a field, any line is near any other
 _DRAWS, _STRIDE = 61, 37  # quantiles, and the step that deals them out evenly
 _STUDENT_PEAK = gamma((_TAILS + 1) / 2) / gamma(_TAILS / 2) / np.sqrt(_TAILS * np.pi)
 
@@ -31,6 +32,9 @@ class Noise:
 
     def scaled(self, factor: float) -> "Noise":
         return Noise(self.offset * factor, self.tilt * factor)
+
+    def at_least(self, other: "Noise") -> "Noise":
+        return Noise(max(self.offset, other.offset), max(self.tilt, other.tilt))
 
     @property
     def ends(self) -> float:
@@ -71,11 +75,10 @@ class Noise:
         return by_rows(lambda rows: (_TAILS + 2) / (_TAILS + self.distance(across[rows])), len(across))
 
     def learned(self, across: Floats, probability: Floats, grain: float) -> "Noise":
-        """The noise of the runs that are true with `probability`; kept between a floor and the grain."""
+        """The noise of the runs that are true with `probability`; kept within bounds that the grain sets."""
         weight, count = probability * self.trust(across), probability.sum() + _PRIOR_RUNS
         first, last = across.T
         offset = np.sqrt(((weight * (first + last) ** 2).sum() / 4 + _PRIOR_RUNS * self.offset**2) / count)
         tilt = np.sqrt(((weight * (last - first) ** 2).sum() + _PRIOR_RUNS * self.tilt**2) / count)
-        return Noise(
-            float(np.clip(offset, _FLOOR * grain, grain)), float(np.clip(tilt, 2 * _FLOOR * grain, 2 * grain))
-        )
+        offset, half_tilt = np.clip([offset, tilt / 2], _FLOOR * grain, _CEILING * grain)
+        return Noise(float(offset), float(2 * half_tilt))

@@ -1,100 +1,99 @@
 """The pose with the best held-out evidence, beyond what the search and chance itself would have found."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
 from ...pose.fit import Pose
 from ...pose.warp import Warp
-from ...segments.grid import grid_of
 from ..types import Search
-from .bends import COARSE, FINE, block_ballot, voted_warp
+from ..verdict import ENOUGH, RIVAL_SHARE, convinces
+from .bent import grown_trials, voted_trials
+from .noise import Noise
 from .scene import Scene
-from .starts import DECOY_COST, Starts, decoys, starting_poses
-from .tolerance import distance_between, first_noise, within_limit
-from .trials import Trial, first_half, try_pose
-
-ENOUGH = 10.0  # nats of held-out evidence, beyond all costs
-ENOUGH_CROSSWISE = 6.0  # nats from the lines that run across the best bundle
-RIVAL_SHARE = 0.7  # of the best pose's evidence
-DISTINCT = 2.0  # grains between two poses
+from .starts import DECOY_COST, Starts, decoys, near_starts, wide_starts
+from .tolerance import first_noise, rough_cell, rough_noise, vote_cell, yardstick_of
+from .trials import Trial, try_pose
 
 # Lines that wind or run on agree in groups, so that luck brings more than independent lines would give.
 # On mirrored real maps the best of all shifts scored up to this multiple of the next three.
 _LUCK = 2.4
 _MOST_LUCK = 70.0  # nats
-_SHARED_LINES = 15.0  # nats: what a bent warp can learn of the held-out half through lines that enter both
+_SHARP = 0.4  # grains: a pose that leaves the lines further off may have met a rough map, or bent ground
+_RETRIED = 3  # of the wide search's poses, as a rough map's
+_QUICK_SWEEPS = 3  # that come before the junctions: they find most poses, and cost about as much
 
 
-@dataclass(frozen=True, eq=False)
-class Proof:
-    """A trial, and the evidence that a wrong pose could have reached in its place."""
-
-    trial: Trial
-    cost: float
-
-    @property
-    def evidence(self) -> float:
-        return self.trial.evidence - self.cost
-
-    @property
-    def convinces(self) -> bool:
-        return self.evidence >= ENOUGH and self.trial.crosswise >= ENOUGH_CROSSWISE
-
-
-def best_proof(scene: Scene, search: Search) -> tuple[Proof | None, list[Trial]]:
-    """The best rigid pose, or a bent one if that does not convince; and all the rigid trials, best first."""
-    trials: list[Trial] = []
-    starts = Starts([], 0.0, "shift")
-    for starts in starting_poses(scene, search):
-        trials = ranked(scene, trials + tried(scene, starts.warps, starts.pose, search), search)
-        if trials and Proof(trials[0], starts.cost + 2 * ENOUGH).convinces:
+def best_proof(scene: Scene, search: Search) -> list[Trial]:
+    """The best trial of any kind of proposal, and then the others of its kind. Empty if there were none."""
+    best: list[Trial] = []
+    for trials in filter(None, _contests(scene, search)):
+        trials[0] = _less_luck(scene, trials[0], search)
+        best = max(best or trials, trials, key=lambda each: (convinces(each[0]), each[0].promise))
+        if convinces(best[0]) and best[0].noise.offset < _SHARP * scene.grain:
             break
-    proofs = [_less_luck(scene, Proof(trial, starts.cost), search) for trial in trials[:1]]
-    if not any(proof.convinces for proof in proofs):
+    return best
+
+
+def _contests(scene: Scene, search: Search) -> Iterator[list[Trial]]:
+    """The trials of each kind of proposal, best first, from the cheapest kind to the dearest."""
+    if near := near_starts(scene, search, lambda prior: vote_cell(scene, search, prior)):
+        yield (rigid := _first_to_convince(scene, iter([near]), [], search))
+        rough = near_starts(scene, search, lambda prior: max(rough_cell(scene), vote_cell(scene, search, prior)))
+        assert rough is not None
+        yield ranked(scene, tried(scene, rough.warps, rough.pose, search, rough.cost, rough_noise(scene)), search)
+        yield grown_trials(scene, search, near.priors[0])
         # A pose that was given has seen nothing of the held-out half, and so costs nothing.
-        bases = [(prior, 0.0) for prior in starts.priors] or [
-            (trial.warp, starts.cost) for trial in trials[:1]
-        ]
-        bent = [
-            Proof(t, cost + _SHARED_LINES) for base, cost in bases for t in _bent_trials(scene, base, search)
-        ]
-        proofs += [_less_luck(scene, proof, search) for proof in bent]
-    return max(proofs, key=lambda proof: (proof.convinces, proof.evidence), default=None), trials
+        for prior in near.priors:
+            yield voted_trials(scene, search, prior, 0.0)
+        return
+    wide = wide_starts(scene, search)
+    yield (rigid := _first_to_convince(scene, islice(wide, _QUICK_SWEEPS), [], search))
+    yield (grown := grown_trials(scene, search, None if search.any_pose else Warp()))
+    if not any(map(convinces, rigid[:1] + grown[:1])):
+        yield (rigid := _first_to_convince(scene, wide, rigid, search))
+    if rigid:
+        warps, pose = [trial.warp for trial in rigid[:_RETRIED]], "similarity" if search.any_pose else "shift"
+        yield ranked(scene, tried(scene, warps, pose, search, rigid[0].cost, rough_noise(scene)), search)
+        yield voted_trials(scene, search, rigid[0].warp, rigid[0].cost)
 
 
-def tried(scene: Scene, warps: list[Warp], pose: Pose, search: Search) -> list[Trial]:
-    return [try_pose(scene, warp, first_noise(scene, search, warp), pose) for warp in warps]
+def _first_to_convince(scene: Scene, batches: Iterator[Starts], trials: list[Trial], search: Search) -> list[Trial]:
+    """Add the trials of one batch after another, until one is well clear of doubt. All bear the whole cost."""
+    for starts in batches:
+        trials = [replace(trial, cost=starts.cost) for trial in trials]
+        trials = ranked(scene, trials + tried(scene, starts.warps, starts.pose, search, starts.cost), search)
+        if trials and convinces(replace(trials[0], cost=starts.cost + 2 * ENOUGH)):
+            break
+    return trials
+
+
+def tried(
+    scene: Scene, warps: list[Warp], pose: Pose, search: Search, cost: float, least: Noise = Noise(0.0, 0.0)
+) -> list[Trial]:
+    """The trials of rigid poses, each with the noise of a vote, but at `least` this."""
+    return [try_pose(scene, w, first_noise(scene, search, w).at_least(least), pose, cost) for w in warps]
 
 
 def ranked(scene: Scene, trials: list[Trial], search: Search) -> list[Trial]:
     """The trials, best first. One beyond the limit leads only if it has no rival within."""
-    return sorted(
-        trials, key=lambda t: -t.evidence * (1 if within_limit(scene, t.warp, search) else RIVAL_SHARE)
-    )
+    if len(trials) < 2:
+        return trials
+    yardstick = yardstick_of(scene, search, trials[0].warp)
+    return sorted(trials, key=lambda t: -t.nats * (1 if yardstick.within_limit(t, search) else RIVAL_SHARE))
 
 
-def _less_luck(scene: Scene, proof: Proof, search: Search) -> Proof:
+def _less_luck(scene: Scene, best: Trial, search: Search) -> Trial:
     """Add to the cost the luck that the best wrong shifts nearby have, if that could matter."""
-    best = proof.trial
-    if not ENOUGH <= proof.evidence < ENOUGH + _MOST_LUCK:
-        return proof
+    if not ENOUGH <= best.evidence < ENOUGH + _MOST_LUCK:
+        return best
+    yardstick = yardstick_of(scene, search, best.warp, best.noise.offset)
     wrong = [
-        trial.evidence
-        for trial in tried(scene, decoys(scene, best.warp, search), "shift", search)
-        if trial.evidence < RIVAL_SHARE * best.evidence
-        and distance_between(scene, trial.warp, best.warp) > DISTINCT * scene.grain
+        trial.nats
+        for trial in tried(scene, decoys(scene, best.warp, search, best.noise), "shift", search, 0.0, best.noise)
+        if trial.nats < RIVAL_SHARE * best.nats and yardstick.distance(trial.warp, best.warp) > yardstick.distinct
     ]
     luck = _LUCK * np.mean(sorted(wrong)[-3:]) if wrong else 0.0
-    return replace(proof, cost=proof.cost + float(np.clip(luck - DECOY_COST, 0, _MOST_LUCK)))
-
-
-def _bent_trials(scene: Scene, base: Warp, search: Search) -> list[Trial]:
-    """Let one half of the map vote for bent warps, and try them on the other half."""
-    ballot, half = block_ballot(scene, search, base), scene.model[first_half(scene, scene.model)]
-    scene = scene.under(base, ballot.cell * ballot.radius)
-    if not (len(half) and len(scene.data)):
-        return []
-    voters, noise = replace(scene, grid=grid_of(half)), first_noise(scene, search, base)
-    warps = [voted_warp(voters, base, ballot, level) for level in (COARSE, FINE)]
-    return [try_pose(scene, warp, noise, "shift", both_halves=False) for warp in warps if warp]
+    return replace(best, cost=best.cost + float(np.clip(luck - DECOY_COST, 0, _MOST_LUCK)))

@@ -18,7 +18,8 @@ from .scene import Scene
 
 _MOST_ROUNDS = 16
 _MANY_SEGMENTS, _THINNEST = 1_000_000, 3
-_ROOMIER = 1.15  # lines that took no part in a fit lie a little further from it
+ROOMIER = 1.15
+"""Lines that took no part in a fit lie a little further from it."""
 _MOST_CHOICES = 3
 _PLACES = 1000  # at which the warp's movement is watched
 _SHORTER = 0.85
@@ -86,6 +87,11 @@ class Fit:
         residual = self.residual[chosen.repeat(2 * runs.count)]
         return replace(self, overlay=replace(self.overlay, runs=runs[chosen]), residual=residual)
 
+    def moved(self) -> "Fit":
+        """The fit after one step of its warp."""
+        warp = fit_warp(self.offsets, self.warp, self.stiffness)
+        return replace(self, warp=warp, residual=self.overlay.residuals(warp))
+
     def with_learned_noise(self, grain: float) -> "Fit":
         return replace(self, noise=self.noise.learned(self.across, self.probability, grain))
 
@@ -101,7 +107,7 @@ def settle(scene: Scene, start: Warp, noise: Noise, search: Search) -> Fit:
     first = search.stiffness_under(start) or _generous(scene, fit)
     fit = _converged(some, replace(fit, stiffness=first), search)
     if len(some.data) < len(scene.data):
-        fit = _look(scene, fit.warp, fit.stiffness, fit.noise.scaled(_ROOMIER))
+        fit = _look(scene, fit.warp, fit.stiffness, fit.noise.scaled(ROOMIER))
     for _ in range(0 if search.stiffness else _MOST_CHOICES):
         tried, fit = fit.stiffness, replace(fit, stiffness=choose_stiffness(fit.offsets, fit.warp))
         if fit.stiffness.length > _SHORTER * tried.length or fit.warp.bend < fit.noise.gate:
@@ -147,8 +153,7 @@ def _look(scene: Scene, warp: Warp, stiffness: Stiffness, noise: Noise) -> Fit:
 
 
 def _move(scene: Scene, fit: Fit, search: Search) -> Fit:
-    warp = fit_warp(fit.offsets, fit.warp, fit.stiffness)
-    moved = replace(fit, warp=warp, residual=fit.overlay.residuals(warp))
+    moved = fit.moved()
     if search.noise:
         return replace(moved, noise=Noise.of_ends(search.noise))
     return moved.with_learned_noise(scene.grain)

@@ -1,6 +1,6 @@
 """The rigid poses that are worth a trial, and what it cost to find them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +12,7 @@ from ...pose.warp import Warp
 from ...segments.search.poses import search_poses
 from ...segments.votes import Ballot, pooled_peaks
 from ..types import Search
+from .noise import Noise
 from .scene import Scene
 from .tolerance import vote_cell
 
@@ -19,7 +20,7 @@ _MOST_WITHIN, _MOST_BEYOND = 6, 2  # poses, inside the limit and outside it
 _LEAST_RADIUS, _ECHO_RADIUS, _WIDEST_RADIUS = 24, 48, 400  # cells
 _MOST_DECOYS = 8
 DECOY_COST = 2 * np.log(2 * _ECHO_RADIUS + 1)
-_LOOK_BEYOND = 1.5  # a true pose just past the limit must be seen, or its echoes within would pass
+LOOK_BEYOND = 1.5  # a true pose just past the limit must be seen, or its echoes within would pass
 _WORTH_A_TRIAL = 0.55  # of the best peak's height
 _IN_A_ROW = 0.05  # the spread of tie points across their line, over that along it
 _FEWEST_FOR_AFFINE = 150  # segments on each side
@@ -35,43 +36,55 @@ class Starts:
     priors: tuple[Warp, ...] = ()  # how the data was known to lie before any search, if it was
 
 
-def starting_poses(scene: Scene, search: Search) -> Iterator[Starts]:
-    """Batches of poses, from the likeliest search to the widest."""
-    turned: Pose = "affine" if min(len(scene.data), len(scene.model)) >= _FEWEST_FOR_AFFINE else "similarity"
+def near_starts(scene: Scene, search: Search, cell_under: Callable[[Warp], float]) -> Starts | None:
+    """The shifts that votes favour around how the data is known to lie; None if that is too little known."""
     priors = [Warp()] if search.ties is None else through_ties(search.ties)
-    radius = _LOOK_BEYOND * search.reach / vote_cell(scene, search, priors[0])
-    if search.ties is not None or (radius <= _WIDEST_RADIUS and not search.any_pose):
-        radius = int(np.clip(radius + 2, _LEAST_RADIUS, _WIDEST_RADIUS))
-        warps = [warp for prior in priors for warp in _voted(scene, prior, radius, search)]
-        cost = np.log(len(priors) * (2 * radius + 1) ** 2)
-        yield Starts(warps, cost, "shift" if search.ties is None else turned, tuple(priors))
-        return
+    radius = LOOK_BEYOND * search.reach / cell_under(priors[0])
+    if search.ties is None and (radius > _WIDEST_RADIUS or search.any_pose):
+        return None
+    radius = int(np.clip(radius + 2, _LEAST_RADIUS, _WIDEST_RADIUS))
+    warps = [warp for prior in priors for warp in _voted(scene, prior, Ballot(cell_under(prior), radius), search)]
+    cost = np.log(len(priors) * (2 * radius + 1) ** 2)
+    return Starts(warps, cost, _freedom(scene, search), tuple(priors))
+
+
+def wide_starts(scene: Scene, search: Search) -> Iterator[Starts]:
+    """Batches of poses from the wide search, the likeliest first."""
     for found in search_poses(scene.data, scene.model, similarity=search.any_pose):
-        yield Starts(found.warps, found.cost, turned if search.any_pose else "shift")
+        yield Starts(found.warps, found.cost, _freedom(scene, search))
 
 
-def echoes(scene: Scene, warp: Warp, search: Search) -> list[Warp]:
-    """`warp`, and its copies at the other places nearby where the map looks much the same."""
-    return _voted(scene, warp, _ECHO_RADIUS, search)
+def _freedom(scene: Scene, search: Search) -> Pose:
+    if not search.turns:
+        return "shift"
+    return "affine" if min(len(scene.data), len(scene.model)) >= _FEWEST_FOR_AFFINE else "similarity"
 
 
-def decoys(scene: Scene, warp: Warp, search: Search) -> list[Warp]:
+def echoes(scene: Scene, warp: Warp, search: Search, noise: Noise) -> list[Warp]:
+    """`warp`, and its copies at the other places nearby where the map looks much the same, within `noise`."""
+    return _voted(scene, warp, _nearby(scene, warp, search, noise), search)
+
+
+def decoys(scene: Scene, warp: Warp, search: Search, noise: Noise) -> list[Warp]:
     """The best few shifted copies of `warp`, however poor they are."""
-    shifts, _ = _peaks(scene, warp, _ECHO_RADIUS, search)
+    shifts, _ = _peaks(scene, warp, _nearby(scene, warp, search, noise))
     return [warp.then(Warp.shift(shift).matrix) for shift in shifts[:_MOST_DECOYS]]
 
 
-def _voted(scene: Scene, base: Warp, radius: int, search: Search) -> list[Warp]:
-    shifts, heights = _peaks(scene, base, radius, search)
+def _nearby(scene: Scene, warp: Warp, search: Search, noise: Noise) -> Ballot:
+    return Ballot(max(vote_cell(scene, search, warp), noise.offset), _ECHO_RADIUS)
+
+
+def _voted(scene: Scene, base: Warp, ballot: Ballot, search: Search) -> list[Warp]:
+    shifts, heights = _peaks(scene, base, ballot)
     shifts = shifts[heights >= _WORTH_A_TRIAL * heights[:1]]
     allowed = search.allows(shifts * 0.9)
     shifts = np.concatenate([shifts[allowed][:_MOST_WITHIN], shifts[~allowed][:_MOST_BEYOND]])
     return [base.then(Warp.shift(shift).matrix) for shift in shifts]
 
 
-def _peaks(scene: Scene, base: Warp, radius: int, search: Search) -> tuple[Floats, Floats]:
-    ballot = Ballot(vote_cell(scene, search, base), radius)
-    return pooled_peaks(base(scene.under(base, ballot.cell * radius).sample().data), scene.grid, ballot)
+def _peaks(scene: Scene, base: Warp, ballot: Ballot) -> tuple[Floats, Floats]:
+    return pooled_peaks(base(scene.under(base, ballot.cell * ballot.radius).sample().data), scene.grid, ballot)
 
 
 def through_ties(ties: Floats) -> list[Warp]:

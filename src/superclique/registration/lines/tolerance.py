@@ -1,16 +1,18 @@
-"""How exact a first guess needs to be, and how far it may lie."""
+"""How exact a first guess needs to be, and how poses are compared."""
 
 import numpy as np
 
-from ...arrays import Floats
 from ...pose.warp import Warp
 from ...segments.geometry import middles, thinned
 from ..types import Search
+from ..verdict import Yardstick
 from .noise import Noise
 from .scene import Scene
 
 _CELLS_IN_REACH = 30
 _PLACES = 200
+_DISTINCT = 2.0  # grains between two poses
+_ROUGH = 1.5  # grains. On maps whose junctions are a fifth to a third of a line off, wider gains little.
 
 
 def vote_cell(scene: Scene, search: Search, warp: Warp) -> float:
@@ -26,22 +28,17 @@ def first_noise(scene: Scene, search: Search, warp: Warp) -> Noise:
     return Noise(0.6 * cell, 0.9 * cell)
 
 
-def within_limit(scene: Scene, warp: Warp, search: Search, open_along: Floats | None = None) -> bool:
-    """Whether the data's median shift is within the user's limit, give or take what noise allows.
-
-    The part of the shift along the unit vector `open_along` is not known, and does not count.
-    """
-    if search.turns or np.isinf(search.reach):
-        return True
-    places = middles(thinned(scene.data, _PLACES))
-    shift = np.median(warp(places) - places, axis=0)
-    if open_along is not None:
-        shift -= (shift @ open_along) * open_along
-    slack = vote_cell(scene, search, warp) / 4
-    return bool(np.hypot(*shift) <= slack or search.allows(shift * (1 - slack / np.hypot(*shift))))
+def rough_cell(scene: Scene) -> float:
+    """The tolerance of a vote on a map that was drawn freehand, or generalised."""
+    return _ROUGH * scene.grain
 
 
-def distance_between(scene: Scene, one: Warp, other: Warp) -> float:
-    """How far apart two warps put a typical point of the data."""
-    places = middles(thinned(scene.data, _PLACES))
-    return float(np.median(np.hypot(*(one(places) - other(places)).T)))
+def rough_noise(scene: Scene) -> Noise:
+    """The noise to assume on such a map, each of whose junctions is off on its own."""
+    return Noise.of_ends(1.25 * rough_cell(scene))
+
+
+def yardstick_of(scene: Scene, search: Search, warp: Warp, noise: float = 0.0) -> Yardstick:
+    """How to compare poses like `warp`, about which the lines' ends scatter by `noise`."""
+    places, distinct = middles(thinned(scene.data, _PLACES)), _DISTINCT * max(scene.grain, 1.5 * noise)
+    return Yardstick(places, distinct, vote_cell(scene, search, warp) / 4, scene.spacing / 2)

@@ -1,17 +1,18 @@
-"""The trial of a pose: fit it on half of the map, and score it on the other half."""
+"""The trial of a pose: fit it on part of the map, and score it on the part that is held out."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from ...arrays import Floats, Ints, Mask, totals
-from ...pose.fit import Pose, Stiffness, fit_warp
+from ...pose.fit import Pose, Stiffness
 from ...pose.warp import Warp
 from ...segments.geometry import middles, steps
+from ..types import PoseEvidence
 from .noise import Noise
-from .odds import Overlay, overlay_of, shared_out, true_count
+from .odds import Overlay, overlay_of, true_count
 from .scene import Scene
+from .settling import ROOMIER, Fit
 
 _ROUNDS = 3
 _SECTORS = 12  # of the half circle of directions
@@ -19,77 +20,67 @@ _SECTORS_IN_A_BUNDLE = 3
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
-    """A pose, and its held-out evidence in nats: `gains` from lines with these `angles`, and chance's cost.
+class Trial(PoseEvidence):
+    """The evidence from the `share` of the map that was scored, and the noise that the other lines showed."""
 
-    Costs are gains below zero. Angles are in the map, modulo pi.
-    """
-
-    warp: Warp
-    gains: Floats
-    angles: Floats
-
-    @cached_property
-    def evidence(self) -> float:
-        return float(self.gains.sum())
-
-    @cached_property
-    def crosswise(self) -> float:
-        """The evidence that is left without the best bundle of near-parallel lines."""
-        sectors = np.bincount((self.angles * _SECTORS / np.pi).astype(int) % _SECTORS, self.gains, _SECTORS)
-        return (
-            self.evidence - np.sum([np.roll(sectors, k) for k in range(_SECTORS_IN_A_BUNDLE)], axis=0).max()
-        )
+    noise: Noise
+    share: float
 
     @property
-    def main_direction(self) -> Floats:
-        """The unit vector along which the lines that give most evidence run."""
-        angle = np.angle((np.maximum(self.gains, 0) ** 2 * np.exp(2j * self.angles)).sum()) / 2
-        return np.array([np.cos(angle), np.sin(angle)])
+    def promise(self) -> float:
+        """The evidence that the whole map would have given, by which trials of any kind compare."""
+        return self.nats / self.share - self.cost
 
 
-def first_half(scene: Scene, model: Floats) -> Mask:
-    """Whether map segments lie on the white squares of a chessboard whose squares are a field wide."""
-    square = ((middles(model) - scene.grid.low) / scene.spacing).astype(np.int64)
-    return (square[:, 0] + square[:, 1]) % 2 == 0
+def quarters(scene: Scene, model: Floats) -> Ints:
+    """The quarter of the map that each segment is in: squares a field wide, dealt out two by two.
+
+    Quarters 0 and 3 are the white squares of a chessboard.
+    """
+    column, row = ((middles(model) - scene.grid.low) / scene.spacing).astype(np.int64).T
+    return column % 2 + 2 * (row % 2)
 
 
-def try_pose(scene: Scene, start: Warp, noise: Noise, pose: Pose, *, both_halves: bool = True) -> Trial:
+WHITE, BLACK, ONE_QUARTER = (0, 3), (1, 2), (1,)
+
+
+def try_pose(
+    scene: Scene, start: Warp, noise: Noise, pose: Pose, cost: float = 0.0, unseen: tuple[int, ...] = ()
+) -> Trial:
     """Correct `start` rigidly on each half of the map, and sum the evidence that the other half gives.
 
-    Without `both_halves` only the second half is scored, for a start that has seen the first.
+    A start that was itself fitted to the map is scored only on the quarters that it left `unseen`.
     """
-    scene = scene.under(start, noise.gate).sample()
+    scene, folds = scene.under(start, noise.gate).sample(), [unseen] if unseen else [BLACK, WHITE]
+    share = sum(map(len, folds)) / 4
     if not len(scene.data):
-        return Trial(start, np.zeros(0), np.zeros(0))
+        return Trial(start, 0.0, cost, 0.0, np.array([1.0, 0.0]), noise, share)
     whole = overlay_of(replace(scene, data=start(scene.data)), Warp(), noise.gate)
-    white, white_by_chance = (
-        first_half(scene, scene.model[runs.model]) for runs in (whole.runs, whole.chance.runs)
-    )
-    halves = [whole.part(white == colour, white_by_chance == colour) for colour in (True, False)]
+    quarter, by_chance = (quarters(scene, scene.model[runs.model]) for runs in (whole.runs, whole.chance.runs))
 
-    scores, corrections = [], []
-    for fitted, held in (halves, halves[::-1])[: 1 + both_halves]:
-        correction, learned = _fit(fitted, noise, pose, scene.grain)
-        scores.append(_score(held, correction, learned))
-        corrections.append(correction.matrix)
+    scores, fits = [], []
+    for fold in folds:
+        is_held = np.bincount(fold, minlength=4) > 0
+        held, held_by_chance = is_held[quarter], is_held[by_chance]
+        fit = Fit.at(whole.part(~held, ~held_by_chance), Stiffness(pose), noise)
+        for _ in range(_ROUNDS):
+            fit = fit.moved().with_learned_noise(scene.grain) if fit.probability.sum() >= 2 else fit
+        roomier = Noise(ROOMIER * fit.noise.offset, fit.noise.tilt)
+        scores.append(_score(whole.part(held, held_by_chance), fit.warp, roomier))
+        fits.append(fit)
     gains, lines = map(np.concatenate, zip(*scores, strict=True))
-    dx, dy = steps(scene.model[lines]).T
-    return Trial(start.then(np.mean(corrections, axis=0)), gains, np.arctan2(dy, dx) % np.pi)
+    warp = start.then(np.mean([fit.warp.matrix for fit in fits], axis=0))
+    learned = Noise(*np.mean([(fit.noise.offset, fit.noise.tilt) for fit in fits], axis=0))
+    return Trial(warp, float(gains.sum()), cost, *_by_direction(gains, scene.model[lines]), learned, share)
 
 
-def _fit(overlay: Overlay, noise: Noise, pose: Pose, grain: float) -> tuple[Warp, Noise]:
-    correction, across = Warp(), overlay.runs.across
-    for _ in range(_ROUNDS):
-        ratios = overlay.ratios(across, noise)
-        probability = shared_out(true_count(ratios, rounds=3) * ratios, overlay.runs.model)
-        if probability.sum() < 2:
-            break
-        correction = fit_warp(overlay.offsets(probability * noise.trust(across)), correction, Stiffness(pose))
-        across = overlay.across(correction)
-        noise = noise.learned(across, probability, grain)
-    # What is fitted to a few lines fits the others less well.
-    return correction, Noise(noise.offset * 1.15, noise.tilt)
+def _by_direction(gains: Floats, lines: Floats) -> tuple[float, Floats]:
+    """The evidence that is left without the best bundle of near-parallel lines, and the main direction."""
+    angles = np.angle(steps(lines) @ [1, 1j]) % np.pi
+    sectors = totals((angles * _SECTORS / np.pi).astype(int) % _SECTORS, gains, _SECTORS)
+    bundle = np.sum([np.roll(sectors, k) for k in range(_SECTORS_IN_A_BUNDLE)], axis=0).max()
+    main = np.angle((np.maximum(gains, 0) ** 2 * np.exp(2j * angles)).sum()) / 2
+    return float(gains.sum() - bundle), np.array([np.cos(main), np.sin(main)])
 
 
 def _score(overlay: Overlay, correction: Warp, noise: Noise) -> tuple[Floats, Ints]:

@@ -1,0 +1,136 @@
+"""A growth: matches that have spread from a few sure ones, and the warp that they amount to."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from ....arrays import Floats, Ints, Mask
+from ....pose.fit import Pose, Stiffness, fit_warp
+from ....pose.offsets import Offsets
+from ....pose.warp import Warp
+from ....segments.geometry import lengths, middles, steps
+from ....segments.grid import scratch
+from ..scene import Scene
+from .propagation import WOKEN, Bending, Ground, Matches, spread
+
+# These were chosen on simulated and surveyed fields, under flows whose slope reaches 1, and perspectives.
+_NEIGHBOURS = 40  # among which the witnesses are sought, so a third of the data must be true
+_CROWD = 12  # map lines over which their density is measured
+_ALIGNED = 0.4  # the chance density of a direction in 1/radians, times the agreement that chance has
+_NOISE = 0.16  # grains
+# The amplitude and length of bends, in fields. Gentle ones hear a faint signal; steep ones follow a cliff.
+_USUAL, _GENTLE, _STEEP = (0.35, 2.3), (0.15, 2.3), (0.6, 1.8)
+_MOST_CYCLES = 4
+_WORTH_ANOTHER = 15.0  # nats
+_FIELDS_IN_A_BEND = 2.0
+
+
+@dataclass(frozen=True, eq=False)
+class Soil:
+    """A scene in which matches can grow, if the map's ends have the standard deviation `noise` about the data's."""
+
+    scene: Scene
+    noise: float
+    ground: Ground
+    tree: KDTree  # of the data's middles
+
+    @classmethod
+    def of(cls, scene: Scene, least_noise: float) -> "Soil":
+        places, theirs = middles(scene.data), middles(scene.model)
+        tree = KDTree(places)
+        neighbours = tree.query(places, np.arange(min(_NEIGHBOURS, len(places))) + 1)[1].astype(np.int32)
+        distance, crowd = KDTree(theirs).query(theirs, np.arange(min(_CROWD, len(theirs))) + 1)
+        radius = np.maximum(distance[:, -1], scene.grain)
+        density = np.minimum(lengths(scene.model)[crowd], 2 * radius[:, None]).sum(axis=1) / (np.pi * radius**2)
+        middle, half = places @ [1, 1j], steps(scene.data) @ [0.5, 0.5j]
+        ground = Ground(middle, half, neighbours, scene.grid, _ALIGNED * density, *scratch(scene.grid), np.zeros(1, int))
+        return cls(scene, max(_NOISE * scene.grain, least_noise), ground, tree)
+
+    def bending(self, fields: tuple[float, float] = _USUAL) -> Bending:
+        return Bending(float(self.noise), *(float(size * self.scene.spacing) for size in fields))
+
+    def without(self, lines: Mask) -> "Soil":
+        """The soil in which nothing can be matched to some of the map's lines."""
+        return replace(self, ground=self.ground._replace(chance=np.where(lines, np.inf, self.ground.chance)))
+
+
+@dataclass(frozen=True, eq=False)
+class Growth:
+    """Some segments' matches. `nats` compares growths, but is no verdict: neighbours vouch for each other."""
+
+    soil: Soil
+    matches: Matches
+
+    @classmethod
+    def planted(cls, soil: Soil, rows: Ints, lines: Ints, affines: np.ndarray) -> "Growth":
+        """Data segments on map lines, each with its local affine map."""
+        count = len(soil.scene.data)
+        variance = np.full((count, 2), (2 * soil.noise) ** 2)
+        matches = Matches(np.zeros((count, 3), complex), np.full(count, -1), variance, np.zeros(count))
+        matches.line[rows], matches.affine[rows] = lines, affines
+        return cls(soil, matches)
+
+    @cached_property
+    def nats(self) -> float:
+        return float(self.matches.nats.sum())
+
+    @cached_property
+    def matched(self) -> Mask:
+        return self.matches.line >= 0
+
+    def spread(self, fields: tuple[float, float] = _USUAL) -> "Growth":
+        """The growth after each segment near a match has been looked at, and all that they lead to."""
+        support = self.matched[self.soil.ground.neighbours[:, :WOKEN]].sum(axis=1)
+        queue, matches = np.argsort(-support, kind="stable"), Matches(*map(np.copy, self.matches))
+        spread(self.soil.ground, self.soil.bending(fields), matches, queue, np.count_nonzero(support))
+        return Growth(self.soil, matches)
+
+    def matured(self) -> "Growth":
+        """Spread under gentle and steep bends by turns, for as long as that pays: each passes where the other sticks."""
+        best = self
+        for _ in range(_MOST_CYCLES):
+            before, best = best, max(best, best.spread(_GENTLE).spread(_STEEP).spread(), key=lambda g: g.nats)
+            if best.nats < before.nats + _WORTH_ANOTHER:
+                break
+        return best
+
+    def contradicts(self, other: "Growth") -> bool:
+        """Whether most of the segments that both have matched, on either side, have other partners."""
+        ours, theirs, both = self.matches.line, other.matches.line, self.matched & other.matched
+        agreed = np.count_nonzero(ours[both] == theirs[both])
+        return max(both.sum(), np.isin(theirs[other.matched], ours).sum()) > 2 * agreed + _CROWD
+
+    def joined(self, other: "Growth") -> "Growth":
+        """This growth, and the other where this has no match."""
+        rows, matches = other.matched & ~self.matched, Matches(*map(np.copy, self.matches))
+        for ours, theirs in zip(matches, other.matches, strict=True):
+            ours[rows] = theirs[rows]
+        return Growth(self.soil, matches)
+
+    def warp(self, pose: Pose, anchors: Floats = np.empty((0, 2, 2))) -> Warp:
+        """The warp through the matches, and through (k, 2, 2) `anchors` from the data to the map."""
+        scene, noise, rows = self.soil.scene, self.soil.noise, self.matched
+        data, lines, affine = scene.data[rows], scene.model[self.matches.line[rows]], self.matches.affine[rows]
+        sources = np.concatenate([middles(data), anchors[:, 0]])
+        targets = np.concatenate([np.column_stack([affine[:, 0].real, affine[:, 0].imag]), anchors[:, 1]])
+        foretold = Offsets.of_points(sources, targets, np.full(len(sources), (4 * noise) ** -2))
+        rigid = fit_warp(foretold, Warp(), Stiffness(pose))
+        amplitude = float((targets - rigid(sources)).std(axis=0).mean()) + noise
+        stiffness = Stiffness(pose, amplitude, _FIELDS_IN_A_BEND * scene.spacing / rigid.scale)
+
+        # The foretold places bring the warp near, and hold it along the lines. The lines fix it across.
+        normal = (steps(lines)[:, ::-1] * [-1, 1] / lengths(lines)[:, None]).repeat(2, axis=0)
+        across = np.einsum("ij,ij->i", normal, lines.reshape(-1, 2))
+        seen = data.reshape(-1, 2), normal, across, 1 / self.matches.variance[rows].ravel()
+        weak = foretold.position, foretold.normal, foretold.target, foretold.weight
+        both = Offsets(*map(np.concatenate, zip(seen, weak, strict=True)))
+        return fit_warp(both, fit_warp(foretold, rigid, stiffness), stiffness)
+
+
+def local_affines(warp: Warp, places: Floats, step: float) -> np.ndarray:
+    """(n, 3): a warp's local affine maps at (n, 2) places of the data, by differences over `step`."""
+    here, east, north = (warp(places + step * np.array(way)) @ [1, 1j] for way in ((0, 0), (1, 0), (0, 1)))
+    along_x, along_y = (east - here) / step, (north - here) / step
+    return np.column_stack([here, (along_x - 1j * along_y) / 2, (along_x + 1j * along_y) / 2])
