@@ -58,7 +58,7 @@ def best_fit(scene: Scene, start: Trial, search: Search) -> Fit:
             return 0.0
         other = _examined(scene, settle(scene, bent, noise, search))
         allowed = yardstick.within_limit(replace(start, warp=other.fit.warp), search)
-        luck = _LUCK_OF_A_LINE * lines * moved_share(other.fit.warp)
+        luck = _LUCK_OF_A_LINE * lines * (1 if best.fit.noise.is_rough(scene.grain) else moved_share(other.fit.warp))
         gain = other.evidence * (1 if allowed else 0.5) - luck - best.evidence
         best = other if gain > 0 else best
         return gain

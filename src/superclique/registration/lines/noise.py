@@ -14,6 +14,8 @@ _GATE = 5.5  # scales beyond which no run is looked for
 _PRIOR_RUNS = 2.0  # the present noise counts as so many runs when it is estimated again
 _FLOOR = 0.005  # of the grain: true runs may agree exactly
 _CEILING = 2.0  # grains: at a fifth of a field, any line is near any other
+_LEAST_SHOWN = 0.25
+_ROUGH = 0.5  # grains, which is more than any vote's tolerance leaves
 _DRAWS, _STRIDE = 61, 37  # quantiles, and the step that deals them out evenly
 _STUDENT_PEAK = gamma((_TAILS + 1) / 2) / gamma(_TAILS / 2) / np.sqrt(_TAILS * np.pi)
 
@@ -35,6 +37,10 @@ class Noise:
 
     def at_least(self, other: "Noise") -> "Noise":
         return Noise(max(self.offset, other.offset), max(self.tilt, other.tilt))
+
+    def is_rough(self, grain: float) -> bool:
+        """Whether lines lie so far off that their places no longer tell them from their neighbours."""
+        return self.offset > _ROUGH * grain
 
     @property
     def ends(self) -> float:
@@ -74,11 +80,20 @@ class Noise:
         """The weight that makes least squares fit a Student distribution."""
         return by_rows(lambda rows: (_TAILS + 2) / (_TAILS + self.distance(across[rows])), len(across))
 
-    def learned(self, across: Floats, probability: Floats, grain: float) -> "Noise":
+    def tilt_shortfall(self, across: Floats, likeness: Floats) -> float:
+        """The share of this noise's squared tilt that runs can show, given chance's runs and their `likeness`.
+
+        Only lines that are roughly parallel make a run, so wide tilts go unseen.
+        """
+        squared = ((across[:, 1] - across[:, 0]) / self.tilt) ** 2
+        shown = likeness @ (squared * (_TAILS + 1) / (_TAILS + squared))
+        return float(np.clip(shown / likeness.sum(), _LEAST_SHOWN, 1)) if likeness.any() else 1.0
+
+    def learned(self, across: Floats, probability: Floats, grain: float, shown: float = 1.0) -> "Noise":
         """The noise of the runs that are true with `probability`; kept within bounds that the grain sets."""
         weight, count = probability * self.trust(across), probability.sum() + _PRIOR_RUNS
         first, last = across.T
         offset = np.sqrt(((weight * (first + last) ** 2).sum() / 4 + _PRIOR_RUNS * self.offset**2) / count)
-        tilt = np.sqrt(((weight * (last - first) ** 2).sum() + _PRIOR_RUNS * self.tilt**2) / count)
+        tilt = np.sqrt(((weight * (last - first) ** 2).sum() / shown + _PRIOR_RUNS * self.tilt**2) / count)
         offset, half_tilt = np.clip([offset, tilt / 2], _FLOOR * grain, _CEILING * grain)
         return Noise(float(offset), float(2 * half_tilt))

@@ -53,8 +53,9 @@ def measure_chance(scene: Scene, moved: Floats, gate: float, care: float) -> Cha
     source = index * len(moved) // count
     # Multiples of irrational numbers spread the slides evenly, with no random draws.
     along, beside = (2 * (index * step % 1) - 1 for step in (np.sqrt(2), (np.sqrt(5) - 1) / 2))
-    width = np.clip(scene.spacing, 4 * gate, 10 * gate)
-    slide = width * along + 1j * (np.copysign(2 * gate, beside) + (width - 2 * gate) * beside)
+    width = np.clip(scene.spacing, 2 * gate, 10 * gate)
+    clear = np.clip(width / 2, 1.25 * gate, 2 * gate)
+    slide = min(width, scene.spacing) * along + 1j * (np.copysign(clear, beside) + (width - clear) * beside)
     slide *= np.sign(steps(moved[source]) @ [1, 1j])
     slide = np.column_stack([slide.real, slide.imag])
     runs = find_runs(moved[source] + slide[:, None], scene.grid, gate)

@@ -32,7 +32,7 @@ def best_proof(scene: Scene, search: Search) -> list[Trial]:
     for trials in filter(None, _contests(scene, search)):
         trials[0] = _less_luck(scene, trials[0], search)
         best = max(best or trials, trials, key=lambda each: (convinces(each[0]), each[0].promise))
-        if convinces(best[0]) and best[0].noise.offset < _SHARP * scene.grain:
+        if _is_clear(best[0]) and best[0].noise.offset < _SHARP * scene.grain:
             break
     return best
 
@@ -65,9 +65,14 @@ def _first_to_convince(scene: Scene, batches: Iterator[Starts], trials: list[Tri
     for starts in batches:
         trials = [replace(trial, cost=starts.cost) for trial in trials]
         trials = ranked(scene, trials + tried(scene, starts.warps, starts.pose, search, starts.cost), search)
-        if trials and convinces(replace(trials[0], cost=starts.cost + 2 * ENOUGH)):
+        if trials and _is_clear(trials[0]):
             break
     return trials
+
+
+def _is_clear(trial: Trial) -> bool:
+    """Whether a trial is so well clear of doubt that a better one is unlikely to turn up."""
+    return convinces(trial) and trial.evidence >= 3 * ENOUGH
 
 
 def tried(

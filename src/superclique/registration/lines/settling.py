@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ...arrays import Floats, Mask, totals
+from ...arrays import Floats, Ints, Mask, totals
 from ...pose.fit import Stiffness, fit_warp
 from ...pose.offsets import Offsets
 from ...pose.stiffness import choose_stiffness
@@ -54,9 +54,14 @@ class Fit:
     def ratios(self) -> Floats:
         return self.overlay.ratios(self.across, self.noise)
 
+    @property
+    def rivals(self) -> Ints:
+        """A number for each run; of those with the same, at most one is true."""
+        return self.overlay.runs.data
+
     @cached_property
     def probability(self) -> Floats:
-        return shared_out(true_count(self.ratios, rounds=4) * self.ratios, self.overlay.runs.data)
+        return shared_out(true_count(self.ratios, rounds=4) * self.ratios, self.rivals)
 
     @cached_property
     def offsets(self) -> Offsets:
@@ -93,7 +98,10 @@ class Fit:
         return replace(self, warp=warp, residual=self.overlay.residuals(warp))
 
     def with_learned_noise(self, grain: float) -> "Fit":
-        return replace(self, noise=self.noise.learned(self.across, self.probability, grain))
+        chance, shown = self.overlay.chance, 1.0
+        if self.noise.is_rough(grain):
+            shown = self.noise.tilt_shortfall(chance.runs.across, chance.likeness(self.noise))
+        return replace(self, noise=self.noise.learned(self.across, self.probability, grain, shown))
 
 
 def settle(scene: Scene, start: Warp, noise: Noise, search: Search) -> Fit:
@@ -143,6 +151,8 @@ def _generous(scene: Scene, fit: Fit) -> Stiffness:
     """A prior that lets the warp take up all of the present offsets, in bends no longer than its own."""
     if fit.probability.sum() < _FEWEST_TO_BEND:
         return Stiffness("similarity") if fit.stiffness.pose == "affine" else fit.stiffness
+    if fit.noise.is_rough(scene.grain) and not fit.warp.spline:
+        return fit.stiffness  # every line has some partner there, and would confirm whatever bend it was given
     own = Stiffness.like(fit.warp, fit.noise.offset)
     length = min(own.length, _FIELDS_IN_A_BEND * scene.spacing / fit.warp.scale)
     return Stiffness(fit.stiffness.pose, own.amplitude or fit.noise.offset, float(length))

@@ -32,6 +32,14 @@ class Trial(PoseEvidence):
         return self.nats / self.share - self.cost
 
 
+class _RigidFit(Fit):
+    """A fit that needs few lines, and so takes one run for each map line: in dense clutter that is sharper."""
+
+    @property
+    def rivals(self) -> Ints:
+        return self.overlay.runs.model
+
+
 def quarters(scene: Scene, model: Floats) -> Ints:
     """The quarter of the map that each segment is in: squares a field wide, dealt out two by two.
 
@@ -62,7 +70,7 @@ def try_pose(
     for fold in folds:
         is_held = np.bincount(fold, minlength=4) > 0
         held, held_by_chance = is_held[quarter], is_held[by_chance]
-        fit = Fit.at(whole.part(~held, ~held_by_chance), Stiffness(pose), noise)
+        fit = _RigidFit.at(whole.part(~held, ~held_by_chance), Stiffness(pose), noise)
         for _ in range(_ROUNDS):
             fit = fit.moved().with_learned_noise(scene.grain) if fit.probability.sum() >= 2 else fit
         roomier = Noise(ROOMIER * fit.noise.offset, fit.noise.tilt)
