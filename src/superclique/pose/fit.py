@@ -15,6 +15,7 @@ from ..arrays import Floats
 from ..compute import vector_kernel
 from .blocks import Blocks
 from .cosines import from_modes, to_modes
+from .direct import solve_spline
 from .offsets import Cells, Offsets, condense
 from .spline import Box, Spline, basis, displacement
 from .warp import Warp
@@ -28,6 +29,8 @@ _CELLS_ON_A_RIGID_SIDE = 48
 _SMOOTHNESS = 8  # Matern order: nearly the squared exponential, but with some room for finer detail
 _MOST_STEPS = 60
 _TOLERANCE = 2e-3  # chi-square left, for each knot, when the iteration stops
+# Where the prior's variance is this many times a knot's, the iteration stalls at the rim of the offsets.
+_SHARP, _FEW_UNKNOWNS = 2000.0, 600
 
 
 @dataclass(frozen=True)
@@ -167,6 +170,8 @@ def _fit_spline(cells: Cells, wanted: Floats, grid: Spline, stiffness: Stiffness
     rigidity = prior_spectrum(shape[:2], stiffness.length / grid.spacing)[..., None].repeat(2, axis=2)
     rigidity = 1 / (rigidity * stiffness.amplitude**2)
     density = np.einsum("kii->i", cells.precision) / (shape[0] * shape[1])
+    if rigidity.size <= _FEW_UNKNOWNS and density.mean() * stiffness.amplitude**2 > _SHARP:
+        return solve_spline(places, cells.precision, wanted, rigidity[..., 0])
     easing = 1 / (rigidity + density * _transfer(shape[0])[:, None, None] * _transfer(shape[1])[:, None])
 
     def pull(modes: Floats, wanted: Floats) -> Floats:

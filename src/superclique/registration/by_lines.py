@@ -39,13 +39,17 @@ def register_lines(scene: Scene, search: Search) -> Registration:
     return refusal or registered(scene, fit, best.evidence)
 
 
-def _contests(scene: Scene, trials: list[Trial], fit: Fit, yardstick: Yardstick, search: Search) -> list[list[Trial]]:
+def _contests(
+    scene: Scene, trials: list[Trial], fit: Fit, yardstick: Yardstick, search: Search
+) -> list[list[Trial]]:
     """Lists of trials that can be compared with one another, each led by its best."""
     best = trials[0]
     if search.any_pose and not best.warp.spline:
         # The search's steps in scale may have hidden a second place that fits as well.
         more = rival_poses(scene.data, scene.model, best.warp) + echoes(scene, best.warp, search, best.noise)
-        trials = ranked(scene, trials + tried(scene, more, "similarity", search, best.cost, best.noise), search)
+        trials = ranked(
+            scene, trials + tried(scene, more, "similarity", search, best.cost, best.noise), search
+        )
     if not (best.warp.spline or is_steep(scene, fit, search) or fit.warp.bend > scene.grain):
         return [trials]
     # Rigid poses that each fit one part of bent ground are no rivals. Shifted copies of the fit may be.

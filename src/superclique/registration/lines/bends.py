@@ -17,6 +17,7 @@ from ...segments.grid import SegmentGrid
 from ...segments.votes import Ballot, vote
 from ..types import Coverage, Search
 from .scene import Scene
+from .settling import FIELDS_IN_A_BEND
 from .tolerance import vote_cell
 
 _RADIUS = 32  # cells
@@ -62,7 +63,8 @@ def voted_warp(
     )
     offsets = Offsets.of_points(sources, targets, np.full(len(sources), 4 / ballot.cell**2))
     amplitude = (targets - Warp(base.matrix)(sources)).std(axis=0).mean() + ballot.cell / 4
-    return fit_warp(offsets, base, Stiffness(Stiffness.like(base, 0.0).pose, amplitude, side / base.scale))
+    length = min(side, FIELDS_IN_A_BEND * scene.spacing)
+    return fit_warp(offsets, base, Stiffness(Stiffness.like(base, 0.0).pose, amplitude, length / base.scale))
 
 
 @dataclass(frozen=True, eq=False)

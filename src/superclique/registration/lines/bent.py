@@ -1,68 +1,107 @@
 """Bent proposals. Each is fitted to part of the map, and tried on the rest."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from ...arrays import Ints, Mask
 from ...pose.warp import Warp
+from ...relations.joining import join_collinear
 from ...segments.grid import grid_of
 from ..types import Search
-from ..verdict import convinces
+from ..verdict import ENOUGH, RIVAL_SHARE, convinces
 from .bends import COARSE, FINE, block_ballot, voted_warp
 from .growth.growing import Growth, Soil
-from .growth.seeds import sprouts
+from .growth.seeds import Sprout, sprouts
 from .scene import Scene
 from .starts import LOOK_BEYOND
-from .tolerance import first_noise
-from .trials import BLACK, ONE_QUARTER, WHITE, Trial, quarters, try_pose
+from .tolerance import first_noise, least_noise
+from .trials import Trial, chessboard, try_pose
 
 _SHARED_LINES = 15.0  # nats: what a bent warp can learn of the held-out part through lines that enter both
+_GAP, _ASTRAY = (
+    1.2,
+    0.4,
+)  # fields and grains: a street goes on past a missing block, and need not be dead straight
+_FOLDS, _REFUTATIONS = 8, 2  # in steep ground a growth seldom survives the loss of more than an eighth
 _MOST_GROWTHS = 5
-_FEWEST_TO_GROW = 60  # segments on each side; a quarter of fewer could not convince
+_FEWEST_TO_GROW = 60  # segments on each side; what is held out of fewer could not convince
+
+
+def _folds(scene: Scene) -> Ints:
+    """Deal the map's segments into folds by the squares of a chessboard, whose white ones get the even folds.
+
+    Segments that continue one another stay together. A bent warp can lay any street on any other, and
+    the rest of that street must not then pass for evidence.
+    """
+    kinds, gap = np.zeros(len(scene.model), int), _GAP * scene.spacing
+    strokes, stroke = join_collinear(scene.model, kinds, gap=gap, tolerance=_ASTRAY * scene.grain)
+    return (chessboard(scene, strokes) @ [1, 3] % _FOLDS)[stroke]
 
 
 def voted_trials(scene: Scene, search: Search, base: Warp, cost: float) -> list[Trial]:
     """Let the blocks of half the map vote for bends of `base`. The better trial, if any."""
-    ballot, half = block_ballot(scene, search, base), scene.model[np.isin(quarters(scene, scene.model), WHITE)]
+    ballot, unseen = block_ballot(scene, search, base), _folds(scene) % 2 > 0
     scene = scene.under(base, ballot.cell * ballot.radius)
-    if not (len(half) and len(scene.data)):
+    if unseen.all() or not (unseen.any() and len(scene.data)):
         return []
-    voters, noise = replace(scene, grid=grid_of(half)), first_noise(scene, search, base)
+    voters, noise = replace(scene, grid=grid_of(scene.model[~unseen])), first_noise(scene, search, base)
     warps = [voted_warp(voters, base, ballot, level) for level in (COARSE, FINE)]
-    trials = [try_pose(scene, warp, noise, "shift", cost + _SHARED_LINES, BLACK) for warp in warps if warp]
+    trials = [try_pose(scene, warp, noise, "shift", cost + _SHARED_LINES, unseen) for warp in warps if warp]
     return sorted(trials, key=lambda trial: (not convinces(trial), -trial.nats))[:1]
 
 
 def grown_trials(scene: Scene, search: Search, prior: Warp | None) -> list[Trial]:
-    """Grow warps from wedges of junctions, near a `prior` or else at any pose. The trials, best first.
-
-    Growths that convince and do not contradict the best are parts of it. The others are its rivals.
-    """
-    base = Warp(prior.matrix) if prior else Warp()
-    scene = scene.under(base, LOOK_BEYOND * search.reach) if prior else scene
+    """Grow warps from wedges of junctions, near a `prior` or else at any pose. The trials, best first."""
+    reach = LOOK_BEYOND * search.reach + scene.spacing
+    scene = scene.under(prior, reach) if prior else scene
     if min(len(scene.data), len(scene.model)) < _FEWEST_TO_GROW:
         return []
-    moved = replace(scene, data=base(scene.data))
-    soil = Soil.of(moved, search.noise or (search.resolution * base.scale / 2 if prior else 0.0))
-    sown_in = soil.without(np.isin(quarters(scene, scene.model), ONE_QUARTER))
+    if prior:
+        soil = Soil.of(scene, prior(scene.data), least_noise(search, prior))
+    else:
+        soil = Soil.of(scene, scene.data, search.noise or 0.0)
+    for found, cost in sprouts(soil, reach if prior else None):
+        if found:
+            trial_of = partial(
+                _cross_validated, folds=_folds(scene), search=search, cost=cost + _SHARED_LINES
+            )
+            if convinces(best := trial_of(found[0])):
+                return _united(best, found[0].growth, found[1:_MOST_GROWTHS], trial_of, search)
+    return []
 
-    def warp_of(growth: Growth) -> Warp:
-        return replace(growth, soil=replace(soil, scene=scene)).warp("affine" if search.turns else "shift")
 
-    def trial_of(growth: Growth) -> Trial:
-        warp = warp_of(growth)
-        return try_pose(scene, warp, first_noise(scene, search, warp), "shift", cost + _SHARED_LINES, ONE_QUARTER)
+def _cross_validated(sprout: Sprout, folds: Ints, search: Search, cost: float) -> Trial:
+    """Grow a seed again without one fold after another, and add up their trials, until the matter is clear."""
+    scene, seed, total, refuted = sprout.seed.soil.scene, sprout.seed, None, 0
+    jurors = np.isin(np.arange(len(folds)), seed.matches.line)  # these chose the seed, and are never scored
+    for fold in np.unique(folds):
+        growth = seed.without(folds == fold).spread().matured()
+        warp = max(growth, seed, key=lambda each: each.matched.sum()).warp(search.turns)
+        trial = try_pose(
+            scene, warp, first_noise(scene, search, warp), "shift", cost, (folds == fold) & ~jurors
+        )
+        total = trial.plus(total) if total else trial
+        # A seed may wither for want of the very lines that are held out, which refutes nothing.
+        refuted += growth.nats > sprout.growth.nats / 2 and trial.nats < ENOUGH
+        if total.is_clear or refuted == _REFUTATIONS:
+            break
+    assert total is not None
+    return total
 
-    trials: list[Trial] = []
-    for growths, cost in sprouts(soil, sown_in, LOOK_BEYOND * search.reach + scene.spacing if prior else None):
-        tried = sorted(((trial_of(g), g) for g in growths[:_MOST_GROWTHS]), key=lambda pair: -pair[0].nats)
-        if tried and convinces(tried[0][0]):
-            (best, whole), rivals = tried[0], []
-            for trial, growth in tried[1:]:
-                if whole.contradicts(growth):
-                    rivals.append(trial)
-                elif convinces(trial):
-                    whole = whole.joined(growth)
-            return [replace(best, warp=warp_of(replace(whole, soil=soil).spread().matured())), *rivals]
-        trials = trials or [trial for trial, _ in tried[:1]]
-    return trials
+
+def _united(
+    best: Trial, whole: Growth, others: list[Sprout], trial_of: Callable[[Sprout], Trial], search: Search
+) -> list[Trial]:
+    """The best trial and its rivals: the growths that contradict it. Others that convince are parts of it."""
+    rivals = []
+    for other in others:
+        if not whole.contradicts(other.growth):
+            whole = whole.joined(other.growth).spread().matured() if convinces(trial_of(other)) else whole
+        elif other.growth.nats > RIVAL_SHARE * whole.nats:
+            # Growths that have seen the whole map compare better than their trials, which may have withered.
+            nats = best.nats * other.growth.nats / whole.nats
+            rivals.append(replace(best, warp=other.growth.warp(search.turns), nats=nats))
+    return [replace(best, warp=whole.warp(search.turns, tuned=True)), *rivals]

@@ -1,114 +1,121 @@
-"""The best fit from a start that has passed its trial: settle, and try what the blocks' votes suggest."""
+"""The best fit from a start that has passed its trial: settle, and reach for the ground that it leaves."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...pose.holdout import HeldOut, held_out_error
+from ...pose.holdout import held_out_error
 from ...pose.warp import Warp
 from ...segments.geometry import middles, thinned
 from ..types import Coverage, Search
 from .bends import COARSE, FINE, block_ballot, voted_warp
 from .coverage import coverage_of
+from .growth.growing import Growth, Soil, local_affines
 from .scene import Scene
 from .settling import Fit, settle
-from .tolerance import first_noise, vote_cell, yardstick_of
+from .tolerance import first_noise, least_noise, vote_cell, yardstick_of
 from .trials import Trial
-from .growth.growing import Growth, Soil, local_affines
-from .growth.seeds import VIABLE
-import os
 
+_MOST_GROWTHS = 2
 # Voting again on data that is partly in place reaches ground that was too steep the first time.
 _VOTES = (COARSE, False), (FINE, False), (FINE, True), (FINE, True)
 _NEGLIGIBLE, _FEW_BLOCKS = 0.02, 4  # a share of the scene and a number of blocks, that may be left out
 _WORTH_ANOTHER = 10.0  # nats
 _LUCK_OF_A_LINE = (
-    0.4  # nats that votes can gain for each map line that they move, in ground that is all clutter
+    0.4  # nats that bends can gain for each map line that they move, in ground that is all clutter
 )
 _DIFFERENT = 1.5  # cells; settling would make up a smaller difference
 _FEW_FIELDS = 3.0
 _PLACES = 20_000
+_SURE, _FEWEST_SURE = 0.8, 20  # the probability and the number of the runs from which a fit can grow
+_CLEAR = 0.25  # grains of noise, below which growing finds all that votes would
 
 
 @dataclass(frozen=True, eq=False)
-class Examined:
-    """A fit, and what its held-out blocks say of it: its error, its evidence in nats, and where it holds."""
+class _Examined:
+    """A fit, and what its held-out blocks say of it: its evidence in nats, and where it holds."""
 
     fit: Fit
-    held_out: HeldOut
     evidence: float
     coverage: Coverage
 
+    @classmethod
+    def of(cls, scene: Scene, fit: Fit) -> "_Examined":
+        held_out = held_out_error(fit.offsets, fit.warp, fit.stiffness)
+        unseen = replace(fit, residual=fit.residual + held_out.by_offset - fit.offsets.residuals(fit.warp))
+        unseen = unseen.with_learned_noise(scene.grain)
+        return cls(fit, unseen.evidence, coverage_of(scene, unseen))
+
+    @property
+    def is_whole(self) -> bool:
+        return 1 - self.coverage.share <= min(_NEGLIGIBLE, _FEW_BLOCKS / max(self.coverage.holds.sum(), 1))
+
 
 def best_fit(scene: Scene, start: Trial, search: Search) -> Fit:
-    """Settle from `start`. Unless that fits everywhere, grow outward from where it does, and let blocks vote."""
+    """Settle from `start`. Unless that fits everywhere, grow from where it does, then let blocks vote.
+
+    Growing follows steeper ground, and votes hear a fainter signal.
+    """
     ballot, noise = block_ballot(scene, search, start.warp), first_noise(scene, search, start.warp)
-    scene, yardstick = scene.under(start.warp, ballot.cell * ballot.radius), yardstick_of(scene, search, start.warp)
-    best = _examined(scene, settle(scene, start.warp, noise.at_least(start.noise), search))
-    places = middles(thinned(scene.data, _PLACES))
-    lines = min(len(scene.data), len(scene.model))
-
-    def moved_share(warp: Warp) -> float:
-        return np.mean(np.hypot(*(warp(places) - best.fit.warp(places)).T) > _DIFFERENT * ballot.cell)
-
-    def gain_from(bent: Warp | None) -> float:
-        """Settle from another start, and keep the better fit."""
-        nonlocal best
-        if not (bent and moved_share(bent)):
-            return 0.0
-        other = _examined(scene, settle(scene, bent, noise, search))
-        allowed = yardstick.within_limit(replace(start, warp=other.fit.warp), search)
-        luck = _LUCK_OF_A_LINE * lines * (1 if best.fit.noise.is_rough(scene.grain) else moved_share(other.fit.warp))
-        gain = other.evidence * (1 if allowed else 0.5) - luck - best.evidence
-        best = other if gain > 0 else best
-        return gain
-
-    def unsettled() -> Coverage | None:
-        return None if is_steep(scene, best.fit, search) else best.coverage
-
+    scene = scene.under(start.warp, ballot.cell * ballot.radius)
+    best = _Examined.of(scene, settle(scene, start.warp, noise.at_least(start.noise), search))
     if search.stiffness and not search.stiffness.amplitude:
         return best.fit
-    for _ in range(2):
-        if _is_whole(best.coverage) and not is_steep(scene, best.fit, search):
+
+    for _ in range(_MOST_GROWTHS):
+        steep = is_steep(scene, best.fit, search)
+        if best.is_whole and not steep:
             return best.fit
-        if gain_from(_regrown(scene, best, search)) < _WORTH_ANOTHER:
+        best, gain = _better(scene, best, _regrown(scene, best, steep, search), start, search)
+        if gain < _WORTH_ANOTHER:
             break
-    if _is_whole(best.coverage) and best.fit.noise.offset < 0.25 * scene.grain and not os.environ.get("VOTE"):
-        return best.fit
     for level, revisit in _VOTES:
         # On gentle ground only the parts that do not fit need a vote.
-        settled = unsettled()
-        if settled and _is_whole(settled):
+        settled = None if is_steep(scene, best.fit, search) else best.coverage
+        if best.is_whole and (settled or best.fit.noise.offset < _CLEAR * scene.grain):
             break
         base = best.fit.warp if revisit or settled else Warp(best.fit.warp.matrix)
-        gain = gain_from(voted_warp(scene, base, ballot, level, settled))
+        best, gain = _better(scene, best, voted_warp(scene, base, ballot, level, settled), start, search)
         if gain < _WORTH_ANOTHER and (revisit or (settled and level == FINE)):
             break
     return best.fit
 
 
-def _is_whole(coverage: Coverage) -> bool:
-    return 1 - coverage.share <= min(_NEGLIGIBLE, _FEW_BLOCKS / max(coverage.holds.sum(), 1))
+def _better(
+    scene: Scene, best: _Examined, bent: Warp | None, start: Trial, search: Search
+) -> tuple[_Examined, float]:
+    """`best`, or the fit that settles from `bent` if it gains more than luck would; and that gain."""
+    places, cell = middles(thinned(scene.data, _PLACES)), vote_cell(scene, search, start.warp)
+
+    def moved_share(warp: Warp) -> float:
+        return float(np.mean(np.hypot(*(warp(places) - best.fit.warp(places)).T) > _DIFFERENT * cell))
+
+    if not (bent and moved_share(bent)):
+        return best, 0.0
+    other = _Examined.of(scene, settle(scene, bent, first_noise(scene, search, start.warp), search))
+    allowed = yardstick_of(scene, search, start.warp).within_limit(
+        replace(start, warp=other.fit.warp), search
+    )
+    # On a rough map the slightest bend finds something to gain.
+    moved = 1.0 if best.fit.noise.is_rough(scene.grain) else moved_share(other.fit.warp)
+    luck = _LUCK_OF_A_LINE * min(len(scene.data), len(scene.model)) * moved
+    gain = other.evidence * (1 if allowed else 0.5) - luck - best.evidence
+    return other if gain > 0 else best, gain
 
 
-def _regrown(scene: Scene, examined: Examined, search: Search) -> Warp | None:
-    """The warp that grows from the sure runs on covered ground."""
-    fit, runs = examined.fit, examined.fit.overlay.runs
-    places = middles(scene.data[runs.data])
-    sure = (fit.probability > 0.8) & examined.coverage.contains(fit.warp(places))
-    if sure.sum() < 20:
+def _regrown(scene: Scene, examined: _Examined, steep: bool, search: Search) -> Warp | None:
+    """The warp that grows from the sure runs on covered ground, which stays as it is unless `steep`."""
+    fit, runs, places = examined.fit, examined.fit.overlay.runs, middles(scene.data)
+    covered = examined.coverage.contains(fit.warp(places))
+    sure = (fit.probability > _SURE) & covered[runs.data]
+    if sure.sum() < _FEWEST_SURE:
         return None
-    soil = Soil.of(scene, search.noise or search.resolution * fit.warp.scale / 2)
-    affines = local_affines(fit.warp, places[sure], scene.grain / fit.warp.scale)
-    growth = Growth.planted(soil, runs.data[sure], runs.model[sure], affines).spread().matured()
-    return growth.warp("affine" if search.turns else "shift") if growth.nats > VIABLE else None
-
-
-def _examined(scene: Scene, fit: Fit) -> Examined:
-    held_out = held_out_error(fit.offsets, fit.warp, fit.stiffness)
-    unseen = replace(fit, residual=fit.residual + held_out.by_offset - fit.offsets.residuals(fit.warp))
-    unseen = unseen.with_learned_noise(scene.grain)
-    return Examined(fit, held_out, unseen.evidence, coverage_of(scene, unseen))
+    soil, rows = Soil.of(scene, scene.data, least_noise(search, fit.warp)), runs.data[sure]
+    if not steep:
+        soil = replace(soil, settled=covered[soil.ground.neighbours].all(axis=1))
+    affines = local_affines(fit.warp, places[rows], scene.grain / fit.warp.scale)
+    growth = Growth.planted(soil, rows, runs.model[sure], affines).spread().matured()
+    return growth.warp(search.turns, tuned=True) if growth.matched.sum() >= _FEWEST_SURE else None
 
 
 def is_steep(scene: Scene, fit: Fit, search: Search) -> bool:

@@ -81,7 +81,7 @@ class Noise:
         return by_rows(lambda rows: (_TAILS + 2) / (_TAILS + self.distance(across[rows])), len(across))
 
     def tilt_shortfall(self, across: Floats, likeness: Floats) -> float:
-        """The share of this noise's squared tilt that runs can show, given chance's runs and their `likeness`.
+        """The share of the squared tilt that runs can show, given chance's runs and their `likeness`.
 
         Only lines that are roughly parallel make a run, so wide tilts go unseen.
         """

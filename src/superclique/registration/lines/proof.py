@@ -22,6 +22,7 @@ from .trials import Trial, try_pose
 _LUCK = 2.4
 _MOST_LUCK = 70.0  # nats
 _SHARP = 0.4  # grains: a pose that leaves the lines further off may have met a rough map, or bent ground
+_NONE = Noise(0.0, 0.0)
 _RETRIED = 3  # of the wide search's poses, as a rough map's
 _QUICK_SWEEPS = 3  # that come before the junctions: they find most poses, and cost about as much
 
@@ -30,9 +31,9 @@ def best_proof(scene: Scene, search: Search) -> list[Trial]:
     """The best trial of any kind of proposal, and then the others of its kind. Empty if there were none."""
     best: list[Trial] = []
     for trials in filter(None, _contests(scene, search)):
-        trials[0] = _less_luck(scene, trials[0], search)
+        trials = [_less_luck(scene, trials[0], search), *trials[1:]]
         best = max(best or trials, trials, key=lambda each: (convinces(each[0]), each[0].promise))
-        if _is_clear(best[0]) and best[0].noise.offset < _SHARP * scene.grain:
+        if best[0].is_clear and best[0].noise.offset < _SHARP * scene.grain:
             break
     return best
 
@@ -41,9 +42,13 @@ def _contests(scene: Scene, search: Search) -> Iterator[list[Trial]]:
     """The trials of each kind of proposal, best first, from the cheapest kind to the dearest."""
     if near := near_starts(scene, search, lambda prior: vote_cell(scene, search, prior)):
         yield (rigid := _first_to_convince(scene, iter([near]), [], search))
-        rough = near_starts(scene, search, lambda prior: max(rough_cell(scene), vote_cell(scene, search, prior)))
+        rough = near_starts(
+            scene, search, lambda prior: max(rough_cell(scene), vote_cell(scene, search, prior))
+        )
         assert rough is not None
-        yield ranked(scene, tried(scene, rough.warps, rough.pose, search, rough.cost, rough_noise(scene)), search)
+        yield ranked(
+            scene, tried(scene, rough.warps, rough.pose, search, rough.cost, rough_noise(scene)), search
+        )
         yield grown_trials(scene, search, near.priors[0])
         # A pose that was given has seen nothing of the held-out half, and so costs nothing.
         for prior in near.priors:
@@ -60,23 +65,20 @@ def _contests(scene: Scene, search: Search) -> Iterator[list[Trial]]:
         yield voted_trials(scene, search, rigid[0].warp, rigid[0].cost)
 
 
-def _first_to_convince(scene: Scene, batches: Iterator[Starts], trials: list[Trial], search: Search) -> list[Trial]:
-    """Add the trials of one batch after another, until one is well clear of doubt. All bear the whole cost."""
+def _first_to_convince(
+    scene: Scene, batches: Iterator[Starts], trials: list[Trial], search: Search
+) -> list[Trial]:
+    """Add the trials of one batch after another, until one is clear. All bear the whole cost."""
     for starts in batches:
         trials = [replace(trial, cost=starts.cost) for trial in trials]
         trials = ranked(scene, trials + tried(scene, starts.warps, starts.pose, search, starts.cost), search)
-        if trials and _is_clear(trials[0]):
+        if trials and trials[0].is_clear:
             break
     return trials
 
 
-def _is_clear(trial: Trial) -> bool:
-    """Whether a trial is so well clear of doubt that a better one is unlikely to turn up."""
-    return convinces(trial) and trial.evidence >= 3 * ENOUGH
-
-
 def tried(
-    scene: Scene, warps: list[Warp], pose: Pose, search: Search, cost: float, least: Noise = Noise(0.0, 0.0)
+    scene: Scene, warps: list[Warp], pose: Pose, search: Search, cost: float, least: Noise = _NONE
 ) -> list[Trial]:
     """The trials of rigid poses, each with the noise of a vote, but at `least` this."""
     return [try_pose(scene, w, first_noise(scene, search, w).at_least(least), pose, cost) for w in warps]
@@ -92,13 +94,16 @@ def ranked(scene: Scene, trials: list[Trial], search: Search) -> list[Trial]:
 
 def _less_luck(scene: Scene, best: Trial, search: Search) -> Trial:
     """Add to the cost the luck that the best wrong shifts nearby have, if that could matter."""
-    if not ENOUGH <= best.evidence < ENOUGH + _MOST_LUCK:
+    if not ENOUGH <= best.evidence < ENOUGH + _MOST_LUCK * best.share:
         return best
     yardstick = yardstick_of(scene, search, best.warp, best.noise.offset)
     wrong = [
         trial.nats
-        for trial in tried(scene, decoys(scene, best.warp, search, best.noise), "shift", search, 0.0, best.noise)
-        if trial.nats < RIVAL_SHARE * best.nats and yardstick.distance(trial.warp, best.warp) > yardstick.distinct
+        for trial in tried(
+            scene, decoys(scene, best.warp, search, best.noise), "shift", search, 0.0, best.noise
+        )
+        if trial.nats < RIVAL_SHARE * best.nats
+        and yardstick.distance(trial.warp, best.warp) > yardstick.distinct
     ]
     luck = _LUCK * np.mean(sorted(wrong)[-3:]) if wrong else 0.0
-    return replace(best, cost=best.cost + float(np.clip(luck - DECOY_COST, 0, _MOST_LUCK)))
+    return replace(best, cost=best.cost + float(best.share * np.clip(luck - DECOY_COST, 0, _MOST_LUCK)))

@@ -26,7 +26,8 @@ _SHORTER = 0.85
 _SHARPER = 0.25
 _STILL = 0.15  # a movement, in units of the noise, below which the warp has settled
 _STEADY = 0.85  # the noise has stopped falling when it keeps this share
-_FIELDS_IN_A_BEND = 3.5
+FIELDS_IN_A_BEND = 3.5
+"""The length of the bends that are allowed before any have been seen."""
 _FEWEST_TO_BEND = 25  # true runs
 _MOST_DOUBT = 0.6
 
@@ -152,9 +153,11 @@ def _generous(scene: Scene, fit: Fit) -> Stiffness:
     if fit.probability.sum() < _FEWEST_TO_BEND:
         return Stiffness("similarity") if fit.stiffness.pose == "affine" else fit.stiffness
     if fit.noise.is_rough(scene.grain) and not fit.warp.spline:
-        return fit.stiffness  # every line has some partner there, and would confirm whatever bend it was given
+        return (
+            fit.stiffness
+        )  # every line has some partner there, and would confirm whatever bend it was given
     own = Stiffness.like(fit.warp, fit.noise.offset)
-    length = min(own.length, _FIELDS_IN_A_BEND * scene.spacing / fit.warp.scale)
+    length = own.length if fit.warp.spline else FIELDS_IN_A_BEND * scene.spacing / fit.warp.scale
     return Stiffness(fit.stiffness.pose, own.amplitude or fit.noise.offset, float(length))
 
 

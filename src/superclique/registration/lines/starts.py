@@ -43,7 +43,9 @@ def near_starts(scene: Scene, search: Search, cell_under: Callable[[Warp], float
     if search.ties is None and (radius > _WIDEST_RADIUS or search.any_pose):
         return None
     radius = int(np.clip(radius + 2, _LEAST_RADIUS, _WIDEST_RADIUS))
-    warps = [warp for prior in priors for warp in _voted(scene, prior, Ballot(cell_under(prior), radius), search)]
+    warps = [
+        warp for prior in priors for warp in _voted(scene, prior, Ballot(cell_under(prior), radius), search)
+    ]
     cost = np.log(len(priors) * (2 * radius + 1) ** 2)
     return Starts(warps, cost, _freedom(scene, search), tuple(priors))
 
@@ -84,7 +86,9 @@ def _voted(scene: Scene, base: Warp, ballot: Ballot, search: Search) -> list[War
 
 
 def _peaks(scene: Scene, base: Warp, ballot: Ballot) -> tuple[Floats, Floats]:
-    return pooled_peaks(base(scene.under(base, ballot.cell * ballot.radius).sample().data), scene.grid, ballot)
+    return pooled_peaks(
+        base(scene.under(base, ballot.cell * ballot.radius).sample().data), scene.grid, ballot
+    )
 
 
 def through_ties(ties: Floats) -> list[Warp]:

@@ -28,6 +28,11 @@ def first_noise(scene: Scene, search: Search, warp: Warp) -> Noise:
     return Noise(0.6 * cell, 0.9 * cell)
 
 
+def least_noise(search: Search, warp: Warp) -> float:
+    """What the user says of an end's error across its line, or else what the data's resolution does."""
+    return search.noise or search.resolution * warp.scale / 2
+
+
 def rough_cell(scene: Scene) -> float:
     """The tolerance of a vote on a map that was drawn freehand, or generalised."""
     return _ROUGH * scene.grain

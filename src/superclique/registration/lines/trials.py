@@ -9,12 +9,14 @@ from ...pose.fit import Pose, Stiffness
 from ...pose.warp import Warp
 from ...segments.geometry import middles, steps
 from ..types import PoseEvidence
+from ..verdict import ENOUGH, convinces
 from .noise import Noise
 from .odds import Overlay, overlay_of, true_count
 from .scene import Scene
 from .settling import ROOMIER, Fit
 
 _ROUNDS = 3
+_LEAST_SHARE = 0.05
 _SECTORS = 12  # of the half circle of directions
 _SECTORS_IN_A_BUNDLE = 3
 
@@ -29,47 +31,57 @@ class Trial(PoseEvidence):
     @property
     def promise(self) -> float:
         """The evidence that the whole map would have given, by which trials of any kind compare."""
-        return self.nats / self.share - self.cost
+        return self.nats / max(self.share, _LEAST_SHARE) - self.cost
+
+    @property
+    def is_clear(self) -> bool:
+        """Whether the trial is so well clear of doubt that a better one is unlikely to turn up."""
+        return convinces(self) and self.evidence >= 3 * ENOUGH
+
+    def plus(self, other: "Trial") -> "Trial":
+        """This trial, with the evidence from another part of the map."""
+        crosswise, share = self.crosswise + other.crosswise, self.share + other.share
+        return replace(self, nats=self.nats + other.nats, crosswise=crosswise, share=share)
 
 
 class _RigidFit(Fit):
-    """A fit that needs few lines, and so takes one run for each map line: in dense clutter that is sharper."""
+    """A fit that needs few lines, and so takes one run for each map line, which is sharper in clutter."""
 
     @property
     def rivals(self) -> Ints:
         return self.overlay.runs.model
 
 
-def quarters(scene: Scene, model: Floats) -> Ints:
-    """The quarter of the map that each segment is in: squares a field wide, dealt out two by two.
-
-    Quarters 0 and 3 are the white squares of a chessboard.
-    """
-    column, row = ((middles(model) - scene.grid.low) / scene.spacing).astype(np.int64).T
-    return column % 2 + 2 * (row % 2)
+def is_white(scene: Scene, lines: Floats) -> Mask:
+    """Whether segments lie on the white squares of a chessboard whose squares are a field wide."""
+    return chessboard(scene, lines).sum(axis=1) % 2 == 0
 
 
-WHITE, BLACK, ONE_QUARTER = (0, 3), (1, 2), (1,)
+def chessboard(scene: Scene, lines: Floats) -> Ints:
+    """(n, 2): the column and row of that chessboard in which each segment lies."""
+    return ((middles(lines) - scene.grid.low) / scene.spacing).astype(np.int64)
 
 
 def try_pose(
-    scene: Scene, start: Warp, noise: Noise, pose: Pose, cost: float = 0.0, unseen: tuple[int, ...] = ()
+    scene: Scene, start: Warp, noise: Noise, pose: Pose, cost: float = 0.0, unseen: Mask | None = None
 ) -> Trial:
     """Correct `start` rigidly on each half of the map, and sum the evidence that the other half gives.
 
-    A start that was itself fitted to the map is scored only on the quarters that it left `unseen`.
+    A start that was itself fitted to the map is scored only on the map's lines that it left `unseen`.
     """
-    scene, folds = scene.under(start, noise.gate).sample(), [unseen] if unseen else [BLACK, WHITE]
-    share = sum(map(len, folds)) / 4
+    scene, share = scene.under(start, noise.gate).sample(), 1.0 if unseen is None else float(unseen.mean())
     if not len(scene.data):
         return Trial(start, 0.0, cost, 0.0, np.array([1.0, 0.0]), noise, share)
     whole = overlay_of(replace(scene, data=start(scene.data)), Warp(), noise.gate)
-    quarter, by_chance = (quarters(scene, scene.model[runs.model]) for runs in (whole.runs, whole.chance.runs))
+    lines_of = whole.runs.model, whole.chance.runs.model
+    if unseen is None:
+        white = [is_white(scene, scene.model[lines]) for lines in lines_of]
+        folds = [white, [~each for each in white]]
+    else:
+        folds = [[unseen[lines] for lines in lines_of]]
 
     scores, fits = [], []
-    for fold in folds:
-        is_held = np.bincount(fold, minlength=4) > 0
-        held, held_by_chance = is_held[quarter], is_held[by_chance]
+    for held, held_by_chance in folds:
         fit = _RigidFit.at(whole.part(~held, ~held_by_chance), Stiffness(pose), noise)
         for _ in range(_ROUNDS):
             fit = fit.moved().with_learned_noise(scene.grain) if fit.probability.sum() >= 2 else fit

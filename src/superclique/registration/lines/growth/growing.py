@@ -7,8 +7,10 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ....arrays import Floats, Ints, Mask
+from ....compute import cores
 from ....pose.fit import Pose, Stiffness, fit_warp
 from ....pose.offsets import Offsets
+from ....pose.stiffness import choose_stiffness
 from ....pose.warp import Warp
 from ....segments.geometry import lengths, middles, steps
 from ....segments.grid import scratch
@@ -24,36 +26,45 @@ _NOISE = 0.16  # grains
 _USUAL, _GENTLE, _STEEP = (0.35, 2.3), (0.15, 2.3), (0.6, 1.8)
 _MOST_CYCLES = 4
 _WORTH_ANOTHER = 15.0  # nats
-_FIELDS_IN_A_BEND = 2.0
+_FIELDS_IN_A_BEND = 1.6
+_MANY = 5000  # places, for which threads pay
 
 
 @dataclass(frozen=True, eq=False)
 class Soil:
-    """A scene in which matches can grow, if the map's ends have the standard deviation `noise` about the data's."""
+    """A scene in which matches can grow, whose ends have the standard deviation `noise` across their lines.
+
+    Local affine maps start from the data as it is `placed`. Segments that are `settled` keep their match.
+    """
 
     scene: Scene
+    placed: Floats
     noise: float
     ground: Ground
-    tree: KDTree  # of the data's middles
+    tree: KDTree  # of the placed segments' middles
+    settled: Mask
 
     @classmethod
-    def of(cls, scene: Scene, least_noise: float) -> "Soil":
-        places, theirs = middles(scene.data), middles(scene.model)
-        tree = KDTree(places)
-        neighbours = tree.query(places, np.arange(min(_NEIGHBOURS, len(places))) + 1)[1].astype(np.int32)
-        distance, crowd = KDTree(theirs).query(theirs, np.arange(min(_CROWD, len(theirs))) + 1)
-        radius = np.maximum(distance[:, -1], scene.grain)
-        density = np.minimum(lengths(scene.model)[crowd], 2 * radius[:, None]).sum(axis=1) / (np.pi * radius**2)
-        middle, half = places @ [1, 1j], steps(scene.data) @ [0.5, 0.5j]
-        ground = Ground(middle, half, neighbours, scene.grid, _ALIGNED * density, *scratch(scene.grid), np.zeros(1, int))
-        return cls(scene, max(_NOISE * scene.grain, least_noise), ground, tree)
+    def of(cls, scene: Scene, placed: Floats, least_noise: float) -> "Soil":
+        tree, theirs = KDTree(middles(placed)), KDTree(middles(scene.model))
+        distance, crowd = nearest(theirs, theirs.data, _CROWD)
+        radius = np.maximum(distance[:, -1:], scene.grain)
+        density = (np.minimum(lengths(scene.model)[crowd], 2 * radius) / (np.pi * radius**2)).sum(axis=1)
+        ground = Ground(
+            tree.data @ [1, 1j],
+            steps(placed) @ [0.5, 0.5j],
+            nearest(tree, tree.data, _NEIGHBOURS)[1].astype(np.int32),
+            scene.grid,
+            _ALIGNED * density,
+            *scratch(scene.grid),
+            np.zeros(1, int),
+        )
+        return cls(
+            scene, placed, max(_NOISE * scene.grain, least_noise), ground, tree, np.zeros(len(placed), bool)
+        )
 
     def bending(self, fields: tuple[float, float] = _USUAL) -> Bending:
         return Bending(float(self.noise), *(float(size * self.scene.spacing) for size in fields))
-
-    def without(self, lines: Mask) -> "Soil":
-        """The soil in which nothing can be matched to some of the map's lines."""
-        return replace(self, ground=self.ground._replace(chance=np.where(lines, np.inf, self.ground.chance)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,15 +91,28 @@ class Growth:
     def matched(self) -> Mask:
         return self.matches.line >= 0
 
+    def without(self, lines: Mask) -> "Growth":
+        """The growth in a soil that lacks some of the map's lines."""
+        ground = self.soil.ground._replace(chance=np.where(lines, np.inf, self.soil.ground.chance))
+        line = np.where(lines[self.matches.line], -1, self.matches.line)
+        return Growth(replace(self.soil, ground=ground), self.matches._replace(line=line))
+
     def spread(self, fields: tuple[float, float] = _USUAL) -> "Growth":
         """The growth after each segment near a match has been looked at, and all that they lead to."""
-        support = self.matched[self.soil.ground.neighbours[:, :WOKEN]].sum(axis=1)
+        support = self.matched[self.soil.ground.neighbours[:, :WOKEN]].sum(axis=1) * ~self.soil.settled
         queue, matches = np.argsort(-support, kind="stable"), Matches(*map(np.copy, self.matches))
-        spread(self.soil.ground, self.soil.bending(fields), matches, queue, np.count_nonzero(support))
+        spread(
+            self.soil.ground,
+            self.soil.bending(fields),
+            matches,
+            self.soil.settled,
+            queue,
+            np.count_nonzero(support),
+        )
         return Growth(self.soil, matches)
 
     def matured(self) -> "Growth":
-        """Spread under gentle and steep bends by turns, for as long as that pays: each passes where the other sticks."""
+        """Spread under gentle and steep bends by turns, while that pays: each passes where the other sticks."""
         best = self
         for _ in range(_MOST_CYCLES):
             before, best = best, max(best, best.spread(_GENTLE).spread(_STEEP).spread(), key=lambda g: g.nats)
@@ -109,12 +133,17 @@ class Growth:
             ours[rows] = theirs[rows]
         return Growth(self.soil, matches)
 
-    def warp(self, pose: Pose, anchors: Floats = np.empty((0, 2, 2))) -> Warp:
-        """The warp through the matches, and through (k, 2, 2) `anchors` from the data to the map."""
+    def warp(self, turns: bool, *, tuned: bool = False) -> Warp:
+        """The warp through the matches, which may be one that `turns`. If `tuned`, they set its stiffness."""
+        pose: Pose = "affine" if turns else "shift"
         scene, noise, rows = self.soil.scene, self.soil.noise, self.matched
-        data, lines, affine = scene.data[rows], scene.model[self.matches.line[rows]], self.matches.affine[rows]
-        sources = np.concatenate([middles(data), anchors[:, 0]])
-        targets = np.concatenate([np.column_stack([affine[:, 0].real, affine[:, 0].imag]), anchors[:, 1]])
+        data, lines, affine = (
+            scene.data[rows],
+            scene.model[self.matches.line[rows]],
+            self.matches.affine[rows],
+        )
+        sources = middles(data)
+        targets = np.column_stack([affine[:, 0].real, affine[:, 0].imag])
         foretold = Offsets.of_points(sources, targets, np.full(len(sources), (4 * noise) ** -2))
         rigid = fit_warp(foretold, Warp(), Stiffness(pose))
         amplitude = float((targets - rigid(sources)).std(axis=0).mean()) + noise
@@ -126,7 +155,13 @@ class Growth:
         seen = data.reshape(-1, 2), normal, across, 1 / self.matches.variance[rows].ravel()
         weak = foretold.position, foretold.normal, foretold.target, foretold.weight
         both = Offsets(*map(np.concatenate, zip(seen, weak, strict=True)))
-        return fit_warp(both, fit_warp(foretold, rigid, stiffness), stiffness)
+        warp = fit_warp(both, fit_warp(foretold, rigid, stiffness), stiffness)
+        return fit_warp(both, warp, choose_stiffness(both, warp)) if tuned else warp
+
+
+def nearest(tree: KDTree, places: Floats, most: int) -> tuple[Floats, Ints]:
+    """The distances and rows, both (n, k), of the points of a tree that are nearest to each place."""
+    return tree.query(places, np.arange(min(most, tree.n)) + 1, workers=cores() if len(places) > _MANY else 1)
 
 
 def local_affines(warp: Warp, places: Floats, step: float) -> np.ndarray:

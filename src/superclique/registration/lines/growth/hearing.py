@@ -29,9 +29,15 @@ class Limits(NamedTuple):
 
 @inlined
 def hear(
-    ground: Ground, bending: Bending, jury: Ints, origin: complex, affine: np.ndarray, lines: Ints, spot: Floats
+    ground: Ground,
+    bending: Bending,
+    jury: Ints,
+    origin: complex,
+    affine: np.ndarray,
+    lines: Ints,
+    spot: Floats,
 ) -> float:
-    """The jury's evidence for the local `affine` map at `origin`, in nats. Lists each juror's map line or -1."""
+    """The jury's nats for the local `affine` map at `origin`. Lists each juror's map line, or -1."""
     total, curvature, noise = 0.0, bending.amplitude / bending.length**2 / 2, bending.noise**2
     for k in range(len(jury)):
         z, half = ground.middle[jury[k]] - origin, ground.half[jury[k]]
@@ -40,7 +46,9 @@ def hear(
         offset = 4 * noise + far * (_SLOPE**2 + curvature**2 * far)
         tilt = (half.real**2 + half.imag**2) * (_SLOPE**2 + 4 * curvature**2 * far)
         own, middle = offset + tilt + noise, affine[0] + z
-        line, probability, nats = likeliest_line(ground, middle - half, middle + half, own, offset - tilt, own, spot)
+        line, probability, nats = likeliest_line(
+            ground, middle - half, middle + half, own, offset - tilt, own, spot
+        )
         lines[k], total = line if probability > 0.5 else -1, total + nats
         if total < _LEAST_NATS * (k + 1) - 2 * _GRACE:
             break
@@ -59,8 +67,8 @@ def best_partners(
     lines: Ints,
     scores: Floats,
 ) -> int:
-    """For each of our wedges, find the best of theirs: the affine map at its centre, the jury's lines, and the
-    score, if that beats the one given. Returns the number of hearings.
+    """For each of our wedges, find the best of theirs: the affine map at its centre, the jury's lines,
+    and the score, if that beats the one given. Returns the number of hearings.
     """
     affine, heard, spot, count = np.empty(3, np.complex128), np.empty_like(lines[0]), np.empty((2, 2)), 0
     for k in range(len(ours)):
@@ -73,7 +81,11 @@ def best_partners(
                 p, q = theirs[j, 1 + mirrored] - theirs[j, 0], theirs[j, 2 - mirrored] - theirs[j, 0]
                 a, b = (p * v.conjugate() - q * u.conjugate()) * over, (q * u - p * v) * over
                 large, small = max(modulus(a), modulus(b)), min(modulus(a), modulus(b))
-                if limits.least < large < limits.most and small < limits.stretch * large and modulus(a - 1) < limits.turn:
+                if (
+                    limits.least < large < limits.most
+                    and small < limits.stretch * large
+                    and modulus(a - 1) < limits.turn
+                ):
                     affine[0], affine[1], affine[2], count = place, a, b, count + 1
                     score = hear(ground, bending, juries[k], centre, affine, heard, spot)
                     if score > scores[k]:

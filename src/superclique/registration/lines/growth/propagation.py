@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....arrays import Floats, Ints
+from ....arrays import Floats, Ints, Mask
 from ....compute import inlined, kernel, vector_kernel
 from ....relations.junctions import as_complex, modulus
 from ....segments.grid import SegmentGrid, near
@@ -91,7 +91,12 @@ def likeliest_line(
             continue
         # Lines break, but seldom overshoot.
         agreement = (overlap / length) ** 2 * np.sqrt(overlap / abs(run))
-        ratio = agreement * np.exp(-misfit / 2) * length / (2 * np.pi * np.sqrt(determinant) * ground.chance[line])
+        ratio = (
+            agreement
+            * np.exp(-misfit / 2)
+            * length
+            / (2 * np.pi * np.sqrt(determinant) * ground.chance[line])
+        )
         # Lines that continue one another say the same, and are no rivals.
         same = best >= 0 and (one - at_start) ** 2 + (two - at_end) ** 2 < (first + last) / 8
         total += ratio
@@ -104,7 +109,7 @@ def likeliest_line(
 
 @inlined
 def _covariance(one: complex, other: complex, bending: Bending) -> float:
-    """Of each component of the displacement at two places: a shift, a linear part and rational-quadratic bends."""
+    """Of each component of the displacement at two places: a shift, a slope, rational-quadratic bends."""
     apart = one - other
     bends = bending.amplitude / (1 + (apart.real**2 + apart.imag**2) * (0.25 / bending.length**2))
     linear = _SLOPE**2 * (one.real * other.real + one.imag * other.imag)
@@ -130,21 +135,27 @@ def _whiten(places: np.ndarray, normals: np.ndarray, bending: Bending, count: in
 
 
 @kernel
-def spread(ground: Ground, bending: Bending, matches: Matches, queue: Ints, waiting: int) -> None:
+def spread(
+    ground: Ground, bending: Bending, matches: Matches, settled: Mask, queue: Ints, waiting: int
+) -> None:
     """Look at the first `waiting` segments of the ring `queue`, and at all that they wake.
 
     Each is foretold by kriging from the nearest others that have a match, so a wrong match is dropped once
     its neighbours outvote it. A doubtful match counts for less, as in probabilistic data association.
     """
     size, lines, spot = 2 * WITNESSES + 3, ground.grid.segments, np.empty((2, 2))
-    places, normals, table = np.empty(size, np.complex128), np.empty(size, np.complex128), np.empty((size, size))
+    places, normals, table = (
+        np.empty(size, np.complex128),
+        np.empty(size, np.complex128),
+        np.empty((size, size)),
+    )
     residual, queued, head = np.empty(size), np.zeros(len(queue), np.bool_), 0
     visits = np.zeros(len(queue), np.uint8)
     for k in range(waiting):
         queued[queue[k]] = True
     while head < waiting:
         row = queue[head % len(queue)]
-        head, queued[row], count, place, a, b = head + 1, False, 0, 0j, 0j, 0j
+        head, count, place, a, b = head + 1, 0, 0j, 0j, 0j
         for other in ground.neighbours[row]:
             line = matches.line[other]
             if line < 0 or other == row:
@@ -163,6 +174,7 @@ def spread(ground: Ground, bending: Bending, matches: Matches, queue: Ints, wait
             if count == 2 * WITNESSES:
                 break
         if not count:
+            queued[row] = False
             continue
 
         half = a * ground.half[row] + b * ground.half[row].conjugate()
@@ -187,7 +199,9 @@ def spread(ground: Ground, bending: Bending, matches: Matches, queue: Ints, wait
 
         first, both, last = table[count, count], table[count + 1, count], table[count + 1, count + 1]
         line, probability, matches.nats[row] = likeliest_line(ground, start, end_, first, both, last, spot)
-        if not (probability > 0.5 and min(modulus(a), modulus(b)) < _MOST_STRETCH * max(modulus(a), modulus(b))):
+        if not (
+            probability > 0.5 and min(modulus(a), modulus(b)) < _MOST_STRETCH * max(modulus(a), modulus(b))
+        ):
             line = -1
         changed, matches.line[row] = line != matches.line[row], line
         matches.affine[row, 0], matches.affine[row, 1], matches.affine[row, 2] = (start + end_) / 2, a, b
@@ -196,5 +210,6 @@ def spread(ground: Ground, bending: Bending, matches: Matches, queue: Ints, wait
         matches.variance[row, 1] = bending.noise**2 + doubt * last
         visits[row] += 1
         for other in ground.neighbours[row, : WOKEN * changed]:
-            if other != row and not queued[other] and visits[other] < _MOST_VISITS:
+            if not queued[other] and visits[other] < _MOST_VISITS and not settled[other]:
                 queue[waiting % len(queue)], queued[other], waiting = other, True, waiting + 1
+        queued[row] = False
