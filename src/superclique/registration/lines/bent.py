@@ -6,8 +6,9 @@ from functools import partial
 
 import numpy as np
 
-from ...arrays import Ints, Mask
+from ...arrays import Ints, Mask, totals
 from ...pose.warp import Warp
+from ...relations.alongside import parts_alongside
 from ...relations.joining import join_collinear
 from ...segments.grid import grid_of
 from ..types import Search
@@ -41,14 +42,23 @@ def _folds(scene: Scene) -> Ints:
     return (chessboard(scene, strokes) @ [1, 3] % _FOLDS)[stroke]
 
 
+def _unseen(scene: Scene, held: Mask) -> Mask:
+    """The held-out lines, less those that run close beside a line that was seen, as a lane's two hedges do."""
+    rows = np.flatnonzero(held)
+    row, other, shares = parts_alongside(scene.model[rows], scene.grid, scene.grain)
+    beside = totals(row, np.abs(shares[:, 1] - shares[:, 0]) * ~held[other], len(rows))
+    return np.bincount(rows[beside < 0.5], minlength=len(held)) > 0
+
+
 def voted_trials(scene: Scene, search: Search, base: Warp, cost: float) -> list[Trial]:
     """Let the blocks of half the map vote for bends of `base`. The better trial, if any."""
-    ballot, unseen = block_ballot(scene, search, base), _folds(scene) % 2 > 0
+    ballot, held = block_ballot(scene, search, base), _folds(scene) % 2 > 0
     scene = scene.under(base, ballot.cell * ballot.radius)
-    if unseen.all() or not (unseen.any() and len(scene.data)):
+    if held.all() or not (held.any() and len(scene.data)):
         return []
-    voters, noise = replace(scene, grid=grid_of(scene.model[~unseen])), first_noise(scene, search, base)
+    voters, noise = replace(scene, grid=grid_of(scene.model[~held])), first_noise(scene, search, base)
     warps = [voted_warp(voters, base, ballot, level) for level in (COARSE, FINE)]
+    unseen = _unseen(scene, held)
     trials = [try_pose(scene, warp, noise, "shift", cost + _SHARED_LINES, unseen) for warp in warps if warp]
     return sorted(trials, key=lambda trial: (not convinces(trial), -trial.nats))[:1]
 
@@ -74,14 +84,19 @@ def grown_trials(scene: Scene, search: Search, prior: Warp | None) -> list[Trial
 
 
 def _cross_validated(sprout: Sprout, folds: Ints, search: Search, cost: float) -> Trial:
-    """Grow a seed again without one fold after another, and add up their trials, until the matter is clear."""
+    """Regrow a seed without one fold after another, and add up the trials until the matter is clear."""
     scene, seed, total, refuted = sprout.seed.soil.scene, sprout.seed, None, 0
     jurors = np.isin(np.arange(len(folds)), seed.matches.line)  # these chose the seed, and are never scored
     for fold in np.unique(folds):
         growth = seed.without(folds == fold).spread().matured()
         warp = max(growth, seed, key=lambda each: each.matched.sum()).warp(search.turns)
         trial = try_pose(
-            scene, warp, first_noise(scene, search, warp), "shift", cost, (folds == fold) & ~jurors
+            scene,
+            warp,
+            first_noise(scene, search, warp),
+            "shift",
+            cost,
+            _unseen(scene, folds == fold) & ~jurors,
         )
         total = trial.plus(total) if total else trial
         # A seed may wither for want of the very lines that are held out, which refutes nothing.

@@ -112,7 +112,7 @@ class Growth:
         return Growth(self.soil, matches)
 
     def matured(self) -> "Growth":
-        """Spread under gentle and steep bends by turns, while that pays: each passes where the other sticks."""
+        """Spread under gentle and steep bends by turns, while that pays: each frees the other."""
         best = self
         for _ in range(_MOST_CYCLES):
             before, best = best, max(best, best.spread(_GENTLE).spread(_STEEP).spread(), key=lambda g: g.nats)

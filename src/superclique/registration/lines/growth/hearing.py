@@ -17,7 +17,7 @@ class Limits(NamedTuple):
     """Which affine maps z -> a z + b conj(z) are possible.
 
     The larger of |a| and |b| lies between `least` and `most`, and the smaller is below `stretch` times
-    that. `a` is within `turn` of 1, and the wedge moves by at most `reach`.
+    that. `a` is within `turn` of 1, and the wedge moves by at most `reach`. With two `hands` it may be mirrored.
     """
 
     least: float
@@ -25,6 +25,7 @@ class Limits(NamedTuple):
     stretch: float
     turn: float
     reach: float
+    hands: int
 
 
 @inlined
@@ -77,7 +78,7 @@ def best_partners(
         over = -0.5j / (u * v.conjugate()).imag
         for j in range(len(theirs)):
             place = (theirs[j, 0] + theirs[j, 1] + theirs[j, 2]) * (1 / 3)
-            for mirrored in range(2 if modulus(place - centre) <= limits.reach else 0):
+            for mirrored in range(limits.hands if modulus(place - centre) <= limits.reach else 0):
                 p, q = theirs[j, 1 + mirrored] - theirs[j, 0], theirs[j, 2 - mirrored] - theirs[j, 0]
                 a, b = (p * v.conjugate() - q * u.conjugate()) * over, (q * u - p * v) * over
                 large, small = max(modulus(a), modulus(b)), min(modulus(a), modulus(b))

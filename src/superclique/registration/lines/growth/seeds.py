@@ -31,7 +31,7 @@ _ALIVE, _VIABLE = 15.0, 140.0
 
 
 class Sprout(NamedTuple):
-    """What grew from one wedge, and the `seed`: the matches around that and the other wedges that it bears out."""
+    """What grew from one wedge, and the `seed`: the matches around all the wedges that it bears out."""
 
     seed: Growth
     growth: Growth
@@ -46,9 +46,9 @@ def sprouts(soil: Soil, reach: float | None) -> Iterator[tuple[list[Sprout], flo
     ours, theirs = wedges_of(soil.placed), wedges_of(scene.model)
     if reach is None:
         scale = typical_length(scene.model) / typical_length(soil.placed)
-        limits = Limits(scale / _SCALES, scale * _SCALES, _STRETCH, np.inf, np.inf)
+        limits = Limits(scale / _SCALES, scale * _SCALES, _STRETCH, np.inf, np.inf, hands=2)
     else:
-        limits = Limits(*_NEAR, float(reach))
+        limits = Limits(*_NEAR, float(reach), hands=1)
     start, size, heard = 0, _FIRST_BATCH, 0
     while start < min(len(ours), _MOST_WEDGES) and len(theirs) and heard < _MOST_HEARINGS:
         if np.isinf(limits.reach):
