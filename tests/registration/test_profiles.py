@@ -33,6 +33,13 @@ def drawn(count, ridge, step, offset=0.0, seed=0):
     return Profiles(decibels.astype("f4"), np.full(count, 12, "f4"))
 
 
+def curves_of(lines, filters, kinds):
+    count, weights = len(lines.length), filters.weights(lines.length)
+    return offset_curves(
+        lines, np.ones(count), weights, (filters.at(OFFSETS)[None], np.zeros(count, int)), kinds
+    )
+
+
 def learnt(lines):
     filters = learn_filters(lines, drawn(2000, 0, 0, seed=9))
     contrasts, weights = filters.contrasts(lines), filters.weights(lines.length)
@@ -93,7 +100,7 @@ def test_the_kind_of_line_is_learnt(kind, ridge):
 def test_the_curves_are_the_mixtures_likelihood_at_each_offset():
     lines = drawn(300, 2, np.random.default_rng(2).normal(0, 1, 300))
     filters, kinds = learnt(lines)
-    curves = offset_curves(lines, np.ones(300), filters, kinds)
+    curves = curves_of(lines, filters, kinds)
     common, weights = kinds.share > 0.03, filters.weights(lines.length)
     contrasts = (lines.decibels @ filters.at(OFFSETS[::2]))[..., None]
     ratios = sum(
@@ -111,7 +118,7 @@ def test_sightings_find_a_small_shift_and_the_scatter_of_a_rough_map():
     filters, kinds = learnt(drawn(1500, 4, rng.normal(0, 2, 1500)))
     for scatter, rough in ((0.0, False), (0.8, True)):
         lines = drawn(1500, 4, rng.normal(0, 2, 1500), rng.normal(0.3, scatter, 1500), seed=4)
-        curves, shift = offset_curves(lines, np.ones(1500), filters, kinds), 0.0
+        curves, shift = curves_of(lines, filters, kinds), 0.0
         for _ in range(4):
             sightings = sight(curves, np.full(1500, shift))
             shift = np.average(sightings.offset, weights=sightings.weight)

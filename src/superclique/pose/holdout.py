@@ -12,12 +12,12 @@ from .blocks import Blocks
 from .fit import Stiffness
 from .folds import FOLDS, Folds
 from .offsets import Offsets
-from .variogram import SharedMisfit
+from .variogram import SharedMisfit, shared_by_lines
 from .warp import Warp
 
 _MOST_ROWS = 200_000  # whole blocks of so many offsets suffice for the misfit that lines share
-_FINER = 1, 2, 4, 8  # the parts of a block's side within which neighbours are compared
-_SURE = 2.5  # standard errors below which a shared misfit is put down to chance; it is sought four times
+_FINER = 1, 2, 4  # the parts of a block's side within which neighbours are compared
+_SURE = 2.5  # standard errors below which a shared misfit is put down to chance; it is sought three times
 _LOCAL_DOUBT = 0.5  # the misfit of one neighbourhood is taken to lie within this share of the scene's
 
 
@@ -92,7 +92,7 @@ def held_out_error(offsets: Offsets, warp: Warp, stiffness: Stiffness) -> HeldOu
     some = np.flatnonzero(block % (len(offsets) // _MOST_ROWS + 1) == 0)
     sample = offsets if len(some) == len(offsets) else offsets[some]
     variance = noise + _unfollowed(sample, sample.residuals(warp), folds.blocks, position)
-    shared, _ = _shared(sample, residual[some], folds.blocks)
+    shared = shared_by_lines(sample, residual[some], folds.blocks)
     variance += max(shared.variance - shared.doubt - np.average(variance, weights=rows), 0)
     bias = _shift(pull.sum(axis=0), precision.sum(axis=0), damping=1e-6)
     return HeldOut(position, variance, _shift(pull, precision, damping=0.05), rows, bias, by_offset)
@@ -104,22 +104,15 @@ def _unfollowed(offsets: Offsets, residual: Floats, blocks: Blocks, places: Floa
     def surely(misfit: SharedMisfit) -> float:  # Breiman's garrote: small values vanish, large ones stay
         return misfit.variance - (_SURE * misfit.doubt) ** 2 / misfit.variance if misfit.variance > 0 else 0.0
 
-    tried = [_shared(offsets, residual, blocks.split(parts)) for parts in _FINER]
-    misfit, where = max(tried, key=lambda each: surely(each[0]))
+    tried = [shared_by_lines(offsets, residual, blocks.split(parts)) for parts in _FINER]
+    misfit = max(tried, key=surely)
     if (overall := surely(misfit)) <= 0:
         return np.zeros(len(places))
-    products, weights = (_around(blocks, where, sums, places) for sums in (misfit.products, misfit.weights))
+    products, weights = (
+        _around(blocks, misfit.places, sums, places) for sums in (misfit.products, misfit.weights)
+    )
     prior = (2 * misfit.scatter / (_LOCAL_DOUBT * overall)) ** 2
     return np.maximum((2 * products + prior * overall) / (weights + prior), _LOCAL_DOUBT**2 * overall)
-
-
-def _shared(offsets: Offsets, residual: Floats, cells: Blocks) -> tuple[SharedMisfit, Floats]:
-    """The misfit that different lines share within each cell that has any, and a point in each such cell."""
-    line = np.arange(len(offsets)) if offsets.line is None else offsets.line
-    keys, part = np.unique(cells.number(offsets.position) * (line.max() + 1) + line, return_inverse=True)
-    position, pull, precision = offsets.summed(residual, part)
-    opens = np.diff(keys // (line.max() + 1), prepend=-1) > 0
-    return SharedMisfit.of(pull, precision, np.cumsum(opens) - 1), position[opens]
 
 
 def _around(blocks: Blocks, xy: Floats, values: Floats, places: Floats) -> Floats:

@@ -82,7 +82,7 @@ def _neighbours_agree(folds: Folds, rigid: Stiffness) -> bool:
     cells, box = folds.cells, folds.blocks.bounds
     pull = cells.pull(folds.fitted(rigid))
     grids = (Blocks.over(*box, blocks * folds.blocks.side) for blocks in _NEIGHBOURHOODS)
-    misfits = (SharedMisfit.of(pull, cells.precision, grid.number(cells.position)) for grid in grids)
+    misfits = (SharedMisfit.of(cells.position, pull, cells.precision, grid) for grid in grids)
     return any(misfit.variance > _HINT * misfit.doubt for misfit in misfits)
 
 

@@ -14,22 +14,31 @@ import numpy as np
 
 from ..arrays import Floats, Ints
 from ..compute import kernel
+from .blocks import Blocks
+from .offsets import Offsets
 
 
 @dataclass(frozen=True, eq=False)
 class SharedMisfit:
-    """For each group, the sums over its pairs of p . p' and of trace(P P'). `scatter` is the mean w r^2."""
+    """For each block that has measurements: a place in it, and its pairs' sums of p . p' and of trace(P P').
 
+    `scatter` is the mean of w r^2.
+    """
+
+    places: Floats
     products: Floats
     weights: Floats
     scatter: float
 
     @classmethod
-    def of(cls, pull: Floats, precision: Floats, group: Ints) -> "SharedMisfit":
+    def of(cls, position: Floats, pull: Floats, precision: Floats, blocks: Blocks) -> "SharedMisfit":
         """From the (n, 2) pulls and (n, 2, 2) precisions of measurements whose noise is independent."""
-        products, weights = np.zeros((2, group.max() + 1))
+        _, first, group = np.unique(blocks.number(position), return_index=True, return_inverse=True)
+        products, weights = np.zeros((2, len(first)))
         _sum_pairs(pull, precision, group, products, weights)
-        return cls(products, weights, float(np.square(pull).sum() / np.einsum("kii->", precision)))
+        return cls(
+            position[first], products, weights, float(np.vdot(pull, pull) / np.einsum("kii->", precision))
+        )
 
     @property
     def variance(self) -> float:
@@ -42,6 +51,13 @@ class SharedMisfit:
         total = self.weights.sum()
         spread = max(self.scatter**2 * total, np.square(self.products).sum())
         return float(2 * np.sqrt(spread) / total) if total else np.inf
+
+
+def shared_by_lines(offsets: Offsets, residual: Floats, blocks: Blocks) -> SharedMisfit:
+    """The misfit that different lines share within blocks. All the offsets must have some weight."""
+    line = np.arange(len(offsets)) if offsets.line is None else offsets.line
+    _, part = np.unique(blocks.number(offsets.position) * (line.max() + 1) + line, return_inverse=True)
+    return SharedMisfit.of(*offsets.summed(residual, part), blocks)
 
 
 @kernel

@@ -45,11 +45,17 @@ class Filters:
     variance: tuple[float, float] = (1.0, 1.0)
     salience: float = 0.0  # how far the map's lines stand out through these filters, beyond the controls
 
-    def at(self, offsets: Floats) -> Floats:
-        """The (2, len(ACROSS), len(offsets)) filters for lines that lie off the middle of a profile."""
+    def at(self, offsets: Floats, bump: Floats | None = None) -> Floats:
+        """The (2, len(ACROSS), len(offsets)) filters for lines that lie off the middle of a profile.
+
+        `bump` may give another shape of line than a Gaussian, at each sample and offset.
+        """
         x = ACROSS[:, None] - offsets
-        bump, ramp = np.exp(-0.5 * (x / self.widths[0]) ** 2), ndtr(x / self.widths[1])
-        bump -= ramp * self._product(bump, ramp) / self._product(ramp, ramp)
+        bump, ramp = (
+            np.exp(-0.5 * (x / self.widths[0]) ** 2) if bump is None else bump,
+            ndtr(x / self.widths[1]),
+        )
+        bump = bump - ramp * self._product(bump, ramp) / self._product(ramp, ramp)
         # Every offset gets the same noise, so that none is favoured.
         unit = np.array(
             [self.precision @ shape / np.sqrt(self._product(shape, shape)) for shape in (bump, ramp)]

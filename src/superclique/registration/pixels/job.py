@@ -8,6 +8,7 @@ from ...arrays import Floats
 from ...pose.warp import Warp
 from ...segments.geometry import lengths, middles, within
 from ..types import Search
+from .hedge import Hedge
 from .pieces import Drawing, Pieces
 from .source import Source
 
@@ -16,12 +17,16 @@ _RIM = 8.0  # cells beyond the picture, from which a piece may yet be drawn into
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """`cell` is the side, in pixels, of the cells in which a hedge would be one or two wide."""
+    """`cell` is the side, in pixels, of the cells in which a hedge would be one or two wide.
+
+    A `hedge`, in pixels, is the shape to look for where the lines have been found to cast shadows.
+    """
 
     source: Source
     drawing: Drawing
     search: Search
     cell: int
+    hedge: Hedge | None = None
 
     @property
     def may_bend(self) -> bool:

@@ -4,15 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...arrays import Floats
+from ...arrays import Floats, Ints
 from ...compute import in_chunks, vector_kernel
-from .appearance import Filters, Kinds
+from .appearance import Kinds
 from .profiles import Profiles
 
 OFFSETS = np.arange(-12, 13) / 4
 """The offsets at which a line is looked for, in cells."""
 
-_SCATTERS = 0.15 * 1.4 ** np.arange(8)  # the least is what the spacing of OFFSETS can resolve
+LEAST_SCATTER = 0.15
+"""The scatter of the lines about the map that the spacing of `OFFSETS` can resolve."""
+
+_SCATTERS = LEAST_SCATTER * 1.4 ** np.arange(8)
 _ROUGH = 0.5
 _ASTRAY = 0.1  # the share of lines that are not where the map draws them, or are some other line
 _RARE_KIND = 0.03
@@ -43,15 +46,20 @@ class Sightings:
         return self.scatter > _ROUGH
 
 
-def offset_curves(profiles: Profiles, strength: Floats, filters: Filters, kinds: Kinds) -> Curves:
-    """Slide the filters across each profile. `strength` (n,) scales the ridge that a piece should show."""
+def offset_curves(
+    profiles: Profiles, strength: Floats, weights: Floats, filters: tuple[Floats, Ints], kinds: Kinds
+) -> Curves:
+    """Slide filters across each profile: a stack of `Filters.at(OFFSETS)`, and each piece's own among them.
+
+    `strength` (n,) scales the ridge that a piece should show, and `weights` (n, 2) are its precisions.
+    """
     count = len(profiles.length)
     curves = Curves(np.empty((count, len(OFFSETS)), np.float32))
     common = kinds.share >= min(_RARE_KIND, kinds.share.max())
     shown = kinds.share[common].sum()
     table = np.column_stack([np.log(kinds.share / shown), kinds.ridge, kinds.variance])[common]
-    pieces = profiles.decibels, filters.weights(profiles.length), strength
-    in_chunks(_slide, count, _CHUNK, *pieces, filters.at(OFFSETS), table, shown, curves.odds)
+    pieces = profiles.decibels, weights, strength
+    in_chunks(_slide, count, _CHUNK, *pieces, *filters, table, shown, curves.odds)
     return curves
 
 
@@ -96,7 +104,8 @@ def _slide(
     decibels: Floats,
     weights: Floats,
     strength: Floats,
-    filters: Floats,
+    stack: Floats,
+    own: Ints,
     kinds: Floats,
     shown: float,
     odds: Floats,
@@ -106,6 +115,7 @@ def _slide(
     ridge, step = np.empty(size, np.float32), np.empty(size, np.float32)
     scores = np.empty((len(kinds), size), np.float32)
     for i in range(start, stop):
+        filters = stack[own[i]]
         for k in range(size):
             ridge[k] = step[k] = 0
         for x in range(decibels.shape[1]):

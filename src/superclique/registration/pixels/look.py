@@ -1,18 +1,19 @@
 """One look at the image: the profiles under the map, as a warp places it, and what they are like."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import erf
 
-from ...arrays import Floats
+from ...arrays import Floats, Ints
 from ...pose.warp import Warp
-from ...segments.geometry import thinned
+from ...segments.geometry import lengths, steps, thinned
 from .appearance import Filters, Kinds, learn_filters, learn_kinds
+from .hedge import Hedge
 from .job import Job
-from .location import Curves, offset_curves
+from .location import OFFSETS, Curves, offset_curves
 from .pieces import Pieces
-from .profiles import Profiles, sample_profiles
+from .profiles import ACROSS, Profiles, sample_profiles
 
 _SAMPLE, _CONTROLS = 800, 500  # pieces from which a scene's appearance is learnt, and its noise
 _FEWEST_PIECES = 3
@@ -21,6 +22,8 @@ _GOLDEN = (np.sqrt(5) - 1) / 2
 _THIN = 1.3  # cells: the width of a bump that needs no coarser ones
 _COARSER = 2, 4, 8
 _CLEARLY_BETTER = 1.25  # coarser cells place lines less exactly, so they must stand out this much more
+_ANGLES = 11
+_DARKEST = 0.05  # of the fields' power: the noise that fills a shadow
 _BLUR = 0.6  # cells: about the standard deviation of a sensor's response to a thin line
 
 
@@ -36,11 +39,20 @@ class Look:
     kinds: Kinds
     curves: Curves
 
+    @property
+    def normals(self) -> Floats:
+        """The unit vectors, in the picture, along which the profiles run."""
+        return left_normals(self.placed)
+
+
+def left_normals(ends: Floats) -> Floats:
+    return steps(ends)[:, ::-1] * (-1, 1) / lengths(ends)[:, None]
+
 
 def best_look(job: Job, warp: Warp, finest: int) -> Look | None:
     """The look in the cells that suit the lines. None if hardly any piece lies on valid pixels."""
     best = look_at(job, warp, finest)
-    if best is None or (best.kinds.commonest != "step" and best.filters.widths[0] <= _THIN):
+    if best is None or job.hedge or (best.kinds.commonest != "step" and best.filters.widths[0] <= _THIN):
         return best
     for factor in _COARSER:
         look = look_at(job, warp, factor * finest)
@@ -63,12 +75,29 @@ def look_at(job: Job, warp: Warp, cell: int) -> Look | None:
     sample = thinned(np.flatnonzero(profiles.length), _SAMPLE)
     if min(len(sample), len(controls.length)) < _FEWEST_PIECES:
         return None
-    some, strength = profiles[sample], _strength(pieces.width / unit)
-    filters = learn_filters(some, controls)
-    kinds = learn_kinds(filters.contrasts(some), filters.weights(some.length), strength[sample])
-    return Look(
-        pieces, placed, cell, profiles, filters, kinds, offset_curves(profiles, strength, filters, kinds)
-    )
+    filters, strength = learn_filters(profiles[sample], controls), _strength(pieces.width / unit)
+    stack, own = filters.at(OFFSETS)[None], np.zeros(len(pieces), np.intp)
+    if job.hedge:
+        stack, own, fit = _shadowed(filters, job.hedge.scaled(1 / cell), left_normals(placed))
+        strength *= fit
+    weights, middle = filters.weights(profiles.length), stack[own[sample], :, :, len(OFFSETS) // 2]
+    contrasts = np.einsum("ijk,ik->ij", middle, profiles.decibels[sample])
+    kinds = learn_kinds(contrasts, weights[sample], strength[sample])
+    if job.hedge:  # the edges of its crown and its shadow are no lines of their own
+        kinds = replace(kinds, share=kinds.share * [1, 1e-3, 1e-3])
+    curves = offset_curves(profiles, strength, weights, (stack, own), kinds)
+    return Look(pieces, placed, cell, profiles, filters, kinds, curves)
+
+
+def _shadowed(filters: Filters, hedge: Hedge, normals: Floats) -> tuple[Floats, Ints, Floats]:
+    """Filters for a hedge at several angles to the beam, each piece's own, and how strongly it should show."""
+    cosines, x = np.linspace(-1, 1, _ANGLES), ACROSS[:, None] - OFFSETS
+    power = hedge.power(cosines, np.tile(x.ravel(), (_ANGLES, 1))).reshape(-1, *x.shape)
+    shapes = 10 * np.log10(np.maximum(power, 0) + _DARKEST)
+    stack = np.array([filters.at(OFFSETS, shape) for shape in shapes])
+    own = np.round((normals @ hedge.way + 1) / 2 * (_ANGLES - 1)).astype(np.intp)
+    response = (stack[:, 0] * shapes).sum(axis=1)[:, len(OFFSETS) // 2]
+    return stack, own, response[own] / response[own].mean()
 
 
 def _controls(pieces: Floats) -> Floats:

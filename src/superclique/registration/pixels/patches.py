@@ -32,6 +32,7 @@ _LUCK_OF_A_FIELD = 8.0  # nats, which unrelated real maps reached once in about 
 _CLARITY, _CLEAREST = 0.25, 3.0  # the z-score taken for a true shift: for the root of a cell of line; at most
 _SAME = 1.5  # cells; refining makes up a smaller shift
 _WORTH_MOVING = 6.0  # nats, for a group of blocks
+_DISSENT = -1.0  # nats: a block that is only noise does not hold its group back by more
 _SOME_SUPPORT = 5.0  # nats, without which no other bend is tried
 
 
@@ -97,24 +98,24 @@ def patches_of(xy: Floats, side: float, overlap: float = 0.0) -> list[Ints]:
 
 
 def patch_shifts(picture: Picture, task: tuple[Floats, Ballot]) -> BlockShifts:
-    """Move those blocks of short pieces (n, 2, 2) of line that their neighbours place better than they lie."""
+    """Move the blocks of short pieces (n, 2, 2) of line that their neighbours place better than they lie."""
     pieces, ballot = task
     blocks, number, length, centre = _blocks(pieces, ballot.block)
     scores, _ = Energy.around(picture, pieces, ballot.reach).scores(pieces, number, len(blocks), ballot.reach)
-    likelihood = _likelihood(scores, length, blocks)
-    field = _best_field(likelihood, ballot.bends)
+    likelihood, held = _likelihood(scores, length, blocks), length.reshape(blocks.shape) > 0
     # Both are held out: by how much a block's votes favour where its neighbours put it, and where it lies.
     odds, near = np.exp(likelihood), slice(ballot.reach - 1, ballot.reach + 2)
-    staying = np.log(odds[..., near, near].mean(axis=(2, 3)) / odds.mean(axis=(2, 3)))
-    away = np.linalg.norm(field.shift, axis=-1) > _SAME
-    parts, _ = ndimage.label(away & (length.reshape(blocks.shape) > 0), np.ones((3, 3)))
-    gain = totals(parts.ravel(), (field.support - np.maximum(staying, 0)).ravel())
-    moves, held = ((parts > 0) & (gain[parts] > _WORTH_MOVING)).ravel(), length > 0
-    shift = field.shift.reshape(-1, 2) * moves[:, None]
-    confidence = np.where(moves | ~away.ravel(), field.confidence.ravel(), 0)
-    return BlockShifts(
-        centre, shift[held], confidence[held], float(field.support.sum()) / 2, _LUCK_OF_A_FIELD
-    )
+    staying = np.maximum(np.log(odds[..., near, near].mean(axis=(2, 3)) / odds.mean(axis=(2, 3))), 0)
+
+    def moved(field: ShiftField) -> BlockShifts:
+        away = np.linalg.norm(field.shift, axis=-1) > _SAME
+        part, _ = ndimage.label(away & held, np.ones((3, 3)))
+        gain = totals(part[part > 0], (np.maximum(field.support, _DISSENT) - staying)[part > 0], 1)
+        moves = gain[part] > _WORTH_MOVING
+        shift, confidence = field.shift * moves[..., None], field.confidence * (moves | ~away)
+        return BlockShifts(centre, shift[held], confidence[held], gain[gain > _WORTH_MOVING].sum(), 0.0)
+
+    return max(map(moved, _fields(likelihood, ballot.bends)), key=lambda each: each.nats)
 
 
 def patch_vote(picture: Picture, task: tuple[Floats, Ballot]) -> PatchVote:
@@ -145,7 +146,9 @@ def _placed(energy: Energy, pieces: Floats, ballot: Ballot) -> tuple[BlockShifts
     scores, gain = energy.scores(pieces, number, len(blocks), ballot.reach)
     held = total > 0
     if ballot.bends:
-        field = _best_field(_likelihood(scores, total, blocks), ballot.bends)
+        field = max(
+            _fields(_likelihood(scores, total, blocks), ballot.bends), key=lambda each: each.support.sum()
+        )
         # The support counts each agreement of two blocks twice.
         evidence = float(field.support.ravel()[held].sum()) / 2, _LUCK_OF_A_FIELD
         best = BlockShifts(
@@ -185,7 +188,7 @@ def _likelihood(scores: Floats, length: Floats, blocks: Blocks) -> Floats:
     return (scores * gain[:, None, None]).reshape(*blocks.shape, *scores.shape[1:])
 
 
-def _best_field(likelihood: Floats, bends: tuple[float, ...]) -> ShiftField:
+def _fields(likelihood: Floats, bends: tuple[float, ...]) -> list[ShiftField]:
     fields: list[ShiftField] = []
     for bend in bends:
         fields.append(
@@ -193,7 +196,7 @@ def _best_field(likelihood: Floats, bends: tuple[float, ...]) -> ShiftField:
         )
         if fields[0].support.sum() < _SOME_SUPPORT:
             break
-    return max(fields, key=lambda field: field.support.sum())
+    return fields
 
 
 def _families(pieces: Floats) -> tuple[Ints, Floats]:

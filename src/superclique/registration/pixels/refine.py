@@ -6,14 +6,16 @@ from functools import cached_property
 import numpy as np
 
 from ...arrays import Floats
+from ...pose.blocks import Blocks
 from ...pose.fit import Stiffness, fit_displacements
 from ...pose.offsets import Offsets
 from ...pose.stiffness import choose_stiffness
+from ...pose.variogram import shared_by_lines
 from ...pose.warp import Warp
-from ...segments.geometry import lengths, middles, steps, thinned
+from ...segments.geometry import middles, thinned
 from .job import Job
-from .location import Sightings, sight
-from .look import Look, best_look
+from .location import LEAST_SCATTER, Sightings, sight
+from .look import Look, best_look, left_normals
 
 _MOST_LOOKS, _MOST_STEPS = 5, 6
 # Root mean square movements, in cells.
@@ -23,7 +25,8 @@ _FIRST_BLURS = 0.9, 0.6, 0.35
 _SHARPER = 1.5  # when the scatter has fallen by this factor, finer bends may show
 _STEEP = 0.05  # the root mean square gradient of the displacement
 _STRAIN_PLACES = 1000
-_WIDER_BLOCK = 1.8
+_NARROWER_BLOCK, _WIDER_BLOCK, _TALL_BLOCK = 0.5, 1.8, 2.5
+_SURE, _MUCH_SHARED = 4.0, 0.25  # standard errors, and a share of the lines' scatter
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,16 +45,26 @@ class Refined:
         """Whether the warp bends so sharply that parts of it may have locked on the wrong lines."""
         return self.warp.strain(middles(thinned(self.look.placed, _STRAIN_PLACES))) > _STEEP
 
+    @property
+    def undecided(self) -> float:
+        """The mean square error that is put down to bends shorter than a field.
+
+        Those cannot be told from the map's own errors. If the lines' scatter were all theirs, the true error
+        would be three times this one.
+        """
+        scatter = self.sightings.scatter**2 - LEAST_SCATTER**2
+        return 2 * scatter * (self.look.cell * self.warp.scale / 3) ** 2
+
 
 def refine(job: Job, warp: Warp, cell: int) -> Refined | None:
-    """Refine a warp that is right to about a `cell` of pixels. None if hardly any piece lies on valid ones.
+    """Refine a warp that is right to two cells of `cell` pixels. None if hardly any piece lies on valid ones.
 
     The image is read once for each look, and the warp is iterated on the stored likelihoods.
     """
     refined = None
     for _ in range(_MOST_LOOKS):
-        look = best_look(job, warp, max(cell // 2, 1))
-        settled = _settle(look, warp, job.search.stiffness_under(warp)) if look else None
+        look = best_look(job, warp, cell)
+        settled = _settle(job, look, warp) if look else None
         if settled is None:
             break
         refined, warp = settled, settled.warp
@@ -60,13 +73,13 @@ def refine(job: Job, warp: Warp, cell: int) -> Refined | None:
     return refined
 
 
-def _settle(look: Look, warp: Warp, given: Stiffness | None) -> Refined | None:
+def _settle(job: Job, look: Look, warp: Warp) -> Refined | None:
     """Take Newton steps on the warp until it stops moving.
 
     A piece's line is `normal . xy = line` on the displaced map, where a cell of its profile is `gain` long.
     """
-    middle, across = middles(look.placed), look.cell * _normals(look.placed)
-    normal = _normals(warp.smooth(look.placed))
+    middle, across = middles(look.placed), look.cell * look.normals
+    normal = left_normals(warp.smooth(look.placed))
     gain = _dot(normal, warp.smooth(middle + across / 2) - warp.smooth(middle - across / 2))
     gain = np.copysign(np.maximum(np.abs(gain), 0.2 * look.cell * warp.scale), gain)  # the warp may fold
 
@@ -75,18 +88,17 @@ def _settle(look: Look, warp: Warp, given: Stiffness | None) -> Refined | None:
         return line, (line - _dot(normal, warp.smooth(middle))) / gain
 
     (line, expected), chosen_at = expect(warp), np.inf
+    given, least = job.search.stiffness_under(warp), job.hedge.spread / look.cell if job.hedge else 0.0
     stiffness = given or Stiffness.like(warp, look.cell * warp.scale)
     # A bent warp may be right on the whole and yet a pixel off in places, which only a wide blur draws in.
     for blur in _FIRST_BLURS * (warp.spline is not None) + _MOST_STEPS * (0.0,):
-        sightings = sight(look.curves, expected, blur)
+        sightings = sight(look.curves, expected, max(blur, least))
         target, weight = line - gain * sightings.offset, sightings.weight / gain**2
         offsets = Offsets(middle, normal, target, weight, look.pieces.line)[weight > 0]
         if not len(offsets):
             return None
         if given is None and not blur and sightings.scatter < chosen_at / _SHARPER:
-            # The errors of a rough map run on along its lines, so it needs larger blocks.
-            block = offsets.block_side() * (_WIDER_BLOCK if sightings.rough else 1)
-            stiffness, chosen_at = choose_stiffness(offsets, warp.smooth, block=block), sightings.scatter
+            stiffness, chosen_at = _stiffness(job, offsets, warp.smooth, sightings, look), sightings.scatter
         warp, before = fit_displacements(offsets, warp, stiffness), expected
         line, expected = expect(warp)
         if not blur and _rms(expected - before, sightings.shown) < _SETTLED:
@@ -95,13 +107,29 @@ def _settle(look: Look, warp: Warp, given: Stiffness | None) -> Refined | None:
     return Refined(warp, stiffness, offsets, look, sightings, expected)
 
 
+def _stiffness(job: Job, offsets: Offsets, warp: Warp, sightings: Sightings, look: Look) -> Stiffness:
+    """Choose on held-out blocks, whose size sets the shortest bends that can be found.
+
+    Lines that scatter widely are those of a rough map, whose errors run on along each line and so need larger
+    blocks; unless different lines share their misfit, which then is a bend that needs smaller ones.
+    """
+    side = offsets.block_side()
+    if job.hedge:  # each has a height of its own
+        return choose_stiffness(offsets, warp, block=_TALL_BLOCK * side)
+    if sightings.scatter > LEAST_SCATTER:
+        shared = shared_by_lines(offsets, offsets.residuals(warp), Blocks.over(*offsets.bounds, side / 2))
+        scattered = 2 * (sightings.scatter * look.cell * warp.scale) ** 2
+        if shared.variance > max(_SURE * shared.doubt, _MUCH_SHARED * scattered):
+            side *= _NARROWER_BLOCK
+        elif sightings.rough:
+            side *= _WIDER_BLOCK
+    side = min(side, Stiffness.like(warp, 0.0).length)
+    return choose_stiffness(offsets, warp, block=side)
+
+
 def _rms(values: Floats, weights: Floats) -> float:
     return float(np.sqrt(values**2 @ weights / max(weights.sum(), 1e-12)))
 
 
 def _dot(a: Floats, b: Floats) -> Floats:
     return np.einsum("ij,ij->i", a, b)
-
-
-def _normals(ends: Floats) -> Floats:
-    return steps(ends)[:, ::-1] * (-1, 1) / lengths(ends)[:, None]

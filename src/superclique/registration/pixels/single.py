@@ -1,15 +1,24 @@
 """Register one picture from its seed: refine, and let the blocks vote wherever that leaves ground out."""
 
+from dataclasses import replace
+
+import numpy as np
+
+from ...arrays import Floats
 from ...pose.holdout import held_out_error
+from ...pose.warp import Warp
 from ..coverage import concluded
 from ..types import Registration, Unregistered
 from .job import Job
+from .lean import Lean, lean_of
 from .refine import Refined, refine
 from .seed import Seed
 from .spread import CLOSE, WIDE, voted_shifts, warp_through
 from .support import Supported, supported, votes_for
 
 _WHOLE = 0.98  # of the lines in view
+_CELL_IN_LEANS = 0.7
+_PLAIN_SHADOW = 0.7  # cells of lean, from which a shadow is a line of its own and draws the map
 _MOST_CLIMBS = 4
 _WORTH_ANOTHER = 1.002  # the factor by which a vote must raise the votes
 _LEAST_NOISE = 0.5  # pixels, of an extracted line's ends
@@ -17,19 +26,45 @@ _LEAST_NOISE = 0.5  # pixels, of an extracted line's ends
 
 def grown(job: Job, seed: Seed) -> Registration:
     """The registration of all the ground that the seed leads to."""
-    refined = refine(job, seed.pose.warp, seed.cell)
+    refined = refine(job, seed.pose.warp, _finer(seed.cell))
     if refined is None:
         return Unregistered("failed", "no line of the map shows on valid pixels")
+    job, refined, lean = _with_lean(job, refined)
     best = supported(job, refined)
-    best = _spread(job, best, seed.cell) if job.may_bend else best
+    if job.may_bend and (spread := _spread(job, best, seed.cell)) is not best:
+        job, refined, lean = _with_lean(job, spread.refined)
+        best = spread if refined is spread.refined else supported(job, refined)
     refined, region = best.refined, best.region
     warp, offsets = refined.warp, refined.offsets
     covered = region.contains(warp(offsets.position))
     if not covered.any():
         return Unregistered("failed", "the pose holds in no part of the image", (seed.pose,))
     accuracy = held_out_error(offsets if covered.all() else offsets[covered], warp.smooth, refined.stiffness)
+    accuracy = accuracy.plus(refined.undecided)
+    if lean:
+        warp, accuracy = _moved(warp, lean.shift), accuracy.plus(lean.variance * warp.scale**2)
     noise = max(refined.sightings.scatter * refined.look.cell, _LEAST_NOISE) * warp.scale
     return concluded(warp, refined.stiffness, region, accuracy, seed.evidence, noise)
+
+
+def _with_lean(job: Job, refined: Refined) -> tuple[Job, Refined, Lean | None]:
+    """How the lines lean, if they do. Where their shadows are plain, they are looked for again as hedges."""
+    lean = lean_of(refined.look, refined.expected)
+    if job.hedge or not lean or lean.hedge.lean < _PLAIN_SHADOW * refined.look.cell:
+        return job, refined, lean or (job.hedge and Lean(job.hedge, np.zeros(2)))
+    shadowed, cell = replace(job, hedge=lean.hedge), max(round(_CELL_IN_LEANS * lean.hedge.lean), 1)
+    again = refine(shadowed, _moved(refined.warp, lean.shift), min(cell, max(refined.look.cell, job.cell)))
+    return _with_lean(shadowed, again) if again else (job, refined, lean)
+
+
+def _finer(cell: int) -> int:
+    """The cells in which to measure offsets, given those that voted."""
+    return round(2 * cell / 3)
+
+
+def _moved(warp: Warp, shift: Floats) -> Warp:
+    """The warp that lays the map on the image further on by `shift`."""
+    return warp.after(Warp.shift(-shift).matrix)
 
 
 def _spread(job: Job, best: Supported, cell: int) -> Supported:
@@ -41,7 +76,11 @@ def _spread(job: Job, best: Supported, cell: int) -> Supported:
             break
         shifts = voted_shifts(job, refined.warp, cell, ballot, None if doubtful else best.region)
         moves = any(each.shift.any() for each in shifts)
-        again = refine(job, warp_through(shifts, refined.warp, cell, ballot.block), cell) if moves else None
+        again = (
+            refine(job, warp_through(shifts, refined.warp, cell, ballot.block), _finer(cell))
+            if moves
+            else None
+        )
         if again and _merit(job, again, cell) > _WORTH_ANOTHER * _merit(job, refined, cell):
             best = supported(job, again)
         elif ballot is CLOSE or not refined.steep:
