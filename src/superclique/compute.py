@@ -62,8 +62,8 @@ def _compile(function: Function, **options: Any) -> Any:
     if borrowed := _borrowed(function.__module__):
         function.__qualname__ += f"_{borrowed:x}"
     options |= {"nogil": True, "error_model": "numpy"}
-    compiled = numba.njit(**options)(function)
-    if is_jitted(compiled):
+    compiled: Any = numba.njit(**options)(function)
+    if hasattr(compiled, "_cache"):  # unless numba is switched off
         with suppress(RuntimeError):  # numba found no folder that it may write its cache to
             compiled._cache = _Cache(function)  # as `cache=True` would
     return compiled

@@ -43,6 +43,7 @@ def files(tmp_path):
         ("OPERA_L2_RTC-S1_T069-147170-IW3_20210205T163901Z_20220101T140222Z", (2021, 2, 5, 16, 39, 1)),
         ("2024-01-05 06:15:02", (2024, 1, 5, 6, 15, 2)),
         ("Sigma0_VV_mst_05Jan2024", (2024, 1, 5)),
+        ("median_2024-01-01_2024-01-31.tif", (2024, 1, 1)),
         ("mean_2024_03.tif", (2024, 3, 1)),
         ("05-01-2024_10.tif", None),
         ("tile_20240230_4201906011.tif", None),
@@ -116,6 +117,8 @@ def test_dates_on_one_grid_share_the_traced_map(tmp_path, files):
     moved = write_raster(
         tmp_path / "20240301.tif", PAIRS[0], transform=Affine(10, 0, GRID.c + 5, 0, -10, GRID.f)
     )
-    first, second, _, other = open_scenes([*files, moved], lines_frame(hedges()))
+    far = write_raster(tmp_path / "20240401.tif", PAIRS[0], crs="EPSG:32633")
+    first, second, _, other = open_scenes([*files, moved, far], lines_frame(hedges()))
+    assert first.notes == other.notes and "Left out 20240401.tif" in first.notes[1]
     assert first.map_lines is second.map_lines is not other.map_lines
     assert first.frame is second.frame and first.map_layer is other.map_layer

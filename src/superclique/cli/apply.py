@@ -28,6 +28,7 @@ from .shell import Command
 @click.option(
     "--resampling", type=click.Choice(["bilinear", "nearest"]), help="[default: by what each band holds]"
 )
+@click.option("--remote", is_flag=True, help="Allow SOURCE to be read from the network.")
 @options.overwrite
 @options.quiet
 def apply(transform: str, source: str, output: Path, quiet: bool, **chosen: Any) -> None:

@@ -29,6 +29,7 @@ def batch(ctx: click.Context, output: Path, quiet: bool, scheduler: str | None, 
     A bad scene is reported and does not stop the rest. A second run skips the scenes that are done.
     """
     from ..io.cluster import cluster_executor
+    from ..io.text import printable
     from ..report.batch import TABLE, match_batch
     from .progress import shown_progress
 
@@ -36,7 +37,7 @@ def batch(ctx: click.Context, output: Path, quiet: bool, scheduler: str | None, 
         table = match_batch(output=output, executor=executor, progress=progress, **options.given(chosen))
     unregistered = table[table["verdict"] != "registered"]
     for row in unregistered.itertuples():
-        click.echo(f"{row.scene}: {row.verdict}. {row.reason}", err=True)
+        click.echo(printable(f"{row.scene}: {row.verdict}. {row.reason}"), err=True)
     verdicts = ", ".join(f"{count} {verdict}" for verdict, count in table["verdict"].value_counts().items())
     click.echo(f"Scenes: {verdicts}; {table['skipped'].sum()} done before. The table is {output / TABLE}")
     ctx.exit(1 if (table["verdict"] == "error").any() else NOT_REGISTERED if len(unregistered) else 0)

@@ -33,6 +33,7 @@ def extract(
     from ..io.companions import files_of
     from ..io.layer_files import driver_for
     from ..io.staging import whole_file
+    from ..io.text import printable
     from ..maps.extract import extract_lines
     from ..plot.captions import count_text
     from ..report.layers import write_lines
@@ -51,6 +52,6 @@ def extract(
         lines = extract_lines(image, executor=executor, progress=progress, **options.given(chosen))
         write_lines(lines, staged)
     for note in lines.attrs["notes"]:
-        click.echo(note)
+        click.echo(printable(note))
     kinds = [count_text(count, kind) for kind, count in lines["kind"].value_counts().items()]
     click.echo(f"Wrote {', '.join(kinds) or 'no lines'} to {output}.")

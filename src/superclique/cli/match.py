@@ -42,8 +42,8 @@ def match(
 ) -> None:
     """Register an image or lines to a map, and say what has changed.
 
-    DATA is a radar image, several images of one place, or a vector file. MAP is a vector file of lines
-    or polygons in any CRS.
+    DATA is a radar image or product, several dates of one place, or a vector file. MAP is a vector file
+    of lines or polygons in any CRS.
     """
     from .progress import shown_progress
 
@@ -81,11 +81,12 @@ def match_into(
 
 def announce(ctx: click.Context, result: "MatchResult", output: Path, quiet: bool) -> None:
     """Say what was found and where it is. Unless it is registered, exit."""
+    from ..io.text import printable
     from ..plot.captions import plain_lines
 
     summary = result.summary()
     for note in () if quiet else summary["notes"]:
-        click.echo(note, err=True)
+        click.echo(printable(note), err=True)
     click.echo(plain_lines(summary))
     click.echo(f"Results are in {output}. Start with {output / 'report.html'}")
     if result.verdict != "registered":

@@ -57,7 +57,9 @@ class Command(click.Command):
                 warnings.showwarning = _show_warning
                 return super().invoke(ctx)
         except SupercliqueError as error:
-            raise click.ClickException(str(error)) from error
+            from ..io.text import printable
+
+            raise click.ClickException("\n".join(map(printable, str(error).split("\n")))) from error
         except MemoryError as error:
             raise click.ClickException("there is not enough memory for this job") from error
         except KeyboardInterrupt:

@@ -11,7 +11,7 @@ from ..arrays import Floats
 from ..errors import EmptyInputError, InputError
 from .backscatter import ComplexStore, as_complex, by_pixels, is_speckled
 from .bands import Band, Image, read_bands
-from .fill import Clipping, borders, find_clipping, flat_squares
+from .fill import Clipping, borders, clipped_levels, find_clipping, flat_squares
 from .options import ImageOptions
 from .radiometry import SCALES, Guess, decibel_step, guess_scale, measurements, to_power
 from .tiles import Window, chip_windows, strips
@@ -83,24 +83,43 @@ def calibrate(
     if options.band is None and (unlike := by_pixels(chips)):
         left |= {bands[row]: reason for row, reason in unlike.items()}
         bands, chips = [band for band in bands if band not in left], np.delete(chips, list(unlike), axis=0)
-    guess = guess or _settled(chips, bands, image, options.scale)
+    guess = _settled(chips, bands, image, options.scale, guess)
     gains, floor = _gains(to_power(chips, guess.scale, guess.step), image, guess.scale)
-    whole = (0, image.shape[0], 0, image.shape[1])
-    is_bytes = chips.dtype == np.uint8 and guess.scale != "db"
-    clipping = tuple(find_clipping(read_bands([band], whole)[0]) if is_bytes else None for band in bands)
+    is_bytes = guess.scale == "amplitude" and _is_bytes(chips[0])
+    clipping = tuple(
+        _clipping(band, each, image.shape) if is_bytes else None
+        for band, each in zip(bands, chips, strict=True)
+    )
     labels = ", ".join(band.label for band in bands)
     notes = [f"Read band {labels} of {image.name} as {guess.scale}: {guess.reason}."]
     notes += [f"Left out band {band.label} of {image.name}, which {why}." for band, why in left.items()]
-    if is_bytes and not chips.all():
-        kept = clipping[0] is not None and 0 in clipping[0].levels
-        which = "that reach its edge as nodata, and the others as dark ground" if kept else "as nodata"
-        notes.append(f"Took the runs of zeros in {image.name} {which}.")
+    if clipping[0] is not None and 0 in clipping[0].levels:
+        notes.append(
+            "Took runs of zeros as nodata where they reach the image's edge, and else as dark ground."
+        )
+    elif is_bytes and not chips.all():
+        notes.append("Took runs of zeros as nodata.")
     return Calibration(tuple(bands), guess, gains, floor, is_speckled(chips[0]), clipping), notes
 
 
-def _settled(chips: NDArray, bands: list[Band], image: Image, given: str | None) -> Guess:
+def _is_bytes(chips: NDArray) -> bool:
+    """Whether a band has 8 bits, even if nodata has turned it to floats."""
+    values = chips[np.isfinite(chips)] if chips.dtype.kind == "f" else chips
+    return bool(values.min() >= 0 and values.max() <= 255 and (values == values.astype(np.uint8)).all())
+
+
+def _clipping(band: Band, chips: NDArray, shape: tuple[int, int]) -> Clipping | None:
+    """A large image is read for this only if its chips are clipped."""
+    windows = strips(shape, _SCAN_PIXELS)
+    levels = clipped_levels(read_bands([band], windows[0]) if len(windows) == 1 else chips)
+    return find_clipping(levels, (read_bands([band], window)[0] for window in windows)) if levels else None
+
+
+def _settled(
+    chips: NDArray, bands: list[Band], image: Image, given: str | None, guess: Guess | None
+) -> Guess:
     if given is None:
-        guess = guess_scale(chips, bands, Path(image.path).stem)
+        guess = guess or guess_scale(chips, bands, Path(image.path).stem)
         return replace(guess, reason=f"{guess.reason} (override with --scale)")
     if (scale := str(given).lower()) not in SCALES:
         raise InputError(f"scale must be one of {', '.join(SCALES)}, not {given!r}.")

@@ -12,7 +12,7 @@ _SIBLINGS = {
     ".shp": (".shx", ".dbf", ".prj", ".cpg", ".qix", ".sbn", ".sbx", ".qpj", ".shp.xml"),
     ".tab": (".dat", ".map", ".id", ".ind"),
     ".gml": (".xsd", ".gfs"),
-    ".csv": (".csvt", ".prj"),
+    ".csv": (".csvt",),
     ".tif": (".tfw", ".aux", ".rrd"),
     ".tiff": (".tfw", ".aux", ".rrd"),
 }
@@ -20,12 +20,9 @@ _SIBLINGS = {
 
 def side_files(path: Path) -> list[Path]:
     """The existing files that a GIS would read along with a file."""
-    siblings = [
-        each for suffix in _SIBLINGS.get(path.suffix.lower(), ()) for each in (suffix, suffix.upper())
-    ]
-    names = [*(path.name + suffix for suffix in _ADDED), *(path.stem + suffix for suffix in siblings)]
-    if path.suffix.lower() == ".csv" and path.with_suffix(".shp").exists():
-        names = [name for name in names if not name.lower().endswith(".prj")]  # it is the Shapefile's
+    siblings = _SIBLINGS.get(path.suffix.lower(), ()) if path.exists() else ()
+    names = [path.name + suffix for suffix in _ADDED]
+    names += [path.stem + (suffix.upper() if path.suffix.isupper() else suffix) for suffix in siblings]
     return [side for name in names if (side := path.with_name(name)).is_file()]
 
 
@@ -36,8 +33,9 @@ def files_of(source: PathLike) -> list[Path]:
 
     path = as_path(source, "An input").absolute()
     found = [path, *side_files(path), *map(Path, contents(path) if path.suffix.lower() != ".zip" else ())]
+    found += [path.with_suffix(".prj")] if path.suffix.lower() in (".csv", ".tsv") else []
     found += map(Path, raster_files(str(path)))
     if path.suffix.lower() == ".vrt" and path.is_file():
         for name in re.findall(r"<SrcDataSource[^>]*>(.*?)<", path.read_text("utf-8", "replace")):
-            found += [(named := path.parent / name), *side_files(named)]
+            found += [path.parent / name, *side_files(path.parent / name)]
     return [file for file in dict.fromkeys(found) if file.is_file()]

@@ -1,7 +1,7 @@
 """When an image was taken, from its tags, from a name, or as the user says. Times are naive, in UTC."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import date, datetime, timedelta
 from typing import Any
@@ -29,7 +29,9 @@ _TAGS = (
 )
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _YEAR, _MONTH, _DAY = r"(?P<year>19[789]\d|20\d\d)", r"(?P<month>0[1-9]|1[0-2])", r"(?P<day>[0-3]\d)"
-_CLOCK = r"(?:[t _-]?(?P<hour>[01]\d|2[0-3])[:_-]?(?P<minute>[0-5]\d)[:_-]?(?P<second>[0-5]\d))?"
+_CLOCK = (
+    r"(?:[t _-]?(?P<hour>[01]\d|2[0-3])(?P<colon>[:_-]?)(?P<minute>[0-5]\d)(?P=colon)(?P<second>[0-5]\d))?"
+)
 # Only forms that cannot be read in two ways: 20240105T061500, 2024-01-05, SNAP's 05Jan2024, and 2024-01.
 _FORMS = tuple(
     re.compile(rf"(?<!\d){form}(?!\d)")
@@ -45,7 +47,11 @@ def time_in(text: str) -> datetime | None:
     """The first date in a name, with its time of day if one follows."""
     for form in _FORMS:
         for found in form.finditer(text.lower()):
-            parts = {name: part for name, part in found.groupdict().items() if part and name != "dash"}
+            parts = {
+                name: part
+                for name, part in found.groupdict().items()
+                if part and name not in ("dash", "colon")
+            }
             if parts["month"] in _MONTHS:
                 parts["month"] = str(_MONTHS.index(parts["month"]) + 1)
             with suppress(ValueError):  # as the 30th of February
@@ -69,8 +75,9 @@ def time_on_axis(value: str, units: str) -> datetime | None:
 
 def given_times(dates: Any) -> list[datetime]:
     """The user's `dates`: one or several, each a date, a time, or text with the year first."""
-    several = isinstance(dates, Iterable) and not isinstance(dates, str) and np.ndim(dates) != 0
-    return [_given_time(each) for each in (np.asarray(dates) if several else [dates])]
+    return [
+        _given_time(each) for each in np.atleast_1d(list(dates) if isinstance(dates, Iterator) else dates)
+    ]
 
 
 def _given_time(value: Any) -> datetime:

@@ -1,5 +1,6 @@
 """Pixels that are no measurement, though nothing tags them so."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -73,20 +74,31 @@ class Clipping:
         return inside & np.isin(values, self.levels)
 
 
-def find_clipping(band: NDArray) -> Clipping | None:
-    """How a whole band of 8 bits is clipped, if it is."""
-    least = _TAIL * np.count_nonzero(band)
-    near = {0: (band == 1) | (band == 2), 255: (band == 253) | (band == 254)}
-    levels = tuple(level for level, tail in near.items() if np.count_nonzero(tail) > least)
-    if not levels:
-        return None
-    other = ~np.isin(band, levels)
-    spans = [
-        np.column_stack([side.argmax(axis=1), side.shape[1] - side[:, ::-1].argmax(axis=1)])
-        * side.any(axis=1)[:, None]
-        for side in (other, other.T)
-    ]
-    return Clipping(levels, *spans)
+def clipped_levels(values: NDArray) -> tuple[int, ...]:
+    """Which of 0 and 255 are the ends of the measured range, by some values of a band of 8 bits."""
+    least = _TAIL * np.count_nonzero(values)
+    tails = {0: (values == 1) | (values == 2), 255: (values == 253) | (values == 254)}
+    return tuple(level for level, tail in tails.items() if np.count_nonzero(tail) > least)
+
+
+def find_clipping(levels: tuple[int, ...], strips: Iterable[NDArray]) -> Clipping:
+    """Where a band's runs of some levels end, from its strips of whole rows."""
+    rows, firsts, lasts, top = [], [], [], 0
+    for strip in strips:
+        other = ~np.isin(strip, levels)
+        rows.append(np.column_stack(_span(other)))
+        first, last = _span(other.T)
+        firsts.append(np.where(last > 0, top + first, np.iinfo(int).max))
+        lasts.append(np.where(last > 0, top + last, 0))
+        top += len(strip)
+    return Clipping(
+        levels, np.concatenate(rows), np.column_stack([np.min(firsts, axis=0), np.max(lasts, axis=0)])
+    )
+
+
+def _span(flags: Mask) -> tuple[Ints, Ints]:
+    """Each row's first set column and the one past its last; zeros if it has none."""
+    return flags.argmax(axis=1), (flags.shape[1] - flags[:, ::-1].argmax(axis=1)) * flags.any(axis=1)
 
 
 def _all_of(flags: Mask, count: int) -> Mask:

@@ -1,5 +1,6 @@
 """Files, products and open datasets, opened as bands on a grid."""
 
+import math
 import os
 from collections import defaultdict
 from dataclasses import replace
@@ -10,6 +11,7 @@ from rasterio.enums import ColorInterp
 from rasterio.io import DatasetReader
 
 from ..errors import InputError, LimitError
+from .backscatter import by_name
 from .bands import ArrayStore, Band, Image, Store, polarisation
 from .datasets import MAX_PIXELS, check_local, is_raster, locate, open_dataset, read_georeferencing
 from .dates import time_in, time_in_tags, time_on_axis
@@ -100,7 +102,10 @@ def _from_file(path: str, options: ImageOptions) -> list[Image]:
                 parts.append(_described(dataset, path, store, options, variable))
     if not parts:
         raise InputError(f"{path} holds no image. If it is a product's metadata, give the product's folder.")
-    return parts
+    # Smaller variables are tables, such as those of noise, which may have the same names.
+    radar = by_name([band for part in parts for band in part.bands])
+    shape = max((part.shape for part in parts if part.bands[0] in radar), key=math.prod)
+    return [part for part in parts if part.shape == shape]
 
 
 def _from_open(dataset: Any, options: ImageOptions) -> list[Image]:
@@ -132,7 +137,8 @@ def _described(dataset: Any, path: str, store: Store, options: ImageOptions, var
         time = next(filter(None, axes), None) or time_in_tags(own) or time_in(name)
         bands.append(Band(store, index, name, unit or "", time))
     if not any(band.time for band in bands):
-        usual = time_in_tags(tags) or time_in(Path(without_secrets(path)).name)
+        file = path.split('"')[1] if path.count('"') == 2 else without_secrets(path)  # as NETCDF:"a.nc":VV
+        usual = time_in_tags(tags) or time_in(Path(file).name)
         bands = [replace(band, time=usual) for band in bands]
     placed = read_georeferencing(dataset, options.crs, options.georeferencing)
     return Image(path, dataset.shape, placed, tuple(bands))

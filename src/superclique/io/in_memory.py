@@ -17,6 +17,7 @@ from .georeferencing import Georeferencing, apply_affine, fit_affine, invert_aff
 from .options import ImageOptions
 
 _AXES = (("y", "x"), ("latitude", "longitude"), ("lat", "lon"), ("northing", "easting"))
+_LABELS = ("band", "variable", "polarization", "polarisation", "time")  # axes that a selection leaves
 _UNEVEN = 0.1  # pixels; coordinates stored as float32 can be off by half as much
 
 
@@ -71,7 +72,7 @@ def _from_data_array(array: Any, whole: Any, options: ImageOptions) -> Image:
     bands = []
     for place in np.ndindex(array.shape[:-2]):
         plane = array.isel(dict(zip(others, place, strict=True)))
-        name = _band_name(plane)
+        name = _band_name(plane, others)
         time = _time(plane) or time_in(name) or time_in_tags(whole.attrs | attributes)
         store = ArrayStore((plane.variable,), nodata, *packing)
         bands.append(Band(store, 1, name, str(attributes.get("units", "")), time))
@@ -82,16 +83,15 @@ def _from_data_array(array: Any, whole: Any, options: ImageOptions) -> Image:
     return Image("the array", array.shape[-2:], placed, tuple(bands))
 
 
-def _band_name(plane: Any) -> str:
-    """From its labels; or else from `long_name`, where rioxarray puts the names of a file's bands."""
-    labels = [
-        str(each.item()) for each in plane.coords.values() if each.ndim == 0 and each.dtype.kind in "UO"
-    ]
+def _band_name(plane: Any, axes: tuple[str, ...]) -> str:
+    """From its labels, and its variable or the `long_name` in which rioxarray keeps a file's band names."""
+    along = [plane.coords[name] for name in dict.fromkeys((*axes, *_LABELS)) if name in plane.coords]
+    labels = [str(each.item()) for each in along if each.ndim == 0 and each.dtype.kind in "UO"]
     names = plane.attrs.get("long_name", "")
     if not isinstance(names, str):
         number = int(plane.coords["band"]) if "band" in plane.coords and not labels else 0
         names = names[number - 1] if 0 < number <= len(names) else ""
-    return " ".join(labels) or str(plane.name or names or "")
+    return " ".join([*labels, str(plane.name or names)]).strip()
 
 
 def _time(plane: Any) -> datetime | None:

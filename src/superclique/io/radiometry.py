@@ -82,8 +82,8 @@ def guess_scale(chips: NDArray, bands: Sequence[Band], name: str) -> Guess:
 def by_odds(odds: float) -> Guess:
     """The guess for these log odds of amplitude against power."""
     scale, other = ("amplitude", "power") if odds > 0 else ("power", "amplitude")
-    doubt = f", but they may be {other}" if abs(odds) < _SURE else ""
-    return Guess(scale, f"the pixels' level, spread and speckle suggest it{doubt}", odds=odds)
+    reason = f"the pixels' level, spread and speckle suggest it, though they may be {other}"
+    return Guess(scale, reason, odds=odds)
 
 
 def measurements(chips: NDArray) -> NDArray:

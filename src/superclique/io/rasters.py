@@ -117,11 +117,26 @@ def open_rasters(sources: Sequence[Any], options: ImageOptions) -> tuple[Raster,
     # Where the pixels of a date leave its scale in doubt, those of all dates decide it.
     odds = [each.calibration.guess.odds for each in rasters.values()]
     common = by_odds(float(np.mean([each for each in odds if np.isfinite(each)] or 0)))
-    first, *others = (
+    settled = [
         opened(scene, common) if each.calibration.guess.is_doubtful and each.scale != common.scale else each
         for scene, each in rasters.items()
+    ]
+    return _with_notes(settled, [f"Left out a date: {error}" for error in blank])
+
+
+def _with_notes(rasters: list[Raster], notes: list[str]) -> tuple[Raster, ...]:
+    """The rasters with notes on the whole series. What holds for every date is said in the same words."""
+    general = [
+        [note.replace(f" of {Path(each.path).name}", " of each date") for note in each.notes]
+        for each in rasters
+    ]
+    shared = set.intersection(*map(set, general)) if len(rasters) > 1 else set()
+    return tuple(
+        replace(
+            each, notes=(*(a if a in shared else b for a, b in zip(own, each.notes, strict=True)), *notes)
+        )
+        for each, own in zip(rasters, general, strict=True)
     )
-    return replace(first, notes=(*first.notes, *(f"Left out a date: {error}" for error in blank))), *others
 
 
 def open_raster(path: Any, **options: Any) -> Raster:

@@ -1,14 +1,17 @@
 """A series of dates, from a list of images or from the bands of one."""
 
+import os
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ..compute import in_threads
 from ..errors import InputError
 from .backscatter import by_name
 from .bands import Band, Image, polarisation
@@ -27,7 +30,9 @@ class Scene:
 
 def open_dates(sources: Sequence[Any], options: ImageOptions) -> list[Scene]:
     """A scene for each date in the sources, earliest first; or, if any has no date, all undated as given."""
-    opened = [open_images(source, options) for source in sources]
+    each = partial(open_images, options=options)
+    are_paths = all(isinstance(source, str | os.PathLike) for source in sources)  # a handle is one thread's
+    opened = in_threads(each, sources) if are_paths else list(map(each, sources))
     images = [image for grids in opened for image in _chosen(grids, options.band)]
     images = _by_folder(images) if options.dates is None else _as_given(images, given_times(options.dates))
     dates = _ordered(_joined([scene for image in images for scene in _by_date(image)]))

@@ -128,13 +128,14 @@ def _with_closed_ways(
     lines: geopandas.GeoDataFrame, file: FileLayer, selection: Selection, read: Callable[..., Any]
 ) -> tuple[geopandas.GeoDataFrame, list[str]]:
     """GDAL files a hedge round a field under multipolygons, if the way is also tagged as a land use."""
-    areas = None
-    with suppress(ValueError, DataLayerError):  # the condition names a field that only lines have
-        areas = selection.where and read(layer="multipolygons", where=selection.where)
-    if areas is None:
+    if selection.where is None:
         return lines, [
             f"Closed ways of {file.path.name} that are tagged as areas are not in its layer lines."
         ]
+    try:
+        areas = read(layer="multipolygons", where=selection.where)
+    except (ValueError, DataLayerError):  # the condition names a field that only lines have
+        return _with_closed_ways(lines, file, replace(selection, where=None), read)
     ways = areas[areas["osm_way_id"].notna()]
     ways = ways.assign(osm_id=ways["osm_way_id"])[lines.columns.intersection(ways.columns)]
     notes = [f"Read {len(ways):,} closed ways of {file.path.name} with its lines."] * bool(len(ways))

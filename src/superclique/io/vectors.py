@@ -106,7 +106,8 @@ def _from_file(file: FileLayer, selection: Selection, regions: Sequence[Region])
         else np.inf
     )
     parts = [region.boxes(crs) for region in regions] if size > READ_WHOLE else []
-    boxes = np.concatenate(parts) if parts and all(part is not None for part in parts) else None  # type: ignore[arg-type]
+    known = [part for part in parts if part is not None]
+    boxes = np.concatenate(known) if 0 < len(known) == len(parts) else None
     if boxes is None and selection.where is None:
         _check_size(file.size, str(file.path))
     features = read_features(file, selection, boxes)

@@ -36,6 +36,7 @@ def apply_transform(
     densify: float | None = None,
     georeferencing: str | None = None,
     resampling: str | None = None,
+    remote: bool = False,
     overwrite: bool = False,
     progress: Progress | None = None,
 ) -> None:
@@ -62,6 +63,8 @@ def apply_transform(
         Which of a raster's to trust.
     resampling : {"bilinear", "nearest"}, optional
         By default, classes and complex pixels take the nearest value and other bands are blended.
+    remote : bool
+        Whether `source` may be read from the network.
     overwrite : bool
         Whether `output` may be replaced. An input never is.
     progress : callable, optional
@@ -70,14 +73,15 @@ def apply_transform(
     inputs = [source, *files_of(source), *([] if isinstance(transform, Transform) else [transform])]
     transform = transform if isinstance(transform, Transform) else Transform.load(transform)
     with whole_file(output, overwrite=overwrite, inputs=inputs) as staged:
-        if is_raster(source):
-            with open_dataset(locate(source)) as dataset:
-                check_local(dataset)
+        if is_raster(source, remote):
+            with open_dataset(name := locate(source, remote), remote) as dataset:
+                if not remote:
+                    check_local(dataset)
                 placed = read_georeferencing(dataset, crs, georeferencing)
-                correction = Correction(locate(source), dataset.shape, placed, transform.towards(to))
+                correction = Correction(name, dataset.shape, placed, transform.towards(to), remote)
             _write_raster(correction, staged, resampling, progress)
         else:
-            features = read_layer(source, Selection(layer=layer, crs=crs, role="layer")).frame
+            features = read_layer(source, Selection(layer=layer, crs=crs, role="layer", remote=remote)).frame
             _write_features(transform.carry(features, to=to, densify=densify), staged)
 
 
@@ -96,6 +100,8 @@ def _write_raster(correction: Correction, path: Path, method: str | None, progre
     if suffix in _GEOTIFF:
         write_resampled(correction.resampling(method), path, progress)
     elif suffix in _CONTROL_WRITERS:
-        _CONTROL_WRITERS[suffix](correction.path, correction.control(), correction.crs, path, False)
+        _CONTROL_WRITERS[suffix](
+            correction.path, correction.control(), correction.crs, path, correction.remote
+        )
     else:
         raise InputError(f"A raster is written as .tif, .vrt or .points, not as {path.name}.")

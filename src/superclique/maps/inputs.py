@@ -105,24 +105,39 @@ def open_scenes(
     Whatever is wrong with them is raised here, before any long work. All scenes have the same
     `map_layer` object. Those whose pixels lie in the same places also have the same `frame`, `map_lines`
     and `raster.georeferencing`. Either every `raster.time` is known or none is, and then the order is
-    the one given. Lines are one scene.
+    the one given. Dates that lie off the map are left out, with a note. Lines are one scene.
     """
     options = options or ReadOptions()
     _check_options(options, pose, max_shift)
     dates = _open_data(data, options)
     grids = list({each.grid: each for each in dates}.values())
     if pose == "near" and options.ties is None:
-        regions = [_region(each, max_shift) for each in grids]
-        layer = read_layer(reference, options.for_map, regions)
-        laid = [_in_one_plane(*pair, layer, options, max_shift) for pair in zip(grids, regions, strict=True)]
+        laid, notes = _on_the_map(grids, reference, options, max_shift)
     else:
-        layer = read_layer(reference, options.for_map)
-        laid = [_in_two_planes(each, layer, options, max_shift) for each in grids]
+        layer, notes = read_layer(reference, options.for_map), []
+        laid = {each: _in_two_planes(each, layer, options, max_shift) for each in grids}
     shared = {
-        data.grid: _with_notes(_with_lines(inputs, data, options))
-        for data, inputs in zip(grids, laid, strict=True)
+        data.grid: _with_notes(_with_lines(inputs, data, options), notes) for data, inputs in laid.items()
     }
-    return tuple(_of_date(shared[each.grid], each.raster) for each in dates)
+    return tuple(_of_date(shared[each.grid], each.raster) for each in dates if each.grid in shared)
+
+
+def _on_the_map(
+    grids: list[_Data], reference: Any, options: ReadOptions, max_shift: float | None
+) -> tuple[dict[_Data, Inputs], list[str]]:
+    """The inputs for each grid that meets the map, and notes on the others. At least one must meet it."""
+    regions = {data: _region(data, max_shift) for data in grids}
+    layer = read_layer(reference, options.for_map, list(regions.values()))
+    laid, apart = {}, {}
+    for data, region in regions.items():
+        try:
+            laid[data] = _in_one_plane(data, region, layer, options, max_shift)
+        except NoOverlapError as error:
+            apart[data] = error
+    if not laid:
+        raise apart[grids[0]]
+    names = [Path(data.raster.path).name for data in apart if data.raster]
+    return laid, [f"Left out {name}, and any date with its extent: it lies off the map." for name in names]
 
 
 def _of_date(inputs: Inputs, raster: "Raster | None") -> Inputs:
@@ -295,8 +310,8 @@ def _layer_notes(layer: Layer, lines: Linework) -> Iterator[str]:
         yield f"Read {count:,} thin polygons of {name} as centre lines (see --polygons)."
 
 
-def _with_notes(inputs: Inputs) -> Inputs:
-    notes = [*inputs.map_layer.notes, *inputs.notes]
+def _with_notes(inputs: Inputs, general: list[str]) -> Inputs:
+    notes = [*general, *inputs.map_layer.notes, *inputs.notes]
     for layer, lines in ((inputs.data_layer, inputs.data_lines), (inputs.map_layer, inputs.map_lines)):
         if layer is not None and lines is not None:
             notes += _layer_notes(layer, lines)
