@@ -13,7 +13,7 @@ from ..changes.chainage import segments_of
 from ..plot.palette import STATUSES
 from ..plot.view import MapView
 from ..pose.warp import Warp
-from ..registration.lines.starts import through_ties
+from ..registration.lines.ties import through_ties
 from ..segments.geometry import points_along
 from .inputs import Inputs
 from .outcome import Outcome

@@ -43,7 +43,7 @@ def _folds(scene: Scene) -> Ints:
 
 
 def _unseen(scene: Scene, held: Mask) -> Mask:
-    """The held-out lines, less those that run close beside a line that was seen, as a lane's two hedges do."""
+    """The held-out lines, less those that run close beside one that was seen, as a lane's hedges do."""
     rows = np.flatnonzero(held)
     row, other, shares = parts_alongside(scene.model[rows], scene.grid, scene.grain)
     beside = totals(row, np.abs(shares[:, 1] - shares[:, 0]) * ~held[other], len(rows))

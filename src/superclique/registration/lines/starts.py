@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...arrays import Floats
-from ...pose.fit import Pose, Stiffness, fit_warp
-from ...pose.offsets import Offsets
+from ...arrays import Floats, bounds
+from ...pose.fit import Pose
 from ...pose.warp import Warp
 from ...segments.search.poses import search_poses
 from ...segments.votes import Ballot, pooled_peaks
 from ..types import Search
 from .noise import Noise
 from .scene import Scene
+from .ties import curved_through_ties, through_ties
 from .tolerance import vote_cell
 
 _MOST_WITHIN, _MOST_BEYOND = 6, 2  # poses, inside the limit and outside it
@@ -22,7 +22,6 @@ _MOST_DECOYS = 8
 DECOY_COST = 2 * np.log(2 * _ECHO_RADIUS + 1)
 LOOK_BEYOND = 1.5  # a true pose just past the limit must be seen, or its echoes within would pass
 _WORTH_A_TRIAL = 0.55  # of the best peak's height
-_IN_A_ROW = 0.05  # the spread of tie points across their line, over that along it
 _FEWEST_FOR_AFFINE = 150  # segments on each side
 
 
@@ -39,6 +38,8 @@ class Starts:
 def near_starts(scene: Scene, search: Search, cell_under: Callable[[Warp], float]) -> Starts | None:
     """The shifts that votes favour around how the data is known to lie; None if that is too little known."""
     priors = [Warp()] if search.ties is None else through_ties(search.ties)
+    if search.ties is not None and not (search.stiffness and not search.stiffness.amplitude):
+        priors += curved_through_ties(search.ties, bounds(scene.data), cell_under(priors[0]))
     radius = LOOK_BEYOND * search.reach / cell_under(priors[0])
     if search.ties is None and (radius > _WIDEST_RADIUS or search.any_pose):
         return None
@@ -89,16 +90,3 @@ def _peaks(scene: Scene, base: Warp, ballot: Ballot) -> tuple[Floats, Floats]:
     return pooled_peaks(
         base(scene.under(base, ballot.cell * ballot.radius).sample().data), scene.grid, ballot
     )
-
-
-def through_ties(ties: Floats) -> list[Warp]:
-    """The poses that (k, 2, 2) tie points allow.
-
-    That is an affine map, unless the points are nearly in a row, as two are. Then it is a similarity of
-    either handedness.
-    """
-    offsets = Offsets.of_points(ties[:, 0], ties[:, 1], np.ones(len(ties)))
-    along, across = np.linalg.svd(ties[:, 0] - ties[:, 0].mean(axis=0), compute_uv=False)
-    if across > _IN_A_ROW * along:
-        return [fit_warp(offsets, Warp(), Stiffness("affine"))]
-    return [fit_warp(offsets, Warp(np.eye(2, 3) * [1, hand, 0]), Stiffness("similarity")) for hand in (1, -1)]

@@ -17,7 +17,8 @@ class Limits(NamedTuple):
     """Which affine maps z -> a z + b conj(z) are possible.
 
     The larger of |a| and |b| lies between `least` and `most`, and the smaller is below `stretch` times
-    that. `a` is within `turn` of 1, and the wedge moves by at most `reach`. With two `hands` it may be mirrored.
+    that. `a` is within `turn` of 1, and the wedge moves by at most `reach`.
+    With two `hands` it may be mirrored.
     """
 
     least: float
