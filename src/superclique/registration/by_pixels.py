@@ -16,6 +16,7 @@ from ..segments.linework import Linework
 from ..segments.ordered import Ordered
 from .by_lines import register_lines
 from .lines.scene import scene_of
+from .lines.ties import curved_through_ties, through_ties
 from .pixels.attitude import Attitude
 from .pixels.job import Job
 from .pixels.pieces import Drawing
@@ -27,6 +28,7 @@ from .verdict import ENOUGH
 
 _HEDGE = 4.5  # metres: in cells of this side, a hedge or a street is one or two wide
 _WIDEST_VOTE = 400  # cells
+_NEAR_A_TIE = 4.0  # cells, by which a point that was picked by eye may be off
 _AROUND_A_GUESS = 30.0  # cells
 _CHOSEN_GUESS = 10.0  # nats: a guess from a wider search was chosen for fitting this very image
 
@@ -69,6 +71,21 @@ def register_images(
     return found
 
 
+def _tied_seed(job: Job, attitude: Attitude) -> Seed | Unregistered:
+    """The best outcome of votes around each warp that the tie points propose."""
+    assert job.search.ties is not None
+    ties = np.stack([Warp(attitude.data).inverse(job.search.ties[:, 0]), job.search.ties[:, 1]], axis=1)
+    starts = through_ties(ties)
+    if job.may_bend:
+        starts += curved_through_ties(ties, (np.zeros(2), job.source.size), job.cell * starts[0].scale)
+    reach = min(job.search.reach / starts[0].scale, _WIDEST_VOTE * job.cell)
+    # Where a start misses the ties, no shift of it can fit more than a part of the image.
+    misses = [np.abs(start(ties[:, 0]) - ties[:, 1]).max() / (job.cell * start.scale) for start in starts]
+    starts = [start for start, miss in zip(starts, misses, strict=True) if miss <= min(misses) + _NEAR_A_TIE]
+    outcomes = (find_seed(job, start, reach, np.log(len(starts))) for start in starts)
+    return max(outcomes, key=lambda outcome: outcome.evidence)
+
+
 def _seed(image: Image, job: Job, attitude: Attitude) -> Seed | Unregistered:
     """The pixels vote where the pose is nearly known. Elsewhere the image's lines must propose one."""
     search, voted = job.search, None
@@ -76,6 +93,8 @@ def _seed(image: Image, job: Job, attitude: Attitude) -> Seed | Unregistered:
         voted = find_seed(job, Warp(), search.reach)
         if search.reach <= BENT_REACH * job.cell or voted.evidence >= ENOUGH:
             return voted
+    if search.ties is not None and isinstance(tied := _tied_seed(job, attitude), Seed):
+        return tied
     scene = scene_of(Ordered.of(image.extracted()).segments, Ordered.of(image.lines.segments).segments)
     by_lines = attitude.inverse.registration(register_lines(scene, image.search))
     if isinstance(by_lines, Registered):
