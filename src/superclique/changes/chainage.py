@@ -1,12 +1,14 @@
 """Linear referencing: many lines laid end to end on one axis, so that parts of them are plain intervals."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas
 import shapely
 
 from ..arrays import Floats, Ints, Mask
+from ..segments.geometry import lengths
 
 _PARALLEL = np.cos(np.radians(40))  # hedges that meet at a sharper angle are rare, and cannot be told apart
 _TIE = 0.02  # of the tolerance: lines that are equally near to within this are one shared border
@@ -92,6 +94,10 @@ class Chainage:
     def whole(self) -> Spans:
         return Spans(self.owner, self.start, self.end)
 
+    @cached_property
+    def _tree(self) -> shapely.STRtree:
+        return shapely.STRtree(self.lines)
+
     def line_of(self, spans: Spans) -> Ints:
         return np.searchsorted(self.start, (spans.low + spans.high) / 2, "right") - 1
 
@@ -103,16 +109,15 @@ class Chainage:
         A step of a shape counts for the nearest line alone, unless `nearest` is false. With `owners`, it
         counts only for the lines of the owner that is named for its shape.
         """
-        steps, row = segments_of(shapely.segmentize(shapes, self.tolerance / 2))
+        steps, row = segments_of(shapely.segmentize(shapes, self.tolerance))
         middle = shapely.points(steps.mean(axis=1))
-        step, line = shapely.STRtree(self.lines).query(middle, "dwithin", reach)
+        step, line = self._tree.query(middle, "dwithin", reach)
         if owners is not None:
             step, line = np.compress(self.owner[line] == owners[row[step]], [step, line], axis=1)
-        lines, length = self.lines[line], np.hypot(*(steps[step, 1] - steps[step, 0]).T)
-        feet = (
-            shapely.get_point(shapely.shortest_line(lines, end), 0) for end in shapely.points(steps[step]).T
-        )
-        kept = shapely.distance(*feet) >= _PARALLEL * length
+        lines, length = self.lines[line], lengths(steps)[step]
+        joins = shapely.shortest_line(lines[:, None], shapely.points(steps)[step])
+        feet = shapely.get_coordinates(joins)[::2].reshape(-1, 2, 2)
+        kept = lengths(feet) >= _PARALLEL * length
         if nearest:
             distance = pandas.Series(shapely.distance(lines, middle[step])).where(kept)
             kept &= (distance <= distance.groupby(step).transform("min") + _TIE * self.tolerance).to_numpy()

@@ -64,6 +64,8 @@ def settle(
     decisions: geopandas.GeoDataFrame,
 ) -> Settlement:
     """Lay decisions, the oldest first, on the findings. All tables are in the register's CRS."""
+    if not len(decisions):
+        return Settlement.none(decisions, len(gone), len(new), len(register.ids))
     count, tolerance, chainage = len(decisions), register.tolerance, register.chainage
     shapes = register.placed(decisions)
     length = np.nan_to_num(shapely.length(shapes))
