@@ -85,7 +85,7 @@ def update_map(
         threshold=threshold,
     )
     with whole_folder(output.parent, names, overwrite=overwrite, inputs=inputs) as stage:
-        log = _storable(edition.log)
+        log = _storable(edition.log.assign(map_id=edition.log["map_id"].convert_dtypes()))
         write_layer(log.round({"probability": 3, "length": 2}), stage / names[0])
         write_layer(log, stage / names[1], layer="changes")
         _write_features(edition.features, stage / output.name, driver, map_selection(summary["settings"]))

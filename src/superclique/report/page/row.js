@@ -46,9 +46,11 @@ function drawChip(figure, features, row, second) {
 
 function listDetails(features, decisions, row, line, onPick) {
   const { scene } = features, kind = features.kind(row), when = features.whenText(row), place = features.placeText(row);
+  const chance = chanceText(features.probability(row));
   const details = fromTemplate("details", {
     when: when && `${kind === "new" ? "Appeared" : "Went"} ${when}.`,
     meaning: `${features.pen(row).label}: ${features.pen(row).meaning}.`,
+    chance: chance && `The chance that it is ${kind === "new" ? "real" : "gone"} is ${chance}.`,
   });
   const part = (name) => details.querySelector(`.${name}`);
   details.style.setProperty("--colour", features.pen(row).colour);
