@@ -57,7 +57,10 @@ class Page:
         return self.run(f"return [...document.querySelectorAll('.line .{name}')].map((e) => e.textContent)")
 
     def choose(self, name, value):
-        Select(self.find(f"select[name={name}]")).select_by_value(value)
+        Select(menu := self.find(f"select[name={name}]")).select_by_value(value)
+        self.run(
+            "arguments[0].dispatchEvent(new Event('input', {bubbles: true}))", menu
+        )  # the driver omits it
 
     def press(self, *keys):
         self.browser.switch_to.active_element.send_keys(*keys)

@@ -42,12 +42,12 @@ CHIPS = """
 
 
 @contextmanager
-def emulating(page, command, settings, undone):
+def emulating(page, command, settings, undo, undone):
     page.browser.execute_cdp_cmd(f"Emulation.{command}", settings)
     try:
         yield
     finally:
-        page.browser.execute_cdp_cmd(f"Emulation.{command}", undone)
+        page.browser.execute_cdp_cmd(f"Emulation.{undo}", undone)
 
 
 def before(page):
@@ -163,15 +163,17 @@ def test_a_zone_shows_its_totals_and_filters_the_list(page, series):
 
 def test_the_chips_of_a_dated_loss_show_a_hedge_before_and_none_after(page, series):
     page.open(series.folder).choose("kind", "missing")
-    earlier, later = (
-        np.reshape(
-            page.run(CHIPS, f".line:has(figcaption:not(:empty)) figure:{which}-child canvas"), (-1, 76, 76)
-        )
-        for which in ("first", "last")
-    )
-    assert len(earlier) >= 3
-    on_the_hedge = np.s_[:, 35:41, 35:41]
-    assert np.median((earlier - later)[on_the_hedge].mean(axis=(1, 2))) > 20
+    contrasts = []
+    for chip in page.run(
+        "return list.rows.map((row) => features.chips.get(row)).filter((chip) => chip.before)"
+    ):
+        pair = np.reshape(page.run(CHIPS, f"[data-row='{chip['row']}'] canvas"), (2, 76, 76))
+        lines = np.reshape(page.run("return [...features.segments(arguments[0])]", chip["row"]), (-1, 2, 2))
+        x, y = (38 + 76 * (lines.mean(axis=1) - chip["centre"]) / chip["side"]).astype(int).T
+        contrasts.append(pair[:, y, x].mean(axis=1) - np.median(pair, axis=(1, 2)))
+    earlier, later = np.median(contrasts, axis=0)
+    assert len(contrasts) >= 3
+    assert earlier > later + 30
     page.find(".line:has(figcaption:not(:empty))").click()
     assert re.fullmatch(r"Went (between 2024-..-.. and|by) 2024-..-..\.", page.find(".when").text)
     assert page.run("return document.querySelectorAll('.timeline i').length") == 8
@@ -253,7 +255,7 @@ def test_paper_gets_every_listed_row_and_a_map_of_true_shape(page, job, tmp_path
 
 def test_on_a_phone_the_list_is_whole_and_a_tap_moves_a_map_in_sight(page, series):
     phone = {"width": 360, "height": 700, "deviceScaleFactor": 1, "mobile": True}
-    with emulating(page, "setDeviceMetricsOverride", phone, dict(phone, width=0, height=0, mobile=False)):
+    with emulating(page, "setDeviceMetricsOverride", phone, "clearDeviceMetricsOverride", {}):
         start = page.open(series.folder).run("return map.camera")
         page.run(
             "const line = [...document.querySelectorAll('.line')].at(-3); line.scrollIntoView(); line.click()"
@@ -270,7 +272,9 @@ def test_on_a_phone_the_list_is_whole_and_a_tap_moves_a_map_in_sight(page, serie
 
 
 def test_without_scripts_there_is_a_picture_and_the_findings(page, series):
-    with emulating(page, "setScriptExecutionDisabled", {"value": True}, {"value": False}):
+    with emulating(
+        page, "setScriptExecutionDisabled", {"value": True}, "setScriptExecutionDisabled", {"value": False}
+    ):
         page.browser.get((series.folder / "report.html").as_uri())
         assert page.find("noscript img").size["height"] > 300
         assert not page.find("#list").is_displayed()

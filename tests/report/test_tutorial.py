@@ -65,7 +65,7 @@ def test_the_tutorial_goes_round_the_year(page, tmp_path, monkeypatch):
     assert new.geometry[names["spared"]].equals(old.geometry[names["spared"]])
     assert set(old.index) - set(new.index) == set(log.query("action == 'removed'")["map_id"])
     assert set(new.index) - set(old.index) == set(log.query("action == 'added'")["map_id"])
-    by_people = log.query("basis == 'decision'").fillna("")[["map_id", "action", "note"]]
+    by_people = log.query("basis == 'decision'")[["map_id", "action", "note"]].fillna("")
     assert {(names["lost"], "removed", ""), (names["fence"], "removed", "only a fence")} <= set(
         by_people.itertuples(index=False)
     )
@@ -80,7 +80,8 @@ def test_the_tutorial_goes_round_the_year(page, tmp_path, monkeypatch):
     assert sorted(outcomes) == ["applied", "applied", "done", "done"]
     run("superclique update check -o hedges_last.gpkg")
     again = pd.read_csv("hedges_last_changes.csv").query("action in ('removed', 'cut', 'added')")
-    assert again["length"].sum() < 0.005 * old.length.sum()
+    assert not (again["probability"] > 0.9).any()  # but a finding near the threshold may cross it
+    assert again["length"].sum() < 0.15 * log.query("reason.isna()")["length"].sum()
 
     totals = pd.read_csv("results/totals.csv").query("period.isna()").set_index("zone")
     assert (
