@@ -1,5 +1,7 @@
 """Decisions and the next edition, on registers small enough to work out by hand."""
 
+from pathlib import Path
+
 import geopandas
 import numpy as np
 import pandas as pd
@@ -293,3 +295,10 @@ def test_decisions_are_read_as_a_gis_saves_them(tmp_path, suffix):
 def test_unclear_decisions_are_refused(columns, message):
     with pytest.raises(InputError, match=message):
         read_decisions(table([GAP], **columns), CRS)
+
+
+def test_decisions_of_version_1_open_as_the_report_saved_them():
+    read = read_decisions(Path(__file__).parents[1] / "stored" / "version_1" / "decisions.geojson", CRS)
+    assert read.iloc[1, :5].tolist() == ["new", "", "wrong", "a row of bales", pd.Timestamp("2027-01-02")]
+    assert read["map_id"].tolist() == ["H0000", "", "H0101", "H0129"]
+    assert read.length[3] == pytest.approx(126.3, abs=0.2)

@@ -9,8 +9,8 @@ import numpy as np
 _FEW = 20  # lines; a fit on half of so few cannot be tested on the other half
 _FAINT = 0.2  # lines found for each mapped feature; images that register show about one or more
 _WIDER = 5  # times the search's reach, for the next try
-_DEFAULTS = {"pose": "near", "warp": "auto"}
-_NO_OPTION = ("max_shift", "method", "transform", "dates")
+_DEFAULTS = {"max_shift": 300, "pose": "near", "warp": "auto"}
+_NO_OPTION = ("method", "transform", "dates")
 _TIES = "Mark three crossings that you know on both, far apart, in QGIS's georeferencer, and give them:"
 
 
@@ -74,6 +74,8 @@ def advice_for(summary: dict[str, Any]) -> Advice:
 def _command(summary: dict[str, Any], more: tuple[str, ...], changed: dict[str, Any]) -> str:
     """The command of this match, with more images and some options changed."""
     kept = {name: value for name, value in summary["settings"].items() if name not in _NO_OPTION}
+    if kept["pose"] == "any" or changed.get("pose") == "any":
+        del kept["max_shift"]  # which then has no effect
     images = dict.fromkeys(scene["data"]["path"] or "DATA" for scene in summary["scenes"] or [summary])
     files = [*images, *more, summary["map"]["path"] or "MAP"]
     words = ["superclique", "match", *(f"./{name}" if name.startswith("-") else name for name in files)]

@@ -185,7 +185,7 @@ def plain_lines(summary: Summary) -> str:
         textwrap.wrap(f"{captions.headline}. {captions.plainly}", _LINE, break_long_words=False)
         + [f"  {label:<18}{value:>{width}}   {detail}" for label, value, detail in rows]
         + _scene_lines(summary["scenes"])
-        + misfit_lines(summary["decisions"])
+        + misfit_lines([each for each in summary["decisions"] if each["outcome"] != "waiting"])
         + textwrap.wrap(captions.advice, _LINE, break_on_hyphens=False)
         + ([f"  {captions.command}"] if captions.command else [])
     )
