@@ -71,7 +71,8 @@ def next_edition(
     geometry, network = register.geometry.copy(), register.lines.copy()
 
     losses, cuts = _losses(register, gone, settled, undecided, threshold)
-    rows, geometry[rows], network[rows] = (cut := remains(register, cuts))[0], *cut[1:]
+    rows, shapes_left, lines_left = remains(register, cuts)
+    geometry[rows], network[rows] = shapes_left, lines_left
     removed = rows[shapely.is_missing(geometry[rows])]
     is_removed = np.isin(register.rows_of(losses["map_id"]), removed)
     losses["action"] = np.select([losses["reason"] != "", is_removed], ["kept", "removed"], "cut")

@@ -6,6 +6,7 @@ a GIS keeps nothing else. docs/register.md describes the format.
 
 import os
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -31,10 +32,18 @@ def read_decisions(sources: Any, crs: str | None) -> geopandas.GeoDataFrame:
     Those without a date count as the newest. Of two on one day, the later row does.
     """
     tables = [_checked(table, name, crs) for source in listed(sources) for table, name in _tables(source)]
-    blank = geopandas.GeoDataFrame(columns=["change", "decision"], geometry=[])
-    table = pandas.concat(tables or [_checked(blank, "", crs)], ignore_index=True)
+    if not any(map(len, tables)):
+        return _none(crs)
+    table = pandas.concat(tables, ignore_index=True)
     table = table[~table.to_wkt(rounding_precision=7).duplicated(keep="last")]
     return table.sort_values("decided", kind="stable", ignore_index=True)
+
+
+@lru_cache(maxsize=8)
+def _none(crs: str | None) -> geopandas.GeoDataFrame:
+    """Made once, since even an empty table takes a tenth of a small match to make."""
+    columns = {name: np.zeros(0, "datetime64[s]" if name == "decided" else object) for name in FIELDS}
+    return geopandas.GeoDataFrame(columns, geometry=[], crs=crs)
 
 
 def files_among(sources: Any) -> list[str]:
