@@ -1,8 +1,8 @@
 """The most probable warp for given offsets.
 
-This is the point-set paper's MAP translation (eq. 20), widened: first a shift, similarity or affine map
-by least squares, then a spline whose coefficients have a stationary Gaussian prior. That prior is
-diagonal in the cosine basis, which also preconditions the conjugate gradients, so time is linear.
+This is the point-set paper's MAP translation (eq. 20), widened: first a shift, similarity, affine or
+quadratic map by least squares, then a spline whose coefficients have a stationary Gaussian prior. That
+prior is diagonal in the cosine basis, which also preconditions the conjugate gradients, so time is linear.
 """
 
 from dataclasses import dataclass, replace
@@ -18,14 +18,17 @@ from .cosines import from_modes, to_modes
 from .direct import solve_spline
 from .offsets import Cells, Offsets, condense
 from .spline import Box, Spline, basis, displacement
+from .trend import bend_about_trend, fit_trend
 from .warp import Warp
 
-Pose = Literal["shift", "similarity", "affine"]
+Pose = Literal["shift", "similarity", "affine", "quadratic"]
 
 _KNOTS_IN_A_LENGTH = 1.6
 _CELLS_IN_A_LENGTH = 3.0
 _MOST_KNOTS = 1500**2
 _CELLS_ON_A_RIGID_SIDE = 48
+_LENGTHS_IN_A_TREND = 4  # only the grid of a warp without bends
+_MOSTLY_TREND = 0.25  # bends that a quadratic explains but for this share are a quadratic pose
 _SMOOTHNESS = 8  # Matern order: nearly the squared exponential, but with some room for finer detail
 _MOST_STEPS = 60
 _TOLERANCE = 2e-3  # chi-square left, for each knot, when the iteration stops
@@ -51,7 +54,10 @@ class Stiffness:
         pose: Pose = "shift" if (warp.linear == np.eye(2)).all() else "affine"
         if warp.spline is None:
             return cls(pose)
-        return cls(pose, float(np.hypot(warp.bend, error)), _KNOTS_IN_A_LENGTH * warp.spline.spacing)
+        bend = warp.bend
+        if pose == "affine" and (about_trend := bend_about_trend(warp.spline)) < _MOSTLY_TREND * bend:
+            pose, bend = "quadratic", about_trend
+        return cls(pose, float(np.hypot(bend, error)), _KNOTS_IN_A_LENGTH * warp.spline.spacing)
 
 
 def fit_warp(offsets: Offsets, start: Warp, stiffness: Stiffness) -> Warp:
@@ -69,14 +75,22 @@ def fit_cells(cells: Cells, start: Warp, stiffness: Stiffness, box: Box) -> Warp
     """`fit_warp` for offsets that are already summed. The spline covers `box` with a margin."""
     cells = replace(cells, target=start.displaced(cells.target))
     matrix = _fit_pose(cells, start, stiffness.pose)
-    if not stiffness.amplitude:
+    if not (stiffness.amplitude or stiffness.pose == "quadratic"):
         return Warp(matrix, None, start.displacements)
-    wider, grid = box.grown(stiffness.length / 2), start.spline
-    spacing = max(stiffness.length / _KNOTS_IN_A_LENGTH, np.sqrt(wider.size.prod() / _MOST_KNOTS))
+    length = stiffness.length if stiffness.amplitude else (box.size.max() or 1.0) / _LENGTHS_IN_A_TREND
+    wider, grid = box.grown(length / 2), start.spline
+    spacing = max(length / _KNOTS_IN_A_LENGTH, np.sqrt(wider.size.prod() / _MOST_KNOTS))
     if not (grid and grid.spacing == spacing and grid.covers(box)):
         grid = Spline.over(wider, spacing)
-    bends = _fit_spline(cells, cells.target - Warp(matrix)(cells.position), grid, stiffness)
-    return Warp(matrix, replace(grid, coefficients=bends), start.displacements)
+    wanted = cells.target - Warp(matrix)(cells.position)
+    if stiffness.pose != "quadratic":
+        coefficients = _fit_spline(cells, wanted, grid, stiffness)
+    else:
+        given, coefficients = fit_trend(grid, cells.position, wanted, cells.precision)
+        if stiffness.amplitude:
+            bends = replace(grid, coefficients=(grid.coefficients - coefficients) * grid.coefficients.any())
+            coefficients += _fit_spline(cells, wanted - given, bends, stiffness)
+    return Warp(matrix, replace(grid, coefficients=coefficients), start.displacements)
 
 
 def fit_displacements(offsets: Offsets, start: Warp, stiffness: Stiffness) -> Warp:
@@ -158,7 +172,7 @@ def _freedoms(pose: Pose, mirrored: bool) -> Floats:
     hand = -1 if mirrored else 1
     shifts = [[0, 0, 1, 0, 0, 0], [0, 0, 0, 0, 0, 1]]
     turns = [[1, 0, 0, 0, hand, 0], [0, -hand, 0, 1, 0, 0]]
-    return np.eye(6) if pose == "affine" else np.array(shifts + turns * (pose == "similarity"), float)
+    return np.eye(6) if pose in ("affine", "quadratic") else np.array(shifts + turns * (pose == "similarity"), float)
 
 
 def _fit_spline(cells: Cells, wanted: Floats, grid: Spline, stiffness: Stiffness) -> Floats:

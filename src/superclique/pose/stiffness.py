@@ -64,6 +64,8 @@ def choose_stiffness(offsets: Offsets, start: Warp, *, block: float | None = Non
     whole = _Judge(Folds.of(offsets, start, block or offsets.block_side()))
     for pose in _POSES[1 + turned :]:
         rigid = Stiffness(pose) if whole.prefers(Stiffness(pose), rigid) else rigid
+    if turned and Stiffness.like(start, 0.0).pose == "quadratic":
+        rigid = Stiffness("quadratic")  # what proposed it knew more than these offsets may show
     if not _neighbours_agree(whole.folds, rigid):
         return rigid
     if len(whole.folds) < 2 * _ENOUGH_CELLS:

@@ -158,7 +158,8 @@ def _generous(scene: Scene, fit: Fit) -> Stiffness:
         )  # every line has some partner there, and would confirm whatever bend it was given
     own = Stiffness.like(fit.warp, fit.noise.offset)
     length = own.length if fit.warp.spline else FIELDS_IN_A_BEND * scene.spacing / fit.warp.scale
-    return Stiffness(fit.stiffness.pose, own.amplitude or fit.noise.offset, float(length))
+    pose = own.pose if own.pose == "quadratic" else fit.stiffness.pose
+    return Stiffness(pose, own.amplitude or fit.noise.offset, float(length))
 
 
 def _look(scene: Scene, warp: Warp, stiffness: Stiffness, noise: Noise) -> Fit:

@@ -1,16 +1,19 @@
 """The warps that tie points propose."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ...arrays import Floats
 from ...pose.fit import Stiffness, fit_warp
 from ...pose.offsets import Offsets
+from ...pose.trend import quadratic_terms
 from ...pose.warp import Warp
 
 _IN_A_ROW = 0.05  # the spread of tie points across their line, over that along it
 _FEWEST_FOR_PERSPECTIVE, _FEWEST_FOR_QUADRATIC = 4, 5
-_CURVATURE = 0.1  # of the ties' spread: how far a curve may be expected to stray, which settles what they leave open
-_NEAREST_HORIZON = 0.3  # a camera whose scale changes more over the data than by this factor is taken for a slip
+_CURVATURE = 0.1  # of the ties' spread: how far a curve is expected to stray where they leave it open
+_NEAREST_HORIZON = 0.3  # of the distance at the ties: a horizon nearer to the data comes of a slip
 _LATTICE, _BENDS_IN_A_SCENE = 24, 3
 
 
@@ -28,7 +31,7 @@ def through_ties(ties: Floats) -> list[Warp]:
 
 
 def curved_through_ties(ties: Floats, box: tuple[Floats, Floats], error: float) -> list[Warp]:
-    """The curved warps over a `box` of the data that ties suggest, if no affine map meets them within `error`.
+    """The curved warps that ties suggest over a `box` of the data, if an affine map misses by `error`.
 
     Those are the perspective of a tilted camera, and a quadratic, which follows slant range.
     """
@@ -43,16 +46,14 @@ def curved_through_ties(ties: Floats, box: tuple[Floats, Floats], error: float) 
     moves = [(_perspective(known, known + misfit @ np.linalg.inv(to_map), wanted) - wanted) @ to_map]
     if len(ties) >= _FEWEST_FOR_QUADRATIC:
         moves.append(_quadratic(known, misfit, wanted, error / (_CURVATURE * unit)))
-    length = float(np.max(box[1] - box[0])) / _BENDS_IN_A_SCENE
-    return [
-        fit_warp(
-            Offsets.of_points(lattice, affine(lattice) + move, np.full(len(lattice), error**-2)),
-            affine,
-            Stiffness("affine", float(move.std()) + error, length),
-        )
-        for move in moves
-        if np.isfinite(move).all()
-    ]
+    weights, trend = np.full(len(lattice), error**-2), Stiffness("quadratic")
+    length, warps = float(np.max(box[1] - box[0])) / _BENDS_IN_A_SCENE, []
+    for move in filter(lambda move: np.isfinite(move).all(), moves):
+        offsets = Offsets.of_points(lattice, affine(lattice) + move, weights)
+        warp = fit_warp(offsets, fit_warp(offsets, affine, trend), trend)
+        left = float(offsets.residuals(warp).std())
+        warps.append(fit_warp(offsets, warp, replace(trend, amplitude=left, length=length)) if left > error / 2 else warp)
+    return warps
 
 
 def _perspective(sources: Floats, targets: Floats, places: Floats) -> Floats:
@@ -66,10 +67,5 @@ def _perspective(sources: Floats, targets: Floats, places: Floats) -> Floats:
 
 def _quadratic(sources: Floats, values: Floats, places: Floats, ridge: float) -> Floats:
     """At `places`, the quadratic through (k, 2) `values` whose second-order terms a `ridge` keeps small."""
-
-    def terms(xy: Floats) -> Floats:
-        x, y = xy.T
-        return np.column_stack([np.ones(len(xy)), x, y, x * x, np.sqrt(2) * x * y, y * y])
-
-    rows, wanted = np.vstack([terms(sources), ridge * np.eye(6)[3:]]), np.vstack([values, np.zeros((3, 2))])
-    return terms(places) @ np.linalg.lstsq(rows, wanted)[0]
+    rows = np.vstack([quadratic_terms(sources), ridge * np.eye(6)[3:]])
+    return quadratic_terms(places) @ np.linalg.lstsq(rows, np.vstack([values, np.zeros((3, 2))]))[0]

@@ -42,7 +42,7 @@ def warp_through(shifts: list[BlockShifts], start: Warp, cell: int, block: float
     confidence = np.concatenate([each.confidence for each in shifts]).repeat(4)
     weight = np.where(confidence > _CONFIDENT, confidence, 1e-3) / (2 * cell * start.scale) ** 2
     offsets, smooth = Offsets.of_points(places + shift, start.smooth(places), weight), start.smooth
-    rigid = Stiffness.like(Warp(start.matrix), 0.0)
+    rigid = Stiffness(Stiffness.like(smooth, 0.0).pose)
     left = offsets.residuals(fit_warp(offsets, smooth, rigid))
     amplitude = float(np.sqrt(np.average(left**2, weights=offsets.weight)))
     bent = fit_warp(
