@@ -1,4 +1,4 @@
-"""Names for the array types in signatures, whose shapes the docstrings give, and three operations on them."""
+"""Names for the array types in signatures, whose shapes the docstrings give, and a few operations on them."""
 
 from typing import Any
 
@@ -13,6 +13,11 @@ Mask = NDArray[np.bool_]
 def totals(group: Ints, values: Floats, count: int = 0) -> Floats:
     """The sum of the values in each group, for at least `count` groups."""
     return np.bincount(group, values, count).astype(float, copy=False)
+
+
+def dot(weights: Floats, values: Floats | Mask) -> Any:
+    """`weights @ values`, whose rounding would depend on the number of BLAS's threads."""
+    return np.einsum("i,i...->...", weights, values)
 
 
 def ranges(first: Ints | int, count: Ints) -> tuple[Ints, Ints]:

@@ -24,7 +24,7 @@ from ..io.vectors import read_layer
 from ..segments.geometry import lengths, points_along
 from ..segments.paths import paths_of
 from .inputs import Inputs
-from .placement import Placement
+from .scenes import RegisteredScene, Scene
 
 if TYPE_CHECKING:
     from ..changes.survey import Survey
@@ -157,7 +157,7 @@ class LineChanges(Changes):
 class ImageChanges(Changes):
     """What a series of images says of the map. Its modules load late: line data needs no raster library."""
 
-    scenes: Sequence[Placement]
+    scenes: Sequence[RegisteredScene]
 
     @cached_property
     def survey(self) -> "Survey":
@@ -166,7 +166,7 @@ class ImageChanges(Changes):
 
         shared, dates = self.inputs.frame.map, []
         for scene in self.scenes:
-            found, inputs, executor = scene.registered, scene.inputs, scene.observation.executor
+            found, inputs, executor = scene.registration, scene.inputs, scene.workers.executor
             dates.append(Date(inputs.raster, found.warp, found.coverage, inputs.frame.map, shared, executor))
         return survey(dates, self.inputs.map_lines)
 
@@ -209,14 +209,14 @@ class ImageChanges(Changes):
         return timeline_of(self.survey, self.inputs.map_lines, self.inputs.map_layer.ids)
 
 
-def changes_of(scenes: Sequence[Placement]) -> Changes:
+def changes_of(scenes: Sequence[Scene]) -> Changes:
     """The changes that the registered ones among some scenes show."""
-    registered = [scene for scene in scenes if scene.registration.verdict == "registered"]
+    registered = [scene for scene in scenes if isinstance(scene, RegisteredScene)]
     if not registered:
         return Changes(scenes[0].inputs)
     first, inputs = registered[0], registered[0].inputs
     if inputs.raster is not None:
         return ImageChanges(inputs, registered)
-    counts = len(first.data_ids), len(inputs.map_layer)
-    sides = first.data_lines, inputs.map_lines, counts
-    return LineChanges(inputs, Comparison(*sides, first.registered, first.overlaps, first.paired_rows))
+    counts = len(first.data.ids), len(inputs.map_layer)
+    sides = first.data.lines, inputs.map_lines, counts
+    return LineChanges(inputs, Comparison(*sides, first.registration, first.overlaps, first.paired_rows))

@@ -3,6 +3,7 @@
 Each is empty unless the match is registered.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import geopandas
@@ -21,18 +22,21 @@ def links_of(result: Outcome) -> geopandas.GeoDataFrame:
 
     It starts where the data was given; or where it is registered, if the inputs shared no frame.
     """
-    placement, inputs, overlaps = result.placement, result.inputs, result.placement.overlaps
-    row = np.flatnonzero(overlaps.claimed)
-    row = row[np.argsort(-overlaps.length[row], kind="stable")]
-    stretches = (
-        pandas.DataFrame({"row": row, "data": overlaps.data[row], "map": overlaps.model[row]})
-        .merge(_owners(placement.data_lines, "data", placement.data_ids))
-        .merge(_owners(inputs.map_lines, "map", inputs.map_layer.ids))
-        .drop_duplicates(["data_id", "map_id"])
-    )
-    links = result.pairs[["data_id", "map_id", "probability"]].merge(stretches)
-    start = _middles(result.segments[links["data"]], overlaps.on_data[links["row"]])
-    end = _middles(inputs.map_lines.segments[links["map"]], overlaps.on_model[links["row"]])
+    scene, inputs = result.scene, result.inputs
+    overlaps = scene.overlaps[np.flatnonzero(scene.overlaps.claimed)]
+    data, model = (_by_part(lines) for lines in (scene.data.lines, inputs.map_lines))
+    parts = overlaps.of_owners(data, model)
+    ids = {
+        "data_id": scene.data.ids[scene.data.lines.owner_feature[parts.data]],
+        "map_id": inputs.map_layer.ids[inputs.map_lines.owner_feature[parts.model]],
+    }
+    longest = pandas.DataFrame(ids | {"row": np.arange(len(parts.data))}).iloc[
+        np.argsort(-parts.length, kind="stable")
+    ]
+    links = result.pairs[["data_id", "map_id", "probability"]].merge(longest.drop_duplicates(list(ids)))
+    parts = parts[links["row"].to_numpy()]
+    start = _middles(data.segments[data.owner_segment[parts.data]], parts.on_data)
+    end = _middles(model.segments[model.owner_segment[parts.model]], parts.on_model)
     if not inputs.frame.shared and result.warp is not None:
         start = result.warp(start)
     return _lines(result, links[["data_id", "map_id", "probability"]], start, end)
@@ -63,8 +67,9 @@ def coverage_of(result: Outcome) -> geopandas.GeoDataFrame:
     return geopandas.GeoDataFrame(columns, geometry=squares, crs=frame.map.crs)
 
 
-def _owners(lines: Linework, side: str, ids: pandas.Index) -> pandas.DataFrame:
-    return pandas.DataFrame({side: lines.owner_segment, f"{side}_id": ids[lines.owner_feature]})
+def _by_part(lines: Linework) -> Linework:
+    """The linework with each row of its owners as a feature, whose shares are those of its segment."""
+    return replace(lines, owner_feature=np.arange(len(lines.owner_feature)), owner_span=lines.owner_part)
 
 
 def _middles(segments: Floats, shares: Floats) -> Floats:

@@ -1,63 +1,52 @@
 """The final graphs of a match, for networkx."""
 
+from collections.abc import Callable
+
 import networkx
 import numpy as np
+import pandas
 
 from ..arrays import Floats, Ints
-from ..relations.arcs import ARC_KINDS
+from ..pairing.history import partners
+from ..relations.arcs import ARC_KINDS, perceptual_arcs
+from ..relations.groups import GROUPINGS
 from ..segments.geometry import lengths, middles, steps
-from .placement import Placement
+from ..segments.linework import Linework
+from .scenes import RegisteredScene, Scene
 
 
-def final_graphs(placed: Placement) -> tuple[networkx.Graph, networkx.Graph]:
-    """The data's graph and the map's, as the engine left them; both are empty unless the match registered.
+def final_graphs(scene: Scene) -> tuple[networkx.Graph, networkx.Graph]:
+    """The data's graph and the map's, as the pairing left them; see `Outcome.graphs`."""
+    if not isinstance(scene, RegisteredScene):
+        return networkx.Graph(clutter=[], weight=0.0), networkx.Graph(clutter=[], weight=0.0)
+    overlaps, inputs, pairing = scene.overlaps, scene.inputs, scene.pairing
 
-    Data nodes are segments, numbered as the rows of an array or of `extract_lines`. Map nodes are the
-    stretches of map lines that had a candidate. Each has the `id` of its feature, its `pos` in its input's
-    coordinates, its `length`, and the node that is its `match`. Only matched nodes have arcs, each with a
-    `kind`; `graph["clutter"]` lists the others.
-    """
-    if placed.pairing is None:
-        return networkx.Graph(clutter=[]), networkx.Graph(clutter=[])
-    relaxed, inputs, rows = placed.pairing.relaxed, placed.inputs, placed.data.rows
-    stretches, labels = placed.pairing.stretches, relaxed.labels
-    partners, line = np.full(len(stretches), -1), np.zeros(len(stretches), int)
-    partners[labels[labels >= 0]] = rows[labels >= 0]
-    line[relaxed.candidates.model] = placed.model.rows[placed.pairing.runs.model]
+    def graph(
+        side: int, lines: Linework, placed: Floats, ids: pandas.Index, given: Callable
+    ) -> networkx.Graph:
+        own, other = (overlaps.data, overlaps.model)[:: 1 - 2 * side]
+        nodes: Ints = np.unique(own) if side else np.arange(len(lines))
+        row, segments = partners(overlaps, own, len(lines))[nodes], given(lines.segments[nodes])
+        columns = {
+            "id": ids[lines.first_feature(nodes)],
+            "pos": map(tuple, middles(segments).tolist()),
+            "length": (lengths(placed[nodes]) * inputs.frame.scale).tolist(),
+            "orientation": (np.angle(steps(segments) @ [1, 1j]) % np.pi).tolist(),
+            "match": np.append(other.astype(object), None)[row],
+            "grouping": [GROUPINGS[k] for k in np.append(overlaps.grouping, 0)[row]],
+        }
+        found = networkx.Graph(clutter=nodes[row < 0].tolist(), weight=pairing.weight)
+        rows = (dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True))
+        found.add_nodes_from(zip(nodes.tolist(), rows, strict=True))
+        kept = nodes[row >= 0]
+        edges, kinds = perceptual_arcs(placed[kept], *pairing.tolerances[side])
+        found.add_edges_from(
+            (*ends, {"kind": ARC_KINDS[k]}) for ends, k in zip(kept[edges].tolist(), kinds, strict=True)
+        )
+        return found
 
-    data = _graph(rows, labels, *relaxed.data_arcs())
-    model = _graph(np.arange(len(stretches)), partners, *relaxed.model_arcs())
-    frame, scale = inputs.frame, placed.pairing.warp.scale
-    ids = (
-        placed.data_ids[placed.data_lines.first_feature(rows)],
-        inputs.map_layer.ids[inputs.map_lines.first_feature(line)],
+    data, model, frame = scene.data.lines, inputs.map_lines, inputs.frame
+    return (
+        graph(0, data, scene.registration.warp(data.segments), scene.data.ids, frame.work_to_data),
+        graph(1, model, model.segments, inputs.map_layer.ids, frame.work_to_map),
     )
-    _describe(
-        data,
-        ids[0],
-        frame.work_to_data(placed.data.segments),
-        lengths(placed.data.segments) * scale * frame.scale,
-    )
-    _describe(model, ids[1], frame.work_to_map(stretches), lengths(stretches) * frame.scale)
-    return data, model
-
-
-def _graph(nodes: Ints, partners: Ints, edges: Ints, kinds: Ints) -> networkx.Graph:
-    graph = networkx.Graph(clutter=np.sort(nodes[partners < 0]).tolist())
-    matches = [{"match": partner if partner >= 0 else None} for partner in partners.tolist()]
-    graph.add_nodes_from(zip(nodes.tolist(), matches, strict=True))
-    arcs = zip(nodes[edges].tolist(), kinds[:, 0].tolist(), strict=True)
-    graph.add_edges_from((*ends, {"kind": ARC_KINDS[kind]}) for ends, kind in arcs)
-    return graph
-
-
-def _describe(graph: networkx.Graph, ids: list, segments: Floats, length: Floats) -> None:
-    dx, dy = steps(segments).T
-    columns = (
-        ids,
-        map(tuple, middles(segments).tolist()),
-        length.tolist(),
-        (np.arctan2(dy, dx) % np.pi).tolist(),
-    )
-    for node, *values in zip(graph, *columns, strict=True):
-        graph.nodes[node].update(zip(("id", "pos", "length", "orientation"), values, strict=True))

@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.relax import Settings
 from ..errors import InputError
 from ..io.decisions import files_among, read_decisions
 from ..io.options import Bands, ReadOptions, check_length
 from ..io.paths import PathLike
+from ..pairing.loop import METHODS, Method
 from ..pose.fit import Stiffness
 from ..progress import Progress, silent
 from ..registration.types import Search
 from .inputs import Inputs, open_scenes
-from .placement import Placement, place
 from .result import MatchResult
+from .scenes import RegisteredScene, Scene, Workers, register
 
 WARPS = ("auto", "shift", "similarity", "affine")
 
@@ -31,7 +31,7 @@ def match(
     pose: str = "near",
     warp: str | tuple[float, float] = "auto",
     noise: float | None = None,
-    method: str = "integrated",
+    method: Method = "integrated",
     executor: Executor | None = None,
     progress: Progress | None = None,
     band: Bands | None = None,
@@ -80,8 +80,8 @@ def match(
         bends of that size and reach, in the unit of `max_shift`.
     noise : float, optional
         The standard deviation of a line's ends across it, in that unit. By default it is estimated.
-    method : str
-        How much of the engine pairs the lines; "unary" leaves out the relational layer.
+    method : {"integrated", "fixed", "unary"}
+        "unary" leaves out what the supercliques say of the pairs, and "fixed" never regroups the lines.
     executor : concurrent.futures.Executor, optional
         Runs the image's tiles. By default, local threads do.
     progress : callable, optional
@@ -141,8 +141,7 @@ def match(
     ('registered', 47)
     """
     options = ReadOptions.among(locals())
-    engine = Settings(method=method)  # type: ignore[arg-type]
-    _check_options(warp, noise, executor, progress)
+    _check_options(warp, noise, method, executor, progress)
     scenes = open_scenes(data, reference, options, pose=pose, max_shift=max_shift)
     searches = [_search(inputs, pose, warp, noise) for inputs in scenes]
     settings = {
@@ -156,17 +155,20 @@ def match(
     decided = read_decisions(decisions, scenes[0].map_layer.crs)
     if files := files_among(decisions):
         settings["decisions"] = files
-    placed = place(scenes, searches, engine, executor, progress or silent)
+    workers = Workers(executor, progress or silent)
+    placed = register(scenes, searches, method, workers)
     results = tuple(_result([scene], settings) for scene in placed)
     result = replace(_result(placed, settings), scenes=results) if len(placed) > 1 else results[0]
     result = replace(result, decided=decided)
-    # An executor may be shut down, and a file deleted, before the findings are first asked for.
-    if executor or progress or any(each.raster is None or each.raster.held is None for each in scenes):
+    if executor or progress or result.raster is None:
         result.evaluate()
+    workers.dismiss()
     return result
 
 
-def _check_options(warp: object, noise: float | None, executor: object, progress: object) -> None:
+def _check_options(
+    warp: object, noise: float | None, method: str, executor: object, progress: object
+) -> None:
     sizes = list(warp) if isinstance(warp, tuple | list) else []
     if not (warp in WARPS if isinstance(warp, str) else len(sizes) == 2 and None not in sizes):
         raise InputError(f"warp must be one of {', '.join(WARPS)}, or (amplitude, length), not {warp!r}.")
@@ -174,6 +176,8 @@ def _check_options(warp: object, noise: float | None, executor: object, progress
         check_length(length, name)
         if length == np.inf:
             raise InputError(f"{name} must be finite.")
+    if method not in METHODS:
+        raise InputError(f"method must be one of {', '.join(METHODS)}, not {method!r}.")
     if not (progress is None or callable(progress)):
         raise InputError(f"progress must be a function of (stage, done, total), not {progress!r}.")
     if not (executor is None or hasattr(executor, "submit")):
@@ -202,6 +206,6 @@ def _stiffness(warp: str | tuple[float, float], unit: float, shared: bool) -> St
     return Stiffness("shift" if shared else "affine", warp[0] / unit, warp[1] / unit)
 
 
-def _result(scenes: list[Placement], settings: dict[str, Any]) -> MatchResult:
-    first = next((scene for scene in scenes if scene.registration.verdict == "registered"), scenes[0])
+def _result(scenes: list[Scene], settings: dict[str, Any]) -> MatchResult:
+    first = next((scene for scene in scenes if isinstance(scene, RegisteredScene)), scenes[0])
     return MatchResult(first, tuple(scenes), settings)

@@ -9,16 +9,16 @@ import numpy as np
 import pandas
 
 from ..arrays import Floats
-from ..engine.relax import Round
 from ..errors import NotRegisteredError
+from ..pairing.history import Round, history_of
 from ..pose.holdout import HeldOut
 from ..pose.warp import Warp
 from ..registration.types import Coverage, Registered, Verdict
-from ..segments.geometry import middles, thinned
+from ..segments.geometry import canonical, middles, thinned
 from .changes import Changes, changes_of
 from .inputs import Inputs
 from .measures import Accuracy, Rival, Shift, accuracy_of, rival_of, shift_of
-from .placement import Placement
+from .scenes import Scene
 from .transform import Transform
 
 if TYPE_CHECKING:
@@ -39,35 +39,35 @@ class Outcome:
             all else is that of the first image that registered.
     """
 
-    placement: Placement
-    pooled: tuple[Placement, ...]
+    scene: Scene
+    pooled: tuple[Scene, ...]
     settings: dict[str, Any]
     scenes: tuple["Outcome", ...] = ()
 
     @property
     def verdict(self) -> Verdict:
         """One of "registered", "ambiguous" and "failed"; `reason` says why."""
-        return self.placement.registration.verdict
+        return self.scene.registration.verdict
 
     @property
     def reason(self) -> str:
-        return self.placement.registration.reason
+        return self.scene.registration.reason
 
     @property
     def evidence(self) -> float:
         """By how many nats held-out lines favour the pose over chance, less the cost of the search."""
-        return self.placement.registration.evidence
+        return self.scene.registration.evidence
 
     @cached_property
     def pairs(self) -> pandas.DataFrame:
         """A row for each pair of features, with the columns of `matches.csv`."""
-        return self.placement.pairs()
+        return self.scene.pairs()
 
     def evaluate(self) -> None:
-        """Compute now whatever still needs the pixels, which is otherwise left until it is asked for."""
+        """Compute now all that needs the images, such as before their files are deleted."""
         _ = self.pairs
         if self.raster is not None:
-            _ = self.features, self.new
+            _ = self.features, self.gone, self.new, self.timeline
 
     @cached_property
     def features(self) -> pandas.DataFrame:
@@ -136,7 +136,7 @@ class Outcome:
     @cached_property
     def rivals(self) -> list[Rival]:
         """The other poses of an ambiguous match."""
-        found = self.placement.registration
+        found = self.scene.registration
         poses = () if isinstance(found, Registered) else found.rivals
         return [rival_of(pose, self.warp, self.inputs, self._places) for pose in poses]
 
@@ -171,7 +171,7 @@ class Outcome:
     @cached_property
     def lines(self) -> geopandas.GeoDataFrame:
         """The data's lines in its own coordinates, indexed by `data_id`."""
-        return self.placement.lines()
+        return self.scene.data.table()
 
     @property
     def reference(self) -> geopandas.GeoDataFrame:
@@ -180,19 +180,28 @@ class Outcome:
 
     @cached_property
     def graphs(self) -> tuple["networkx.Graph", "networkx.Graph"]:
-        """The final graphs of the data's segments and of the stretches of the map; see `final_graphs`."""
+        """The graphs of the data's segments and of the map's that had a candidate; empty unless registered.
+
+        Data nodes are numbered as the rows of an array or of `lines`. Each node has the `id` of its feature,
+        its `pos` in its input's coordinates, its `length` and `orientation`, the node that is its `match`,
+        and the `grouping` in which it was matched: "single", "cut", "joined" or "merged". Matched nodes have
+        arcs of the `kind` "junction", "collinear" or "parallel". `graph["clutter"]` lists the deleted nodes,
+        and `graph["weight"]` is that of the supercliques: 0 where the map is so exact that positions decide.
+        """
         from .graphs import final_graphs
 
-        return final_graphs(self.placement)
+        return final_graphs(self.scene)
 
     @property
     def history(self) -> tuple[Round, ...]:
-        """By round: the objective, and the nodes of `graphs` that were deleted, reinstated and relabelled."""
-        return self.placement.history()
+        """By round, the nodes of `graphs` that were deleted, reinstated, relabelled, regrouped."""
+        return (
+            history_of(self.scene.pairing.rounds, len(self.segments)) if self.verdict == "registered" else ()
+        )
 
     @property
     def inputs(self) -> Inputs:
-        return self.placement.inputs
+        return self.scene.inputs
 
     @property
     def raster(self) -> "Raster | None":
@@ -206,25 +215,25 @@ class Outcome:
     @property
     def warp(self) -> Warp | None:
         """The best guess, whatever the verdict, in work coordinates."""
-        found = self.placement.registration
+        found = self.scene.registration
         if isinstance(found, Registered):
             return found.warp
         return found.guesses[0].warp if found.guesses else None
 
     @property
     def held_out(self) -> HeldOut | None:
-        found = self.placement.registration
+        found = self.scene.registration
         return found.accuracy if isinstance(found, Registered) else None
 
     @property
     def covered(self) -> Coverage | None:
-        found = self.placement.registration
+        found = self.scene.registration
         return found.coverage if isinstance(found, Registered) else None
 
     @property
     def segments(self) -> Floats:
         """The data's segments in work coordinates."""
-        return self.placement.data_lines.segments
+        return self.scene.data.lines.segments
 
     @property
     def _places(self) -> Floats:
@@ -233,4 +242,4 @@ class Outcome:
             return self.held_out.position
         if self.raster is not None:
             return np.mgrid[0:1:9j, 0:1:9j].reshape(2, -1).T * self.raster.shape[::-1]
-        return middles(thinned(self.placement.data.segments, _PLACES))
+        return middles(thinned(canonical(self.segments)[0], _PLACES))

@@ -17,6 +17,7 @@ from ..plot.view import touching
 from ..segments.geometry import steps
 from .measures import Accuracy, Shift
 from .outcome import Outcome
+from .scenes import LineData
 from .view import gaps_of, judged_parts
 
 if TYPE_CHECKING:
@@ -79,12 +80,12 @@ def _accuracy(accuracy: Accuracy) -> dict[str, Any]:
 
 
 def _data(result: Outcome) -> dict[str, Any]:
-    raster, layer, extraction = result.raster, result.inputs.data_layer, result.placement.extraction
+    data = result.scene.data
     details: dict[str, Any]
-    if layer is not None:
-        name, details = layer.name, {"features": len(layer)}
+    if isinstance(data, LineData):
+        name, details = data.layer.name, {"features": len(data.layer)}
     else:
-        assert raster is not None and extraction is not None
+        raster, extraction = data.raster, data.extraction
         name, (rows, columns) = raster.path, raster.shape
         details = {"columns": columns, "rows": rows, "bands": raster.bands, "scale": raster.scale}
         details |= {"date": raster.time and raster.time.isoformat()}

@@ -4,20 +4,40 @@ from functools import partial
 
 import numpy as np
 
-from ..arrays import Floats, Ints
+from ..arrays import Floats, Ints, ranges
 from ..compute import kernel
 from ..engine.grouping import DelaunayGrouping
 from ..engine.kinds import ArcFeature
+from ..segments.geometry import steps
+from .groups import merges
+from .junctions import SAME_DIRECTION, find_junctions
 
 ARC_KINDS = ("collinear", "parallel", "junction", "near")
 _COLLINEAR, _PARALLEL, _JUNCTION, _NEAR = range(len(ARC_KINDS))
 
-# Directions this alike are one direction: the sine of 12 degrees, about the error of a short detected line.
-_SAME_DIRECTION = 0.2
 # Segments meet if the gap is under this share of their mean length, as detectors stop short of corners.
 _MEETING_GAP = 0.2
 # Middles move by this share of the length, so that segments which cross at their middles are two places.
 _NUDGE = 1e-9
+
+
+def perceptual_arcs(segments: Floats, touch: float, shortfall: float, widest: float) -> tuple[Ints, Ints]:
+    """The (k, 2) segments that meet, continue one another or run side by side, and which of `ARC_KINDS`.
+
+    `touch` and `shortfall` are those of `find_junctions`, and `widest` is that of `merges`, or 0.
+    """
+    segment, junction, _ = find_junctions(segments, touch, shortfall=shortfall).members()
+    order = np.argsort(junction, kind="stable")
+    segment, junction, following = segment[order], junction[order], np.arange(len(order)) + 1
+    one, other = ranges(following, np.searchsorted(junction, junction, "right") - following)
+    edges = np.column_stack([segment[one], segment[other]])
+    turn = np.sign(steps(segments) @ [1, 1j])[edges]
+    kinds = np.where(np.abs((turn[:, 0] / turn[:, 1]).imag) < SAME_DIRECTION, _COLLINEAR, _JUNCTION)
+    if widest and len(segments):
+        beside = merges(segments, widest)[0].lines.owner_feature.reshape(-1, 2)
+        edges, kinds = np.concatenate([edges, beside]), np.append(kinds, np.full(len(beside), _PARALLEL))
+    distinct = edges[:, 0] != edges[:, 1]
+    return edges[distinct], kinds[distinct]
 
 
 def segment_grouping(segments: Floats) -> DelaunayGrouping:
@@ -69,7 +89,7 @@ def _cross(a: complex, b: complex) -> float:
 
 @kernel
 def _same_direction(a: complex, b: complex) -> bool:
-    return abs(_cross(a, b)) < _SAME_DIRECTION * abs(a) * abs(b)
+    return abs(_cross(a, b)) < SAME_DIRECTION * abs(a) * abs(b)
 
 
 @kernel

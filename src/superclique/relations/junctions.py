@@ -11,7 +11,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from ..arrays import Floats, Ints, totals
+from ..arrays import Floats, Ints, ranges, totals
 from ..compute import in_chunks, inlined, kernel
 from ..segments.geometry import steps
 from ..segments.grid import SegmentGrid, grid_of, near, scratch
@@ -21,6 +21,8 @@ SAME_DIRECTION = 0.2
 
 # No end touches what is further off than this share of its segment, or a line's two ends would meet.
 _TOUCH = 1 / 3
+_GAP = 3.0  # shortfalls: chance seldom lines up two fragments, so they may be further apart than a corner
+_ASKEW = 0.6  # the sine of the widest angle between fragments of one line, however short
 _CHUNK = 1 << 14
 
 
@@ -41,6 +43,14 @@ class Junctions:
     def __len__(self) -> int:
         return len(self.xy)
 
+    @classmethod
+    def apart(cls, segments: Floats) -> "Junctions":
+        """Those of segments that are taken not to meet at all."""
+        none = np.zeros(0, np.int64)
+        return cls(
+            segments.reshape(-1, 2), np.arange(2 * len(segments)).reshape(-1, 2), none, none, np.zeros(0)
+        )
+
     @cached_property
     def degree(self) -> Ints:
         """The number of arms of each junction; a segment that runs through counts as two."""
@@ -54,6 +64,11 @@ class Junctions:
         share = np.concatenate([np.tile([0.0, 1.0], count), self.share])
         order = np.argsort(2 * segment + share, kind="stable")
         return segment[order], np.concatenate([self.of_ends.ravel(), self.passed])[order], share[order]
+
+    def passed_by(self, segments: Ints) -> tuple[Ints, Ints]:
+        """For each junction that one of `segments` runs through: its place among them, and the row."""
+        first = np.searchsorted(self.through, segments)
+        return ranges(first, np.searchsorted(self.through, segments, "right") - first)
 
     def arms(self, segments: Floats) -> tuple[Ints, Ints, Floats]:
         """Each arm's junction (ascending), segment and heading in radians, anticlockwise round a junction."""
@@ -74,8 +89,7 @@ def find_junctions(segments: Floats, tolerance: float, *, shortfall: float = 0.0
     """
     count = len(segments)
     if not count:
-        rows = np.zeros(0, np.int64)
-        return Junctions(np.zeros((0, 2)), rows.reshape(0, 2), rows, rows, np.zeros(0))
+        return Junctions.apart(segments)
     healed = extended(segments, tolerance, shortfall) if shortfall else np.ascontiguousarray(segments, float)
     grid, first_end, bar = grid_of(healed), np.arange(2 * count), np.full(2 * count, -1)
     in_chunks(
@@ -165,7 +179,7 @@ def _extend(
     for row in range(start, stop):
         length = modulus(as_complex(lines, row, 1) - as_complex(lines, row, 0))
         reach = shortfall * length + tolerance
-        nearby = near(grid, lines[row], 2 * reach, row + 1, visited, found)
+        nearby = near(grid, lines[row], _GAP * reach, row + 1, visited, found)
         for end in range(2):
             tip = as_complex(lines, row, end)
             way = (tip - as_complex(lines, row, 1 - end)) / length
@@ -177,17 +191,18 @@ def _extend(
                 a, b = (a, b) if modulus(a) < modulus(b) else (b, a)
                 span = modulus(b - a)
                 theirs = min(shortfall * span + tolerance, reach)
+                blur = tolerance / min(length, span) / 2  # of the direction of a short line
                 if other == row:
                     continue
                 if modulus(a) <= min(tolerance, _TOUCH * min(length, span)):
                     crossing = 0.0
-                elif abs(b.imag - a.imag) > SAME_DIRECTION * span:
+                elif abs(b.imag - a.imag) > min(SAME_DIRECTION + blur, _ASKEW) * span:
                     share = a.imag / (a.imag - b.imag)
                     ahead = a.real + share * (b.real - a.real)
                     in_reach = -min(tolerance, _TOUCH * length) <= ahead <= reach
                     if in_reach and -theirs <= share * span <= span + theirs and abs(ahead) < abs(crossing):
                         crossing = ahead
-                elif abs(a.imag) <= tolerance and 0 < a.real <= 2 * theirs and b.real > a.real:
+                elif abs(a.imag) <= tolerance and 0 < a.real <= _GAP * theirs and b.real > a.real:
                     continuing = min(continuing, a.real / 2)
             ahead = crossing if crossing < np.inf else continuing
             if ahead < np.inf:

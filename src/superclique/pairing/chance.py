@@ -1,0 +1,90 @@
+"""The routes that the data finds by chance, when each node is slid to where it does not belong.
+
+They stand for the false alarms of the point-set likelihood, whose density is thus measured and not assumed.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import stdtrit
+
+from ..arrays import Floats, Ints, Mask, totals
+from ..points.likelihood import score_pairs
+from ..segments.geometry import steps
+from .attributes import TAILS, LineNoise
+from .candidates import Candidates
+from .graph import LineGraph
+from .routes import Gates
+
+_READINGS = 12_000  # in the sample, which measures chance to a few per cent
+_TRIAL, _MOST_IN_ALL, _MOST_SLIDES = 500, 100_000, 100  # slides: to size the sample, in it, and of one node
+_QUANTILES = stdtrit(TAILS, (np.arange(61) + 0.5) / 61)
+_STRIDE = 37  # deals the quantiles out evenly
+_PLACES = np.array([1, 3, 5, 7]) / 8  # along a segment, at which it is asked whether it is taken
+# However well the sides agree, this share of the data may be clutter, and this share of the map missed.
+_LEAST_CLUTTER, _LEAST_MISSED = 0.03, 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Chance:
+    """Chance's `candidates`, each of which counts for `weight`."""
+
+    candidates: Candidates
+    weight: float
+
+    def drawn(self, noise: LineNoise) -> tuple[Floats, Floats]:
+        """The readings' attributes, and the weight of each.
+
+        Mean offsets are uniform within the gate, so each reading stands for all of them. It is given one
+        that a true route could have, and weighted to make up for that.
+        """
+        readings = self.candidates.readings
+        drawn = np.arange(len(readings)) * _STRIDE % len(_QUANTILES)
+        scale = np.sqrt(noise.variances(readings)[:, 0])
+        density = np.exp(score_pairs(np.zeros(len(_QUANTILES)), _QUANTILES[:, None].copy(), TAILS))
+        attributes = np.column_stack([scale * _QUANTILES[drawn], readings.attributes[:, 1:]])
+        return attributes, self.weight * scale / density[drawn]
+
+    @cached_property
+    def _claims(self) -> tuple[Ints, Ints, Floats]:
+        return self.candidates.claims(np.zeros((len(self.candidates), 2), bool))
+
+    def vacancy(self, segment: Ints, spans: Floats, probability: Floats) -> Floats:
+        """For each reading, how likely it is that no true claim is in its way, in the data or on the map."""
+        candidates, (route, wanted, shares) = self.candidates, self._claims
+        in_data, size = len(candidates.data.lines), len(candidates.data.lines) + len(candidates.model.lines)
+        taken = np.column_stack([totals(segment, probability * place, size) for place in _covers(spans).T])
+        contested = np.zeros((len(candidates), 2))
+        np.maximum.at(
+            contested.ravel(), 2 * route + (wanted >= in_data), (taken[wanted] * _covers(shares)).max(axis=1)
+        )
+        return np.maximum(1 - contested, [_LEAST_CLUTTER, _LEAST_MISSED]).prod(axis=1)[
+            candidates.readings.route
+        ]
+
+
+def _covers(spans: Floats) -> Mask:
+    return (spans[:, :1] <= _PLACES) & (spans[:, 1:] >= _PLACES)
+
+
+def measure_chance(data: LineGraph, model: LineGraph, gates: Gates, spacing: float) -> Chance:
+    """Slide the data's nodes just off their places, in as many ways as it takes to get a fair sample."""
+    nodes = len(data.groups)
+    trial = _slid(data, model, gates, spacing, _TRIAL)
+    count = min(_TRIAL * _READINGS // (len(trial.readings) + 1), _MOST_SLIDES * nodes, _MOST_IN_ALL)
+    return Chance(_slid(data, model, gates, spacing, count), nodes / count / (2 * gates.across))
+
+
+def _slid(data: LineGraph, model: LineGraph, gates: Gates, spacing: float, count: int) -> Candidates:
+    """Clutter gathers near real lines, so chance is measured as close by as the gate allows."""
+    index, segments, gate = np.arange(count), data.segments, gates.across
+    node = index * len(segments) // count
+    # Multiples of irrational numbers spread the slides evenly, with no random draws.
+    along, beside = (2 * (index * step % 1) - 1 for step in (np.sqrt(2), (np.sqrt(5) - 1) / 2))
+    width = np.clip(spacing, 4 * gate, 10 * gate)
+    slide = width * along + 1j * (np.copysign(2 * gate, beside) + (width - 2 * gate) * beside)
+    slide *= np.sign(steps(segments[node]) @ [1, 1j])
+    return Candidates.of(
+        data, model, gates, node, segments[node] + np.column_stack([slide.real, slide.imag])[:, None]
+    )

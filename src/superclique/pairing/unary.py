@@ -1,0 +1,97 @@
+"""The unary layer: the odds of a reading against a miss and a false alarm, by eq. 7 of the point-set paper.
+
+    odds = noise density of its attributes * ratios of its traits * rate
+
+The rate is such that chance's routes, where nothing true is in their way, have as much odds in all as there
+are true routes. That is the pseudo-likelihood's estimate of P_d / (1 - P_d) over the density of false alarms.
+"""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from ..arrays import Floats, Ints, totals
+from ..relations.groups import GROUPINGS, MERGED
+from .attributes import LineNoise
+from .candidates import Candidates
+from .chance import Chance
+from .traits import TraitLikelihoods, trait_levels
+
+# First guesses of the odds, each of which a scene's own traits then correct.
+_CLASS_ODDS = np.array([1.0, 1.0, 0.02])  # the classes are unknown, the same, or different
+_MEETS, _LOOSE = 3.0, 0.03  # for each end that touches another line; and again, if it is read as free
+_MERGED, _DOUBLED = 0.02, 10  # for a centre line: at the least, and where all lines run in twos
+_FIRST_VACANCY = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class LineUnary:
+    """`typical` is the length of a typical line, and `classes` whether the sides' kinds are comparable."""
+
+    noise: LineNoise
+    typical: float
+    classes: bool
+    traits: TraitLikelihoods = field(default_factory=TraitLikelihoods)
+    rate: float = 1.0
+
+    def odds(self, candidates: Candidates) -> Floats:
+        """Of each reading."""
+        likelihood, levels = self._described(candidates, candidates.readings.attributes)
+        return self.rate * likelihood * self.traits.ratios(levels)
+
+    def started(self, candidates: Candidates, chance: Chance) -> "LineUnary":
+        """With a first rate, from the number of nodes whose routes are better than chance's."""
+        attributes, weight = chance.drawn(self.noise)
+        expected = _expected(weight * self._described(chance.candidates, attributes)[0])
+        ratio = totals(candidates.node[candidates.readings.route], self.odds(candidates)) / expected
+        count = len(ratio) / 2
+        for _ in range(6):
+            count = float((count * ratio / (1 + count * ratio)).sum())
+        return replace(self, rate=max(count, 1) / expected / _FIRST_VACANCY)
+
+    def spread(self, candidates: Candidates, probability: Floats, chance: Chance, vacancy: Floats) -> Floats:
+        """By what factors the true readings' three variances exceed those that this model expects."""
+        attributes, weight = chance.drawn(self.noise)
+        likelihood, levels = self._described(chance.candidates, attributes)
+        weight = weight * vacancy * likelihood * self.traits.ratios(levels)
+        weight *= probability.sum() / _expected(weight)
+        seen = self.noise.spread(candidates.readings.attributes, candidates.readings, probability)
+        return seen / self.noise.spread(attributes, chance.candidates.readings, weight)
+
+    def learned(
+        self, candidates: Candidates, probability: Floats, chance: Chance, vacancy: Floats
+    ) -> "LineUnary":
+        """With the traits and the rate of the readings that are true with `probability`."""
+        attributes, weight = chance.drawn(self.noise)
+        likelihood, by_chance = self._described(chance.candidates, attributes)
+        density = weight * vacancy * likelihood
+        levels = self._described(candidates, candidates.readings.attributes)[1]
+        traits = self.traits.learned(levels, probability, by_chance, density)
+        rate = max(probability.sum(), 1) / _expected(density * traits.ratios(by_chance))
+        return replace(self, traits=traits, rate=rate)
+
+    def _described(self, candidates: Candidates, attributes: Floats) -> tuple[Floats, Ints]:
+        """Each reading's likelihood before any trait is known, and its (traits, k) levels."""
+        data, model, readings = candidates.data, candidates.model, candidates.readings
+        node, main = candidates.node[readings.route], candidates.main[readings.route]
+        kind, grouping, meets = data.kind[node], data.groups.grouping[node], data.meets[node]
+        in_reach = np.abs(readings.gaps) < self.noise.gates.along
+        touching, loose = meets.sum(axis=1), (meets & in_reach & ~readings.flush).sum(axis=1)
+        on_merged = model.groups.grouping[main] == MERGED
+        likelihood = np.exp(self.noise.log_likelihood(attributes, readings))
+        likelihood *= _MEETS**touching * _LOOSE**loose
+        for side, merged in ((data, grouping == MERGED), (model, on_merged)):
+            likelihood[merged] *= _MERGED + _DOUBLED * side.doubled**2
+        if self.classes:
+            kind = np.where((kind < 0) | (model.kind[main] < 0), 0, 1 + (kind != model.kind[main]))
+            likelihood *= _CLASS_ODDS[kind]
+        legs = candidates.routes.count[readings.route]
+        own = kind, 3 * touching + loose, grouping + len(GROUPINGS) * on_merged
+        return likelihood, np.vstack(
+            [trait_levels(readings, attributes, self.noise, legs, self.typical), np.array(own, np.uint8)]
+        )
+
+
+def _expected(weights: Floats) -> float:
+    """A sum over chance's readings, with one more than was seen, so that it is never zero."""
+    return float(weights.sum() + weights.max(initial=np.finfo(float).eps ** 2))
