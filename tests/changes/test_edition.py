@@ -198,6 +198,14 @@ def test_decisions_come_before_the_threshold_and_the_status():
     assert set(edition.decisions["outcome"]) == {"applied"}
 
 
+def test_one_decision_over_two_findings_is_one_row_of_the_log():
+    gone = [("H02", Line([(0, 300), (100, 300)]), 0.6), ("H02", Line([(200, 300), (400, 300)]), 0.7)]
+    short = Line([(100, 100), (100, 120)])
+    decisions = decided(("confirmed", "H02", HEDGES["H02"]), ("confirmed", None, short))
+    log = update(hedges(), gone, [(Line([(102, 100), (102, 122)]), 0.4)], decisions).log
+    assert (log["action"].tolist(), log["length"].round().tolist()) == (["removed", "added"], [400, 20])
+
+
 def test_a_decision_on_a_part_leaves_the_rest_to_the_images():
     decisions = decided(("wrong", "H02", Line([(100, 300), (200, 300)])))
     assert lengths(update(hedges(), [("H02", HEDGES["H02"], 0.9)], (), decisions)) == WHOLE | {"H02": 100}

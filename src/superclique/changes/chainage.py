@@ -58,8 +58,11 @@ class Spans:
         )
         return mine[shared > 0], theirs[shared > 0], shared[shared > 0]
 
-    def minus(self, other: "Spans", *, later_only: bool = False) -> "Spans":
-        """What `other` leaves of these intervals. With `later_only`, only its higher rows take anything."""
+    def minus(self, other: "Spans", stub: float = 0, *, later_only: bool = False) -> "Spans":
+        """What `other` leaves of these intervals, but for remnants no longer than `stub`.
+
+        With `later_only`, only the higher rows of `other` take anything.
+        """
         mine, theirs, _ = self.overlaps(other)
         taken = (other.row[theirs] > self.row[mine]) | (not later_only)
         holes = Spans(mine, other.low[theirs], other.high[theirs])[taken].merged(0)
@@ -68,8 +71,8 @@ class Spans:
         which = np.r_[every, holes.row]
         low = np.r_[self.low, holes.high][np.argsort(which, kind="stable")]
         high = np.r_[holes.low, self.high][np.argsort(np.r_[holes.row, every], kind="stable")]
-        pieces = Spans(self.row[np.sort(which)], low, high)
-        return pieces[pieces.length > 0]
+        which.sort()
+        return Spans(self.row[which], low, high)[high - low > stub * np.isin(which, holes.row)]
 
 
 @dataclass(frozen=True, eq=False)

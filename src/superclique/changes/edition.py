@@ -1,7 +1,8 @@
 """The next edition of a register, and the log of what was done to it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any
 
 import geopandas
@@ -9,7 +10,7 @@ import numpy as np
 import pandas
 import shapely
 
-from ..arrays import Mask
+from ..arrays import Ints, Mask
 from ..errors import InputError
 from .chainage import Chainage, Spans, collected
 from .decisions import Settlement, settle
@@ -33,6 +34,7 @@ LOG = (
     "decided",
     "reason",
 )
+_STUB = 2.0  # tolerances: what is left of a new line must be longer than the way that its ends may snap
 _AREA = "the map's features are areas, whose outlines are not edited"
 
 
@@ -61,11 +63,7 @@ def next_edition(
     Only a decision changes a feature whose id is in `undecided`. New features get ids, which the column
     `id_field` holds if there is one, and the `attributes`; their other columns are empty.
     """
-    if (
-        isinstance(threshold, bool)
-        or not isinstance(threshold, int | float | np.number)
-        or not 0 <= threshold <= 1
-    ):
+    if not (isinstance(threshold, Real) and 0 <= float(threshold) <= 1):
         raise InputError(f"threshold must be a probability from 0 to 1, not {threshold!r}.")
     settled = settle(register, gone, new, decisions)
     geometry, network = register.geometry.copy(), register.lines.copy()
@@ -103,26 +101,21 @@ def _losses(
     threshold: float,
 ) -> tuple[pandas.DataFrame, Spans]:
     """A row of the log for each loss, with a `reason` if it is not acted on, and the stretches to cut."""
-    found = register.on_features(register.placed(gone), gone["map_id"])
-    free = found.minus(settled.standing + settled.removed)
-    entries, rows = _entries(
-        gone, "gone", settled, np.isin(np.arange(len(settled.decisions)), settled.removed.row)
+    entries, rows = _entries(gone, "gone", settled, np.unique(settled.removed.row))
+    is_open, feature = (entries["basis"] == "probability").to_numpy(), register.rows_of(entries["map_id"])
+    found = register.on_features(np.where(is_open, register.placed(entries), None), entries["map_id"])
+    spans = found.minus(settled.standing + settled.removed, register.tolerance)
+    spans += replace(settled.removed, row=rows[settled.removed.row])
+    spans = _acted_on(
+        entries,
+        spans,
+        threshold,
+        {
+            "it is not on the map any more": spans.totals(len(entries)) == 0,
+            "the feature is undecided or unobserved": is_open & np.isin(feature, register.rows_of(undecided)),
+            _AREA: register.is_area[feature],
+        },
     )
-    spans = Spans(rows[settled.removed.row], settled.removed.low, settled.removed.high)
-    spans += free[
-        (settled.on_gone[free.row] < 0)
-        & (free.length >= np.minimum(register.tolerance, found.totals(len(gone))[free.row]) * (1 - 1e-6))
-    ]
-    feature, is_open = register.rows_of(entries["map_id"]), (entries["basis"] == "probability").to_numpy()
-    reasons = {
-        "a person marked it wrong": entries["decision"] == "wrong",
-        "it is not on the map any more": spans.totals(len(entries)) == 0,
-        "it is less likely than the threshold": is_open & ~(entries["probability"] >= threshold),
-        "the feature is undecided or unobserved": is_open & np.isin(feature, register.rows_of(undecided)),
-        _AREA: register.is_area[feature],
-    }
-    entries["reason"] = np.select([np.asarray(holds, bool) for holds in reasons.values()], list(reasons), "")
-    spans = spans[(entries["reason"] == "").to_numpy()[spans.row]]
     acted = np.unique(spans.row)
     pieces = collected(register.chainage.cut(spans), spans.row, len(entries))[acted]
     entries.loc[acted, "geometry"] = register.from_plane(pieces)
@@ -139,54 +132,66 @@ def _gains(
     threshold: float,
 ) -> tuple[pandas.DataFrame, np.ndarray]:
     """A row of the log for each new line, with a `reason` if it is not added, and its shape in the plane."""
-    tolerance = register.tolerance
-    entries, rows = _entries(new, "new", settled, settled.planted)
+    tolerance, stub = register.tolerance, _STUB * register.tolerance
+    entries, rows = _entries(new, "new", settled, np.flatnonzero(settled.planted))
     found = Chainage.of(register.placed(new), tolerance)
-    free = found.whole.minus(settled.on_gains)
-    free = free[settled.on_new[free.row] < 0]
-    shapes = collected(found.cut(free), free.row, len(entries))
+    free = found.whole[settled.on_new[found.owner] < 0].minus(settled.on_gains, stub)
+    shapes = np.full(len(entries), None)
+    shapes[(entries["basis"] == "probability")] = collected(found.cut(free), free.row, len(new))[
+        settled.on_new < 0
+    ]
     shapes[rows[settled.planted]] = register.placed(settled.decisions[settled.planted])
 
     own = Chainage.of(shapes, tolerance)
     near = network[np.unique(shapely.STRtree(network).query(own.lines, "dwithin", tolerance)[1])]
     mapped = own.along(near, tolerance, nearest=False)
-    rest = own.whole.minus(
-        mapped[mapped.length > np.minimum(2 * tolerance, own.whole.length[own.line_of(mapped)] / 2)]
+    # Where two lines meet at a sharp angle, or end to end, they run together for a short way.
+    mapped = mapped[mapped.length > np.minimum(stub, own.whole.length[own.line_of(mapped)] / 2)]
+    spans = own.whole.minus(mapped, stub)
+    spans = _acted_on(
+        entries,
+        spans,
+        threshold,
+        {
+            "the map has it already": spans.totals(len(entries)) == 0,
+            _AREA: np.full(len(entries), 2 * register.is_area.sum() > len(register.frame)),
+        },
     )
-    is_whole = np.isclose(
-        rest.length, shapely.length(np.r_[register.placed(new), shapes[len(new) :]])[rest.row]
-    )
-    rest = rest[(rest.length >= 2 * tolerance) | is_whole]
-    reasons = {
-        "a person marked it wrong": entries["decision"] == "wrong",
-        "the map has it already": rest.totals(len(entries)) == 0,
-        "it is less likely than the threshold": (entries["basis"] == "probability")
-        & ~(entries["probability"] >= threshold),
-        _AREA: np.full(len(entries), 2 * register.is_area.sum() > len(register.frame)),
-    }
-    entries["reason"] = np.select([np.asarray(holds, bool) for holds in reasons.values()], list(reasons), "")
-    rest = rest[(entries["reason"] == "").to_numpy()[rest.row]]
-    return entries, collected(snapped(own.cut(rest), network, tolerance), rest.row, len(entries))
+    return entries, collected(snapped(own.cut(spans), network, tolerance), spans.row, len(entries))
 
 
 def _entries(
-    findings: geopandas.GeoDataFrame, change: str, settled: Settlement, acting: Mask
-) -> tuple[pandas.DataFrame, np.ndarray]:
-    """Rows of the log: the findings, and then those of the `acting` decisions that settle none of them.
+    findings: geopandas.GeoDataFrame, change: str, settled: Settlement, acting: Ints
+) -> tuple[pandas.DataFrame, Ints]:
+    """Rows of the log, and the one that stands for each of the `acting` decisions.
 
-    Also returns the row that stands for each decision. If one settles several findings, that is the first.
+    Such a decision takes the place of the findings that it settles, with the evidence of the first.
     """
     decisions, by = settled.decisions, settled.on_gone if change == "gone" else settled.on_new
     table = pandas.DataFrame(settled.marked(findings, change)).reset_index(drop=True)
-    table["decided"] = decisions["decided"].reindex(by).to_numpy()
-    table["basis"] = np.where(by < 0, "probability", "decision")
+    table = table.assign(row=by, decided=decisions["decided"].reindex(by).to_numpy())
+    table = table[~(table["row"].duplicated() & table["row"].isin(acting))]
+    alone = np.setdiff1d(acting, by)
+    entries = pandas.concat(
+        [table, pandas.DataFrame(decisions.iloc[alone]).assign(row=alone)], ignore_index=True
+    )
+    entries["basis"] = np.where(entries["row"] < 0, "probability", "decision")
     rows = np.full(len(decisions) + 1, -1)
-    rows[by[::-1]] = np.arange(len(by))[::-1]
-    alone = np.flatnonzero(acting & (rows[:-1] < 0))
-    rows[alone] = len(table) + np.arange(len(alone))
-    extra = pandas.DataFrame(decisions.iloc[alone]).assign(basis="decision")
-    entries = pandas.concat([table, extra], ignore_index=True)
+    rows[entries["row"]] = entries.index
     return entries.astype({"geometry": object, "map_id": object}), rows[:-1]
+
+
+def _acted_on(
+    entries: pandas.DataFrame, spans: Spans, threshold: float, objections: dict[str, Mask]
+) -> Spans:
+    """Give each entry the first `reason` against it, and return the spans of those that have none."""
+    is_unlikely = (entries["basis"] == "probability") & ~(entries["probability"] >= threshold)
+    objections = {
+        "a person marked it wrong": (entries["decision"] == "wrong").to_numpy(bool),
+        "it is less likely than the threshold": is_unlikely.to_numpy(bool),
+    } | objections
+    entries["reason"] = np.select(list(objections.values()), list(objections), "")
+    return spans[(entries["reason"] == "").to_numpy()[spans.row]]
 
 
 def _extended(

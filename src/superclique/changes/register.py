@@ -74,9 +74,9 @@ class Register:
         rows = pandas.Series(np.arange(len(self.ids)), id_texts(self.ids))
         return rows[~rows.index.duplicated()].reindex(id_texts(ids), fill_value=-1).to_numpy()
 
-    def placed(self, table: geopandas.GeoDataFrame) -> np.ndarray:
+    def placed(self, table: pandas.DataFrame) -> np.ndarray:
         """The shapes of a table, which is in the register's CRS, as lines in the plane."""
-        return self._as_lines(np.asarray(table.geometry.array))[0]
+        return self._as_lines(table["geometry"].to_numpy())[0]
 
     def on_features(self, shapes: np.ndarray, ids: pandas.Series) -> Spans:
         """Where each shape lies on the feature that is named for it."""

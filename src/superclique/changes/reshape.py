@@ -20,9 +20,7 @@ def remains(register: Register, cuts: Spans) -> tuple[Ints, np.ndarray, np.ndarr
     chainage = register.chainage
     rows = np.unique(chainage.owner[chainage.line_of(cuts)])
     whole = chainage.whole[np.isin(chainage.owner, rows)]
-    left = whole.minus(cuts)
-    is_cut = np.isin(chainage.line_of(left), chainage.line_of(cuts))
-    left = left[~is_cut | (left.length >= register.tolerance)]
+    left = whole.minus(cuts, register.tolerance)
     lines = collected(chainage.cut(left), np.searchsorted(rows, left.row), len(rows))
 
     thin, own = register.width > 0, np.full(len(chainage.lines), None, object)
