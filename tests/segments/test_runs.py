@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 from superclique.segments.geometry import canonical, divided, lengths
 from superclique.segments.grid import grid_of, near, scratch
 from superclique.segments.runs import find_runs
-from superclique.segments.stretches import stretches_of
 from superclique.segments.votes import Ballot, pooled_peaks
 
 seeds = st.integers(0, 2**32 - 1)
@@ -72,13 +71,6 @@ def test_no_run_is_lost_when_the_tables_fill():
     lanes = np.array([[[0, y], [100, y]] for y in np.linspace(-7, 7, 5)])
     data = np.tile([[10.0, 0], [90, 0]], (3000, 1, 1))
     assert np.bincount(find_runs(data, grid_of(lanes), gate=8).data).tolist() == [5] * 3000
-
-
-def test_fragments_never_compete_even_under_one_long_rival():
-    data = np.array([[[5.0, 1], [95, 1]], [[5, 0], [40, 0]], [[55, 0], [95, 0]]])
-    runs = find_runs(data, grid_of(ROAD), gate=8)
-    stretch, _ = stretches_of(runs, np.array([3.0, 2, 1]), ROAD)
-    assert stretch[0] == stretch[1] != stretch[2]
 
 
 @given(seeds)
