@@ -69,7 +69,7 @@ def match_into(
     from ..io.cluster import cluster_executor
     from ..report.results import check_results_folder, write_results
 
-    inputs = options.files(*data, reference, settings.get("mask"), settings.get("ties"))
+    inputs = options.files(*data, reference, *map(settings.get, ("mask", "ties", "dem")))
     asked = register.for_results(settings, data, reference)
     inputs += options.files(asked.get("zones"), *settings.get("decisions", ()))
     check_results_folder(output, overwrite=overwrite, inputs=inputs)

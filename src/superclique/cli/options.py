@@ -72,6 +72,7 @@ search = together(
     _search(
         "--noise", type=float, metavar="LENGTH", help="The error of a line's ends.  [default: estimated]"
     ),
+    _search("--dem", metavar="FILE", help="An elevation model, for images without terrain correction."),
     _search("--ties", metavar="FILE", help="Tie points to start from: CSV, or QGIS's .points."),
 )
 

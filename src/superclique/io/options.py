@@ -71,6 +71,7 @@ class Selection:
 class ReadOptions(_Options):
     """Options for reading the data and the map. `match` describes each."""
 
+    dem: PathLike | None = None
     dates: Any = None
     band: Bands | None = None
     scale: str | None = None

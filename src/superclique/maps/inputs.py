@@ -35,7 +35,7 @@ _SURROUNDINGS = 4.0
 _THINNEST_OVERLAP = 16  # pixels
 _TOLERANCE_PIXELS, _TOLERANCE_METRES = 0.3, 2.0  # the default `simplify`: below the error of a line's place
 _WIDEST_PIXELS, WIDEST_METRES = 2.5, 25.0  # a polygon up to this wide shows as one line, not two edges
-_FOR_IMAGES = ("dates", "band", "scale", "mask", "georeferencing", "transform")
+_FOR_IMAGES = ("dem", "dates", "band", "scale", "mask", "georeferencing", "transform")
 _FOR_LINES = ("data_layer", "data_where", "data_id_field", "data_class_field", "data_encoding")
 
 

@@ -15,6 +15,7 @@ from ..pose.fit import Stiffness
 from ..progress import Progress, silent
 from ..registration.types import Search
 from .inputs import Inputs, open_scenes
+from .relief import reliefs_of
 from .result import MatchResult
 from .scenes import RegisteredScene, Scene, Workers, register
 
@@ -25,6 +26,7 @@ def match(
     data: Any,
     reference: Any,
     *,
+    dem: PathLike | None = None,
     dates: Any = None,
     decisions: Any = None,
     max_shift: float | None = None,
@@ -65,6 +67,9 @@ def match(
         lines, as a vector file, a GeoDataFrame or an (n, 2, 2) array of segments.
     reference : path, GeoDataFrame or (n, 2, 2) array
         The map.
+    dem : path, optional
+        An elevation model, in any CRS, for images without terrain correction. The look direction and the
+        incidence angle are then fitted, and reported in `MatchResult.viewing`.
     dates : sequence of dates, optional
         When each image, or each band of one, was taken. By default from tags, band names, file names or
         the time axis. Without any, the order of the list counts.
@@ -143,7 +148,8 @@ def match(
     options = ReadOptions.among(locals())
     _check_options(warp, noise, method, executor, progress)
     scenes = open_scenes(data, reference, options, pose=pose, max_shift=max_shift)
-    searches = [_search(inputs, pose, warp, noise) for inputs in scenes]
+    reliefs = reliefs_of(scenes, dem, remote) if dem is not None else {}
+    searches = [replace(_search(each, pose, warp, noise), relief=reliefs.get(each.frame)) for each in scenes]
     settings = {
         "max_shift": scenes[0].max_shift,
         "pose": pose,

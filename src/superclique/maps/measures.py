@@ -6,6 +6,7 @@ import numpy as np
 
 from ..arrays import Floats
 from ..io.frame import Frame
+from ..pose.displacements import Relief
 from ..pose.holdout import HeldOut
 from ..pose.warp import Warp
 from ..registration.types import PoseEvidence
@@ -64,6 +65,18 @@ class Shift:
 
 
 @dataclass(frozen=True)
+class Viewing:
+    """How the radar looked, in degrees, as the relief shows it: from north through east, and from vertical.
+
+    Both are NaN without an elevation model, and where the image does not follow it: if it is already
+    corrected for terrain, or the ground is too flat to tell.
+    """
+
+    look_direction: float = np.nan
+    incidence: float = np.nan
+
+
+@dataclass(frozen=True)
 class Rival:
     """Another pose that the evidence allows, in nats. Its `transform` gives tie points to try it with."""
 
@@ -94,6 +107,15 @@ def shift_of(warp: Warp, inputs: Inputs, places: Floats, since: Warp | None = No
     pose = Warp(linear @ np.eye(2, 3))
     bend = float(np.sqrt(bends.var(axis=0).sum()))
     return Shift(frame.unit, x, y, float(np.degrees(pose.rotation)), pose.scale, pose.mirrored, bend)
+
+
+def viewing_of(warp: Warp, frame: Frame) -> Viewing:
+    for each in warp.displacements:
+        if isinstance(each, Relief) and each.is_radars(frame.ground):
+            east, north = -frame.ground @ each.vector
+            angles = np.degrees([np.arctan2(east, north), np.arctan2(1, np.hypot(east, north))]) % 360
+            return Viewing(*angles.tolist())
+    return Viewing()
 
 
 def rival_of(pose: PoseEvidence, best: Warp | None, inputs: Inputs, places: Floats) -> Rival:

@@ -17,7 +17,7 @@ from ..registration.types import Coverage, Registered, Verdict
 from ..segments.geometry import canonical, middles, thinned
 from .changes import Changes, changes_of
 from .inputs import Inputs
-from .measures import Accuracy, Rival, Shift, accuracy_of, rival_of, shift_of
+from .measures import Accuracy, Rival, Shift, Viewing, accuracy_of, rival_of, shift_of, viewing_of
 from .scenes import Scene
 from .transform import Transform
 
@@ -152,6 +152,13 @@ class Outcome:
         frame = self.inputs.frame
         pixel = frame.scale * self.warp.scale if self.raster and self.warp else np.nan
         return accuracy_of(self.held_out, frame, pixel)
+
+    @property
+    def viewing(self) -> Viewing:
+        """The radar's look direction and incidence angle, if an elevation model has told them."""
+        return (
+            viewing_of(self.transform.warp, self.inputs.frame) if self.verdict == "registered" else Viewing()
+        )
 
     @property
     def transform(self) -> Transform:

@@ -61,6 +61,7 @@ def _scene(result: Outcome) -> dict[str, Any]:
         "evidence": result.evidence,
         "unit": result.inputs.frame.unit,
         "pose": _pose(result.shift) if registered else None,
+        "viewing": vars(result.viewing) if np.isfinite(result.viewing.incidence) else None,
         "accuracy": _accuracy(result.accuracy) if registered else None,
         "coverage": coverage.share if coverage else None,
         "rivals": [_pose(rival.shift) | {"evidence": rival.evidence} for rival in result.rivals],

@@ -13,6 +13,10 @@ import numpy as np
 from ..arrays import Floats
 from ..compute import in_chunks, vector_kernel
 
+STEEPEST, FLATTEST = 1 / np.tan(np.radians([18.0, 70.0]))
+"""The displacement for a metre of height, in metres, at the incidence angles that radars have."""
+
+_LEAST_HILLS = 3.0  # metres: about the error of a global elevation model
 _CHUNK = 1 << 14
 _HALVINGS = 32  # of the range of heights, which leaves a micrometre of a mountain
 
@@ -37,6 +41,12 @@ class Relief:
     def undone(self, xy: Floats) -> Floats:
         """The points that are displaced to `xy`. In layover, one of them."""
         return xy - self._heights(xy, self.to_grid[:, :2] @ self.vector)[..., None] * self.vector
+
+    def is_radars(self, ground: Floats) -> bool:
+        """Whether a radar could have displaced the ground so, if `ground` takes the map's steps to metres."""
+        return bool(
+            FLATTEST < np.hypot(*ground @ self.vector) < STEEPEST and self.heights.std() > _LEAST_HILLS
+        )
 
     def carried(self, matrix: Floats) -> Self:
         """The same relief on a map that has been moved by a (2, 3) matrix."""

@@ -94,10 +94,11 @@ class Warp:
         return Warp(matrix @ np.vstack([self.matrix, [0, 0, 1]]), spline, displacements)
 
     def after(self, matrix: Floats) -> "Warp":
-        """This warp preceded by the rigid motion, perhaps with a reflection, of a (2, 3) matrix."""
-        turn, spline = matrix[:, :2], self.spline
+        """This warp preceded by the affine map of a (2, 3) matrix."""
+        linear, spline = matrix[:, :2], self.spline
         if spline:
-            spline = replace(spline, origin=(spline.origin - matrix[:, 2]) @ turn, axes=spline.axes @ turn)
+            origin = np.linalg.solve(linear, spline.origin - matrix[:, 2])
+            spline = replace(spline, origin=origin, axes=spline.axes @ linear)
         return Warp(self.matrix @ np.vstack([matrix, [0, 0, 1]]), spline, self.displacements)
 
     def to_dict(self) -> dict[str, Any]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..arrays import Floats, Mask
 from ..pose.blocks import Blocks
+from ..pose.displacements import Relief
 from ..pose.fit import Stiffness
 from ..pose.holdout import HeldOut
 from ..pose.warp import Warp
@@ -26,6 +27,7 @@ class Search:
     resolution: float = 0.0  # the finest detail of the data: 1 for an image
     noise: float | None = None  # of a segment's end, across the line
     stiffness: Stiffness | None = None  # with its length, too, in the map's units
+    relief: Relief | None = None  # heights in metres, whose vector is yet to be found
     ground: Floats = field(default_factory=lambda: np.eye(2))  # from a step in the map to the limit's unit
 
     @property

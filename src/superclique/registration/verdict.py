@@ -35,7 +35,7 @@ class Yardstick:
         """Whether the median shift is within the user's limit. A part that the lines leave open is free."""
         if search.turns or np.isinf(search.reach):
             return True
-        shift = np.median(pose.warp(self.places) - self.places, axis=0)
+        shift = np.median(pose.warp.smooth(self.places) - self.places, axis=0)
         if pose.crosswise < ENOUGH_CROSSWISE:
             shift -= (shift @ pose.along) * pose.along
         size = np.hypot(*shift)

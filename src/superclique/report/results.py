@@ -183,7 +183,7 @@ def _write_scene(result: "MatchResult", folder: Path, resample: bool, progress: 
 def _input_files(summary: dict[str, Any]) -> list[PathLike]:
     sources = [summary["map"], *(scene["data"] for scene in [summary, *summary["scenes"]])]
     paths = [source["path"] for source in sources] + [
-        summary["settings"].get(name) for name in ("mask", "ties")
+        summary["settings"].get(name) for name in ("mask", "ties", "dem")
     ]
     paths += summary["settings"].get("decisions", [])
     return [

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...arrays import Floats
+from ...pose.fit import Stiffness
 from ...pose.warp import Warp
 from ...segments.geometry import lengths, middles, within
 from ..types import Search
@@ -19,6 +20,7 @@ _RIM = 8.0  # cells beyond the picture, from which a piece may yet be drawn into
 class Job:
     """`cell` is the side, in pixels, of the cells in which a hedge would be one or two wide.
 
+    The `usual` stiffness is that of other dates.
     A `hedge`, in pixels, is the shape to look for where the lines have been found to cast shadows.
     """
 
@@ -26,6 +28,7 @@ class Job:
     drawing: Drawing
     search: Search
     cell: int
+    usual: Stiffness | None = None
     hedge: Hedge | None = None
 
     @property

@@ -12,10 +12,12 @@ from scipy.special import ndtr
 
 from ...arrays import Floats, totals
 from ...compute import kernel
+from ...segments.geometry import thinned
 from .hedge import Hedge
-from .look import Look
+from .look import Look, left_normals
 from .profiles import ACROSS
 
+_SAMPLE = 4000  # pieces
 _HEADINGS = 12
 _BRIGHTEST = 6.0  # times the fields: a pylon counts for no more
 _FLANK = np.abs(ACROSS) >= 4.5
@@ -48,11 +50,12 @@ class Lean:
 
 def lean_of(look: Look, expected: Floats) -> Lean | None:
     """The lean of the lines, which lie `expected` cells from their profiles' middles. None if none shows."""
-    normal, length = look.normals, look.profiles.length.astype(float)
-    power = np.empty(look.profiles.decibels.shape)
-    _centred(look.profiles.decibels, expected, power)
+    some = thinned(np.flatnonzero(look.profiles.length), _SAMPLE)
+    normal, length = left_normals(look.placed[some]), look.profiles.length[some].astype(float)
+    power = np.empty((len(some), len(ACROSS)))
+    _centred(look.profiles.decibels[some], expected[some], power)
     lopsided = power @ (np.sign(ACROSS) * (_BESIDE / _BESIDE.sum() - _FLANK / _FLANK.sum())) * length
-    votes = np.array([totals(look.pieces.line, lopsided * each) for each in normal.T])
+    votes = np.array([totals(look.pieces.line[some], lopsided * each) for each in normal.T])
     axis = votes.sum(axis=1)
     if (axis @ axis) ** 2 > _SURE**2 * np.square(axis @ votes).sum():
         beams = np.arctan2(axis[1], axis[0]) + np.array([0, np.pi])

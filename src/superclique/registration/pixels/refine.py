@@ -7,7 +7,7 @@ import numpy as np
 
 from ...arrays import Floats
 from ...pose.blocks import Blocks
-from ...pose.fit import Stiffness, fit_displacements
+from ...pose.fit import Stiffness, fit_displacements, fit_warp
 from ...pose.offsets import Offsets
 from ...pose.stiffness import choose_stiffness
 from ...pose.variogram import shared_by_lines
@@ -26,6 +26,7 @@ _SHARPER = 1.5  # when the scatter has fallen by this factor, finer bends may sh
 _STEEP = 0.05  # the root mean square gradient of the displacement
 _STRAIN_PLACES = 1000
 _NARROWER_BLOCK, _WIDER_BLOCK, _TALL_BLOCK = 0.5, 1.8, 2.5
+_HINT, _GENTLE = 2.0, 1.0  # standard errors of misfit, and cells of bend, under which other dates' stiffness serves
 _SURE, _MUCH_SHARED = 4.0, 0.25  # standard errors, and a share of the lines' scatter
 
 
@@ -114,6 +115,11 @@ def _stiffness(job: Job, offsets: Offsets, warp: Warp, sightings: Sightings, loo
     blocks; unless different lines share their misfit, which then is a bend that needs smaller ones.
     """
     side = offsets.block_side()
+    if job.usual and job.usual.amplitude:
+        left = offsets.residuals(fit_warp(offsets, warp, job.usual))
+        shared = shared_by_lines(offsets, left, Blocks.over(*offsets.bounds, side))
+        if shared.variance < _HINT * shared.doubt and job.usual.amplitude < _GENTLE * look.cell * warp.scale:
+            return job.usual
     if job.hedge:  # each has a height of its own
         return choose_stiffness(offsets, warp, block=_TALL_BLOCK * side)
     if sightings.scatter > LEAST_SCATTER:

@@ -16,11 +16,12 @@ from .spread import warp_through
 
 BENT_REACH = 80
 """The widest search, in cells, in which blocks vote each for a shift of their own."""
+BEYOND_DOUBT = 40.0
+"""The evidence, in nats, with which nothing else is tried."""
 
 _LEAST_REACH, _RIM = 16, 3  # cells: enough shifts to measure chance, and for a peak on the limit to be whole
 _GLIMPSE, _PATCH = 192, 512  # cells on a side
 _MOST_PATCHES = 64
-_BEYOND_DOUBT = 40.0  # nats, with which nothing else is tried
 _BENDS = 1.5, 0.6, 3.0  # cells from block to block
 _LATER_TRY = np.log(6)  # nats: the first try has half of the prior, and about three others share the rest
 _SLIDE = 12  # cells
@@ -52,7 +53,7 @@ def find_seed(job: Job, start: Warp, reach: float, cost: float = 0.0) -> Seed | 
     for each in _tries(job, start, reach):
         outcomes = _tried(job, start, reach, replace(each, cost=each.cost + cost))
         seeds = [seed for seed in outcomes if isinstance(seed, Seed)]
-        if seeds and (best := max(seeds, key=lambda seed: seed.evidence)).evidence >= _BEYOND_DOUBT:
+        if seeds and (best := max(seeds, key=lambda seed: seed.evidence)).evidence >= BEYOND_DOUBT:
             return best
         found += outcomes if each.side == _PATCH else []
     if not found:

@@ -38,9 +38,9 @@ def supported(job: Job, refined: Refined) -> Supported:
     return Supported(refined, region_of(blocks, *map(np.array, sums), bridged=not refined.steep))
 
 
-def votes_for(job: Job, refined: Refined, cell: int) -> Floats:
-    """The vote of each piece of the last look for the place that the warp gives it."""
-    placed = refined.warp.inverse(refined.look.pieces.ends) / cell
+def votes_at(job: Job, placed: Floats, cell: int) -> Floats:
+    """The vote of each of (n, 2, 2) pieces, in pixels, for the place where it lies."""
+    placed = placed / cell
     tiles, votes = patches_of(middles(placed), _TILE), np.empty(len(placed))
     parts = job.source.run(votes_in_place, [placed[rows] for rows in tiles], cell, "voting with pixels")
     votes[np.concatenate(tiles)] = np.concatenate(parts)
@@ -55,5 +55,5 @@ def _nats(job: Job, refined: Refined) -> Floats:
     look = refined.look
     if not refined.sightings.rough:
         return agreement(look.curves, refined.expected, refined.sightings.scatter)
-    votes = votes_for(job, refined, max(job.cell, look.cell))
+    votes = votes_at(job, refined.warp.inverse(look.pieces.ends), max(job.cell, look.cell))
     return votes * max(votes.sum() / look.profiles.length.sum(), 0) / 2

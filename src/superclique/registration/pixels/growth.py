@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...arrays import Floats
+from ...pose.displacements import Relief
 from ...pose.holdout import held_out_error
 from ...pose.warp import Warp
 from ..coverage import concluded
@@ -12,14 +13,16 @@ from ..types import Registration, Unregistered
 from .job import Job
 from .lean import Lean, lean_of
 from .refine import Refined, refine
+from .relief import without_hidden
+from .seams import with_seam
 from .seed import Seed
 from .spread import CLOSE, WIDE, voted_shifts, warp_through
-from .support import Supported, supported, votes_for
+from .support import Supported, supported, votes_at
 
 _WHOLE = 0.98  # of the lines in view
 _CELL_IN_LEANS = 0.7
 _PLAIN_SHADOW = 0.7  # cells of lean, from which a shadow is a line of its own and draws the map
-_MOST_CLIMBS = 4
+_MOST_CLIMBS, _MOST_SEAMS = 4, 3
 _WORTH_ANOTHER = 1.002  # the factor by which a vote must raise the votes
 _LEAST_NOISE = 0.5  # pixels, of an extracted line's ends
 
@@ -36,6 +39,9 @@ def grown(job: Job, seed: Seed) -> Registration:
         best = spread if refined is spread.refined else supported(job, refined)
     refined, region = best.refined, best.region
     warp, offsets = refined.warp, refined.offsets
+    for each in warp.displacements:
+        if isinstance(each, Relief):
+            region = without_hidden(region, each, job.search.ground, refined.look.pieces.places)
     covered = region.contains(warp(offsets.position))
     if not covered.any():
         return Unregistered("failed", "the pose holds in no part of the image", (seed.pose,))
@@ -68,25 +74,29 @@ def _moved(warp: Warp, shift: Floats) -> Warp:
 
 
 def _spread(job: Job, best: Supported, cell: int) -> Supported:
-    """Vote around the refined warp and refine again, for as long as that pays."""
+    """Vote around the refined warp and refine again, for as long as that pays. Then look for seams."""
+    first = best
     for ballot in (WIDE, *_MOST_CLIMBS * (CLOSE,)):
-        refined = best.refined
-        doubtful = refined.steep or refined.sightings.rough
+        warp, doubtful = best.refined.warp, best.refined.steep or best.refined.sightings.rough
         if not doubtful and best.region.share >= _WHOLE:
             break
-        shifts = voted_shifts(job, refined.warp, cell, ballot, None if doubtful else best.region)
+        shifts = voted_shifts(job, warp, cell, ballot, None if doubtful else best.region)
         moves = any(each.shift.any() for each in shifts)
-        again = (
-            refine(job, warp_through(shifts, refined.warp, cell, ballot.block), _finer(cell))
-            if moves
-            else None
-        )
-        if again and _merit(job, again, cell) > _WORTH_ANOTHER * _merit(job, refined, cell):
-            best = supported(job, again)
-        elif ballot is CLOSE or not refined.steep:
+        if moves and (better := _better(job, warp_through(shifts, warp, cell, ballot.block), best, cell)):
+            best = better
+        elif ballot is CLOSE or not best.refined.steep:
             break
+    for _ in range(_MOST_SEAMS * (best is not first or best.refined.steep or best.region.share < 1)):
+        if not ((cut := with_seam(job, best, cell)) and (better := _better(job, cut, best, cell))):
+            break
+        best = better
     return best
 
 
-def _merit(job: Job, refined: Refined, cell: int) -> float:
-    return float(votes_for(job, refined, cell).sum())
+def _better(job: Job, warp: Warp, best: Supported, cell: int) -> Supported | None:
+    """What a warp is refined to, if the pixels give that more votes than the `best` so far."""
+    if (refined := refine(job, warp, _finer(cell))) is None:
+        return None
+    ends = best.refined.look.pieces.ends
+    new, old = (votes_at(job, each.warp.inverse(ends), cell).sum() for each in (refined, best.refined))
+    return supported(job, refined) if new > _WORTH_ANOTHER * old else None
