@@ -111,6 +111,12 @@ class _Search:
     def mapped(self) -> SegmentGrid:
         return grid_of(self.survey.placed)
 
+    @cached_property
+    def standing(self) -> SegmentGrid:
+        """The map's lines that are still there, and show what a new one should look like."""
+        gone = self.survey.fates.gone
+        return grid_of(self.mapped.segments[gone <= max(gone.min(), 0.5)])
+
     def in_latest(self, count: int, known: NewLines) -> NewLines:
         """The lines that the last `count` dates show. Unless those are all, only lines that came late."""
         kind, dates = self.survey.kind, slice(-count, None)
@@ -153,7 +159,7 @@ class _Search:
     def _split(self, curves: Curves, known: Curves) -> tuple[Curves, Curves]:
         """A sample of the parts of curves that lie on the map, and all that are neither mapped nor known."""
         shortest, on_map = SHORTEST * self.survey.kind.unit, alongside(curves, self.mapped, self.tolerance)
-        examples = cut_out(curves, solid(curves, on_map, shortest))
+        examples = cut_out(curves, solid(curves, alongside(curves, self.standing, self.tolerance), shortest))
         explained = on_map + self._astray(curves)
         if len(known):
             explained += alongside(curves, grid_of(known.segments), self.tolerance)

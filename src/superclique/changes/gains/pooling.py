@@ -31,7 +31,7 @@ class _Layer:
     @classmethod
     def of(cls, date: Date, cell: float, places: Floats) -> "_Layer":
         picture = Upright.of(date.raster, max(round(cell / date.pixel(places)), 1))
-        return cls(date, picture, _level(picture))
+        return cls(replace(date, executor=None), picture, _level(picture))  # tasks carry the layer
 
     def to_cells(self, xy: Floats) -> Floats:
         return self.picture.to_cells(self.date.to_pixels(xy))
