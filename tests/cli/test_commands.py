@@ -11,16 +11,14 @@ from pathlib import Path
 import click
 import geopandas
 import numba
-import numpy as np
 import pytest
-import rasterio
 from click.testing import CliRunner
 
 import superclique
 from superclique.cli import COMMANDS, main
-from superclique.cli.demo import IMAGE, MAP, demo_scene
 from superclique.cli.progress import COMPILING, shown_progress
 
+IMAGE, MAP = "simulated_radar.tif", "simulated_hedges.gpkg"
 DATA = Path(__file__).parents[2] / "data"
 
 
@@ -62,13 +60,6 @@ def test_the_demo_registers_and_is_replaced_only_when_asked(tmp_path, monkeypatc
     assert second.exit_code == 1
     assert "--overwrite" in second.stderr
     assert run("demo", "--overwrite", "--quiet").stderr == ""
-
-
-def test_the_files_in_data_are_the_demo_scene():
-    scene = demo_scene()
-    with rasterio.open(DATA / IMAGE) as image:
-        np.testing.assert_allclose(image.read(1), 200 * np.sqrt(scene.image.power()), atol=1)
-    assert geopandas.read_file(DATA / MAP).geom_equals_exact(scene.map_frame(), 1e-3).all()
 
 
 def test_options_reach_the_match(tmp_path):

@@ -10,16 +10,17 @@ from .match import announce, match_into
 from .shell import Command
 
 if TYPE_CHECKING:
-    from ..experiments.simulate import RadarScene
+    from ..experiments.simulate.country.scene import CountryScene
+    from ..maps.result import MatchResult
 
-IMAGE, MAP = "simulated_radar.tif", "simulated_hedges.gpkg"
+MAP = "simulated_hedges.gpkg"
 
 
-def demo_scene() -> "RadarScene":
-    """Three kilometres of hedged farmland, as a mean of a few Sentinel-1 dates might show them."""
-    from ..experiments.simulate import simulate_radar
+def demo_scene() -> "CountryScene":
+    """Three kilometres of farmland with roads and woods, as Sentinel-1 might show them over a year."""
+    from ..experiments.simulate.country.scene import simulate_country
 
-    return simulate_radar(800, seed=5, shift=70, warp=10, looks=8, contrast=5, removed=0.05, unmapped=0.05)
+    return simulate_country(800, seed=5, dates=8, revisit=48, shift=70, warp=10, planted=0.08, during=0.5)
 
 
 @click.command(cls=Command, examples=["demo", "demo -o first-try"])
@@ -28,24 +29,34 @@ def demo_scene() -> "RadarScene":
 @options.quiet
 @click.pass_context
 def demo(ctx: click.Context, output: Path, overwrite: bool, quiet: bool) -> None:
-    """Match a simulated radar image to its out-of-date hedge map."""
+    """Match a year of simulated radar images to their out-of-date hedge map."""
     from ..io.staging import whole_folder
     from ..report.results import check_results_folder
     from .progress import shown_progress
 
     check_results_folder(output, overwrite=overwrite, inputs=())
-    image, hedges = str(output / IMAGE), str(output / MAP)
-    click.echo(f"Simulating a scene, then running: superclique match {image} {hedges} -o {output}")
+    images, hedges = output / "simulated_*.tif", str(output / MAP)
+    click.echo(f"Simulating a scene, then running: superclique match {images} {hedges} -o {output}")
     with shown_progress(quiet) as progress:
         scene = demo_scene()
-        with whole_folder(output, [IMAGE, MAP], overwrite=overwrite) as stage:
-            scene.image.write(stage / IMAGE, compress=True)
-            scene.write_map(stage / MAP)
-        result = match_into(output, [image], hedges, overwrite=overwrite, progress=progress)
+        names = [image.name for image in scene.images]
+        with whole_folder(output, [*names, MAP], overwrite=overwrite) as stage:
+            scene.write(stage, compress=True)
+            scene.write_register(stage / MAP)
+        paths = [str(output / name) for name in names]
+        result = match_into(output, paths, hedges, overwrite=overwrite, progress=progress)
     announce(ctx, result, output, quiet)
-    called = (result.features["status"] == "missing").to_numpy()
-    click.echo(
-        f"The simulator's truth: the error is {scene.image.error(result.to_map):.2f} pixels. "
-        f"{scene.removed.sum()} hedges were removed, and {scene.removed[called].sum()} of the "
-        f"{called.sum()} called missing are among them."
-    )
+    click.echo(_against_truth(scene, result))
+
+
+def _against_truth(scene: "CountryScene", result: "MatchResult") -> str:
+    from ..experiments.simulate.country.scene import precision_recall
+
+    lines = [f"The simulator's truth: the error is {scene.images[0].error(result.to_map):.2f} pixels."]
+    for name, found, true in (("gone", result.gone, scene.gone), ("new", result.new, scene.new)):
+        precision, recall = precision_recall(found, true)
+        lines.append(
+            f"Of {true.length.sum() / 1000:.1f} km that are {name}, {recall:.0%} were found, "
+            f"and {precision:.0%} of what is called {name} is so."
+        )
+    return "\n".join(lines)

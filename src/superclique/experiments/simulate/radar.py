@@ -57,11 +57,17 @@ class RadarScene:
 
     def write_map(self, path: str | PathLike[str]) -> Path:
         """Save the map as a GeoPackage whose feature ids are the rows, and return its path."""
-        from ...io.layer_files import write_layer
+        return write_hedges(self.map_frame(), path)
 
-        frame = self.map_frame().assign(fid=np.arange(len(self.map)))
-        write_layer(frame, Path(path), layer="hedges", layer_options={"DESCRIPTION": LABEL})
-        return Path(path)
+
+def write_hedges(hedges: "GeoDataFrame", path: str | PathLike[str]) -> Path:
+    """Save a simulated map, labelled as such, with its index as the feature ids."""
+    from ...io.layer_files import write_layer
+
+    write_layer(
+        hedges.assign(fid=hedges.index), Path(path), layer="hedges", layer_options={"DESCRIPTION": LABEL}
+    )
+    return Path(path)
 
 
 def simulate_radar(

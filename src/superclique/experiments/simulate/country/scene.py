@@ -20,7 +20,7 @@ from ..distortion import draw_distortion
 from ..image import framed
 from ..landscape import generators
 from ..noise import draw_key
-from ..radar import CRS, MOST_CHECKS
+from ..radar import CRS, MOST_CHECKS, write_hedges
 from .cover import covers
 from .history import draw_history
 from .image import CountryImage
@@ -47,6 +47,10 @@ class CountryScene:
         """Save the images as `simulated_YYYYMMDD.tif` in a folder, and return their paths."""
         Path(folder).mkdir(parents=True, exist_ok=True)
         return [image.write(Path(folder, image.name), compress=compress) for image in self.images]
+
+    def write_register(self, path: str | PathLike[str]) -> Path:
+        """Save the register as a GeoPackage whose feature ids are its index, and return its path."""
+        return write_hedges(self.register, path)
 
 
 def simulate_country(
@@ -123,11 +127,17 @@ def simulate_country(
     )
 
 
-def length_near(lines: Any, others: Any, reach: float) -> Floats:
-    """The length of each of `lines` that lies within `reach` of any of `others`.
+def precision_recall(found: Any, true: Any, reach: float = 15.0) -> tuple[float, float]:
+    """The shares of the length of `found` lines near `true` ones, and the reverse. Of nothing, they are 1."""
+    shares = []
+    for lines, others in ((found, true), (true, found)):
+        total = shapely.length(np.asarray(getattr(lines, "geometry", lines), object)).sum()
+        shares.append(float(length_near(lines, others, reach).sum() / total) if total else 1.0)
+    return shares[0], shares[1]
 
-    Over the lines' whole length, that is the precision of found lines, or the recall of true ones.
-    """
+
+def length_near(lines: Any, others: Any, reach: float) -> Floats:
+    """The length of each of `lines` that lies within `reach` of any of `others`."""
     (pieces, line), (other_pieces, _) = (_short_pieces(each, reach / 4) for each in (lines, others))
     near: Mask = KDTree(middles(other_pieces)).query(middles(pieces))[0] <= reach
     return np.bincount(line, lengths(pieces) * near, len(lines)).astype(float)
