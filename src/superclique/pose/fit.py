@@ -172,7 +172,11 @@ def _freedoms(pose: Pose, mirrored: bool) -> Floats:
     hand = -1 if mirrored else 1
     shifts = [[0, 0, 1, 0, 0, 0], [0, 0, 0, 0, 0, 1]]
     turns = [[1, 0, 0, 0, hand, 0], [0, -hand, 0, 1, 0, 0]]
-    return np.eye(6) if pose in ("affine", "quadratic") else np.array(shifts + turns * (pose == "similarity"), float)
+    return (
+        np.eye(6)
+        if pose in ("affine", "quadratic")
+        else np.array(shifts + turns * (pose == "similarity"), float)
+    )
 
 
 def _fit_spline(cells: Cells, wanted: Floats, grid: Spline, stiffness: Stiffness) -> Floats:

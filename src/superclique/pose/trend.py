@@ -15,7 +15,7 @@ def quadratic_terms(xy: Floats) -> Floats:
 
 
 def fit_trend(grid: Spline, position: Floats, wanted: Floats, precision: Floats) -> tuple[Floats, Floats]:
-    """The least-squares quadratic through (n, 2) displacements: its values, and its coefficients on a grid."""
+    """The least-squares quadratic through (n, 2) displacements: its values, and its knots on a grid."""
     shape = np.array(grid.coefficients.shape[1::-1])
     terms = quadratic_terms((grid.in_knots(position) + 1) / shape.max() - 0.5)
     normal = np.einsum("kij,kab->iajb", precision, terms[:, :, None] * terms[:, None]).reshape(12, 12)

@@ -52,8 +52,24 @@ def curved_through_ties(ties: Floats, box: tuple[Floats, Floats], error: float) 
         offsets = Offsets.of_points(lattice, affine(lattice) + move, weights)
         warp = fit_warp(offsets, fit_warp(offsets, affine, trend), trend)
         left = float(offsets.residuals(warp).std())
-        warps.append(fit_warp(offsets, warp, replace(trend, amplitude=left, length=length)) if left > error / 2 else warp)
+        warps.append(
+            fit_warp(offsets, warp, replace(trend, amplitude=left, length=length))
+            if left > error / 2
+            else warp
+        )
     return warps
+
+
+def open_curvature(known: Floats, places: Floats, error: float) -> Floats:
+    """The root mean square error at `places` of the quadratic through ties at (k, 2) `known` places.
+
+    Each tie has that `error`, and what they leave open is as large as a curve is expected to be.
+    """
+    centre, spread = known.mean(axis=0), np.sqrt(known.var(axis=0).sum())
+    terms, wanted = (quadratic_terms((xy - centre) / spread) for xy in (known, places))
+    prior = np.repeat([1.0, _CURVATURE], 3) * spread
+    covariance = np.linalg.inv(terms.T @ terms / error**2 + np.diag(prior**-2.0))
+    return np.sqrt(((wanted @ covariance) * wanted).sum(axis=1))
 
 
 def _perspective(sources: Floats, targets: Floats, places: Floats) -> Floats:
