@@ -124,3 +124,8 @@ def _scores(picture: Picture, task: tuple[Floats, Ints, Ints, int]) -> Floats:
         )
 
     return np.array([best(corners) for corners in moves + wide - reach])
+
+
+def on_relief(warp: Warp, job: Job) -> Warp:
+    """The warp with the job's relief, if it has any. That moves nothing until its vector is fitted."""
+    return replace(warp, displacements=(job.search.relief,)) if job.search.relief else warp

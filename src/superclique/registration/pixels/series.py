@@ -16,6 +16,7 @@ from .links import Link, link
 from .pool import Member, Pool
 from .seed import BEYOND_DOUBT, Seed
 from .starts import seed_of
+from .tied import register_by_ties
 from .transfer import Transfer, matrix_through
 
 _MOST_LEADERS = 4  # dates on which the faint ones are tried: a pass may only link to its own kind
@@ -55,7 +56,10 @@ def carried(dates: list[Date], alone: list[Registration]) -> list[Registration]:
 def _registered(date: Date, **changes: object) -> Registration:
     job = replace(date.job, **changes)  # type: ignore[arg-type]
     seed = seed_of(replace(date, job=job))
-    return grown(job, seed) if isinstance(seed, Seed) else seed
+    if isinstance(seed, Seed):
+        return grown(job, seed)
+    ties = job.search.ties
+    return register_by_ties(job, ties) if ties is not None and seed.verdict == "failed" else seed
 
 
 def _pooled(leader: Date, links: list[Link]) -> Registration:

@@ -1,25 +1,21 @@
-"""Where the pixels vote: around the image's own place, its tie points, or a pose that its lines propose."""
+"""Where the pixels vote: around the image's own place, or a pose that its lines propose."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 import numpy as np
 
-from ...arrays import Floats
 from ...pose.warp import Warp
 from ...segments.ordered import Ordered
 from ..by_lines import register_lines
 from ..lines.scene import scene_of
-from ..lines.ties import curved_through_ties, through_ties
 from ..types import PoseEvidence, Registered, Unregistered
 from ..verdict import ENOUGH
 from .dates import Date
 from .job import Job
-from .relief import relief_starts
+from .relief import on_relief, relief_starts
 from .seed import BENT_REACH, BEYOND_DOUBT, Seed, find_seed
 
 _WIDEST_VOTE = 400  # cells
-_NEAR_A_TIE = 4.0  # cells, by which a point that was picked by eye may be off
 _AROUND_A_GUESS = 30.0  # cells
 _CHOSEN_GUESS = 10.0  # nats: a guess from a wider search was chosen for fitting this very image
 
@@ -32,19 +28,17 @@ def seed_of(date: Date) -> Seed | Unregistered:
         voted = _best(_near_seeds(job))
         if search.reach <= BENT_REACH * job.cell or voted.evidence >= ENOUGH:
             return voted
-    if search.ties is not None and isinstance(tied := _tied_seed(job, search.ties), Seed):
-        return tied
     scene = scene_of(Ordered.of(image.extracted()).segments, Ordered.of(image.lines.segments).segments)
     by_lines = date.to_stored.inverse.registration(register_lines(scene, image.search))
     if isinstance(by_lines, Registered):
         pose = PoseEvidence(
-            _on_relief(by_lines.warp, job), by_lines.evidence, 0.0, by_lines.evidence, np.zeros(2)
+            on_relief(by_lines.warp, job), by_lines.evidence, 0.0, by_lines.evidence, np.zeros(2)
         )
         return Seed(pose, job.cell)
     # A vote around one pose cannot see that pose's distant rivals.
-    if near or by_lines.verdict == "ambiguous" or not by_lines.guesses:
+    if near or search.ties is not None or by_lines.verdict == "ambiguous" or not by_lines.guesses:
         return by_lines
-    guess = _on_relief(by_lines.guesses[0].warp, job)
+    guess = on_relief(by_lines.guesses[0].warp, job)
     voted = find_seed(job, guess, min(_AROUND_A_GUESS * job.cell, search.reach / guess.scale), _CHOSEN_GUESS)
     return voted if isinstance(voted, Seed) else by_lines
 
@@ -55,23 +49,6 @@ def _near_seeds(job: Job) -> Iterable[Seed | Unregistered]:
         yield (found := find_seed(job, start, search.reach, cost))
         if isinstance(found, Seed) and found.evidence >= BEYOND_DOUBT:
             return
-
-
-def _tied_seed(job: Job, ties: Floats) -> Seed | Unregistered:
-    """The best outcome of votes around each warp that the tie points propose."""
-    starts = through_ties(ties)
-    if job.may_bend:
-        starts += curved_through_ties(ties, (np.zeros(2), job.source.size), job.cell * starts[0].scale)
-    reach = min(job.search.reach / starts[0].scale, _WIDEST_VOTE * job.cell)
-    # Where a start misses the ties, no shift of it can fit more than a part of the image.
-    misses = [np.abs(start(ties[:, 0]) - ties[:, 1]).max() / (job.cell * start.scale) for start in starts]
-    starts = [start for start, miss in zip(starts, misses, strict=True) if miss <= min(misses) + _NEAR_A_TIE]
-    return _best(find_seed(job, _on_relief(start, job), reach, np.log(len(starts))) for start in starts)
-
-
-def _on_relief(warp: Warp, job: Job) -> Warp:
-    """The warp with the job's relief, if it has any. That moves nothing until its vector is fitted."""
-    return replace(warp, displacements=(job.search.relief,)) if job.search.relief else warp
 
 
 def _best(outcomes: Iterable[Seed | Unregistered]) -> Seed | Unregistered:

@@ -10,10 +10,11 @@ from ...pose.offsets import Offsets
 from ...pose.warp import Warp
 from ..lines.ties import curved_through_ties, open_curvature, through_ties
 from ..types import Registered, Registration, Unregistered
+from .growth import grown
 from .job import Job
 from .refine import refine
+from .relief import on_relief
 from .seed import BENT_REACH, Seed, find_seed
-from .single import grown
 
 _NEAR_A_TIE = 4.0  # cells, by which a point that was picked by eye may be off
 _POINTS_IN_A_POSE = {"shift": 1, "similarity": 2, "affine": 3, "quadratic": 6}
@@ -52,7 +53,7 @@ def _voted(job: Job, ties: Floats) -> Seed | Unregistered:
     # Where a start misses the ties, no shift of it can fit more than a part of the image.
     misses = np.array([_miss(start, ties) for start in starts])
     starts = [starts[k] for k in np.flatnonzero(misses <= misses.min() + _NEAR_A_TIE / 2 * unit)]
-    outcomes = (find_seed(job, start, reach, np.log(len(starts))) for start in starts)
+    outcomes = (find_seed(job, on_relief(start, job), reach, np.log(len(starts))) for start in starts)
     return max(outcomes, key=lambda outcome: outcome.evidence)
 
 
