@@ -32,10 +32,12 @@ _STRIDE, _REACH = 0.7, 2  # lines are drawn in steps that miss no cell, this man
 
 
 class Field(NamedTuple):
-    """Square cells of side `cell` from the corner `origin`."""
+    """`lines` on square cells of side `cell` from the corner `origin`."""
 
     values: Ints  # (direction, row, column) uint8
+    line: Ints  # (direction, row, column): the row of the likest line, or -1
     chance: Floats  # (direction, block row, block column)
+    lines: Floats
     origin: complex
     cell: float
 
@@ -45,23 +47,40 @@ def field_of(lines: Floats, origin: complex, cell: float, shape: tuple[int, int]
     blocks = [-(-size // BLOCK) for size in shape]
     values = np.zeros((DIRECTIONS, blocks[0] * BLOCK, blocks[1] * BLOCK), np.uint8)
     chance = np.zeros((DIRECTIONS, *blocks), np.float32)
-    _draw((lines @ [1, 1j] - origin) / cell, values, chance)
+    line = np.full(values.shape, -1, np.int32)
+    _draw((lines @ [1, 1j] - origin) / cell, values, line, chance)
     chance = ndimage.gaussian_filter(chance, _CHANCE_BLOCKS, axes=(1, 2), mode="constant", truncate=2.5)
     shades = np.linspace(0, 1, _SHADES)
     ratio = (shades + LEAST_CHANCE) / (shades[:, None] ** 2 + LEAST_CHANCE)
     table = np.clip(np.round(np.log1p(TRUE_SHARE * (ratio - 1)) / UNIT) + NEUTRAL, 0, 31).astype(np.uint8)
     _look_up(values, np.round(np.sqrt(chance) * (_SHADES - 1)).astype(np.uint8), table)
-    return Field(values, chance, origin, cell)
+    return Field(values, line, chance, np.ascontiguousarray(lines), origin, float(cell))
 
 
 @inlined
 def plane_of(direction: complex) -> int:
     """The nearest of the field's directions."""
-    return int(np.floor(np.arctan2(direction.imag, direction.real) * DIRECTIONS / np.pi + 0.5)) % DIRECTIONS
+    x, y = abs(direction.real), abs(direction.imag)
+    ratio = min(x, y) / max(x, y)
+    angle = ratio * (
+        1 / 4 + 0.0869 * (1 - ratio)
+    )  # the arctangent in half turns, to a thirtieth of a direction
+    angle = angle if x >= y else 0.5 - angle
+    angle = angle if direction.real * direction.imag >= 0 else 1 - angle
+    return int(angle * DIRECTIONS + 0.5) % DIRECTIONS
+
+
+@inlined
+def likest_line(field: Field, place: complex, direction: complex) -> int:
+    """The row of the line that the field shows at a place in a direction, or -1."""
+    spot, (_, rows, columns) = (place - field.origin) * (1 / field.cell), field.line.shape
+    if not (0 <= spot.real < columns and 0 <= spot.imag < rows):
+        return -1
+    return field.line[plane_of(direction), int(spot.imag), int(spot.real)]
 
 
 @kernel
-def _draw(ends: np.ndarray, likeness: Ints, chance: Floats) -> None:
+def _draw(ends: np.ndarray, likeness: Ints, likest: Ints, chance: Floats) -> None:
     """Draw each line, given in cells, on the planes near its direction; sum up each block's mean."""
     (_, rows, columns), turned = likeness.shape, np.empty(3)
     for line in range(len(ends)):
@@ -83,6 +102,8 @@ def _draw(ends: np.ndarray, likeness: Ints, chance: Floats) -> None:
                 for turn in range(3):
                     plane, shade = (own + turn - 1) % DIRECTIONS, np.int64(near * turned[turn] + 0.5)
                     gain = np.maximum(shade - np.int64(likeness[plane, y, x]), 0)
+                    if gain or likest[plane, y, x] < 0:
+                        likest[plane, y, x] = line
                     likeness[plane, y, x] += gain
                     chance[plane, y // BLOCK, x // BLOCK] += gain * (1 / (_SHADES - 1) / BLOCK**2)
 

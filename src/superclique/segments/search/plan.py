@@ -28,7 +28,8 @@ _OVERSIZE = 1.15  # how much larger than the target a probe's side may be, so th
 _IN_PARTS = 1.5  # a side this much wider than the disc is also tried from the middle of each quarter
 _CENTRAL, _OFF_CENTRE = 0.8, 0.3  # the chance that a full disc finds the pose
 _OVERHEAD = 2e9  # of any sweep, in additions
-_BUDGET = 3e11  # additions in all
+# Additions in all, and for each line of the larger side. Chips of 40 lines took up to half as many to find.
+_LEAST_BUDGET, _MOST_BUDGET, _BUDGET_OF_A_LINE = 1.3e11, 3e11, 1.2e8
 _RIVAL_BUDGET = 3e10
 
 
@@ -97,7 +98,8 @@ def similarity_sweeps(data: Side, model: Side) -> Iterator[Sweep]:
     belief = _bell(scale - alike, _ALIKE_SPREAD) + _bell(scale - as_large, _AS_LARGE_SPREAD)
     finds = np.array([sweep.chance(scale if sweep.probe is data else -scale) for sweep in sweeps])
     work, spent = np.array([sweep.work for sweep in sweeps]), 0.0
-    while spent < _BUDGET and finds.any():
+    budget = np.clip(_BUDGET_OF_A_LINE * max(len(data.lines), len(model.lines)), _LEAST_BUDGET, _MOST_BUDGET)
+    while spent < budget and finds.any():
         best = int(np.argmax(finds @ belief / work))
         yield sweeps[best]
         belief, spent = belief * (1 - finds[best]), spent + work[best]

@@ -5,7 +5,7 @@ import numpy as np
 from ...arrays import Floats, Ints
 from ...compute import inlined, vector_kernel
 from ..grid import SegmentGrid, near, scratch
-from .field import BLOCK, LEAST_CHANCE, SPREAD, TRUE_SHARE, TURN, Field, plane_of
+from .field import BLOCK, LEAST_CHANCE, SPREAD, TRUE_SHARE, TURN, Field, likest_line, plane_of
 from .sides import Level, Points, Probe
 
 _SPREADS = (1.0, 0.7, 0.45)  # cells, in each round of the fit
@@ -14,34 +14,37 @@ _GATE = 2.2  # standard deviations
 _DAMPING = 0.5  # in points' worth: what the lines leave open stays as it was
 _FIXED = 1e12
 _MOST_CHANGE = 0.1
+_FACTORS = 32  # that are multiplied for each logarithm
+_NO_FIELD = Field(*(np.zeros((0, 0, 0), kind) for kind in (np.uint8, np.int32, np.float32, float)), 0j, 1.0)
 
 
-def polished(probe: Probe, level: Level, poses: Points, *, turns: bool) -> Points:
+def polished(probe: Probe, level: Level, poses: Points, *, turns: bool, field: Field | None = None) -> Points:
     """Each of (k, 2) poses, place -> pose[0] * place + pose[1], fitted. Without `turns`, only shifts.
 
-    A pose that would change its turn or scale by much is wrong, and shrinking onto a few lines: it stays.
+    The lines are looked up in the `field`, where the level has one there, and else in its index. A pose
+    that would change its turn or scale by much is wrong, and shrinking onto a few lines: it stays.
     """
-    fitted = poses.copy()
-    _polish(probe, level.grid, level.cell, _DAMPING if turns else _FIXED, fitted, *scratch(level.grid))
+    fitted, damping = poses.copy(), _DAMPING if turns else _FIXED
+    _polish(probe, level.grid, field or _NO_FIELD, level.cell, damping, fitted, *scratch(level.grid))
     return np.where(np.abs(fitted[:, :1] / poses[:, :1] - 1) < _MOST_CHANGE, fitted, poses)
 
 
-def scores(probe: Probe, level: Level, field: Field, poses: Points) -> Floats:
+def scores(probe: Probe, field: Field, poses: Points) -> Floats:
     """The evidence for each pose as the field counts it, but rewarding points that fit more closely."""
     totals = np.zeros(len(poses))
-    _score(probe, level.grid, field, poses, totals, *scratch(level.grid))
+    _score(probe, field, poses, totals)
     return totals
 
 
 @inlined
 def _nearest(
-    grid: SegmentGrid, count: int, found: Ints, place: complex, direction: complex, spread: float
+    lines: Floats, count: int, found: Ints, place: complex, direction: complex, spread: float
 ) -> tuple[float, float, complex]:
     """For the line among `found[:count]` most like a point: its misfit, signed distance and unit normal."""
     least, distance, normal = _GATE**2, 0.0, 0j
     for k in range(count):
-        start = complex(grid.segments[found[k], 0, 0], grid.segments[found[k], 0, 1])
-        step = complex(grid.segments[found[k], 1, 0], grid.segments[found[k], 1, 1]) - start
+        start = complex(lines[found[k], 0, 0], lines[found[k], 0, 1])
+        step = complex(lines[found[k], 1, 0], lines[found[k], 1, 1]) - start
         squared = step.real**2 + step.imag**2
         askew = (direction * step.conjugate()).imag ** 2 / (squared * TURN**2)
         if askew < least:
@@ -55,9 +58,16 @@ def _nearest(
 
 @vector_kernel
 def _polish(
-    probe: Probe, grid: SegmentGrid, cell: float, damping: float, poses: Points, visited: Ints, found: Ints
+    probe: Probe,
+    grid: SegmentGrid,
+    field: Field,
+    cell: float,
+    damping: float,
+    poses: Points,
+    visited: Ints,
+    found: Ints,
 ) -> None:
-    radius, visitor = 1e-300, 0
+    radius, visitor, lines = 1e-300, 0, field.lines if len(field.line) else grid.segments
     for place in probe.place:
         radius = max(radius, abs(place))
     point, system = np.empty((2, 2)), np.empty((4, 5))
@@ -70,16 +80,15 @@ def _polish(
                     system[i, j] = (damping if i < 2 else _DAMPING) * (i == j)
             for s in range(len(probe.place)):
                 place, visitor = linear * probe.place[s] + shift, visitor + 1
-                point[0, 0], point[0, 1], point[1, 0], point[1, 1] = (
-                    place.real,
-                    place.imag,
-                    place.real,
-                    place.imag,
-                )
-                count = near(grid, point, _GATE * spread * cell, visitor, visited, found)
-                misfit, distance, normal = _nearest(
-                    grid, count, found, place, heading * probe.direction[s], spread * cell
-                )
+                direction = heading * probe.direction[s]
+                if len(field.line):
+                    found[0] = likest_line(field, place, direction)
+                    count = int(found[0] >= 0)
+                else:
+                    point[0, 0] = point[1, 0] = place.real
+                    point[0, 1] = point[1, 1] = place.imag
+                    count = near(grid, point, _GATE * spread * cell, visitor, visited, found)
+                misfit, distance, normal = _nearest(lines, count, found, place, direction, spread * cell)
                 if misfit < _GATE**2:
                     arm = normal * probe.place[s].conjugate() * (1 / radius)
                     row, weight = (
@@ -106,29 +115,22 @@ def _solve(system: Floats) -> None:
 
 
 @vector_kernel
-def _score(
-    probe: Probe, grid: SegmentGrid, field: Field, poses: Points, totals: Floats, visited: Ints, found: Ints
-) -> None:
-    point, spread, (_, rows, columns) = np.empty((2, 2)), SPREAD * field.cell, field.chance.shape
+def _score(probe: Probe, field: Field, poses: Points, totals: Floats) -> None:
+    found, spread, (_, rows, columns) = np.empty(1, np.int32), SPREAD * field.cell, field.chance.shape
     for k in range(len(poses)):
-        heading = poses[k, 0] / abs(poses[k, 0])
+        heading, odds = poses[k, 0] / abs(poses[k, 0]), 1.0
         for s in range(len(probe.place)):
             place, direction = poses[k, 0] * probe.place[s] + poses[k, 1], heading * probe.direction[s]
-            point[0, 0], point[0, 1], point[1, 0], point[1, 1] = (
-                place.real,
-                place.imag,
-                place.real,
-                place.imag,
-            )
-            count = near(grid, point, _GATE * spread, k * len(probe.place) + s + 1, visited, found)
-            misfit, distance, _ = _nearest(grid, count, found, place, direction, spread)
-            closeness = (
-                SPREAD
-                / _SHARP
-                * np.exp(((distance / spread) ** 2 - (distance / _SHARP / field.cell) ** 2) / 2)
-            )
-            likeness = np.exp(-misfit / 2) * (0.2 + 0.8 * closeness) * (misfit < _GATE**2)
+            found[0] = likest_line(field, place, direction)
+            misfit, distance, _ = _nearest(field.lines, int(found[0] >= 0), found, place, direction, spread)
+            likeness = 0.0
+            if misfit < _GATE**2:
+                sharpening = ((distance / spread) ** 2 - (distance / _SHARP / field.cell) ** 2) / 2
+                likeness = np.exp(-misfit / 2) * (0.2 + 0.8 * SPREAD / _SHARP * np.exp(sharpening))
             block = (place - field.origin) * (1 / (BLOCK * field.cell))
             y, x = min(max(int(block.imag), 0), rows - 1), min(max(int(block.real), 0), columns - 1)
             ratio = (likeness + LEAST_CHANCE) / (field.chance[plane_of(direction), y, x] + LEAST_CHANCE)
-            totals[k] += np.log1p(TRUE_SHARE * (ratio - 1))
+            odds *= 1 + TRUE_SHARE * (ratio - 1)
+            if s % _FACTORS == 0:
+                totals[k], odds = totals[k] + np.log(odds), 1.0
+        totals[k] += np.log(odds)

@@ -16,7 +16,10 @@ from .sweep import sweep
 MOST_LINES_FOR_A_CHIP = 20_000
 LEAST_SHARE = 20  # of a larger side's lines, one in this many must be on the smaller side
 
-_MOST_POSES = 6  # from one sweep
+_MOST_POSES, _MOST_SCOUTED = (
+    6,
+    3,
+)  # from a sweep that is the only one or looks for rivals, and from one of many
 _WORTH_A_TRIAL = 0.7  # of the sweep's best score
 _SAME = 2.0  # cells: poses that put the disc's points no further apart than this are one
 _GROWTH = 1.5
@@ -48,7 +51,9 @@ def search_poses(data: Floats, model: Floats, *, similarity: bool) -> Iterator[F
     sides, tried = (Side(data), Side(model)), 0.0
     for planned in (similarity_sweeps if similarity else shift_sweeps)(*sides):
         tried += planned.poses
-        yield Found(_warps(planned, sides[0]), float(np.log(tried)))
+        yield Found(
+            _warps(planned, sides[0], _MOST_SCOUTED if similarity else _MOST_POSES), float(np.log(tried))
+        )
 
 
 def rival_poses(data: Floats, model: Floats, pose: Warp) -> list[Warp]:
@@ -57,19 +62,19 @@ def rival_poses(data: Floats, model: Floats, pose: Warp) -> list[Warp]:
     A sweep's steps may hide a second place that fits as well. With the scale known, this one does not.
     """
     sides = Side(data), Side(model)
-    return _warps(rival_sweep(*sides, pose), sides[0])
+    return _warps(rival_sweep(*sides, pose), sides[0], _MOST_POSES)
 
 
-def _warps(planned: Sweep, data: Side) -> list[Warp]:
+def _warps(planned: Sweep, data: Side, most: int) -> list[Warp]:
     """A sweep's best poses from data to map, whichever of them was the probe."""
-    matrices = _best_poses(planned)
+    matrices = _best_poses(planned, most)
     return [
         Warp(matrix if planned.probe is data else np.linalg.inv([*matrix, (0, 0, 1)])[:2])
         for matrix in matrices
     ]
 
 
-def _best_poses(planned: Sweep) -> list[Floats]:
+def _best_poses(planned: Sweep, most: int) -> list[Floats]:
     """The (2, 3) matrices, from probe to target, of a sweep's best distinct poses."""
     turnings = [each for each in planned.turnings() if len(each.probe.place)]
     if not turnings:
@@ -78,7 +83,7 @@ def _best_poses(planned: Sweep) -> list[Floats]:
     radius = min(planned.radius(planned.scales[0]), planned.probe.radius)
     left = score > max(_WORTH_A_TRIAL * score[0], 0)
     matrices: list[Floats] = []
-    while left.any() and len(matrices) < _MOST_POSES:
+    while left.any() and len(matrices) < most:
         best = left.argmax()
         matrices.append(_matrix(_grown(planned, poses[best], mirrored[best]), mirrored[best], planned.centre))
         apart = np.abs(poses - poses[best]) @ [radius / 2, 1]

@@ -98,8 +98,8 @@ def _sweep_tile(turnings: list[Turning], turns: bool, tile: _Tile) -> Candidates
         row, column = np.divmod(cells[factor, run], field.values.shape[2])
         shifts = field.origin + (column + 0.5 + 1j * (row + 0.5)) * field.cell
         rough = np.column_stack([turning.factors[factor], shifts])
-        poses = polished(turning.probe, tile.level, rough, turns=turns)
-        score = scores(turning.probe, tile.level, field, poses)
+        poses = polished(turning.probe, tile.level, rough, turns=turns, field=field)
+        score = scores(turning.probe, field, poses)
         return Candidates(poses, np.full(len(poses), turning.mirrored), score)
 
     return _ranked(in_threads(improved, range(len(turnings))))

@@ -22,7 +22,7 @@ _SCALES = (
 )
 _NEAR = 0.5, 1.8, _STRETCH, 0.6  # ground that is turned or scaled by more is about to fold
 _FIRST_BATCH, _MOST_WEDGES = 64, 1000  # one in eight is true in a clean scene, one in a hundred in a poor one
-_MOST_HEARINGS = 1_000_000
+_MOST_HEARINGS = 600_000  # about half a second
 _SPROUTS = 12  # of each batch
 _CHUNK = 8
 _LEAST_SCORE = 3.0
