@@ -28,6 +28,8 @@ _ALIGNING_DATES = 6
 _ROUNDS = 3
 _REACH, _WIDE_REACH = 6, 14  # offsets to each side: for a map that is well drawn, and for a rough one
 _ROUGH = 1.0  # units: the scatter of a rough map
+_DISTINCT = 0.7  # the least salience of lines that are ridges at all, for each pixel of length
+_COARSER = 1.1  # by so much must a coarser unit be better
 _CONTROL = 9.0  # units from a line to its control
 _UNITS = (1, 1.4, 2, 2.8, 4, 5.6, 8, 11, 16)  # pixels
 
@@ -74,13 +76,14 @@ def unit_of(dates: Sequence[Date], segments: Floats) -> float:
     xy = middles(thinned(segments, 256))
     pixels = [date.pixel(xy) for date in dates]
     date, pixel = dates[np.argsort(pixels, kind="stable")[len(dates) // 2]], np.sort(pixels)[len(dates) // 2]
-    rule, best = brightness_of(date, xy), (-np.inf, pixel)
+    rule, best = brightness_of(date, xy), (0.0, pixel)
     for unit in pixel * np.array(_UNITS):
         stretches = cut(thinned(segments, 512), 3 * STRETCH * unit)[0]
-        salience = _salience(date, rule, stretches[stretches.sample(1024, 4)], unit) / unit
-        if salience < 0.8 * best[0] or salience <= 0:
+        salience = _salience(date, rule, stretches[stretches.sample(1024, 4)], unit) * pixel / unit
+        if best[0] > _DISTINCT and salience < _COARSER * best[0]:
             break
-        best = max(best, (salience, unit))
+        if salience > max(_COARSER * best[0], _DISTINCT):
+            best = salience, unit
     return float(best[1])
 
 
@@ -88,7 +91,7 @@ def _salience(date: Date, rule: Brightness, stretches: Stretches, unit: float) -
     """By how much the strongest ridge near the lines outdoes that near their controls, as a squared score."""
     beside = _controls(stretches, unit)
     lines, controls = (_sections(date, rule, each, unit, _REACH) for each in (stretches, beside))
-    if min(lines.seen.sum(), controls.seen.sum()) < _FEWEST:
+    if min(lines.seen.sum(), controls.seen.sum()) < 5 * _FEWEST:
         return 0.0
     noise = noise_of(controls, stretches)
     bump = noise.unit(BUMPS[4:5]) @ noise.whiten.T

@@ -16,7 +16,6 @@ from .stretches import Stretches, opens
 _FIRST_SHARES = np.array([[0.01, 0.003], [0.03, 0.01]])
 _LEAST_SHARES = np.array([[0.002, 0.0005], [0.004, 0.002]])  # a rare change is still a change
 _MOST_SHARE = 0.3
-PW = 1
 _PRIOR_ARCS = 10.0  # every estimate is drawn towards a cautious guess as if by so many arcs
 _FIRST_FAINT, _LEAST_FAINT = np.array([0.004, 0.02]), 0.001
 _LEAST_ASTRAY = 0.01
@@ -46,14 +45,15 @@ def fitted(
         priors = max(paces, key=lambda each: log_evidence(emissions, transitions_of(each, sightings, tried)))
     for _ in range(rounds):
         found = marginals(emissions, transitions_of(priors, sightings, tried))
-        priors = _with_offsets(_with_shares(priors, found, seen, most), found, seen, sightings.offsets)
+        priors = _with_shares(priors, found, seen, most)
+        priors = _with_offsets(priors, found, seen, sightings.offsets)
     return priors, found.offset * found.fate[:, :1]
 
 
 def _with_varieties(priors: Priors, stretches: Stretches, sightings: Sightings, place: Floats) -> Priors:
     """The moments of the excess ridge, from products of stretches that share an arc but not their noise."""
     ridge = np.einsum("ntd,nd->nt", sightings.ridge, place / (place.sum(axis=1, keepdims=True) + 1e-9))
-    pull = (sightings.weight > 0) * sightings.contrast * (stretches.length * place.sum(axis=1) ** PW)[:, None]
+    pull = (sightings.weight > 0) * sightings.contrast * (stretches.length * place.sum(axis=1))[:, None]
     score, information = (
         (pull * each).sum(axis=1) for each in (ridge - sightings.expected, sightings.contrast)
     )
@@ -91,7 +91,7 @@ def _with_borders(priors: Priors, stretches: Stretches, sightings: Sightings) ->
     for _ in range(30):
         share = (share * (likelihood.T @ (1 / (likelihood @ share))) + 1) / (len(likelihood) + len(share))
     stepless = float(np.clip(share[1] + share[2], 0.02, 0.5))
-    distinct = agreed**2 / (agreed**2 + varied**2 + 1e-9)
+    distinct = min(2 * agreed / (varied + 1e-9), 1) ** 2
     most = max(_MOST_SHARE * distinct, min(share[0] - stepless, _MOST_SHARE), _LEAST_SHARES.sum())
     # Half of the lines that are more than a border leave it behind; a mere border cannot.
     stays = float(np.clip(2 * distinct * agreed / (agreed + steps + 1e-9), 0.01, 0.5))

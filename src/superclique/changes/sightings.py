@@ -11,7 +11,7 @@ from .stretches import Stretches
 from .templates import Sections, Template
 
 # A step that lies a little off its place looks like a ridge, of about this share of its own contrast.
-_LEAK = 0.2
+_LEAK = 0.3
 GD = TEMP = 1
 MU = SAT = 0
 

@@ -33,10 +33,9 @@ _PLAIN_SHARE = 0.8  # of the controls; the others are taken to have landed on so
 _NOISE_FLOOR = 0.02  # of the mean variance, at every frequency: the shapes are not exact
 _RELIEF_SHAPES = 3
 _FLANK = 5  # samples from a line to the ground beside it
-_ODD = np.array([1] * 8 + [-1] * 4, np.float32)  # whether a covariate changes sign with the heading
-_SCEPTICISM = 3.0  # times its variance is taken off a coefficient's square, since it is one of many
+_ODD = np.array([1] * 6 + [-1] * 4, np.float32)  # whether a covariate changes sign with the heading
+_SCEPTICISM = 2.0  # times its variance is taken off a coefficient's square, since it is one of many
 _UNREST = 0.4  # the share of a profile's variance that its own unrest predicts
-STEPCOV = 1
 _MAD = 1.4826  # standard deviations of a Gaussian in its median absolute deviation
 
 
@@ -130,33 +129,19 @@ def robust_spread(values: Floats) -> float:
 class Ground:
     """What a line's appearance is regressed on.
 
-    `levels` are the lowest, the typical and the highest log brightness beside the map's lines, `width` is
-    their typical width, and `step` the filter that measures a step.
+    `levels` are the lowest, the typical and the highest log brightness beside the map's lines, and `width`
+    is their typical width.
     """
 
     levels: Floats
     width: float
-    step: Floats
 
     def covariates(self, sections: Sections, stretches: Stretches) -> Floats:
-        """(n, 12). A hedge has a brightness of its own, so its contrast grows as the ground gets darker.
-
-        As it leans, it hides one field more than the other.
-        """
+        """(n, 10). A hedge has a brightness of its own, so its contrast grows as the ground gets darker."""
         (x, y), (low, typical, high) = stretches.heading.T.astype("f"), self.levels.astype("f")
         darkness = np.exp(typical - np.clip(sections.ground, low, high)) - 1
         breadth = np.where(stretches.width > 0, np.minimum(stretches.width / self.width, 3) - 1, 0)
-        step = stretches.smoothed(np.clip(sections.middle @ self.step, -8, 8), sections.seen, 2) * STEPCOV
-        even = (
-            np.ones(len(x)),
-            darkness,
-            breadth,
-            stretches.at_end,
-            x * x - y * y,
-            2 * x * y,
-            step * x,
-            step * y,
-        )
+        even = np.ones(len(x)), darkness, breadth, stretches.at_end, x * x - y * y, 2 * x * y
         return np.array([*even, x, y, darkness * x, darkness * y], np.float32).T
 
 
@@ -216,20 +201,19 @@ def learn_template(sections: Sections, stretches: Stretches, noise: Noise, place
         np.quantile(sections.ground[sections.seen], [0.005, 0.5, 0.995]),
         stretches.width[stretches.width > 0],
     )
-    ground = Ground(
-        levels, float(np.median(drawn)) if len(drawn) else 1.0, (noise.whiten @ basis[0]).astype("f")
-    )
+    ground = Ground(levels, float(np.median(drawn)) if len(drawn) else 1.0)
     covariates = ground.covariates(sections, stretches)
     # A line walked the other way has the mirrored profile, so each counts once in each direction.
     gram, cross = (covariates.T * weight) @ covariates, (covariates.T * weight) @ windows
     gram, cross = (gram + gram * np.outer(_ODD, _ODD)) / 2, (cross + _ODD[:, None] * cross[:, ::-1]) / 2
-    inverse = np.linalg.inv(gram + np.diag(gram.diagonal() * 1e-3 + 1e-6))
-    trends = inverse @ cross
-    relief = trends - trends @ basis.T @ basis
-    basis = np.vstack([basis, np.linalg.eigh(relief.T @ gram @ relief)[1].T[-_RELIEF_SHAPES:]])
-    trends = (trends @ basis[1:].T).astype("f")
-    residuals = windows @ basis[1:].T.astype("f") - covariates @ trends
-    trends = _shrunk(trends, covariates @ inverse.astype("f") * weight[:, None], residuals, stretches.arc)
+    # Each covariate is rid of those before it, so that its own effect can be shrunk.
+    apart = np.linalg.inv(np.linalg.cholesky(gram + np.diag(gram.diagonal() * 1e-3 + 1e-6))).T.astype("f")
+    covariates, effects = covariates @ apart, apart.T @ cross
+    relief = effects - effects @ basis.T @ basis
+    basis = np.vstack([basis, np.linalg.eigh(relief.T @ relief)[1].T[-_RELIEF_SHAPES:]])
+    effects = (effects @ basis[1:].T).astype("f")
+    residuals = windows @ basis[1:].T.astype("f") - covariates @ effects
+    trends = apart @ _shrunk(effects, covariates * weight[:, None], residuals, stretches.arc)
 
     filters = basis @ noise.whiten.T
     squares = (np.square(slid(filters[:2], sections.shapes)) * share).sum(axis=2)
