@@ -43,41 +43,35 @@ class Marginals(NamedTuple):
 
 
 class Emissions(NamedTuple):
-    """The likelihood of stretch i in a state is `looks[i, offset, look[fate], variety] * bias[i, fate]`.
+    """The likelihood of stretch i in a state is the product of `looks[i, offset, look[fate], variety]`,
+    `of_offset[i, offset]` and `of_fate[i, fate]`. All are float32 and contiguous.
 
     `link` says how each stretch follows the one before: 0 within an arc, 1 at a junction, 2 not at all.
     """
 
     looks: Floats
     look: Ints
-    bias: Floats
+    of_offset: Floats
+    of_fate: Floats
     link: Ints
-
-
-def log_evidence(emissions: Emissions, moves: Transitions) -> float:
-    """The log likelihood of all stretches."""
-    return _sweep(*emissions, *moves, np.empty((0, 1, 1, VARIETIES), np.float32), *_marginals(0, moves))
 
 
 def marginals(emissions: Emissions, moves: Transitions) -> Marginals:
     """The posteriors of all stretches."""
-    count = len(emissions.link)
-    found = _marginals(count, moves)
-    _sweep(*emissions, *moves, np.empty((count, len(moves.offset), len(moves.fate), VARIETIES), "f"), *found)
+    count, chains = len(emissions.link), (moves.fate, moves.offset, moves.variety)
+    found = Marginals(*(np.zeros((count, len(each)), np.float32) for each in chains))
+    prior = (moves.offset[:, None, None] * moves.fate[:, None] * moves.variety).ravel()
+    states = np.empty((count + 3, len(prior)), np.float32)
+    _sweep(*emissions, *moves, prior, 1 / prior, states, *found)
     return found
-
-
-def _marginals(count: int, moves: Transitions) -> Marginals:
-    return Marginals(
-        *(np.zeros((count, len(each)), "f") for each in (moves.fate, moves.offset, moves.variety))
-    )
 
 
 @vector_kernel
 def _sweep(
     looks: Floats,
     look: Ints,
-    bias: Floats,
+    of_offset: Floats,
+    of_fate: Floats,
     link: Ints,
     offset: Floats,
     fate: Floats,
@@ -85,51 +79,41 @@ def _sweep(
     walk: Floats,
     redraw: Floats,
     leave: Floats,
-    forward: Floats,
-    of_fate: Floats,
-    of_offset: Floats,
-    of_variety: Floats,
-) -> float:
-    """Sweep forward and return the log likelihood. If `forward` has room, sweep back for the posteriors."""
-    count, offsets, fates = len(link), len(offset), len(fate)
-    size = fates * VARIETIES
-    prior, rarity = np.empty(offsets * size, np.float32), np.empty(offsets * size, np.float32)
-    state, spare = np.empty(offsets * size, np.float32), np.empty((offsets + 1) * size, np.float32)
-    for j in range(offsets * size):
-        prior[j] = offset[j // size] * fate[j // VARIETIES % fates] * variety[j % VARIETIES]
-        rarity[j] = 1 / prior[j]
-    kept, seen, evidence = forward.reshape(-1), looks.reshape(-1), 0.0
-    for turn in range(2 if len(forward) else 1):
+    prior: Floats,
+    rarity: Floats,
+    states: Floats,
+    fates: Floats,
+    offsets: Floats,
+    varieties: Floats,
+) -> None:
+    """Sweep forward, keeping each stretch's state, and then back. The last three `states` are to work in."""
+    count, seen = len(link), looks.reshape(len(link), -1)
+    state, spare = states[count], states[count + 1 :].reshape(-1)
+    for turn in range(2):
         for step in range(count):
             i = count - 1 - step if turn else step
-            how = 2 if step == 0 else link[i + turn]
+            how, kept = 2 if step == 0 else link[i + turn], states[i]
             if how == 2:
                 for j in range(len(state)):
                     state[j] = prior[j]
             else:
                 _move(state, spare, offset, fate, variety, walk, redraw[how], leave[how])
             if turn:
-                _collect(kept[i * len(state) :], state, rarity, of_fate[i], of_offset[i], of_variety[i])
-            total = _weigh(
-                state, seen[i * offsets * looks.shape[2] * VARIETIES :], looks.shape[2], look, bias[i]
-            )
+                _collect(kept, state, rarity, fates[i], offsets[i], varieties[i])
+            _weigh(state, seen[i], look, of_offset[i], of_fate[i])
             if not turn:
-                evidence += np.log(total)
-                if len(forward):
-                    row = kept[i * len(state) :]
-                    for j in range(len(state)):
-                        row[j] = state[j]
-    return evidence
+                for j in range(len(state)):
+                    kept[j] = state[j]
 
 
 @vector_kernel
-def _weigh(state: Floats, seen: Floats, looks: int, look: Ints, bias: Floats) -> float:
-    """Multiply the state by one stretch's likelihoods and normalise it. Returns the sum that it had."""
-    fates, total = len(look), np.float32(0)
-    for d in range(len(state) // (fates * VARIETIES)):
+def _weigh(state: Floats, seen: Floats, look: Ints, of_offset: Floats, of_fate: Floats) -> None:
+    """Multiply the state by one stretch's likelihoods, and normalise it."""
+    fates, looks, total = len(look), len(seen) // (len(of_offset) * VARIETIES), np.float32(0)
+    for d in range(len(of_offset)):
         for f in range(fates):
             at, source = np.uint64((d * fates + f) * VARIETIES), np.uint64((d * looks + look[f]) * VARIETIES)
-            factor = bias[f]
+            factor = of_offset[d] * of_fate[f]
             for k in range(np.uint64(VARIETIES)):
                 state[at + k] *= seen[source + k] * factor
     for j in range(len(state)):
@@ -137,7 +121,6 @@ def _weigh(state: Floats, seen: Floats, looks: int, look: Ints, bias: Floats) ->
     scale = np.float32(1) / total
     for j in range(len(state)):
         state[j] *= scale
-    return total
 
 
 @vector_kernel

@@ -7,14 +7,14 @@ from scipy.sparse import csr_array
 from scipy.special import softmax
 
 from ..arrays import Floats, Ints, Mask
-from .fates import TRACE, random_effect, step_ratios
+from .borders import shared_step_ratios
 from .priors import RELIEF_SPREAD, Priors
-from .sightings import Sightings
+from .sightings import Sightings, random_effect
 from .stretches import Stretches
 
 # The weather and the crops are the same all along a line. So on one date its ridge is never known to
 # better than this share of the typical one, however long it is.
-_DATE_ERROR = 0.25
+_DATE_ERROR = 0.28
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,10 +71,10 @@ def membership(group: Ints, stretch: Ints, share: Floats, shape: tuple[int, int]
 
 
 def pooled(
-    members: csr_array, stretches: Stretches, sightings: Sightings, offset: Floats, priors: Priors
+    members: csr_array, stretches: Stretches, sightings: Sightings, place: Ints, priors: Priors
 ) -> Pooled:
-    """Sum what groups show, each stretch at its likeliest `offset` (stretches, offsets)."""
-    rows, place = np.arange(len(offset)), offset.argmax(axis=1)
+    """Sum what groups show, each stretch at the offset that has the number `place`."""
+    rows = np.arange(len(place))
     sums = np.empty((5, members.shape[0], sightings.dates))
     for date in range(sightings.dates):
         weight, contrast = sightings.weight[:, date], sightings.contrast[:, date]
@@ -86,5 +86,7 @@ def pooled(
         ratio = expected * (ridge + expected / 2) + size * (relief + size / 2)
         terms = np.array([ratio, contrast * ridge, contrast**2, size * relief, size**2]) * weight
         sums[..., date] = (members @ terms.T).T
-    sums /= 1 + (_DATE_ERROR**2 + TRACE**2) * np.maximum(sums[2], sums[4])
-    return Pooled(sums, members @ step_ratios(stretches, sightings), members @ sightings.weight, priors)
+    sums /= 1 + _DATE_ERROR**2 * np.maximum(sums[2], sums[4])
+    return Pooled(
+        sums, members @ shared_step_ratios(stretches, sightings), members @ sightings.weight, priors
+    )

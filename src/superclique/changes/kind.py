@@ -11,27 +11,22 @@ import numpy as np
 
 from ..arrays import Floats
 from ..compute import in_threads
-from ..segments.geometry import middles, thinned
 from .dates import Date
-from .learning import first_priors, fitted
+from .learning import aligned, first_priors
 from .priors import Priors
-from .profiles import SPACING, STRETCH, Brightness, brightness_of, profiles_across
+from .profiles import SPACING, STRETCH, Brightness, brightness_of
+from .sections import WINDOW, Noise, Sections, controls_of, noise_of, sections_of
 from .sightings import Sightings, sightings_of
-from .stretches import Stretches, cut
-from .templates import BUMPS, WINDOW, Noise, Sections, Template, learn_template, noise_of, slid
-
-SAMPLE = 4096
-"""The most stretches to learn from."""
+from .stretches import Stretches
+from .templates import Template, learn_template
 
 _FEWEST = 20  # stretches from which a date's noise and template can be told
 _ALIGNING_DATES = 6
-_ROUNDS = 3
+_ROUNDS = 5
+_SETTLED = 0.3  # units: a map with less scatter needs no more aligning
 _REACH, _WIDE_REACH = 6, 14  # offsets to each side: for a map that is well drawn, and for a rough one
 _ROUGH = 1.0  # units: the scatter of a rough map
-_DISTINCT = 0.7  # the least salience of lines that are ridges at all, for each pixel of length
-_COARSER = 1.1  # by so much must a coarser unit be better
-_CONTROL = 9.0  # units from a line to its control
-_UNITS = (1, 1.4, 2, 2.8, 4, 5.6, 8, 11, 16)  # pixels
+_BATCH = 16384  # stretches
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,94 +58,67 @@ class Kind:
     def sections(self, stretches: Stretches) -> Iterator[Sections]:
         """The profiles across any stretches, date by date."""
         for date, rule in zip(self.dates, self.rules, strict=True):
-            yield _sections(date, rule, stretches, self.unit, self.reach)
+            yield sections_of(date, rule, stretches, self.unit, WINDOW + self.reach)
 
     def sight(self, stretches: Stretches) -> Sightings:
         """What every date shows along any stretches."""
-        images = zip(self.sections(stretches), self.templates, strict=True)
-        return sightings_of(stretches, images, len(self.dates), 2 * self.reach + 1)
+        sightings = Sightings.blank(len(stretches), len(self.dates), 2 * self.reach + 1)
+
+        def fill(rows: slice) -> None:
+            some = stretches[rows]
+            sightings[rows].fill(some, zip(self.sections(some), self.templates, strict=True))
+
+        in_threads(fill, stretches.batches(min(_BATCH, max(len(stretches) // 2 + 1, _BATCH // 8))))
+        return sightings
 
 
-def unit_of(dates: Sequence[Date], segments: Floats) -> float:
-    """The scale at which the lines of these (n, 2, 2) segments stand out most, for their length."""
-    xy = middles(thinned(segments, 256))
-    pixels = [date.pixel(xy) for date in dates]
-    date, pixel = dates[np.argsort(pixels, kind="stable")[len(dates) // 2]], np.sort(pixels)[len(dates) // 2]
-    rule, best = brightness_of(date, xy), (0.0, pixel)
-    for unit in pixel * np.array(_UNITS):
-        stretches = cut(thinned(segments, 512), 3 * STRETCH * unit)[0]
-        salience = _salience(date, rule, stretches[stretches.sample(1024, 4)], unit) * pixel / unit
-        if best[0] > _DISTINCT and salience < _COARSER * best[0]:
-            break
-        if salience > max(_COARSER * best[0], _DISTINCT):
-            best = salience, unit
-    return float(best[1])
-
-
-def _salience(date: Date, rule: Brightness, stretches: Stretches, unit: float) -> float:
-    """By how much the strongest ridge near the lines outdoes that near their controls, as a squared score."""
-    beside = _controls(stretches, unit)
-    lines, controls = (_sections(date, rule, each, unit, _REACH) for each in (stretches, beside))
-    if min(lines.seen.sum(), controls.seen.sum()) < 5 * _FEWEST:
-        return 0.0
-    noise = noise_of(controls, stretches)
-    bump = noise.unit(BUMPS[4:5]) @ noise.whiten.T
-    peaks = [
-        np.abs(slid(bump, each.shapes)[0]).max(axis=1) ** 2 * each.weights(noise.unrest)
-        for each in (lines, controls)
-    ]
-    return float(np.median(peaks[0][lines.seen]) - np.median(peaks[1][controls.seen]))
-
-
-def learn_kind(dates: Sequence[Date], stretches: Stretches, unit: float) -> tuple[Kind, Floats]:
+def learn_kind(dates: Sequence[Date], stretches: Stretches, unit: float) -> Kind:
     """Learn from a sample of the map's stretches, by turns the templates and where each stretch lies."""
-    rules = tuple(brightness_of(date, stretches.middles) for date in dates)
-    beside = _controls(stretches, unit)
+    beside = controls_of(stretches, unit)
 
-    def measure(k: int, reach: int) -> tuple[Sections, Noise | None]:
-        lines = _sections(dates[k], rules[k], stretches, unit, reach)
-        controls = _sections(dates[k], rules[k], beside, unit, 0)
+    def prepared(date: Date) -> tuple[Brightness, Sections, Noise | None]:
+        rule = brightness_of(date, stretches.middles)
+        lines = sections_of(date, rule, stretches, unit, WINDOW + _REACH)
+        controls = sections_of(date, rule, beside, unit, WINDOW)
         enough = min(lines.seen.sum(), controls.seen.sum()) >= _FEWEST
-        return lines, noise_of(controls, stretches) if enough else None
+        return rule, lines, noise_of(controls, stretches) if enough else None
 
-    for reach in (_REACH, _WIDE_REACH):
-        measured = in_threads(lambda k, reach=reach: measure(k, reach), range(len(dates)))  # type: ignore[misc]
-        place, priors = _aligned(stretches, _aligning(measured), reach)
-        if priors.scatter < _ROUGH:
-            break
-    templates = in_threads(
-        lambda each: each[1] and learn_template(each[0], stretches, each[1], place), measured
+    def widened(k: int) -> Sections:
+        return sections_of(dates[k], rules[k], stretches, unit, WINDOW + _WIDE_REACH)
+
+    def template(k: int) -> Template | None:
+        return noises[k] and learn_template(sections[k], stretches, noises[k], place)
+
+    rules, sections, noises = zip(*in_threads(prepared, dates), strict=True)
+    place, priors = _placed(stretches, _aligning(sections, noises), _REACH, SPACING)
+    if priors.scatter > _ROUGH:
+        sections = tuple(in_threads(widened, range(len(dates))))
+        place, priors = _placed(stretches, _aligning(sections, noises), _WIDE_REACH, 2 * _ROUGH)
+    return Kind(
+        tuple(dates), rules, tuple(in_threads(template, range(len(dates)))), unit, place.shape[1] // 2, priors
     )
-    return Kind(tuple(dates), rules, tuple(templates), unit, reach, priors), place
 
 
-def _sections(date: Date, rule: Brightness, stretches: Stretches, unit: float, reach: int) -> Sections:
-    return Sections.of(profiles_across(date, rule, stretches, unit, WINDOW + reach), stretches, unit)
-
-
-def _controls(stretches: Stretches, unit: float) -> Stretches:
-    """The stretches moved aside, every other arc to the left."""
-    aside = stretches.normal * (_CONTROL * unit * (-1) ** stretches.arc)[:, None]
-    return replace(stretches, ends=stretches.ends + aside[:, None])
-
-
-def _aligning(measured: list[tuple[Sections, Noise | None]]) -> list[tuple[Sections, Noise]]:
+def _aligning(images: Sequence[Sections], noises: Sequence[Noise | None]) -> list[tuple[Sections, Noise]]:
     """A few dates suffice to place the lines: the earliest, as most stand then, and any of other ground."""
-    chosen, times_seen = [], np.zeros(len(measured[0][0].seen))
-    for sections, noise in measured:
+    chosen, times_seen = [], np.zeros(len(images[0].seen))
+    for sections, noise in zip(images, noises, strict=True):
         if noise and (times_seen[sections.seen] < _ALIGNING_DATES).mean() > 0.2:
             chosen.append((sections, noise))
             times_seen += sections.seen
     return chosen
 
 
-def _aligned(stretches: Stretches, images: list[tuple[Sections, Noise]], reach: int) -> tuple[Floats, Priors]:
+def _placed(
+    stretches: Stretches, images: list[tuple[Sections, Noise]], reach: int, scatter: float
+) -> tuple[Floats, Priors]:
     """The probability that each stretch stands at each offset, and the priors that go with it."""
-    offsets = np.arange(-reach, reach + 1) * SPACING
-    priors = first_priors(stretches, SPACING if reach == _REACH else 2 * _ROUGH)
-    place = np.tile(np.float32(offsets == 0), (len(stretches), 1))
+    priors = first_priors(stretches, scatter)
+    place = np.tile(np.arange(-reach, reach + 1) == 0, (len(stretches), 1)).astype(np.float32)
     for _ in range(_ROUNDS if images else 0):
         pairs = ((sections, learn_template(sections, stretches, noise, place)) for sections, noise in images)
-        sightings = sightings_of(stretches, pairs, len(images), len(offsets))
-        priors, place = fitted(stretches, sightings, priors, place, rounds=2, epochs=0)
+        sightings = sightings_of(stretches, pairs, len(images), 2 * reach + 1)
+        priors, place = aligned(stretches, sightings, priors, place)
+        if priors.scatter < _SETTLED or (priors.scatter > _ROUGH and reach < _WIDE_REACH):
+            break
     return place, priors

@@ -6,56 +6,69 @@ import numpy as np
 from scipy.special import softmax
 
 from ..arrays import Floats
-from .chain import Marginals, log_evidence, marginals
-from .fates import change_dates, emissions_of, step_ratios, transitions_of
+from .borders import step_ratios
+from .chain import Marginals, marginals
+from .emissions import emissions_of
+from .fates import change_dates, moves_of, posteriors
 from .priors import BELL, FAINT, NODES, Priors
-from .profiles import SPACING
 from .sightings import Sightings
-from .stretches import Stretches, opens
+from .stretches import Stretches
 
-_FIRST_SHARES = np.array([[0.01, 0.003], [0.03, 0.01]])
+_FIRST_SHARES = np.array([[0.01, 0.004], [0.06, 0.015]])
 _LEAST_SHARES = np.array([[0.002, 0.0005], [0.004, 0.002]])  # a rare change is still a change
 _MOST_SHARE = 0.3
+# Where faint lines cannot be told from lost ones, few are taken to be faint: that guess weighs this share of
+# the map. Chosen on simulated hedges and real streets, as the most that called no unchanged line gone.
+_FEW_FAINT = 0.2
+_CLIP = 2.0  # standard deviations: a few motorways must not set the moments of the streets
 _PRIOR_ARCS = 10.0  # every estimate is drawn towards a cautious guess as if by so many arcs
-_FIRST_FAINT, _LEAST_FAINT = np.array([0.004, 0.02]), 0.001
+_FIRST_FAINT, _LEAST_FAINT = np.array([0.003, 0.012]), 0.001
 _LEAST_ASTRAY = 0.01
 _LEAST_SCATTER = 0.22  # units: a map is never known to be better than the offsets are spaced
-_PACES = 0.15, 0.3, 0.6  # the wanders that are tried, over the scatter
-_HASTE = 2.0  # where single lines say little EM crawls, so each of its steps is taken so many times
+_ROUNDS, _EPOCHS = 6, 3
+_HASTE = 2.5  # the most steps of EM that are taken at once
 _STEP_SIZES = np.array([0.0, 0.15, 0.3, 0.6, 1.2])  # over the typical one: none, two faint, two plain
 
 
 def first_priors(stretches: Stretches, scatter: float) -> Priors:
     arc = float(np.median(np.bincount(stretches.arc)[stretches.arc]))
-    return Priors(arc, _FIRST_SHARES, BELL, _FIRST_FAINT, scatter=scatter, wander=scatter / 2)
+    return Priors(arc, _FIRST_SHARES, BELL, _FIRST_FAINT, scatter=scatter)
 
 
-def fitted(
-    stretches: Stretches, sightings: Sightings, priors: Priors, place: Floats, rounds: int, epochs: int
+def aligned(
+    stretches: Stretches, sightings: Sightings, priors: Priors, place: Floats
 ) -> tuple[Priors, Floats]:
-    """The priors after some rounds of EM, and a better `place`: the probability (stretches, offsets) that
-    each stretch stands at each offset.
+    """One round of EM on the priors and on `place`: the probability (stretches, offsets) that each stretch
+    stands at each offset.
     """
-    priors = _with_varieties(priors, stretches, sightings, place)
+    standing, seen = place.sum(axis=1) + 1e-9, sightings.weight.any(axis=1) * 1.0
+    priors = _with_varieties(priors, stretches, sightings.at(place / standing[:, None]), standing)
     priors, most = _with_borders(priors, stretches, sightings)
-    tried = change_dates(sightings.dates, epochs)
-    emissions, seen = emissions_of(stretches, sightings, priors, tried), sightings.weight.any(axis=1) * 1.0
-    if priors.scatter > SPACING:
-        paces = [replace(priors, wander=share * priors.scatter) for share in _PACES]
-        priors = max(paces, key=lambda each: log_evidence(emissions, transitions_of(each, sightings, tried)))
-    for _ in range(rounds):
-        found = marginals(emissions, transitions_of(priors, sightings, tried))
-        priors = _with_shares(priors, found, seen, most)
-        priors = _with_offsets(priors, found, seen, sightings.offsets)
+    found = posteriors(stretches, sightings, priors, change_dates(sightings.dates, 0))
+    priors = _with_offsets(_with_shares(priors, found, seen, most), found, seen, sightings.offsets)
     return priors, found.offset * found.fate[:, :1]
 
 
-def _with_varieties(priors: Priors, stretches: Stretches, sightings: Sightings, place: Floats) -> Priors:
+def fitted(stretches: Stretches, sightings: Sightings, priors: Priors) -> Priors:
+    """The priors of fates and varieties, from all dates. Each stretch is held at its offset, which is quick."""
+    found = posteriors(stretches, sightings, priors, change_dates(sightings.dates, 0))
+    sightings, seen = sightings.at(found.offset), sightings.weight.any(axis=1) * 1.0
+    priors = _with_varieties(priors, stretches, sightings, found.fate[:, 0])
+    priors, most = _with_borders(priors, stretches, sightings)
+    tried = change_dates(sightings.dates, _EPOCHS)
+    emissions = emissions_of(stretches, sightings, priors, tried)
+    for _ in range(_ROUNDS):
+        priors = _with_shares(priors, marginals(emissions, moves_of(priors, sightings, tried)), seen, most)
+    return priors
+
+
+def _with_varieties(priors: Priors, stretches: Stretches, sightings: Sightings, standing: Floats) -> Priors:
     """The moments of the excess ridge, from products of stretches that share an arc but not their noise."""
-    ridge = np.einsum("ntd,nd->nt", sightings.ridge, place / (place.sum(axis=1, keepdims=True) + 1e-9))
-    pull = (sightings.weight > 0) * sightings.contrast * (stretches.length * place.sum(axis=1))[:, None]
+    excess = sightings.ridge[..., 0] - sightings.expected
+    limit = _CLIP * np.sqrt(np.average(excess**2, weights=sightings.weight + 1e-9))
+    pull = (sightings.weight > 0) * sightings.contrast * (stretches.length * standing)[:, None]
     score, information = (
-        (pull * each).sum(axis=1) for each in (ridge - sightings.expected, sightings.contrast)
+        (pull * each).sum(axis=1) for each in (excess.clip(-limit, limit), sightings.contrast)
     )
     pairs, triples = (stretches.arc[lag:] == stretches.arc[:-lag] for lag in (2, 4))
     second, second_weight = ((each[2:] * each[:-2]) @ pairs for each in (score, information))
@@ -82,11 +95,9 @@ def _with_borders(priors: Priors, stretches: Stretches, sightings: Sightings) ->
         np.vdot(weight, sightings.contrast**2) * priors.spread**2,
         np.vdot(weight, sightings.step_size**2),
     )
-    first = np.flatnonzero(opens(stretches.arc))
-    ratios = [step_ratios(stretches, sightings, size).sum(axis=1) for size in _STEP_SIZES]
-    likelihood = softmax(np.add.reduceat(np.array(ratios).T, first), axis=1)[
-        np.add.reduceat(weight.sum(axis=1), first) > 0
-    ]
+    ratios = np.array([step_ratios(stretches, sightings, size).sum(axis=1) for size in _STEP_SIZES]).T
+    ratios = np.add.reduceat(ratios, stretches.sides.number[stretches.arcs.first])
+    likelihood = softmax(ratios[stretches.arcs.sums(weight.sum(axis=1)) > 0], axis=1)
     share = np.full(len(_STEP_SIZES), 1 / len(_STEP_SIZES))
     for _ in range(30):
         share = (share * (likelihood.T @ (1 / (likelihood @ share))) + 1) / (len(likelihood) + len(share))
@@ -100,20 +111,32 @@ def _with_borders(priors: Priors, stretches: Stretches, sightings: Sightings) ->
 
 
 def _with_shares(priors: Priors, found: Marginals, weight: Floats, most: float) -> Priors:
-    doubt = _PRIOR_ARCS * priors.arc
-    fates = (weight @ found.fate)[1:].reshape(2, -1)
-    shares = (np.column_stack([fates[:, 0], fates[:, 1:].sum(axis=1)]) + doubt * _LEAST_SHARES) / (
-        weight.sum() + doubt
+    doubt, fates = _PRIOR_ARCS * priors.arc, found.fate[:, 1:].reshape(len(weight), 2, -1)
+    fates = np.stack([fates[..., 0], fates[..., 1:].sum(axis=2)], axis=2)
+    shares = _hastened(priors.shares, fates, weight, doubt, _LEAST_SHARES)
+    faint = _hastened(
+        priors.faint,
+        found.variety[:, -len(FAINT) :] / (found.fate[:, 0] @ weight / weight.sum()),
+        weight,
+        doubt + _FEW_FAINT * weight.sum(),
+        _FIRST_FAINT,
     )
-    shares = np.maximum(priors.shares * (shares / priors.shares) ** _HASTE, _LEAST_SHARES)
-    counts = weight @ found.variety
-    faint = (counts[-len(FAINT) :] + doubt * priors.faint) / (counts.sum() + doubt)
     return replace(
         priors,
-        shares=shares * min(most / shares.sum(), 1),
-        frequency=_single_peaked(counts[: -len(FAINT)] + doubt * BELL),
-        faint=np.clip(priors.faint * (faint / priors.faint) ** _HASTE, _LEAST_FAINT, 0.3),
+        shares=np.maximum(shares * min(most / shares.sum(), 1), _LEAST_SHARES),
+        frequency=_single_peaked(weight @ found.variety[:, : -len(FAINT)] + doubt * BELL),
+        faint=np.clip(faint, _LEAST_FAINT, 0.3),
     )
+
+
+def _hastened(shares: Floats, posterior: Floats, weight: Floats, doubt: float, guess: Floats) -> Floats:
+    """The next estimate of some shares from their posteriors, with `doubt` more stretches that have `guess`.
+
+    EM goes only as far as the posteriors are decided, so its step is divided by that fraction.
+    """
+    mean, square = (np.tensordot(weight, each, 1) for each in (posterior, posterior**2))
+    decided = np.maximum((square + doubt * guess) / (mean + doubt * guess), 1 / _HASTE)
+    return shares * ((mean + doubt * guess) / (weight.sum() + doubt) / shares) ** (1 / np.minimum(decided, 1))
 
 
 def _single_peaked(counts: Floats) -> Floats:
@@ -131,6 +154,6 @@ def _with_offsets(priors: Priors, found: Marginals, weight: Floats, offsets: Flo
     counts = (weight * found.fate[:, 0]) @ found.offset + _PRIOR_ARCS * priors.arc * prior
     placed = counts * in_place / prior
     growth = np.average(offsets**2, weights=placed) / np.average(offsets**2, weights=in_place)
-    scatter = float(np.clip(priors.scatter * growth ** (_HASTE / 2), _LEAST_SCATTER, offsets[-1]))
+    scatter = float(np.clip(priors.scatter * growth**0.75, _LEAST_SCATTER, offsets[-1]))
     astray = max(float(1 - placed.sum() / counts.sum()), _LEAST_ASTRAY)
-    return replace(priors, scatter=scatter, astray=astray, wander=priors.wander * scatter / priors.scatter)
+    return replace(priors, scatter=scatter, astray=astray)

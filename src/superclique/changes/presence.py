@@ -48,7 +48,7 @@ def _low_quantile(parts: Intervals, values: Floats, count: int) -> Floats:
 
 def _decibels(found: Survey) -> Floats:
     """By how much each stretch is brighter than its sides, on average over the dates."""
-    sightings, place = found.sightings, found.fates.offset.argmax(axis=1)
+    sightings, place = found.sightings, found.fates.place
     gain = np.array(
         [
             template.gain / rule.exponent if template else 0

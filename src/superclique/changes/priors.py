@@ -12,18 +12,19 @@ GAP, WHOLE = 0, 1
 """The two ways to go: for a short length, or from junction to junction."""
 RELIEF_SPREAD = 0.45
 """The standard deviation of the log of a line's relief: hedges differ in height by about that much."""
-FAINT = np.array([0.1, 0.3])
+FAINT = np.array([0.12, 0.4])
 """The last varieties show only these shares of what is expected. They keep faint lines from being lost."""
 
 _PLAIN = VARIETIES - len(FAINT)
 _WIDER = 1.3
-NODES = _WIDER * ndtri((np.arange(_PLAIN) * [[1], [5]] + [[0.5], [OFF := 4.5]]) % _PLAIN / _PLAIN)
+NODES = _WIDER * ndtri((np.arange(_PLAIN) * [[1], [5]] + [[0.5], [4.5]]) % _PLAIN / _PLAIN)
 """The other varieties in standard deviations: a lattice, so each has its own ridge and its own relief."""
 BELL = softmax(-(1 - _WIDER**-2) * (NODES**2).sum(axis=0) / 2)
 """The weights that make the lattice a standard Gaussian."""
 
 _GAP_LENGTH = 0.4, 3.0  # its mean is this share of the typical arc, and at least so many stretches
-_ENDS_WITHIN = 0.2  # how often a loss, or a variety, ends within the typical arc rather than at its junction
+_WANDER = 0.4  # of the scatter: by so much an offset changes from one stretch to the next
+_ENDS_WITHIN = 0.07  # how often a loss, or a variety, ends within the typical arc rather than at its junction
 _ENDS_AT_JUNCTION = 0.5
 _JUMP = 0.05  # how often an offset jumps, within the typical arc or at a junction
 
@@ -47,8 +48,6 @@ class Priors:
     """The standard deviation of an offset, in units."""
     astray: float = 0.03
     """The share of the lines that may lie anywhere within reach."""
-    wander: float = 0.2
-    """By how many units an offset changes from one stretch to the next."""
     border_stays: float = 0.5
     """The probability that a step outlasts its line."""
     stepless: float = 0.1
@@ -61,8 +60,10 @@ class Priors:
         ridge = (np.maximum(1 - root**2 + root * NODES[0], 0) ** 3 - 1) / (3 * root)
         return np.array([self.spread * ridge, np.expm1(RELIEF_SPREAD * (NODES[1] - RELIEF_SPREAD / 2))])
 
-    def of_offsets(self, offsets: Floats) -> Floats:
-        return self.in_place(offsets) + self.astray / len(offsets)
+    def of_offsets(self, offsets: Floats, count: int = 0) -> Floats:
+        """The prior of the offsets, which may be the nearest of `count`."""
+        prior = self.in_place(offsets) + self.astray / max(count, len(offsets))
+        return prior / prior.sum()
 
     def in_place(self, offsets: Floats) -> Floats:
         """The probability of each offset, without the lines that are astray."""
@@ -73,14 +74,16 @@ class Priors:
         before, during = self.shares[:, :1], self.shares[:, 1:]
         return np.hstack([before, np.repeat(during / max(dates - 1, 1), dates - 1, axis=1)])
 
-    def transitions(self, offsets: Floats, fates: Floats) -> Transitions:
-        """The chains' moves. `fates` (2, epochs) is the prior of each way and time to go."""
-        offset, within = self.of_offsets(offsets), _ENDS_WITHIN / self.arc
+    def transitions(self, offsets: Floats, fates: Floats, count: int) -> Transitions:
+        """The chains' moves among the nearest of `count` offsets. `fates` (2, epochs) is the prior of each way
+        and time to go.
+        """
+        offset, within = self.of_offsets(offsets, count), _ENDS_WITHIN / self.arc
         gap = 1 / max(_GAP_LENGTH[0] * self.arc, _GAP_LENGTH[1])
         leave = np.repeat([[0, gap, within], [0, gap, _ENDS_AT_JUNCTION]], [1, *[fates.shape[1]] * 2], axis=1)
         redraw = [[_JUMP / self.arc, within], [_JUMP, _ENDS_AT_JUNCTION]]
         variety = np.r_[(1 - self.faint.sum()) * self.frequency, self.faint]
-        fate, walk = np.r_[1 - fates.sum(), fates.ravel()], _walk(offsets, offset, self.wander)
+        fate, walk = np.r_[1 - fates.sum(), fates.ravel()], _walk(offsets, offset, _WANDER * self.scatter)
         parts = offset, fate, variety, walk, redraw, leave
         return Transitions(*(np.ascontiguousarray(each, np.float32) for each in parts))
 
@@ -89,6 +92,6 @@ def _walk(offsets: Floats, prior: Floats, step: float) -> Floats:
     """A reversible Gaussian walk under which `prior` is stationary, by symmetric Sinkhorn scaling."""
     apart = (offsets[:, None] - offsets) / step
     kernel, scale = np.exp(-0.5 * apart**2) * (np.abs(apart) < 3.5), np.sqrt(prior)
-    for _ in range(30):
+    for _ in range(20):
         scale = np.sqrt(scale * prior / (kernel @ scale))
     return kernel * scale / (kernel @ scale)[:, None]

@@ -16,6 +16,24 @@ from ..segments.geometry import canonical, equal_parts, lengths, middles, points
 from ..segments.paths import number_points
 
 _STRAIGHT_ON = np.cos(np.radians(35))
+_SIDE = 8  # stretches; further on, the fields beside a line may be others
+
+
+@dataclass(frozen=True, eq=False)
+class Runs:
+    """Rows in consecutive groups: the `first` row and the `size` of each group, and each row's `number`."""
+
+    first: Ints
+    size: Ints
+    number: Ints
+
+    @classmethod
+    def opening(cls, begins: Mask) -> "Runs":
+        first = np.flatnonzero(begins)
+        return cls(first, np.diff(first, append=len(begins)), np.cumsum(begins) - 1)
+
+    def sums(self, values: Floats) -> Floats:
+        return np.add.reduceat(values, self.first)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,9 +54,9 @@ class Stretches:
     def __len__(self) -> int:
         return len(self.length)
 
-    def __getitem__(self, rows: Ints) -> "Stretches":
+    def __getitem__(self, rows: Ints | slice) -> "Stretches":
         """The stretches of ascending `rows`. Strokes and arcs end where rows are left out."""
-        skips = np.diff(rows, prepend=-2) > 1
+        skips = False if isinstance(rows, slice) else np.diff(rows, prepend=-2) > 1
         stroke, arc = (np.cumsum(skips | opens(each[rows])) - 1 for each in (self.stroke, self.arc))
         return Stretches(self.ends[rows], self.length[rows], self.width[rows], stroke, arc, self.at_end[rows])
 
@@ -58,7 +76,26 @@ class Stretches:
         """The (n, 2) unit vectors across the stretches, towards positive offsets."""
         return self.heading[:, ::-1] * [-1, 1]
 
-    def sample(self, most: int, run: int = 64) -> Ints:
+    @cached_property
+    def arcs(self) -> Runs:
+        return Runs.opening(opens(self.arc))
+
+    @cached_property
+    def sides(self) -> Runs:
+        """The arcs, of which long ones are cut into equal parts: about the side of one field each."""
+        count, rank = (
+            self.arcs.size[self.arcs.number],
+            np.arange(len(self)) - self.arcs.first[self.arcs.number],
+        )
+        return Runs.opening((rank == 0) | (np.diff(rank * -(-count // _SIDE) // count, prepend=0) > 0))
+
+    def batches(self, size: int) -> list[slice]:
+        """The rows in slices of about `size`, which cut no stroke."""
+        starts = np.flatnonzero(opens(self.stroke))
+        edges = np.r_[starts[opens(starts // max(size, 1))], len(self)].tolist()
+        return list(map(slice, edges[:-1], edges[1:]))
+
+    def sample(self, most: int, run: int = 32) -> Ints:
         """About `most` rows, in evenly spread runs."""
         if len(self) <= most:
             return np.arange(len(self))
@@ -86,8 +123,10 @@ class Cuts(NamedTuple):
 
 
 def opens(ascending: Ints) -> Mask:
-    """Whether each of some sorted, non-negative numbers is the first of its value."""
-    return np.diff(ascending, prepend=-1) != 0
+    """Whether each of some sorted numbers is the first of its value."""
+    begins = np.ones(len(ascending), bool)
+    np.not_equal(ascending[1:], ascending[:-1], out=begins[1:])
+    return begins
 
 
 def cut(segments: Floats, size: float, width: Floats | None = None) -> tuple[Stretches, Cuts]:

@@ -8,19 +8,20 @@ import numpy as np
 import pandas
 from scipy.sparse import csr_array
 
-from ..arrays import Floats
+from ..arrays import Floats, Ints
 from ..segments.linework import Linework
 from .dates import Date, times_of
 from .dating import Pooled, membership, pooled
 from .fates import Fates, follow
-from .kind import SAMPLE, Kind, learn_kind, unit_of
+from .kind import Kind, learn_kind
 from .learning import fitted
 from .profiles import STRETCH
+from .scale import unit_of
 from .sightings import Sightings
 from .stretches import Cuts, Stretches, cut
 from .veils import veiled
 
-_ROUNDS, _EPOCHS = 4, 3  # of learning the priors
+_FOR_TEMPLATES, _FOR_PRIORS = 4096, 16384  # the most stretches to learn from
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +44,7 @@ class Survey:
     @cached_property
     def offset(self) -> Floats:
         """How far along its normal each stretch lies from where it is drawn, in work units."""
-        return self.fates.offset @ self.sightings.offsets * self.kind.unit
+        return self.fates.offset * self.kind.unit
 
     @property
     def placed(self) -> Floats:
@@ -52,7 +53,7 @@ class Survey:
 
     def pooled(self, members: csr_array) -> Pooled:
         """What groups of stretches show on each date."""
-        return pooled(members, self.stretches, self.sightings, self.fates.offset, self.kind.priors)
+        return pooled(members, self.stretches, self.sightings, self.fates.place, self.kind.priors)
 
     def by_arc(self, share: Floats) -> Pooled:
         """What each arc shows in these shares of its stretches."""
@@ -64,12 +65,13 @@ def survey(dates: Sequence[Date], lines: Linework) -> Survey:
     """Judge a map's lines in registered images, the earliest first."""
     unit = unit_of(dates, lines.segments)
     stretches, cuts = cut(lines.segments, STRETCH * unit, lines.width)
-    covered = np.flatnonzero(_covered(dates, stretches))
-    sample = covered[stretches[covered].sample(SAMPLE)] if len(covered) else stretches.sample(SAMPLE)
-    kind, place = learn_kind(dates, stretches[sample], unit)
+    covered = _covered(dates, stretches)
+    learning = stretches[covered]
+    kind = learn_kind(dates, learning[learning.sample(_FOR_TEMPLATES)], unit)
+    sample = covered[learning.sample(max(_FOR_PRIORS // len(dates), _FOR_TEMPLATES * 2))]
 
     def judged(sightings: Sightings) -> Survey:
-        priors = fitted(stretches[sample], sightings[sample], kind.priors, place, _ROUNDS, _EPOCHS)[0]
+        priors = fitted(stretches[sample], sightings[sample], kind.priors)
         return Survey(
             replace(kind, priors=priors), stretches, cuts, sightings, follow(stretches, sightings, priors)
         )
@@ -81,10 +83,10 @@ def survey(dates: Sequence[Date], lines: Linework) -> Survey:
     )
 
 
-def _covered(dates: Sequence[Date], stretches: Stretches) -> np.ndarray:
-    """Whether any image holds each stretch."""
+def _covered(dates: Sequence[Date], stretches: Stretches) -> Ints:
+    """The rows of the stretches that any image holds; if there are none, all."""
     covered = np.zeros(len(stretches), bool)
     for date in dates:
         rest = np.flatnonzero(~covered)
         covered[rest] = date.locate(stretches.middles[rest])[1]
-    return covered
+    return np.flatnonzero(covered | ~covered.any())

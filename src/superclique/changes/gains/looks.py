@@ -12,7 +12,7 @@ from ..dating import Pooled, membership, pooled
 from ..kind import Kind
 from ..sightings import sightings_of
 from ..stretches import Stretches, opens
-from ..templates import Sections
+from ..sections import Sections
 from .likeness import Trait
 from .tracing import stretches_of
 
@@ -91,7 +91,7 @@ def looks_of(kind: Kind, curves: Curves) -> Looks:
     sections, flanks = zip(*in_threads(measure, range(len(kind.dates))), strict=True)
     seen = sightings_of(stretches, zip(sections, kind.templates, strict=True), len(sections), 1)
     members = membership(stretches.stroke, rows, np.ones(len(rows)), (len(curves), len(rows)))
-    history = pooled(members, stretches, seen, np.ones((len(rows), 1)), kind.priors)
+    history = pooled(members, stretches, seen, np.zeros(len(rows), int), kind.priors)
     ridge, relief = (
         np.add.reduceat(seen.weight * expected * np.array([measured[..., 0], expected]), first, axis=1)
         for measured, expected in ((seen.ridge, seen.expected), (seen.relief, seen.expected_relief))

@@ -1,0 +1,45 @@
+"""The steps between fields, as evidence that a border is there.
+
+A step is Gaussian, and the same along one pair of fields. It is nothing where both bear the same crop.
+"""
+
+import numpy as np
+
+from ..arrays import Floats, Mask
+from .priors import Priors
+from .sightings import Sightings, random_effect
+from .stretches import Stretches
+
+_SAME_CROP = 0.3  # the chance that a border shows no step on one date
+
+
+def step_ratios(stretches: Stretches, sightings: Sightings, size: float = 1.0) -> Floats:
+    """The log likelihood ratios (sides, dates) of a border against one field, for `size` typical steps."""
+    weight, first = sightings.weight, stretches.sides.first
+    score, information = (stretches.sides.sums(each) for each in (weight * sightings.step, weight))
+    return sometimes(random_effect(score, information, size * sightings.step_size[first]), _SAME_CROP)
+
+
+def shared_step_ratios(stretches: Stretches, sightings: Sightings) -> Floats:
+    """Each stretch's part (stretches, dates) of its side's `step_ratios`."""
+    density = step_ratios(stretches, sightings) / np.maximum(stretches.sides.sums(sightings.weight), 1e-9)
+    return density[stretches.sides.number] * sightings.weight
+
+
+def without_border(stretches: Stretches, sightings: Sightings, stands: Mask, priors: Priors) -> Floats:
+    """Each stretch's part (stretches, k) of the log likelihood ratio, by its arc's steps, of a loss that may
+    take the border with it, against a border that stays. `stands` (dates, k) marks the dates before the loss.
+    """
+    arcs = stretches.arcs
+    ratios = np.add.reduceat(step_ratios(stretches, sightings), stretches.sides.number[arcs.first])
+    before, after = ratios @ stands, ratios @ ~stands
+    # Two fields may also come to bear the same crop for good.
+    after = np.where(stands.any(axis=0), sometimes(after, priors.stepless / 2), after)
+    lost, kept = (before + each for each in (sometimes(after, 1 - priors.border_stays), after))
+    ratio = sometimes(lost, priors.stepless) - sometimes(kept, priors.stepless)
+    return (ratio / arcs.size[:, None])[arcs.number]
+
+
+def sometimes(log_ratio: Floats, blank: float) -> Floats:
+    """The log likelihood ratio of something that shows nothing with the probability `blank`."""
+    return np.logaddexp(log_ratio + float(np.log1p(-blank)), float(np.log(blank)))
