@@ -24,7 +24,7 @@ _NEGLIGIBLE = np.log(0.1)  # the log odds that a line lies further off, below wh
 @dataclass(frozen=True, eq=False)
 class Fates:
     """For each stretch: the probability that it is `gone` on the last date, and the part of that which is no
-    gap but the loss of a `whole` arc. `place` is its likeliest offset by number, and `offset` the mean in units.
+    gap but the loss of a `whole` arc. `place` numbers its likeliest offset; `offset` is the mean, in units.
     """
 
     gone: Floats

@@ -50,7 +50,7 @@ def aligned(
 
 
 def fitted(stretches: Stretches, sightings: Sightings, priors: Priors) -> Priors:
-    """The priors of fates and varieties, from all dates. Each stretch is held at its offset, which is quick."""
+    """The priors of fates and varieties, from all dates. For speed, each stretch is held in place."""
     found = posteriors(stretches, sightings, priors, change_dates(sightings.dates, 0))
     sightings, seen = sightings.at(found.offset), sightings.weight.any(axis=1) * 1.0
     priors = _with_varieties(priors, stretches, sightings, found.fate[:, 0])

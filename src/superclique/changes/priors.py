@@ -75,8 +75,8 @@ class Priors:
         return np.hstack([before, np.repeat(during / max(dates - 1, 1), dates - 1, axis=1)])
 
     def transitions(self, offsets: Floats, fates: Floats, count: int) -> Transitions:
-        """The chains' moves among the nearest of `count` offsets. `fates` (2, epochs) is the prior of each way
-        and time to go.
+        """The chains' moves among the nearest of `count` offsets. `fates` (2, epochs) is the prior of each
+        way and time to go.
         """
         offset, within = self.of_offsets(offsets, count), _ENDS_WITHIN / self.arc
         gap = 1 / max(_GAP_LENGTH[0] * self.arc, _GAP_LENGTH[1])

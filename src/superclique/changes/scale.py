@@ -20,7 +20,7 @@ _COARSER = 1.1  # by so much must a coarser unit be better
 
 
 def unit_of(dates: Sequence[Date], segments: Floats) -> float:
-    """The length, in work units, at which (n, 2, 2) segments stand out most in the image of median fineness."""
+    """The scale, in work units, at which (n, 2, 2) segments stand out most in the median image."""
     segments = canonical(segments)[0]
     xy = middles(thinned(segments, _SEGMENTS))
     pixel, number = sorted((date.pixel(xy), number) for number, date in enumerate(dates))[len(dates) // 2]

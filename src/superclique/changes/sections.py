@@ -1,4 +1,4 @@
-"""Profiles made comparable, and their noise, which is measured on controls: profiles taken at wrong places."""
+"""Profiles made comparable, and their noise as measured on controls: profiles taken at wrong places."""
 
 from dataclasses import dataclass, replace
 from functools import cache

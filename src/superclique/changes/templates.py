@@ -53,7 +53,8 @@ class Template:
     """`filters` (k, window) measure the step, the ridge and the shapes of the relief.
 
     `trends` (covariates, k - 1) predict all but the step. `contrast` is the root mean square of the lines'
-    ridges, `step_variance` the variance of their steps, and a ridge of 1 is `gain` times the ground's brightness.
+    ridges, `step_variance` the variance of their steps, and a ridge of 1 is `gain` times the ground's
+    brightness.
     """
 
     noise: Noise

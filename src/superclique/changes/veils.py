@@ -11,9 +11,9 @@ from scipy import ndimage
 from ..arrays import Floats, Mask, bounds, totals
 from ..pose.blocks import Blocks
 from .dating import Pooled
+from .sections import robust_spread
 from .sightings import Sightings
 from .stretches import Stretches
-from .sections import robust_spread
 
 _WATER = 4.5  # standard deviations below the usual ground: so dark a place is no field
 _LONE_LOSS = 0.12  # the chance, with no veil, that an arc is gone although its neighbours are

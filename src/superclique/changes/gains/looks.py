@@ -10,9 +10,9 @@ from ...radar.sections import KINDS
 from ...segments.curves import Curves
 from ..dating import Pooled, membership, pooled
 from ..kind import Kind
+from ..sections import Sections
 from ..sightings import sightings_of
 from ..stretches import Stretches, opens
-from ..sections import Sections
 from .likeness import Trait
 from .tracing import stretches_of
 
