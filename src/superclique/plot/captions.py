@@ -105,7 +105,7 @@ def _estimates(summary: Summary) -> tuple[Fact, ...]:
     totals, unit = summary["totals"], summary["unit"]
     return tuple(
         Fact(
-            f"{name.capitalize()} in all",
+            f"{name.capitalize()}, estimated",
             length_text(totals[name], unit),
             f"95 % sure: {range_text(totals, name, unit)}",
         )
