@@ -7,7 +7,7 @@ import numpy as np
 import pandas
 import shapely
 
-from ..arrays import Floats, Ints, Mask
+from ..arrays import Floats, Ints, Mask, totals
 from ..segments.geometry import lengths
 
 _PARALLEL = np.cos(np.radians(40))  # hedges that meet at a sharper angle are rare, and cannot be told apart
@@ -37,7 +37,7 @@ class Spans:
 
     def totals(self, rows: int) -> Floats:
         """The length that each of `rows` shapes has."""
-        return np.bincount(self.row, self.length, rows)
+        return totals(self.row, self.length, rows)
 
     def merged(self, gap: float) -> "Spans":
         """The union for each row, with gaps of up to `gap` closed."""
@@ -153,6 +153,11 @@ def _line(vertices: Floats, has_m: bool) -> shapely.LineString:
         return shapely.linestrings(vertices)
     points = ",".join(" ".join(map(repr, vertex)) for vertex in vertices.tolist())
     return shapely.from_wkt(f"LINESTRING {'ZM' if vertices.shape[1] == 4 else 'M'} ({points})")
+
+
+def only(shapes: np.ndarray, wanted: Mask) -> np.ndarray:
+    """Shapes in their places, with None for those that are not wanted."""
+    return np.where(wanted, shapes, np.array(None))
 
 
 def line_parts(shapes: np.ndarray) -> tuple[np.ndarray, Ints]:

@@ -13,7 +13,7 @@ import pandas
 import shapely
 
 from ..arrays import Floats, Ints, Mask
-from .chainage import Chainage, Spans
+from .chainage import Chainage, Spans, only
 from .register import ON_THE_LINE, Register
 
 _MOST = 0.5  # a decision speaks for a line if it covers more than this share of it
@@ -43,9 +43,11 @@ class Settlement:
     def none(cls, decisions: geopandas.GeoDataFrame, losses: int, gains: int, features: int) -> "Settlement":
         """That of decisions which apply to nothing: there are none, or the match did not register."""
         nothing = Spans(np.zeros(0, int), np.zeros(0), np.zeros(0))
-        rows = (np.full(count, -1) for count in (losses, gains, features))
+        on_gone, on_new, on_features = (np.full(count, -1) for count in (losses, gains, features))
         decisions = decisions.assign(outcome="waiting", reason="the match did not register")
-        return cls(decisions, *rows, nothing, nothing, np.zeros(len(decisions), bool), nothing)
+        return cls(
+            decisions, on_gone, on_new, on_features, nothing, nothing, np.zeros(len(decisions), bool), nothing
+        )
 
     def marked(self, findings: geopandas.GeoDataFrame, change: str) -> geopandas.GeoDataFrame:
         """The table of losses (`change` is "gone") or of new lines, with each one's `decision` and `note`."""
@@ -74,14 +76,14 @@ def settle(
     named = register.on_features(shapes, decisions["map_id"])
     is_named = is_loss & (named.totals(count) > _MOST * length)
     # To remove anything takes both place and id. To protect it the place is enough, for ids get renumbered.
-    there = chainage.along(np.where(is_named, None, shapes), tolerance)
+    there = chainage.along(only(shapes, ~is_named), tolerance)
     is_there = there.totals(count) > _MOST * length
-    is_taken = chainage.along(np.where(is_named, None, shapes), ON_THE_LINE * tolerance).totals(count)
+    is_taken = chainage.along(only(shapes, ~is_named), ON_THE_LINE * tolerance).totals(count)
     on_map = named[is_named[named.row]] + there[stands[there.row]]
 
     losses = register.on_features(register.placed(gone), gone["map_id"])
     gains = Chainage.of(register.placed(new), tolerance)
-    on_gains = gains.along(np.where(is_loss & stands, None, shapes), tolerance)
+    on_gains = gains.along(only(shapes, ~(is_loss & stands)), tolerance)
     about_losses, about_gains = _shared(losses, on_map), _shared(gains.whole, on_gains)
     is_overtaken = stands & _predates(decisions, gone, about_losses, tolerance)
     is_overtaken |= ~stands & _predates(decisions, new, about_gains, tolerance)

@@ -12,7 +12,7 @@ import shapely
 
 from ..arrays import Ints, Mask
 from ..errors import InputError
-from .chainage import Chainage, Spans, collected
+from .chainage import Chainage, Spans, collected, only
 from .decisions import Settlement, settle
 from .new_ids import new_ids
 from .register import Register
@@ -103,7 +103,7 @@ def _losses(
     """A row of the log for each loss, with a `reason` if it is not acted on, and the stretches to cut."""
     entries, rows = _entries(gone, "gone", settled, np.unique(settled.removed.row))
     is_open, feature = (entries["basis"] == "probability").to_numpy(), register.rows_of(entries["map_id"])
-    found = register.on_features(np.where(is_open, register.placed(entries), None), entries["map_id"])
+    found = register.on_features(only(register.placed(entries), is_open), entries["map_id"])
     spans = found.minus(settled.standing + settled.removed, register.tolerance)
     spans += replace(settled.removed, row=rows[settled.removed.row])
     spans = _acted_on(

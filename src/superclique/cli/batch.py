@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from . import options
+from . import options, register
 from .shell import NOT_REGISTERED, Command
 
 
@@ -22,6 +22,7 @@ from .shell import NOT_REGISTERED, Command
 @options.output("DIR", "The folder for scenes.csv and each scene's results.")
 @click.option("--pattern", metavar="GLOB", help="Which files are scenes.  [default: the folder's images]")
 @options.matching
+@register.show
 @click.pass_context
 def batch(ctx: click.Context, output: Path, quiet: bool, scheduler: str | None, **chosen: Any) -> None:
     """Match each image in a folder to one map, and write one table.

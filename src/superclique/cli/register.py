@@ -16,17 +16,18 @@ decisions = _option(
     metavar="FILE",
     help="Findings marked as confirmed or wrong, in a report or a GIS; may be repeated.",
 )
+show = _option(
+    "--show",
+    multiple=True,
+    metavar="FIELD",
+    help="An attribute of the map to show in the report; may be repeated.  [default: only the id]",
+)
 keeping = together(
     decisions,
     _option("--zones", metavar="FILE", help="Polygons, such as parishes, to give totals for."),
     _option("--zone-field", metavar="FIELD", help="What names a zone.  [default: its fid]"),
     _option("--period", type=click.Choice(["month", "quarter", "year"]), help="Also give totals by period."),
-    _option(
-        "--show",
-        multiple=True,
-        metavar="FIELD",
-        help="An attribute of the map to show in the report; may be repeated.  [default: only the id]",
-    ),
+    show,
     _option(
         "--carry",
         multiple=True,

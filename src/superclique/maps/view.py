@@ -46,7 +46,7 @@ def view_of(result: Outcome) -> MapView:
     drawn = slice(None if fitted or given else 0)  # without any pose the map has no place here
     data, (passes, timeline) = result.segments * flip, _passes(result, to_map)
     lines = warp.inverse(result.inputs.map_lines.segments[drawn]) * flip
-    segment, shares, status = (column[drawn] for column in judged_parts(result))
+    segment, shares, status = judged_parts(result)
     unit, ground, north = _on_the_ground(result, warp)
     return MapView(
         verdict=result.verdict,
@@ -55,8 +55,8 @@ def view_of(result: Outcome) -> MapView:
         data=data,
         is_fitted=fitted is not None,
         lines=lines,
-        judged=points_along(lines[segment], shares),
-        status=status,
+        judged=points_along(lines[segment[drawn]], shares[drawn]),
+        status=status[drawn],
         new=from_map(segments_of(result.new.geometry.to_numpy())[0]),
         gaps=from_map(segments_of(gaps_of(result).geometry.to_numpy())[0]),
         residuals=_residuals(result, warp) * flip,

@@ -38,7 +38,7 @@ def _level(raster: Raster) -> float:
     power = np.ravel(
         [read_power(raster, (top, top + _SAMPLE, left, left + _SAMPLE)) for top, left in corners]
     )
-    return np.median(power[power > 0]) if (power > 0).any() else np.nan
+    return float(np.median(power[power > 0])) if (power > 0).any() else np.nan
 
 
 def resampled(picture: Image.Image, quads: Floats, size: tuple[int, int]) -> Floats:
@@ -72,7 +72,7 @@ def mean_chips(
     corners = boxes[:, :1] + _CORNERS * (boxes[:, 1:] - boxes[:, :1])
     total, count = np.zeros((2, len(boxes), *size[::-1]), np.float32)
     neighbourhood = np.unique(boxes[:, 0] // _NEIGHBOURHOOD, axis=0, return_inverse=True)[1].ravel()
-    used = np.flatnonzero(uses.any(axis=0))
+    used = np.flatnonzero(uses.any(axis=0)).tolist()
     quads = {k: passes[k].to_pixels(corners.reshape(-1, 2)).reshape(corners.shape) for k in used}
     gains = {k: gain(passes[k].raster, model) for k in used}
 

@@ -3,7 +3,7 @@
 import json
 import os
 from collections import Counter
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import CancelledError, Executor, as_completed
 from contextlib import closing
 from dataclasses import dataclass
@@ -22,6 +22,7 @@ from ..io.paths import PathLike, as_path
 from ..io.products import IMAGE_SUFFIXES, is_product, scenes_in
 from ..io.spreadsheet import write_csv
 from ..io.staging import check_output, whole_file
+from ..io.text import listed
 from ..io.vector_files import find_layer
 from ..maps.match import match
 from ..progress import Progress, silent
@@ -55,6 +56,7 @@ def match_batch(
     pattern: str | None = None,
     overwrite: bool = False,
     resample: bool = False,
+    show: str | Sequence[str] = (),
     executor: Executor | None = None,
     progress: Progress | None = None,
     **settings: Any,
@@ -79,6 +81,8 @@ def match_batch(
         Match every scene again. Needed if the map or the settings have changed.
     resample : bool
         Also write each image resampled onto the map.
+    show : str or a sequence of them
+        The map's attributes that the reports may show.
     executor : concurrent.futures.Executor, optional
         Runs whole scenes side by side. By default they take turns, each on all cores.
     progress : callable, optional
@@ -94,16 +98,17 @@ def match_batch(
     output, reference = as_path(output, "output").absolute(), as_path(reference, "The map").absolute()
     settings |= {name: str(as_path(path, name).absolute()) for name, path in _named_files(settings).items()}
     _check_map(reference, settings)
+    writing = {"resample": resample, **({"show": listed(show)} if show else {})}
     inputs = [reference, *map(Path, _named_files(settings).values())]
     scenes = _find_scenes(as_path(folder, "folder").absolute(), pattern, output, inputs)
-    record = _open_record(Record.of(output, inputs, settings | {"resample": resample}), scenes, overwrite)
+    record = _open_record(Record.of(output, inputs, settings | writing), scenes, overwrite)
 
     stamps = {
         scene: stamp_of(scene.path) for scene in scenes
     }  # before matching, in case a file changes meanwhile
     done = (scene for scene in scenes if record.scenes.get(scene.name) == stamps[scene])
     rows = {scene: row | {"skipped": True} for scene in done if (row := _stored_row(scene))}
-    task = partial(_match_scene, reference=reference, resample=resample, settings=settings)
+    task = partial(_match_scene, reference=reference, writing=writing, settings=settings)
     progress = progress or silent
     progress(_STAGE, len(rows), len(scenes))
     with closing(_outcomes(task, [scene for scene in scenes if scene not in rows], executor)) as outcomes:
@@ -210,8 +215,8 @@ def _outcomes(
             future.cancel()
 
 
-def _match_scene(scene: _Scene, reference: Path, resample: bool, settings: dict[str, Any]) -> Row:
-    write_results(match(scene.path, reference, **settings), scene.results, overwrite=True, resample=resample)
+def _match_scene(scene: _Scene, reference: Path, writing: dict[str, Any], settings: dict[str, Any]) -> Row:
+    write_results(match(scene.path, reference, **settings), scene.results, overwrite=True, **writing)
     return _row(scene)
 
 

@@ -7,6 +7,9 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
+from ..arrays import Floats
+from ..io.crs import reprojected
+from ..io.text import printable
 from ..plot import captions
 from ..plot.backdrop import Backdrop
 from ..plot.dates import POOLED
@@ -16,7 +19,7 @@ from ..progress import Progress
 from .extras import Extras
 from .listing import FINDINGS, Listing, listing_of
 from .packing import pack_picture
-from .scene import places_of, scene_of
+from .scene import DEGREES, places_of, scene_of
 
 if TYPE_CHECKING:
     from ..maps.result import MatchResult
@@ -56,6 +59,7 @@ def render_report(
         counts=counts.to_dict(),
         layers=_layers(counts, view, len(extras.zones) > 0),
         findings=_plain_rows(scene.listing, result, view),
+        misfits=_misfits(result),
         totals=totals[totals["observed"] > 0].to_dict("records"),
         pooled=captions.date_texts(view.timeline.columns)[-POOLED:],
         still=pack_picture(overlay, _STILL),
@@ -77,14 +81,27 @@ def _layers(counts: pd.Series, view: MapView, has_zones: bool) -> dict[str, bool
     return layers | ({"residual": False} if len(view.residuals) else {})
 
 
+def _misfits(result: "MatchResult") -> list[dict[str, Any]]:
+    """The decisions that no longer fit, with the place of each."""
+    misfits = result.decisions[result.decisions["outcome"] == "misfit"]
+    points = reprojected(misfits.representative_point(), DEGREES)
+    places = _place_texts(points.bounds.to_numpy()[:, :2], misfits.crs is not None)
+    table = misfits.assign(place=places, decided=misfits["decided"].dt.strftime("%Y-%m-%d").fillna(""))
+    return table.assign(note=table["note"].map(printable)).to_dict("records")
+
+
+def _place_texts(places: Floats, in_degrees: bool) -> list[str]:
+    """Places as people type them into a phone, with the latitude first."""
+    form = (lambda x, y: f"{y:.5f}, {(x + 180) % 360 - 180:.5f}") if in_degrees else "{:.7g}, {:.7g}".format
+    return [form(x, y) if np.isfinite(x) else "" for x, y in places]
+
+
 def _plain_rows(listing: Listing, result: "MatchResult", view: MapView) -> list[dict[str, Any]]:
     """The likeliest findings, with the place of each."""
     top = listing[np.flatnonzero(listing.table["kind"].isin(FINDINGS) & (listing.count > 0))[:MOST_PLAIN]]
     if not len(top):
         return []
-    x, y = places_of(top.middles(), result, view).T
-    if result.inputs.map_layer.crs is not None:
-        x, y = y, (x + 180) % 360 - 180
+    places = _place_texts(places_of(top.middles(), result, view), result.inputs.map_layer.crs is not None)
     dates = dict(zip(view.timeline.columns, captions.date_texts(view.timeline.columns), strict=True))
-    table = top.table.assign(place=[f"{first:.5f}, {second:.5f}" for first, second in zip(x, y, strict=True)])
-    return table.assign(date=[dates.get(date, "") for date in table["date"]]).to_dict("records")
+    days = [dates.get(date, "") for date in top.table["date"]]
+    return top.table.assign(place=places, date=days).to_dict("records")

@@ -34,7 +34,7 @@ BUDGET = 18_000_000
 """In characters; the rest of the page takes less than the 2 MB that this leaves of 20."""
 
 _PICTURE = 2_000_000, 4_500_000  # the least and the most for the overview, and again for the chips
-_DEGREES = "EPSG:4326"
+DEGREES = "EPSG:4326"
 _STEPS = (0.02, 0.15)  # of the tolerance: where lines are rounded to, and in a scene too full for that
 _NODES = 12, 128  # the fewest and most pairs of nodes across the grids of places
 _MOST_CHARACTERS = 200  # of an attribute
@@ -120,7 +120,7 @@ def places_of(points: Floats, result: "MatchResult", view: MapView) -> Floats:
     crs = result.inputs.map_layer.crs
     places = view.to_map(np.r_[view.box.mean(axis=0, keepdims=True), points.reshape(-1, 2)])
     if crs is not None:
-        places = reproject(places, crs, _DEGREES)
+        places = reproject(places, crs, DEGREES)
         places = wrapped(places, places[0, 0])
     return places[1:].reshape(points.shape)
 
@@ -254,7 +254,7 @@ def _decisions(result: "MatchResult") -> list[dict[str, Any]]:
     """The decisions that the match was given, as the GeoJSON features that the page will save again."""
     given = result.decided
     given = given.assign(decided=given["decided"].dt.strftime("%Y-%m-%d"), format_version=VERSION)
-    return json.loads(given.set_geometry(reprojected(given.geometry, _DEGREES)).to_json(drop_id=True))[
+    return json.loads(given.set_geometry(reprojected(given.geometry, DEGREES)).to_json(drop_id=True))[
         "features"
     ]
 

@@ -66,7 +66,7 @@ def update_map(
     if (reference := reference or summary["map"]["path"]) is None:
         raise InputError("The match was given its map in memory. Name a file of it with reference= (--map).")
     sources = listed(decisions)
-    inputs = [*files_of(reference), findings, *files_among(sources)]
+    inputs: list[PathLike] = [*files_of(reference), findings, *files_among(sources)]
     names = [f"{output.stem}_changes.csv", f"{output.stem}_changes.gpkg", output.name]
     driver = driver_for(output)
     for name in reversed(names):
