@@ -57,14 +57,13 @@ def test_a_segment_past_a_junction_is_one_run_of_two_pieces():
     assert runs.pieces.model.tolist() == [0, 1]
     assert runs.pieces.on_model == pytest.approx(np.array([[0.2, 1], [1, 0.3]]), abs=1e-3)
     assert runs.across[0] == pytest.approx([1, 3], abs=1e-2)
-    assert runs.gaps[0] == pytest.approx([20, 30], abs=0.1)
     assert runs.cover[0] == pytest.approx([1, 0.75], abs=1e-2)
 
 
 def test_a_slight_overshoot_is_no_piece():
     runs = find_runs(np.array([[[10.0, 0], [102, 0]]]), grid_of(ROAD), gate=8)
     assert runs.pieces.model.tolist() == [0]
-    assert runs.gaps[0] == pytest.approx([10, -2])
+    assert runs.cover[0] == pytest.approx([90 / 92, 0.9])
 
 
 def test_no_run_is_lost_when_the_tables_fill():

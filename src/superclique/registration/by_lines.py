@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from ..segments.search.poses import rival_poses
 from .lines.bends import block_ballot
-from .lines.coverage import registered
 from .lines.fitting import best_fit, is_steep
 from .lines.proof import best_proof, ranked, tried
 from .lines.scene import Scene
@@ -26,7 +25,8 @@ def register_lines(scene: Scene, search: Search) -> Registration:
     if not trials or trials[0].evidence < ENOUGH:
         return nothing_found(search, *trials[:1])
 
-    best, fit = trials[0], best_fit(scene, trials[0], search)
+    examined = best_fit(scene, trials[0], search)
+    best, fit = trials[0], examined.fit
     if not 1 / _MOST_RESCALING < fit.warp.scale / best.warp.scale < _MOST_RESCALING:
         return nothing_found(search, replace(best, nats=0.0))
     yardstick = yardstick_of(scene, search, fit.warp, fit.noise.offset)
@@ -36,7 +36,7 @@ def register_lines(scene: Scene, search: Search) -> Registration:
         return [rival for contest in contests for rival in near_equals([*contest], yardstick, search)]
 
     refusal = objection(replace(best, warp=fit.warp), rivals, yardstick, search)
-    return refusal or registered(scene, fit, best.evidence)
+    return refusal or examined.registered(best.evidence)
 
 
 def _contests(

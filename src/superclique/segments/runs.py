@@ -21,18 +21,7 @@ _MOST_PIECES = 512  # for one data segment
 # that lies before it, and how far the map lies to the left; then the map's line.
 _MODEL, _ON_DATA, _ON_MODEL, _OFFSET, _NORMAL, _TARGET, _PIECE_WIDTH = 0, 1, 3, 5, 7, 9, 10
 # A run: see the properties of `Runs`.
-_DATA, _COUNT, _MAIN, _GAP, _COVER, _BEND, _SPAN, _LENGTH, _ACROSS, _RUN_WIDTH = (
-    0,
-    1,
-    2,
-    3,
-    5,
-    7,
-    8,
-    9,
-    10,
-    12,
-)
+_DATA, _COUNT, _MAIN, _COVER, _ACROSS, _RUN_WIDTH = 0, 1, 2, 3, 5, 7
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,29 +80,9 @@ class Runs:
         return Runs(self.table.compress(chosen, 0), self.piece_table.compress(chosen.repeat(self.count), 0))
 
     @property
-    def gaps(self) -> Floats:
-        """(n, 2): how far the map segments go on beyond each end; negative where the data overshoots."""
-        return self.table[:, _GAP : _GAP + 2]
-
-    @property
     def cover(self) -> Floats:
         """(n, 2): the share of the data segment, and of the map segments, that the pieces take up."""
         return self.table[:, _COVER : _COVER + 2]
-
-    @property
-    def bend(self) -> Floats:
-        """How far the map strays, between the ends, from a straight line."""
-        return self.table[:, _BEND]
-
-    @property
-    def span(self) -> Floats:
-        """The length of the map segments together."""
-        return self.table[:, _SPAN]
-
-    @property
-    def length(self) -> Floats:
-        """The length of the data segment."""
-        return self.table[:, _LENGTH]
 
     @property
     def across(self) -> Floats:
@@ -162,8 +131,7 @@ def _search(
             return i, run_count, piece_count
         nearby = near(grid, moved[i], gate, i + 1, visited, found)
         count = _cut(moved[i], grid.segments, found[:nearby], gate, loose)
-        length = _length(moved[i])
-        _link(loose[:count], length, gate, follower, led)
+        _link(loose[:count], _length(moved[i]), gate, follower, led)
         limit = piece_count + _MOST_PIECES
         for head in range(count):
             if not led[head] and piece_count < limit:
@@ -172,7 +140,7 @@ def _search(
                     for column in range(_PIECE_WIDTH):
                         pieces[piece_count, column] = loose[piece, column]
                     piece, piece_count = follower[piece], piece_count + 1
-                runs[run_count, _DATA], runs[run_count, _LENGTH] = i, length
+                runs[run_count, _DATA] = i
                 _describe(pieces[first:piece_count], grid.segments, runs[run_count])
                 run_count += 1
     return stop, run_count, piece_count
@@ -233,26 +201,16 @@ def _link(loose: Floats, length: float, gate: float, follower: Ints, led: Mask) 
 
 @inlined
 def _describe(pieces: Floats, model: Floats, run: Floats) -> None:
-    """Fill in a row of the table of runs, whose length is set, from the run's pieces."""
-    for end in range(2):
-        piece = pieces[-end]
-        map_end = end if piece[_ON_MODEL + 1] > piece[_ON_MODEL] else 1 - end
-        map_left = abs(piece[_ON_MODEL + end] - map_end) * _length(model[int(piece[_MODEL])])
-        run[_GAP + end] = map_left - abs(piece[_ON_DATA + end] - end) * run[_LENGTH]
-        run[_ACROSS + end] = piece[_OFFSET + end]
-
-    begins = pieces[0, _ON_DATA]
-    tilt = (run[_ACROSS + 1] - run[_ACROSS]) / (pieces[-1, _ON_DATA + 1] - begins)
-    on_data = on_model = span = bend = longest = 0.0
+    """Fill in a row of the table of runs from the run's pieces."""
+    on_data = on_model = span = longest = 0.0
     for piece in pieces:
         length = _length(model[int(piece[_MODEL])])
         share = piece[_ON_DATA + 1] - piece[_ON_DATA]
         on_data, span = on_data + share, span + length
         on_model += abs(piece[_ON_MODEL + 1] - piece[_ON_MODEL]) * length
-        bend = max(bend, abs(piece[_OFFSET] - run[_ACROSS] - tilt * (piece[_ON_DATA] - begins)))
         if share > longest:
             longest, run[_MAIN] = share, piece[_MODEL]
-    run[_COUNT], run[_BEND], run[_SPAN] = len(pieces), bend, span
+    run[_COUNT], run[_ACROSS], run[_ACROSS + 1] = len(pieces), pieces[0, _OFFSET], pieces[-1, _OFFSET + 1]
     run[_COVER], run[_COVER + 1] = min(on_data, 1.0), on_model / span
 
 

@@ -15,7 +15,7 @@ from ...pose.warp import Warp
 from ...segments.geometry import divided, middles
 from ...segments.grid import SegmentGrid
 from ...segments.votes import Ballot, vote
-from ..types import Coverage, Search
+from ..types import Region, Search
 from .scene import Scene
 from .settling import FIELDS_IN_A_BEND
 from .tolerance import vote_cell
@@ -41,7 +41,7 @@ def block_ballot(scene: Scene, search: Search, base: Warp) -> Ballot:
 
 
 def voted_warp(
-    scene: Scene, base: Warp, ballot: Ballot, level: Level, settled: Coverage | None = None
+    scene: Scene, base: Warp, ballot: Ballot, level: Level, settled: Region | None = None
 ) -> Warp | None:
     """`base` corrected by the votes of blocks; None if too few agree. It stays where it is `settled`."""
     side = level.fields * scene.spacing

@@ -1,12 +1,12 @@
 """Where in the scene a fit is better than chance."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ...arrays import Floats, bounds, totals
 from ...pose.blocks import Blocks
-from ...pose.holdout import held_out_error
+from ...pose.holdout import HeldOut, held_out_error
 from ...segments.geometry import lengths, middles, within
 from ..coverage import concluded, region_of
 from ..types import Region, Registered
@@ -15,20 +15,39 @@ from .scene import Scene
 from .settling import Fit
 
 _NATS_IN_A_BLOCK, _FEWEST_LINES = 22.0, 12  # where the fit holds
+_NEGLIGIBLE, _FEW_BLOCKS = 0.02, 4  # a share of the scene and a number of blocks, that may be left out
 _ROUNDS = 3
 _TRIFLE = 0.05  # nats
 _TINY = 1e-300
 
 
-def registered(scene: Scene, fit: Fit, evidence: float) -> Registered:
-    """The registration that a final fit amounts to: its accuracy, and where it holds."""
-    accuracy = held_out_error(fit.offsets, fit.warp, fit.stiffness)
-    unseen = replace(fit, residual=fit.residual + accuracy.by_offset - fit.offsets.residuals(fit.warp))
-    region = coverage_of(scene, unseen.with_learned_noise(scene.grain))
-    return concluded(fit.warp, fit.stiffness, region, accuracy, evidence, fit.noise.ends)
+@dataclass(frozen=True, eq=False)
+class Examined:
+    """A fit, and what its held-out blocks say of it: its accuracy, its evidence in nats, and where it holds."""
+
+    fit: Fit
+    accuracy: HeldOut
+    evidence: float
+    region: Region
+
+    @classmethod
+    def of(cls, scene: Scene, fit: Fit) -> "Examined":
+        accuracy = held_out_error(fit.offsets, fit.warp, fit.stiffness)
+        unseen = replace(fit, residual=fit.residual + accuracy.by_offset - fit.offsets.residuals(fit.warp))
+        unseen = unseen.with_learned_noise(scene.grain)
+        return cls(fit, accuracy, unseen.evidence, _region(scene, unseen))
+
+    @property
+    def is_whole(self) -> bool:
+        return 1 - self.region.share <= min(_NEGLIGIBLE, _FEW_BLOCKS / max(self.region.holds.sum(), 1))
+
+    def registered(self, evidence: float) -> Registered:
+        """The registration that the fit amounts to, given the `evidence` of its pose."""
+        fit = self.fit
+        return concluded(fit.warp, fit.stiffness, self.region, self.accuracy, evidence, fit.noise.ends)
 
 
-def coverage_of(scene: Scene, fit: Fit) -> Region:
+def _region(scene: Scene, fit: Fit) -> Region:
     """The blocks whose own evidence, with the word of their neighbours, favours the fit."""
     moved, places = fit.warp(scene.data), middles(scene.model)
     ratios = totals(fit.overlay.runs.model, fit.ratios, len(places))

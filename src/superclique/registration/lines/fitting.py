@@ -1,15 +1,14 @@
 """The best fit from a start that has passed its trial: settle, and reach for the ground that it leaves."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from ...pose.holdout import held_out_error
 from ...pose.warp import Warp
 from ...segments.geometry import middles, thinned
-from ..types import Coverage, Search
+from ..types import Search
 from .bends import COARSE, FINE, block_ballot, voted_warp
-from .coverage import coverage_of
+from .coverage import Examined
 from .growth.growing import Growth, Soil, local_affines
 from .scene import Scene
 from .settling import Fit, settle
@@ -19,11 +18,8 @@ from .trials import Trial
 _MOST_GROWTHS = 2
 # Voting again on data that is partly in place reaches ground that was too steep the first time.
 _VOTES = (COARSE, False), (FINE, False), (FINE, True), (FINE, True)
-_NEGLIGIBLE, _FEW_BLOCKS = 0.02, 4  # a share of the scene and a number of blocks, that may be left out
 _WORTH_ANOTHER = 10.0  # nats
-_LUCK_OF_A_LINE = (
-    0.4  # nats that bends can gain for each map line that they move, in ground that is all clutter
-)
+_LUCK_OF_A_LINE = 0.4  # nats that bends gain for each map line that they move, where all is clutter
 _DIFFERENT = 1.5  # cells; settling would make up a smaller difference
 _FEW_FIELDS = 3.0
 _PLACES = 20_000
@@ -31,59 +27,39 @@ _SURE, _FEWEST_SURE = 0.8, 20  # the probability and the number of the runs from
 _CLEAR = 0.25  # grains of noise, below which growing finds all that votes would
 
 
-@dataclass(frozen=True, eq=False)
-class _Examined:
-    """A fit, and what its held-out blocks say of it: its evidence in nats, and where it holds."""
-
-    fit: Fit
-    evidence: float
-    coverage: Coverage
-
-    @classmethod
-    def of(cls, scene: Scene, fit: Fit) -> "_Examined":
-        held_out = held_out_error(fit.offsets, fit.warp, fit.stiffness)
-        unseen = replace(fit, residual=fit.residual + held_out.by_offset - fit.offsets.residuals(fit.warp))
-        unseen = unseen.with_learned_noise(scene.grain)
-        return cls(fit, unseen.evidence, coverage_of(scene, unseen))
-
-    @property
-    def is_whole(self) -> bool:
-        return 1 - self.coverage.share <= min(_NEGLIGIBLE, _FEW_BLOCKS / max(self.coverage.holds.sum(), 1))
-
-
-def best_fit(scene: Scene, start: Trial, search: Search) -> Fit:
+def best_fit(scene: Scene, start: Trial, search: Search) -> Examined:
     """Settle from `start`. Unless that fits everywhere, grow from where it does, then let blocks vote.
 
     Growing follows steeper ground, and votes hear a fainter signal.
     """
     ballot, noise = block_ballot(scene, search, start.warp), first_noise(scene, search, start.warp)
     scene = scene.under(start.warp, ballot.cell * ballot.radius)
-    best = _Examined.of(scene, settle(scene, start.warp, noise.at_least(start.noise), search))
+    best = Examined.of(scene, settle(scene, start.warp, noise.at_least(start.noise), search))
     if search.stiffness and not search.stiffness.amplitude:
-        return best.fit
+        return best
 
     for _ in range(_MOST_GROWTHS):
         steep = is_steep(scene, best.fit, search)
         if best.is_whole and not steep:
-            return best.fit
+            return best
         best, gain = _better(scene, best, _regrown(scene, best, steep, search), start, search)
         if gain < _WORTH_ANOTHER:
             break
     for level, revisit in _VOTES:
         # On gentle ground only the parts that do not fit need a vote.
-        settled = None if is_steep(scene, best.fit, search) else best.coverage
+        settled = None if is_steep(scene, best.fit, search) else best.region
         if best.is_whole and (settled or best.fit.noise.offset < _CLEAR * scene.grain):
             break
         base = best.fit.warp if revisit or settled else Warp(best.fit.warp.matrix)
         best, gain = _better(scene, best, voted_warp(scene, base, ballot, level, settled), start, search)
         if gain < _WORTH_ANOTHER and (revisit or (settled and level == FINE)):
             break
-    return best.fit
+    return best
 
 
 def _better(
-    scene: Scene, best: _Examined, bent: Warp | None, start: Trial, search: Search
-) -> tuple[_Examined, float]:
+    scene: Scene, best: Examined, bent: Warp | None, start: Trial, search: Search
+) -> tuple[Examined, float]:
     """`best`, or the fit that settles from `bent` if it gains more than luck would; and that gain."""
     places, cell = middles(thinned(scene.data, _PLACES)), vote_cell(scene, search, start.warp)
 
@@ -92,7 +68,7 @@ def _better(
 
     if not (bent and moved_share(bent)):
         return best, 0.0
-    other = _Examined.of(scene, settle(scene, bent, first_noise(scene, search, start.warp), search))
+    other = Examined.of(scene, settle(scene, bent, first_noise(scene, search, start.warp), search))
     allowed = yardstick_of(scene, search, start.warp).within_limit(
         replace(start, warp=other.fit.warp), search
     )
@@ -103,10 +79,10 @@ def _better(
     return other if gain > 0 else best, gain
 
 
-def _regrown(scene: Scene, examined: _Examined, steep: bool, search: Search) -> Warp | None:
+def _regrown(scene: Scene, examined: Examined, steep: bool, search: Search) -> Warp | None:
     """The warp that grows from the sure runs on covered ground, which stays as it is unless `steep`."""
     fit, runs, places = examined.fit, examined.fit.overlay.runs, middles(scene.data)
-    covered = examined.coverage.contains(fit.warp(places))
+    covered = examined.region.contains(fit.warp(places))
     sure = (fit.probability > _SURE) & covered[runs.data]
     if sure.sum() < _FEWEST_SURE:
         return None

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from math import gamma
 
 import numpy as np
-from scipy.special import stdtrit
 
 from ...arrays import Floats
 from ...compute import by_rows
@@ -14,9 +13,8 @@ _GATE = 5.5  # scales beyond which no run is looked for
 _PRIOR_RUNS = 2.0  # the present noise counts as so many runs when it is estimated again
 _FLOOR = 0.005  # of the grain: true runs may agree exactly
 _CEILING = 2.0  # grains: at a fifth of a field, any line is near any other
-_LEAST_SHOWN = 0.25
+_LEAST_SHOWN = 0.25  # which keeps a step of EM from more than doubling the tilt
 _ROUGH = 0.5  # grains, which is more than any vote's tolerance leaves
-_DRAWS, _STRIDE = 61, 37  # quantiles, and the step that deals them out evenly
 _STUDENT_PEAK = gamma((_TAILS + 1) / 2) / gamma(_TAILS / 2) / np.sqrt(_TAILS * np.pi)
 
 
@@ -67,15 +65,6 @@ class Noise:
         squared = ((across[:, 1] - across[:, 0]) / self.tilt) ** 2
         return _STUDENT_PEAK / self.tilt * (1 + squared / _TAILS) ** (-(_TAILS + 1) / 2)
 
-    def drawn(self, across: Floats) -> Floats:
-        """`across`, with mean offsets spread evenly over those that true runs of such tilts have."""
-        tilt = across[:, 1] - across[:, 0]
-        quantile = stdtrit(_TAILS + 1, (np.arange(_DRAWS) + 0.5) / _DRAWS)[
-            np.arange(len(tilt)) * _STRIDE % _DRAWS
-        ]
-        offset = self.offset * quantile * np.sqrt((_TAILS + (tilt / self.tilt) ** 2) / (_TAILS + 1))
-        return np.column_stack([offset - tilt / 2, offset + tilt / 2])
-
     def trust(self, across: Floats) -> Floats:
         """The weight that makes least squares fit a Student distribution."""
         return by_rows(lambda rows: (_TAILS + 2) / (_TAILS + self.distance(across[rows])), len(across))
@@ -89,8 +78,11 @@ class Noise:
         shown = likeness @ (squared * (_TAILS + 1) / (_TAILS + squared))
         return float(np.clip(shown / likeness.sum(), _LEAST_SHOWN, 1)) if likeness.any() else 1.0
 
-    def learned(self, across: Floats, probability: Floats, grain: float, shown: float = 1.0) -> "Noise":
-        """The noise of the runs that are true with `probability`; kept within bounds that the grain sets."""
+    def learned(self, across: Floats, probability: Floats, grain: float, shown: float) -> "Noise":
+        """The noise of the runs that are true with `probability`; kept within bounds that the grain sets.
+
+        `shown` is the `tilt_shortfall`.
+        """
         weight, count = probability * self.trust(across), probability.sum() + _PRIOR_RUNS
         first, last = across.T
         offset = np.sqrt(((weight * (first + last) ** 2).sum() / 4 + _PRIOR_RUNS * self.offset**2) / count)

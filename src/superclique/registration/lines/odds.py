@@ -25,17 +25,16 @@ _MOST_SLIDES = 48  # of one segment
 
 
 def agreement(runs: Runs) -> Floats:
-    """What the ends say before a scene's own habits are known: lines break, but seldom overshoot."""
+    """What the ends say: lines break, but seldom overshoot."""
     on_data, on_model = runs.cover.T
     return on_data**3 * on_model * np.sqrt(on_model)
 
 
 @dataclass(frozen=True, eq=False)
 class Chance:
-    """The runs that the data finds at wrong offsets, and the data segment behind each."""
+    """The runs that the data finds at wrong offsets."""
 
     runs: Runs
-    data: Ints
     weight: Floats
 
     def likeness(self, noise: Noise) -> Floats:
@@ -43,12 +42,13 @@ class Chance:
         return self.weight * noise.tilt_density(self.runs.across)
 
 
-def measure_chance(scene: Scene, moved: Floats, gate: float, care: float) -> Chance:
+def measure_chance(scene: Scene, moved: Floats, gate: float) -> Chance:
     """Slide each of the `moved` segments just off the map's line, in many ways, and collect their runs.
 
-    Clutter gathers near real lines, so chance is measured as close by as the gate allows.
+    Clutter gathers near real lines, so chance is measured as close by as the gate allows. A wide gate must
+    not slide the data off the map, where it would find too little.
     """
-    count = int(max(care * min(_CHANCE_SEGMENTS, _MOST_SLIDES * len(moved)), 1))
+    count = max(min(_CHANCE_SEGMENTS, _MOST_SLIDES * len(moved)), 1)
     index = np.arange(count)
     source = index * len(moved) // count
     # Multiples of irrational numbers spread the slides evenly, with no random draws.
@@ -60,7 +60,7 @@ def measure_chance(scene: Scene, moved: Floats, gate: float, care: float) -> Cha
     slide = np.column_stack([slide.real, slide.imag])
     runs = find_runs(moved[source] + slide[:, None], scene.grid, gate)
     # Mean offsets are uniform within the gate, so each run stands for all of them.
-    return Chance(runs, source[runs.data], agreement(runs) * len(moved) / count / (2 * gate))
+    return Chance(runs, agreement(runs) * len(moved) / count / (2 * gate))
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,9 +94,7 @@ class Overlay:
         )
 
     def part(self, runs: Mask, chance_runs: Mask) -> "Overlay":
-        chance = Chance(
-            self.chance.runs[chance_runs], self.chance.data[chance_runs], self.chance.weight[chance_runs]
-        )
+        chance = Chance(self.chance.runs[chance_runs], self.chance.weight[chance_runs])
         return replace(self, runs=self.runs[runs], chance=chance)
 
     def across(self, warp: Warp) -> Floats:
@@ -131,11 +129,11 @@ class Overlay:
         return float(likeness.sum() + (likeness.max() if len(likeness) else 1 / (2 * self.gate**2)))
 
 
-def overlay_of(scene: Scene, warp: Warp, gate: float, *, care: float = 1.0) -> Overlay:
-    """The scene under a warp. `care` multiplies the size of the sample from which chance is measured."""
+def overlay_of(scene: Scene, warp: Warp, gate: float) -> Overlay:
+    """The scene under a warp."""
     moved = warp(scene.data)
     return Overlay(
-        scene.data, warp, find_runs(moved, scene.grid, gate), measure_chance(scene, moved, gate, care), gate
+        scene.data, warp, find_runs(moved, scene.grid, gate), measure_chance(scene, moved, gate), gate
     )
 
 

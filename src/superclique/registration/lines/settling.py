@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ...arrays import Floats, Ints, Mask, totals
+from ...arrays import Floats, Ints, totals
 from ...pose.fit import Stiffness, fit_warp
 from ...pose.offsets import Offsets
 from ...pose.stiffness import choose_stiffness
@@ -86,12 +86,6 @@ class Fit:
         ratios = totals(self.overlay.runs.model, self.ratios)
         count = true_count(ratios[ratios > 0])
         return float(np.log1p(count * ratios).sum() - count)
-
-    def only(self, chosen: Mask) -> "Fit":
-        """The fit with only some of its runs."""
-        runs = self.overlay.runs
-        residual = self.residual[chosen.repeat(2 * runs.count)]
-        return replace(self, overlay=replace(self.overlay, runs=runs[chosen]), residual=residual)
 
     def moved(self) -> "Fit":
         """The fit after one step of its warp."""

@@ -22,7 +22,7 @@ _SCALES = (
 )
 _NEAR = 0.5, 1.8, _STRETCH, 0.6  # ground that is turned or scaled by more is about to fold
 _FIRST_BATCH, _MOST_WEDGES = 64, 1000  # one in eight is true in a clean scene, one in a hundred in a poor one
-_MOST_HEARINGS = 600_000  # about half a second
+_MOST_HEARINGS = 400_000  # as much work as a few sweeps
 _SPROUTS = 12  # of each batch
 _CHUNK = 8
 _LEAST_SCORE = 3.0
@@ -52,7 +52,7 @@ def sprouts(soil: Soil, reach: float | None) -> Iterator[tuple[list[Sprout], flo
     start, size, heard = 0, _FIRST_BATCH, 0
     while start < min(len(ours), _MOST_WEDGES) and len(theirs) and heard < _MOST_HEARINGS:
         if np.isinf(limits.reach):
-            size = min(size, _MOST_HEARINGS // len(theirs) // 2 + 1)
+            size = min(size, (_MOST_HEARINGS - heard) // len(theirs) + 1)
         found, count = _sprouted(soil, ours[start : start + size], theirs, limits)
         start, size, heard = start + size, 3 * size, heard + count
         yield found, float(np.log(heard + 1))
