@@ -21,6 +21,7 @@ from ..changes.totals import PERIODS, Pieces, periods_of, totals_table
 from ..errors import CRSError, InputError
 from ..io.options import Selection
 from ..io.vectors import read_layer
+from ..segments.curves import Curves
 from ..segments.geometry import lengths, points_along
 from ..segments.paths import paths_of
 from .inputs import Inputs
@@ -75,13 +76,13 @@ class Changes:
     def gains(self) -> geopandas.GeoDataFrame:
         """Every candidate for a new line, with its `probability`."""
         columns = {"probability": np.zeros(0), **undated(0, self.times)}
-        return self._new_table(np.zeros((0, 2, 2)), np.zeros(0, int), columns)
+        return self._new_table(Curves.none(), columns)
 
     def new(self) -> geopandas.GeoDataFrame:
         return self.gains[self.gains["probability"] >= LISTED].reset_index(drop=True)
 
-    def _new_table(self, segments: np.ndarray, row: np.ndarray, columns: dict) -> geopandas.GeoDataFrame:
-        return new_table(segments, row, columns, self.inputs.frame, self.inputs.map_layer.crs)
+    def _new_table(self, curves: Curves, columns: dict) -> geopandas.GeoDataFrame:
+        return new_table(curves, columns, self.inputs.frame, self.inputs.map_layer.crs)
 
     def totals(self, zones: Any, period: str | None) -> pandas.DataFrame:
         """See `Outcome.totals`."""
@@ -150,7 +151,7 @@ class LineChanges(Changes):
     def gains(self) -> geopandas.GeoDataFrame:
         found, layer = new_parts(self.comparison), self.inputs.data_layer
         columns = {"probability": found.probability, "data_id": layer.ids[found.feature]}
-        return self._new_table(found.segments, found.row, columns | undated(len(found.feature), self.times))
+        return self._new_table(found.curves, columns | undated(len(found.feature), self.times))
 
 
 @dataclass(frozen=True, eq=False)
@@ -192,9 +193,9 @@ class ImageChanges(Changes):
     def gains(self) -> geopandas.GeoDataFrame:
         from ..changes.gains.from_images import new_lines
 
-        found = new_lines(self.survey)
+        found = new_lines(self.survey, self.inputs.map_lines.segments)
         columns = found.columns | date_columns(found.when, self.times)
-        return self._new_table(found.curves.segments, found.curves.of_segment, columns)
+        return self._new_table(found.curves, columns)
 
     @property
     def times(self) -> pandas.Index:

@@ -30,9 +30,17 @@ class Curves:
     @classmethod
     def of_chains(cls, segments: Floats, chains: Chains) -> "Curves":
         """Each chain as a curve, whose `segments` are the chain's own in walking order."""
-        path = chains.along(segments)
-        xy = np.insert(path[:, 0], chains.first[1:], path[chains.first[1:] - 1, 1], axis=0)
-        return cls(xy, chains.first + np.arange(len(chains.first)))
+        return cls.of_runs(chains.along(segments), chains.first)
+
+    @classmethod
+    def of_runs(cls, segments: Floats, first: Ints) -> "Curves":
+        """Curve c is `segments[first[c] : first[c + 1]]`, which lie head to tail."""
+        xy = np.insert(segments[:, 0], first[1:], segments[first[1:] - 1, 1], axis=0)
+        return cls(xy, first + np.arange(len(first)))
+
+    @classmethod
+    def none(cls) -> "Curves":
+        return cls.straight(np.zeros((0, 2, 2)))
 
     def __len__(self) -> int:
         return len(self.first) - 1
@@ -63,6 +71,10 @@ class Curves:
     @cached_property
     def lengths(self) -> Floats:
         return totals(self.of_segment, lengths(self.segments), len(self))
+
+    @cached_property
+    def middles(self) -> Floats:
+        return self.at(np.arange(len(self)), self.lengths / 2)
 
     @cached_property
     def distance(self) -> Floats:
@@ -102,9 +114,8 @@ class Curves:
     def between(self, curve: Ints, spans: Floats) -> "Curves":
         """The parts between (k, 2) ascending distances along curves, with the vertices that they have."""
         row, segment, shares = self.pieces(curve, spans)
-        count = np.bincount(row, minlength=len(curve))
-        in_order = Chains(np.arange(len(row)), np.zeros(len(row), bool), np.r_[0, np.cumsum(count)])
-        return Curves.of_chains(points_along(self.segments[segment], shares), in_order)
+        first = np.searchsorted(row, np.arange(len(curve) + 1))
+        return Curves.of_runs(points_along(self.segments[segment], shares), first)
 
     def parts(self, curve: Ints, spans: Floats, spacing: float) -> "Curves":
         """The parts between (k, 2) distances along curves, in equal steps of about `spacing`."""

@@ -5,26 +5,26 @@ of those on it, which shows what a true line looks like after the same treatment
 late is faint in the pool of all dates, so ever shorter pools of the last dates are searched as well.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
-from scipy.spatial import KDTree
-from scipy.special import softmax
 
-from ...arrays import Floats, Mask
+from ...arrays import Floats, Ints, Mask
 from ...radar.extraction import natural_multilook
 from ...radar.lines import SURE, find_lines
 from ...relations.ends import ended_on
 from ...segments.curves import Curves
-from ...segments.geometry import middles, thinned
-from ...segments.grid import SegmentGrid, grid_of
+from ...segments.geometry import lengths, thinned
+from ...segments.grid import grid_of
 from ..footprint import among
-from ..intervals import Intervals
 from ..survey import Survey
+from ..templates import Template
+from .history import History
 from .layout import layout_traits
 from .likeness import probability_real
-from .looks import Looks, looks_of
+from .looks import looks_of
+from .mapped import Mapped
 from .parts import alongside, cut_out, outside, solid, unrepeated
 from .pooling import Pool
 from .table import COUNTED, LISTED
@@ -32,12 +32,8 @@ from .tracing import SHORTEST, TIP, TOLERANCE, traced
 
 _SHORTER = 4  # each pool holds this many times fewer dates than the one before
 _BLOCK, _EXAMPLES = 128.0, 10_000.0  # units: mapped lines are sampled in such squares, to this total length
-_ASTRAY = 4.0  # units: a line so close beside one that is missing is that line, drawn astray
+_FINE_TOLERANCE = 2.0  # cells: where a crown and its shadow are resolved, both lie within this of the foot
 _SNAP = 3.0  # units by which an end is moved to meet another line
-# Prior odds against a line that stood throughout: that it came within the series, that it went, and that it
-# shows on just some dates, as the edge of a wood does from one side or that of a crop in one season.
-_PLANTED, _FELLED, _FITFUL = 0.3, 0.03, 0.1
-_PLACES = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +48,7 @@ class NewLines:
     def none(cls, dates: int) -> "NewLines":
         kinds = {"probability": float, "kind": object, "contrast": float, "images": int}
         columns = {name: np.zeros(0, dtype) for name, dtype in kinds.items()}
-        return cls(Curves.straight(np.zeros((0, 2, 2))), np.zeros((0, dates)), columns)
+        return cls(Curves.none(), np.zeros((0, dates)), columns)
 
     @property
     def probability(self) -> Floats:
@@ -67,135 +63,116 @@ class NewLines:
         return NewLines(curves, self.when[rows], {name: each[rows] for name, each in self.columns.items()})
 
 
-def new_lines(survey: Survey) -> NewLines:
-    """Every line that may stand on the last date and is not on the map, with its probability."""
-    search, count = _Search(survey), len(survey.kind.dates)
-    found = search.in_latest(count, NewLines.none(count))
-    while count > _SHORTER or count == len(survey.kind.dates) > 1:
-        count = -(-count // _SHORTER)
-        found += search.in_latest(count, found)
-    unit = survey.kind.unit
-    parts = unrepeated(found.curves, found.probability, search.tolerance, SHORTEST * unit)
+def new_lines(survey: Survey, segments: Floats) -> NewLines:
+    """Every line that may stand on the last date and is not among the surveyed (n, 2, 2) segments."""
+    kind, search = survey.kind, _Search.of(survey, segments)
+    found = NewLines.none(len(kind.dates))
+    for count in _spans(len(kind.dates)):
+        found += search.in_latest(count, found.curves[found.probability > 0.5])
+    parts = unrepeated(found.curves, found.probability, search.mapped.tolerance, SHORTEST * kind.unit)
     found = found.of(parts.line, cut_out(found.curves, parts))
-    network = np.concatenate([survey.stretches.ends, found.curves[found.probability >= LISTED].segments])
-    return replace(found, curves=ended_on(found.curves, grid_of(network), reach=_SNAP * unit, tip=TIP * unit))
+    network = np.concatenate(
+        [segments[lengths(segments) > 0], found.curves[found.probability >= LISTED].segments]
+    )
+    ended = ended_on(found.curves, grid_of(network), reach=_SNAP * kind.unit, tip=TIP * kind.unit)
+    return replace(found, curves=ended)
+
+
+def _spans(dates: int) -> list[int]:
+    """How many of the last dates are searched together: all, and then ever fewer."""
+    spans = [dates]
+    while spans[-1] > (_SHORTER if len(spans) > 1 else 1):
+        spans.append(-(-spans[-1] // _SHORTER))
+    return spans
 
 
 @dataclass(frozen=True, eq=False)
 class _Search:
-    """What the searches in all pools of one series share."""
+    """What the searches in one series share. The images are `fine` if a pool's cell takes several pixels."""
 
     survey: Survey
+    mapped: Mapped
+    history: History
+    pool: Pool
+    cell: float
+    fine: bool
 
-    @cached_property
-    def multilook(self) -> int:
-        return natural_multilook(self.survey.kind.dates[-1].raster)
+    @classmethod
+    def of(cls, survey: Survey, segments: Floats) -> "_Search":
+        kind, last = survey.kind, survey.kind.dates[-1]
+        multilook = natural_multilook(last.raster)
+        cell = max(kind.unit, multilook * last.pixel(thinned(survey.stretches.middles, 256)))
+        tolerance = max(
+            (_FINE_TOLERANCE if multilook > 1 else TOLERANCE) * cell, 2 * kind.priors.scatter * kind.unit
+        )
+        pool = Pool.of(kind.dates, cell, survey.stretches.ends)
+        return cls(survey, Mapped.of(survey, segments, tolerance), History(survey), pool, cell, multilook > 1)
 
-    @cached_property
-    def cell(self) -> float:
-        """The side of the pools' cells."""
-        kind, places = self.survey.kind, thinned(self.survey.stretches.middles, 256)
-        return max(kind.unit, self.multilook * kind.dates[-1].pixel(places))
-
-    @cached_property
-    def pool(self) -> Pool:
-        return Pool.of(self.survey.kind.dates, self.cell, self.survey.stretches.ends)
-
-    @cached_property
-    def tolerance(self) -> float:
-        """A line within this of the map's is the map's, or its crown, or its shadow."""
-        kind = self.survey.kind
-        return max((2 if self.multilook > 1 else TOLERANCE) * self.cell, 2 * kind.priors.scatter * kind.unit)
-
-    @cached_property
-    def mapped(self) -> SegmentGrid:
-        return grid_of(self.survey.placed)
-
-    @cached_property
-    def standing(self) -> SegmentGrid:
-        """The map's lines that are still there, and show what a new one should look like."""
-        gone = self.survey.fates.gone
-        return grid_of(self.mapped.segments[gone <= max(gone.min(), 0.5)])
-
-    def in_latest(self, count: int, known: NewLines) -> NewLines:
+    def in_latest(self, count: int, known: Curves) -> NewLines:
         """The lines that the last `count` dates show. Unless those are all, only lines that came late."""
         kind, dates = self.survey.kind, slice(-count, None)
-        late, none = count < len(kind.dates), NewLines.none(len(kind.dates))
-        extraction = find_lines(
-            self.pool.latest(count), shadows=self.multilook > 1, executor=kind.dates[-1].executor
-        )
-        chords = Curves.straight(self.pool.to_map(extraction.segments))
-        if not len(chords):
-            return none
-        network = grid_of(
-            np.concatenate([self.mapped.segments, chords.segments[extraction.significance > SURE]])
-        )
-        sure = known.curves[known.probability > 0.5]
-        examples, unmapped = self._split(chords, sure)
-        examples, unmapped = self._split(traced(kind.on(dates), examples + unmapped, network), sure)
+        guesses, sure = self._guesses(np.arange(len(kind.dates))[dates])
+        network = grid_of(np.concatenate([self.mapped.lines.segments, sure]))
+        examples, unmapped = self._split(guesses, known)
+        examples, unmapped = self._split(traced(kind.on(dates), examples + unmapped, network), known)
+        if len(unmapped) and count < len(kind.dates):
+            unmapped = unmapped[self.history.of(looks_of(kind, unmapped), unmapped)[:, 1:].sum(axis=1) > 0.5]
         if not len(unmapped):
-            return none
+            return NewLines.none(len(kind.dates))
 
-        if late:
-            unmapped = unmapped[self._history(looks_of(kind, unmapped), unmapped)[:, 1:].sum(axis=1) > 0.5]
-            if not len(unmapped):
-                return none
-        curves, size = examples + unmapped, len(examples)
-        looks = looks_of(kind, curves)
+        curves = examples + unmapped
+        looks, is_example = looks_of(kind, curves), np.arange(len(curves)) < len(examples)
         traits = layout_traits(curves, network, TOLERANCE * kind.unit) + looks.traits(dates)
-        places = curves.at(np.arange(len(curves)), curves.lengths / 2)
-        comparable = among(places, self.survey.stretches.ends, self.tolerance) & looks.history.weight.any(
-            axis=1
-        )
-        history = self._history(looks, curves)
-        probability = probability_real(traits, np.arange(len(curves)) < size, comparable) * history.sum(
-            axis=1
-        )
-        when = history / np.maximum(history.sum(axis=1, keepdims=True), 1e-300)
+        comparable = among(curves.middles, self.mapped.lines.segments, self.mapped.tolerance)
+        comparable &= looks.history.weight.any(axis=1)
+        since = self.history.of(looks, curves)
+        probability = probability_real(traits, is_example, comparable) * since.sum(axis=1)
+        when = since / np.maximum(since.sum(axis=1, keepdims=True), 1e-300)
         described = looks.described(np.arange(when.shape[1]) >= when.argmax(axis=1)[:, None])
         kept = np.flatnonzero(probability >= COUNTED)
         return NewLines(curves, when, {"probability": probability} | described).of(kept, curves[kept])
 
+    def _guesses(self, dates: Ints) -> tuple[Curves, Floats]:
+        """The straight lines in some dates, each once, and the segments of those that are sure."""
+        kind = self.survey.kind
+        executor, passes = kind.dates[-1].executor, _passes([kind.templates[date] for date in dates])
+        found = [
+            find_lines(self.pool.only(dates[each]), shadows=self.fine, executor=executor) for each in passes
+        ]
+        segments = self.pool.to_map(np.concatenate([each.segments for each in found]))
+        significance, chords = (
+            np.concatenate([each.significance for each in found]),
+            Curves.straight(segments),
+        )
+        if len(found) > 1:
+            chords = cut_out(
+                chords, unrepeated(chords, significance, self.mapped.tolerance, SHORTEST * kind.unit)
+            )
+        return chords, segments[significance > SURE]
+
     def _split(self, curves: Curves, known: Curves) -> tuple[Curves, Curves]:
         """A sample of the parts of curves that lie on the map, and all that are neither mapped nor known."""
-        shortest, on_map = SHORTEST * self.survey.kind.unit, alongside(curves, self.mapped, self.tolerance)
-        examples = cut_out(curves, solid(curves, alongside(curves, self.standing, self.tolerance), shortest))
-        explained = on_map + self._astray(curves)
+        shortest, (standing, explained) = SHORTEST * self.survey.kind.unit, self.mapped.parts(curves)
         if len(known):
-            explained += alongside(curves, grid_of(known.segments), self.tolerance)
-        sampled = self._sampled(examples.at(np.arange(len(examples)), examples.lengths / 2))
-        return examples[sampled], cut_out(curves, outside(curves, explained, shortest))
-
-    def _astray(self, curves: Curves) -> Intervals:
-        """The parts of curves that run close beside a line of the map that was not found in its place."""
-        lost = self.survey.stretches.ends[self.survey.fates.gone > 0.5]
-        reach = self.tolerance + (_ASTRAY - TOLERANCE) * self.survey.kind.unit
-        return alongside(curves, grid_of(lost), reach) if len(lost) else Intervals.none()
+            explained += alongside(curves, grid_of(known.segments), self.mapped.tolerance)
+        examples = cut_out(curves, solid(curves, standing, shortest))
+        return examples[self._sampled(examples.middles)], cut_out(
+            curves, outside(curves, explained, shortest)
+        )
 
     def _sampled(self, xy: Floats) -> Mask:
         """Whether points lie in the sampled squares, which a Kronecker sequence spreads evenly."""
-        seen = self.survey.stretches.length @ self.survey.sightings.weight.any(axis=1)
-        square = np.floor(self.pool.to_cells(xy) * self.cell / (_BLOCK * self.survey.kind.unit))
-        return (square @ [0.7549, 0.5698]) % 1 * seen <= _EXAMPLES * self.survey.kind.unit
+        survey = self.survey
+        seen = survey.stretches.length @ survey.sightings.weight.any(axis=1)
+        square = np.floor(self.pool.to_cells(xy) * self.cell / (_BLOCK * survey.kind.unit))
+        return (square @ [0.7549, 0.5698]) % 1 * seen <= _EXAMPLES * survey.kind.unit
 
-    def _history(self, looks: Looks, curves: Curves) -> Floats:
-        """The probability (lines, dates) that each line has stood from each date to the last.
 
-        Where the map's lines nearby were hidden on a date, as by a flood, that date says nothing.
-        """
-        count = len(self.survey.kind.dates)
-        if count == 1:
-            return np.ones((len(curves), 1))
-        tree, visible = self._visibility
-        visible = visible[tree.query(curves.at(np.arange(len(curves)), curves.lengths / 2))[1]]
-        since = np.tri(count, dtype=bool)
-        prior = np.r_[1, np.repeat([_PLANTED, _FELLED], count - 1) / (count - 1), _FITFUL]
-        ratios = looks.history.standing_on(np.hstack([since, ~since[:, 1:]]), visible)
-        fitful = (np.logaddexp(looks.history.line_ratios, 0) - np.log(2)) * visible
-        return softmax(np.column_stack([ratios, fitful.sum(axis=1)]) + np.log(prior), axis=1)[:, :count]
+def _passes(templates: Sequence[Template | None]) -> list[Mask]:
+    """The dates in one group or, if some look from the other side, in two.
 
-    @cached_property
-    def _visibility(self) -> tuple[KDTree, Mask]:
-        weight = self.survey.sightings.weight
-        rows = thinned(np.flatnonzero(weight.any(axis=1)), _PLACES)
-        return KDTree(middles(self.survey.stretches.ends[rows])), weight[rows] > 0
+    A hedge across the beam shows as a crown and a shadow, which change places and would cancel in one pool.
+    """
+    lean = np.array([each.lean if each else np.zeros(2) for each in templates])
+    side = lean @ np.linalg.eigh(lean.T @ lean)[1][:, -1]
+    return [side >= 0, side <= 0] if side.min() < 0 < side.max() else [np.ones(len(side), bool)]

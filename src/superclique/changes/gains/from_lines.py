@@ -24,10 +24,9 @@ _REMNANT = 0.3  # of its chain and of a typical line; less, beside a mapped part
 
 @dataclass(frozen=True, eq=False)
 class NewParts:
-    """Parts of the data's features. Segment k, on the map, belongs to the part `row[k]`, ascending."""
+    """Parts of the data's features, as curves on the map."""
 
-    segments: Floats
-    row: Ints
+    curves: Curves
     feature: Ints
     probability: Floats
 
@@ -44,7 +43,7 @@ def new_parts(comparison: Comparison) -> NewParts:
     model = comparison.model.segments[lengths(comparison.model.segments) > 0]
     traits = layout_traits(both, grid_of(np.concatenate([model, curves.segments])), tolerance)
     traits.append(company(both, grid_of(curves.segments), tolerance))
-    inside = comparison.in_map(both.at(np.arange(len(both)), both.lengths / 2))
+    inside = comparison.in_map(both.middles)
     probability = probability_real(traits, np.arange(len(both)) < len(mapped), inside)[len(mapped) :]
 
     part, step, shares = curves.pieces(unmapped.line, unmapped.shares * curves.lengths[unmapped.line, None])
@@ -88,6 +87,7 @@ def _by_feature(comparison: Comparison, segment: Ints, shares: Floats, probabili
     pieces = np.where((span[:, 0] > span[:, 1])[:, None, None], pieces[:, ::-1], pieces)
 
     opens = np.diff(2 * feature + (probability >= LISTED), prepend=-1) != 0
-    opens[1:] |= ~np.isclose(span[1:].min(axis=1), span[:-1].max(axis=1))
-    row, length = np.cumsum(opens) - 1, lengths(pieces)
-    return NewParts(pieces, row, feature[opens], totals(row, probability * length) / totals(row, length))
+    opens[1:] |= np.abs(pieces[1:, 0] - pieces[:-1, 1]).max(axis=1) > comparison.registered.noise / 100
+    curves = Curves.of_runs(pieces, np.r_[np.flatnonzero(opens), len(pieces)])
+    mean = totals(curves.of_segment, probability * lengths(curves.segments)) / curves.lengths
+    return NewParts(curves, feature[opens], mean)

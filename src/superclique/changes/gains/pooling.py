@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from ...arrays import Floats, bounds
+from ...arrays import Floats, Ints, bounds
 from ...compute import in_threads, vector_kernel
 from ...io.tiles import Window, clipped
 from ...radar.lines import spread_windows
@@ -49,6 +49,7 @@ class Pool:
     """
 
     layers: tuple[_Layer, ...]
+    grid: _Layer
     corner: Floats
     shape: tuple[int, int]
 
@@ -64,23 +65,23 @@ class Pool:
         )
         low, high = np.floor(np.maximum(first, start - _KNOTS)), np.ceil(np.minimum(last, stop + _KNOTS))
         columns, rows = np.maximum(high - low, 1).astype(int).tolist()
-        return cls(tuple(layers), low, (rows, columns))
+        return cls(tuple(layers), layers[-1], low, (rows, columns))
 
-    def latest(self, count: int) -> "Pool":
-        """The last dates alone, on the same grid."""
-        return replace(self, layers=self.layers[-count:])
+    def only(self, dates: Ints) -> "Pool":
+        """Some of the dates alone, on the same grid."""
+        return replace(self, layers=tuple(self.layers[date] for date in dates))
 
     def to_map(self, cells: Floats) -> Floats:
         """Places (..., 2) among the cells, in the map's work coordinates."""
-        return self.layers[-1].to_map(cells.reshape(-1, 2) + self.corner).reshape(cells.shape)
+        return self.grid.to_map(cells.reshape(-1, 2) + self.corner).reshape(cells.shape)
 
     def to_cells(self, xy: Floats) -> Floats:
         """The inverse of `to_map`, for (n, 2) points."""
-        return self.layers[-1].to_cells(xy) - self.corner
+        return self.grid.to_cells(xy) - self.corner
 
     def amplitude(self, window: Window) -> Floats:
         top, bottom, left, right = window
-        if len(self.layers) == 1:
+        if self.layers == (self.grid,):
             x, y = self.corner.astype(int).tolist()
             return self.layers[0].picture.amplitude((top + y, bottom + y, left + x, right + x))
         rows, columns = np.mgrid[top : bottom + _KNOTS : _KNOTS, left : right + _KNOTS : _KNOTS] + 0.5

@@ -1,13 +1,15 @@
 """The table of new lines."""
 
+from dataclasses import replace
+from typing import Any
+
 import geopandas
 import numpy as np
 import pandas
 import shapely
 
-from ...arrays import Floats, Ints, totals
 from ...io.frame import Frame
-from ...segments.geometry import lengths
+from ...segments.curves import Curves
 from ..gone import date_columns
 
 LISTED = 0.35
@@ -17,14 +19,11 @@ COUNTED = 0.02
 
 
 def new_table(
-    segments: Floats, row: Ints, columns: dict[str, np.ndarray], frame: Frame, crs: str | None
+    curves: Curves, columns: dict[str, Any], frame: Frame, crs: str | None
 ) -> geopandas.GeoDataFrame:
-    """Lines in the map's coordinates with their `length`. Segment k is part of line `row[k]`, ascending."""
-    count = len(columns["probability"])
-    length = totals(row, lengths(segments @ frame.ground.T), count)
-    shapes = shapely.linestrings(frame.work_to_map(segments)) if count else np.empty(0, object)
-    if len(shapes) > count:
-        shapes = shapely.line_merge(shapely.multilinestrings(shapes, indices=row), directed=True)
+    """Curves in the map's coordinates, with their `probability`, their `length` and the other columns."""
+    length = replace(curves, xy=curves.xy @ frame.ground.T).lengths
+    shapes = shapely.linestrings(frame.work_to_map(curves.xy), indices=curves.of_vertex)
     table = {"probability": columns["probability"], "length": length} | columns
     return geopandas.GeoDataFrame(table, geometry=shapes, crs=crs)
 
