@@ -25,6 +25,7 @@ BUMPS = np.exp(-0.5 * (ACROSS / (0.5 * 1.2 ** np.arange(7))[:, None]) ** 2)
 _RAMPS = ndtr(ACROSS / np.array([[0.5], [0.7], [1.0]]))
 _RELIEF_SHAPES = 3
 _ODD = np.array([1] * 6 + [-1] * 4, np.float32)  # whether a covariate changes sign with the heading
+_LOPSIDED = 0.4  # of the typical ridge; chance gives lines without a height about half of this
 _SCEPTICISM = 2.0  # times its variance is taken off a coefficient's square, since it is one of many
 
 
@@ -64,6 +65,15 @@ class Template:
     contrast: float
     step_variance: float
     gain: float
+
+    @property
+    def lean(self) -> Floats:
+        """How lopsided the lines that head along x and along y are. It changes sign with the pass, and is
+        zero where they are hardly lopsided.
+        """
+        trends = self.trends[_ODD < 0][:2]
+        lean = trends @ self.filters[1:] @ (ACROSS * np.exp(-(ACROSS**2) / 4))
+        return lean * (np.linalg.norm(trends) > _LOPSIDED * self.contrast)
 
     def expected(self, sections: Sections, stretches: Stretches) -> Floats:
         """The (n, k - 1) ridge and relief that each stretch should show."""
