@@ -1,3 +1,4 @@
+import os
 import pickle
 from datetime import date, datetime
 
@@ -111,6 +112,15 @@ def test_held_pixels_are_those_of_the_file_and_outlive_it(files, monkeypatch):
     for path in files:
         path.unlink()
     np.testing.assert_array_equal(read_power(held[0], WHOLE), before)
+
+
+def test_a_file_that_is_still_needed_may_not_change(files, monkeypatch):
+    monkeypatch.setattr(rasters, "_HELD_IN_ALL", 0)
+    first, second, _ = opened(*files)
+    os.utime(files[0].replace(files[1]), (0, 0))
+    for raster in (first, second):
+        with pytest.raises(InputError, match="changed or gone"):
+            read_power(raster, WHOLE)
 
 
 def test_dates_on_one_grid_share_the_traced_map(tmp_path, files):

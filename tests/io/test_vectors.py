@@ -57,6 +57,8 @@ def test_an_encoding_that_is_not_declared_can_be_given(tmp_path):
     ("encoding", "given"), [("utf-8-sig", None), ("utf-16", None), ("iso-8859-1", "latin1")]
 )
 def test_text_formats_in_other_encodings(tmp_path, suffix, encoding, given):
+    if (suffix, encoding) == ("gml", "utf-16"):
+        pytest.skip("GDAL does not read it")
     write_layer(FRAME, path := tmp_path / f"map.{suffix}")
     path.write_text(path.read_text("utf-8").replace("utf-8", encoding.removesuffix("-sig")), encoding)
     assert read_layer(path, Selection(id_field="name", encoding=given)).ids.tolist() == FRAME["name"].tolist()

@@ -68,7 +68,7 @@ class Band:
 
 
 @dataclass(frozen=True, eq=False)
-class Image:
+class StoredImage:
     """Bands on one grid. `path` is that of the file or product, or else says what the source was."""
 
     path: str
@@ -88,7 +88,7 @@ class Image:
         control = None if placed.control is None else placed.control.tobytes()
         return self.shape, placed.crs, placed.matrix.tobytes(), control
 
-    def dated(self, times: Sequence[datetime | None]) -> "Image":
+    def dated(self, times: Sequence[datetime | None]) -> "StoredImage":
         """The image with a time for each band."""
         bands = (replace(band, time=time) for band, time in zip(self.bands, times, strict=True))
         return replace(self, bands=tuple(bands))

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ..arrays import Floats
 from ..errors import EmptyInputError, InputError
 from .backscatter import ComplexStore, as_complex, by_pixels, is_speckled
-from .bands import Band, Image, read_bands
+from .bands import Band, StoredImage, read_bands
 from .fill import Clipping, borders, clipped_levels, find_clipping, flat_squares
 from .options import ImageOptions
 from .radiometry import SCALES, Guess, decibel_step, guess_scale, measurements, to_power
@@ -51,10 +51,9 @@ class Calibration:
             power *= gain
         power = powers.mean(axis=0) if len(powers) > 1 else powers[0]
         if len(powers) > 1 and (partial := np.isnan(power)).any():
+            others = powers[:, partial]
             with np.errstate(invalid="ignore"):
-                power[partial] = np.nansum(powers[:, partial], axis=0) / np.isfinite(powers[:, partial]).sum(
-                    axis=0
-                )
+                power[partial] = np.nansum(others, axis=0) / np.isfinite(others).sum(axis=0)
         power[power == 0] = self.floor
         return power
 
@@ -71,7 +70,7 @@ class Calibration:
 
 
 def calibrate(
-    image: Image, options: ImageOptions, guess: Guess | None = None
+    image: StoredImage, options: ImageOptions, guess: Guess | None = None
 ) -> tuple[Calibration, list[str]]:
     """Settle how to read an image of one date, and say what was found. `guess` overrules its pixels."""
     chips = _sample(image)
@@ -116,7 +115,7 @@ def _clipping(band: Band, chips: NDArray, shape: tuple[int, int]) -> Clipping | 
 
 
 def _settled(
-    chips: NDArray, bands: list[Band], image: Image, given: str | None, guess: Guess | None
+    chips: NDArray, bands: list[Band], image: StoredImage, given: str | None, guess: Guess | None
 ) -> Guess:
     if given is None:
         guess = guess or guess_scale(chips, bands, Path(image.path).stem)
@@ -128,7 +127,7 @@ def _settled(
     return Guess(scale, "as asked", decibel_step(measurements(chips[0])) if scale == "db" else 1.0)
 
 
-def _gains(powers: Floats, image: Image, scale: str) -> tuple[tuple[float, ...], float]:
+def _gains(powers: Floats, image: StoredImage, scale: str) -> tuple[tuple[float, ...], float]:
     """Give each band the first one's typical power, so that a weak one such as VH averages speckle too."""
     valid = powers > 0
     if not valid.any(axis=(1, 2, 3)).all():
@@ -137,8 +136,9 @@ def _gains(powers: Floats, image: Image, scale: str) -> tuple[tuple[float, ...],
         )
     gains = [1.0]
     for power, known in zip(powers[1:], valid[1:], strict=True):
-        # A band that covers only a part is compared on that part, so that it leaves no seam.
-        ours, theirs = (both, both) if (both := known & valid[0]).any() else (known, valid[0])
+        # A band that covers only a part is compared on that part, so that it leaves no seam. Fill is flat.
+        both = known & valid[0] & (power != np.roll(power, 1, axis=-1))
+        ours, theirs = (both, both) if both.any() else (known, valid[0])
         gains.append(float(np.median(powers[0][theirs])) / float(np.median(power[ours])))
     lowest = min(
         gain * float(power[known].min()) for gain, power, known in zip(gains, powers, valid, strict=True)
@@ -146,13 +146,13 @@ def _gains(powers: Floats, image: Image, scale: str) -> tuple[tuple[float, ...],
     return tuple(gains), lowest / len(gains)
 
 
-def _sample(image: Image) -> NDArray:
+def _sample(image: StoredImage) -> NDArray:
     """Chips (bands, k, rows, columns) from all over the image, or from wherever it has valid pixels."""
     chips = np.stack([read_bands(image.bands, window) for window in chip_windows(image.shape)], axis=1)
     return chips if any(len(_levels(each)) > 1 for each in chips) else _scan(image)
 
 
-def _scan(image: Image) -> NDArray:
+def _scan(image: StoredImage) -> NDArray:
     """The first strip of the image that shows anything, as one chip."""
     seen: set[float] = set()
     for window in strips(image.shape, _SCAN_PIXELS):

@@ -28,6 +28,7 @@ _NETCDF = (".h5", ".hdf5", ".he5")  # GDAL's HDF5 driver would ignore the coordi
 # Drivers for files that describe a web service.
 _SERVICES = {"WMS", "WMTS", "WCS", "OGCAPI", "DAAS", "PLMOSAIC", "EEDAI", "NGW"}
 _DEEPEST, _LARGEST_TEXT = 8, 2**22  # VRTs within VRTs, and the bytes of a file that may describe others
+_WRAPPED = re.compile(r'(?i)(?:/vsizip/\{?|:"(?!/vsi))(.+?(?:\.zip|(?=")))')
 # An affine matrix that is this close to the control points, in pixels, says the same as they do.
 _AGREEMENT = 1.0
 _RPC_GRID = 15  # control points along each side, to stand in for rational polynomials
@@ -102,13 +103,13 @@ def check_local(dataset: Any) -> None:
 def raster_files(path: str) -> list[str]:
     """The files that make up a raster, through any depth of VRTs; just the path, if it is none."""
     with suppress(UnreadableError), open_dataset(path) as dataset:
-        names = [*dataset.files, *_parts(dataset)]
-        # GDAL's names wrap a file's path, as in /vsizip/{a.zip}/b.tif and NETCDF:"a.nc":VV.
-        wrapped = [
-            part for name in names for part in re.findall(r'(?:/vsizip/\{?|")(.+?(?:\.zip|(?=")))', name)
-        ]
-        return list(dict.fromkeys([path, *names, *wrapped]))
+        return holders([path, *dataset.files, *_parts(dataset)])
     return [path]
+
+
+def holders(names: list[str]) -> list[str]:
+    """The files behind GDAL's names: a.zip for /vsizip/{a.zip}/b.tif, and a.nc for NETCDF:"a.nc":VV."""
+    return list(dict.fromkeys(found[1] if (found := _WRAPPED.search(name)) else name for name in names))
 
 
 def _parts(dataset: Any, depth: int = 0) -> dict[str, str | None]:

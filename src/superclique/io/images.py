@@ -12,7 +12,7 @@ from rasterio.io import DatasetReader
 
 from ..errors import InputError, LimitError
 from .backscatter import by_name
-from .bands import ArrayStore, Band, Image, Store, polarisation
+from .bands import ArrayStore, Band, StoredImage, Store, polarisation
 from .datasets import MAX_PIXELS, check_local, is_raster, locate, open_dataset, read_georeferencing
 from .dates import time_in, time_in_tags, time_on_axis
 from .in_memory import from_array, from_xarray
@@ -25,7 +25,7 @@ from .values import file_store, read_values
 _NARROWEST = 8  # pixels; a narrower variable of a NetCDF file is a table, such as the bounds of an axis
 
 
-def open_images(source: Any, options: ImageOptions) -> list[Image]:
+def open_images(source: Any, options: ImageOptions) -> list[StoredImage]:
     """An image for each grid that a source has. Each band has the time that the source gives it."""
     if options.transform is not None and (isinstance(source, str | os.PathLike) or is_dataset(source)):
         raise InputError("The option transform applies to an array. A file is placed by its own.")
@@ -42,7 +42,7 @@ def is_image_file(path: str, remote: bool) -> bool:
     return bool(images_in(Path(path))) or is_raster(path, remote)
 
 
-def _from_path(path: str, options: ImageOptions) -> list[Image]:
+def _from_path(path: str, options: ImageOptions) -> list[StoredImage]:
     files = images_in(Path(path))
     if not files or (not any(map(_is_labelled, files)) and is_raster(path, options.remote)):
         return _by_grid(_from_file(path, options), without_secrets(path))  # GDAL knows some folders itself
@@ -69,7 +69,7 @@ def _is_labelled(name: str) -> bool:
     return bool(polarisation(Path(name).stem) or time_in(Path(name).stem))
 
 
-def _by_grid(parts: list[Image], path: str) -> list[Image]:
+def _by_grid(parts: list[StoredImage], path: str) -> list[StoredImage]:
     grids = defaultdict(list)
     for part in parts:
         _check_size(part.shape, path)
@@ -80,7 +80,7 @@ def _by_grid(parts: list[Image], path: str) -> list[Image]:
     ]
 
 
-def _from_file(path: str, options: ImageOptions) -> list[Image]:
+def _from_file(path: str, options: ImageOptions) -> list[StoredImage]:
     """The image in a file, or an image for each of its variables."""
     with open_dataset(path, options.remote) as dataset:
         if not options.remote:
@@ -108,7 +108,7 @@ def _from_file(path: str, options: ImageOptions) -> list[Image]:
     return [part for part in parts if part.shape == shape]
 
 
-def _from_open(dataset: Any, options: ImageOptions) -> list[Image]:
+def _from_open(dataset: Any, options: ImageOptions) -> list[StoredImage]:
     """A plain file is read by window like any other. Any other dataset is read whole, now."""
     if dataset.closed:
         raise InputError(
@@ -121,7 +121,9 @@ def _from_open(dataset: Any, options: ImageOptions) -> list[Image]:
     return [_described(dataset, path, ArrayStore(tuple(values)), options)]
 
 
-def _described(dataset: Any, path: str, store: Store, options: ImageOptions, variable: str = "") -> Image:
+def _described(
+    dataset: Any, path: str, store: Store, options: ImageOptions, variable: str = ""
+) -> StoredImage:
     tags, bands = dataset.tags() | dataset.tags(ns="IMAGERY"), []
     for index, name, unit, colour in zip(
         dataset.indexes, dataset.descriptions, dataset.units, dataset.colorinterp, strict=True
@@ -141,7 +143,7 @@ def _described(dataset: Any, path: str, store: Store, options: ImageOptions, var
         usual = time_in_tags(tags) or time_in(Path(file).name)
         bands = [replace(band, time=usual) for band in bands]
     placed = read_georeferencing(dataset, options.crs, options.georeferencing)
-    return Image(path, dataset.shape, placed, tuple(bands))
+    return StoredImage(path, dataset.shape, placed, tuple(bands))
 
 
 def _check_size(shape: tuple[int, int], path: str) -> None:

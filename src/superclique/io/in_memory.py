@@ -9,7 +9,7 @@ from rasterio.transform import Affine
 
 from ..arrays import Floats
 from ..errors import CRSError, InputError
-from .bands import ArrayStore, Band, Image
+from .bands import ArrayStore, Band, StoredImage
 from .crs import parse_crs
 from .dates import given_times, time_in, time_in_tags
 from .extents import lattice
@@ -21,7 +21,7 @@ _LABELS = ("band", "variable", "polarization", "polarisation", "time")  # axes t
 _UNEVEN = 0.1  # pixels; coordinates stored as float32 can be off by half as much
 
 
-def from_array(source: Any, options: ImageOptions) -> Image:
+def from_array(source: Any, options: ImageOptions) -> StoredImage:
     """An array (rows, columns) or (bands, rows, columns), or a pair of one and its transform."""
     values, transform = source if isinstance(source, tuple) else (source, options.transform)
     if not (isinstance(values, np.ndarray) and values.ndim in (2, 3) and values.dtype.kind in "uifc"):
@@ -37,10 +37,10 @@ def from_array(source: Any, options: ImageOptions) -> Image:
         )
     store = ArrayStore(tuple(values) if values.ndim == 3 else (values,))
     bands = tuple(Band(store, index + 1) for index in range(len(store.planes)))
-    return Image("the array", values.shape[-2:], _by_transform(transform, options.crs), bands)
+    return StoredImage("the array", values.shape[-2:], _by_transform(transform, options.crs), bands)
 
 
-def from_xarray(source: Any, options: ImageOptions) -> list[Image]:
+def from_xarray(source: Any, options: ImageOptions) -> list[StoredImage]:
     """An image for a DataArray, or for each variable of a Dataset that has rows and columns."""
     arrays = list(source.data_vars.values()) if hasattr(source, "data_vars") else [source]
     images = [_from_data_array(array, source, options) for array in arrays if _axes(array)]
@@ -64,7 +64,7 @@ def _axes(array: Any) -> tuple[str, str] | None:
     return next((pair for pair in _AXES if set(pair) <= set(array.dims)), None)
 
 
-def _from_data_array(array: Any, whole: Any, options: ImageOptions) -> Image:
+def _from_data_array(array: Any, whole: Any, options: ImageOptions) -> StoredImage:
     array = array.transpose(..., *_axes(array) or ())
     attributes, others = array.attrs, array.dims[:-2]
     nodata = attributes.get("nodata", attributes.get("_FillValue"))
@@ -80,7 +80,7 @@ def _from_data_array(array: Any, whole: Any, options: ImageOptions) -> Image:
         placed = _by_transform(options.transform, options.crs or (options.transform and _crs(array, whole)))
     else:
         placed = _by_coordinates(array, whole, parse_crs(options.crs or _crs(array, whole)))
-    return Image("the array", array.shape[-2:], placed, tuple(bands))
+    return StoredImage("the array", array.shape[-2:], placed, tuple(bands))
 
 
 def _band_name(plane: Any, axes: tuple[str, ...]) -> str:

@@ -10,7 +10,7 @@ from rasterio.transform import Affine
 
 from ..arrays import Floats, Mask
 from ..errors import InputError, NoOverlapError
-from .bands import Image
+from .bands import StoredImage
 from .crs import reproject
 from .datasets import check_local, is_raster, locate, open_dataset, read_georeferencing
 from .extents import Region, lattice, touching
@@ -74,7 +74,7 @@ class PolygonMask:
         return rasterio.features.geometry_mask(near, (row1 - row0, column1 - column0), corner, invert=True)
 
 
-def open_mask(path: PathLike, image: Image, remote: bool) -> RasterMask | PolygonMask:
+def open_mask(path: PathLike, image: StoredImage, remote: bool) -> RasterMask | PolygonMask:
     """The mask in a raster or vector file, laid on an image."""
     as_path(path, "mask")
     path, shape, placed = locate(path, remote), image.shape, image.georeferencing

@@ -4,9 +4,13 @@ A `Raster` says where the pixels are and what was learnt about them, and holds n
 can carry it to any thread or machine. `read_power` is a pure function of it and a window.
 """
 
-from collections.abc import Sequence
+import math
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +19,7 @@ import numpy as np
 from ..arrays import Floats
 from ..compute import cores, in_pool_thread, in_threads
 from ..errors import EmptyInputError, InputError
-from .bands import Band, Image, read_bands
+from .bands import Band, StoredImage, read_bands
 from .calibration import Calibration, calibrate
 from .fill import RAMP, RUN
 from .georeferencing import Georeferencing
@@ -23,13 +27,14 @@ from .masks import PolygonMask, RasterMask, open_mask
 from .offline import is_address
 from .options import ImageOptions
 from .radiometry import Guess, by_odds
-from .series import Scene, open_dates
+from .series import Acquisition, open_dates
 from .tiles import Window, clipped, grown, place, strips, tiles
 
 # Images are decoded once, and kept at four bytes a pixel, if none has more pixels than the first
 # number and all together no more than the second: 64 MB and 512 MB.
 _HELD_EACH, _HELD_IN_ALL = 2**24, 2**27
 _HELD_REMOTE = 2**20  # of a larger image on the network, only the windows that are needed are fetched
+_BATCH_VALUES = 2**25  # that are decoded at once from the dates of one file
 _TASK_PIXELS = 2**19  # of a strip that one thread converts: its temporaries then fit the processor's cache
 _SCAN_TILE = 1024  # pixels a side of the windows in which valid pixels are sought under a mask
 
@@ -95,33 +100,53 @@ def open_rasters(sources: Sequence[Any], options: ImageOptions) -> tuple[Raster,
         grid: () if options.mask is None else (open_mask(options.mask, image, options.remote),)
         for grid, image in grids.items()
     }
-    pixels = [scene.image.shape[0] * scene.image.shape[1] for scene in scenes]
+    pixels = [math.prod(scene.image.shape) for scene in scenes]
     most = _HELD_REMOTE if any(map(is_address, sources)) else _HELD_EACH
     hold = max(pixels) <= most and sum(pixels) <= _HELD_IN_ALL
 
-    def opened(scene: Scene, guess: Guess | None = None) -> Raster:
-        image = replace(scene.image, georeferencing=grids[scene.image.grid].georeferencing)
-        return _raster_of(replace(scene, image=image), options, masks[image.grid], hold, guess)
+    def opened(scene: Acquisition, decoded: StoredImage | None, guess: Guess | None = None) -> Raster:
+        placed = grids[scene.image.grid].georeferencing
+        return _raster_of(scene, decoded, placed, options, masks[scene.image.grid], guess)
 
-    def attempted(scene: Scene) -> Raster | EmptyInputError:
-        try:
-            return opened(scene)
-        except EmptyInputError as error:
-            return error
+    def attempted(batch: list[Acquisition]) -> list[Raster | EmptyInputError]:
+        images = _decoded([scene.image for scene in batch]) if hold else [None] * len(batch)
+        return in_threads(lambda pair: _unless_blank(partial(opened, *pair)), zip(batch, images, strict=True))
 
-    outcomes = dict(zip(scenes, in_threads(attempted, scenes), strict=True))
-    rasters = {scene: each for scene, each in outcomes.items() if isinstance(each, Raster)}
-    blank = [each for each in outcomes.values() if isinstance(each, EmptyInputError)]
+    batches = _batches(scenes)
+    outcomes = dict(zip(chain(*batches), chain(*in_threads(attempted, batches)), strict=True))
+    rasters = {scene: each for scene in scenes if isinstance(each := outcomes[scene], Raster)}
+    blank = {scene.image: each for scene in scenes if isinstance(each := outcomes[scene], EmptyInputError)}
     if not rasters:
-        raise blank[0]
+        raise blank[scenes[0].image]
     # Where the pixels of a date leave its scale in doubt, those of all dates decide it.
     odds = [each.calibration.guess.odds for each in rasters.values()]
     common = by_odds(float(np.mean([each for each in odds if np.isfinite(each)] or 0)))
-    settled = [
-        opened(scene, common) if each.calibration.guess.is_doubtful and each.scale != common.scale else each
-        for scene, each in rasters.items()
+    for scene, raster in rasters.items():
+        if raster.calibration.guess.is_doubtful and raster.scale != common.scale:
+            rasters[scene] = opened(scene, _decoded([scene.image])[0] if hold else None, common)
+    notes = [
+        f"Left out a date: {str(error).replace(image.path, image.name)}" for image, error in blank.items()
     ]
-    return _with_notes(settled, [f"Left out a date: {error}" for error in blank])
+    return _with_notes(list(rasters.values()), notes)
+
+
+def _batches(scenes: list[Acquisition]) -> list[list[Acquisition]]:
+    """Dates to decode together. A file that interleaves its bands costs as much for one as for all."""
+    files = defaultdict(list)
+    for scene in scenes:
+        files[scene.image.bands[0].store].append(scene)
+    batches = []
+    for dates in files.values():
+        size = max(1, _BATCH_VALUES // (math.prod(dates[0].image.shape) * len(dates[0].image.bands)))
+        batches += [dates[start : start + size] for start in range(0, len(dates), size)]
+    return batches
+
+
+def _unless_blank(opened: Callable[[], Raster]) -> Raster | EmptyInputError:
+    try:
+        return opened()
+    except EmptyInputError as error:
+        return error
 
 
 def _with_notes(rasters: list[Raster], notes: list[str]) -> tuple[Raster, ...]:
@@ -167,13 +192,15 @@ def read_power(raster: Raster, window: Window) -> Floats:
 
 
 def _raster_of(
-    scene: Scene,
+    scene: Acquisition,
+    decoded: StoredImage | None,
+    placed: Georeferencing,
     options: ImageOptions,
     masks: tuple[RasterMask | PolygonMask, ...],
-    hold: bool,
     guess: Guess | None,
 ) -> Raster:
-    image = _decoded(scene.image) if hold else scene.image
+    """The raster of one date, which is held if the image comes `decoded`."""
+    image = replace(decoded or scene.image, georeferencing=placed)
     calibration, notes = calibrate(image, options, guess)
     if (control := image.georeferencing.control) is not None:
         notes.append(f"The image is placed by its {len(control)} control points (GCPs).")
@@ -184,27 +211,29 @@ def _raster_of(
     raster = Raster(
         image.path, image.shape, image.georeferencing, scene.stored, calibration, masks, time, tuple(notes)
     )
-    if hold:
+    if decoded:
         parts = in_threads(lambda window: read_power(raster, window), strips(image.shape, _TASK_PIXELS))
         unloaded = calibration.reading(dict(zip(image.bands, scene.image.bands, strict=True)))
         raster = replace(raster, calibration=unloaded, held=np.concatenate(parts))
     windows = tiles(raster.shape, _SCAN_TILE)
     if masks and not any(np.isfinite(read_power(raster, window)).any() for window in windows):
         raise EmptyInputError(
-            f"The mask {masks[0].path} leaves no valid pixels of {raster.path}. It must mark what to leave "
-            "out, and be zero elsewhere."
+            f"The mask {Path(masks[0].path).name} leaves no valid pixels of {raster.path}. It must mark what "
+            "to leave out, and be zero elsewhere."
         )
     return raster
 
 
-def _decoded(image: Image) -> Image:
-    """The image with its values in memory. Some formats decode from their start, so the reads are few."""
-    share = image.shape[0] * image.shape[1] // (1 if in_pool_thread() else cores())
-    windows = strips(image.shape, max(share + image.shape[1], _TASK_PIXELS))
-    parts = in_threads(lambda window: read_bands(image.bands, window), windows)
-    values = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
-    bands = (replace(band, store=_Plane(plane)) for band, plane in zip(image.bands, values, strict=True))
-    return replace(image, bands=tuple(bands))
+def _decoded(images: list[StoredImage]) -> list[StoredImage]:
+    """Images of one grid, with their values in memory. Reads are few, as some formats cannot seek."""
+    shape, bands = images[0].shape, [band for image in images for band in image.bands]
+    share = math.prod(shape) // (1 if in_pool_thread() else cores()) + shape[1]
+    parts = in_threads(partial(read_bands, bands), strips(shape, max(share, _TASK_PIXELS)))
+    planes = iter(parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1))
+    return [
+        replace(image, bands=tuple(replace(band, store=_Plane(next(planes))) for band in image.bands))
+        for image in images
+    ]
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,21 +14,21 @@ import numpy as np
 from ..compute import in_threads
 from ..errors import InputError
 from .backscatter import by_name
-from .bands import Band, Image, polarisation
+from .bands import Band, StoredImage, polarisation
 from .dates import given_times, time_in
 from .images import open_images
 from .options import Bands, ImageOptions
 
 
 @dataclass(frozen=True, eq=False)
-class Scene:
+class Acquisition:
     """One date: an `image` of the bands to match, and all the bands that are `stored` for that date."""
 
-    image: Image
+    image: StoredImage
     stored: tuple[Band, ...]
 
 
-def open_dates(sources: Sequence[Any], options: ImageOptions) -> list[Scene]:
+def open_dates(sources: Sequence[Any], options: ImageOptions) -> list[Acquisition]:
     """A scene for each date in the sources, earliest first; or, if any has no date, all undated as given."""
     each = partial(open_images, options=options)
     are_paths = all(isinstance(source, str | os.PathLike) for source in sources)  # a handle is one thread's
@@ -41,14 +41,16 @@ def open_dates(sources: Sequence[Any], options: ImageOptions) -> list[Scene]:
         files[band.store].append(band)
     users = Counter(store for image in dates for store in {band.store for band in image.bands})
     # A file of one date goes whole into the corrected image, with its angles and masks.
+    stores = [{band.store for band in image.bands} for image in dates]
     return [
-        Scene(image, tuple(files[stores[0]]) if len(stores) == users[stores[0]] == 1 else image.bands)
-        for image in dates
-        if (stores := list({band.store for band in image.bands}))
+        Acquisition(
+            image, tuple(files[own.pop()]) if sum(users[store] for store in own) == 1 else image.bands
+        )
+        for image, own in zip(dates, stores, strict=True)
     ]
 
 
-def _chosen(grids: list[Image], choice: Bands | None) -> list[Image]:
+def _chosen(grids: list[StoredImage], choice: Bands | None) -> list[StoredImage]:
     """The images of one source with the bands asked for, or else with those that may be backscatter."""
     bands = [band for image in grids for band in image.bands]
     if choice is None:
@@ -59,7 +61,8 @@ def _chosen(grids: list[Image], choice: Bands | None) -> list[Image]:
             names = (f"{n} ({band.name})" if band.name else str(n) for n, band in enumerate(bands, 1))
             raise InputError(f"{grids[0].path} has no band {choice!r}. Its bands are {', '.join(names)}.")
         chosen = list(dict.fromkeys(band for each in found for band in each))
-    images = [replace(image, bands=tuple(band for band in chosen if band in image.bands)) for image in grids]
+    homes = {band: image for image in grids for band in image.bands}
+    images = [replace(image, bands=tuple(band for band in chosen if homes[band] is image)) for image in grids]
     return [image for image in images if image.bands]
 
 
@@ -72,7 +75,7 @@ def _named(bands: list[Band], wanted: str) -> list[Band]:
     )
 
 
-def _as_given(images: list[Image], times: list[datetime]) -> list[Image]:
+def _as_given(images: list[StoredImage], times: list[datetime]) -> list[StoredImage]:
     """The images with the user's dates: one for each date found, or for each band of a single image."""
     found = [scene for image in images for scene in _by_date(image)]
     if len(found) == len(times):
@@ -90,7 +93,7 @@ def _as_given(images: list[Image], times: list[datetime]) -> list[Image]:
     )
 
 
-def _by_folder(images: list[Image]) -> list[Image]:
+def _by_folder(images: list[StoredImage]) -> list[StoredImage]:
     """Date undated files by their folders, as in 2024-01-05/VV.tif, if those tell them apart."""
     times = [time_in(Path(image.path).parent.name) for image in images]
     if None in times or len(set(times)) < 2 or any(band.time for image in images for band in image.bands):
@@ -98,7 +101,7 @@ def _by_folder(images: list[Image]) -> list[Image]:
     return [image.dated([time] * len(image.bands)) for image, time in zip(images, times, strict=True)]
 
 
-def _by_date(image: Image) -> list[Image]:
+def _by_date(image: StoredImage) -> list[StoredImage]:
     """An image for each time that the bands have."""
     dates = defaultdict(list)
     for band in image.bands:
@@ -111,9 +114,9 @@ def _by_date(image: Image) -> list[Image]:
     return [replace(image, bands=tuple(bands)) for bands in dates.values()]
 
 
-def _joined(scenes: list[Image]) -> list[Image]:
+def _joined(scenes: list[StoredImage]) -> list[StoredImage]:
     """The scenes, with the polarisations of one acquisition as one scene even if each has its own file."""
-    joined: list[Image] = []
+    joined: list[StoredImage] = []
     latest: dict[Any, int] = {}
     for scene in scenes:
         key, own = (scene.bands[0].time, scene.grid), _polarisations(scene)
@@ -127,11 +130,11 @@ def _joined(scenes: list[Image]) -> list[Image]:
     return joined
 
 
-def _polarisations(scene: Image) -> set[str | None]:
+def _polarisations(scene: StoredImage) -> set[str | None]:
     return {polarisation(band.name) for band in _labelled(scene)}
 
 
-def _labelled(scene: Image) -> list[Band]:
+def _labelled(scene: StoredImage) -> list[Band]:
     """The bands, with the file's name for a lone band that has none of its own."""
     return [
         replace(band, name=band.name or Path(scene.path).stem * (len(scene.bands) == 1))
@@ -139,7 +142,7 @@ def _labelled(scene: Image) -> list[Band]:
     ]
 
 
-def _ordered(scenes: list[Image]) -> list[Image]:
+def _ordered(scenes: list[StoredImage]) -> list[StoredImage]:
     undated = [scene for scene in scenes if scene.bands[0].time is None]
     if not undated:
         return sorted(scenes, key=lambda scene: scene.bands[0].time or datetime.min)

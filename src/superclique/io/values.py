@@ -2,10 +2,10 @@
 
 import os
 import threading
-import time
 from contextlib import nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,9 +13,9 @@ import rasterio
 from numpy.typing import NDArray
 from rasterio.enums import ColorInterp, MaskFlags
 
-from ..errors import InputError
+from ..errors import InputError, UnreadableError
 from .bands import blanked, unpacked
-from .datasets import open_dataset, reading
+from .datasets import holders, open_dataset, reading
 from .offline import is_address
 from .tiles import Window
 
@@ -24,6 +24,7 @@ from .tiles import Window
 _WIDE = 4096
 _STRIP_BYTES = 2**24
 _STRIPS_KEPT = 24
+_WATCHED = 16  # files of a VRT; each read looks at them all, and a mosaic may have thousands
 _decoding = threading.Lock()
 # Of an uncompressed TIFF, read only the window and not its whole rows. See `file_store`.
 _DIRECT = {"GTIFF_DIRECT_IO": "YES"}
@@ -34,15 +35,24 @@ class FileStore:
     """The bands of what GDAL opens as `path`. It holds no open handle.
 
     `strip` is the number of rows of one band to decode and keep at a time, or None if windows are cheap
-    to read. `opened` keeps those strips apart from the strips of an earlier file of that name.
+    to read. `stamps` has each file that holds the pixels, with its size and time when it was opened.
     """
 
     path: str
     remote: bool = False
+    stamps: tuple[tuple[str, tuple[int, int] | None], ...] = ()
     strip: int | None = None
-    opened: int = field(default_factory=time.time_ns)
+
+    def check(self) -> None:
+        """Make sure that the pixels are still those that were opened."""
+        if changed := [file for file, stamp in self.stamps if _stamp(file) != stamp]:
+            raise UnreadableError(
+                f"{changed[0]} has changed or gone since it was matched, and is still needed. Call "
+                "result.evaluate() while it is there, or match again."
+            )
 
     def read(self, indexes: tuple[int, ...], window: Window) -> NDArray:
+        self.check()
         row0, row1, column0, column1 = window
         if self.strip is None:
             with open_dataset(self.path, self.remote, **_DIRECT) as dataset:
@@ -62,12 +72,22 @@ def file_store(dataset: Any, path: str, remote: bool) -> FileStore:
     if is_tiff and not (is_zipped or is_address(path)):
         # This fails if a download was cut short, which direct reads would not notice.
         dataset.read(window=((dataset.height - 1, dataset.height), (dataset.width - 1, dataset.width)))
+    names = dataset.files[:_WATCHED] if dataset.driver == "VRT" else [path]
+    stamps = tuple((file, _stamp(file)) for file in holders(names) if not is_address(file))
     is_by_row = dataset.block_shapes[0][1] >= dataset.width > _WIDE
     is_large_zip = is_zipped and dataset.width * dataset.height > _WIDE**2
     if not is_large_zip and (not is_by_row or (is_tiff and dataset.compression is None)):
-        return FileStore(path, remote)
+        return FileStore(path, remote, stamps)
     item_size = max(read_values(dataset, (1,), (0, 1, 0, 1)).itemsize, 4)  # nodata turns integers to floats
-    return FileStore(path, remote, max(1, _STRIP_BYTES // (dataset.width * item_size)))
+    return FileStore(path, remote, stamps, max(1, _STRIP_BYTES // (dataset.width * item_size)))
+
+
+def _stamp(file: str) -> tuple[int, int] | None:
+    try:
+        state = Path(file).stat()
+    except OSError:
+        return None
+    return state.st_size, state.st_mtime_ns
 
 
 @lru_cache(maxsize=_STRIPS_KEPT)

@@ -23,7 +23,7 @@ from .offline import configured, is_address, refusal, without_secrets
 from .options import Selection
 from .paths import PathLike, as_path
 from .quiet import ignoring
-from .vector_sources import Source, sources_of
+from .vector_sources import VectorSource, sources_of
 
 _NULLABLE = {"bool": "boolean", "int16": "Int16", "int32": "Int32", "int64": "Int64"}
 _EXACT_FLOATS = 2**53  # a float holds every whole number below this
@@ -44,7 +44,7 @@ class FileLayer:
     """
 
     path: Path
-    source: Source
+    source: VectorSource
     name: str
     driver: str
     crs: str | None
@@ -195,7 +195,7 @@ def _shown(path: PathLike, selection: Selection) -> Path:
     return as_path(without_secrets(str(path)) if is_address(path) else path, f"The {selection.role}")
 
 
-def _layers(given: PathLike, selection: Selection) -> dict[str, tuple[Source, str, str | None]]:
+def _layers(given: PathLike, selection: Selection) -> dict[str, tuple[VectorSource, str, str | None]]:
     """Each layer's source, name and type of geometry. Where a zip has a name twice, its folder is added."""
     path = _shown(given, selection)
     if is_address(given) and not selection.remote:
@@ -203,7 +203,9 @@ def _layers(given: PathLike, selection: Selection) -> dict[str, tuple[Source, st
     if not (is_address(given) or path.exists()):
         raise UnreadableError(f"{path} does not exist as a local file.")
     with _reading(path, selection):
-        sources = {"": Source(str(given))} if is_address(given) else sources_of(path, selection.encoding)
+        sources = (
+            {"": VectorSource(str(given))} if is_address(given) else sources_of(path, selection.encoding)
+        )
         found = [(member, each, *layer) for member, each in sources.items() for layer in _list_layers(each)]
     uses = Counter(name for _, _, name, _ in found)
     return {
@@ -212,7 +214,7 @@ def _layers(given: PathLike, selection: Selection) -> dict[str, tuple[Source, st
     }
 
 
-def _list_layers(source: Source) -> list[tuple[str, str | None]]:
+def _list_layers(source: VectorSource) -> list[tuple[str, str | None]]:
     if set(source.options) <= {"encoding"}:
         return pyogrio.list_layers(source.data).tolist()
     layers = []

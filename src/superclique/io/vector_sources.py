@@ -32,7 +32,7 @@ _OPTIONS = {
 
 
 @dataclass(frozen=True)
-class Source:
+class VectorSource:
     """A name for GDAL to open, or the content of a file; its open `options`; a `crs` that GDAL would miss."""
 
     data: str | bytes
@@ -40,7 +40,7 @@ class Source:
     crs: str | None = None
 
 
-def sources_of(path: Path, encoding: str | None) -> dict[str, Source]:
+def sources_of(path: Path, encoding: str | None) -> dict[str, VectorSource]:
     """The source of a vector file, under the name ""; or of each one in a zip, under its path there."""
     suffix = path.suffix.lower()
     if suffix in (".csv", ".tsv"):
@@ -57,20 +57,16 @@ def sources_of(path: Path, encoding: str | None) -> dict[str, Source]:
         }
     if suffix in (".geojson", ".json") and not _is_plain_geojson(path):
         return {"": _from_json(path, encoding)}
-    if suffix == ".gml":
-        with path.open("rb") as file:
-            if file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):  # which GDAL does not read
-                return {"": Source(re.sub(r"^<\?xml.*?\?>\s*", "", read_text(path)).encode())}
     check_vector_path(path)
     return {"": _named(str(path.absolute()), encoding)}
 
 
-def _named(name: str, encoding: str | None) -> Source:
+def _named(name: str, encoding: str | None) -> VectorSource:
     suffix = Path(name.lower().removesuffix(".gz")).suffix
     # GDAL has already turned XML into UTF-8, by the encoding that it declares.
     if encoding and suffix not in (*_OPTIONS, ".kml"):
-        return Source(name, {"encoding": codecs.lookup(encoding).name})
-    return Source(name, _OPTIONS.get(suffix, {}))
+        return VectorSource(name, {"encoding": codecs.lookup(encoding).name})
+    return VectorSource(name, _OPTIONS.get(suffix, {}))
 
 
 def _is_plain_geojson(path: Path) -> bool:
@@ -81,17 +77,17 @@ def _is_plain_geojson(path: Path) -> bool:
         return len(re.findall(rb'"Feature"', text)) >= len(re.findall(rb'"geometry"\s*:', text)) > 0
 
 
-def _from_json(path: Path, encoding: str | None) -> Source:
+def _from_json(path: Path, encoding: str | None) -> VectorSource:
     content = json.loads(read_text(path, encoding))
     if isinstance(content, dict) and str(content.get("type")).strip().lower() == "featurecollection":
         features = [
             each | {"type": "Feature"} for each in content.get("features") or [] if isinstance(each, dict)
         ]
         content = {"name": path.stem} | content | {"type": "FeatureCollection", "features": features}
-    return Source(json.dumps(content).encode())
+    return VectorSource(json.dumps(content).encode())
 
 
-def _from_table(path: Path, encoding: str | None) -> Source:
+def _from_table(path: Path, encoding: str | None) -> VectorSource:
     """A plain CSV, zipped with the side files that give its CRS and its types."""
     table = read_table(
         read_text(path, encoding), lambda names: not set(names).isdisjoint(_GEOMETRY_COLUMNS), path
@@ -121,10 +117,10 @@ def _from_table(path: Path, encoding: str | None) -> Source:
         "KEEP_GEOM_COLUMNS": "NO",
         "MAX_LINE_SIZE": -1,
     }
-    return Source(packed.getvalue(), options, f"EPSG:{codes.pop()}" if codes else None)
+    return VectorSource(packed.getvalue(), options, f"EPSG:{codes.pop()}" if codes else None)
 
 
-def _from_parquet(path: Path) -> Source:
+def _from_parquet(path: Path) -> VectorSource:
     """GeoParquet as FlatGeobuf in memory, since the GDAL in pyogrio's wheels does not read it."""
     try:
         frame = geopandas.read_parquet(path)
@@ -136,4 +132,4 @@ def _from_parquet(path: Path) -> Source:
     plain = geopandas.GeoDataFrame(storable(own, ()), geometry=frame.geometry.array)
     options = {"driver": "FlatGeobuf", "layer": path.stem, "promote_to_multi": False, "SPATIAL_INDEX": "NO"}
     pyogrio.write_dataframe(plain, packed := io.BytesIO(), geometry_type="Unknown", use_arrow=True, **options)
-    return Source(packed.getvalue())
+    return VectorSource(packed.getvalue())

@@ -58,6 +58,8 @@ def dataset_of(
 
 
 def _stacked(bands: Sequence[Band], stores: list[FileStore]) -> ElementTree.Element:
+    for store in stores:
+        store.check()
     roots = {store: describe(store.path, store.remote) for store in stores}
     elements = [deepcopy(roots[band.store].findall("VRTRasterBand")[band.index - 1]) for band in bands]  # type: ignore[index]
     root = roots[stores[0]]
