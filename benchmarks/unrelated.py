@@ -1,12 +1,16 @@
 """How often data registers to a map of another place. It never should.
 
-python benchmarks/unrelated.py [--pairs 1000]
+python benchmarks/unrelated.py [--pairs 1000] [--first 0] [--workers N] [--journal FILE]
+
+With a journal, each pair is written there as it ends, and a later run does only those that it lacks.
 """
 
 import argparse
+import json
 import multiprocessing
 import os
 import tempfile
+import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -21,7 +25,7 @@ SEARCHES = {"near": {}, "anywhere": {"max_shift": np.inf}, "any pose": {"pose": 
 
 
 def trial(seed):
-    rng = np.random.default_rng(seed)
+    rng, start = np.random.default_rng(seed), time.process_time()
     size, search = int(rng.choice(SIZES)), str(rng.choice(list(SEARCHES), p=[0.6, 0.15, 0.25]))
     kind = "image" if seed % 10 == 0 else "lines"
     with tempfile.TemporaryDirectory() as folder:
@@ -34,17 +38,35 @@ def trial(seed):
             data, stranger = scene.data, superclique.simulate_fields(size, seed=2 * seed + 1)
             stranger += scene.map.mean(axis=(0, 1)) - stranger.mean(axis=(0, 1))
         result = superclique.match(data, stranger, **SEARCHES[search])
-    return {"data": kind, "search": search, "verdict": result.verdict, "evidence": result.evidence}
+    outcome = {"verdict": result.verdict, "evidence": result.evidence, "seconds": time.process_time() - start}
+    return {"seed": seed, "data": kind, "search": search, "size": size, **outcome}
+
+
+def trials(seeds, workers, journal):
+    done = [json.loads(line) for line in journal.read_text().splitlines()] if journal.exists() else []
+    left = sorted(set(seeds) - {row["seed"] for row in done})
+    os.environ |= {"NUMBA_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}  # the trials share out the cores
+    with (
+        ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool,
+        journal.open("a") as file,
+    ):
+        for row in pool.map(trial, left):
+            print(json.dumps(row), file=file, flush=True)
+            done.append(row)
+    return pandas.DataFrame(done).set_index("seed").loc[seeds]
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--pairs", type=int, default=1000)
-    os.environ |= {"NUMBA_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}  # the trials share out the cores
-    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
-        trials = pandas.DataFrame(pool.map(trial, range(parser.parse_args().pairs), chunksize=10))
-    verdicts = pandas.crosstab([trials["data"], trials["search"]], trials["verdict"])
-    print(verdicts.assign(most_nats=trials.groupby(["data", "search"])["evidence"].max().round(1)))
-    print(f"{(trials['verdict'] == 'registered').sum()} of {len(trials)} registered")
-    if wrong := trials.index[trials["verdict"] != "failed"].tolist():
+    parser.add_argument("--first", type=int, default=0, help="the first pair's seed")
+    parser.add_argument("--workers", type=int, help="processes; by default one for each core")
+    parser.add_argument("--journal", type=Path, default=Path(os.devnull))
+    options = parser.parse_args()
+    table = trials(range(options.first, options.first + options.pairs), options.workers, options.journal)
+    kinds = table.groupby(["data", "search"])
+    verdicts = pandas.crosstab([table["data"], table["search"]], table["verdict"])
+    print(verdicts.assign(most_nats=kinds["evidence"].max(), cpu_seconds=kinds["seconds"].sum()).round(1))
+    print(f"{(table['verdict'] == 'registered').sum()} of {len(table)} registered")
+    if wrong := table.index[table["verdict"] != "failed"].tolist():
         print("Seeds that did not fail:", *wrong)

@@ -23,7 +23,7 @@ _TINY = 1e-300
 
 @dataclass(frozen=True, eq=False)
 class Examined:
-    """A fit, and what its held-out blocks say of it: its accuracy, its evidence in nats, and where it holds."""
+    """A fit, and what its held-out blocks say: its accuracy, its evidence in nats, and where it holds."""
 
     fit: Fit
     accuracy: HeldOut
