@@ -1,6 +1,8 @@
 """The callers' edges as groupings, with direction and attributes as the levels of arc features."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
+from itertools import chain
+from numbers import Real
 from typing import Any
 
 import networkx as nx
@@ -19,51 +21,95 @@ MAX_EDGE_COLUMNS = 32
 _EDGES_PER_LEVEL, _LEVELS = 20, (4, 24)
 # Rarer categories of edge share levels.
 _MOST_CATEGORIES = 256
+# networkx's own name for an edge's weight.
+_WEIGHT = "weight"
+
+Graphs = tuple[nx.Graph, nx.Graph]
+Index = Mapping[Any, int]
 
 
 def edge_groupings(
-    graphs: tuple[nx.Graph, nx.Graph], indices: tuple[Mapping[Any, int], Mapping[Any, int]], names: Names
+    graphs: Graphs, indices: tuple[Index, Index], names: Names
 ) -> tuple[EdgeGrouping, EdgeGrouping]:
-    """Self-loops are left out. Two opposite edges of a directed graph make one arc, which knows of both."""
-    if (count := max(graph.number_of_edges() for graph in graphs)) > MAX_EDGES:
-        raise LimitError(f"A graph has {count:,} edges; the limit is {MAX_EDGES:,}.")
-    data, model = ([edge for edge in graph.edges(data=True) if edge[0] != edge[1]] for graph in graphs)
-    edges = Items("edge", [edge[:2] for edge in data + model], [edge[2] for edge in data + model], len(data))
-    levels, features = _levels(edges, names)
-    directed = graphs[0].is_directed()
+    """Self-loops are left out. Parallel edges make one arc, and so do two opposite ones, which knows of both."""
+    keys = names.edge_attributes
+    if keys is None:
+        keys = (_WEIGHT,) if all(map(_is_weighted, graphs)) else ()
+    directed = graphs[0].is_directed() and graphs[1].is_directed()
+    if not (keys or graphs[0].is_directed() or graphs[1].is_directed()):
+        data, model = map(_plain_arcs, graphs, indices)
+        return EdgeGrouping(data), EdgeGrouping(model)
+    _check_count(max(graph.number_of_edges() for graph in graphs))
+    first, second = ([edge for edge in graph.edges(data=True) if edge[0] != edge[1]] for graph in graphs)
+    both = first + second
+    edges = Items("edge", [edge[:2] for edge in both], [edge[2] for edge in both], len(first))
+    levels, features = _levels(edges, keys, names)
     if directed:
         levels, features = (
             (levels, features) if features else (np.zeros((len(levels), 1), np.int64), [ArcFeature(1)])
         )
         features = [ArcFeature(feature.levels + 1, feature.graded) for feature in features] * 2
 
-    def grouping(index: Mapping[Any, int], rows: slice) -> EdgeGrouping:
+    def grouping(index: Index, rows: slice) -> EdgeGrouping:
         ends = np.array([index[end] for edge in edges.labels[rows] for end in edge], np.int64).reshape(-1, 2)
         return EdgeGrouping(_arcs(ends, levels[rows], len(index), directed), tuple(features))
 
-    return grouping(indices[0], slice(len(data))), grouping(indices[1], slice(len(data), None))
+    return grouping(indices[0], slice(len(first))), grouping(indices[1], slice(len(first), None))
+
+
+def _check_count(edges: int) -> None:
+    if edges > MAX_EDGES:
+        raise LimitError(f"A graph has {edges:,} edges; the limit is {MAX_EDGES:,}.")
+
+
+def _is_weighted(graph: nx.Graph) -> bool:
+    """Whether edges have numbers as weights, and not all the same."""
+    records = chain.from_iterable(neighbours.values() for _, neighbours in graph.adjacency())
+    if graph.is_multigraph():
+        records = chain.from_iterable(parallel.values() for parallel in records)
+    weights = (record.get(_WEIGHT) for record in filter(None, records))
+    numbers = (weight for weight in weights if isinstance(weight, Real) and weight == weight)
+    first = next(numbers, None)
+    return any(weight != first for weight in numbers)
+
+
+def _plain_arcs(graph: nx.Graph, index: Index) -> Supercliques:
+    """The arcs of an undirected graph, which its adjacency already lists from both ends."""
+    adjacency, size = dict(graph.adjacency()), max(len(index), 1)
+    rows = [adjacency[label] for label in index]
+    degree = np.fromiter(map(len, rows), np.int64, len(rows))
+    _check_count(int(degree.sum()) // 2)
+    neighbour = np.fromiter(map(index.__getitem__, chain.from_iterable(rows)), np.int64, degree.sum())
+    centre = np.repeat(np.arange(len(rows)), degree)
+    centre, neighbour = np.divmod(np.sort((centre * size + neighbour)[centre != neighbour]), size)
+    return Supercliques.of(centre, neighbour, np.zeros((len(centre), 0), np.int64), len(rows))
 
 
 def _arcs(ends: Ints, levels: Ints, size: int, directed: bool) -> Supercliques:
     """Directed arcs have each feature twice, for the edge out and the edge in, where 0 means none."""
     keys, arc = np.unique(np.concatenate([ends @ [size, 1], ends @ [1, size]]), return_inverse=True)
     kind = np.zeros((len(keys), 1 + directed, levels.shape[1]), np.int64)
-    kind[arc[: len(ends)], 0] = kind[arc[len(ends) :], -1] = levels + directed
+    # Of parallel edges, the highest level stands.
+    np.maximum.at(kind[:, 0], arc[: len(ends)], levels + directed)
+    np.maximum.at(kind[:, -1], arc[len(ends) :], levels + directed)
     centre, neighbour = np.divmod(keys, max(size, 1))
     return Supercliques.of(centre, neighbour, kind.reshape(len(keys), kind.shape[1] * kind.shape[2]), size)
 
 
-def _levels(edges: Items, names: Names) -> tuple[Ints, list[ArcFeature]]:
-    columns = read_columns(edges, names.edge_attributes, names.categorical, names.periods)
+def _levels(edges: Items, keys: tuple[Hashable, ...], names: Names) -> tuple[Ints, list[ArcFeature]]:
+    """A missing number gets the middle level, and a missing category a level of its own."""
+    columns = read_columns(edges, keys, names.categorical, names.periods)
     if (count := columns.numbers.shape[1] + columns.codes.shape[1]) > MAX_EDGE_COLUMNS:
         raise LimitError(f"The edge attributes have {count} components; the limit is {MAX_EDGE_COLUMNS}.")
     graded = [_quantile_levels(column) for column in columns.numbers.T]
-    levels = np.column_stack([*graded, columns.codes % _MOST_CATEGORIES])
+    codes = np.where(columns.codes < 0, columns.codes.max(axis=0, initial=0) + 1, columns.codes)
+    levels = np.column_stack([*graded, codes % _MOST_CATEGORIES])
     sizes = levels.max(axis=0, initial=0) + 1
     return levels, [ArcFeature(int(size), graded=column < len(graded)) for column, size in enumerate(sizes)]
 
 
 def _quantile_levels(values: Floats) -> Ints:
+    present = np.sort(values[~np.isnan(values)])
     count = int(np.clip(len(values) // _EDGES_PER_LEVEL, *_LEVELS))
-    rank = np.searchsorted(np.sort(values), values)
-    return np.unique(rank * count // max(len(values), 1), return_inverse=True)[1]
+    rank = np.where(np.isnan(values), len(present) // 2, np.searchsorted(present, values))
+    return np.unique(rank * count // max(len(present), 1), return_inverse=True)[1]

@@ -28,61 +28,80 @@ class Items:
         return f"{self.what} {self.labels[row]!r} of the {'data' if row < self.split else 'model'} graph"
 
     def values(self, key: Hashable) -> list[Any]:
+        """Each item's value, or None where it is absent or NaN. A graph without any is a mistake."""
         values = [record.get(key) for record in self.records]
-        if type(None) in set(map(type, values)):
-            row = next(row for row, value in enumerate(values) if value is None)
-            raise InputError(f"The {self.name(row)} has no attribute {key!r}.")
+        values = [
+            None if isinstance(value, float | np.floating) and value != value else value for value in values
+        ]
+        for start, part in ((0, values[: self.split]), (self.split, values[self.split :])):
+            if part and all(value is None for value in part):
+                raise InputError(f"The {self.name(start)} has no attribute {key!r}, nor has any other.")
         return values
 
+    def complete(self, key: Hashable, values: list[Any]) -> Floats:
+        """`numbers`, of which none may be missing."""
+        numbers = self.numbers(key, values)
+        if (missing := np.isnan(numbers).any(axis=1)).any():
+            row = int(missing.argmax())
+            if values[row] is None:
+                raise InputError(f"The {self.name(row)} has no attribute {key!r}.")
+            raise self._not_finite(key, values, row)
+        return numbers
+
     def numbers(self, key: Hashable, values: list[Any]) -> Floats:
-        """(items, length) finite numbers."""
+        """(items, length) numbers that are finite, or NaN where they are missing."""
+        rows = [row for row, value in enumerate(values) if value is not None]
         try:
-            numbers = np.array(values, float)
+            present = np.array(values if len(rows) == len(values) else [values[row] for row in rows], float)
         except (TypeError, ValueError):
-            raise self._unlike(key, values) from None
-        numbers = numbers.reshape(len(values), numbers[:1].size)
-        usable = (np.abs(numbers) < _LARGEST).all(axis=1)
-        if not usable.all():
-            raise self._not_finite(key, values, int(usable.argmin()))
+            raise self._unlike(key, values, rows) from None
+        numbers = present.reshape(len(rows), present[:1].size)
+        if len(rows) < len(values):
+            numbers = np.full((len(values), numbers.shape[1]), np.nan)
+            numbers[rows] = present.reshape(len(rows), -1)
+        if (huge := (np.abs(numbers) >= _LARGEST).any(axis=1)).any():
+            raise self._not_finite(key, values, int(huge.argmax()))
         return numbers
 
     def categories(self, key: Hashable, values: list[Any]) -> Ints:
-        """A code for each item. Codes count up from 0, in an order that is not the items'."""
+        """A code for each item, or -1 for none. Codes count up from 0, in an order that is not the items'."""
+        # osmnx gives a merged street the list of its parts' values, in any order.
+        values = [tuple(sorted(map(repr, value))) if isinstance(value, list) else value for value in values]
         try:
-            distinct = sorted(set(values), key=repr)
+            distinct = sorted(set(values) - {None}, key=repr)
         except TypeError:
             row = next(row for row, value in enumerate(values) if not isinstance(value, Hashable))
             raise InputError(
                 f"{key!r} of the {self.name(row)} cannot be a category: {values[row]!r}."
             ) from None
-        for value in distinct:
-            if isinstance(value, Number) and value != value:
-                raise self._not_finite(key, values, values.index(value))
         code = {value: number for number, value in enumerate(distinct)}
-        return np.array([code[value] for value in values], np.int64)
+        return np.array([code.get(value, -1) for value in values], np.int64)
 
     def _not_finite(self, key: Hashable, values: list[Any], row: int) -> InputError:
         return InputError(f"{key!r} of the {self.name(row)} is NaN, infinite or too large: {values[row]!r}.")
 
-    def _unlike(self, key: Hashable, values: list[Any]) -> InputError:
-        """The error for values that do not stack into an array of numbers."""
-        shapes = []
-        for row, value in enumerate(values):
+    def _unlike(self, key: Hashable, values: list[Any], rows: list[int]) -> InputError:
+        """The error for the values in `rows`, which do not stack into an array of numbers."""
+        shapes = {}
+        for row in rows:
             try:
-                shapes.append(np.array(value, float).shape)
+                shapes[row] = np.array(values[row], float).shape
             except (TypeError, ValueError):
-                return InputError(f"{key!r} of the {self.name(row)} is not numeric: {value!r}. {_HINT}")
-        row = next(row for row, shape in enumerate(shapes) if shape != shapes[0])
-        lengths = [" x ".join(map(str, shape)) or "a single number" for shape in (shapes[row], shapes[0])]
+                return InputError(f"{key!r} of the {self.name(row)} is not numeric: {values[row]!r}. {_HINT}")
+        odd = next(row for row in rows if shapes[row] != shapes[rows[0]])
+        lengths = [" x ".join(map(str, shapes[row])) or "a single number" for row in (odd, rows[0])]
         return InputError(
-            f"{key!r} has unequal lengths: {lengths[0]} at the {self.name(row)}, "
-            f"but {lengths[1]} at the {self.name(0)}."
+            f"{key!r} has unequal lengths: {lengths[0]} at the {self.name(odd)}, "
+            f"but {lengths[1]} at the {self.name(rows[0])}."
         )
 
 
 @dataclass(frozen=True)
 class Columns:
-    """Attributes as `numbers` (items, any), whose columns `owner` names, and as `codes` (items, any)."""
+    """Attributes as `numbers` (items, any), whose columns `owner` names, and as `codes` (items, any).
+
+    A missing number is NaN, and a missing code -1.
+    """
 
     numbers: Floats
     codes: Ints
@@ -102,7 +121,7 @@ def read_columns(
     owner = []
     for key in keys:
         values = items.values(key)
-        if key in categorical or (values and not any(map(_is_numeric, set(map(type, values))))):
+        if key in categorical or (values and not any(map(_is_numeric, values))):
             codes.append(items.categories(key, values)[:, None])
             continue
         column = items.numbers(key, values)
@@ -114,5 +133,7 @@ def read_columns(
     return Columns(np.hstack(numbers), np.hstack(codes), tuple(owner))
 
 
-def _is_numeric(kind: type) -> bool:
-    return issubclass(kind, Number | tuple | list | np.ndarray) and kind is not bool
+def _is_numeric(value: Any) -> bool:
+    if isinstance(value, tuple | list):
+        return not any(isinstance(part, str) for part in value)
+    return isinstance(value, Number | np.ndarray) and not isinstance(value, bool)

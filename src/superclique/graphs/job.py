@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Any
 
-from ..engine.assignment import Candidates
 from ..engine.grouping import Grouping
 from ..engine.problem import Motion, Relaxed, Settings, Unary
 from ..engine.relax import relax
@@ -60,11 +59,3 @@ class Job:
         """Run the engine in the time that is left, with some `changes` to its settings."""
         settings = replace(self.settings, time_limit=max(0.0, self.deadline - time.monotonic()), **changes)
         return relax(unary, *self.groupings, motion=motion, settings=settings, progress=self.progress)
-
-
-@dataclass(frozen=True)
-class FixedUnary:
-    pairs: Candidates
-
-    def candidates(self, motion: None) -> Candidates:
-        return self.pairs

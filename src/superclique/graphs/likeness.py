@@ -2,11 +2,16 @@
 
 Numbers follow eq. 5 of the grouping paper: a function of the Mahalanobis distance under a covariance that is
 estimated from the matches. The function is Student's t, since a few true pairs differ by far more than the
-rest.
+rest. Beside it, a share of the true pairs are exact copies, and a share are strays, whose numbers have nothing
+to do with each other. Both shares are estimated: copies would otherwise shrink the noise to nothing, and
+strays would veto what the edges say.
 """
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtri
@@ -17,8 +22,10 @@ from .columns import Columns
 
 # Degrees of freedom of the t: while matches are in doubt, and once positions have singled them out.
 _LONG_TAILS, SHORT_TAILS = 4, 12
-# The share of true pairs whose numbers have nothing to do with each other.
+# The least share of strays.
 _STRAY = 1e-4
+# Of the nodes that have an exact equal, this share is at first taken to be partnered with one.
+_FIRST_COPIES = 0.9
 # The least noise, in standard deviations of the attribute: true pairs may agree exactly.
 _FLOOR = 1e-4
 # The most noise that a guess assumes.
@@ -29,6 +36,8 @@ MOST_TELLING = 1000.0
 _DENSITY_SAMPLE, _GUESS_SAMPLE, _FIT_SAMPLE = 128, 32, 4000
 # A k-d tree is quick in this many dimensions. More are reduced to their principal axes.
 _EMBEDDED = 10
+# A longer attribute is reduced to this many principal axes: no set of matches could tell a larger covariance.
+_LONGEST = 48
 _CHUNK = 65_536
 
 
@@ -48,48 +57,50 @@ class Likeness:
     slips: Floats
     given: bool = False
     freedom: int = _LONG_TAILS
+    copies: float = 0.0
+    strays: float = _STRAY
 
     @classmethod
     def first_guess(cls, small: Columns, large: Columns, covariance: Floats | None = None) -> "Likeness":
         """Before any match is known, the noise is taken to be a little over the gap to the nearest node."""
+        slips, given = np.full(small.codes.shape[1], 0.1), covariance is not None
+        if not small.numbers.shape[1]:
+            return cls(small, large, np.zeros(0), np.zeros(0, np.int64), np.zeros((0, 0)), slips)
         both = np.concatenate([small.numbers, large.numbers])
-        centre, unit = both.mean(axis=0), both.std(axis=0)
+        both = both if given else _shortened(both, small.owner)
+        sample = _filled(both)
+        centre, unit = sample.mean(axis=0), sample.std(axis=0)
         varies = unit > 1e-12 * np.abs(centre)
+        both, unit = np.ascontiguousarray((both - centre)[:, varies] / unit[varies]), unit[varies]
         small, large = (
-            replace(side, numbers=np.ascontiguousarray((side.numbers - centre)[:, varies] / unit[varies]))
-            for side in (small, large)
+            replace(small, numbers=both[: len(small.codes)]),
+            replace(large, numbers=both[len(small.codes) :]),
         )
-        unit, slips, given = unit[varies], np.full(small.codes.shape[1], 0.1), covariance is not None
+        repeats = _repeats(small.numbers, large.numbers)
         if covariance is None:
             covariance = np.diag(np.square(_first_noise(small.numbers, large.numbers)))
         else:
             covariance = covariance[np.ix_(varies, varies)] / np.outer(unit, unit) + _FLOOR**2 * np.eye(
                 len(unit)
             )
-        return cls(small, large, unit, _repeats(small.numbers, large.numbers), covariance, slips, given)
+        copies = 0.0 if given else _FIRST_COPIES * float(np.mean(repeats > 0))
+        return cls(small, large, unit, repeats, covariance, slips, given, copies=copies)
 
     @property
     def informative(self) -> bool:
         return bool(len(self.unit) or len(self.slips))
 
     def __call__(self, small: Ints, large: Ints) -> Floats:
-        score = np.zeros(len(small))
-        if len(self.unit):
-            in_chunks(
-                _numeric_scores,
-                len(small),
-                _CHUNK,
-                self._whitened,
-                self._log_peak,
-                self.freedom,
-                small,
-                large,
-                score,
-            )
+        score = self._numeric(small, large) if len(self.unit) else np.zeros(len(small))
         for column, slip in enumerate(self.slips):
-            code = self.small.codes[small, column]
-            same = code == self.large.codes[large, column]
-            score += np.log(slip + (1 - slip) * same / self._frequencies[column][code])
+            code, other = self.small.codes[small, column], self.large.codes[large, column]
+            ratio = slip + (1 - slip) * (code == other) / self._frequencies[column][code]
+            score += np.log(ratio) * ((code >= 0) & (other >= 0))
+        return score
+
+    def _numeric(self, small: Ints, large: Ints) -> Floats:
+        score = np.empty(len(small))
+        in_chunks(_numeric_scores, len(small), _CHUNK, self._mixture, small, large, score)
         return score
 
     def widened(self, factor: float) -> "Likeness":
@@ -111,43 +122,55 @@ class Likeness:
                 large[rows],
                 np.full(_FIT_SAMPLE, total[-1] / _FIT_SAMPLE),
             )
-        differ = self.small.codes[small] != self.large.codes[large]
-        slips = (probability @ differ + 0.1) / (probability.sum() + 1)
-        covariance = self.covariance
-        if len(self.unit) and not self.given:
-            covariance = self._fitted(
-                self.small.numbers[small] - self.large.numbers[large], probability, trust
-            )
-        return replace(self, covariance=covariance, slips=np.clip(slips, 1e-3, 0.999))
+        first, second = self.small.codes[small], self.large.codes[large]
+        present = (first >= 0) & (second >= 0)
+        slips = (probability @ (present & (first != second)) + 0.1) / (probability @ present + 1)
+        fitted = replace(self, slips=np.clip(slips, 1e-3, 0.999))
+        if self.given or not len(self.unit):
+            return fitted
+        differences, total = self.small.numbers[small] - self.large.numbers[large], probability.sum() + 1
+        stray = self.strays * np.exp(-self._numeric(small, large))
+        copied, related = ~differences.any(axis=1), probability * np.maximum(1 - stray, 0)
+        return replace(
+            fitted,
+            covariance=self._fitted(differences, probability * ~copied, trust),
+            copies=float(related @ copied / (related.sum() + 1)),
+            strays=max(float(probability @ stray / total), _STRAY),
+        )
 
     @property
     def leaves_ties(self) -> bool:
         """Whether a typical node has several in the other graph whose numbers, if any, equal its own."""
         return bool(not len(self.unit) or self.repeats.mean() > 2)
 
-    def without_numbers(self) -> "Likeness":
-        small, large = (replace(side, numbers=side.numbers[:, :0]) for side in (self.small, self.large))
+    def blank(self) -> "Likeness":
+        """The likeness of the same nodes without any attributes."""
+        small, large = (
+            Columns(side.numbers[:, :0], side.codes[:, :0], ()) for side in (self.small, self.large)
+        )
         return Likeness.first_guess(small, large)
 
     def embedding(self) -> Floats:
         """The small graph's nodes and then the large's, as points that are near if the nodes are alike."""
-        numbers, rng = np.concatenate(self._whitened), np.random.default_rng(0)
+        numbers, rng = np.nan_to_num(np.concatenate(self._whitened)), np.random.default_rng(0)
         if numbers.shape[1] > _EMBEDDED:
             numbers = numbers @ np.linalg.eigh(numbers.T @ numbers)[1][:, -_EMBEDDED:]
         # Each category is a random place, further from the others the more reliable categories are.
         columns = zip(np.concatenate([self.small.codes, self.large.codes]).T, self.slips, strict=True)
-        places = [-np.log(slip) * rng.normal(0, 2, (codes.max() + 1, 2))[codes] for codes, slip in columns]
+        places = [-np.log(slip) * rng.normal(0, 2, (codes.max() + 2, 2))[codes] for codes, slip in columns]
         return np.hstack([numbers, *places])
 
     def _fitted(self, differences: Floats, probability: Floats, trust: float) -> Floats:
         """The covariance by EM for Student's t. With few pairs, the columns are taken to be uncorrelated."""
         covariance, size = self.covariance, len(self.unit)
-        diagonal, doubt = np.eye(size), size / (probability.sum() + size)
+        diagonal, doubt = np.eye(size), 1.0 if self._has_gaps else size / (probability.sum() + size)
         old, shrinking = trust * covariance * diagonal, 1 - doubt * (1 - diagonal)
+        present = ~np.isnan(differences)
+        differences, columns = np.where(present, differences, 0), present.sum(axis=1)
         for _ in range(3):
             squared = np.square(differences @ _whitening(covariance)).sum(axis=1)
-            weight = probability * (self.freedom + size) / (self.freedom + squared)
-            scatter = ((differences.T * weight) @ differences + old) / (weight.sum() + trust)
+            weight = probability * (self.freedom + columns) / (self.freedom + squared)
+            scatter = ((differences.T * weight) @ differences + old) / (weight @ present + trust)
             covariance = scatter * shrinking + _FLOOR**2 * diagonal
         return covariance
 
@@ -160,7 +183,28 @@ class Likeness:
 
     @cached_property
     def _whitened(self) -> tuple[Floats, Floats]:
+        if self._has_gaps:
+            return self.small.numbers * self._whiten.diagonal(), self.large.numbers * self._whiten.diagonal()
         return self.small.numbers @ self._whiten, self.large.numbers @ self._whiten
+
+    @cached_property
+    def _has_gaps(self) -> bool:
+        return bool(np.isnan(self.small.numbers.sum() + self.large.numbers.sum()))
+
+    @cached_property
+    def _mixture(self) -> "_Mixture":
+        related, information = 1 - self.strays, np.log1p(1 / self.covariance.diagonal())
+        copy = related * self.copies * len(self.large.numbers) / np.maximum(self.repeats, 1)
+        log_share = float(np.log(related * (1 - self.copies)))
+        return _Mixture(
+            *self._whitened,
+            self._log_peak,
+            information / information.sum(),
+            self.freedom,
+            log_share,
+            copy,
+            self.strays,
+        )
 
     @cached_property
     def _whiten(self) -> Floats:
@@ -170,14 +214,15 @@ class Likeness:
     def _log_peak(self) -> Floats:
         """Each small node's score with its exact equal: the kernel's peak over the attributes' density."""
         count, size = self.large.numbers.shape
-        sample = self.large.numbers[:: count // _DENSITY_SAMPLE + 1]
+        sample = _filled(self.large.numbers[:: count // _DENSITY_SAMPLE + 1])
+        small = _filled(self.small.numbers)
         # A little under Scott's bandwidth, as the kernel has long tails.
         whiten = _whitening(self.covariance + np.eye(size) * len(sample) ** (-2 / (size + 4)) / 2)
-        density = self._log_density(self.small.numbers @ whiten, sample @ whiten)
+        density = self._log_density(small @ whiten, sample @ whiten)
         density += np.log(whiten.diagonal() / self._whiten.diagonal()).sum()
         # Attributes that lie on a curve, or in clumps, are denser than the blur can show.
         some = slice(None, None, len(density) // _DENSITY_SAMPLE + 1)
-        sharp = self._log_density(self._whitened[0][some].copy(), sample @ self._whiten)
+        sharp = self._log_density(small[some] @ self._whiten, sample @ self._whiten)
         density += max(0.0, np.logaddexp.reduce(sharp) - np.logaddexp.reduce(density[some]))
         # In many dimensions true pairs lie far below the peak, so the bound is for the furthest of them.
         furthest = -(self.freedom + size) / 2 * np.log1p((size + 4 * np.sqrt(2 * size)) / self.freedom)
@@ -189,7 +234,55 @@ class Likeness:
     @cached_property
     def _frequencies(self) -> list[Floats]:
         both = np.concatenate([self.small.codes, self.large.codes])
-        return [np.bincount(codes) / len(codes) for codes in both.T]
+        return [np.bincount(codes[codes >= 0], minlength=1) / max(np.sum(codes >= 0), 1) for codes in both.T]
+
+
+class _Mixture(NamedTuple):
+    """Whitened numbers, and the three parts of a pair's likelihood ratio.
+
+    The t has the `log_share`, and peaks at each small node's `log_peak`, to which each column gives its share
+    of the `information`. An exact equal adds the small node's `copy`, and every pair has `stray`.
+    """
+
+    small: Floats
+    large: Floats
+    log_peak: Floats
+    information: Floats
+    freedom: int
+    log_share: float
+    copy: Floats
+    stray: float
+
+
+def _shortened(numbers: Floats, owner: tuple[Hashable, ...]) -> Floats:
+    """With each long attribute, such as a bag of words, replaced by its leading principal components."""
+    if len(owner) <= _LONGEST:
+        return numbers
+    parts = np.split(numbers, np.cumsum([len(list(run)) for _, run in groupby(owner)])[:-1], axis=1)
+    for rank, part in enumerate(parts):
+        if part.shape[1] > _LONGEST:
+            filled = _filled(part)
+            # Scaled by its range, a rare word stays as small as a common one.
+            scaled = (filled - filled.mean(axis=0)) / (np.ptp(filled, axis=0) + 1e-300)
+            axes = np.random.default_rng(0).normal(size=(part.shape[1], _LONGEST))
+            for _ in range(2):
+                axes = np.linalg.qr(scaled.T @ (scaled @ axes))[0]
+            # Rounded, so that equal rows stay equal whatever order their products were summed in.
+            parts[rank] = np.where(
+                np.isnan(part).all(axis=1, keepdims=True), np.nan, np.round(scaled @ axes, 7)
+            )
+    return np.hstack(parts)
+
+
+def _filled(numbers: Floats) -> Floats:
+    """With each missing number drawn from the others of its column, for estimates of density and spacing."""
+    if not np.isnan(numbers.sum()):
+        return numbers
+    filled, rng = numbers.copy(), np.random.default_rng(len(numbers))
+    for column in filled.T:
+        missing = np.isnan(column)
+        column[missing] = 0 if missing.all() else rng.choice(column[~missing], missing.sum())
+    return filled
 
 
 def _whitening(covariance: Floats) -> Floats:
@@ -203,7 +296,7 @@ def _first_noise(small: Floats, large: Floats) -> Floats:
     """A standard deviation for each column. Whole-numbered columns may be off by a step."""
     if not small.shape[1]:
         return np.zeros(0)
-    sample = small[:: len(small) // _GUESS_SAMPLE + 1]
+    sample, large = _filled(small[:: len(small) // _GUESS_SAMPLE + 1]), _filled(large)
     gap = np.sort(_least_gaps(sample, large))[len(sample) * 2 // 3] / np.sqrt(small.shape[1])
     steps = np.diff(np.sort(large[:: len(large) // _FIT_SAMPLE + 1], axis=0), axis=0)
     step = steps.min(axis=0, where=steps > 1e-9, initial=1.0)
@@ -213,7 +306,9 @@ def _first_noise(small: Floats, large: Floats) -> Floats:
 def _repeats(small: Floats, large: Floats) -> Ints:
     mixing = np.sqrt(np.arange(2, small.shape[1] + 2) + np.pi)
     wanted, keys = (small * mixing).sum(axis=1), np.sort((large * mixing).sum(axis=1))
-    return np.searchsorted(keys, wanted, "right") - np.searchsorted(keys, wanted, "left")
+    return (np.searchsorted(keys, wanted, "right") - np.searchsorted(keys, wanted, "left")) * ~np.isnan(
+        wanted
+    )
 
 
 @inlined
@@ -226,12 +321,13 @@ def _squared(first: Floats, row: int, second: Floats, other: int) -> float:
 
 @kernel
 def _least_gaps(sample: Floats, large: Floats) -> Floats:
+    """The distance from each of the sample to the nearest that is not its exact equal."""
     gaps = np.empty(len(sample))
     for row in range(len(sample)):
         least = np.inf
         for other in range(len(large)):
-            least = min(least, _squared(sample, row, large, other))
-        gaps[row] = np.sqrt(least)
+            least = min(least, _squared(sample, row, large, other) or np.inf)
+        gaps[row] = np.sqrt(least) if least < np.inf else 0.0
     return gaps
 
 
@@ -258,16 +354,21 @@ def _log_densities(
 
 @kernel
 def _numeric_scores(
-    start: int,
-    stop: int,
-    whitened: tuple[Floats, Floats],
-    log_peak: Floats,
-    freedom: int,
-    small: Ints,
-    large: Ints,
-    score: Floats,
+    start: int, stop: int, mixture: _Mixture, small: Ints, large: Ints, score: Floats
 ) -> None:
-    power, stray = (freedom + whitened[0].shape[1]) / 2, np.log(_STRAY)
+    size, freedom = len(mixture.information), mixture.freedom
     for pair in range(start, stop):
-        squared = _squared(whitened[0], small[pair], whitened[1], large[pair])
-        score[pair] = max(log_peak[small[pair]] - power * np.log(1 + squared / freedom), stray)
+        row, other = small[pair], large[pair]
+        squared, columns, information = _squared(mixture.small, row, mixture.large, other), size, 1.0
+        ratio = mixture.stray + (mixture.copy[row] if squared == 0 else 0.0)
+        if np.isnan(squared):
+            squared, columns, information = 0.0, 0, 0.0
+            for column in range(size):
+                difference = mixture.small[row, column] - mixture.large[other, column]
+                if not np.isnan(difference):
+                    squared, columns = squared + difference**2, columns + 1
+                    information += mixture.information[column]
+        log_t = information * mixture.log_peak[row] - (freedom + columns) / 2 * np.log(1 + squared / freedom)
+        # With a gap, no pair can be seen to be a copy, and the t stands for those too.
+        log_t += mixture.log_share if columns == size else np.log(1 - mixture.stray)
+        score[pair] = log_t if log_t > 40 else np.log(ratio + np.exp(log_t))

@@ -1,35 +1,40 @@
-"""`match_graphs`: from two networkx graphs to the mapping between their nodes."""
+"""`match_graphs`: from two graphs to the mapping between their nodes."""
 
 import time
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-import networkx as nx
+from numpy.typing import ArrayLike
 
 from ..engine.problem import Settings
+from ..errors import InputError
 from ..progress import Progress
+from .inputs import as_graphs
 from .job import Job
-from .options import Knowledge, Names, as_names
+from .options import Knowledge, MotionKind, Names, as_known, as_names
 from .reading import GroupingRule, read_groupings, read_sides
 from .result import GraphMatch
 from .solve import solve
 
 
 def match_graphs(
-    data: nx.Graph,
-    model: nx.Graph,
-    position: Hashable | None = None,
+    data: Any,
+    model: Any,
+    position: Any = None,
     attributes: str | Iterable[Hashable] = (),
-    edge_attributes: str | Iterable[Hashable] = (),
+    edge_attributes: str | Iterable[Hashable] | None = None,
     *,
     categorical: str | Iterable[Hashable] = (),
     periods: Mapping[Any, float] | None = None,
-    known: Mapping[Any, Any] | None = None,
+    known: Mapping[Any, Any] | Iterable[tuple[Any, Any]] | None = None,
     candidates: Mapping[Any, Iterable[Any]] | None = None,
-    unary: Callable[[Any, Any], float] | None = None,
+    must_agree: str | Iterable[Hashable] = (),
+    unary: Callable[[Any, Any], float] | ArrayLike | None = None,
     grouping: GroupingRule | None = None,
     warp: bool = True,
+    motion: MotionKind = "smooth",
+    mirror: bool = True,
     noise: float | None = None,
     bend: float | None = None,
     attribute_noise: Mapping[Any, Any] | None = None,
@@ -45,28 +50,37 @@ def match_graphs(
     Parameters
     ----------
     data, model
-        Both undirected or both directed, with any hashable nodes. Self-loops are ignored.
+        networkx graphs, both undirected or both directed; square adjacency matrices, dense or sparse;
+        (n, 2) or (n, 3) arrays of points; or DataFrames with a row for each node. Self-loops are ignored, and
+        parallel edges count as one.
     position
-        The node attribute that holds (x, y), or a pair of attributes. The graphs need share no frame:
-        rotation, scale and a smooth warp are found, separately for parts that moved separately. Graphs with
-        positions and no edges are grouped by Delaunay.
+        The node attribute that holds 2 or 3 coordinates, or one attribute for each; or a dict from nodes to
+        positions; or a pair of dicts or arrays, for the data and the model. The graphs need share no frame.
     attributes, edge_attributes
-        Names of attributes that partners roughly share: numbers, sequences of numbers, or categories.
+        Names of attributes that partners roughly share: numbers, sequences of numbers, or categories. Values
+        may be missing. By default edges are compared by their "weight", if both graphs have weights.
     categorical
         Attributes whose numbers are only names. Text and truth values are categories anyway.
     periods
         The period of each attribute that is an angle, such as `{"heading": 360}`.
     known
-        Pairs that are certain, from data node to model node.
+        Pairs that are certain, from data node to model node: a dict, or a list of pairs.
     candidates
         For some data nodes, the only model nodes that they may take.
+    must_agree
+        Node attributes in which partners never differ.
     unary
-        `unary(data_node, model_node)`: a log likelihood ratio of your own, added to that of the attributes.
+        A log likelihood ratio of your own, added to that of the attributes: a function of a data node and a
+        model node, or a matrix in the graphs' order of nodes.
     grouping
         `grouping(subgraph)`: the edges among some nodes, in place of the graphs' own. It is asked again as
         nodes are deleted and reinstated.
     warp
         If false, positions only say which nodes are neighbours.
+    motion : {"smooth", "affine", "similarity", "rigid", "none"}
+        How positions may differ. Under "smooth", parts of a plane graph may also have moved separately.
+    mirror
+        Whether one graph may be the other's mirror image.
     noise, bend
         The standard deviations of a position's error and of the smooth warp, in the data's units.
     attribute_noise
@@ -80,20 +94,53 @@ def match_graphs(
     settings
         Switches of the engine, for experiments.
 
+    Returns
+    -------
+    GraphMatch
+        The `mapping`, each pair's `probability`, and a `verdict` on the whole.
+
     Raises
     ------
     InputError
-        For a multigraph, a missing attribute, NaN, unequal lengths or a bad option.
+        For an input or an option that cannot be used. The message names the cause.
     LimitError
         For graphs past the limits in docs/graphs.md.
+
+    References
+    ----------
+    Wilson and Hancock, on relational matching with dynamic graph structures. Gold and Rangarajan, on graduated
+    assignment. Myronenko and Song, on coherent point drift.
+
+    Examples
+    --------
+    >>> import networkx as nx
+    >>> data = nx.Graph(["ab", "bc", "cd", "ce", "ef", "fg"])
+    >>> match = match_graphs(data, nx.convert_node_labels_to_integers(data))
+    >>> match.verdict, match.mapping["c"], match.probability["c"]
+    ('matched', 2, 1.0)
     """
     settings = settings or Settings()
-    settings = settings if time_limit is None else replace(settings, time_limit=time_limit)
+    if time_limit is not None:
+        if not isinstance(time_limit, int | float):
+            raise InputError(f"time_limit must be a number of seconds, not {time_limit!r}.")
+        settings = replace(settings, time_limit=time_limit)
     deadline = time.monotonic() + settings.time_limit
-    names = Names(
-        position, as_names(attributes), as_names(edge_attributes), as_names(categorical), periods or {}
+    attributes = as_names(attributes, "attributes")
+    data, model, position = as_graphs(data, model, position, bool(attributes))
+    of_edges = None if edge_attributes is None else as_names(edge_attributes, "edge_attributes")
+    names = Names(position, attributes, of_edges, as_names(categorical, "categorical"), periods or {})
+    given = Knowledge(
+        known=as_known(known),
+        candidates={} if candidates is None else candidates,
+        must_agree=as_names(must_agree, "must_agree"),
+        unary=unary,
+        motion=motion,
+        mirror=mirror,
+        noise=noise,
+        bend=bend,
+        attribute_noise=attribute_noise,
+        clutter=clutter,
     )
-    given = Knowledge(known or {}, candidates or {}, unary, noise, bend, attribute_noise, clutter)
     sides = read_sides(data, model, names)
-    groupings = read_groupings(*sides, names, grouping)
-    return GraphMatch(solve(Job(*sides, groupings, given, settings, deadline, progress), warp), *sides)
+    job = Job(*sides, read_groupings(*sides, names, grouping), given, settings, deadline, progress)
+    return GraphMatch(*solve(job, warp), *sides, job.groupings, given)

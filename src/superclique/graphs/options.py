@@ -1,8 +1,8 @@
 """The options of `match_graphs`, checked."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
 
@@ -10,21 +10,25 @@ from ..arrays import Floats
 from ..errors import InputError
 from ..points.checks import as_covariance
 
+MotionKind = Literal["none", "rigid", "similarity", "affine", "smooth"]
+
 
 @dataclass(frozen=True)
 class Names:
-    """Which attributes of the graphs count, and how they are to be read."""
+    """Which attributes of the graphs count, and how they are to be read. `edge_attributes` None is weights."""
 
-    position: Hashable | None
+    position: Any
     attributes: tuple[Hashable, ...]
-    edge_attributes: tuple[Hashable, ...]
+    edge_attributes: tuple[Hashable, ...] | None
     categorical: tuple[Hashable, ...]
     periods: Mapping[Any, float]
 
     def __post_init__(self) -> None:
+        if not isinstance(self.periods, Mapping):
+            raise InputError("periods must be a dict from attributes to their periods.")
         for option, keys in (("categorical", self.categorical), ("periods", self.periods)):
             for key in keys:
-                if key not in self.attributes + self.edge_attributes:
+                if key not in self.attributes + (self.edge_attributes or ()):
                     raise InputError(
                         f"{option} names {key!r}, which is in neither attributes nor edge_attributes."
                     )
@@ -38,23 +42,29 @@ class Knowledge:
 
     known: Mapping[Any, Any]
     candidates: Mapping[Any, Iterable[Any]]
-    unary: Callable[[Any, Any], float] | None
+    must_agree: tuple[Hashable, ...]
+    unary: Any
+    motion: MotionKind
+    mirror: bool
     noise: float | None
     bend: float | None
     attribute_noise: Any
     clutter: float | None
 
     def __post_init__(self) -> None:
-        for name in ("known", "candidates"):
-            if not isinstance(getattr(self, name), Mapping):
-                raise InputError(f"{name} must be a dict whose keys are nodes of the data graph.")
-        if not all(isinstance(partners, Iterable) for partners in self.candidates.values()):
-            raise InputError("candidates must be a dict whose values are lists of the model's nodes.")
+        if not isinstance(self.candidates, Mapping) or not all(
+            isinstance(partners, Iterable) for partners in self.candidates.values()
+        ):
+            raise InputError(
+                "candidates must be a dict from nodes of the data to lists of the model's nodes."
+            )
+        if not (isinstance(self.motion, str) and self.motion in get_args(MotionKind)):
+            raise InputError(f"motion must be one of {', '.join(get_args(MotionKind))}, not {self.motion!r}.")
         if self.noise is not None:
             check_positive("noise", self.noise)
-        if self.bend not in (None, 0):
+        if self.bend is not None and self.bend != 0:
             check_positive("bend", self.bend)
-        if self.clutter is not None and not 0 <= self.clutter < 1:
+        if self.clutter is not None and not (_is_number(self.clutter) and 0 <= self.clutter < 1):
             raise InputError(f"clutter must be a share from 0 to below 1, not {self.clutter!r}.")
 
     def covariance(self, owner: tuple[Hashable, ...]) -> Floats | None:
@@ -76,11 +86,33 @@ class Knowledge:
         return covariance
 
 
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float | np.number)
+
+
 def check_positive(name: str, value: Any) -> None:
-    if not (isinstance(value, int | float | np.number) and 0 < value < np.inf):
+    if not (_is_number(value) and 0 < value < np.inf):
         raise InputError(f"{name} must be a positive number, not {value!r}.")
 
 
-def as_names(names: str | Iterable[Hashable]) -> tuple[Hashable, ...]:
+def as_names(names: Any, option: str) -> tuple[Hashable, ...]:
     """One name or several, each once."""
-    return (names,) if isinstance(names, str) else tuple(dict.fromkeys(names))
+    try:
+        return (names,) if isinstance(names, str) else tuple(dict.fromkeys(() if names is None else names))
+    except TypeError:
+        raise InputError(f"{option} must be the name of an attribute, or a list of names.") from None
+
+
+def as_known(known: Any) -> Mapping[Any, Any]:
+    """A dict from a dict, a Series, or pairs of nodes."""
+    try:
+        pairs = known.items() if hasattr(known, "items") else () if known is None else known
+        listed = {(first, second) for first, second in pairs}
+    except (TypeError, ValueError):
+        raise InputError(
+            "known must be a dict, or pairs, from nodes of the data to nodes of the model."
+        ) from None
+    if len(mapping := dict(listed)) < len(listed):
+        twice = next(first for first, second in listed if mapping[first] != second)
+        raise InputError(f"known gives the data's node {twice!r} more than one partner.")
+    return mapping

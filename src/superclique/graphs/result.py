@@ -6,22 +6,32 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import networkx as nx
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ..arrays import Ints, Mask
+from ..arrays import Floats, Ints, Mask
 from ..engine.grouping import EdgeGrouping, Grouping, graph_of
-from ..engine.problem import Relaxed
+from ..errors import InputError, NotRegisteredError
+from ..points.checks import as_whole_number
 from ..relations.arcs import ARC_KINDS
+from .options import Knowledge
+from .positions.transform import Transform
 from .reading import Side
+from .solution import Solution
+from .verdict import Verdict
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+# A partner less probable than this is not listed, unless it is the one in the mapping.
+_UNLIKELY = 1e-3
 
 
 class Step(NamedTuple):
     """One round: its `objective` in nats, the data nodes `deleted` and `reinstated`, and the new labels.
 
     `relabelled` maps data nodes to model nodes, or to None. Replaying the steps from "all kept, none
-    labelled" gives every state in turn. In the stage "discrete" the objective never falls.
+    labelled" gives every state in turn. In the stage "discrete" the objective never falls. A step "final"
+    holds what was decided outside the engine's rounds.
     """
 
     stage: str
@@ -33,27 +43,62 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class GraphMatch:
-    """The pairs of nodes that `match_graphs` found. `relaxed` is the engine's own result, in node numbers."""
+    """The pairs of nodes that `match_graphs` found, and how sure they are."""
 
-    relaxed: Relaxed
+    _solution: Solution
+    _verdict: Verdict
     _data: Side
     _model: Side
+    _groupings: tuple[Grouping, Grouping]
+    _given: Knowledge
 
     def __repr__(self) -> str:
-        return f"<GraphMatch: {len(self.mapping)} pairs among {len(self._data)} and {len(self._model)} nodes>"
+        sizes = f"{len(self._data)} and {len(self._model)} nodes"
+        return f"<GraphMatch, {self.verdict}: {len(self.mapping)} pairs among {sizes}>"
+
+    @property
+    def verdict(self) -> str:
+        """One of "matched", "ambiguous" and "failed". The `mapping` of a failed match is only a guess."""
+        return self._verdict.word
+
+    @property
+    def reason(self) -> str:
+        """Why the verdict is what it is, in a sentence."""
+        return self._verdict.reason
 
     @cached_property
     def mapping(self) -> dict[Any, Any]:
         """Each matched node of the data, and its partner in the model."""
-        labels = self.relaxed.labels
-        nodes = np.flatnonzero(labels >= 0)
-        return dict(zip(_named(self._data, nodes), _named(self._model, labels[nodes]), strict=True))
+        data, model = self._pairs.T
+        return dict(zip(_named(self._data, data), _named(self._model, model), strict=True))
 
     @cached_property
     def probability(self) -> dict[Any, float]:
         """For each matched node of the data, the probability that its partner is the right one."""
-        chosen = self.relaxed.chosen
-        return dict(zip(self.mapping, self.relaxed.probability[chosen[chosen >= 0]].tolist(), strict=True))
+        return dict(zip(self.mapping, self._sureness.tolist(), strict=True))
+
+    def partners(self, count: int = 3) -> dict[Any, list[tuple[Any, float]]]:
+        """Each data node's likeliest partners.
+
+        Parameters
+        ----------
+        count
+            The most partners for a node.
+
+        Returns
+        -------
+        dict
+            For every node of the data, a list of (model node, probability), the likeliest first.
+        """
+        solution, count = self._solution, as_whole_number(count, "count", 1)
+        rows = np.flatnonzero((solution.probability >= _UNLIKELY) | solution.chosen)
+        rows = rows[np.lexsort((~solution.chosen[rows], -solution.probability[rows]))]
+        listed: dict[Any, list[tuple[Any, float]]] = {node: [] for node in self._data.graph}
+        nodes, others = _named(self._data, solution.data[rows]), _named(self._model, solution.model[rows])
+        for node, other, probability in zip(nodes, others, solution.probability[rows].tolist(), strict=True):
+            if len(listed[node]) < count:
+                listed[node].append((other, probability))
+        return listed
 
     @property
     def unmatched_data(self) -> list[Any]:
@@ -66,46 +111,106 @@ class GraphMatch:
 
     @property
     def objective(self) -> float:
-        """The final score in nats, against "no node has a partner"."""
-        return self.relaxed.objective
+        """The best score in nats against "no node has a partner": 0 if matching nothing is the best."""
+        return max(self._solution.evidence, 0.0)
+
+    def to_model(self, xy: ArrayLike) -> Floats:
+        """Carry any points from the data's frame to the model's, through the motion that the pairs show.
+
+        Parameters
+        ----------
+        xy : (..., 2) or (..., 3)
+
+        Returns
+        -------
+        ndarray
+            Of the same shape.
+
+        Raises
+        ------
+        NotRegisteredError
+            If the match failed, or its pairs are too few.
+        """
+        return self._transform.to_model(xy)
+
+    def to_data(self, xy: ArrayLike) -> Floats:
+        """The inverse of `to_model`."""
+        return self._transform.to_data(xy)
+
+    @property
+    def noise(self) -> float:
+        """The standard deviation of a coordinate about that motion, in the data's units."""
+        return self._transform.noise
 
     @cached_property
     def history(self) -> list[Step]:
         partners, steps = [*self._model.labels, None], []
-        for step in self.relaxed.history:
-            deleted, reinstated, nodes = (
-                _named(self._data, rows) for rows in (step.deleted, step.reinstated, step.relabelled)
+        labels, kept = np.full(len(self._data), -1), np.ones(len(self._data), bool)
+
+        def add(
+            stage: str, objective: float, deleted: Ints, reinstated: Ints, nodes: Ints, new: Ints
+        ) -> None:
+            labels[nodes], kept[deleted], kept[reinstated] = new, False, True
+            relabelled = dict(
+                zip(_named(self._data, nodes), map(partners.__getitem__, new.tolist()), strict=True)
             )
-            relabelled = {
-                node: partners[label] for node, label in zip(nodes, step.labels.tolist(), strict=True)
-            }
-            steps.append(Step(step.stage, step.objective, deleted, reinstated, relabelled))
+            steps.append(
+                Step(
+                    stage, objective, _named(self._data, deleted), _named(self._data, reinstated), relabelled
+                )
+            )
+
+        for step in self._solution.history:
+            add(step.stage, step.objective, step.deleted, step.reinstated, step.relabelled, step.labels)
+        last, in_graph = self._solution.labels, self._solution.kept[0]
+        changed = np.flatnonzero(last != labels)
+        if len(changed) or not steps or steps[-1].objective != self.objective:
+            add(
+                "final",
+                self.objective,
+                np.flatnonzero(kept > in_graph),
+                np.flatnonzero(kept < in_graph),
+                changed,
+                last[changed],
+            )
         return steps
 
     @cached_property
     def graphs(self) -> tuple[nx.Graph, nx.Graph]:
         """New graphs of the data and the model, without the deleted nodes and grouped again."""
-        relaxed = self.relaxed
-        data, model = map(
-            _final_graph,
-            (self._data, self._model),
-            relaxed.groupings,
-            (relaxed.kept_data, relaxed.kept_model),
-        )
+        data, model = map(_final_graph, (self._data, self._model), self._groupings, self._solution.kept)
         return data, model
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the two graphs side by side, with a line for each pair in the colour of its probability."""
         from ..plot.graphs import Drawing, plot_graph_match
 
-        relaxed = self.relaxed
-        nodes = np.flatnonzero(relaxed.chosen >= 0)
-        pairs = np.column_stack([nodes, relaxed.labels[nodes]])
         data, model = (
-            Drawing(self._data.xy, relaxed.data_arcs()[0], len(self._data)),
-            Drawing(self._model.xy, relaxed.model_arcs()[0], len(self._model)),
+            Drawing(None if side.xy is None else side.xy[:, :2], graph_of(grouping, kept)[0], len(side))
+            for side, grouping, kept in zip(
+                (self._data, self._model), self._groupings, self._solution.kept, strict=True
+            )
         )
-        return plot_graph_match(data, model, pairs, relaxed.probability[relaxed.chosen[nodes]], ax)
+        return plot_graph_match(data, model, self._pairs, self._sureness, ax)
+
+    @cached_property
+    def _pairs(self) -> Ints:
+        nodes = np.flatnonzero(self._solution.labels >= 0)
+        return np.column_stack([nodes, self._solution.labels[nodes]])
+
+    @cached_property
+    def _sureness(self) -> Floats:
+        solution, by_node = self._solution, np.zeros(len(self._data))
+        by_node[solution.data[solution.chosen]] = solution.probability[solution.chosen]
+        return by_node[self._pairs[:, 0]]
+
+    @cached_property
+    def _transform(self) -> Transform:
+        if self._data.xy is None or self._model.xy is None:
+            raise InputError("The graphs were matched without positions; name them in position.")
+        if self.verdict == "failed":
+            raise NotRegisteredError(f"The match failed, so there is no motion. {self.reason}")
+        return Transform.fitted(self._data.xy, self._model.xy, self._solution, self._given)
 
 
 def _named(side: Side, nodes: Ints) -> list[Any]:

@@ -1,33 +1,41 @@
 """The caller's say on pairs: those that are known, those that are allowed, and a score of their own."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
 
 from ..arrays import Floats, Ints, Mask
 from ..errors import InputError
+from ..points.checks import as_numbers, is_table
+from .columns import Items
 from .options import Knowledge
 from .reading import Side
 
 # A known pair's score. Its nodes have no other candidates, so it need only outweigh all that speaks against
 # it.
-_KNOWN = 500.0
+KNOWN = 500.0
+
+OwnScores = Callable[[Ints, Ints], Floats]
 
 
 @dataclass(frozen=True)
 class Rules:
     """Data nodes that are `restricted`, and model nodes that are `reserved`, pair only as in `listed`.
 
-    A pair's key is `data * len(reserved) + model`. `listed` and `known` hold keys in ascending order.
+    A pair's key is `data * len(reserved) + model`. `listed`, `known` and `banned` hold keys in ascending
+    order. `classes` are the categories that must agree, (nodes, any) for each graph, with -1 for none.
     """
 
     restricted: Mask
     reserved: Mask
     listed: Ints
     known: Ints
-    own: Callable[[int, int], float] | None
+    classes: tuple[Ints, Ints]
+    own: OwnScores | None
+    banned: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
 
     @classmethod
     def read(cls, data: Side, model: Side, given: Knowledge) -> "Rules":
@@ -44,20 +52,32 @@ class Rules:
             if not restricted[row]:
                 restricted[row], rows = True, model.rows(partners, "candidates")
                 listed.append(row * len(model) + rows[~reserved[rows]])
-        own = given.unary and _checked(given.unary, data, model)
-        return cls(restricted, reserved, np.unique(np.concatenate(listed)), listed[0], own)
+        classes, own = _classes(data, model, given.must_agree), _own_scores(given.unary, data, model)
+        return cls(restricted, reserved, np.unique(np.concatenate(listed)), listed[0], classes, own)
 
     def __call__(self, data: Ints, model: Ints) -> Floats | float:
         """What the rules add to each pair's score: minus infinity if it is not allowed."""
-        if self.own is None and not self._restricts:
+        if self.own is None and not self.restricts:
             return 0.0
-        keys, known = self.key(data, model), self.are_known(data, model)
-        allowed = ~(self.restricted[data] | self.reserved[model]) | _among(keys, self.listed)
-        score = np.where(allowed, _KNOWN * known, -np.inf)
+        keys, known = self.key(data, model), np.zeros(len(data), bool)
+        allowed = ~(self.restricted[data] | self.reserved[model])
+        limited = np.flatnonzero(~allowed)
+        allowed[limited], known[limited] = (
+            _among(keys[limited], self.listed),
+            _among(keys[limited], self.known),
+        )
+        if len(self.banned):
+            allowed &= ~_among(keys, self.banned)
+        for first, second in zip(self.classes[0].T, self.classes[1].T, strict=True):
+            allowed &= (first[data] == second[model]) | (first[data] < 0) | (second[model] < 0)
+        score = np.where(known, KNOWN, np.where(allowed, 0.0, -np.inf))
         if self.own is not None:
             asked = allowed & ~known
-            score[asked] = list(map(self.own, data[asked].tolist(), model[asked].tolist()))
+            score[asked] = self.own(data[asked], model[asked])
         return score
+
+    def without(self, data: Ints, model: Ints) -> "Rules":
+        return replace(self, banned=np.union1d(self.banned, self.key(data, model)))
 
     def are_known(self, data: Ints, model: Ints) -> Mask:
         return _among(self.key(data, model), self.known)
@@ -69,15 +89,30 @@ class Rules:
         return np.divmod(keys, len(self.reserved))
 
     @cached_property
-    def _restricts(self) -> bool:
-        return bool(self.restricted.any())
+    def restricts(self) -> bool:
+        return bool(self.restricted.any() or len(self.banned) or self.classes[0].size)
 
 
 def _among(keys: Ints, ascending: Ints) -> Mask:
     return np.append(ascending, -1)[np.searchsorted(ascending, keys)] == keys
 
 
-def _checked(unary: Callable[..., float], data: Side, model: Side) -> Callable[[int, int], float]:
+def _classes(data: Side, model: Side, keys: tuple[Hashable, ...]) -> tuple[Ints, Ints]:
+    codes = np.zeros((len(data) + len(model), len(keys)), np.int64)
+    if keys:
+        records = [side.graph.nodes[label] for side in (data, model) for label in side.labels]
+        nodes = Items("node", data.labels + model.labels, records, len(data))
+        codes[:] = np.column_stack([nodes.categories(key, nodes.values(key)) for key in keys])
+    return codes[: len(data)], codes[len(data) :]
+
+
+def _own_scores(unary: Any, data: Side, model: Side) -> OwnScores | None:
+    if unary is None:
+        return None
+    return _from_function(unary, data, model) if callable(unary) else _from_matrix(unary, data, model)
+
+
+def _from_function(unary: Callable[..., float], data: Side, model: Side) -> OwnScores:
     @cache
     def own(row: int, column: int) -> float:
         pair = data.labels[row], model.labels[column]
@@ -86,4 +121,18 @@ def _checked(unary: Callable[..., float], data: Side, model: Side) -> Callable[[
             raise InputError(f"unary{pair!r} gave {score!r}; a score is a number or minus infinity.")
         return float(score)
 
-    return own
+    return lambda rows, columns: np.fromiter(map(own, rows.tolist(), columns.tolist()), float, len(rows))
+
+
+def _from_matrix(unary: Any, data: Side, model: Side) -> OwnScores:
+    """Rows and columns are in the graphs' own order of nodes, or those of a DataFrame are named by them."""
+    matrix = as_numbers(unary, "unary, unless it is a function,")
+    if matrix.shape != (len(data), len(model)):
+        raise InputError(
+            f"As a matrix, unary must have the shape {len(data), len(model)}, not {matrix.shape}."
+        )
+    if not (matrix < np.inf).all():
+        raise InputError("unary has NaN or infinity; a score is a number or minus infinity.")
+    labels = (unary.index, unary.columns) if is_table(unary) else (data.graph, model.graph)
+    first, second = np.argsort(data.rows(labels[0], "unary")), np.argsort(model.rows(labels[1], "unary"))
+    return lambda rows, columns: matrix[first[rows], second[columns]]

@@ -1,8 +1,9 @@
-"""All that speaks for a pair of nodes apart from their positions and their neighbours.
+"""All that speaks for a pair of nodes apart from their neighbours.
 
 Searches go from each node of the smaller graph into the larger, whichever of them is the data.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from math import lgamma, log
 
@@ -11,7 +12,10 @@ import numpy as np
 from ..arrays import Floats, Ints
 from ..engine.assignment import Candidates
 from .likeness import MOST_TELLING, Likeness
-from .rules import Rules
+from .rules import KNOWN, Rules
+
+# Pairs that are scored at once for a table.
+_BLOCK = 1 << 19
 
 
 @dataclass(frozen=True)
@@ -20,7 +24,7 @@ class Scores:
 
     `structure` compares the nodes' structural profiles, where their attributes do not tell them apart. Beside
     numeric attributes it only picks among equal candidates: one node split in two has a very different
-    profile.
+    profile. `placed` scores positions, once a motion is known.
     """
 
     likeness: Likeness
@@ -30,10 +34,12 @@ class Scores:
     matched: float
     matched_is_given: bool = False
     structure: Likeness | None = None
+    placed: Callable[[Ints, Ints], Floats] | None = None
 
     def __call__(self, small: Ints, large: Ints) -> Floats:
         """Each pair's log likelihood ratio against two unrelated nodes."""
         score = self.likeness(small, large) + self.rules(*self.turned(small, large))
+        score += self.placed(small, large) if self.placed else 0.0
         return (
             score + self.structure(small, large) if self.structure and not len(self.likeness.unit) else score
         )
@@ -47,8 +53,12 @@ class Scores:
 
         However sure a pair is, it counts only for so much there: it says no more than which node is meant.
         """
-        scores = self(np.repeat(small, len(large)), np.tile(large, len(small)))
-        return np.minimum(scores, log(MOST_TELLING * self.sizes[1])).reshape(len(small), len(large))
+        table, step = np.empty((len(small), len(large))), _BLOCK // max(len(large), 1) + 1
+        for start in range(0, len(small), step):
+            rows = small[start : start + step]
+            scores = self(np.repeat(rows, len(large)), np.tile(large, len(rows)))
+            table[start : start + step] = scores.reshape(len(rows), len(large))
+        return np.minimum(table, log(MOST_TELLING * self.sizes[1]), out=table)
 
     @property
     def known(self) -> tuple[Ints, Ints]:
@@ -64,8 +74,22 @@ class Scores:
     @property
     def log_prior(self) -> float:
         """The log prior of any one labelling with `matched` pairs, less what `log_odds` gives its pairs."""
-        ways = sum(lgamma(size + 1) - lgamma(size - self.matched + 1) for size in self.sizes)
-        return lgamma(self.matched + 1) - ways - self.matched * self.log_odds
+        return self.log_prior_of(self.matched) - self.matched * self.log_odds
+
+    def log_prior_of(self, pairs: float) -> float:
+        """The log prior of any one labelling with so many pairs, against that of the known pairs alone."""
+        known = len(self.rules.known)
+        ways = sum(lgamma(size - known + 1) - lgamma(size - max(pairs, known) + 1) for size in self.sizes)
+        return lgamma(max(pairs - known, 0) + 1) - ways
+
+    @property
+    def known_credit(self) -> float:
+        """What the known pairs add to a score only by being known, which is no evidence for the rest."""
+        return KNOWN * len(self.rules.known)
+
+    def without(self, small: Ints, large: Ints) -> "Scores":
+        """With these pairs forbidden, unless they are known."""
+        return replace(self, rules=self.rules.without(*self.turned(small, large)))
 
     def candidates(self, small: Ints, large: Ints, score: Floats) -> Candidates:
         """Distinct pairs as the engine takes them, with the prior odds added to their scores."""
@@ -73,6 +97,9 @@ class Scores:
         order = np.argsort(data, kind="stable")
         shape = self.sizes if self.data_is_small else self.sizes[::-1]
         return Candidates(data[order], model[order], score[order] + self.log_odds, shape)
+
+    def without_attributes(self) -> "Scores":
+        return replace(self, likeness=self.likeness.blank())
 
     def widened(self, factor: float) -> "Scores":
         return self if factor == 1 else replace(self, likeness=self.likeness.widened(factor))

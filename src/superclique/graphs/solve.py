@@ -1,92 +1,107 @@
-"""Which unary model the engine runs with: a warp, a sample of warps, or relations alone."""
+"""Which evidence decides a match: positions, relations, or both."""
 
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 
-from ..engine.assignment import Candidates
-from ..engine.problem import Relaxed
-from .job import FixedUnary, Job
-from .positions.layout import Layout
-from .positions.placed import PlacedUnary
-from .positions.sampling import can_overlay, can_sample
-from .positions.search import DECISIVE, Search
-from .structure.routes import by_attributes, by_relations, is_credible
+from ..engine.grouping import EdgeGrouping
+from .job import Job
+from .positions.drift import Scene, drift_from
+from .positions.routes import by_position
+from .scores import Scores
+from .solution import Solution
+from .structure.edges import edge_score
+from .structure.posterior import polished, pooled
+from .structure.routes import by_attributes, by_relations, networks_of
+from .verdict import Verdict
 
-# Two points fit any similarity.
-_FEWEST_PLACED = 3
-# A decisive warp that pairs this share of the small graph is not checked against the relations alone.
-_EXPLAINED = 0.5
-# In a small graph, a few patches with this many nats are followed up before the search is over.
-_PROMISING, _TRIES = 10.0, 3
-# This many nats for each pair leave no doubt of the labels, if there are enough pairs.
-_SHARP, _ENOUGH_PAIRS = 3.8, 15
+# A match is ambiguous if no more than this share of its pairs are likelier than not.
+_FEWEST_LIKELY = 0.15
+# Relations are not searched on their own if positions give a sharp match that keeps this share of the edges,
+# or, where the relations are made from the positions, that pairs this share of the small graph.
+_KEPT, _EXPLAINED = 0.6, 0.5
+# Regrouping flatters the objective of relations, so it must lead a warp's evidence by this many nats.
+_FLATTERY = 18.0
+# Edges cannot improve a match whose pairs are this probable.
+_CERTAIN = 0.995
+# A doubtful overlay has fitted its noise to the wrong pairs, and the true ones miss by this many times more.
+_BLUR = 2.0
+
+Answer = tuple[Solution, Verdict]
 
 
-class _Placed(NamedTuple):
-    """A match under a warp, and its log likelihood ratio against "no node has a partner"."""
-
-    relaxed: Relaxed
-    evidence: float
-
-
-def solve(job: Job, warp: bool) -> Relaxed:
-    """The match under a warp if one explains the graphs, and else the match by relations alone."""
+def solve(job: Job, warp: bool) -> Answer:
+    """The match, with probabilities that allow for a search that has gone wrong."""
     data, model = job.data, job.model
     if not (len(data) and len(model)):
-        return job.relax(
-            FixedUnary(Candidates(np.zeros(0, int), np.zeros(0, int), np.zeros(0), (len(data), len(model))))
-        )
+        return Solution.empty(len(data), len(model)), Verdict("failed", "A graph has no nodes.", 0.0)
     scores = job.first_scores()
-    if not warp or data.xy is None or model.xy is None or scores.sizes[0] < _FEWEST_PLACED:
-        return by_relations(job, scores)
-
-    layout = Layout.of(*((data.xy, model.xy) if scores.data_is_small else (model.xy, data.xy)))
-    search = Search(layout, scores, job.given.noise, job.given.bend, job.goes_on)
-    placed = _among_few(job, search) if can_sample(scores.sizes) else _among_many(job, search)
-    if placed and placed.evidence > DECISIVE and _pairs(placed.relaxed) >= _EXPLAINED * scores.sizes[0]:
-        return placed.relaxed
-    related = by_relations(job, scores)
-    credible = is_credible(related)
-    if placed is None:
-        return related if credible or not job.planar else by_attributes(job, scores)
-    better = (
-        related.objective > placed.evidence + DECISIVE
-        if job.planar
-        else _pairs(related) >= _pairs(placed.relaxed)
+    if not warp or data.xy is None or model.xy is None or not _can_place(job, data.xy, model.xy):
+        return _discounted(*by_relations(job, scores), scores)
+    scene = Scene.of(
+        *((data.xy, model.xy) if scores.data_is_small else (model.xy, data.xy)), scores, job.given
     )
-    return related if credible and better else placed.relaxed
+    given_edges = isinstance(job.groupings[0], EdgeGrouping) and not (data.bare or model.bare)
+    return _discounted(*(_with_edges if given_edges else _without_edges)(job, scene), scores)
 
 
-def _pairs(relaxed: Relaxed) -> int:
-    return int(np.count_nonzero(relaxed.chosen >= 0))
+def _can_place(job: Job, *places: np.ndarray) -> bool:
+    """Two points fit any similarity, and coincident ones have no shape."""
+    fewest = 1 if job.given.motion == "none" else 3
+    return min(map(len, places)) >= fewest and all(np.ptp(xy, axis=0).any() or len(xy) == 1 for xy in places)
 
 
-def _among_many(job: Job, search: Search) -> _Placed | None:
-    """All that grows from the first decisive patch."""
-    for found in search.patches():
-        if found.evidence > DECISIVE:
-            relaxed = job.relax(PlacedUnary(), search.placement(found))
-            return _Placed(relaxed, relaxed.objective)
-    return None
+def _without_edges(job: Job, scene: Scene) -> Answer:
+    """Positions, unless attributes and the neighbourhoods that positions give say much more."""
+    placed, verdict, sharp = by_position(job, scene)
+    scores = scene.scores
+    explained = (
+        verdict.word == "matched" and (sharp or job.planar) and placed.count >= _EXPLAINED * scores.sizes[0]
+    )
+    if explained or (job.planar and not (scores.likeness.informative or scores.rules.own)):
+        return placed, verdict
+    related, judged = by_relations(job, scores)
+    if judged.word != "matched" and verdict.word == "failed":
+        related, judged = by_attributes(job, scores)
+        return (related, judged) if related.evidence > placed.evidence else (placed, verdict)
+    better = judged.word == "matched" and (
+        verdict.word == "failed" or related.evidence > placed.evidence + _FLATTERY
+    )
+    return (related, judged) if better else (placed, verdict)
 
 
-def _among_few(job: Job, search: Search) -> _Placed | None:
-    """The first promising patch that leads to a sharp match, or else a sample of all that is plausible."""
-    patches, overlays = [], can_overlay(search.scores.sizes)
-    tries: list[Relaxed] = []
-    for found in search.patches():
-        patches.append(found)
-        if found.evidence < _PROMISING or len(tries) == _TRIES:
-            continue
-        tries.append(job.relax(PlacedUnary(), search.placement(found)))
-        placed = max(tries, key=lambda relaxed: relaxed.objective)
-        # Where the graphs cannot simply lie on each other, chains would start only from these same patches.
-        pairs = _pairs(placed) if overlays or len(tries) < _TRIES else 0
-        if placed.objective > _SHARP * max(pairs, _ENOUGH_PAIRS):
-            return _Placed(placed, placed.objective)
-    if not patches:
-        return None
-    best = max(patches, key=lambda found: found.evidence)
-    sampled = search.sampler(best).explore(patches)
-    return _Placed(job.relax(sampled), sampled.evidence)
+def _with_edges(job: Job, scene: Scene) -> Answer:
+    """The better of positions and edges gives a start, from which both count together."""
+    scores, (placed, verdict, sharp) = scene.scores, by_position(job, scene)
+    networks = networks_of(job, scores)
+    overlap = networks.overlap(placed.labels_of_small(scores))
+    best = replace(placed, evidence=placed.evidence + edge_score(networks.terms(overlap, 0.0), overlap))
+    if not (sharp and overlap.agreement > _KEPT):
+        answers = [(best, verdict), by_relations(job, scores)]
+        if not sharp and (rough := drift_from(scene, placed)) and job.goes_on():
+            # Where neither is enough alone, a rough overlay may still lead the search of the edges.
+            answers.append(by_relations(job, replace(scores, placed=rough.blurred(_BLUR).log_ratio_if_near)))
+        best, verdict = max(answers, key=lambda answer: (answer[1].word != "failed", answer[0].evidence))
+    settled = verdict.word == "failed" or best.probability[best.chosen].sum() >= _CERTAIN * best.count
+    if settled or len(np.unique(best.pieces)) > 2 or not (drift := drift_from(scene, best)):
+        return best, verdict
+    scores = replace(scores, placed=drift.log_ratio_if_near)
+    joint = pooled([polished(networks, scores, best.beliefs(scores, drift.pairs))], np.ones(1), job.goes_on())
+    return replace(joint.solution, history=best.history), verdict
+
+
+def _discounted(solution: Solution, verdict: Verdict, scores: Scores) -> Answer:
+    """Known pairs are certain, and every other is only as sure as the search."""
+    probability, found = np.minimum(solution.probability, 1) * verdict.trust, solution.chosen
+    if len(scores.rules.known):
+        found = probability[found & ~scores.rules.are_known(solution.data, solution.model)]
+        solution = replace(solution, probability=probability).with_pairs(
+            *scores.rules.pairs(scores.rules.known)
+        )
+    else:
+        found, solution = probability[found], replace(solution, probability=probability)
+    if verdict.word == "matched" and len(found) and np.mean(found > 0.5) <= _FEWEST_LIKELY:
+        verdict = Verdict(
+            "ambiguous", f"{verdict.reason} But most nodes have several equally good partners.", verdict.trust
+        )
+    return solution, verdict

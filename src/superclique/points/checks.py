@@ -23,6 +23,11 @@ def as_numbers(values: ArrayLike, name: str) -> Floats:
         raise InputError(f"{name} must be real numbers, none missing, in rows of equal length") from error
 
 
+def is_table(values: object) -> bool:
+    """Whether something is a DataFrame, found without loading pandas."""
+    return hasattr(values, "columns") and hasattr(values, "iloc")
+
+
 def as_points(points: ArrayLike, name: str, attributes: int | None = None) -> Floats:
     """A finite (n, attributes) array. An empty list is a set without points."""
     values = as_numbers(points, name)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 from scipy.special import entr
@@ -28,6 +29,9 @@ _LEANING = 0.7
 _PATCHES, _UPRIGHT, _TURNED = 8, 12, 11
 # Chains are few and their evidence is noisy, so each weighs only as its evidence to this power.
 _TEMPERING = 1 / 3
+# Nodes are in doubt together, so this share of their entropy is counted twice. It brings the evidence of
+# unrelated uniform sets down to that of a drift.
+_SHARED_DOUBT = 0.6
 _NEIGHBOURS = 5
 
 
@@ -108,7 +112,8 @@ class Sampler:
                 break
         weights = np.exp(_TEMPERING * np.array([chain.evidence - chains[0].evidence for chain in chains]))
         presence = np.average(np.array([chain.presence for chain in chains]), 0, weights)
-        evidence = chains[0].evidence - _LEANING * float(presence.sum())
+        best = cast(Floats, chains[0].presence)
+        evidence = chains[0].evidence - _LEANING * float(best.sum()) - _SHARED_DOUBT * _entropy(best)
         return SampledUnary(_as_candidates(self.scores, presence), evidence)
 
     def _advance(self, chain: _Chain, heat: _Heat, seed: tuple[int, int]) -> _Chain:
@@ -121,8 +126,7 @@ class Sampler:
         )
         presence = sampled.presence
         # The evidence for a chain's whole basin is its mean log posterior plus its entropy.
-        entropy = entr(presence).sum() + entr(np.maximum(1 - presence.sum(axis=1), 0)).sum()
-        evidence = sampled.log_posterior + entropy + np.log(pose_density(np.array(sampled.pose)))
+        evidence = sampled.log_posterior + _entropy(presence) + np.log(pose_density(np.array(sampled.pose)))
         small, large = np.nonzero(presence)
         scores = chain.scores.refit(small, large, presence[small, large], _ATTRIBUTE_TRUST)
         return _Chain(scores, sampled.labels, 1.0, presence, float(np.nan_to_num(evidence, nan=-1e9)))
@@ -156,6 +160,11 @@ class Sampler:
         # Among coincident nodes, a node need not be the first of its own neighbours.
         others_first = np.argsort(around == np.arange(len(around))[:, None], kind="stable")
         return np.take_along_axis(around, others_first[:, :-1], axis=1)
+
+
+def _entropy(presence: Floats) -> float:
+    """As if each node were in doubt on its own."""
+    return float(entr(presence).sum() + entr(np.maximum(1 - presence.sum(axis=1), 0)).sum())
 
 
 def _as_candidates(scores: Scores, presence: Floats) -> Candidates:

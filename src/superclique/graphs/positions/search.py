@@ -62,7 +62,7 @@ class Search:
         grow(placement, first, neighbours, free)
 
         efforts, tried = _efforts(), np.zeros(len(small.z), bool)
-        for node in _scattered(np.flatnonzero(_bare(anchors.held, neighbours))):
+        for node in scattered(np.flatnonzero(_bare(anchors.held, neighbours))):
             if tried[node] or not _bare(anchors.held, neighbours[node]):
                 continue
             if (effort := next(efforts, None)) is None or not self.goes_on():
@@ -122,7 +122,7 @@ def _efforts() -> Iterator[Effort]:
     return (effort for patches, effort in _LADDER for _ in range(patches))
 
 
-def _scattered(nodes: Ints) -> list[int]:
+def scattered(nodes: Ints) -> list[int]:
     """Nodes are numbered along a curve, so that steps of the golden ratio spread evenly over the plane."""
     return nodes[np.argsort((np.arange(len(nodes)) * _GOLDEN + 0.5) % 1)].tolist()
 

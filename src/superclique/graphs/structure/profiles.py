@@ -4,50 +4,78 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ...arrays import Floats
-from ...engine.grouping import Grouping, Supercliques
+from ...engine.grouping import Supercliques
 from ...errors import LimitError
 from ..columns import Columns
 from ..likeness import Likeness
+from .edges import Networks, adjacency
 
 # Profiles change with every edge that is lost or gained, so they are compared with this many times the noise
 # that their nearest matches suggest.
 _LOOSENESS = 4.0
-# Counting triangles visits every path of two edges.
-MAX_WEDGES = 200_000_000
+# Paths of two edges that are visited to count triangles: about ten seconds.
+MAX_WEDGES = 2_000_000_000
+# Above this share of entries, a dense product is the faster.
+_DENSE = 0.04
+_ROWS = 1024
 
 
-def all_arcs(grouping: Grouping, size: int) -> Supercliques:
-    return grouping.supercliques(np.arange(size), np.ones(size, bool))
-
-
-def adjacency(arcs: Supercliques) -> csr_array:
-    size = len(arcs.start) - 1
-    return csr_array((np.ones(len(arcs.neighbour)), arcs.neighbour, arcs.start), shape=(size, size))
-
-
-def structure_likeness(small: Supercliques, large: Supercliques) -> Likeness:
+def structure_likeness(networks: Networks) -> Likeness:
     """A loose comparison of profiles. It is never sharpened: the relations say the same better."""
-    first, second = (
-        Columns(each, np.zeros((len(each), 0), np.int64), ()) for each in map(_profiles, (small, large))
+
+    def profiles(arcs: Supercliques) -> Columns:
+        links, degree = adjacency(arcs), np.diff(arcs.start)
+        strengths = [np.bincount(arcs.centre, levels, len(degree)) for levels in arcs.kind.T]
+        own = np.log1p(np.column_stack([degree, triangles(links), *strengths]))
+        near = _around(links, own)
+        numbers = np.hstack([own, near, _around(links, near[:, :1])])
+        return Columns(numbers, np.zeros((len(degree), 0), np.int64), tuple(range(numbers.shape[1])))
+
+    return Likeness.first_guess(profiles(networks.small), profiles(networks.large)).widened(_LOOSENESS)
+
+
+def profile_table(networks: Networks) -> Floats:
+    """(small, large): minus half the squared distance between degrees and clustering, own and neighbours'.
+
+    Each graph is standardised on its own, so that edges lost all over it change little.
+    """
+
+    def profiles(links: csr_array) -> Floats:
+        degree = np.diff(links.indptr).astype(float)
+        own = np.column_stack([np.log1p(degree), triangles(links) / np.maximum(degree * (degree - 1), 1)])
+        both = np.hstack([own, _around(links, own)])
+        return ((both - both.mean(axis=0)) / (both.std(axis=0) + 1e-9)).astype(np.float32)
+
+    small, large = map(profiles, networks.links)
+    return small @ large.T - np.square(large).sum(axis=1) / 2
+
+
+def triangles(links: csr_array) -> Floats:
+    """The number of triangles at each node. Edges are followed towards the higher degree, so hubs are cheap."""
+    size, degree = links.shape[0], np.diff(links.indptr)
+    if links.nnz > _DENSE * size**2 or size < 100:
+        dense = links.astype(np.float32).toarray()
+        return (dense @ dense * dense).sum(axis=1, dtype=float) / 2
+    rank, (tail, head) = degree.astype(int) * size + np.arange(size), links.nonzero()
+    up = csr_array(
+        ((rank[tail] < rank[head]).astype(float), links.indices, links.indptr), links.shape, copy=True
     )
-    return Likeness.first_guess(first, second).widened(_LOOSENESS)
-
-
-def _profiles(arcs: Supercliques) -> Floats:
-    """(nodes, any): logs of each node's degree, triangles and graded arc features, and of its neighbours'."""
-    links, degree = adjacency(arcs), np.diff(arcs.start)
-    if (wedges := int(degree @ degree)) > MAX_WEDGES:
+    up.eliminate_zeros()
+    if (wedges := int(np.diff(up.indptr).astype(int) @ degree)) > MAX_WEDGES:
         raise LimitError(
-            f"A graph has {wedges:,} paths of two edges; by structure alone the limit is {MAX_WEDGES:,}. "
-            "Give the nodes a numeric attribute."
+            f"Counting a graph's triangles would visit {wedges:,} paths; by structure alone the limit is "
+            f"{MAX_WEDGES:,}. Give the nodes a numeric attribute."
         )
-    triangles = [(links[rows] @ links * links[rows]).sum(axis=1) for rows in _slices(len(degree))]
-    centre = arcs.centre
-    strengths = [np.bincount(centre, levels, len(degree)) for levels in arcs.kind.T]
-    own = np.log1p(np.column_stack([degree, np.concatenate(triangles) / 2, *strengths]))
-    near = links @ own / np.maximum(degree, 1)[:, None]
-    return np.hstack([own, near, links @ near[:, :1] / np.maximum(degree, 1)[:, None]])
+    count = np.zeros(size)
+    for start in range(0, size, _ROWS):
+        rows = slice(start, start + _ROWS)
+        # A triangle is found from each of its two lower corners.
+        closed = (links[rows] @ up * up[rows]).tocoo()
+        count[rows] += closed.sum(axis=1)
+        np.add.at(count, closed.col, closed.data / 2)
+    return count
 
 
-def _slices(count: int, size: int = 1024) -> list[slice]:
-    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+def _around(links: csr_array, values: Floats) -> Floats:
+    """The mean of each node's neighbours' values."""
+    return links @ values / np.maximum(np.diff(links.indptr), 1)[:, None]

@@ -8,7 +8,11 @@ from scipy.sparse import csr_array
 from ...arrays import Floats, Ints, Mask
 from ...compute import in_threads, kernel
 from ...engine.assignment import Candidates
+from ...engine.problem import Relaxed
+from ..job import Job
 from ..scores import Scores
+from .edges import Networks
+from .profiles import structure_likeness
 from .shortlist import distinct, shortlist
 
 # The first guess at the attributes' noise takes in about this share of a node's shortlist. Too little noise
@@ -23,6 +27,8 @@ _HOPELESS, _TOO_FAINT_TO_POINT = 1e-3, 0.02
 # A pair that would point to more pairs than this says next to nothing about any of them.
 _MOST_POINTED = 100_000
 _POINTED_PER_TASK = 1_000_000
+# In a graph this many times the other's size, nodes have neighbours that the other lacks, and other profiles.
+_MUCH_LARGER = 1.5
 
 
 @dataclass(frozen=True)
@@ -74,6 +80,20 @@ class RelationalUnary:
         return motion.scores.candidates(small[allowed], large[allowed], score[allowed])
 
 
+def relaxed_along(job: Job, networks: Networks, scores: Scores) -> Relaxed:
+    """The engine's match from the nodes' most alike partners, spread along the arcs."""
+    if scores.rules.own is None and scores.likeness.leaves_ties and comparable(scores):
+        scores = replace(scores, structure=structure_likeness(networks))
+    if not (len(scores.likeness.unit) or scores.rules.own or job.planar or scores.matched_is_given):
+        # Structure alone cannot say which nodes are extra until it has tried to place them all.
+        scores = replace(scores, matched=scores.sizes[0], matched_is_given=True)
+    return job.relax(RelationalUnary(), Spread.first(scores, networks.links, job.planar))
+
+
+def comparable(scores: Scores) -> bool:
+    return scores.sizes[1] < _MUCH_LARGER * scores.sizes[0]
+
+
 def _pointed_to(
     scores: Scores, links: tuple[csr_array, csr_array], small: Ints, large: Ints, probability: Floats
 ) -> list[Ints]:
@@ -91,7 +111,7 @@ def _pointed_to(
         degrees = small_degree[node], large_degree[partner]
         # Roughly the support that the dictionary will find.
         support = votes.data * np.log(1 + scores.sizes[1] / np.maximum(*degrees)) - np.minimum(*degrees) / 2
-        best = _best_of_rows(votes.indptr.astype(int), scores(node, partner) + support, _PROPOSALS)
+        best = best_of_rows(votes.indptr.astype(int), scores(node, partner) + support, _PROPOSALS)
         return node[best] * scores.sizes[1] + partner[best]
 
     task = np.cumsum(links[0] @ np.diff(reached.indptr)) // _POINTED_PER_TASK
@@ -100,7 +120,7 @@ def _pointed_to(
 
 
 @kernel
-def _best_of_rows(start: Ints, value: Floats, count: int) -> Mask:
+def best_of_rows(start: Ints, value: Floats, count: int) -> Mask:
     """Marks the `count` greatest values of each row."""
     best, ranked = np.zeros(len(value), np.bool_), np.empty(count + 1, np.int64)
     for row in range(len(start) - 1):

@@ -1,81 +1,113 @@
-"""How the engine is started when positions are not used."""
+"""Matches without a warp, each judged against chance: of given edges, of regrouped graphs, of attributes."""
 
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
-from ...engine.assignment import Candidates
-from ...engine.grouping import Supercliques
+from ...engine.grouping import EdgeGrouping, Grouping, Supercliques
 from ...engine.problem import Relaxed
-from ...errors import LimitError
-from ..job import FixedUnary, Job
+from ..job import Job
 from ..scores import Scores
-from .profiles import adjacency, all_arcs, structure_likeness
-from .relational import RelationalUnary, Spread
-from .symmetry import isomorphism
+from ..solution import Solution
+from ..verdict import Verdict, by_evidence, by_rival
+from .edges import Networks
+from .exact import as_copy
+from .posterior import Posterior, melted, pooled
+from .relational import RelationalUnary, Spread, relaxed_along
+from .search import NetworkSearch
 
-# Any two sparse graphs can be labelled so that about half of their arcs agree. A match is believed for its
-# relations only if no more than this share is in error.
-_CREDIBLE_ERROR = 0.25
-# In a graph this many times the other's size, nodes have neighbours that the other lacks, and other profiles.
-_MUCH_LARGER = 1.5
-# The score of an isomorphism's pairs, which have no rivals.
-_SAME = 10.0
-
-Graphs = tuple[Supercliques, Supercliques]
-
-
-def is_credible(relaxed: Relaxed) -> bool:
-    return relaxed.prior.error <= _CREDIBLE_ERROR
-
-
-def by_attributes(job: Job, scores: Scores) -> Relaxed:
-    return job.relax(RelationalUnary(), Spread.first(scores, None, job.planar), method="unary")
+# Up to this many pairs of nodes, a chain needs no start.
+_MELTED = 200
+# A run counts for e times less if its evidence falls short by this share of the fit, down to that weight.
+_SHORTFALL, _LEAST_WEIGHT = 0.05, 0.05
+# With this share of its edges kept, a rival is nearly a copy too.
+_ALIKE = 0.9
+# A trust that a longer search for a rival would not change.
+_SETTLED = 0.999
 
 
-def by_relations(job: Job, scores: Scores) -> Relaxed:
-    graphs = all_arcs(job.groupings[0], len(job.data)), all_arcs(job.groupings[1], len(job.model))
-    free = not job.planar and scores.rules.own is None and job.settings.method == "integrated"
-    tied = free and scores.likeness.leaves_ties and not scores.rules.restricted.any()
-    if tied and (copy := _as_copy(job, graphs)):
-        return copy
-    related = _relaxed(job, scores, graphs)
-    if (
-        free
-        and len(scores.likeness.unit)
-        and _comparable(scores)
-        and not is_credible(related)
-        and job.goes_on()
-    ):
-        # Attributes whose noise was misjudged at the start mislead more than they help.
-        with suppress(LimitError):
-            bare = _relaxed(job, replace(scores, likeness=scores.likeness.without_numbers()), graphs)
-            related = bare if is_credible(bare) else related
-    return related
+def by_relations(job: Job, scores: Scores) -> tuple[Solution, Verdict]:
+    networks = networks_of(job, scores)
+    if not (len(networks.small.neighbour) and len(networks.large.neighbour)):
+        return by_attributes(job, scores)
+    settings = job.settings
+    whole = (settings.method, settings.weight, settings.error) == ("integrated", None, None)
+    if not (whole and isinstance(job.groupings[0], EdgeGrouping)):
+        return _regrouped(job, networks, scores)
+    return as_copy(job, networks, scores) or _searched(job, networks, scores)
 
 
-def _comparable(scores: Scores) -> bool:
-    return scores.sizes[1] < _MUCH_LARGER * scores.sizes[0]
+def by_attributes(job: Job, scores: Scores) -> tuple[Solution, Verdict]:
+    method = "nearest" if job.settings.method == "nearest" else "unary"
+    solution = _solution(
+        job.relax(RelationalUnary(), Spread.first(scores, None, job.planar), method=method), scores
+    )
+    return solution, by_evidence(solution.evidence)
 
 
-def _relaxed(job: Job, scores: Scores, graphs: Graphs) -> Relaxed:
-    small, large = graphs if scores.data_is_small else graphs[::-1]
-    if scores.rules.own is None and scores.likeness.leaves_ties and _comparable(scores):
-        scores = replace(scores, structure=structure_likeness(small, large))
-    if not (len(scores.likeness.unit) or scores.rules.own or job.planar or scores.matched_is_given):
-        # Structure alone cannot say which nodes are extra until it has tried to place them all.
-        scores = replace(scores, matched=scores.sizes[0], matched_is_given=True)
-    return job.relax(
-        RelationalUnary(), Spread.first(scores, (adjacency(small), adjacency(large)), job.planar)
+def networks_of(job: Job, scores: Scores) -> Networks:
+    data, model = map(_all_arcs, job.groupings, (len(job.data), len(job.model)))
+    return Networks(*((data, model) if scores.data_is_small else (model, data)), job.groupings[0].features)
+
+
+def _all_arcs(grouping: Grouping, size: int) -> Supercliques:
+    if isinstance(grouping, EdgeGrouping):
+        return grouping.arcs
+    return grouping.supercliques(np.arange(size), np.ones(size, bool))
+
+
+def _solution(relaxed: Relaxed, scores: Scores) -> Solution:
+    return Solution.of_engine(relaxed, relaxed.objective - scores.known_credit)
+
+
+def _regrouped(job: Job, networks: Networks, scores: Scores) -> tuple[Solution, Verdict]:
+    """The engine alone. Regrouping makes any labels look better, and the rival's too."""
+    solution = _solution(relaxed_along(job, networks, scores), scores)
+    if not solution.count or by_evidence(solution.evidence).word == "failed" or not job.goes_on():
+        return solution, by_evidence(solution.evidence)
+    nodes = np.flatnonzero(solution.labels >= 0)
+    others = scores.without(*scores.turned(nodes, solution.labels[nodes]))
+    lead = solution.evidence - _solution(relaxed_along(job, networks, others), scores).evidence
+    return solution, by_rival(
+        solution.evidence, lead, solution.evidence - scores.log_prior_of(solution.count), False
     )
 
 
-def _as_copy(job: Job, graphs: Graphs) -> Relaxed | None:
-    """The match of graphs that are the same but for their labels."""
-    attributes = [np.hstack([side.columns.numbers, side.columns.codes]) for side in (job.data, job.model)]
-    if (same := isomorphism(graphs, np.concatenate(attributes), job.goes_on)) is None:
-        return None
-    (partner, probability), size = same, len(job.data)
-    pairs = Candidates(np.arange(size), partner, np.full(size, _SAME), (size, size))
-    return replace(job.relax(FixedUnary(pairs), rounds=1), probability=probability)
+def _searched(job: Job, networks: Networks, scores: Scores) -> tuple[Solution, Verdict]:
+    if scores.sizes[0] * scores.sizes[1] <= _MELTED:
+        solution = melted(networks, scores).solution
+        return solution, by_evidence(solution.evidence)
+    search = NetworkSearch(job, networks, scores)
+    search.start()
+    search.regrow()
+    verdict, runs = _judged(search), sorted(search.runs, key=lambda run: -run.evidence)
+    weights = np.exp([(run.evidence - runs[0].evidence) / (_SHORTFALL * max(runs[0].fit, 1)) for run in runs])
+    weights = weights[: 1 if verdict.word == "failed" else np.count_nonzero(weights > _LEAST_WEIGHT)]
+    thorough = verdict.word != "failed" and job.goes_on()
+    solution = pooled(runs[: len(weights)], weights / weights.sum(), thorough).solution
+    return replace(solution, history=search.history), verdict
+
+
+def _judged(search: NetworkSearch) -> Verdict:
+    best = search.best
+    # Nodes that cannot be told apart cost evidence one by one, but not as a whole.
+    evidence = best.evidence + best.solution.entropy
+    if search.pinned(0.5) or by_evidence(evidence).word == "failed":
+        return by_evidence(evidence)
+    nodes = np.flatnonzero(best.labels >= 0)
+    rival = NetworkSearch(search.job, search.networks, search.scores.without(nodes, best.labels[nodes]))
+
+    def against(own: Posterior) -> Verdict:
+        lead = own.evidence - rival.best.evidence
+        return by_rival(evidence, lead, best.fit, rival.best.overlap.agreement > _ALIKE)
+
+    # Both get the same effort: their first start, and if that leaves doubt, the whole search.
+    if search.job.goes_on():
+        rival.start(most=1)
+        if (verdict := against(search.runs[0])).trust > _SETTLED:
+            return verdict
+        rival.start()
+        rival.regrow()
+    if not search.job.goes_on():
+        return Verdict("ambiguous", "The time ran out before the match could be tested against chance.", 0.5)
+    return against(best)

@@ -1,0 +1,264 @@
+"""Soft pairs and one global motion, refitted in turn: coherent point drift, made one to one and Bayesian.
+
+Each node is predicted by the motion as if its own pair were unknown, with the motion's doubt added to the
+noise. So a few sure pairs grow outwards, a blurred overlay sharpens, and no pair supports itself.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import gamma, pi
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from ...arrays import Floats, Ints, totals
+from ...engine.assignment import Candidates, assign, marginals
+from ..options import Knowledge
+from ..scores import Scores
+from ..solution import Solution, entropy
+from .motion import USUAL_BEND, Family, Frame, Motion, moments
+
+_MODES = {2: 40, 3: 60}
+# Each node is offered this many of the partners nearest to its place.
+_OFFERS = 10
+# Clutter is as dense as the large graph is within this many neighbours: enough to blur a shape's outline.
+_DENSITY_NEIGHBOURS = 24
+# True pairs may agree exactly: the least noise, in spacings.
+_LEAST_NOISE = 1e-3
+# The rounds end when under this share of the belief moves and the noise changes by less than that.
+_ROUNDS, _SETTLED, _SAME_NOISE = 60, 0.004, 0.01
+# The cosine of the greatest turn that counts as upright.
+_UPRIGHT = 0.9
+_MISPLACED = 0.01
+# Scores count for this share in the final probabilities: propagation is too sure where nodes can trade places.
+_TEMPERING = 0.8
+# Nats for the turn and scale, which no prior of the weights pays for; and for a mirror image.
+_POSE, MIRRORED = {2: 3.0, 3: 7.0}, 5.0
+
+
+@dataclass(frozen=True)
+class Scene:
+    """The `small` graph's points and the `large` one's, each inside its own frame."""
+
+    small: Floats
+    large: Floats
+    frames: tuple[Frame, Frame]
+    scores: Scores
+    given: Knowledge
+
+    @classmethod
+    def of(cls, small: Floats, large: Floats, scores: Scores, given: Knowledge) -> "Scene":
+        frames = Frame.of(small), Frame.of(large)
+        return cls(frames[0].inside(small), frames[1].inside(large), frames, scores, given)
+
+    @property
+    def dimensions(self) -> int:
+        return int(self.small.shape[1])
+
+    @cached_property
+    def family(self) -> Family:
+        bend = self.given.bend and self.given.bend / self.frames[not self.scores.data_is_small].radius
+        return Family.between(self.small, self.frames, self.given.motion, bend, _MODES[self.dimensions])
+
+    @cached_property
+    def tree(self) -> KDTree:
+        return KDTree(self.large)
+
+    @cached_property
+    def spacing(self) -> float:
+        """The typical distance from a large node to the nearest."""
+        gaps = self.tree.query(self.large[:: len(self.large) // 500 + 1], [2])[0]
+        gaps = gaps[(gaps > 0) & (gaps < np.inf)]
+        return float(np.median(gaps)) if len(gaps) else 1.0
+
+    @cached_property
+    def log_density(self) -> Floats:
+        return self.log_density_at(self.large)
+
+    def log_density_at(self, places: Floats) -> Floats:
+        """The log probability density of clutter, at the places of large nodes."""
+        rank, size = min(_DENSITY_NEIGHBOURS, len(self.large) - 1), self.dimensions
+        reach = np.maximum(self.tree.query(places, [rank + 1])[0][:, 0], _LEAST_NOISE * self.spacing)
+        return np.log(
+            max(rank, 1) / len(self.large) * gamma(size / 2 + 1) / pi ** (size / 2)
+        ) - size * np.log(reach)
+
+
+@dataclass(frozen=True)
+class Drift:
+    """A `motion` through each small node's `target`, which was known to this `precision`; and the `noise`."""
+
+    scene: Scene
+    scores: Scores
+    motion: Motion
+    target: Floats
+    precision: Floats
+    noise: float
+    handed: Floats
+
+    @classmethod
+    def through(cls, scene: Scene, target: Floats, weight: Floats, noise: float, scores: Scores) -> "Drift":
+        """A start from rough targets for the nodes that have any `weight`."""
+        family, noise = scene.family, max(noise, _LEAST_NOISE * scene.spacing)
+        pose = family.pose(target, weight, None if scene.given.mirror else np.ones(()))
+        handed = np.sign(np.linalg.det(pose[1:]) + 1e-300)
+        bends = [USUAL_BEND] if scene.given.bend is None and len(family.bends) > 1 else family.bends
+        return cls(
+            scene,
+            scores,
+            family.fit(target, weight / noise**2, handed, bends),
+            target,
+            weight / noise**2,
+            noise,
+            handed,
+        )
+
+    @cached_property
+    def expected(self) -> tuple[Floats, Floats]:
+        """Each node's place and the motion's variance there, without the node's own target."""
+        own = np.minimum(self.precision * self.motion.variance, 0.999)
+        return (self.motion.places - own[:, None] * self.target) / (
+            1 - own[:, None]
+        ), self.motion.variance / (1 - own)
+
+    def log_ratio(self, small: Ints, large: Ints) -> Floats:
+        """Of these pairs' places, against clutter."""
+        place, variance = self.expected[0][small], self.expected[1][small] + self.noise**2
+        squared = np.square(self.scene.large[large] - place).sum(axis=1)
+        return (
+            -(squared / variance + self.scene.dimensions * np.log(2 * pi * variance)) / 2
+            - self.scene.log_density[large]
+        )
+
+    def log_ratio_if_near(self, small: Ints, large: Ints) -> Floats:
+        """`log_ratio`, where a few nodes may lie anywhere, so that positions cannot veto what edges say."""
+        return np.logaddexp(self.log_ratio(small, large), np.log(_MISPLACED))
+
+    @cached_property
+    def pairs(self) -> Candidates:
+        """From small nodes to large."""
+        (n_small, n_large), known = self.scores.sizes, self.scores.known
+        near = self.scene.tree.query(self.expected[0], np.arange(min(_OFFERS, n_large)) + 1)[1]
+        keys = (np.arange(n_small)[:, None] * n_large + near).ravel()
+        small, large = np.divmod(
+            np.union1d(keys, known[0] * n_large + known[1]) if len(known[0]) else keys, n_large
+        )
+        score = (
+            self.scores(small, large) + np.maximum(self.log_ratio(small, large), -100) + self.scores.log_odds
+        )
+        kept = score > -12
+        return Candidates(small[kept], large[kept], score[kept], self.scores.sizes)
+
+    @cached_property
+    def probability(self) -> Floats:
+        return marginals(self.pairs)
+
+    @cached_property
+    def _moments(self) -> tuple[Floats, Floats, Floats]:
+        return moments(
+            self.pairs.data, self.scene.large[self.pairs.model], self.probability, self.scores.sizes[0]
+        )
+
+    def blurred(self, factor: float) -> "Drift":
+        return replace(self, noise=factor * self.noise)
+
+    def advanced(self, learning: bool) -> "Drift":
+        """After one more round. The bend and the number of pairs stay as they are unless it is `learning`."""
+        scene, (mass, mean, scatter), (place, doubt) = self.scene, self._moments, self.expected
+        vague = doubt / (doubt + self.noise**2)
+        missed = np.square(mean - place).mean(axis=1) + scatter
+        # Each miss tells of the noise as far as the motion's own doubt does not explain it.
+        telling = mass * (1 - vague) ** 2
+        squared = (telling @ (missed - doubt) + self.noise**2) / (telling.sum() + 1)
+        noise = max(np.sqrt(max(squared, self.noise**2 / 4)), _LEAST_NOISE * scene.spacing)
+        if scene.given.noise is not None:
+            unit = (
+                self.motion.scale / scene.frames[0].radius
+                if self.scores.data_is_small
+                else 1 / scene.frames[1].radius
+            )
+            noise = max(scene.given.noise * unit, 0.8 * self.noise)
+        precision = mass / (noise**2 + vague * (scatter + np.maximum(1 - mass, 0) * doubt))
+        motion = scene.family.fit(
+            mean, precision, self.handed, scene.family.bends if learning else [self.motion.bend]
+        )
+        scores = self.scores.refit(self.pairs.data, self.pairs.model, self.probability)
+        scores = scores if learning else replace(scores, matched=self.scores.matched)
+        return Drift(scene, scores, motion, mean, precision, float(noise), self.handed)
+
+    def settled(self, goes_on: Callable[[], bool]) -> "Drift":
+        """Rounds until nothing changes: first with the usual bend, and then with the likeliest."""
+        drift = self
+        for learning in (False, True):
+            for _ in range(_ROUNDS // 2):
+                if drift.probability.sum() < 2 or not goes_on():
+                    return drift
+                before, drift = drift, drift.advanced(learning)
+                moved = np.abs(drift._moments[0] - before._moments[0]).sum() / before.probability.sum()
+                if moved < _SETTLED * (1 if learning else 3) and abs(
+                    np.log(drift.noise / before.noise)
+                ) < _SAME_NOISE * (1 if learning else 3):
+                    break
+        return drift
+
+    @cached_property
+    def evidence(self) -> float:
+        """A lower bound of the log Bayes factor against "no node has a partner", with the motion summed out."""
+        scene, pairs, places = self.scene, self.pairs, self.scene.large[self.pairs.model]
+        # Any beliefs give a bound. Pairs that only the motion's doubt admits would give a poor one.
+        near = np.square(places - self.motion.places[pairs.data]).sum(axis=1) < (5 * self.noise) ** 2
+        probability = self.probability * (
+            near | self.scores.rules.are_known(*self.scores.turned(pairs.data, pairs.model))
+        )
+        mass, mean, scatter = moments(pairs.data, places, probability, self.scores.sizes[0])
+        if mass.sum() < 1:
+            return -np.inf
+        motion = scene.family.fit(mean, mass / self.noise**2, self.handed, [self.motion.bend])
+        missed = np.square(mean - motion.places).mean(axis=1) + scatter
+        placed = -scene.dimensions * mass @ (missed / self.noise**2 + np.log(2 * pi * self.noise**2)) / 2
+        alike = probability @ (self.scores(pairs.data, pairs.model) - scene.log_density[pairs.model])
+        pose = (scene.family.kind != "none") * _POSE[scene.dimensions] + MIRRORED * (self.handed < 0)
+        prior = self.scores.log_prior_of(min(mass.sum(), len(mass))) - self.scores.known_credit
+        # Half of all problems are taken to be about upright.
+        upright = (
+            np.trace(motion.weights[1 : 1 + scene.dimensions]) > _UPRIGHT * scene.dimensions * motion.scale
+        )
+        pose -= upright * (scene.family.kind != "none") * _POSE[scene.dimensions] / 1.5
+        return float(
+            placed + alike + prior + entropy(pairs.data, pairs.model, probability) - motion.cost - pose
+        )
+
+    @property
+    def solution(self) -> Solution:
+        pairs = self.pairs
+        top = np.full(pairs.shape[0], -np.inf)
+        np.maximum.at(top, pairs.data, pairs.score)
+        probability = marginals(
+            replace(pairs, score=top[pairs.data] + _TEMPERING * (pairs.score - top[pairs.data]))
+        )
+        alone = 1 - totals(pairs.data, probability, pairs.shape[0])
+        labels = np.append(pairs.model, -1)[assign(replace(pairs, score=probability - alone[pairs.data] / 2))]
+        return Solution.of(self.scores, pairs.data, pairs.model, probability, labels, self.evidence)
+
+
+def drift_from(scene: Scene, match: Solution) -> Drift | None:
+    """A start from another match's pairs, if they are enough to tell a motion."""
+    taken = match.chosen & (match.probability > 0.1)
+    small, large = scene.scores.turned(match.data[taken], match.model[taken])
+    return (
+        from_pairs(scene, small, large, match.probability[taken]) if len(small) > scene.dimensions else None
+    )
+
+
+def from_pairs(scene: Scene, small: Ints, large: Ints, probability: Floats) -> Drift:
+    """A start from some pairs, with the noise that the typical one shows."""
+    target, weight = np.zeros_like(scene.small), np.zeros(len(scene.small))
+    target[small], weight[small] = scene.large[large], probability
+    scores, noise = scene.scores.refit(small, large, probability, 3.0), scene.spacing / 4
+    drift = Drift.through(scene, target, weight, noise, scores)
+    missed = np.sqrt(np.square(drift.expected[0] - target)[small].mean(axis=1))
+    # Wrong pairs among them must not bend the motion.
+    typical = float(np.median(missed)) + 1e-12
+    weight[small] /= 1 + (missed / (3 * typical)) ** 4
+    return Drift.through(scene, target, weight, typical, scores)

@@ -1,0 +1,127 @@
+"""Matches in the plane under a warp that is local, so that it may bend freely and come in pieces."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from ...arrays import Floats, Ints
+from ...engine.problem import Relaxed
+from ..job import Job
+from ..solution import Solution
+from .drift import MIRRORED, Scene
+from .layout import Layout
+from .patches import Found
+from .placed import PlacedUnary, Placement, hold, no_anchors
+from .sampling import can_overlay, can_sample
+from .search import DECISIVE, Search, scattered
+
+# In a small graph, a few patches with this many nats are followed up before the search is over.
+_PROMISING, _TRIES = 10.0, 3
+# This many nats for each pair leave no doubt of the labels, if there are enough pairs.
+_SHARP, _ENOUGH_PAIRS = 3.8, 15
+# Pairs are predicted from those before them in batches, each this share of all so far. None loses more than
+# that many nats.
+_BATCH, _WORST = 0.3, -3.0
+
+
+def planar_matches(job: Job, scene: Scene, mirrored: bool) -> Iterator[tuple[Solution, bool]]:
+    """Matches with rising effort, and whether each is sharp. A mirror image gets only the cheaper ones."""
+    small, large = (job.data.xy, job.model.xy) if scene.scores.data_is_small else (job.model.xy, job.data.xy)
+    assert small is not None and large is not None
+    search = Search(
+        Layout.of(small * [-1 if mirrored else 1, 1], large),
+        scene.scores,
+        job.given.noise,
+        job.given.bend,
+        job.goes_on,
+    )
+    few, patches, tries = can_sample(scene.scores.sizes), [], 0
+
+    def in_common_terms(relaxed: Relaxed, evidence: float) -> Solution:
+        """Against the same density of clutter as a drift's evidence."""
+        to_frame = 2 * np.log(scene.frames[1].radius / search.layout.large.spacing) - np.log(len(large))
+        partners = scene.scores.turned(relaxed.candidates.data, relaxed.candidates.model)[1]
+        denser = search.layout.log_density + to_frame - scene.log_density
+        return _solution(
+            relaxed, evidence + float(relaxed.probability @ denser[partners]) - MIRRORED * mirrored
+        )
+
+    for found in search.patches():
+        patches.append(found)
+        if tries == _TRIES or found.evidence < (_PROMISING if few else DECISIVE):
+            continue
+        relaxed, tries = job.relax(PlacedUnary(), search.placement(found)), tries + 1
+        pairs, objective = (
+            int(np.count_nonzero(relaxed.chosen >= 0)),
+            relaxed.objective - scene.scores.known_credit / 2,
+        )
+        if objective > _SHARP * max(pairs, _ENOUGH_PAIRS):
+            yield _solution(relaxed, objective), True
+        else:
+            yield in_common_terms(relaxed, _foretold(relaxed, search)), False
+        # Where the graphs cannot simply lie on each other, chains would start only from these same patches.
+        if not few or (tries == _TRIES and not can_overlay(scene.scores.sizes)):
+            break
+    if few and patches and not mirrored:
+        sampled = search.sampler(max(patches, key=lambda found: found.evidence)).explore(patches)
+        yield in_common_terms(job.relax(sampled), sampled.evidence - _known_in_tables(scene)), False
+    elif patches and not tries:
+        yield _of_patch(max(patches, key=lambda found: found.evidence), scene), False
+
+
+def _known_in_tables(scene: Scene) -> float:
+    """The chains count known pairs as evidence, as far as a table lets any pair count."""
+    small, large = scene.scores.known
+    return float(scene.scores.table(small, large).trace())
+
+
+def _solution(relaxed: Relaxed, evidence: float) -> Solution:
+    solution, placement = Solution.of_engine(relaxed, evidence), relaxed.motion
+    if placement is None:
+        return solution
+    pieces, taken = np.full(len(relaxed.chosen), -1), relaxed.chosen >= 0
+    pieces[taken] = placement.offers.piece[relaxed.chosen[taken]]
+    return replace(solution, pieces=pieces)
+
+
+def _of_patch(found: Found, scene: Scene) -> Solution:
+    """Too weak to be believed, but a drift may grow from it."""
+    labels = np.full(len(scene.small), -1)
+    labels[found.small] = found.large
+    return Solution.of(
+        scene.scores, found.small, found.large, np.full(len(found.small), 0.9), labels, -np.inf
+    )
+
+
+def _foretold(relaxed: Relaxed, search: Search) -> float:
+    """The log Bayes factor of the pairs, each predicted only from earlier ones.
+
+    The engine's objective predicts each from all the others, and so never pays for the warp.
+    """
+    placement: Placement = relaxed.motion
+    offers, scores, taken = placement.offers, placement.scores, relaxed.chosen[relaxed.chosen >= 0]
+    taken = np.array(scattered(taken[offers.piece[taken] >= 0]), np.int64)
+    taken = taken[~scores.rules.are_known(*scores.turned(offers.small[taken], offers.large[taken]))]
+    growing, total, done = replace(placement, anchors=no_anchors(scores.sizes[0])), 0.0, 0
+    while done < len(taken):
+        batch = taken[done : done + max(int(_BATCH * done), 3)]
+        small, large = offers.small[batch], offers.large[batch]
+        total += _scores_of(growing, small, large).sum()
+        hold(growing.anchors, search.layout, small, large, 1.0, offers.piece[batch])
+        done += len(batch)
+    doubt = Solution.of_engine(relaxed, 0.0).entropy
+    return float(total + doubt + scores.log_prior_of(len(taken) + len(scores.rules.known)))
+
+
+def _scores_of(placement: Placement, small: Ints, large: Ints) -> Floats:
+    """Where the warp cannot yet tell, only the attributes count."""
+    offers, size = placement.offers_to(small, placement.layout.large.everything), placement.scores.sizes[0]
+    partner, best = np.full(size, -1), np.zeros(size)
+    partner[small], best[small] = (
+        large,
+        placement.scores(small, large) + _WORST * placement.anchors.held.any(),
+    )
+    own = partner[offers.small] == offers.large
+    np.maximum.at(best, offers.small[own], offers.score[own])
+    return best[small]

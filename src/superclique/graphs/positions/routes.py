@@ -1,0 +1,126 @@
+"""Matching by position: starts of rising cost, until one leaves no doubt. The best evidence chooses."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from ..job import Job
+from ..solution import Solution
+from ..verdict import Verdict, by_contest
+from .drift import Drift, Scene, drift_from, from_pairs
+from .planar import planar_matches
+from .starts import annealed, as_they_lie, from_figures, overlie, shaken
+
+# Graphs are tried as they lie if a sample of their nodes gives this many nats for it.
+_OVERLYING = 6.0
+# A drift is sharp with this many nats for each pair, and this many in all.
+_SHARP, _DECISIVE = 3.0, 40.0
+# A match has no holes if this share of every node's nearest have a sure partner.
+_FILLED, _NEAREST = 0.25, 11
+# A global motion is not tried on a local warp's match with more nodes than this: its modes are too few.
+_MOST_REFITTED = 2000
+_ANNEALED, _FIGURES, _MOST_TURNS = 3, 5, 4
+# Two matches are rivals if they share less than this of their pairs.
+_SHARED = 0.3
+
+
+@dataclass
+class _Contest:
+    """The `matches` so far, whether any is `sharp`, and the best `drift` among them."""
+
+    job: Job
+    scene: Scene
+    matches: list[Solution] = field(default_factory=list)
+    drifts: list[Drift] = field(default_factory=list)
+    sharp: bool = False
+
+    @property
+    def best(self) -> Solution:
+        return max(self.matches, key=lambda match: match.evidence)
+
+    @property
+    def over(self) -> bool:
+        if not self.sharp:
+            return bool(self.matches) and not self.job.goes_on()
+        return (
+            (len(self.scene.small) > _MOST_REFITTED
+            and self.best.count > len(self.scene.small) / 2)
+            or _is_filled(self.scene, self.best)
+        )
+
+    def drift(self, starts: Iterable[Drift]) -> None:
+        for start in starts:
+            self.drifts.append(start.settled(self.job.goes_on))
+            self.matches.append(match := self.drifts[-1].solution)
+            self.sharp |= match.evidence > max(_SHARP * match.count, _DECISIVE)
+            if self.over:
+                return
+
+    def in_the_plane(self, mirrored: bool) -> None:
+        """The local warp's matches, which stand themselves if any bend is allowed, and a drift from the best."""
+        found = []
+        for match, sharp in planar_matches(self.job, self.scene, mirrored):
+            found.append(match)
+            if self.job.given.motion == "smooth":
+                self.matches.append(match)
+                self.sharp |= sharp
+            if sharp:
+                break
+        if (
+            found
+            and not self.over
+            and (start := drift_from(self.scene, max(found, key=lambda match: match.evidence)))
+        ):
+            self.drift([start])
+
+    def shake(self) -> None:
+        """An outline can slide along itself and a limb can catch, so the best drift is shaken while that helps."""
+        for way in (0, 1, -1) if self.scene.dimensions == 2 else (0,):
+            for _ in range(_MOST_TURNS):
+                best = max(self.drifts, key=lambda drift: drift.evidence)
+                if self.over or best.evidence < 0:
+                    return
+                self.drift([shaken(best, way)])
+                if self.drifts[-1].evidence < best.evidence + 1:
+                    break
+
+
+def by_position(job: Job, scene: Scene) -> tuple[Solution, Verdict, bool]:
+    """The best match, its verdict, and whether it is sharp."""
+    contest, (small, large), planar = _Contest(job, scene), scene.scores.known, scene.dimensions == 2
+    evidence, noise = overlie(scene)
+    if evidence > _OVERLYING or job.given.motion == "none":
+        contest.drift([as_they_lie(scene, noise)])
+    if job.given.motion != "none":
+        if planar and not contest.over:
+            contest.in_the_plane(mirrored=False)
+        if len(small) > scene.dimensions and not contest.over:
+            contest.drift([from_pairs(scene, small, large, np.ones(len(small)))])
+        if not (planar or contest.over):
+            contest.drift(from_figures(scene, _FIGURES))
+        if planar and job.given.mirror and not (contest.sharp or contest.over):
+            contest.in_the_plane(mirrored=True)
+        if not contest.over:
+            contest.drift(annealed(scene, _ANNEALED))
+        if contest.drifts:
+            contest.shake()
+    best = contest.best
+    rivals = [match.evidence for match in contest.matches if _shared(match, best) < _SHARED]
+    return best, by_contest(best.evidence, max(rivals, default=-np.inf), best.count), contest.sharp
+
+
+def _shared(first: Solution, second: Solution) -> float:
+    """The share of the smaller match's pairs that the other has too."""
+    same = np.count_nonzero((first.labels == second.labels) & (first.labels >= 0))
+    return same / max(min(first.count, second.count), 1)
+
+
+def _is_filled(scene: Scene, match: Solution) -> bool:
+    sure = np.zeros(len(scene.small), bool)
+    sure[scene.scores.turned(match.data, match.model)[0][match.probability > 0.5]] = True
+    if sure.mean() < 0.5:
+        return False
+    near = KDTree(scene.small).query(scene.small[~sure], min(_NEAREST, len(sure)))[1]
+    return bool(np.sum(sure[near].mean(axis=-1) < _FILLED) <= len(sure) // 100)

@@ -1,0 +1,101 @@
+"""What a search ends with, and how far it is to be believed."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from scipy.special import entr
+
+from ..arrays import Floats, Ints, Mask, totals
+from ..engine.assignment import Candidates
+from ..engine.problem import Relaxed, Round
+from .scores import Scores
+
+# A pair less probable than this is not passed on to a chain.
+_FAINT = 2e-3
+
+
+@dataclass(frozen=True)
+class Solution:
+    """Pairs of `data` and `model` nodes with their `probability`, and each data node's label or -1.
+
+    The probabilities take for granted that the search went right. `evidence` is in nats against "no node has
+    a partner". `history` has the engine's rounds, if it ran, and `kept` the nodes left in each graph.
+    If parts may have moved separately, `pieces` numbers the part of each data node.
+    """
+
+    data: Ints
+    model: Ints
+    probability: Floats
+    labels: Ints
+    evidence: float
+    kept: tuple[Mask, Mask]
+    history: tuple[Round, ...] = ()
+    pieces: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+
+    @classmethod
+    def of(
+        cls, scores: Scores, small: Ints, large: Ints, probability: Floats, labels: Ints, evidence: float
+    ) -> "Solution":
+        """From pairs of small and large nodes, and the small nodes' labels."""
+        nodes = np.flatnonzero(labels >= 0)
+        data, model = scores.turned(nodes, labels[nodes])
+        n_data, n_model = scores.sizes if scores.data_is_small else scores.sizes[::-1]
+        turned, taken = np.full(n_data, -1), np.zeros(n_model, bool)
+        turned[data], taken[model] = model, True
+        return cls(*scores.turned(small, large), probability, turned, evidence, (turned >= 0, taken))
+
+    @classmethod
+    def empty(cls, n_data: int, n_model: int) -> "Solution":
+        none, kept = np.zeros(0, np.int64), (np.zeros(n_data, bool), np.zeros(n_model, bool))
+        return cls(none, none, np.zeros(0), np.full(n_data, -1), 0.0, kept)
+
+    @classmethod
+    def of_engine(cls, relaxed: Relaxed, evidence: float) -> "Solution":
+        pairs, kept = relaxed.candidates, (relaxed.kept_data, relaxed.kept_model)
+        return cls(
+            pairs.data, pairs.model, relaxed.probability, relaxed.labels, evidence, kept, relaxed.history
+        )
+
+    def with_pairs(self, data: Ints, model: Ints) -> "Solution":
+        """With some pairs as certain, whose nodes are in no others."""
+        others, labels, kept = ~np.isin(self.data, data), self.labels.copy(), tuple(map(np.copy, self.kept))
+        labels[data], kept[0][data], kept[1][model] = model, True, True
+        probability = np.append(self.probability[others], np.ones(len(data)))
+        data, model = np.append(self.data[others], data), np.append(self.model[others], model)
+        return replace(
+            self, data=data, model=model, probability=probability, labels=labels, kept=(kept[0], kept[1])
+        )
+
+    def labels_of_small(self, scores: Scores) -> Ints:
+        nodes, labels = np.flatnonzero(self.labels >= 0), np.full(scores.sizes[0], -1)
+        small, large = scores.turned(nodes, self.labels[nodes])
+        labels[small] = large
+        return labels
+
+    def beliefs(self, scores: Scores, besides: Candidates) -> Candidates:
+        """As a start for a chain, which may also visit the pairs `besides`, from small nodes to large."""
+        held = (self.probability > _FAINT) | self.chosen
+        small, large = scores.turned(self.data[held], self.model[held])
+        small, large = np.append(small, besides.data), np.append(large, besides.model)
+        belief, order = np.append(self.chosen[held], np.zeros(len(besides))), np.argsort(small, kind="stable")
+        return Candidates(small[order], large[order], belief[order], scores.sizes)
+
+    @property
+    def chosen(self) -> Mask:
+        """Which of the pairs are in the labelling."""
+        return self.labels[self.data] == self.model
+
+    @property
+    def count(self) -> int:
+        return int(np.count_nonzero(self.labels >= 0))
+
+    @property
+    def entropy(self) -> float:
+        return entropy(self.data, self.model, self.probability)
+
+
+def entropy(first: Ints, second: Ints, probability: Floats) -> float:
+    """About the log of the number of labellings that share these probabilities of pairs (Bethe's estimate)."""
+    alone = (np.maximum(1 - totals(nodes, probability), 0) for nodes in (first, second))
+    paired = entr(probability) - entr(np.maximum(1 - probability, 0))
+    return float(paired.sum() + sum(entr(each).sum() for each in alone))

@@ -1,0 +1,102 @@
+"""Graphs that are exact copies of each other, or of a part."""
+
+import numpy as np
+from scipy.special import expit
+
+from ...arrays import Floats, Ints, Mask
+from ..job import Job
+from ..scores import Scores
+from ..solution import Solution
+from ..verdict import Verdict
+from .edges import Networks, edge_score
+from .embedding import copies
+from .symmetry import isomorphism
+
+# A graph of up to this many nodes is sought inside the other, if their table has no more than that many pairs.
+_MOST_NODES, _MOST_PAIRS = 100, 50_000_000
+# Steps of the search, of about 10 ns each: for a true copy, and for one that lacks some of the other's edges.
+_STEPS, _STEPS_IF_THINNED = 20_000_000, 500_000
+
+
+def as_copy(job: Job, networks: Networks, scores: Scores) -> tuple[Solution, Verdict] | None:
+    """The match if the small graph is the large one, or a part of it, but for its labels."""
+    if scores.rules.own or not len(networks.small.neighbour):
+        return None
+    n_small, n_large = scores.sizes
+    if n_small <= _MOST_NODES and n_small * n_large <= _MOST_PAIRS:
+        allowed = _equal_nodes(job, scores)
+        for induced, steps in ((True, _STEPS), (False, _STEPS_IF_THINNED)):
+            if (
+                _may_fit(networks, induced)
+                and allowed.any(axis=1).all()
+                and len(found := copies(networks, allowed, induced, steps))
+            ):
+                return _among_copies(networks, scores, found, induced)
+    if scores.likeness.leaves_ties and not scores.rules.restricts:
+        attributes = np.nan_to_num(np.concatenate(_attributes(job, scores)), nan=np.inf)
+        if same := isomorphism((networks.small, networks.large), attributes, job.goes_on):
+            labels, probability = same
+            solution = Solution.of(
+                scores, np.arange(n_small), labels, probability, labels, _evidence(networks, scores, labels)
+            )
+            return solution, Verdict("matched", "The graphs are exact copies.", 1.0)
+    return None
+
+
+def _may_fit(networks: Networks, induced: bool) -> bool:
+    """Whether the degrees allow it, and an induced copy would be another thing than one that is not."""
+    small, large = (np.sort(np.diff(arcs.start)) for arcs in (networks.small, networks.large))
+    if len(small) == len(large) and induced != (small.sum() == large.sum()):
+        return False
+    return bool((small <= large[-len(small) :]).all())
+
+
+def _attributes(job: Job, scores: Scores) -> list[Floats]:
+    sides = (job.data, job.model) if scores.data_is_small else (job.model, job.data)
+    return [
+        np.hstack([side.columns.numbers, np.where(side.columns.codes < 0, np.nan, side.columns.codes)])
+        for side in sides
+    ]
+
+
+def _equal_nodes(job: Job, scores: Scores) -> Mask:
+    """(small, large): the pairs that are allowed, and whose attributes are equal as far as both have them."""
+    equal = np.ones(scores.sizes, bool)
+    if scores.likeness.informative:
+        small, large = _attributes(job, scores)
+        for first, second in zip(small.T, large.T, strict=True):
+            equal &= (first[:, None] == second) | np.isnan(first[:, None]) | np.isnan(second)
+    if scores.rules.restricts:
+        pairs = np.nonzero(equal)
+        equal[pairs] = np.isfinite(scores.rules(*scores.turned(*pairs)))
+    return equal
+
+
+def _evidence(networks: Networks, scores: Scores, labels: Ints) -> float:
+    overlap, unary = (
+        networks.overlap(labels),
+        scores(np.arange(len(labels)), labels).sum() - scores.known_credit,
+    )
+    return edge_score(networks.terms(overlap, 0.0), overlap) + float(unary) + scores.log_prior_of(len(labels))
+
+
+def _among_copies(networks: Networks, scores: Scores, found: Ints, induced: bool) -> tuple[Solution, Verdict]:
+    """Every copy is as likely as any other. The one that shares most with the others is given."""
+    n_small, n_large = scores.sizes
+    keys, pair, counts = np.unique(
+        np.arange(n_small) * n_large + found, return_inverse=True, return_counts=True
+    )
+    labels = found[counts[pair].sum(axis=1).argmax()]
+    evidence = _evidence(networks, scores, labels)
+    solution = Solution.of(scores, *np.divmod(keys, n_large), counts / len(found), labels, evidence)
+    if induced:
+        return solution, Verdict(
+            "matched", "One graph is an exact copy of the other, or of a part of it.", 1.0
+        )
+    # A sparse graph fits into a dense one by accident.
+    trust = float(expit(evidence))
+    if trust > 0.5:
+        return solution, Verdict("matched", "Every edge of one graph is in the other.", trust)
+    return solution, Verdict(
+        "ambiguous", "Every edge of one graph is in the other, as may be by chance.", trust
+    )

@@ -1,0 +1,180 @@
+"""From a start to the posterior of two networks' labellings, with their parameters estimated on the way."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import log
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from ...arrays import Floats, Ints
+from ...engine.assignment import Candidates, assign
+from ..scores import Scores
+from ..solution import Solution
+from .chain import EdgeTerms, Walk, walk, walk_turned
+from .edges import Networks, Overlap, edge_score
+from .shortlist import distinct
+
+# Edges come in triangles and are lost in clumps, so they count for this share of their face value, and none
+# for more than this many nats. Chosen so that probabilities were true on connectomes and co-author networks.
+_FACE_VALUE, _MOST_NATS = 0.75, 3.8
+# But a node's share of its edges keeps this many times the log of the nodes, or trees would melt.
+_HOLDING = 1.5
+# Inverse temperatures. A chain is warmed and cooled again and again, so that cliques can change places.
+_CYCLE = np.concatenate([np.geomspace(0.6, 1, 10, endpoint=False), np.ones(15)])
+_QUENCH = np.geomspace(1, 8, 6)
+_FITTING = np.ones(4), _CYCLE[::2].copy()
+_CYCLES = 16
+# Chains have fewer cycles if they would do more work than this, which takes a few seconds.
+_MOST_WORK = 2e9
+# Graphs of a dozen nodes are melted and frozen whole, from no start.
+_MELTING = np.tile(np.concatenate([np.geomspace(0.3, 1, 8, endpoint=False), np.ones(4)]), 8)
+# In the last descent, a pair that was always present gets this many nats.
+_FAVOUR = 15.0
+_SAMPLE = 64
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """`pairs` go from the small graph to the large. `chosen` is each small node's candidate, or -1."""
+
+    networks: Networks
+    scores: Scores
+    pairs: Candidates
+    presence: Floats
+    chosen: Ints
+
+    @cached_property
+    def labels(self) -> Ints:
+        return np.append(self.pairs.model, -1)[self.chosen]
+
+    @cached_property
+    def overlap(self) -> Overlap:
+        return self.networks.overlap(self.labels)
+
+    @cached_property
+    def fit(self) -> float:
+        """The labelling's log likelihood ratio against two unrelated graphs."""
+        unary = float(self.pairs.score[self.chosen[self.chosen >= 0]].sum())
+        return edge_score(self._terms, self.overlap) + unary - self.scores.known_credit
+
+    @property
+    def evidence(self) -> float:
+        """The labelling's log posterior, against "no node has a partner"."""
+        return self.fit + self.scores.log_prior_of(self.overlap.pairs)
+
+    @property
+    def solution(self) -> Solution:
+        return Solution.of(
+            self.scores, self.pairs.data, self.pairs.model, self.presence, self.labels, self.evidence
+        )
+
+    @cached_property
+    def leads(self) -> Floats:
+        """For a sample of the labels, their lead over the runner-up, in units of the log of the nodes."""
+        labels, (small, large) = self.labels, self.networks.links
+        matched = np.flatnonzero(labels >= 0)
+        nodes = np.setdiff1d(matched, self.scores.known[0])
+        if not len(nodes):
+            return np.zeros(1)
+        nodes = nodes[:: len(nodes) // _SAMPLE + 1]
+        mapped = csr_array((np.ones(len(matched)), (matched, labels[matched])), self.scores.sizes)
+        kept = (small[nodes] @ mapped @ large).tocoo()
+        own, edges = kept.col == labels[nodes][kept.row], np.zeros((2, len(nodes)))
+        np.maximum.at(edges, (own.astype(int), kept.row), kept.data)
+        # An edge is shared by two nodes.
+        nats = (edges[1] - edges[0]) * self._terms.gain / 2 + self.pairs.score[self.chosen[nodes]]
+        return nats / log(self.scores.sizes[1] + 1)
+
+    @property
+    def local_agreement(self) -> Floats:
+        """For each small node, the share of its own and its neighbours' edges that correspond."""
+        small, large, links = self.networks.small, self.networks.large, self.networks.links[0]
+        kept = np.bincount(small.centre[self.overlap.small], minlength=len(self.labels))
+        edges = (np.diff(small.start) + np.append(np.diff(large.start), 0)[self.labels]) / 2
+        return (kept + links @ kept / 2) / (edges + links @ edges / 2 + 2)
+
+    @cached_property
+    def _terms(self) -> EdgeTerms:
+        return self.networks.terms(self.overlap, 0.0)
+
+    def _walk(self, coldness: Floats, seed: int, favour: Floats | float = 0.0) -> Walk:
+        terms = self.networks.terms(self.overlap, self.scores.log_odds)
+        per_node = max(terms.gain * len(self.overlap.small) / 2 / max(self.overlap.pairs, 1), 1e-9)
+        least = min(_HOLDING * log(self.scores.sizes[1] + 1) / per_node, 1.0)
+        weight = max(min(_FACE_VALUE, _MOST_NATS / max(terms.gain, 1.0)), least)
+        pairs = replace(self.pairs, score=(self.pairs.score + favour) / weight)
+        sparser = 2 * len(terms.large_cost) < len(terms.small_cost)
+        return (walk_turned if sparser else walk)(terms, pairs, self.chosen, weight * coldness, seed)
+
+    def _refitted(self) -> "Posterior":
+        taken = self.chosen[self.chosen >= 0]
+        scores = self.scores.refit(self.pairs.data[taken], self.pairs.model[taken], np.ones(len(taken)))
+        return replace(
+            self, scores=scores, pairs=replace(self.pairs, score=scores(self.pairs.data, self.pairs.model))
+        )
+
+
+def polished(networks: Networks, scores: Scores, beliefs: Candidates) -> Posterior:
+    """A short chain from a start, whose scores are its beliefs in pairs of small and large nodes."""
+    labels = np.append(beliefs.model, -1)[assign(beliefs)]
+    posterior = _around(networks, scores, beliefs.data * scores.sizes[1] + beliefs.model, labels)
+    for seed, coldness in enumerate(_FITTING):
+        posterior = posterior._refitted()
+        if len(posterior.pairs) == posterior.overlap.pairs:  # no node has a choice
+            break
+        walked = posterior._walk(coldness, seed)
+        posterior = replace(posterior, presence=walked.presence, chosen=walked.last)
+        posterior = replace(posterior, chosen=posterior._walk(_QUENCH, seed).best)
+    return posterior
+
+
+def pooled(runs: list[Posterior], weights: Floats, thorough: bool) -> Posterior:
+    """The posterior as a mixture of chains, one from each run. The first is the best."""
+    best, size = runs[0], runs[0].scores.sizes[1]
+    keys = [run.pairs.data * size + run.pairs.model for run in runs]
+    if len(runs) > 1:
+        best = _around(best.networks, best.scores, np.concatenate(keys), best.labels)
+    if len(best.pairs) == best.overlap.pairs:
+        return best
+    presence = np.zeros(len(best.pairs))
+    for rank, (run, weight) in enumerate(zip(runs, weights, strict=True)):
+        chain = replace(best, chosen=_choices(best.pairs, run.labels))
+        walked = chain._walk(_CYCLE, 2 * rank)
+        if more := int(thorough * weight * min(_CYCLES, _MOST_WORK / walked.work)):
+            walked = replace(chain, chosen=walked.last)._walk(np.tile(_CYCLE, more), 2 * rank + 1)
+        presence += weight * walked.presence
+    # The likeliest partners one by one may be a blend of labellings, which a last descent makes whole.
+    likeliest = replace(best, presence=presence, chosen=assign(replace(best.pairs, score=presence)))
+    return replace(likeliest, chosen=likeliest._walk(_QUENCH, 0, _FAVOUR * presence).best)
+
+
+def melted(networks: Networks, scores: Scores) -> Posterior:
+    """The posterior of graphs so small that a chain visits all of it."""
+    pairs = _allowed(scores, np.arange(scores.sizes[0] * scores.sizes[1]))
+    walked = walk(networks.terms(None, scores.log_odds), pairs, np.full(scores.sizes[0], -1), _MELTING, 0)
+    return Posterior(networks, scores, pairs, walked.presence, walked.best)
+
+
+def _around(networks: Networks, scores: Scores, keys: Ints, labels: Ints) -> Posterior:
+    """A labelling among some pairs, and for each of those the pair that would complete its swap."""
+    size, owner = scores.sizes[1], np.full(scores.sizes[1] + 1, -1)
+    owner[labels] = np.arange(len(labels))
+    small, large = owner[keys % size], labels[keys // size]
+    pairs = _allowed(scores, distinct(np.append(keys, (small * size + large)[(small >= 0) & (large >= 0)])))
+    return Posterior(
+        networks, scores, pairs, 1.0 * (labels[pairs.data] == pairs.model), _choices(pairs, labels)
+    )
+
+
+def _allowed(scores: Scores, keys: Ints) -> Candidates:
+    small, large = np.divmod(keys, scores.sizes[1])
+    score = scores(small, large)
+    allowed = score > -np.inf
+    return Candidates(small[allowed], large[allowed], score[allowed], scores.sizes)
+
+
+def _choices(pairs: Candidates, labels: Ints) -> Ints:
+    chosen, held = np.full(len(labels), -1), np.flatnonzero(labels[pairs.data] == pairs.model)
+    chosen[pairs.data[held]] = held
+    return chosen

@@ -1,0 +1,174 @@
+"""The search of two networks: several starts, and then new growth from the soundest part of the best."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from ...arrays import Floats, Mask
+from ...engine.assignment import Candidates, run_starts
+from ...engine.problem import Round
+from ..job import Job
+from ..scores import Scores
+from ..solution import Solution
+from .dense import MAX_PAIRS, Guide, graduated_assignment
+from .edges import Networks
+from .posterior import Posterior, polished
+from .profiles import profile_table
+from .relational import best_of_rows, comparable, relaxed_along
+
+# A label is pinned if it leads its runner-up by this many times the log of the number of nodes. In searches
+# of unrelated random, geometric and bipartite graphs, the median lead stays under 1.
+PINNED = 1.5
+# The weight of the nodes' profiles in a global start: to lead it, and only to break its ties.
+_LEADING, _FAINT = 1.5, 0.1
+# A start passes on each node's best partners if it believes them at all, and more if it believes them well.
+_FEW, _HOPELESS, _MANY, _FAIR = 10, 1e-6, 40, 2e-3
+# The growths end after this many, or so many in a row that gain under that share, or this many table entries.
+_GROWTHS, _PATIENCE, _GAIN, _MOST_ENTRIES = 16, 3, 0.01, 4_000_000
+# Two runs are as good if their evidence differs by this share of their fit.
+_SAME = 0.003
+# A match with this share of its edges kept is not tried again without its attributes, where that is slow.
+_CREDIBLE = 0.6
+_WALK = 12
+
+
+@dataclass
+class NetworkSearch:
+    """`runs` are the results so far, and `history` the engine's rounds if it gave the best start."""
+
+    job: Job
+    networks: Networks
+    scores: Scores
+    runs: list[Posterior] = field(default_factory=list)
+    history: tuple[Round, ...] = ()
+
+    @property
+    def best(self) -> Posterior:
+        return max(self.runs, key=lambda run: run.evidence)
+
+    def pinned(self, share: float) -> bool:
+        """Whether this share of the best run's labels are pinned."""
+        return bool(np.mean(self.best.leads > PINNED) >= share)
+
+    def starts(self) -> Iterator[Callable[[], Posterior]]:
+        """The starts that suit these graphs, the likeliest to succeed for its cost first."""
+        scores = self.scores
+        told = bool(len(scores.likeness.unit) or scores.rules.own)
+        if told or not self._fits_a_table:
+            yield partial(self._from_engine, scores)
+        if self._fits_a_table:
+            # Known pairs and attributes lead better than profiles do.
+            first = _FAINT if told or len(scores.rules.known) else _LEADING
+            yield partial(self._from_table, self.networks, scores, first, False)
+            yield partial(
+                self._from_table,
+                self.networks,
+                scores,
+                _LEADING if comparable(scores) else _FAINT,
+                comparable(scores),
+            )
+        # Attributes that say little, or whose noise was misjudged, can lead every start astray.
+        if self._fits_a_table and (scores.likeness.informative or self.networks.features):
+            yield partial(
+                self._from_table, self.networks.plain(), scores.without_attributes(), _LEADING, False
+            )
+        elif told and not scores.rules.own and comparable(scores) and not self._fits_a_table:
+            if self.best.overlap.agreement < _CREDIBLE:
+                yield partial(self._from_engine, scores.without_attributes())
+
+    def start(self, most: float = np.inf) -> None:
+        for rank, start in enumerate(self.starts()):
+            if rank >= len(self.runs):
+                self.runs.append(start())
+            if rank + 1 >= most or self.pinned(0.5) or self._confirmed or not self.job.goes_on():
+                return
+
+    def regrow(self) -> None:
+        """Hold a part of the best run, and grow the rest from it anew. Wrong regions hardly grow twice."""
+        (n_small, n_large), idle, rng = self.scores.sizes, 0, np.random.default_rng(0)
+        for growth in range(
+            min(_GROWTHS, _MOST_ENTRIES // (n_small * n_large * (1 + len(self.networks.features))))
+        ):
+            if idle == _PATIENCE or self.pinned(0.8) or self._confirmed or not self.job.goes_on():
+                return
+            best = self.best
+            held = (_one_region if growth % 2 else _soundest)(best, rng)[best.pairs.data]
+            hint = rng.standard_normal(self.scores.sizes, np.float32) * 0.7
+            hint += (_FAINT if growth % 2 else _LEADING) * self._profiles
+            guide = Guide(
+                hint,
+                replace(best.pairs, score=best.presence * held),
+                comparable(self.scores) and growth % 3 < 2,
+            )
+            self.runs.append(
+                polished(self.networks, best.scores, self._beliefs(self.networks, best.scores, guide))
+            )
+            idle = 0 if self.runs[-1].evidence > best.evidence + _GAIN * best.fit else idle + 1
+
+    @property
+    def _confirmed(self) -> bool:
+        """Whether the first two starts came to the same."""
+        if len(self.runs) != 2:
+            return False
+        first, second = self.runs
+        return (
+            abs(first.evidence - second.evidence) < _SAME * first.fit
+            and np.mean(first.labels == second.labels) > 0.7
+        )
+
+    @property
+    def _fits_a_table(self) -> bool:
+        return self.scores.sizes[0] * self.scores.sizes[1] <= MAX_PAIRS
+
+    @cached_property
+    def _profiles(self) -> Floats:
+        return profile_table(self.networks)
+
+    def _from_engine(self, scores: Scores) -> Posterior:
+        relaxed = relaxed_along(self.job, self.networks, scores)
+        beliefs = Solution.of_engine(relaxed, 0.0).beliefs(scores, _no_pairs(scores.sizes))
+        fitted = (
+            replace(scores, likeness=relaxed.motion.scores.likeness) if scores is self.scores else self.scores
+        )
+        self.history = self.history or relaxed.history
+        return polished(self.networks, fitted, beliefs)
+
+    def _from_table(self, networks: Networks, scores: Scores, weight: float, both_ways: bool) -> Posterior:
+        guide = Guide(weight * self._profiles, _no_pairs(scores.sizes), both_ways)
+        return polished(
+            self.networks, self.scores.widened(2), self._beliefs(networks, scores.widened(2), guide)
+        )
+
+    def _beliefs(self, networks: Networks, scores: Scores, guide: Guide) -> Candidates:
+        table = scores.table(*map(np.arange, scores.sizes))
+        belief = graduated_assignment(networks, table, guide, self.job.goes_on)
+        belief *= table > -np.inf
+        small, large = np.nonzero(belief > _HOPELESS)
+        # Equal nodes would all pass on the same few partners.
+        value = belief[small, large] * np.random.default_rng(0).uniform(1, 1.01, len(small))
+        first = run_starts(small, len(belief))
+        kept = best_of_rows(first, value, _FEW) | (best_of_rows(first, value, _MANY) & (value > _FAIR))
+        return Candidates(small[kept], large[kept], value[kept], scores.sizes)
+
+
+def _no_pairs(sizes: tuple[int, int]) -> Candidates:
+    return Candidates(np.zeros(0, int), np.zeros(0, int), np.zeros(0), sizes)
+
+
+def _soundest(run: Posterior, rng: np.random.Generator) -> Mask:
+    """The small nodes around which most edges correspond."""
+    agreement = run.local_agreement
+    return agreement > np.quantile(agreement, rng.uniform(0.4, 0.9))
+
+
+def _one_region(run: Posterior, rng: np.random.Generator) -> Mask:
+    """The small nodes that a walk reaches from one sound node, if it shuns those whose edges disagree."""
+    agreement, links = run.local_agreement, run.networks.links[0]
+    passing = np.square(agreement / (agreement.max() or 1)) / np.maximum(np.diff(links.indptr), 1)
+    reached = np.zeros(len(agreement))
+    reached[rng.choice(np.argsort(-agreement)[: len(agreement) // 4 + 1])] = 1
+    for _ in range(_WALK):
+        reached += passing * (links @ reached)
+    return reached > np.quantile(reached, rng.uniform(0.5, 0.95))
