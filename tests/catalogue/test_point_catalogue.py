@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.special import softmax
 
@@ -146,3 +147,22 @@ def test_a_bad_question_names_its_cause(change, cause):
 def test_labels_that_would_be_shuffled_or_merged_are_refused(labels):
     with pytest.raises(InputError, match="labels"):
         Catalogue(SETS[:3], labels, noise=1)
+
+
+def test_a_stranger_with_the_same_clumps_is_not_believed():
+    rng = np.random.default_rng(0)
+    sets = np.repeat([[0, 0], [30, 0], [0, 40]], 10, axis=0) + rng.normal(0, 2, (21, 30, 2))
+    found = Catalogue(sets[:20], range(20), noise=0.7).classify(
+        [sets[3] + rng.normal(0, 0.7, (30, 2)), sets[20]]
+    )
+    assert found.verdicts.tolist() == ["matched", "failed"]
+    assert found.labels[0] == 3 and found.probability[1] < 0.5
+
+
+def test_a_saved_catalogue_knows_its_columns_names(tmp_path):
+    tables = [
+        pd.DataFrame(each, columns=["x", "y"]) for each in np.random.default_rng(0).uniform(0, 50, (3, 20, 2))
+    ]
+    Catalogue([tables[0], tables[1][["y", "x"]], tables[2]], list("abc"), noise=0.5).save(tmp_path / "c.npz")
+    found = Catalogue.load(tmp_path / "c.npz").classify([tables[1], tables[2][["y", "x"]]])
+    assert found.labels.tolist() == ["b", "c"] and found.probability.min() > 0.99

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from scipy.spatial import KDTree
 
 from superclique import InputError, LimitError, Settings, match_graphs, simulate_points
-from superclique.graphs import reading
+from superclique.graphs import inputs
 
 PLACED = {"position": "pos", "attributes": ["value"]}
 
@@ -96,11 +96,8 @@ def test_given_parameters_are_used(scene, f1):
     given = {"noise": scene.damage.noise, "bend": 0, "attribute_noise": {"value": 0.12}, "clutter": 72 / 95}
     match = match_graphs(*scene.graphs(), **PLACED, **given)
     assert f1(match, dict(scene.truth.tolist())) > 0.95
-    fitted = match.relaxed.motion.scores
-    assert fitted.matched == pytest.approx(23)
-    assert np.sqrt(fitted.likeness.covariance.diagonal()) * fitted.likeness.unit == pytest.approx(
-        0.12, rel=1e-3
-    )
+    wrong = match_graphs(*scene.graphs(), **PLACED, **given | {"attribute_noise": {"value": 1e-4}})
+    assert wrong.objective < match.objective
 
 
 def test_without_time_the_attributes_alone_decide(scene):
@@ -108,9 +105,8 @@ def test_without_time_the_attributes_alone_decide(scene):
     match = match_graphs(
         *scene.graphs(), **PLACED, time_limit=0, progress=lambda stage, *_: stages.append(stage)
     )
-    assert [step.stage for step in match.history] == ["start", "discrete"]
+    assert "searching" in stages and "soft" not in [step.stage for step in match.history]
     assert len(match.mapping.items() & dict(scene.truth.tolist()).items()) >= 8
-    assert {"searching", "relaxing"} <= set(stages)
 
 
 @pytest.mark.parametrize("sizes", [(0, 0), (0, 3), (3, 0)])
@@ -124,7 +120,7 @@ def test_empty_graphs(points, sizes):
 @pytest.mark.parametrize(
     ("record", "message"),
     [
-        ({"pos": (0, 0)}, "node 'odd' of the model graph has no attribute 'value'"),
+        ({"value": (0, 0)}, "node 'odd' of the model graph has no attribute 'pos'"),
         ({"pos": (0, np.nan), "value": (1, 2)}, "'pos' of the node 'odd' of the model graph is NaN"),
         (
             {"pos": (0, 0), "value": (1, 2, 3)},
@@ -144,9 +140,19 @@ def test_a_bad_attribute_is_named_with_its_node(scene, record, message):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"data": nx.MultiGraph()}, "multigraph"),
-        ({"data": nx.DiGraph()}, "directed"),
-        ({"model": [(0, 1)]}, "networkx graph, not list"),
+        ({"data": nx.DiGraph([(0, 1)])}, "directed"),
+        ({"model": "roads.gml"}, "or a DataFrame, not str"),
+        ({"model": np.ones((9, 4))}, r"has the shape \(9, 4\)"),
+        ({"model": np.ones((9, 2))}, "model is an array of points"),
+        ({"model": np.full((4, 4), np.nan)}, "NaN"),
+        ({"position": [{0: (0, 0)}, {}]}, "node 1 of the data graph has no attribute 'position'"),
+        ({"position": np.ones((3, 2))}, "position must"),
+        ({"attributes": 5}, "attributes must be"),
+        ({"known": [0, 1]}, "known must be"),
+        ({"known": [(0, 1), (0, 2)]}, "more than one partner"),
+        ({"unary": np.ones((3, 2))}, "must have the shape"),
+        ({"must_agree": "kind"}, "no attribute 'kind'"),
+        ({"motion": "projective"}, "motion must be one of"),
         ({"edge_attributes": "weight"}, r"edge \(0, 1\) of the data graph has no attribute 'weight'"),
         ({"known": {0: 9}}, "known names 9"),
         ({"known": {0: 1, 2: 1}}, "more than one"),
@@ -167,11 +173,9 @@ def test_bad_graphs_and_options_are_refused(options, message):
 
 
 def test_graphs_past_the_limits_are_refused(monkeypatch):
-    with pytest.raises(LimitError, match="paths of two edges"):
-        match_graphs(nx.star_graph(15_000), nx.star_graph(15_001))
     with pytest.raises(LimitError, match="unary would be asked"):
         match_graphs(nx.empty_graph(2100), nx.empty_graph(2100), unary=lambda *_: 0)
-    monkeypatch.setattr(reading, "MAX_NODES", 2)
+    monkeypatch.setattr(inputs, "MAX_NODES", 2)
     with pytest.raises(LimitError, match="3 nodes"):
         match_graphs(nx.path_graph(3), nx.path_graph(2))
 
@@ -185,9 +189,9 @@ def test_a_graph_without_positions_is_drawn_with_partners_in_the_same_place():
 def test_a_graph_match_loads_no_raster_gis_or_plotting_library():
     script = """
 import sys, numpy, superclique
-graph = superclique.segment_graph(numpy.random.default_rng(0).random((30, 2, 2)))
-assert len(superclique.match_graphs(graph, graph, "pos", "length").mapping) == 30
-print(*{"rasterio", "shapely", "geopandas", "pyproj", "pyogrio", "matplotlib", "skimage"} & set(sys.modules))
+points = numpy.random.default_rng(0).random((30, 2))
+assert len(superclique.match_graphs(points, points).mapping) == 30
+print(*{"rasterio", "shapely", "geopandas", "pyproj", "pyogrio", "matplotlib", "pandas"} & set(sys.modules))
 """
     assert not subprocess.run([sys.executable, "-c", script], check=True, capture_output=True).stdout.strip()
 

@@ -2,7 +2,7 @@ import networkx as nx
 import numpy as np
 import pytest
 
-from superclique import match_graphs, simulate_points
+from superclique import NotRegisteredError, match_graphs, simulate_points
 from superclique.engine.spatial import box_tree
 from superclique.graphs.positions.gibbs import Field, run_chain
 from superclique.graphs.positions.warp import Anchors, Stiffness, predict
@@ -49,16 +49,20 @@ def test_a_small_graph_inside_a_large_one(points, rng, swapped):
     assert match_graphs(*(graphs[::-1] if swapped else graphs), "pos").mapping == identity(40)
 
 
-def test_a_small_noisy_shape_is_matched_by_sampling(points, f1, rng):
+def test_a_small_noisy_shape_on_a_bent_grid(points, f1, rng):
     xy = np.argwhere(np.ones((6, 5))) + rng.uniform(-0.4, 0.4, (30, 2))
     bent = xy + 0.3 * np.sin(xy[:, ::-1]) + rng.normal(0, 0.15, xy.shape)
     match = match_graphs(points(pos=bent), points(pos=xy), "pos")
-    assert match.relaxed.motion is None
     assert f1(match, identity(30)) > 0.9
 
 
-def test_unrelated_layouts_have_no_pairs(points, rng):
-    assert not match_graphs(points(pos=rng.random((150, 2))), points(pos=rng.random((150, 2))), "pos").mapping
+@pytest.mark.parametrize("shape", [(20, 2), (150, 2), (40, 3)])
+def test_unrelated_layouts_fail(rng, shape):
+    match = match_graphs(*rng.random((2, *shape)))
+    assert match.verdict == "failed" and max(match.probability.values(), default=0) < 0.5
+    assert match.objective >= 0
+    with pytest.raises(NotRegisteredError):
+        match.to_model(np.zeros(shape))
 
 
 def test_edges_decide_where_the_layouts_are_unrelated(rng):

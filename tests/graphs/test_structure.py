@@ -103,3 +103,59 @@ def test_the_yeast_network(real_data, disguised, f1):
     edges = np.load(real_data / "graphs" / "yeast.npz")
     data, truth = disguised(nx.Graph(edges["edges5"].tolist()))
     assert f1(match_graphs(data, nx.Graph(edges["edges0"].tolist())), truth) > 0.8
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda seed: nx.gnp_random_graph(60, 0.1, seed=seed),
+        lambda seed: nx.barabasi_albert_graph(60, 3, seed=seed),
+        lambda seed: nx.random_geometric_graph(60, 0.25, seed=seed),
+    ],
+)
+def test_unrelated_networks_fail_and_related_ones_do_not(disguised, rng, make):
+    match = match_graphs(make(1), make(2))
+    assert match.verdict == "failed" and max(match.probability.values()) < 0.5 and match.objective >= 0
+    data, truth = disguised(thinned(make(1), rng, 0.08))
+    match = match_graphs(data, thinned(make(1), rng, 0.05))
+    assert match.verdict == "matched"
+    assert (
+        np.mean([match.mapping[node] == truth[node] for node, p in match.probability.items() if p > 0.9])
+        > 0.9
+    )
+
+
+def test_dense_graphs_from_a_few_known_pairs(disguised, rng):
+    model = nx.gnp_random_graph(120, 0.5, seed=1)
+    data, truth = disguised(nx.symmetric_difference(model, nx.gnp_random_graph(120, 0.15, seed=2)))
+    assert match_graphs(data, model, known=list(truth.items())[:10]).mapping == truth
+
+
+@pytest.mark.parametrize("copied", [0.0, 0.3])
+def test_attributes_that_are_mostly_unrelated_do_no_harm(disguised, rng, copied):
+    model = nx.gnm_random_graph(80, 400, seed=1)
+    nx.set_node_attributes(model, dict(enumerate(rng.random((80, 3)))), "value")
+    data, truth = disguised(thinned(model, rng, 0.1))
+    for _, record in data.nodes(data=True):
+        record["value"] = record["value"] if rng.random() < copied else rng.random(3)
+    assert match_graphs(data, model, attributes="value").mapping == truth
+
+
+def test_a_few_exact_copies_do_not_shrink_the_noise_of_words(points, f1, rng):
+    words = rng.random((150, 400)) < 0.04
+    seen = words ^ (rng.random(words.shape) < 0.01) & (np.arange(150) >= 30)[:, None]
+    match = match_graphs(points(words=1.0 * seen), points(words=1.0 * words), attributes="words")
+    assert f1(match, {node: node for node in range(150)}) > 0.99
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_an_exact_part_is_found(disguised, seed):
+    model = nx.random_regular_graph(3, 400, seed=seed)
+    data, _ = disguised(nx.ego_graph(model, 0, 3))
+    mapping = match_graphs(data, model).mapping
+    assert nx.utils.edges_equal(nx.relabel_nodes(data, mapping).edges, model.subgraph(mapping.values()).edges)
+
+
+def test_a_hub():
+    match = match_graphs(nx.star_graph(3000), nx.star_graph(3001))
+    assert match.mapping[0] == 0 and match.probability[0] > 0.9 > 0.2 > match.probability.get(1, 0)

@@ -5,6 +5,7 @@ import sys
 
 import numpy as np
 import pandas
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -13,6 +14,8 @@ from scipy.stats import multivariate_normal
 
 import superclique.points.match
 from superclique import InputError, LimitError, match_points
+from superclique.points.problem import Problem
+from superclique.points.space import make_space
 
 COVARIANCE = np.array([[0.5, 0.2, 0.1], [0.2, 0.4, -0.08], [0.1, -0.08, 0.09]])
 
@@ -59,7 +62,8 @@ def test_likelihood_and_probabilities_equal_a_sum_over_all_correspondences(seed)
     assert match.log_likelihood == pytest.approx(logs.max())
     posterior = np.exp(logs) / np.exp(logs).sum()
     expected = [posterior[labellings[:, j] == i].sum() for j, i in match.pairs]
-    assert match.probability == pytest.approx(expected, abs=0.02)
+    problem = Problem(measured, model, detection, density)
+    assert problem.solve(make_space(3, COVARIANCE, 0, None)).probability == pytest.approx(expected, abs=0.02)
 
 
 @pytest.mark.parametrize("moving", [[0, 1], [2], [0, 2], [0, 1, 2]])
@@ -217,9 +221,50 @@ def test_bad_input_names_its_cause(change, cause):
         match_points(**{"measured": [[0, 0], [1, 1]], "model": [[0, 0], [1, 1]], "noise": 1} | change)
 
 
-def test_candidates_that_would_explode_are_refused():
+def test_comparisons_that_would_explode_are_refused():
+    points = np.random.default_rng(0).random((15_000, 4))
     with pytest.raises(LimitError, match="within the noise"):
-        match_points(np.zeros((50_000, 2)), np.zeros((50_000, 2)), noise=1)
+        match_points(points, points + np.array([0, 0, 9, 9]), noise=[0.3, 0.3, 0.5, 0.5], max_shift=0)
+
+
+def test_a_crowd_is_paired_whole_and_no_pair_is_believed():
+    rng = np.random.default_rng(0)
+    model = np.concatenate([np.zeros((600, 2)), rng.uniform(50, 1000, (50, 2))])
+    match = match_points(model + 5, model, noise=0.7)
+    assert len(match.pairs) == 650 and match.shift == pytest.approx(5)
+    assert match.probability[:600].mean() == pytest.approx(1 / 600, rel=0.3)
+    assert (match.pairs[600:, 1] == np.arange(600, 650)).all()
+
+
+@pytest.mark.parametrize("noise", [0.7, None])
+def test_unrelated_sets_fail_even_if_they_are_clumped(noise):
+    rng = np.random.default_rng(0)
+    for spread in (2, 30):
+        sets = np.repeat(rng.uniform(0, 100, (2, 6, 2)), 10, axis=1) + rng.normal(0, spread, (2, 60, 2))
+        match = match_points(*sets, noise=noise)
+        assert match.verdict == "failed" and match.probability.max() < 0.5
+    assert match_points(*scene(0)[:2], noise=noise).verdict == "matched"
+
+
+def test_a_part_of_a_lattice_is_ambiguous():
+    lattice = 10.0 * np.argwhere(np.ones((10, 10)))
+    assert match_points(lattice[lattice.max(axis=1) < 50], lattice, noise=0.7).verdict == "ambiguous"
+
+
+def test_the_estimated_noise_does_not_collapse_onto_exact_copies():
+    rng = np.random.default_rng(0)
+    model = rng.uniform(0, 100, (100, 2))
+    match = match_points(model + rng.normal(0, 1, (100, 2)) * (np.arange(100) >= 25)[:, None], model)
+    assert np.sqrt(match.noise.diagonal()) == pytest.approx(np.sqrt(0.75), rel=0.25)
+
+
+def test_tables_are_compared_by_their_columns_names():
+    measured, model, _ = scene(0)
+    tables = (pd.DataFrame(each, columns=["x", "y"]) for each in (measured, model))
+    first, second = tables
+    assert match_points(first[["y", "x"]], second).shift == pytest.approx(match_points(measured, model).shift)
+    with pytest.raises(InputError, match=r"columns \['x', 'z'\], where \['x', 'y'\]"):
+        match_points(first.rename(columns={"y": "z"}), second)
 
 
 def test_the_docstring_example():

@@ -153,7 +153,7 @@ class Catalogue:
             A dict with a weight for each class, or an array with one for each hypothesis. By default the
             classes are equally likely, however many hypotheses each has.
         none_prior
-            The prior probability that a query is not in the catalogue. It changes the result's `none` only.
+            The prior probability that a query is not in the catalogue.
         evidence
             For chips: "both", "peaks" or "correlation".
         """
@@ -178,12 +178,13 @@ class Catalogue:
         for row, query in zip(by_class, posteriors, strict=True):
             np.add.at(row, self._class_of[query.hypotheses], query.probability)
         best = np.array([query.best for query in posteriors], int)
+        none = expit(logit(none_prior) - np.array([query.log_bayes_factor for query in posteriors]))
         return Classification(
             labels=self.classes[by_class.argmax(axis=1)],
-            probability=by_class.max(axis=1).clip(max=1),
+            probability=by_class.max(axis=1).clip(max=1) * (1 - none),
             classes=self.classes,
             class_probability=by_class,
-            none=expit(logit(none_prior) - np.array([query.log_bayes_factor for query in posteriors])),
+            none=none,
             hypotheses=best,
             poses=None if self.poses is None else self.poses[best],
             shifts=np.reshape([query.shift for query in posteriors], (-1, self._sets.points.shape[1])),

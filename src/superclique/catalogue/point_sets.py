@@ -1,7 +1,7 @@
 """Hypotheses that are point sets, and the likelihood of a query under each."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 from ..arrays import Floats, Ints
 from ..compute import in_chunks, in_threads
 from ..errors import EmptyInputError, InputError
-from ..points.checks import as_numbers, as_points, one_for_each
+from ..points.checks import as_numbers, as_points, column_names, in_column_order, one_for_each
+from ..points.evidence import evidence, judged, log_clumped
 from ..points.likelihood import Index, Library, index_points, score_sets
 from ..points.model import Density, canonical_order, extent, log_false_alarms, log_odds
 from ..points.problem import ANCHORS, Problem
@@ -26,26 +27,31 @@ _SETS_IN_A_TASK = 1024
 
 @dataclass(frozen=True, eq=False)
 class PointSets:
-    """Set `h` is rows `first[h]:first[h + 1]` of `points` and `detection`; `options` are `make_space`'s."""
+    """Set `h` is rows `first[h]:first[h + 1]` of `points` and `detection`; `options` are `make_space`'s.
+
+    `columns` are the attributes' names, if the sets were DataFrames.
+    """
 
     points: Floats
     first: Ints
     detection: Floats
     density: Density | None
     options: dict[str, Any]
+    columns: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         _ = self.space  # which checks the options
 
     def to_arrays(self) -> dict[str, Any]:
         arrays = {"points": self.points, "first": self.first, "detection": self.detection}
-        return arrays | {"false_alarm_density": self.density} | self.options
+        return arrays | {"false_alarm_density": self.density, "columns": self.columns or None} | self.options
 
     @staticmethod
     def from_arrays(arrays: dict[str, Any]) -> "PointSets":
         sets, detection = (np.split(arrays[name], arrays["first"][1:-1]) for name in ("points", "detection"))
         options = {name: arrays.get(name) for name in ("noise", "max_shift", "shift_prior")}
-        return gather_sets(sets, detection, arrays.get("false_alarm_density"), options)
+        gathered = gather_sets(sets, detection, arrays.get("false_alarm_density"), options)
+        return replace(gathered, columns=tuple(map(str, arrays.get("columns", ()))))
 
     @cached_property
     def space(self) -> Space:
@@ -62,7 +68,10 @@ class PointSets:
         if kind == "correlation":
             raise InputError("only a catalogue made from chips has correlation as evidence")
         attributes = self.points.shape[1]
-        checked = [as_points(query, f"query {k}", attributes) for k, query in enumerate(queries, offset)]
+        checked = [
+            as_points(in_column_order(query, self.columns, f"query {k}"), f"query {k}", attributes)
+            for k, query in enumerate(queries, offset)
+        ]
         return in_threads(lambda query: self._weigh(query, allowed), checked)
 
     def _weigh(self, query: Floats, allowed: Ints) -> Evidence:
@@ -90,7 +99,9 @@ class PointSets:
         """The pairs behind a hypothesis's score."""
         detection = self.detection[self.first[hypothesis] : self.first[hypothesis + 1]]
         problem = Problem(query, self[hypothesis], detection, np.exp(self._log_false(query)))
-        return problem.solve(self.space, shift)
+        match = problem.solve(self.space, shift)
+        # The best of many hypotheses has had as many chances.
+        return judged(match, evidence(match, query, self[hypothesis], self.space, False) - np.log(len(self)))
 
     @cached_property
     def _owner(self) -> Ints:
@@ -123,10 +134,11 @@ class PointSets:
         return index_points(measured, self._largest_gain)
 
     def _log_none(self, query: Floats) -> float:
-        """The log likelihood, on the hypotheses' scale, that the query is points strewn evenly over its box.
+        """The log likelihood, on the hypotheses' scale, that the query is points strewn over its box.
 
-        As a Poisson process of n points that is n log(n / volume) - n. A hypothesis leaves out the like term
-        of its false alarms, and was free to choose among many shifts; both are made good here.
+        They are strewn evenly, or in the clumps that the query shows if that is likelier.
+        As a Poisson process of n even points that is n log(n / volume) - n. A hypothesis leaves out the like
+        term of its false alarms, and was free to choose among many shifts; both are made good here.
         """
         count = len(query)
         if count == 0:
@@ -134,7 +146,8 @@ class PointSets:
         sides, log_false = extent(query, self.space), self._log_false(query)
         log_volume = np.log(sides).sum()
         false_alarms = min(np.exp(log_false.mean() + log_volume), count)
-        strewn = count * (np.log(count) - log_volume - 1) - log_false.sum() + false_alarms
+        places = max(-count * log_volume, log_clumped(query, np.arange(count), self.space).sum())
+        strewn = count * (np.log(count) - 1) + places - log_false.sum() + false_alarms
         return float(strewn + self.space.log_shifts(sides, count))
 
 
@@ -142,7 +155,11 @@ def gather_sets(
     sets: Sequence[ArrayLike], detection: Any, density: ArrayLike | None, options: dict[str, Any]
 ) -> PointSets:
     """Check and join the sets. `detection` is one probability, or an entry for each set."""
-    checked = [as_points(points, f"point set {h}") for h, points in enumerate(sets)]
+    columns = next(filter(None, map(column_names, sets)), ())
+    checked = [
+        as_points(in_column_order(points, columns, f"point set {h}"), f"point set {h}")
+        for h, points in enumerate(sets)
+    ]
     attributes = next((points.shape[1] for points in checked if len(points)), None)
     if attributes is None:
         raise EmptyInputError("a catalogue needs at least one point set with a point in it")
@@ -163,4 +180,4 @@ def gather_sets(
     if density is not None:
         density = one_for_each(density, 1, "false_alarm_density")[0]
     options = {name: None if value is None else as_numbers(value, name) for name, value in options.items()}
-    return PointSets(np.concatenate(checked), first, chances, density, options)
+    return PointSets(np.concatenate(checked), first, chances, density, options, columns)

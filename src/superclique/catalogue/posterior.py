@@ -72,9 +72,9 @@ class Classification:
     Attributes
     ----------
     labels, probability
-        The most probable class and its probability, given that the query is in the catalogue.
+        The most probable class, and the probability that it is right, which allows for `none`.
     classes, class_probability
-        The sorted classes, and (queries, classes) probabilities.
+        The sorted classes, and (queries, classes) probabilities given that the query is in the catalogue.
     none
         The probability that the query is none of these.
     hypotheses, poses
@@ -100,6 +100,11 @@ class Classification:
 
     def __repr__(self) -> str:
         return f"Classification(labels={self.labels}, probability={self.probability.round(3)})"
+
+    @property
+    def verdicts(self) -> NDArray[Any]:
+        """For each query "matched"; "ambiguous" if no class is likelier than not; "failed" if `none` is."""
+        return np.where(self.none > 0.5, "failed", np.where(self.probability > 0.5, "matched", "ambiguous"))
 
     def columns(self) -> dict[str, Any]:
         """The main figures for each query, ready for `pandas.DataFrame`."""

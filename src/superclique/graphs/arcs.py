@@ -31,7 +31,7 @@ Index = Mapping[Any, int]
 def edge_groupings(
     graphs: Graphs, indices: tuple[Index, Index], names: Names
 ) -> tuple[EdgeGrouping, EdgeGrouping]:
-    """Self-loops are left out. Parallel edges make one arc, and so do two opposite ones, which knows of both."""
+    """Self-loops are left out. Parallel edges make one arc, and so do opposite ones, of which it knows."""
     keys = names.edge_attributes
     if keys is None:
         keys = (_WEIGHT,) if all(map(_is_weighted, graphs)) else ()

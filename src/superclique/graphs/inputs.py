@@ -28,6 +28,9 @@ def as_graphs(data: Any, model: Any, position: Any, attributes: bool) -> tuple[n
         points = {name: side for name, side in sides.items() if name not in matrices}
         if position is None and not attributes:
             position = _coordinates([side for side in points.values() if not isinstance(side, nx.Graph)])
+            if position == _POINT and (lone := _without_points(sides, matrices)):
+                other = next(name for name in sides if name != lone)
+                raise InputError(f"The {other} is an array of points, but the {lone} has no position named.")
         sides = {
             name: _from_adjacency(side, name, directed)
             if name in matrices
@@ -40,6 +43,16 @@ def as_graphs(data: Any, model: Any, position: Any, attributes: bool) -> tuple[n
     if data.is_directed() != model.is_directed() and not (nx.is_empty(data) or nx.is_empty(model)):
         raise InputError("One graph is directed and the other is not. Convert one with to_undirected().")
     return data, model, position
+
+
+def _without_points(sides: dict[str, Any], matrices: dict[str, Any]) -> str | None:
+    """The side, if any, that cannot be compared with a bare array of points."""
+    for name, side in sides.items():
+        if name in matrices or (
+            isinstance(side, nx.Graph) and len(side) and not nx.get_node_attributes(side, _POINT)
+        ):
+            return name
+    return None
 
 
 def _check_size(name: str, nodes: int, edges: int) -> None:

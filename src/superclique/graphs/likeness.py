@@ -2,9 +2,9 @@
 
 Numbers follow eq. 5 of the grouping paper: a function of the Mahalanobis distance under a covariance that is
 estimated from the matches. The function is Student's t, since a few true pairs differ by far more than the
-rest. Beside it, a share of the true pairs are exact copies, and a share are strays, whose numbers have nothing
-to do with each other. Both shares are estimated: copies would otherwise shrink the noise to nothing, and
-strays would veto what the edges say.
+rest. Beside it, a share of the true pairs are exact copies, and a share are strays, whose numbers have
+nothing to do with each other. Both shares are estimated: copies would otherwise shrink the noise to nothing,
+and strays would veto what the edges say.
 """
 
 from collections.abc import Hashable

@@ -108,8 +108,8 @@ def match_graphs(
 
     References
     ----------
-    Wilson and Hancock, on relational matching with dynamic graph structures. Gold and Rangarajan, on graduated
-    assignment. Myronenko and Song, on coherent point drift.
+    Wilson and Hancock, on relational matching with dynamic graph structures. Gold and Rangarajan, on
+    graduated assignment. Myronenko and Song, on coherent point drift.
 
     Examples
     --------

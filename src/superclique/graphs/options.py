@@ -15,7 +15,7 @@ MotionKind = Literal["none", "rigid", "similarity", "affine", "smooth"]
 
 @dataclass(frozen=True)
 class Names:
-    """Which attributes of the graphs count, and how they are to be read. `edge_attributes` None is weights."""
+    """Which attributes count, and how they are read. Without `edge_attributes`, any weights count."""
 
     position: Any
     attributes: tuple[Hashable, ...]

@@ -13,7 +13,6 @@ from ..arrays import Floats, Ints
 from ..engine.grouping import DelaunayGrouping, EdgeGrouping, Grouping, RuleGrouping, Supercliques
 from ..engine.spatial import hilbert_order
 from ..errors import InputError
-from ..relations.arcs import segment_grouping
 from .arcs import edge_groupings
 from .columns import Columns, Items, read_columns
 from .options import Names
@@ -84,6 +83,8 @@ def read_groupings(
             )
         return _by_rule(data, rule), _by_rule(model, rule)
     if _are_segments(data.graph, model.graph) and set(names.edge_attributes or ()) <= {"kind"}:
+        from ..relations.arcs import segment_grouping  # which loads the GIS libraries
+
         segments = _segments(data, model)
         return segment_grouping(segments[: len(data)]), segment_grouping(segments[len(data) :])
     if data.xy is not None and model.xy is not None and any(bare := (data.bare, model.bare)):
@@ -107,7 +108,7 @@ def _segments(data: Side, model: Side) -> Floats:
 
 
 def _positions(nodes: Items, position: Any) -> Floats:
-    """(nodes, 2 or 3), from one attribute, from several, from a dict, or from a dict or array for each graph."""
+    """(nodes, 2 or 3), from one attribute or several, a dict, or a dict or array for each graph."""
     parts = position if isinstance(position, tuple | list) else [position]
     if all(isinstance(part, Hashable) for part in parts):
         xy = np.hstack(
@@ -118,8 +119,8 @@ def _positions(nodes: Items, position: Any) -> Floats:
         xy = nodes.complete("position", _looked_up(parts[0], data) + _looked_up(parts[-1], model))
     else:
         raise InputError(
-            "position must name node attributes, or be a dict of the nodes' positions, or a pair of such dicts "
-            "or of arrays."
+            "position must name node attributes, or be a dict of the nodes' positions, or a pair of such "
+            "dicts or of arrays."
         )
     if len(xy) and xy.shape[1] not in (2, 3):
         raise InputError(

@@ -10,14 +10,13 @@ from numpy.typing import ArrayLike
 
 from ..arrays import Floats, Ints, Mask
 from ..engine.grouping import EdgeGrouping, Grouping, graph_of
+from ..engine.verdict import Verdict
 from ..errors import InputError, NotRegisteredError
 from ..points.checks import as_whole_number
-from ..relations.arcs import ARC_KINDS
 from .options import Knowledge
 from .positions.transform import Transform
 from .reading import Side
 from .solution import Solution
-from .verdict import Verdict
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -220,6 +219,8 @@ def _named(side: Side, nodes: Ints) -> list[Any]:
 def _final_graph(side: Side, grouping: Grouping, kept: Mask) -> nx.Graph:
     graph = side.graph.subgraph(_named(side, np.flatnonzero(kept))).copy()
     if not isinstance(grouping, EdgeGrouping):
+        from ..relations.arcs import ARC_KINDS  # which loads the GIS libraries
+
         graph = nx.Graph(nx.create_empty_copy(graph))
         edges, kinds = graph_of(grouping, kept)
         details = [{"kind": ARC_KINDS[kind[0]]} if kind else {} for kind in kinds.tolist()]

@@ -95,7 +95,7 @@ class Solution:
 
 
 def entropy(first: Ints, second: Ints, probability: Floats) -> float:
-    """About the log of the number of labellings that share these probabilities of pairs (Bethe's estimate)."""
+    """About the log of the number of labellings behind these pairs' probabilities (Bethe's estimate)."""
     alone = (np.maximum(1 - totals(nodes, probability), 0) for nodes in (first, second))
     paired = entr(probability) - entr(np.maximum(1 - probability, 0))
     return float(paired.sum() + sum(entr(each).sum() for each in alone))

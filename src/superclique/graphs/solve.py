@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..engine.grouping import EdgeGrouping
+from ..engine.verdict import Verdict
 from .job import Job
 from .positions.drift import Scene, drift_from
 from .positions.routes import by_position
@@ -13,7 +14,6 @@ from .solution import Solution
 from .structure.edges import edge_score
 from .structure.posterior import polished, pooled
 from .structure.routes import by_attributes, by_relations, networks_of
-from .verdict import Verdict
 
 # A match is ambiguous if no more than this share of its pairs are likelier than not.
 _FEWEST_LIKELY = 0.15

@@ -1,5 +1,7 @@
 """Checks of the arrays that users pass as points and as options."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -26,6 +28,21 @@ def as_numbers(values: ArrayLike, name: str) -> Floats:
 def is_table(values: object) -> bool:
     """Whether something is a DataFrame, found without loading pandas."""
     return hasattr(values, "columns") and hasattr(values, "iloc")
+
+
+def column_names(points: Any) -> tuple[str, ...]:
+    """A DataFrame's columns as text; none for an array."""
+    return tuple(map(str, points.columns)) if is_table(points) else ()
+
+
+def in_column_order(points: Any, wanted: tuple[str, ...], name: str) -> Any:
+    """A DataFrame with its columns in the `wanted` order. Without any name in common, their order stands."""
+    own = column_names(points)
+    if own == wanted or not set(own) & set(wanted):
+        return points
+    if sorted(own) != sorted(set(wanted)) or len(own) != len(wanted):
+        raise InputError(f"{name} has the columns {list(own)}, where {list(wanted)} are expected")
+    return points.iloc[:, [own.index(column) for column in wanted]]
 
 
 def as_points(points: ArrayLike, name: str, attributes: int | None = None) -> Floats:

@@ -26,6 +26,11 @@ _TOO_MANY = (
     "too many pairs of points lie within the noise of each other: "
     f"the limits are {MAX_CANDIDATES:,} candidates and {MAX_COMPARISONS:,} comparisons; check `noise`"
 )
+# A point keeps this many candidates, of which that many are not chosen for their score, from at most that
+# many hits. Among more, none is likely, and the assignment would take cubic time.
+_CROWD, _UNCHOSEN, _MOST_HITS = 48, 12, 256
+# Steps of a prime visit every entry of a shorter run once.
+_PRIME, _OTHER_PRIME = 2_654_435_761, 40_503_001
 # The number of voted shifts that are tried, besides no shift.
 _STARTS = 8
 # A start whose first step scores less than this share of the best one's is not followed further.
@@ -54,12 +59,16 @@ class Index(NamedTuple):
 
 
 class Pairs(NamedTuple):
-    """Candidate pairs in order of model point; the arrays may be longer than `count`."""
+    """Candidate pairs in order of model point; the arrays may be longer than `count`.
+
+    In a crowd, a model point's candidates have only this `share` of the weight of all its pairs.
+    """
 
     model: Ints
     measured: Ints
     score: Floats
     count: int  # type: ignore[assignment]
+    share: Floats
 
 
 def index_points(measured: PointSet, model_gain: float, least_score: float = 0.0) -> Index:
@@ -123,7 +132,7 @@ def score_pairs(gain: Floats, differences: Floats, tails: float) -> Floats:
 @kernel
 def find_pairs(index: Index, model: PointSet, shift: Floats, least_score: float) -> Pairs:
     """The pairs that score above `least_score` at `shift`."""
-    room = 2 * len(model.points)
+    room, share = 2 * len(model.points), np.ones(len(model.points))
     while True:
         in_model, in_measured, scores = np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room)
         count, compared = 0, 0
@@ -131,28 +140,69 @@ def find_pairs(index: Index, model: PointSet, shift: Floats, least_score: float)
             x = int(np.floor((model.points[i, index.across] + shift[index.across]) * index.per_unit))
             y = int(np.floor((model.points[i, index.along] + shift[index.along]) * index.per_unit))
             slot = _slot(x, y, len(index.first) - 1)
-            for entry in range(index.first[slot], index.first[slot + 1]):
-                j, squared = index.rows[entry], 0.0
+            start, stop = index.first[slot], index.first[slot + 1]
+            if stop - start > _CROWD:
+                run, place = index.rows[start:stop], model.points[i] + shift
+                rows, found, seen, share[i] = _among_crowd(index, run, place, model.gain[i], least_score, i)
+                for k in range(max(min(len(rows), room - count), 0)):
+                    in_model[count + k], in_measured[count + k], scores[count + k] = i, rows[k], found[k]
+                count, compared, stop = count + len(rows), compared + seen, start
+            for entry in range(start, stop):
+                j = index.rows[entry]
+                squared = 0.0
                 for axis in range(len(shift)):
                     squared += (index.points[j, axis] - model.points[i, axis] - shift[axis]) ** 2
                 score = pair_score(model.gain[i] + index.gain[j], squared, len(shift), np.inf)
                 if count < room:
                     in_model[count], in_measured[count], scores[count] = i, j, score
                 count += score > least_score
-            compared += index.first[slot + 1] - index.first[slot]
+            compared += stop - start
             if compared > MAX_COMPARISONS:
                 break
         if count > MAX_CANDIDATES or compared > MAX_COMPARISONS:
             raise LimitError(_TOO_MANY)
         if count <= room:
-            return Pairs(in_model, in_measured, scores, count)
+            return Pairs(in_model, in_measured, scores, count, share)
         room = count
+
+
+@kernel
+def _among_crowd(
+    index: Index, run: Ints, place: Floats, gain: float, least_score: float, seed: int
+) -> tuple[Ints, Floats, int, float]:
+    """A point's candidates in a long `run`, their scores, how many were seen, and their share of the weight.
+
+    The run is visited in a scattered order. The first few hits stay whatever their scores, so that points do
+    not all ask for the same partners.
+    """
+    rows, scores, total, hits, seen = np.empty(_CROWD, np.int64), np.empty(_CROWD), 0.0, 0, 0
+    entry, stride, worst = seed * _OTHER_PRIME % len(run), _PRIME % len(run), _UNCHOSEN
+    while seen < len(run) and hits < _MOST_HITS:
+        entry += stride - (len(run) if entry + stride >= len(run) else 0)
+        j, squared, seen = run[entry], 0.0, seen + 1
+        for axis in range(len(place)):
+            squared += (index.points[j, axis] - place[axis]) ** 2
+        score = pair_score(gain + index.gain[j], squared, len(place), np.inf)
+        if score <= least_score:
+            continue
+        total, hits = total + np.exp(-squared / 2), hits + 1
+        if hits <= _CROWD or score > scores[worst]:
+            at = hits - 1 if hits <= _CROWD else worst
+            rows[at], scores[at] = j, score
+            for other in range(_UNCHOSEN, _CROWD if hits >= _CROWD else 0):
+                worst = other if scores[other] < scores[worst] else worst
+    if hits <= _CROWD:
+        return rows[:hits], scores[:hits], seen, 1.0
+    kept = 0.0
+    for k in range(_CROWD):
+        kept += np.exp(scores[k] - gain - index.gain[rows[k]])
+    return rows, scores, seen, min(kept / (total + 1e-300) * seen / len(run), 1.0)
 
 
 @kernel
 def step(index: Index, model: PointSet, prior: ShiftPrior, shift: Floats) -> float:
     """Assign at `shift`, move `shift` to the best place for those pairs, and return the score there."""
-    in_model, in_measured, scores, count = find_pairs(index, model, shift, 0.0)
+    in_model, in_measured, scores, count, _ = find_pairs(index, model, shift, 0.0)
     chosen = best_matching(
         in_model[:count], in_measured[:count], scores[:count], len(model.points), len(index.points)
     )

@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 
 from ..arrays import Floats
 from ..errors import InputError
-from .checks import as_numbers, as_points, one_for_each
+from .checks import as_numbers, as_points, column_names, in_column_order, one_for_each
+from .evidence import evidence, judged
 from .model import DETECTION, Density
 from .noise import solve_for_noise
 from .problem import Problem
@@ -34,7 +35,8 @@ def match_points(
     Parameters
     ----------
     measured, model : (n, attributes) and (m, attributes)
-        Any attributes, such as x, y and log amplitude.
+        Any attributes, such as x, y and log amplitude. Two DataFrames are compared by their columns' names,
+        and options and results then follow the model's order.
     noise
         The standard deviation of a pair's difference, one for each attribute, or a covariance matrix.
         By default it is estimated.
@@ -53,11 +55,22 @@ def match_points(
         A shift, 0, or an earlier result, from which to climb to the nearest maximum. By default the starts
         are voted for by all pairs, which finds shifts far beyond the noise.
 
+    Returns
+    -------
+    PointMatch
+        The `pairs` and the `shift`, each pair's `probability`, and a `verdict` on the whole.
+
+    References
+    ----------
+    Dogan and Moses, "Bayesian point set matching of scattering features with application to object
+    recognition".
+
     Examples
     --------
     >>> match_points([[15, 0], [10, 0], [10, 3]], [[0, 0], [0, 3], [5, 0]], noise=0.1).pairs.tolist()
     [[0, 2], [1, 0], [2, 1]]
     """
+    measured = in_column_order(measured, column_names(model), "measured")
     model = as_points(model, "model")
     measured = as_points(measured, "measured", model.shape[1] if len(model) else None)
     attributes = measured.shape[1]
@@ -69,7 +82,9 @@ def match_points(
     shift = _starting_shift(start, attributes)
     if noise is None:
         return solve_for_noise(problem, space_for, shift)
-    return problem.solve(space_for(noise), shift)
+    space = space_for(noise)
+    match = problem.solve(space, shift)
+    return judged(match, evidence(match, measured, model, space, False))
 
 
 def _starting_shift(start: PointMatch | ArrayLike | None, attributes: int) -> Floats | None:

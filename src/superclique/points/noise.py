@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..arrays import Floats
+from .evidence import evidence, judged
 from .likelihood import SAME_SHIFT
 from .problem import Problem
 from .result import PointMatch
@@ -25,12 +26,15 @@ _PAIRS_FOR_CORRELATION = 10
 def solve_for_noise(
     problem: Problem, space_for: Callable[[Floats], Space], start: Floats | None
 ) -> PointMatch:
-    """Match from several guesses of the noise, refine each from its pairs, and keep the best scoring one."""
+    """Match from several guesses of the noise, refine each from its pairs, and keep the best evidence."""
     count, attributes = problem.model.shape
     spread = problem.model.std(axis=0) if count else np.zeros(attributes)
     spacing = _WIDTH * np.where(spread > 0, spread, 1.0) / max(count, 1) ** (1 / max((spread > 0).sum(), 1))
     matches = [_refine(problem, space_for, np.diag((share * spacing) ** 2), start) for share in _GUESSES]
-    return max(matches, key=lambda match: match.score)
+    nats = [
+        evidence(match, problem.measured, problem.model, space_for(match.noise), True) for match in matches
+    ]
+    return judged(matches[int(np.argmax(nats))], max(nats))
 
 
 def _refine(

@@ -39,7 +39,7 @@ class Problem:
         index = index_points(measured, model.gain.max(initial=0), _LEAST_SCORE)
         shift, margin = _best_shift(index, model, space, start)
 
-        in_model, in_measured, scores, count = find_pairs(index, model, shift, _LEAST_SCORE)
+        in_model, in_measured, scores, count, share = find_pairs(index, model, shift, _LEAST_SCORE)
         candidates = Candidates(
             in_model[:count], in_measured[:count], scores[:count], (len(columns), len(rows))
         )
@@ -51,7 +51,7 @@ class Problem:
         unmatched = float(log_false.sum() + np.log1p(-self.detection).sum())
         return PointMatch(
             pairs=pairs,
-            probability=marginals(candidates)[taken],
+            probability=marginals(candidates)[taken] * share[in_model[taken]],
             shift=space.restore(shift),
             false_alarms=np.delete(np.arange(len(rows)), pairs[:, 0]),
             missed=np.delete(np.arange(len(columns)), pairs[:, 1]),
@@ -59,6 +59,8 @@ class Problem:
             score=score,
             margin=margin,
             noise=space.covariance,
+            verdict="matched",
+            reason="The sets were taken to be related.",
         )
 
 

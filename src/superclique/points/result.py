@@ -14,7 +14,7 @@ class PointMatch:
     pairs : (k, 2)
         Row of the measured set and row of the model, in order of the first.
     probability : (k,)
-        The posterior of each pair, given the shift.
+        The posterior of each pair, which allows that the sets may be unrelated or the shift another.
     shift : (attributes,)
         measured = model + shift; 0 for the attributes that are fixed.
     false_alarms, missed
@@ -28,6 +28,8 @@ class PointMatch:
         is ambiguous, as on a lattice. NaN if no search was made.
     noise : (attributes, attributes)
         The covariance of a pair's difference, as given or as estimated.
+    verdict, reason
+        "matched", "ambiguous" or "failed", and why. The pairs of a failed match are only a guess.
     """
 
     pairs: Ints
@@ -39,10 +41,12 @@ class PointMatch:
     score: float
     margin: float
     noise: Floats
+    verdict: str
+    reason: str
 
     def __repr__(self) -> str:
         shift = ", ".join(f"{value:.4g}" for value in self.shift)
         return (
-            f"PointMatch({len(self.pairs)} pairs, {len(self.false_alarms)} false alarms, "
+            f"PointMatch({self.verdict}, {len(self.pairs)} pairs, {len(self.false_alarms)} false alarms, "
             f"{len(self.missed)} missed, shift ({shift}), log likelihood {self.log_likelihood:.2f})"
         )

@@ -7,7 +7,7 @@ noise. So a few sure pairs grow outwards, a blurred overlay sharpens, and no pai
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import gamma, pi
+from math import gamma, lgamma, log, pi
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -30,8 +30,13 @@ _LEAST_NOISE = 1e-3
 _ROUNDS, _SETTLED, _SAME_NOISE = 60, 0.004, 0.01
 # The cosine of the greatest turn that counts as upright.
 _UPRIGHT = 0.9
+# With under this share paired, graphs may overlap in part, at a cost of that many nats. A node is inside the
+# other graph within that many spacings of its nodes, as all but 1 in 500 of random points in a plane are.
+_PARTIAL, _OVERLAP, _INSIDE = 0.6, 10.0, 3.0
+# Where edges count too, this share of the nodes may lie anywhere.
 _MISPLACED = 0.01
-# Scores count for this share in the final probabilities: propagation is too sure where nodes can trade places.
+# Scores count for this share in the final probabilities: propagation is too sure where nodes can trade
+# places.
 _TEMPERING = 0.8
 # Nats for the turn and scale, which no prior of the weights pays for; and for a mirror image.
 _POSE, MIRRORED = {2: 3.0, 3: 7.0}, 5.0
@@ -68,9 +73,7 @@ class Scene:
     @cached_property
     def spacing(self) -> float:
         """The typical distance from a large node to the nearest."""
-        gaps = self.tree.query(self.large[:: len(self.large) // 500 + 1], [2])[0]
-        gaps = gaps[(gaps > 0) & (gaps < np.inf)]
-        return float(np.median(gaps)) if len(gaps) else 1.0
+        return _spacing(self.tree)
 
     @cached_property
     def log_density(self) -> Floats:
@@ -204,7 +207,7 @@ class Drift:
 
     @cached_property
     def evidence(self) -> float:
-        """A lower bound of the log Bayes factor against "no node has a partner", with the motion summed out."""
+        """A lower bound of the log Bayes factor against "no partners", with the motion summed out."""
         scene, pairs, places = self.scene, self.pairs, self.scene.large[self.pairs.model]
         # Any beliefs give a bound. Pairs that only the motion's doubt admits would give a poor one.
         near = np.square(places - self.motion.places[pairs.data]).sum(axis=1) < (5 * self.noise) ** 2
@@ -218,16 +221,21 @@ class Drift:
         missed = np.square(mean - motion.places).mean(axis=1) + scatter
         placed = -scene.dimensions * mass @ (missed / self.noise**2 + np.log(2 * pi * self.noise**2)) / 2
         alike = probability @ (self.scores(pairs.data, pairs.model) - scene.log_density[pairs.model])
-        pose = (scene.family.kind != "none") * _POSE[scene.dimensions] + MIRRORED * (self.handed < 0)
-        prior = self.scores.log_prior_of(min(mass.sum(), len(mass))) - self.scores.known_credit
-        # Half of all problems are taken to be about upright.
-        upright = (
-            np.trace(motion.weights[1 : 1 + scene.dimensions]) > _UPRIGHT * scene.dimensions * motion.scale
-        )
-        pose -= upright * (scene.family.kind != "none") * _POSE[scene.dimensions] / 1.5
-        return float(
-            placed + alike + prior + entropy(pairs.data, pairs.model, probability) - motion.cost - pose
-        )
+        prior = self._log_prior(min(mass.sum(), len(mass))) - self.scores.known_credit
+        doubt = entropy(pairs.data, pairs.model, probability)
+        return float(placed + alike + prior + doubt - motion.cost - _pose_cost(motion, scene.given.mirror))
+
+    def _log_prior(self, pairs: float) -> float:
+        """Of one labelling. If the graphs overlap in part, the nodes outside lack partners at no cost."""
+        scene, places, whole = self.scene, self.motion.places, self.scores.log_prior_of(pairs)
+        # Under a blur, any clump would pass for the overlap.
+        if pairs > _PARTIAL * len(places) or 3 * self.noise > scene.spacing or len(self.scores.rules.known):
+            return whole
+        own = KDTree(places)
+        gaps = scene.tree.query(places)[0] / scene.spacing, own.query(scene.large)[0] / _spacing(own)
+        n_small, n_large = (max(np.count_nonzero(gap < _INSIDE), pairs) for gap in gaps)
+        ways = sum(lgamma(size + 1) - lgamma(size - pairs + 1) for size in (n_small, n_large))
+        return max(whole, lgamma(pairs + 1) - ways + pairs * log(n_large / len(scene.large)) - _OVERLAP)
 
     @property
     def solution(self) -> Solution:
@@ -240,6 +248,22 @@ class Drift:
         alone = 1 - totals(pairs.data, probability, pairs.shape[0])
         labels = np.append(pairs.model, -1)[assign(replace(pairs, score=probability - alone[pairs.data] / 2))]
         return Solution.of(self.scores, pairs.data, pairs.model, probability, labels, self.evidence)
+
+
+def _spacing(tree: KDTree) -> float:
+    gaps = tree.query(tree.data[:: tree.n // 500 + 1], [2])[0]
+    gaps = gaps[(gaps > 0) & (gaps < np.inf)]
+    return float(np.median(gaps)) if len(gaps) else 1.0
+
+
+def _pose_cost(motion: Motion, may_mirror: bool) -> float:
+    size = motion.family.dimensions
+    linear = motion.weights[1 : 1 + size]
+    if np.linalg.det(linear) < 0:
+        return _POSE[size] + MIRRORED if may_mirror else np.inf
+    # Half of all problems are taken to be about upright.
+    upright = np.trace(linear) > _UPRIGHT * size * motion.scale
+    return 0.0 if motion.family.kind == "none" else _POSE[size] / (3 if upright else 1)
 
 
 def drift_from(scene: Scene, match: Solution) -> Drift | None:

@@ -2,8 +2,8 @@
 
     place = similarity(x) + [1, x, modes(x)] @ weights + noise
 
-The modes are the softest ways in which a spline through the points can bend. The weights are Gaussian, and the
-kind of motion says which of them may differ from zero. Places are in units of their set's radius.
+The modes are the softest ways in which a spline through the points can bend. The weights are Gaussian, and
+the kind of motion says which of them may differ from zero. Places are in units of their set's radius.
 """
 
 from dataclasses import dataclass
@@ -112,7 +112,7 @@ class Family:
         return int(self.lying.shape[1])
 
     def pose(self, places: Floats, weight: Floats, handed: Floats | None) -> Floats:
-        """The (..., 1 + dimensions, dimensions) similarity of this kind that best carries the points there."""
+        """The similarities of this kind that best carry the points to (..., points, dimensions) places."""
         if self.kind == "none":
             return np.broadcast_to(self.lying, (*places.shape[:-2], *self.lying.shape))
         scale = float(self.lying[1, 0]) if self.kind == "rigid" else None
@@ -191,7 +191,7 @@ def similarity(
 
 
 def moments(nodes: Ints, places: Floats, probability: Floats, size: int) -> tuple[Floats, Floats, Floats]:
-    """From pairs: each node's probability of a partner, its partners' mean place, and their variance about it."""
+    """From pairs: each node's probability of a partner, and the mean and variance of its place."""
     mass = totals(nodes, probability, size)
     share = probability / (mass[nodes] + 1e-300)
     mean = np.column_stack([totals(nodes, share * column, size) for column in places.T])
@@ -199,7 +199,7 @@ def moments(nodes: Ints, places: Floats, probability: Floats, size: int) -> tupl
 
 
 def spread_sample(points: Floats, count: int) -> Ints:
-    """The rows of at most `count` points. Rows follow a curve through the points, so even steps spread evenly."""
+    """At most `count` rows. They follow a curve through the points, so even steps spread evenly."""
     return np.linspace(0, len(points) - 1, min(max(count, 1), len(points))).astype(int)
 
 

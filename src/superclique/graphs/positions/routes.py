@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.spatial import KDTree
 
+from ...engine.verdict import Verdict, by_contest
 from ..job import Job
 from ..solution import Solution
-from ..verdict import Verdict, by_contest
 from .drift import Drift, Scene, drift_from, from_pairs
 from .planar import planar_matches
 from .starts import annealed, as_they_lie, from_figures, overlie, shaken
@@ -45,10 +45,8 @@ class _Contest:
         if not self.sharp:
             return bool(self.matches) and not self.job.goes_on()
         return (
-            (len(self.scene.small) > _MOST_REFITTED
-            and self.best.count > len(self.scene.small) / 2)
-            or _is_filled(self.scene, self.best)
-        )
+            len(self.scene.small) > _MOST_REFITTED and self.best.count > len(self.scene.small) / 2
+        ) or _is_filled(self.scene, self.best)
 
     def drift(self, starts: Iterable[Drift]) -> None:
         for start in starts:
@@ -59,7 +57,7 @@ class _Contest:
                 return
 
     def in_the_plane(self, mirrored: bool) -> None:
-        """The local warp's matches, which stand themselves if any bend is allowed, and a drift from the best."""
+        """The local warp's matches, which count if the motion is smooth, and a drift from the best."""
         found = []
         for match, sharp in planar_matches(self.job, self.scene, mirrored):
             found.append(match)
@@ -76,7 +74,7 @@ class _Contest:
             self.drift([start])
 
     def shake(self) -> None:
-        """An outline can slide along itself and a limb can catch, so the best drift is shaken while that helps."""
+        """Outlines slide along themselves and limbs catch, so the best drift is shaken while it helps."""
         for way in (0, 1, -1) if self.scene.dimensions == 2 else (0,):
             for _ in range(_MOST_TURNS):
                 best = max(self.drifts, key=lambda drift: drift.evidence)

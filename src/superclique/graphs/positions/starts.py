@@ -1,4 +1,4 @@
-"""Where a drift may start: as the graphs lie, from annealed overlays, or from a few points of the same shape."""
+"""Where a drift may start: as the graphs lie, from annealed overlays, or from like figures of nodes."""
 
 from dataclasses import replace
 from itertools import combinations
@@ -33,7 +33,7 @@ _WITNESSES, _SLACK = 24, 0.08
 
 
 def overlie(scene: Scene) -> tuple[float, float]:
-    """The log likelihood ratio that the graphs share a frame, on a sample of nodes, and the noise if they do."""
+    """The log likelihood ratio of a sample of nodes that the graphs share a frame, and the noise."""
     places = scene.frames[1].inside(scene.frames[0].outside(scene.small[spread_sample(scene.small, _SAMPLE)]))
     gap, near = scene.tree.query(places)
     variance, size = (_NOISES[:, None] * scene.spacing) ** 2, scene.dimensions
@@ -50,7 +50,7 @@ def as_they_lie(scene: Scene, noise: float) -> Drift:
 
 
 def shaken(drift: Drift, way: int) -> Drift:
-    """A start from a drift's end: turned by a spacing either `way` in the plane, or for 0 unbent and blurred."""
+    """A drift's end, turned by a spacing either `way` in the plane, or for 0 unbent and blurred."""
     scene, places = drift.scene, drift.motion.places
     weight, noise = np.ones(len(places)), max(drift.noise, scene.spacing / 2)
     if not way:
@@ -133,7 +133,7 @@ def _poses(scene: Scene) -> Floats:
 def _soft_pairs(
     places: Floats, targets: Floats, table: Floats, blur: float, free: Floats
 ) -> tuple[Floats, Floats, Floats]:
-    """For each overlay: beliefs by Sinkhorn's scaling, how `free` each target is, and the log partition sum."""
+    """For each overlay: beliefs by Sinkhorn's scaling, how `free` each target is, and the log evidence."""
     first, second = (np.float32(1 / blur) * each.astype(np.float32) for each in (places, targets))
     score = first @ second.T - np.square(first).sum(axis=-1, keepdims=True) / 2
     score += (
@@ -175,7 +175,7 @@ def _distinct(places: Floats, gap: float) -> list[int]:
 
 
 def from_figures(scene: Scene, count: int) -> list[Drift]:
-    """Starts from figures of four near nodes that have the same shape in both graphs, and whose surroundings agree."""
+    """Starts from figures of four near nodes that are alike in both graphs, surroundings and all."""
     if len(scene.small) <= _NEAREST[1]:
         return []
     own, size = KDTree(scene.small), scene.dimensions

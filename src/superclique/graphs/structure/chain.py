@@ -96,8 +96,8 @@ def _sweeps(
 ) -> int:
     """A candidate's score given all the chosen ones is its `support` less the `burden` of both its nodes.
 
-    A step takes `i` from `a` to `b`, and `j` from `b` to `a`, where -1 is no node. `toggle` is a closure, since
-    passing it this many arrays would cost more than its work.
+    A step takes `i` from `a` to `b`, and `j` from `b` to `a`, where -1 is no node. `toggle` is a closure,
+    since passing it this many arrays would cost more than its work.
     """
     (small_start, small_next, small_kind), (large_start, large_next, large_kind) = terms.small, terms.large
     _, _, small_cost, large_cost, gain, kind_gain, by_count = terms

@@ -32,8 +32,8 @@ MAX_PAIRS = 25_000_000
 _SCHEDULE = np.geomspace((0.4, 1), (1, 0.1), 45, dtype=np.float32)
 _KEPT, _DAMPING = 0.7, 0.5
 _SCALINGS = 8
-# The rounds end when the mean node is this sure.
-_SURE = 0.97
+# The rounds end when the mean node is this sure, or this share of the belief moves.
+_SURE, _SETTLED = 0.97, 1e-3
 # exp() of less would be subnormal in single precision once scaled, and slow.
 _FAINTEST = -40.0
 # Each kind of arc costs a table, so graded kinds are cut into thirds and only the commonest are told apart.
@@ -77,7 +77,7 @@ def graduated_assignment(
         latest = _balanced(score, prices)
         step = latest - belief
         belief += (1 - _DAMPING) * step
-        if latest.max(axis=1).mean() > _SURE:
+        if latest.max(axis=1).mean() > _SURE or np.abs(step, out=step).sum() < _SETTLED * len(step):
             break
     return latest
 
@@ -92,7 +92,7 @@ def _support(channels: list[tuple[Any, Any]], belief: Floats) -> Floats:
 
 
 def _balanced(score: Floats, prices: Floats) -> Floats:
-    """exp(score + prices) in place, scaled so that rows sum to 1 and columns to at most 1. Moves the prices."""
+    """exp(score + prices) in place, with rows that sum to 1 and columns to at most 1. Moves the prices."""
     score += prices
     score -= score.max(axis=1, keepdims=True)
     weight = np.exp(np.maximum(score, _FAINTEST, out=score), out=score)

@@ -25,7 +25,7 @@ _FIRST_AGREEMENT, _GUESSED_EDGES = 0.8, 4.0
 
 
 class Overlap(NamedTuple):
-    """A labelling's number of `pairs`; the arcs among their nodes; and the arcs that correspond, row by row."""
+    """A labelling's number of `pairs`; the arcs among their nodes; and the arcs that correspond."""
 
     pairs: int
     in_small: Mask

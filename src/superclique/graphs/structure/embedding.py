@@ -37,10 +37,10 @@ def copies(networks: Networks, allowed: Mask, induced: bool, steps: int) -> Ints
     if complete or not count:
         return found[:count]
     # The copies that one search lists differ only in their last nodes.
-    drawn = 1
+    drawn, filled = found[:_DRAWN].copy(), 1
     for seed in range(1, _DRAWN):
-        drawn += _backtrack(search, found[drawn : drawn + 1], steps // _DRAWN, seed)[0]
-    return found[:drawn]
+        filled += _backtrack(search, drawn[filled : filled + 1], steps // _DRAWN, seed)[0]
+    return drawn[:filled] if filled > 1 else found[:count]
 
 
 @kernel

@@ -4,17 +4,18 @@ import numpy as np
 from scipy.special import expit
 
 from ...arrays import Floats, Ints, Mask
+from ...engine.verdict import Verdict
 from ..job import Job
 from ..scores import Scores
 from ..solution import Solution
-from ..verdict import Verdict
 from .edges import Networks, edge_score
 from .embedding import copies
 from .symmetry import isomorphism
 
-# A graph of up to this many nodes is sought inside the other, if their table has no more than that many pairs.
-_MOST_NODES, _MOST_PAIRS = 100, 50_000_000
-# Steps of the search, of about 10 ns each: for a true copy, and for one that lacks some of the other's edges.
+# One graph is sought inside the other if their table has no more pairs than this. Up to that many nodes, the
+# copy may lack some of the other's edges.
+_MOST_PAIRS, _MOST_NODES = 50_000_000, 100
+# Steps of the search, of about 20 ns each: for a true copy, and for one that lacks edges.
 _STEPS, _STEPS_IF_THINNED = 20_000_000, 500_000
 
 
@@ -23,14 +24,13 @@ def as_copy(job: Job, networks: Networks, scores: Scores) -> tuple[Solution, Ver
     if scores.rules.own or not len(networks.small.neighbour):
         return None
     n_small, n_large = scores.sizes
-    if n_small <= _MOST_NODES and n_small * n_large <= _MOST_PAIRS:
-        allowed = _equal_nodes(job, scores)
-        for induced, steps in ((True, _STEPS), (False, _STEPS_IF_THINNED)):
-            if (
-                _may_fit(networks, induced)
-                and allowed.any(axis=1).all()
-                and len(found := copies(networks, allowed, induced, steps))
-            ):
+    small = n_small <= _MOST_NODES
+    for induced, steps in ((True, _STEPS), (False, _STEPS_IF_THINNED)):
+        # Colour refinement is the quicker for two large graphs of one size.
+        sought = small or (induced and n_small < n_large)
+        if sought and n_small * n_large <= _MOST_PAIRS and _may_fit(networks, induced):
+            allowed = _equal_nodes(job, scores)
+            if allowed.any(axis=1).all() and len(found := copies(networks, allowed, induced, steps)):
                 return _among_copies(networks, scores, found, induced)
     if scores.likeness.leaves_ties and not scores.rules.restricts:
         attributes = np.nan_to_num(np.concatenate(_attributes(job, scores)), nan=np.inf)
@@ -65,6 +65,8 @@ def _equal_nodes(job: Job, scores: Scores) -> Mask:
     if scores.likeness.informative:
         small, large = _attributes(job, scores)
         for first, second in zip(small.T, large.T, strict=True):
+            if not equal.any(axis=1).all():
+                break
             equal &= (first[:, None] == second) | np.isnan(first[:, None]) | np.isnan(second)
     if scores.rules.restricts:
         pairs = np.nonzero(equal)

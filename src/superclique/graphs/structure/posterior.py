@@ -28,10 +28,11 @@ _CYCLES = 16
 # Chains have fewer cycles if they would do more work than this, which takes a few seconds.
 _MOST_WORK = 2e9
 # Graphs of a dozen nodes are melted and frozen whole, from no start.
-_MELTING = np.tile(np.concatenate([np.geomspace(0.3, 1, 8, endpoint=False), np.ones(4)]), 8)
+_MELTING = np.tile(np.concatenate([np.geomspace(0.4, 1, 5, endpoint=False), np.ones(3)]), 6)
 # In the last descent, a pair that was always present gets this many nats.
 _FAVOUR = 15.0
-_SAMPLE = 64
+# No longer chain is run if every sampled label has this lead.
+_SAMPLE, _CERTAIN = 64, 4.0
 
 
 @dataclass(frozen=True)
@@ -121,9 +122,9 @@ def polished(networks: Networks, scores: Scores, beliefs: Candidates) -> Posteri
     posterior = _around(networks, scores, beliefs.data * scores.sizes[1] + beliefs.model, labels)
     for seed, coldness in enumerate(_FITTING):
         posterior = posterior._refitted()
-        if len(posterior.pairs) == posterior.overlap.pairs:  # no node has a choice
-            break
         walked = posterior._walk(coldness, seed)
+        if _frozen(walked) and np.array_equal(walked.last, posterior.chosen):
+            break
         posterior = replace(posterior, presence=walked.presence, chosen=walked.last)
         posterior = replace(posterior, chosen=posterior._walk(_QUENCH, seed).best)
     return posterior
@@ -135,13 +136,17 @@ def pooled(runs: list[Posterior], weights: Floats, thorough: bool) -> Posterior:
     keys = [run.pairs.data * size + run.pairs.model for run in runs]
     if len(runs) > 1:
         best = _around(best.networks, best.scores, np.concatenate(keys), best.labels)
-    if len(best.pairs) == best.overlap.pairs:
+    elif best.leads.min() > _CERTAIN:
         return best
     presence = np.zeros(len(best.pairs))
     for rank, (run, weight) in enumerate(zip(runs, weights, strict=True)):
         chain = replace(best, chosen=_choices(best.pairs, run.labels))
         walked = chain._walk(_CYCLE, 2 * rank)
-        if more := int(thorough * weight * min(_CYCLES, _MOST_WORK / walked.work)):
+        if (
+            thorough
+            and not _frozen(walked)
+            and (more := int(weight * min(_CYCLES, _MOST_WORK / walked.work)))
+        ):
             walked = replace(chain, chosen=walked.last)._walk(np.tile(_CYCLE, more), 2 * rank + 1)
         presence += weight * walked.presence
     # The likeliest partners one by one may be a blend of labellings, which a last descent makes whole.
@@ -154,6 +159,10 @@ def melted(networks: Networks, scores: Scores) -> Posterior:
     pairs = _allowed(scores, np.arange(scores.sizes[0] * scores.sizes[1]))
     walked = walk(networks.terms(None, scores.log_odds), pairs, np.full(scores.sizes[0], -1), _MELTING, 0)
     return Posterior(networks, scores, pairs, walked.presence, walked.best)
+
+
+def _frozen(walked: Walk) -> bool:
+    return bool(np.abs(walked.presence - 0.5).min(initial=0.5) > 0.499)
 
 
 def _around(networks: Networks, scores: Scores, keys: Ints, labels: Ints) -> Posterior:

@@ -51,7 +51,7 @@ def profile_table(networks: Networks) -> Floats:
 
 
 def triangles(links: csr_array) -> Floats:
-    """The number of triangles at each node. Edges are followed towards the higher degree, so hubs are cheap."""
+    """The triangles at each node. Edges are followed towards the higher degree, so hubs are cheap."""
     size, degree = links.shape[0], np.diff(links.indptr)
     if links.nnz > _DENSE * size**2 or size < 100:
         dense = links.astype(np.float32).toarray()

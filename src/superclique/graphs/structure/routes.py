@@ -6,10 +6,10 @@ import numpy as np
 
 from ...engine.grouping import EdgeGrouping, Grouping, Supercliques
 from ...engine.problem import Relaxed
+from ...engine.verdict import Verdict, by_evidence, by_rival
 from ..job import Job
 from ..scores import Scores
 from ..solution import Solution
-from ..verdict import Verdict, by_evidence, by_rival
 from .edges import Networks
 from .exact import as_copy
 from .posterior import Posterior, melted, pooled

@@ -70,13 +70,13 @@ class NetworkSearch:
                 comparable(scores),
             )
         # Attributes that say little, or whose noise was misjudged, can lead every start astray.
-        if self._fits_a_table and (scores.likeness.informative or self.networks.features):
-            yield partial(
-                self._from_table, self.networks.plain(), scores.without_attributes(), _LEADING, False
-            )
-        elif told and not scores.rules.own and comparable(scores) and not self._fits_a_table:
-            if self.best.overlap.agreement < _CREDIBLE:
-                yield partial(self._from_engine, scores.without_attributes())
+        if self._fits_a_table:
+            if scores.likeness.informative or self.networks.features:
+                yield partial(
+                    self._from_table, self.networks.plain(), scores.without_attributes(), _LEADING, False
+                )
+        elif told and not scores.rules.own and comparable(scores) and self.best.overlap.agreement < _CREDIBLE:
+            yield partial(self._from_engine, scores.without_attributes())
 
     def start(self, most: float = np.inf) -> None:
         for rank, start in enumerate(self.starts()):
@@ -109,7 +109,9 @@ class NetworkSearch:
 
     @property
     def _confirmed(self) -> bool:
-        """Whether the first two starts came to the same."""
+        """Whether the best run keeps every edge of one graph, or the first two starts came to the same."""
+        if len(self.best.overlap.small) == min(len(self.networks.small.kind), len(self.networks.large.kind)):
+            return not (self.scores.likeness.informative or self.networks.features) or self.pinned(0.5)
         if len(self.runs) != 2:
             return False
         first, second = self.runs

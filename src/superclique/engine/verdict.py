@@ -14,9 +14,9 @@ _FITTED = 3.0
 _CHANCE_LEAD, _SCATTER, _SMALL_SCATTER = 0.05, 0.02, 0.6
 # A lead of this many such deviations has even odds, and each one more adds this many nats.
 _EVEN, _NATS = 2.5, 2.5
-# By position, a match has even odds if it leads its rival by this many nats, give or take so many and that
-# share of the rival's. Measured on unrelated uniform, Gaussian and clumped sets of 12 to 300 points.
-_LEAD, _LEAD_SCATTER, _RELATIVE_SCATTER = 12.0, 2.0, 0.04
+# By position, a match has even odds if it leads its rival by this many nats and that share of the rival's,
+# give or take a sixth of it. Measured on unrelated uniform, Gaussian and clumped sets of 12 to 300 points.
+_LEAD, _RELATIVE_LEAD, _LEAD_SCATTER = 12.0, 0.2, 1 / 6
 # A rival with this many nats for each pair is a real likeness too, as of a symmetric shape.
 _ALIKE = 1.5
 
@@ -35,15 +35,15 @@ def by_evidence(evidence: float, doubt: float = 1.0) -> Verdict:
     trust = float(expit(evidence - _FITTED)) * doubt
     if trust > 0.5:
         return Verdict("matched", f"The pairs have {evidence:,.0f} nats of evidence against chance.", trust)
-    return Verdict("failed", "The best pairs are no better than those that unrelated graphs give.", trust)
+    return Verdict("failed", "The best pairs are no better than those that chance gives.", trust)
 
 
 def by_rival(evidence: float, lead: float, fit: float, alike: bool) -> Verdict:
     """Chance is measured by a second search that may use none of the match's pairs, which `lead` it in nats.
 
-    That rival meets the same hubs, cliques and communities, so it scores as well as the match unless the match
-    is a real one. `fit` is the match's log likelihood ratio, and `alike` says that the rival too is nearly a
-    copy.
+    That rival meets the same hubs, cliques and communities, so it scores as well as the match unless the
+    match is a real one. `fit` is the match's log likelihood ratio, and `alike` says that the rival too is
+    nearly a copy.
     """
     fit = max(fit, 1.0)
     deviations = (lead / fit - _CHANCE_LEAD) / (_SCATTER + _SMALL_SCATTER / sqrt(fit))
@@ -70,7 +70,7 @@ def by_contest(evidence: float, rival: float, pairs: int) -> Verdict:
     Any two clumped or ring-shaped sets fit each other somehow, and so do all those searches.
     """
     chance = max(rival, 0.0)
-    ahead = float(expit((evidence - chance - _LEAD) / (_LEAD_SCATTER + _RELATIVE_SCATTER * chance)))
+    ahead = float(expit(((evidence - chance) / (_LEAD + _RELATIVE_LEAD * chance) - 1) / _LEAD_SCATTER))
     alone = by_evidence(evidence)
     if ahead > 0.5 or alone.word == "failed":
         return by_evidence(evidence, ahead)

@@ -1,0 +1,104 @@
+"""Shapes under one global motion, in the plane and in space."""
+
+import networkx as nx
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+from scipy.stats import multivariate_normal
+
+from superclique import match_graphs
+from superclique.graphs.positions.motion import USUAL_BEND, Family, Frame
+
+
+def identity(count):
+    return {node: node for node in range(count)}
+
+
+def test_the_cost_of_a_fit_completes_the_marginal_likelihood(rng):
+    points, precision = rng.normal(size=(30, 2)), rng.uniform(50, 100, 30)
+    places = points + 0.2 * np.sin(points[:, ::-1]) + rng.normal(0, 0.1, points.shape)
+    family = Family.between(points, (Frame.of(points),) * 2, "smooth", None, 10)
+    motion = family.fit(places, precision, np.ones(()), [USUAL_BEND])
+    rest = places - family.columns[:, :3] @ family.pose(places, precision, np.ones(()))
+    covariance = (family.columns * motion.spread**2) @ family.columns.T + np.diag(1 / precision)
+    fitted = multivariate_normal(cov=np.diag(1 / precision)).logpdf((places - motion.places).T).sum()
+    assert fitted - motion.cost == pytest.approx(multivariate_normal(cov=covariance).logpdf(rest.T).sum())
+
+
+@pytest.mark.parametrize("dimensions", [2, 3])
+def test_a_bent_mirror_image_among_outliers_and_its_motion(rng, f1, dimensions):
+    def moved(xy):
+        turn = Rotation.from_rotvec([0, 0, 2] if dimensions == 2 else [1, 2, 0.5]).as_matrix()
+        return 40 * (xy + 0.05 * np.sin(3 * xy[:, ::-1])) @ turn[:dimensions, :dimensions] + 5e6
+
+    model, others = rng.random((2, 120, dimensions))
+    data = moved(np.concatenate([model[:100], others[:20]]) * np.append(-1, np.ones(dimensions - 1)))
+    match = match_graphs(data + rng.normal(0, 0.1, data.shape), model)
+    assert match.verdict == "matched" and f1(match, identity(100)) > 0.97
+    assert match.noise == pytest.approx(0.1, rel=0.25)
+    assert np.median(np.abs(match.to_model(data[100:]) - others[:20])) < 0.003
+    assert match.to_data(match.to_model(data)) == pytest.approx(data, abs=1e-4)
+    assert match_graphs(data, model, mirror=False).verdict == "failed"
+
+
+def test_jitter_of_a_third_of_the_spacing(rng, f1):
+    strokes = [
+        ((0, 0), (0, 20)),
+        ((0, 20), (14, 20)),
+        ((0, 11), (9, 11)),
+        ((9, 11), (16, 0)),
+        ((3, 0), (9, 4)),
+    ]
+    model = np.concatenate(
+        [np.linspace(a, b, round(np.hypot(*np.subtract(a, b))), endpoint=False) for a, b in strokes]
+    )
+    match = match_graphs(model + 0.7 * np.sin(model[:, ::-1] / 6) + rng.normal(0, 0.33, model.shape), model)
+    assert match.verdict == "matched" and f1(match, identity(len(model))) > 0.8
+
+
+@pytest.mark.parametrize(
+    ("motion", "linear"),
+    [
+        ("none", np.eye(2)),
+        ("rigid", [[0, 1], [-1, 0]]),
+        ("similarity", [[0, 2], [-2, 0]]),
+        ("affine", [[2, 0.4], [0, 1.7]]),
+    ],
+)
+def test_each_kind_of_motion_is_kept_to(rng, motion, linear):
+    model = rng.uniform(0, 10, (40, 2))
+    match = match_graphs(model @ linear + rng.normal(0, 0.02, model.shape), model, motion=motion)
+    assert match.mapping == identity(40)
+    origin, *axes = match.to_data([[0, 0], [100, 0], [0, 100]])
+    found = (axes - origin) / 100
+    assert found == pytest.approx(np.array(linear), abs=0.01)
+    gram = found @ found.T
+    assert motion == "affine" or gram == pytest.approx(
+        np.eye(2) * (gram[0, 0] if motion == "similarity" else 1)
+    )
+
+
+def test_a_rigid_motion_does_not_explain_another_scale(rng):
+    model = rng.random((40, 2))
+    assert match_graphs(3 * model, model, motion="rigid").verdict == "failed"
+
+
+def test_pieces_each_have_their_own_motion(points, rng):
+    model, look = rng.random((2, 300, 2))
+    data = np.where(model[:, :1] > 0.5, model @ [[0, 1], [-1, 0]] + 5, model)
+    match = match_graphs(
+        points(pos=data + rng.normal(0, 0.001, data.shape), look=look),
+        points(pos=model, look=look),
+        "pos",
+        "look",
+    )
+    assert np.quantile(np.abs(match.to_model(data) - model), 0.95) < 0.002
+
+
+def test_tiles_that_overlap_in_a_corner_are_not_spoilt_by_their_edges(rng, f1):
+    whole = nx.random_geometric_graph(500, 0.055, seed=1)
+    data = whole.subgraph(node for node, xy in whole.nodes("pos") if max(xy) < 0.65).copy()
+    model = whole.subgraph(node for node, xy in whole.nodes("pos") if min(xy) > 0.35)
+    for _, record in data.nodes(data=True):
+        record["pos"] = record["pos"] + rng.normal(0, 0.002, 2)
+    assert f1(match_graphs(data, model, "pos"), {node: node for node in data if node in model}) > 0.93

@@ -1,0 +1,66 @@
+"""The mathematics of the networks' model, against brute force."""
+
+from itertools import permutations
+
+import networkx as nx
+import numpy as np
+import pytest
+
+from superclique.engine.assignment import Candidates
+from superclique.graphs.arcs import edge_groupings
+from superclique.graphs.options import Names
+from superclique.graphs.structure.chain import walk, walk_turned
+from superclique.graphs.structure.edges import Networks, edge_score
+from superclique.graphs.structure.embedding import copies
+from superclique.graphs.structure.profiles import triangles
+
+
+def networks_of(small, large):
+    indices = [{node: node for node in range(len(graph))} for graph in (small, large)]
+    first, second = edge_groupings((small, large), indices, Names(None, (), None, (), {}))
+    return Networks(first.arcs, second.arcs, first.features)
+
+
+def test_the_edges_score_is_the_log_ratio_of_their_table(rng):
+    small, large = nx.gnp_random_graph(300, 0.2, seed=1), nx.gnp_random_graph(300, 0.1, seed=2)
+    large.add_edges_from(edge for edge in small.edges if rng.random() < 0.6)
+    networks = networks_of(small, large)
+    overlap = networks.overlap(np.arange(300))
+    x, y = (nx.to_numpy_array(graph)[np.triu_indices(300, 1)] for graph in (small, large))
+    table = np.histogram2d(x, y, 2)[0]
+    expected = (table * np.log(table * table.sum() / np.outer(table.sum(axis=1), table.sum(axis=0)))).sum()
+    assert edge_score(networks.terms(overlap, 0.0), overlap) == pytest.approx(expected, rel=1e-3)
+
+
+@pytest.mark.parametrize(("directed", "chain"), [(False, walk), (True, walk), (True, walk_turned)])
+def test_the_chain_visits_labellings_as_often_as_their_scores_say(rng, directed, chain):
+    networks = networks_of(*(nx.gnp_random_graph(size, 0.5, seed=size, directed=directed) for size in (4, 5)))
+    terms, unary, cold = networks.terms(None, -0.3), rng.normal(0, 1, (4, 5)), 0.5
+    labellings = np.array(sorted(set(permutations([*range(5), -1, -1, -1, -1], 4))))
+    scores = [
+        edge_score(terms, networks.overlap(labels)) + unary[range(4), labels][labels >= 0].sum()
+        for labels in labellings
+    ]
+    weight = np.exp(cold * np.array(scores))
+    expected = np.tensordot(weight / weight.sum(), labellings[:, :, None] == np.arange(5), 1)
+
+    pairs = Candidates(*np.divmod(np.arange(20), 5), unary.ravel(), (4, 5))
+    walked = chain(terms, pairs, np.array([0, 6, -1, -1]), np.full(40_000, cold), 0)
+    assert walked.presence.reshape(4, 5) == pytest.approx(expected, abs=0.015)
+    assert np.append(pairs.model, -1)[walked.best].tolist() == labellings[np.argmax(scores)].tolist()
+
+
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("induced", [True, False])
+def test_the_copies_are_those_that_networkx_lists(seed, induced):
+    small, large = nx.gnm_random_graph(5, 6, seed=seed), nx.gnm_random_graph(9, 14, seed=seed)
+    matcher = nx.isomorphism.GraphMatcher(large, small)
+    listed = matcher.subgraph_isomorphisms_iter() if induced else matcher.subgraph_monomorphisms_iter()
+    found = copies(networks_of(small, large), np.ones((5, 9), bool), induced, 10**6)
+    assert sorted(found.tolist()) == sorted(sorted(each, key=each.get) for each in listed)
+
+
+@pytest.mark.parametrize("size", [40, 1500])
+def test_triangles(size):
+    graph = nx.powerlaw_cluster_graph(size, 3, 0.5, seed=0)
+    assert triangles(networks_of(graph, graph).links[0]).tolist() == list(nx.triangles(graph).values())
