@@ -38,7 +38,7 @@ def test_a_bent_mirror_image_among_outliers_and_its_motion(rng, f1, dimensions):
     assert match.noise == pytest.approx(0.1, rel=0.25)
     assert np.median(np.abs(match.to_model(data[100:]) - others[:20])) < 0.003
     assert match.to_data(match.to_model(data)) == pytest.approx(data, abs=1e-4)
-    assert f1(match_graphs(data, model, mirror=False), identity(100)) < 0.5
+    assert match_graphs(data, model, mirror=False).verdict == "failed"
 
 
 def test_jitter_of_a_third_of_the_spacing(rng, f1):

@@ -53,21 +53,20 @@ def _can_place(job: Job, *places: np.ndarray) -> bool:
 
 def _without_edges(job: Job, scene: Scene) -> Answer:
     """Positions, unless attributes and the neighbourhoods that positions give say much more."""
-    placed, verdict, sharp = by_position(job, scene)
-    scores = scene.scores
-    explained = (
-        verdict.word == "matched" and (sharp or job.planar) and placed.count >= _EXPLAINED * scores.sizes[0]
-    )
-    if explained or (job.planar and not (scores.likeness.informative or scores.rules.own)):
+    scores, (placed, verdict, _) = scene.scores, by_position(job, scene)
+    explained = verdict.word == "matched" and placed.count >= _EXPLAINED * scores.sizes[0]
+    if explained or not (scores.likeness.informative or scores.rules.own):
         return placed, verdict
-    related, judged = by_relations(job, scores)
-    if judged.word != "matched" and verdict.word == "failed":
-        related, judged = by_attributes(job, scores)
-        return (related, judged) if related.evidence > placed.evidence else (placed, verdict)
-    better = judged.word == "matched" and (
-        verdict.word == "failed" or related.evidence > placed.evidence + _FLATTERY
-    )
-    return (related, judged) if better else (placed, verdict)
+    # Neighbourhoods survive any motion, so they are asked only where any is allowed.
+    if job.given.motion == "smooth" and (job.planar or job.given.mirror):
+        related, judged = by_relations(job, scores)
+        if judged.word == "matched" and (
+            verdict.word == "failed" or related.evidence > placed.evidence + _FLATTERY
+        ):
+            return related, judged
+    if verdict.word != "failed" or job.given.motion == "none":
+        return placed, verdict
+    return max((placed, verdict), by_attributes(job, scores), key=lambda answer: answer[0].evidence)
 
 
 def _with_edges(job: Job, scene: Scene) -> Answer:
