@@ -39,6 +39,16 @@ def test_i_and_q_are_one_complex_band(tmp_path, names, dtype):
         open_raster(path, band=1)
 
 
+def test_pairs_go_by_polarisation_and_a_phase_is_left_out(tmp_path):
+    vv, vh = np.sqrt(FIELDS) * RNG.normal(size=(2, 2, 96, 128)) * [[[[1]]], [[[0.4]]]]
+    names = ["i_VH", "i_VV", "q_VH", "q_VV"]
+    path = write_raster(tmp_path / "a.tif", np.stack([vh[0], vv[0], vh[1], vv[1]]), descriptions=names)
+    np.testing.assert_allclose(
+        power_of(path), power_of(np.stack([vh[0] + 1j * vh[1], vv[0] + 1j * vv[1]])), rtol=1e-5
+    )
+    np.testing.assert_array_equal(power_of(np.stack([RNG.uniform(-np.pi, np.pi, VV.shape), VV])), VV)
+
+
 def test_decibels_about_zero_are_not_taken_for_i_and_q():
     for power in (np.stack([VV, VH]), np.stack([speckle(), speckle(seed=1)])):
         assert open_raster(decibels(power) - decibels(power).mean(axis=(1, 2), keepdims=True)).scale == "db"
@@ -91,8 +101,7 @@ OTHERS = {
 @pytest.mark.parametrize("convert", [np.asarray, decibels])
 def test_bands_without_names_that_are_no_backscatter_are_left_out(other, convert):
     radar = list(convert(np.stack([VV, VH])))
-    orders = [[*radar, OTHERS[other]]] + [[OTHERS[other], *radar]] * (other != "local angle")
-    for bands in orders:
+    for bands in ([*radar, OTHERS[other]], [OTHERS[other], *radar]):
         raster = open_raster(np.stack(bands).astype("float32"))
         np.testing.assert_array_equal(read_power(raster, WHOLE), power_of(np.stack(radar)))
         assert "Left out band" in raster.notes[1]

@@ -61,3 +61,16 @@ def test_control_points_of_a_rotated_image_suit_qgis_and_read_back(tmp_path):
     source = np.loadtxt(path, delimiter=",", skiprows=2, usecols=(2, 3))
     np.testing.assert_array_equal((source - [grid.c, grid.f]) / [grid.a, grid.e], pixels)
     np.testing.assert_array_equal(read_ties(path).on_image(raster.georeferencing, raster.shape), pixels)
+
+
+@pytest.mark.parametrize("west", [-180, 0])
+@pytest.mark.parametrize("zone", [32631, 32618])
+def test_a_raster_mask_of_the_whole_world(tmp_path, west, zone):
+    """The image straddles the middle meridian of its zone, and every other degree is masked."""
+    stripes = np.tile(np.uint8([1, 0]), (180, 180))
+    mask = write_raster(
+        tmp_path / "mask.tif", stripes, crs="EPSG:4326", transform=Affine(1, 0, west, 0, -1, 90)
+    )
+    raster = open_raster((speckle(), Affine(10, 0, 499_500, 0, -10, 62e5)), crs=zone, mask=mask)
+    hidden = np.isnan(read_power(raster, (0, 96, 0, 128)))
+    assert hidden[:, :50].all() and not hidden[:, 50:].any()

@@ -52,20 +52,32 @@ def by_pixels(chips: NDArray) -> dict[int, str]:
     if few.all():
         return {}
     smooth = few | (roughness < _SMOOTHER * roughness[~few].max())
-    first = values[np.argmin(smooth)]
-    unlike = dict.fromkeys(np.flatnonzero(smooth).tolist(), "has no speckle")
-    for row in np.flatnonzero(~smooth).tolist() if chips.dtype.kind != "c" else ():
-        ratio = 1 if is_signed(first) else abs(np.median(values[row]) / np.median(first))
-        if is_signed(values[row]) != is_signed(first) or not 1 / _LEVEL_RATIO < ratio < _LEVEL_RATIO:
-            unlike[row] = "is on another scale"
-    return unlike
+    unlike, rows = (
+        dict.fromkeys(np.flatnonzero(smooth).tolist(), "has no speckle"),
+        np.flatnonzero(~smooth).tolist(),
+    )
+    if chips.dtype.kind == "c":
+        return unlike
+    # The scale is the one that most bands share, or else that of the roughest.
+    levels = {row: np.inf if is_signed(values[row]) else abs(float(np.median(values[row]))) for row in rows}
+    alike = {
+        row: [
+            other
+            for other in rows
+            if levels[row] / _LEVEL_RATIO <= levels[other] <= levels[row] * _LEVEL_RATIO
+        ]
+        for row in rows
+    }
+    kept = alike[max(rows, key=lambda row: (len(alike[row]), roughness[row]))]
+    return unlike | {row: "is on another scale" for row in rows if row not in kept}
 
 
 def as_complex(bands: list[Band], chips: NDArray, name: str) -> tuple[list[Band], NDArray]:
     """Complex bands and their chips if the image holds I and Q as pairs of bands; else both as they are."""
     halves = [row for row, each in enumerate(chips) if _is_half(bands[row], each)]
-    if not halves:
-        return bands, chips
+    if len(halves) < min(2, len(bands)):  # a lone one beside other bands is their phase
+        return [band for row, band in enumerate(bands) if row not in halves], np.delete(chips, halves, axis=0)
+    halves.sort(key=lambda row: polarisation(bands[row].name) or "")
     pairs = list(zip(halves[::2], halves[1::2], strict=False))
     if len(halves) % 2:
         raise InputError(

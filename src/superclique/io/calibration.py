@@ -16,6 +16,7 @@ from .options import ImageOptions
 from .radiometry import SCALES, Guess, decibel_step, guess_scale, measurements, to_power
 from .tiles import Window, chip_windows, strips
 
+_NOTABLE = 0.002  # the share of fill that gets a note: two squares in all the chips
 _SCAN_PIXELS = 2**23  # where chips show nothing, valid pixels are sought in strips of this size
 
 
@@ -89,6 +90,7 @@ def calibrate(
         _clipping(band, each, image.shape) if is_bytes else None
         for band, each in zip(bands, chips, strict=True)
     )
+    speckled = is_speckled(chips[0])
     labels = ", ".join(band.label for band in bands)
     notes = [f"Read band {labels} of {image.name} as {guess.scale}: {guess.reason}."]
     notes += [f"Left out band {band.label} of {image.name}, which {why}." for band, why in left.items()]
@@ -96,9 +98,9 @@ def calibrate(
         notes.append(
             "Took runs of zeros as nodata where they reach the image's edge, and else as dark ground."
         )
-    elif is_bytes and not chips.all():
-        notes.append("Took runs of zeros as nodata.")
-    return Calibration(tuple(bands), guess, gains, floor, is_speckled(chips[0]), clipping), notes
+    elif speckled and flat_squares(chips[0].reshape(-1, chips.shape[-1])).mean() > _NOTABLE:
+        notes.append("Took flat patches, such as borders of zeros, as nodata.")
+    return Calibration(tuple(bands), guess, gains, floor, speckled, clipping), notes
 
 
 def _is_bytes(chips: NDArray) -> bool:

@@ -45,6 +45,8 @@ def locate(path: PathLike, remote: bool = False) -> str:
 @contextmanager
 def reading(path: str, remote: bool = False, **settings: str) -> Iterator[None]:
     """Run GDAL under these settings, offline unless `remote`. Its faults become `UnreadableError`."""
+    if is_address(path):
+        settings["GDAL_DISABLE_READDIR_ON_OPEN"] = "EMPTY_DIR"  # or it asks for each side file that may exist
     # An image without georeferencing is an ordinary input.
     with (
         ignoring("Dataset has no geotransform"),

@@ -9,9 +9,10 @@ from scipy import ndimage
 
 from ..arrays import Floats, bounds
 from ..errors import CRSError, NoOverlapError
+from .crs import reproject
 from .datasets import check_local, locate, open_dataset, read_georeferencing
-from .frame import Chart, Frame, ground_steps
-from .crs import is_geographic, reproject, wrapped
+from .frame import Frame, ground_steps
+from .offline import without_secrets
 from .paths import PathLike, as_path
 
 _FINEST = 10.0  # metres; a finer model shows trees and roofs, which are no relief
@@ -34,10 +35,11 @@ class Elevation:
 
 def read_elevation(dem: PathLike, frame: Frame, places: Floats, remote: bool = False) -> Elevation:
     """The heights around (n, 2) `places` of the map, in work coordinates. Voids take the nearest height."""
-    path = locate(as_path(dem, "dem"), remote)
+    as_path(dem, "dem")
+    path = without_secrets(source := locate(dem, remote))
     if frame.map.crs is None:
         raise CRSError("An elevation model needs a map with a CRS. Give it with map_crs= (--map-crs).")
-    with open_dataset(path, remote) as dataset:
+    with open_dataset(source, remote) as dataset:
         if not remote:
             check_local(dataset)
         grid = read_georeferencing(dataset)
@@ -49,9 +51,7 @@ def read_elevation(dem: PathLike, frame: Frame, places: Floats, remote: bool = F
 
         def on_model(xy: Floats) -> Floats:
             own = reproject(frame.work_to_map(xy), frame.map.crs, grid.crs)
-            if is_geographic(grid.crs):
-                own = wrapped(own, grid.to_coordinates(middle)[0])
-            return np.nan_to_num(Chart(grid.crs, grid).to_work(own), nan=-1, posinf=-1, neginf=-1)
+            return np.nan_to_num(grid.to_pixels(own, dataset.shape), nan=-1, posinf=-1, neginf=-1)
 
         coarser = frame.scale / to_grid[0, 0] / resolution
         heights, known = _sampled(dataset, on_model(nodes), coarser)
@@ -79,14 +79,22 @@ def _sampled(dataset: Any, pixels: Floats, coarser: float) -> tuple[Floats, Floa
     """The heights at pixel coordinates, averaged over `coarser` pixels a side, and whether each is known."""
     size = np.array(dataset.shape[::-1])
     low, high = bounds(pixels)
-    low, high = np.clip(np.floor(low) - 2, 0, size).astype(int), np.clip(np.ceil(high) + 2, 0, size).astype(int)
+    low, high = (
+        np.clip(np.floor(low) - 2, 0, size).astype(int),
+        np.clip(np.ceil(high) + 2, 0, size).astype(int),
+    )
     nothing = np.zeros(pixels.shape[:-1]), np.zeros(pixels.shape[:-1], bool)
     if (high <= low).any():
         return nothing
     shape = np.ceil((high - low) / max(coarser, 1)).astype(int)
     window = (low[1], high[1]), (low[0], high[0])
     values = dataset.read(
-        1, window=window, out_shape=tuple(shape[::-1]), resampling=Resampling.average, masked=True, out_dtype="f4"
+        1,
+        window=window,
+        out_shape=tuple(shape[::-1]),
+        resampling=Resampling.average,
+        masked=True,
+        out_dtype="f4",
     )
     metres = _FEET.get((dataset.units[0] or "").lower(), 1.0)
     values = (values.filled(np.nan) * dataset.scales[0] + dataset.offsets[0]) * metres

@@ -65,10 +65,17 @@ class Georeferencing:
         spline = self._spline
         return reproject(apply_affine(spline.matrix, pixels + spline.bend(pixels)), spline.crs, self.crs)
 
-    def to_pixels(self, xy: Floats) -> Floats:
-        """Coordinates (..., 2) of the CRS to pixel coordinates."""
+    def to_pixels(self, xy: Floats, shape: tuple[int, int] = (0, 0)) -> Floats:
+        """Coordinates (..., 2) of the CRS to pixel coordinates.
+
+        A raster that spans more than 180 degrees needs its `shape`, to know which turn a longitude is on.
+        """
         if self.control is None:
-            xy = wrapped(xy, self.matrix[0, 2]) if is_geographic(self.crs) else xy
+            xy = (
+                wrapped(xy, self.matrix[0] @ (shape[1] / 2, shape[0] / 2, 1))
+                if is_geographic(self.crs)
+                else xy
+            )
             return apply_affine(invert_affine(self.matrix), xy)
         spline = self._spline
         return spline.unbend(apply_affine(invert_affine(spline.matrix), reproject(xy, self.crs, spline.crs)))

@@ -12,7 +12,7 @@ from rasterio.io import DatasetReader
 
 from ..errors import InputError, LimitError
 from .backscatter import by_name
-from .bands import ArrayStore, Band, StoredImage, Store, polarisation
+from .bands import ArrayStore, Band, Store, StoredImage, polarisation
 from .datasets import MAX_PIXELS, check_local, is_raster, locate, open_dataset, read_georeferencing
 from .dates import time_in, time_in_tags, time_on_axis
 from .in_memory import from_array, from_xarray

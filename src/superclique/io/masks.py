@@ -56,7 +56,9 @@ class RasterMask:
 
     def from_image(self, pixels: Floats) -> Floats:
         """The image's pixel coordinates to the mask's."""
-        return self.own.to_pixels(reproject(self.image.to_coordinates(pixels), self.image.crs, self.own.crs))
+        return self.own.to_pixels(
+            reproject(self.image.to_coordinates(pixels), self.image.crs, self.own.crs), self.shape
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,14 +14,20 @@ IMAGE_SUFFIXES = (".tif", ".tiff", ".vrt", ".img", ".jp2", ".ntf", ".nc", ".h5",
 # How HyP3, OPERA, SNAP and ESA end the names of the files that they put beside the backscatter.
 _ANCILLARY = re.compile(
     r"(?i)(^|[_.-])(masks?|ls_map|inc_map|dem|elevation|rgb|browse|quick-?look|thumbnail|preview|logo"
-    r"|\w*incidence_?angle\w*|number_of_looks|rtc_anf\w*)$|_RTC\d\d_\w+_area$"
+    r"|thumb|angle|inc|lia|\w*incidence_?angle\w*|number_of_looks|rtc_anf\w*)$|_RTC\d\d_\w+_area$"
 )
 _FLAGS = re.compile(r"(?i)(.+_)ls_map|(OPERA_.+_)mask")  # HyP3's and OPERA's layover and shadow
+_VECTORS = (".shp", ".gpkg", ".geojson", ".gml", ".kml", ".tab")
 _BURSTS = re.compile(r"s1.-[ie]w\d-slc-")
 
 
-def members(archive: Path) -> dict[str, str]:
-    """The files in a zip: the path of each in it, and GDAL's name for it."""
+def in_zip(archive: Path, member: str) -> str:
+    """GDAL's name for a file in a zip, or with "" for the whole."""
+    return f"/vsizip/{{{archive.absolute()}}}/{member}".removesuffix("/")
+
+
+def members(archive: Path) -> list[str]:
+    """The paths of the files in a zip, but for hidden ones."""
     try:
         with zipfile.ZipFile(archive) as packed:
             names = sorted(packed.namelist())
@@ -29,8 +35,7 @@ def members(archive: Path) -> dict[str, str]:
         raise UnreadableError(
             f"{archive} cannot be read as a zip: {error}. Was it downloaded whole?"
         ) from error
-    visible = [name for name in names if not PurePosixPath(name).name.startswith(".")]
-    return {name: f"/vsizip/{{{archive.absolute()}}}/{name}" for name in visible}
+    return [name for name in names if not PurePosixPath(name).name.startswith(".")]
 
 
 def contents(path: Path) -> list[str]:
@@ -40,7 +45,11 @@ def contents(path: Path) -> list[str]:
         return sorted(
             str(file) for pattern in ("[!.]*", "measurement/[!.]*") for file in folder.glob(pattern)
         )
-    return list(members(path).values()) if path.suffix.lower() == ".zip" and path.exists() else []
+    return (
+        [in_zip(path, name) for name in members(path)]
+        if path.suffix.lower() == ".zip" and path.exists()
+        else []
+    )
 
 
 def backscatter(names: Sequence[str]) -> list[str]:
@@ -65,6 +74,8 @@ def images_in(path: Path) -> dict[str, str | None]:
     """The images of a product, co-polarised first, each with the product's mask of layover if it has one."""
     files = contents(path)
     images = backscatter(files)
+    if any(name.lower().endswith(_VECTORS) for name in files):  # then a picture only shows the map
+        images = [name for name in images if not name.lower().endswith(".png")]
     if any(_BURSTS.match(Path(name).name) for name in images):
         raise InputError(
             f"{path} is a Sentinel-1 SLC product, whose bursts overlap. Use the GRD product of that date, or "

@@ -205,8 +205,9 @@ def _raster_of(
     if (control := image.georeferencing.control) is not None:
         notes.append(f"The image is placed by its {len(control)} control points (GCPs).")
     flags = dict.fromkeys(band.flags for band in image.bands if band.flags)
-    masks += tuple(open_mask(path, image, options.remote) for path in flags)
     notes += [*image.notes, *(f"Left out what {Path(mask.path).name} marks." for mask in masks)]
+    notes += ["Left out the layover and shadow that the product marks."] * bool(flags)
+    masks += tuple(open_mask(path, image, options.remote) for path in flags)
     time = image.bands[0].time
     raster = Raster(
         image.path, image.shape, image.georeferencing, scene.stored, calibration, masks, time, tuple(notes)

@@ -17,7 +17,7 @@ import shapely
 from ..errors import EmptyInputError, InputError, UnreadableError
 from .attributes import storable
 from .paths import check_vector_path
-from .products import members
+from .products import in_zip, members
 from .tables import read_table, read_text
 
 _ZIPPED = re.compile(r"(?i)(.*\.(?:shp|gpkg|geojson|gml|kml|tab|fgb)$|.*\.gdb(?=/))")
@@ -48,13 +48,8 @@ def sources_of(path: Path, encoding: str | None) -> dict[str, VectorSource]:
     if suffix in (".parquet", ".geoparquet"):
         return {"": _from_parquet(path)}
     if suffix == ".zip":
-        inside = {
-            found[0]: name for member, name in members(path).items() if (found := _ZIPPED.match(member))
-        }
-        return {
-            member: _named(name[: name.rindex(member) + len(member)], encoding)
-            for member, name in inside.items()
-        }
+        inside = dict.fromkeys(found[0] for member in members(path) if (found := _ZIPPED.match(member)))
+        return {member: _named(in_zip(path, member), encoding) for member in inside or [""]}
     if suffix in (".geojson", ".json") and not _is_plain_geojson(path):
         return {"": _from_json(path, encoding)}
     check_vector_path(path)

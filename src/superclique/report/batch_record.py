@@ -9,11 +9,12 @@ from typing import Any
 
 from ..errors import OutputError
 from ..io.companions import files_of
+from ..io.offline import is_address, without_secrets
 from ..io.staging import whole_file
 
 NAME = "batch.json"
 VERSION = 2
-_CACHES = ("-shm", ".qix", ".sbn", ".sbx", ".ovr", ".gfs")  # what a GIS may add by looking at a file
+_CACHES = ("-shm", ".qix", ".sbn", ".sbx", ".ovr", ".gfs", ".lock")  # what a GIS may add by looking at a file
 
 Stamp = dict[str, list[int]]
 
@@ -31,7 +32,8 @@ class Record:
     def of(cls, output: Path, inputs: list[Path], settings: dict[str, Any]) -> "Record":
         """The record of a batch that has not begun."""
         files = {str(file): _checksum(file) for path in inputs for file in _content(path)}
-        return cls(output / NAME, files, json.loads(json.dumps(settings, default=str)))
+        hidden = {name: without_secrets(value) for name, value in settings.items() if is_address(value)}
+        return cls(output / NAME, files, json.loads(json.dumps(settings | hidden, default=str)))
 
     def resume(self, scenes: Mapping[str, tuple[Path, Path]]) -> None:
         """Take over the scenes that the stored record has. Each name has its source and its summary."""
