@@ -5,12 +5,12 @@ A step is Gaussian, and the same along one pair of fields. It is nothing where b
 
 import numpy as np
 
-from ..arrays import Floats, Mask
+from ..arrays import Floats, Ints
 from .priors import Priors
 from .sightings import Sightings, random_effect
-from .stretches import Stretches
+from .stretches import Runs, Stretches
 
-_SAME_CROP = 0.3  # the chance that a border shows no step on one date
+_SAME_CROP = 0.15  # the chance that a border shows no step on one date
 
 
 def step_ratios(stretches: Stretches, sightings: Sightings, size: float = 1.0) -> Floats:
@@ -26,12 +26,18 @@ def shared_step_ratios(stretches: Stretches, sightings: Sightings) -> Floats:
     return density[stretches.sides.number] * sightings.weight
 
 
-def without_border(stretches: Stretches, sightings: Sightings, stands: Mask, priors: Priors) -> Floats:
-    """Each stretch's part (stretches, k) of the log likelihood ratio, by its arc's steps, of a loss that may
-    take the border with it, against a border that stays. `stands` (dates, k) marks the dates before the loss.
+def arc_ratios(stretches: Stretches, sightings: Sightings, size: float = 1.0) -> Floats:
+    """The `step_ratios` (arcs, dates) of whole arcs."""
+    return np.add.reduceat(
+        step_ratios(stretches, sightings, size), stretches.sides.number[stretches.arcs.first]
+    )
+
+
+def without_border(arcs: Runs, ratios: Floats, tried: Ints, priors: Priors) -> Floats:
+    """Each stretch's part (stretches, tried) of the log likelihood ratio, by the `ratios` of its arc's steps,
+    of a loss on one of the dates `tried` that may take the border with it, against a border that stays.
     """
-    arcs = stretches.arcs
-    ratios = np.add.reduceat(step_ratios(stretches, sightings), stretches.sides.number[arcs.first])
+    stands = np.arange(ratios.shape[1])[:, None] < tried
     before, after = ratios @ stands, ratios @ ~stands
     # Two fields may also come to bear the same crop for good.
     after = np.where(stands.any(axis=0), sometimes(after, priors.stepless / 2), after)

@@ -18,11 +18,11 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from ..arrays import Floats, Ints
-from .borders import without_border
+from .borders import arc_ratios, without_border
 from .chain import VARIETIES, Emissions
 from .priors import FAINT, Priors
 from .sightings import Sightings, random_effect
-from .stretches import Stretches, opens
+from .stretches import Runs, Stretches, opens
 
 OWN = 0.12
 """The standard deviation of `own`, chosen on simulated countryside."""
@@ -48,15 +48,21 @@ def emissions_of(stretches: Stretches, sightings: Sightings, priors: Priors, tri
     np.exp(np.maximum(looks, _LEAST, out=looks), out=looks)
     looks += _OUTLIER
 
-    whole = without_border(stretches, sightings, stands[:, :-1], priors)
     border = np.exp(np.maximum(sightings.border, _LEAST, dtype=np.float32)) + _BORDER_ELSEWHERE
     return Emissions(
         looks=looks.reshape(len(stretches), -1, epochs + 1, VARIETIES),
         look=np.r_[epochs, np.arange(epochs), np.arange(epochs)],
         of_offset=np.ascontiguousarray(border),
-        of_fate=np.exp(np.pad(np.maximum(whole, _LEAST), ((0, 0), (1 + epochs, 0))), dtype="f", order="C"),
+        of_fate=by_borders(stretches.arcs, arc_ratios(stretches, sightings), tried, priors),
         link=opens(stretches.arc).astype(np.int8) + opens(stretches.stroke),
     )
+
+
+def by_borders(arcs: Runs, ratios: Floats, tried: Ints, priors: Priors) -> Floats:
+    """`Emissions.of_fate`, from the `ratios` of the arcs' steps. A gap leaves the border as it was."""
+    likelihood = np.ones((len(arcs.number), 1 + 2 * len(tried)), np.float32)
+    likelihood[:, -len(tried) :] = np.exp(np.maximum(without_border(arcs, ratios, tried, priors), _LEAST))
+    return likelihood
 
 
 def _quadratics(sightings: Sightings, stands: Floats) -> Floats:

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.special import softmax
 
 from ..arrays import Floats
-from .borders import step_ratios
+from .borders import arc_ratios, sometimes
 from .chain import Marginals, marginals
-from .emissions import emissions_of
+from .emissions import by_borders, emissions_of
 from .fates import change_dates, moves_of, posteriors
 from .priors import BELL, FAINT, NODES, Priors
 from .sightings import Sightings
@@ -17,10 +17,13 @@ from .stretches import Stretches
 _FIRST_SHARES = np.array([[0.01, 0.004], [0.06, 0.015]])
 _LEAST_SHARES = np.array([[0.002, 0.0005], [0.004, 0.002]])  # a rare change is still a change
 _MOST_SHARE = 0.3
+_USUAL_ARCS = 20.0  # lost arcs, of which the usual share leaves a border, are added to those that are seen
 # Where faint lines cannot be told from lost ones, few are taken to be faint: that guess weighs this share of
 # the map. Chosen on simulated hedges and real streets, as the most that called no unchanged line gone.
 _FEW_FAINT = 0.2
-_CLIP = 2.0  # standard deviations: a few motorways must not set the moments of the streets
+# A few motorways must not set the moments of the streets, so ridges are clipped at so many standard
+# deviations. That and the lines that pass for gone narrow the spread, by about this factor.
+_CLIP, _UNCLIPPED = 2.0, 1.15
 _PRIOR_ARCS = 10.0  # every estimate is drawn towards a cautious guess as if by so many arcs
 _FIRST_FAINT, _LEAST_FAINT = np.array([0.003, 0.012]), 0.001
 _LEAST_ASTRAY = 0.01
@@ -57,9 +60,25 @@ def fitted(stretches: Stretches, sightings: Sightings, priors: Priors) -> Priors
     priors, most = _with_borders(priors, stretches, sightings)
     tried = change_dates(sightings.dates, _EPOCHS)
     emissions = emissions_of(stretches, sightings, priors, tried)
+    ratios, usual = arc_ratios(stretches, sightings), priors.border_stays
     for _ in range(_ROUNDS):
-        priors = _with_shares(priors, marginals(emissions, moves_of(priors, sightings, tried)), seen, most)
+        found = marginals(emissions, moves_of(priors, sightings, tried))
+        lost = stretches.arcs.sums(found.fate[:, 1 + len(tried)] * seen) / stretches.arcs.size
+        stays = _staying(ratios.sum(axis=1), lost, priors, usual)
+        priors = replace(_with_shares(priors, found, seen, most), border_stays=stays)
+        emissions = emissions._replace(of_fate=by_borders(stretches.arcs, ratios, tried, priors))
     return priors
+
+
+def _staying(ratios: Floats, lost: Floats, priors: Priors, usual: float) -> float:
+    """The likeliest `border_stays`, at most `usual`, from each arc's steps and its probability to be `lost`."""
+    shares = np.r_[priors.border_stays, usual * np.geomspace(0.03, 1, 12)]
+    left = np.logaddexp(ratios[:, None] + np.log(shares), np.log1p(-shares))
+    left = sometimes(left, priors.stepless)
+    fit = np.log1p(np.minimum(lost, 0.9999)[:, None] * np.expm1(left - left[:, :1])).sum(axis=0)
+    return float(
+        shares[np.argmax(fit + _USUAL_ARCS * (usual * np.log(shares) + (1 - usual) * np.log1p(-shares)))]
+    )
 
 
 def _with_varieties(priors: Priors, stretches: Stretches, sightings: Sightings, standing: Floats) -> Priors:
@@ -78,7 +97,7 @@ def _with_varieties(priors: Priors, stretches: Stretches, sightings: Sightings, 
     away = np.sign(np.vdot(pull, sightings.expected))
     return replace(
         priors,
-        spread=spread,
+        spread=spread * _UNCLIPPED,
         skew=float(away * np.clip(away * third / (third_weight + 1e-9) / spread**3, 0, 2)),
     )
 
@@ -95,19 +114,17 @@ def _with_borders(priors: Priors, stretches: Stretches, sightings: Sightings) ->
         np.vdot(weight, sightings.contrast**2) * priors.spread**2,
         np.vdot(weight, sightings.step_size**2),
     )
-    ratios = np.array([step_ratios(stretches, sightings, size).sum(axis=1) for size in _STEP_SIZES]).T
-    ratios = np.add.reduceat(ratios, stretches.sides.number[stretches.arcs.first])
+    ratios = np.array([arc_ratios(stretches, sightings, size).sum(axis=1) for size in _STEP_SIZES]).T
     likelihood = softmax(ratios[stretches.arcs.sums(weight.sum(axis=1)) > 0], axis=1)
     share = np.full(len(_STEP_SIZES), 1 / len(_STEP_SIZES))
     for _ in range(30):
         share = (share * (likelihood.T @ (1 / (likelihood @ share))) + 1) / (len(likelihood) + len(share))
-    stepless = float(np.clip(share[1] + share[2], 0.02, 0.5))
-    distinct = min(2 * agreed / (varied + 1e-9), 1) ** 2
+    stepless = float(np.clip(share[1] + share[2] / 2, 0.02, 0.5))
+    distinct = min(2 * agreed / (varied + steps + 1e-9), 1) ** 2
     most = max(_MOST_SHARE * distinct, min(share[0] - stepless, _MOST_SHARE), _LEAST_SHARES.sum())
     # Half of the lines that are more than a border leave it behind; a mere border cannot.
     stays = float(np.clip(2 * distinct * agreed / (agreed + steps + 1e-9), 0.01, 0.5))
-    faint = np.maximum(priors.faint, _MOST_SHARE * (1 - distinct) ** 2 / 2)
-    return replace(priors, border_stays=stays, stepless=stepless, faint=faint), most
+    return replace(priors, border_stays=stays, stepless=stepless, distinct=float(distinct)), most
 
 
 def _with_shares(priors: Priors, found: Marginals, weight: Floats, most: float) -> Priors:
@@ -125,7 +142,7 @@ def _with_shares(priors: Priors, found: Marginals, weight: Floats, most: float) 
         priors,
         shares=np.maximum(shares * min(most / shares.sum(), 1), _LEAST_SHARES),
         frequency=_single_peaked(weight @ found.variety[:, : -len(FAINT)] + doubt * BELL),
-        faint=np.clip(faint, _LEAST_FAINT, 0.3),
+        faint=np.clip(faint, _LEAST_FAINT + _MOST_SHARE / 2 * (1 - priors.distinct) ** 2, _MOST_SHARE),
     )
 
 

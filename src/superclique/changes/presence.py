@@ -12,7 +12,7 @@ from .intervals import Intervals, on_features
 from .priors import WHOLE
 from .survey import Survey
 
-_REMNANT = 0.2  # of a feature: less is within the doubt about where a loss ends
+_REMNANT = 0.25  # of a feature: less is within the doubt about where a loss ends
 _SHOWN = 3.0  # the least likelihood ratio of a matched feature against its loss
 _SURE = 0.1  # the largest `p_missing` of one
 _SLIVER = 1.6  # stretches: the end of a loss is no surer than this

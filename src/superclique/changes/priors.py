@@ -25,7 +25,7 @@ BELL = softmax(-(1 - _WIDER**-2) * (NODES**2).sum(axis=0) / 2)
 _GAP_LENGTH = 0.4, 3.0  # its mean is this share of the typical arc, and at least so many stretches
 _WANDER = 0.4  # of the scatter: by so much an offset changes from one stretch to the next
 _ENDS_WITHIN = 0.07  # how often a loss, or a variety, ends within the typical arc rather than at its junction
-_ENDS_AT_JUNCTION = 0.5
+_ENDS_AT_JUNCTION = 0.85
 _JUMP = 0.05  # how often an offset jumps, within the typical arc or at a junction
 
 
@@ -50,6 +50,8 @@ class Priors:
     """The share of the lines that may lie anywhere within reach."""
     border_stays: float = 0.5
     """The probability that a step outlasts its line."""
+    distinct: float = 1.0
+    """From 0 to 1: how far the lines agree in a ridge or a relief, beyond their differences and steps."""
     stepless: float = 0.1
     """The share of the standing lines that show a step on no date."""
 

@@ -17,6 +17,8 @@ WINDOW = 8
 ACROSS = np.arange(-WINDOW, WINDOW + 1) * SPACING
 """The places of a window's samples, in units."""
 
+_FIELD = 4  # stretches to each side over which the ground is averaged
+_APART = 3  # stretches that share no noise
 _FLANK = 5  # samples from a line to the ground beside it
 _CONTROL = 9.0  # units from a line to its control
 _PLAIN_SHARE = 0.8  # of the controls; the others are taken to have landed on some line
@@ -48,7 +50,10 @@ class Sections:
         mean, ground = np.array([np.full(size, 1 / size), beside / beside.sum()], np.float32) @ profiles.T
         seen = mean > 0
         mean[~seen] = ground[~seen] = 1
-        shapes, ground = profiles / mean[:, None] - seen[:, None], stretches.smoothed(np.log(ground), seen, 2)
+        shapes, ground = (
+            profiles / mean[:, None] - seen[:, None],
+            stretches.smoothed(np.log(ground), seen, _FIELD),
+        )
 
         change = np.diff(shapes[:, size // 2 - WINDOW : size // 2 + WINDOW + 1], axis=0)
         paired = np.pad((np.diff(stretches.stroke) == 0) & seen[1:] & seen[:-1], 1).astype(np.float32)
@@ -99,7 +104,8 @@ def noise_of(controls: Sections, stretches: Stretches) -> Noise:
     """Fit a stationary covariance to the plainer of the controls."""
     unrest = float(np.median(controls.unrest[controls.unrest > 0])) if controls.unrest.any() else 1.0
     windows = controls.middle * np.sqrt(controls.weights(unrest))[:, None]
-    seen = plain = windows[controls.seen]
+    # What a control has in common with those further along is some line that it landed on.
+    seen = plain = (windows[_APART:] - windows[:-_APART])[controls.seen[_APART:] | controls.seen[:-_APART]]
     size = len(ACROSS)
     centring, lag = np.eye(size) - 1 / size, toeplitz(np.arange(size)).ravel()
     for _ in range(2):

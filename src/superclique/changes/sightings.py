@@ -21,7 +21,7 @@ class Sightings:
 
     `ridge` and `relief` have a last axis of offsets, `SPACING` units apart about the line as it is drawn.
     `expected` and `expected_relief` are what a line of the map's kind would show, and `contrast` is the
-    scale on which such lines differ there. `step` is that across the line as it is drawn, and `step_size`
+    date's typical ridge. `step` is that across the line as it is drawn, and `step_size`
     the date's typical one. `ground` is the log brightness beside the line, less the date's typical one.
     `border` (stretches, offsets) is the log likelihood of a step at each offset over all dates, at most 0.
     """
@@ -91,8 +91,7 @@ class Sightings:
         self.ridge[:, date] = measured[1]
         self.relief[:, date] = np.einsum("knd,nk->nd", measured[2:], means[:, 1:] / size[:, None])
         self.expected[:, date], self.expected_relief[:, date] = means[:, 0], size
-        # Lines differ in their own brightness, which counts for more the darker the ground is.
-        self.contrast[:, date] = template.contrast * np.exp(-np.clip(ground, -1, 1))
+        self.contrast[:, date] = template.contrast
         self.step[:, date], self.step_size[:, date], self.ground[:, date] = (
             step,
             np.sqrt(template.step_variance),
