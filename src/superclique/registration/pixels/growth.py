@@ -24,6 +24,8 @@ _CELL_IN_LEANS = 0.7
 _PLAIN_SHADOW = 0.7  # cells of lean, from which a shadow is a line of its own and draws the map
 _MOST_CLIMBS, _MOST_SEAMS = 4, 3
 _WORTH_ANOTHER = 1.002  # the factor by which a vote must raise the votes
+_USUAL_SCATTER = 0.21  # cells, of exact lines
+_UNDECIDED = 0.65  # of the scatter: the least that keeps the true error under twice the stated one
 _LEAST_NOISE = 0.5  # pixels, of an extracted line's ends
 
 
@@ -46,11 +48,21 @@ def grown(job: Job, seed: Seed) -> Registration:
     if not covered.any():
         return Unregistered("failed", "the pose holds in no part of the image", (seed.pose,))
     accuracy = held_out_error(offsets if covered.all() else offsets[covered], warp.smooth, refined.stiffness)
-    accuracy = accuracy.plus(refined.undecided)
+    accuracy = accuracy.plus(_undecided(job, refined))
     if lean:
         warp, accuracy = _moved(warp, lean.shift), accuracy.plus(lean.variance * warp.scale**2)
     noise = max(refined.sightings.scatter * refined.look.cell, _LEAST_NOISE) * warp.scale
     return concluded(warp, refined.stiffness, region, accuracy, seed.evidence, noise)
+
+
+def _undecided(job: Job, refined: Refined) -> float:
+    """The mean square error that is put down to bends shorter than a field.
+
+    Those cannot be told from the map's own errors, so the lines' scatter counts in part.
+    """
+    cell = refined.look.cell
+    usual = max(_USUAL_SCATTER, job.hedge.spread / cell if job.hedge else 0)
+    return 2 * max(refined.sightings.scatter**2 - usual**2, 0) * (_UNDECIDED * cell * refined.warp.scale) ** 2
 
 
 def _with_lean(job: Job, refined: Refined) -> tuple[Job, Refined, Lean | None]:

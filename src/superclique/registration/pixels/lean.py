@@ -22,7 +22,7 @@ _HEADINGS = 12
 _BRIGHTEST = 6.0  # times the fields: a pylon counts for no more
 _FLANK = np.abs(ACROSS) >= 4.5
 _BESIDE = (np.abs(ACROSS) >= 1) & (np.abs(ACROSS) <= 2.5)
-_SURE = 3.0  # standard errors by which the profiles must be lopsided
+_SURE = 3.5  # standard errors by which the profiles must be lopsided
 _MOSTLY = 0.6  # of the lines
 _LEAST_LEAN, _LEAST_CROWN = 0.2, 1.3  # cells; times the fields
 _UNEXPLAINED = 0.25  # of the profiles' energy, past which these are no hedges
@@ -30,6 +30,8 @@ _CLEARLY_BETTER = 0.8  # of the misfit with the beam reversed
 _STANDING = 0.85  # the share of a register's length that is taken to stand
 # A beam runs along the axes of an image as it was taken, and near east or west in a satellite's.
 _ALONG_AN_AXIS = 0.2
+# A thin bright crown looks like a broad faint one, so its brightness is drawn to that of foliage: 4 dB.
+_CROWN, _USUAL_CROWN = 2.5, 0.02
 _DOUBT = 0.25  # of the lean, for incidences of 32 to 46 degrees
 # The fields on the two sides differ, which says nothing of a hedge.
 _FIELDS = np.column_stack([np.ones(len(ACROSS)), ndtr(ACROSS)])
@@ -57,10 +59,12 @@ def lean_of(look: Look, expected: Floats) -> Lean | None:
     lopsided = power @ (np.sign(ACROSS) * (_BESIDE / _BESIDE.sum() - _FLANK / _FLANK.sum())) * length
     votes = np.array([totals(look.pieces.line[some], lopsided * each) for each in normal.T])
     axis = votes.sum(axis=1)
-    if (axis @ axis) ** 2 > _SURE**2 * np.square(axis @ votes).sum():
-        beams = np.arctan2(axis[1], axis[0]) + np.array([0, np.pi])
-    elif look.kinds.share[0] < _MOSTLY:  # the map may lie on the shadows, where the profiles tell no side
+    if __import__('os').environ.get('DBG'): print('   z',(axis@axis)/np.sqrt(np.square(axis @ votes).sum()))
+    if __import__('os').environ.get('DBG'): print('   z',(axis@axis)/np.sqrt(np.square(axis @ votes).sum()),'e',np.hypot(*axis)/length.sum()*2/(length@power[:,12]/length.sum()-1),'crown',length@power[:,12]/length.sum())
+    if look.kinds.share[0] < _MOSTLY:  # the map may lie on the shadows, where the profiles tell no side
         beams = np.arange(4) * np.pi / 2
+    elif (axis @ axis) ** 2 > _SURE**2 * np.square(axis @ votes).sum():
+        beams = np.array([np.arctan2(-axis[1], -axis[0])])
     else:
         return None
 
@@ -69,6 +73,7 @@ def lean_of(look: Look, expected: Floats) -> Lean | None:
     fits = sorted((_fitted(headings, weight, means, beam) for beam in beams), key=lambda fit: fit[0])
     misfit, hedge, feet = fits[0]
     reverse = min((other for other, rival, _ in fits if rival.way @ hedge.way < 0), default=np.inf)
+    if __import__('os').environ.get('DBG'): print('   lean',look.cell,np.round(list(vars(hedge).values()),2),feet.round(2),round(misfit/reverse,2),round(misfit,3))
     if misfit > min(_CLEARLY_BETTER * reverse, _UNEXPLAINED):
         return None
     if hedge.lean < _LEAST_LEAN or hedge.crown < _LEAST_CROWN:
@@ -96,9 +101,9 @@ def _fitted(headings: Floats, weight: Floats, means: Floats, beam: float) -> tup
         x = ACROSS - (normal @ values[-2:])[:, None]
         model = Hedge(*values[:-2]).power(np.cos(headings - values[-3]), x)
         misfit = weight[:, None] * ((means - _STANDING * model) @ _BUT_FOR_FIELDS)
-        return np.append(misfit, _ALONG_AN_AXIS * np.sin(2 * values[-3]))
+        return np.append(misfit, (_ALONG_AN_AXIS * np.sin(2 * values[-3]), _USUAL_CROWN * (values[0] - _CROWN)))
 
-    first = [2.5, 1.0, 0.7, 0.6, beam, 0, 0]
+    first = [_CROWN, 1.0, 0.7, 0.6, beam, 0, 0]
     found, _, details, *_ = leastsq(
         residuals, first, full_output=True, ftol=1e-3, maxfev=160, diag=[0.2, *np.ones(6)], factor=0.3
     )

@@ -27,7 +27,8 @@ _STEEP = 0.05  # the root mean square gradient of the displacement
 _STRAIN_PLACES = 1000
 _NARROWER_BLOCK, _WIDER_BLOCK, _TALL_BLOCK = 0.5, 1.8, 2.5
 _HINT, _GENTLE = 2.0, 1.0  # standard errors of misfit, and cells of bend, under which other dates' stiffness serves
-_SURE, _MUCH_SHARED = 4.0, 0.25  # standard errors, and a share of the lines' scatter
+_FEWEST_ACROSS = 4  # blocks
+_SURE, _MUCH_SHARED = 3.5, 0.25  # standard errors, and a share of the lines' scatter
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,16 +46,6 @@ class Refined:
     def steep(self) -> bool:
         """Whether the warp bends so sharply that parts of it may have locked on the wrong lines."""
         return self.warp.strain(middles(thinned(self.look.placed, _STRAIN_PLACES))) > _STEEP
-
-    @property
-    def undecided(self) -> float:
-        """The mean square error that is put down to bends shorter than a field.
-
-        Those cannot be told from the map's own errors. If the lines' scatter were all theirs, the true error
-        would be three times this one.
-        """
-        scatter = self.sightings.scatter**2 - LEAST_SCATTER**2
-        return 2 * scatter * (self.look.cell * self.warp.scale / 3) ** 2
 
 
 def refine(job: Job, warp: Warp, cell: int) -> Refined | None:
@@ -122,15 +113,22 @@ def _stiffness(job: Job, offsets: Offsets, warp: Warp, sightings: Sightings, loo
             return job.usual
     if job.hedge:  # each has a height of its own
         return choose_stiffness(offsets, warp, block=_TALL_BLOCK * side)
-    if sightings.scatter > LEAST_SCATTER:
-        shared = shared_by_lines(offsets, offsets.residuals(warp), Blocks.over(*offsets.bounds, side / 2))
-        scattered = 2 * (sightings.scatter * look.cell * warp.scale) ** 2
-        if shared.variance > max(_SURE * shared.doubt, _MUCH_SHARED * scattered):
-            side *= _NARROWER_BLOCK
-        elif sightings.rough:
-            side *= _WIDER_BLOCK
+    if sightings.scatter > LEAST_SCATTER and _bends_unfollowed(offsets, warp, sightings.scatter * look.cell):
+        side *= _NARROWER_BLOCK
+    elif sightings.rough:
+        along = np.sqrt(len(offsets) / len(np.unique(offsets.line)))  # pieces, at which a line leaves a block
+        wider = side * max(_WIDER_BLOCK, along)
+        return choose_stiffness(offsets, warp, block=min(wider, max(offsets.extent / _FEWEST_ACROSS, side)))
     side = min(side, Stiffness.like(warp, 0.0).length)
     return choose_stiffness(offsets, warp, block=side)
+
+
+def _bends_unfollowed(offsets: Offsets, warp: Warp, scatter: float) -> bool:
+    """Whether different lines share much of their `scatter`, in pixels, over less than a block."""
+    residual, blocks = offsets.residuals(warp), Blocks.over(*offsets.bounds, offsets.block_side())
+    much = _MUCH_SHARED * 2 * (scatter * warp.scale) ** 2
+    misfits = (shared_by_lines(offsets, residual, blocks.split(parts)) for parts in (2, 4))
+    return any(each.variance > max(_SURE * each.doubt, much) for each in misfits)
 
 
 def _rms(values: Floats, weights: Floats) -> float:

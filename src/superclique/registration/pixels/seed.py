@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...arrays import Floats
+from ...arrays import Floats, Ints
 from ...pose.warp import Warp
 from ...segments.geometry import lengths, middles, thinned
 from ..types import PoseEvidence, Unregistered
@@ -24,6 +24,7 @@ _GLIMPSE, _PATCH = 192, 512  # cells on a side
 _MOST_PATCHES = 64
 _BENDS = 1.5, 0.6, 3.0  # cells from block to block
 _LATER_TRY = np.log(6)  # nats: the first try has half of the prior, and about three others share the rest
+_MOST_OF_A_LINE = 1 / 3  # of the length, so that a lone coast can still register
 _SLIDE = 12  # cells
 
 
@@ -87,22 +88,29 @@ def _tries(job: Job, start: Warp, reach: float) -> Iterator[_Try]:
 
 def _tried(job: Job, start: Warp, reach: float, attempt: _Try) -> list[Seed | Unregistered]:
     cell = attempt.cell
-    placed = job.in_view(start, cell)[1] / cell
+    pieces, placed = job.in_view(start, cell)
+    placed, length = placed / cell, lengths(placed)
     if not len(placed):
         return []
     patches = patches_of(middles(placed), attempt.side)
     cost = attempt.cost + np.log(min(len(patches), _MOST_PATCHES))
     if attempt.side == _GLIMPSE:
-        length = lengths(placed)
         patches = [max(patches, key=lambda rows: length[rows].sum())]
     cells = max(int(np.ceil(reach / cell)) + _RIM, _LEAST_REACH)
     # Larger blocks keep the memory of a wide search bounded.
     ballot = Ballot(
         cells, BLOCK if attempt.bends else max(BLOCK, cells / 2), attempt.bends, reach / cell + 0.5
     )
-    tasks = [(placed[patches[k]], ballot) for k in thinned(np.arange(len(patches)), _MOST_PATCHES)]
-    votes = job.source.run(patch_vote, tasks, cell, "voting with pixels")
-    return [_judged(job, start, vote, ballot, cell, cost) for vote in votes]
+    patches = [patches[k] for k in thinned(np.arange(len(patches)), _MOST_PATCHES)]
+    votes = job.source.run(patch_vote, [(placed[rows], ballot) for rows in patches], cell, "voting with pixels")
+    costs = [cost + _luck(pieces.line[rows], length[rows]) * max(vote.best.nats, 0) for rows, vote in zip(patches, votes, strict=True)]
+    return [_judged(job, start, vote, ballot, cell, each) for vote, each in zip(votes, costs, strict=True)]
+
+
+def _luck(line: Ints, length: Floats) -> float:
+    """The share of the evidence that one line could give: it may be misdrawn as a whole, or have a double."""
+    longest = min(np.bincount(line, length).max() / length.sum(), _MOST_OF_A_LINE)
+    return float(1 - (1 - longest) ** 2)
 
 
 def _judged(
