@@ -96,7 +96,7 @@ def test_a_shift_past_the_limit_is_named_and_a_wider_search_finds_it(tmp_path):
     assert scene.image.error(transform.to_map) < 0.1
 
 
-@pytest.mark.parametrize(("name", "verdict"), [("chile", "registered"), ("denmark", "ambiguous")])
+@pytest.mark.parametrize(("name", "verdict"), [("chile", "registered"), ("flanders", "registered")])
 def test_small_real_chips(real_data, name, verdict):
     folder = real_data / "radar" / name
     result = superclique.match(folder / "image.tif", folder / "map.gpkg")

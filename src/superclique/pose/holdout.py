@@ -12,12 +12,11 @@ from .blocks import Blocks
 from .fit import Stiffness
 from .folds import FOLDS, Folds
 from .offsets import Offsets
-from .variogram import SharedMisfit, shared_by_lines
+from .variogram import shared_by_lines
 from .warp import Warp
 
 _MOST_ROWS = 200_000  # whole blocks of so many offsets suffice for the misfit that lines share
-_FINER = 1, 2, 4  # the parts of a block's side within which neighbours are compared
-_SURE = 2.5  # standard errors below which a shared misfit is put down to chance; it is sought three times
+_WITH_SMOOTHING = 1.5  # a smoother's bias adds about half to its variance, and no refit shows it
 _LOCAL_DOUBT = 0.5  # the misfit of one neighbourhood is taken to lie within this share of the scene's
 
 
@@ -56,12 +55,13 @@ class HeldOut:
         return replace(self, variance=self.variance + variance)
 
 
-def held_out_error(offsets: Offsets, warp: Warp, stiffness: Stiffness) -> HeldOut:
+def held_out_error(offsets: Offsets, warp: Warp, stiffness: Stiffness, halvings: int = 3) -> HeldOut:
     """Estimate the error of `warp`, which was fitted to `offsets`.
 
     A residual is mostly the noise of its own line, which is no error of the warp. Two things are. One is
     what that noise does to the fit: the jackknife variance of the warps that are fitted again without each
-    fold. The other is distortion that the warp does not follow: the misfit that neighbouring lines share.
+    fold. The other is distortion that the warp does not follow: the misfit that neighbouring lines share,
+    within a block or within a part of it whose side has been halved up to `halvings` times.
     Their sum is raised to the misfit that the lines of a held-out block share, if that is more.
     """
     folds = Folds.of(offsets, warp, offsets.block_side())
@@ -83,6 +83,7 @@ def held_out_error(offsets: Offsets, warp: Warp, stiffness: Stiffness) -> HeldOu
     rows = np.bincount(block)
 
     jackknife = (FOLDS - 1) * np.var([refit(position) for refit in refits], axis=0).sum(axis=1)
+    jackknife *= _WITH_SMOOTHING if stiffness.amplitude else 1
     total, count = (
         _around(folds.blocks, position, each, position) for each in (jackknife * rows, 1.0 * rows)
     )
@@ -91,28 +92,31 @@ def held_out_error(offsets: Offsets, warp: Warp, stiffness: Stiffness) -> HeldOu
     noise = total / count + max(of_a_shift - np.average(jackknife, weights=rows), 0)
     some = np.flatnonzero(block % (len(offsets) // _MOST_ROWS + 1) == 0)
     sample = offsets if len(some) == len(offsets) else offsets[some]
-    variance = noise + _unfollowed(sample, sample.residuals(warp), folds.blocks, position)
-    shared = shared_by_lines(sample, residual[some], folds.blocks)
-    variance += max(shared.variance - shared.doubt - np.average(variance, weights=rows), 0)
+    variance = noise + _unfollowed(sample, sample.residuals(warp), folds.blocks, halvings, position)
+    shared = shared_by_lines(sample, residual[some], folds.blocks).expected(_mean_square(offsets, residual))
+    variance += max(shared - np.average(variance, weights=rows), 0)
     bias = _shift(pull.sum(axis=0), precision.sum(axis=0), damping=1e-6)
     return HeldOut(position, variance, _shift(pull, precision, damping=0.05), rows, bias, by_offset)
 
 
-def _unfollowed(offsets: Offsets, residual: Floats, blocks: Blocks, places: Floats) -> Floats:
+def _unfollowed(offsets: Offsets, residual: Floats, blocks: Blocks, halvings: int, places: Floats) -> Floats:
     """The misfit that different lines share around `places`, over whichever distance shows most of it."""
-
-    def surely(misfit: SharedMisfit) -> float:  # Breiman's garrote: small values vanish, large ones stay
-        return misfit.variance - (_SURE * misfit.doubt) ** 2 / misfit.variance if misfit.variance > 0 else 0.0
-
-    tried = [shared_by_lines(offsets, residual, blocks.split(parts)) for parts in _FINER]
-    misfit = max(tried, key=surely)
-    if (overall := surely(misfit)) <= 0:
+    most = _mean_square(offsets, residual)
+    tried = [shared_by_lines(offsets, residual, blocks.split(2**k)) for k in range(halvings + 1)]
+    misfit = max(tried, key=lambda each: each.expected(most))
+    if not (overall := misfit.expected(most)) > 0:
         return np.zeros(len(places))
     products, weights = (
         _around(blocks, misfit.places, sums, places) for sums in (misfit.products, misfit.weights)
     )
     prior = (2 * misfit.scatter / (_LOCAL_DOUBT * overall)) ** 2
-    return np.maximum((2 * products + prior * overall) / (weights + prior), _LOCAL_DOUBT**2 * overall)
+    local = (2 * products + prior * overall) / (weights + prior)
+    return np.maximum(local, _LOCAL_DOUBT**2 * overall)
+
+
+def _mean_square(offsets: Offsets, residual: Floats) -> float:
+    """That of the error vector, if all of the residuals were the warp's."""
+    return float(2 * np.average(residual**2, weights=offsets.weight))
 
 
 def _around(blocks: Blocks, xy: Floats, values: Floats, places: Floats) -> Floats:

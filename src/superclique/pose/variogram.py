@@ -11,11 +11,14 @@ where C is the variance of each component of the error, whatever the noise.
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import softmax
 
 from ..arrays import Floats, Ints
 from ..compute import kernel
 from .blocks import Blocks
 from .offsets import Offsets
+
+_SHARES = np.linspace(0, 1, 256) ** 3  # equally likely shares of the misfit that are the warp's: mostly small
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,10 +50,17 @@ class SharedMisfit:
 
     @property
     def doubt(self) -> float:
-        """The standard error of `variance` if nothing is shared. A few wild pairs raise it with them."""
-        total = self.weights.sum()
-        spread = max(self.scatter**2 * total, np.square(self.products).sum())
-        return float(2 * np.sqrt(spread) / total) if total else np.inf
+        """The standard error of `variance`, if nothing is shared."""
+        return float(2 * self.scatter / np.sqrt(self.weights.sum())) if self.weights.any() else np.inf
+
+    def expected(self, most: float) -> float:
+        """The posterior mean of the variance, which is some share of `most`.
+
+        Where there are too few pairs to tell, that is a quarter of it.
+        """
+        possible = most * _SHARES
+        z = (possible - self.variance) / max(self.doubt, 1e-6 * most, 1e-300)
+        return float(softmax(-(z**2) / 2) @ possible)
 
 
 def shared_by_lines(offsets: Offsets, residual: Floats, blocks: Blocks) -> SharedMisfit:

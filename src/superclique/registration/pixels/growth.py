@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from ...arrays import Floats
 from ...pose.displacements import Relief
 from ...pose.holdout import held_out_error
@@ -12,6 +10,7 @@ from ..coverage import concluded
 from ..types import Registration, Unregistered
 from .job import Job
 from .lean import Lean, lean_of
+from .look import local_scatter
 from .refine import Refined, refine
 from .relief import without_hidden
 from .seams import with_seam
@@ -24,8 +23,9 @@ _CELL_IN_LEANS = 0.7
 _PLAIN_SHADOW = 0.7  # cells of lean, from which a shadow is a line of its own and draws the map
 _MOST_CLIMBS, _MOST_SEAMS = 4, 3
 _WORTH_ANOTHER = 1.002  # the factor by which a vote must raise the votes
+_HALVINGS = 2  # of a block's side; the middles of pieces lie no closer
 _USUAL_SCATTER = 0.21  # cells, of exact lines
-_UNDECIDED = 0.65  # of the scatter: the least that keeps the true error under twice the stated one
+_UNDECIDED = 0.7  # of the scatter, which keeps the true error at about twice the stated one or less
 _LEAST_NOISE = 0.5  # pixels, of an extracted line's ends
 
 
@@ -36,7 +36,7 @@ def grown(job: Job, seed: Seed) -> Registration:
         return Unregistered("failed", "no line of the map shows on valid pixels")
     job, refined, lean = _with_lean(job, refined)
     best = supported(job, refined)
-    if job.may_bend and (spread := _spread(job, best, seed.cell)) is not best:
+    if job.may_bend and (spread := _spread(job, best, seed)) is not best:
         job, refined, lean = _with_lean(job, spread.refined)
         best = spread if refined is spread.refined else supported(job, refined)
     refined, region = best.refined, best.region
@@ -47,10 +47,11 @@ def grown(job: Job, seed: Seed) -> Registration:
     covered = region.contains(warp(offsets.position))
     if not covered.any():
         return Unregistered("failed", "the pose holds in no part of the image", (seed.pose,))
-    accuracy = held_out_error(offsets if covered.all() else offsets[covered], warp.smooth, refined.stiffness)
-    accuracy = accuracy.plus(_undecided(job, refined))
-    if lean:
-        warp, accuracy = _moved(warp, lean.shift), accuracy.plus(lean.variance * warp.scale**2)
+    accuracy = held_out_error(
+        offsets if covered.all() else offsets[covered], warp.smooth, refined.stiffness, _HALVINGS
+    )
+    accuracy = accuracy.plus(_undecided(job, refined) + lean.variance * warp.scale**2)
+    warp = _moved(warp, lean.shift)
     noise = max(refined.sightings.scatter * refined.look.cell, _LEAST_NOISE) * warp.scale
     return concluded(warp, refined.stiffness, region, accuracy, seed.evidence, noise)
 
@@ -62,17 +63,23 @@ def _undecided(job: Job, refined: Refined) -> float:
     """
     cell = refined.look.cell
     usual = max(_USUAL_SCATTER, job.hedge.spread / cell if job.hedge else 0)
-    return 2 * max(refined.sightings.scatter**2 - usual**2, 0) * (_UNDECIDED * cell * refined.warp.scale) ** 2
+    scatter = max(
+        refined.sightings.scatter, 0 if job.hedge else local_scatter(job, refined.look, refined.warp)
+    )
+    return 2 * max(scatter**2 - usual**2, 0) * (_UNDECIDED * cell * refined.warp.scale) ** 2
 
 
-def _with_lean(job: Job, refined: Refined) -> tuple[Job, Refined, Lean | None]:
-    """How the lines lean, if they do. Where their shadows are plain, they are looked for again as hedges."""
+def _with_lean(job: Job, refined: Refined) -> tuple[Job, Refined, Lean]:
+    """How the lines lean. Where their shadows are plain, they are looked for again as hedges."""
     lean = lean_of(refined.look, refined.expected)
-    if job.hedge or not lean or lean.hedge.lean < _PLAIN_SHADOW * refined.look.cell:
-        return job, refined, lean or (job.hedge and Lean(job.hedge, np.zeros(2)))
-    shadowed, cell = replace(job, hedge=lean.hedge), max(round(_CELL_IN_LEANS * lean.hedge.lean), 1)
-    again = refine(shadowed, _moved(refined.warp, lean.shift), min(cell, max(refined.look.cell, job.cell)))
-    return _with_lean(shadowed, again) if again else (job, refined, lean)
+    for hedge in () if job.hedge else lean.hedges:
+        if hedge.lean >= _PLAIN_SHADOW * refined.look.cell:
+            shadowed, cell = replace(job, hedge=hedge), max(round(_CELL_IN_LEANS * hedge.lean), 1)
+            if again := refine(
+                shadowed, _moved(refined.warp, lean.shift), min(cell, max(refined.look.cell, job.cell))
+            ):
+                return _with_lean(shadowed, again)
+    return job, refined, lean
 
 
 def _finer(cell: int) -> int:
@@ -85,14 +92,16 @@ def _moved(warp: Warp, shift: Floats) -> Warp:
     return warp.after(Warp.shift(-shift).matrix)
 
 
-def _spread(job: Job, best: Supported, cell: int) -> Supported:
+def _spread(job: Job, best: Supported, seed: Seed) -> Supported:
     """Vote around the refined warp and refine again, for as long as that pays. Then look for seams."""
-    first = best
+    first, cell = best, seed.cell
     for ballot in (WIDE, *_MOST_CLIMBS * (CLOSE,)):
         warp, doubtful = best.refined.warp, best.refined.steep or best.refined.sightings.rough
         if not doubtful and best.region.share >= _WHOLE:
             break
-        shifts = voted_shifts(job, warp, cell, ballot, None if doubtful else best.region)
+        shifts = voted_shifts(
+            job, warp, cell, replace(ballot, polarity=seed.polarity), None if doubtful else best.region
+        )
         moves = any(each.shift.any() for each in shifts)
         if moves and (better := _better(job, warp_through(shifts, warp, cell, ballot.block), best, cell)):
             best = better

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import leastsq
-from scipy.special import ndtr
+from scipy.special import expit, i0e, logsumexp, ndtr
 
-from ...arrays import Floats, totals
+from ...arrays import Floats, Ints, totals
 from ...compute import kernel
 from ...segments.geometry import thinned
 from .hedge import Hedge
@@ -22,7 +22,8 @@ _HEADINGS = 12
 _BRIGHTEST = 6.0  # times the fields: a pylon counts for no more
 _FLANK = np.abs(ACROSS) >= 4.5
 _BESIDE = (np.abs(ACROSS) >= 1) & (np.abs(ACROSS) <= 2.5)
-_SURE = 3.5  # standard errors by which the profiles must be lopsided
+# Simulated hedges at 10 to 5 m are darker on one side by these shares of the crown, and lean so many cells.
+_LOPSIDED, _USUAL_LEAN = np.array([0.06, 0.12, 0.24]), 0.6
 _MOSTLY = 0.6  # of the lines
 _LEAST_LEAN, _LEAST_CROWN = 0.2, 1.3  # cells; times the fields
 _UNEXPLAINED = 0.25  # of the profiles' energy, past which these are no hedges
@@ -40,45 +41,61 @@ _BUT_FOR_FIELDS = np.eye(len(ACROSS)) - _FIELDS @ np.linalg.pinv(_FIELDS)
 
 @dataclass(frozen=True, eq=False)
 class Lean:
-    """The scene's typical `hedge`, and the `shift` from where a warp puts the map to its feet, in pixels."""
+    """The `shift` from where a warp puts the map to the feet of its lines, and its `variance`, in pixels.
 
-    hedge: Hedge
+    `hedges` holds the scene's typical hedge, if its lines were found to lean.
+    """
+
     shift: Floats
-
-    @property
-    def variance(self) -> float:
-        return (_DOUBT * self.hedge.lean) ** 2
+    variance: float
+    hedges: tuple[Hedge, ...] = ()
 
 
-def lean_of(look: Look, expected: Floats) -> Lean | None:
-    """The lean of the lines, which lie `expected` cells from their profiles' middles. None if none shows."""
+def lean_of(look: Look, expected: Floats) -> Lean:
+    """The lean of the lines, which lie `expected` cells from the middles of their profiles."""
     some = thinned(np.flatnonzero(look.profiles.length), _SAMPLE)
     normal, length = left_normals(look.placed[some]), look.profiles.length[some].astype(float)
     power = np.empty((len(some), len(ACROSS)))
     _centred(look.profiles.decibels[some], expected[some], power)
-    lopsided = power @ (np.sign(ACROSS) * (_BESIDE / _BESIDE.sum() - _FLANK / _FLANK.sum())) * length
-    votes = np.array([totals(look.pieces.line[some], lopsided * each) for each in normal.T])
-    axis = votes.sum(axis=1)
-    if __import__('os').environ.get('DBG'): print('   z',(axis@axis)/np.sqrt(np.square(axis @ votes).sum()))
-    if __import__('os').environ.get('DBG'): print('   z',(axis@axis)/np.sqrt(np.square(axis @ votes).sum()),'e',np.hypot(*axis)/length.sum()*2/(length@power[:,12]/length.sum()-1),'crown',length@power[:,12]/length.sum())
     if look.kinds.share[0] < _MOSTLY:  # the map may lie on the shadows, where the profiles tell no side
-        beams = np.arange(4) * np.pi / 2
-    elif (axis @ axis) ** 2 > _SURE**2 * np.square(axis @ votes).sum():
-        beams = np.array([np.arctan2(-axis[1], -axis[0])])
+        chance, doubt, beams = 0.0, 0.0, np.arange(4) * np.pi / 2
     else:
-        return None
+        chance, doubt, beam = _lopsidedness(power, length[:, None] * normal, look.pieces.line[some])
+        beams = np.array([beam] if chance > 0.5 else [])
+    upright = Lean(np.zeros(2), chance * (_USUAL_LEAN * look.cell) ** 2)
+    if not len(beams):
+        return upright
 
     headings, weight, means = _by_heading(normal, length, power)
-    weight /= np.linalg.norm(weight[:, None] * (means @ _BUT_FOR_FIELDS))
+    weight /= np.linalg.norm(weight[:, None] * (means @ _BUT_FOR_FIELDS)) + 1e-12
     fits = sorted((_fitted(headings, weight, means, beam) for beam in beams), key=lambda fit: fit[0])
     misfit, hedge, feet = fits[0]
     reverse = min((other for other, rival, _ in fits if rival.way @ hedge.way < 0), default=np.inf)
-    if __import__('os').environ.get('DBG'): print('   lean',look.cell,np.round(list(vars(hedge).values()),2),feet.round(2),round(misfit/reverse,2),round(misfit,3))
-    if misfit > min(_CLEARLY_BETTER * reverse, _UNEXPLAINED):
-        return None
-    if hedge.lean < _LEAST_LEAN or hedge.crown < _LEAST_CROWN:
-        return None
-    return Lean(hedge.scaled(look.cell), look.cell * feet)
+    if (
+        misfit > min(_CLEARLY_BETTER * reverse, _UNEXPLAINED)
+        or hedge.lean < _LEAST_LEAN
+        or hedge.crown < _LEAST_CROWN
+    ):
+        return upright
+    variance = (_DOUBT**2 + doubt**2) * (look.cell * max(hedge.lean, _USUAL_LEAN)) ** 2
+    return Lean(look.cell * feet, variance, (hedge.scaled(look.cell),))
+
+
+def _lopsidedness(power: Floats, normal: Floats, line: Ints) -> tuple[float, float, float]:
+    """Whether bright lines are darker on one side: the probability, the relative error, and the side's angle.
+
+    `normal` has the length of each piece. The statistic is a vector, and is Rician if the lines do lean.
+    """
+    length = np.hypot(*normal.T)
+    crown = max(np.average(power[:, len(ACROSS) // 2], weights=length) - 1, 1e-6)
+    darker = power @ (np.sign(ACROSS) * (_FLANK / _FLANK.sum() - _BESIDE / _BESIDE.sum()))
+    votes = np.array([totals(line, darker * each) for each in normal.T]) * 2 / (length.sum() * crown)
+    axis = votes.sum(axis=1)
+    size = np.hypot(*axis) + 1e-12
+    variance = np.square(axis @ votes).sum() / size**2 + 1e-12
+    overlap = size * _LOPSIDED / variance
+    nats = logsumexp(np.log(i0e(overlap)) + overlap - _LOPSIDED**2 / (2 * variance), b=1 / len(_LOPSIDED))
+    return float(expit(nats)), float(np.sqrt(variance) / size), float(np.arctan2(axis[1], axis[0]))
 
 
 def _by_heading(normal: Floats, length: Floats, power: Floats) -> tuple[Floats, Floats, Floats]:
@@ -101,7 +118,9 @@ def _fitted(headings: Floats, weight: Floats, means: Floats, beam: float) -> tup
         x = ACROSS - (normal @ values[-2:])[:, None]
         model = Hedge(*values[:-2]).power(np.cos(headings - values[-3]), x)
         misfit = weight[:, None] * ((means - _STANDING * model) @ _BUT_FOR_FIELDS)
-        return np.append(misfit, (_ALONG_AN_AXIS * np.sin(2 * values[-3]), _USUAL_CROWN * (values[0] - _CROWN)))
+        return np.append(
+            misfit, (_ALONG_AN_AXIS * np.sin(2 * values[-3]), _USUAL_CROWN * (values[0] - _CROWN))
+        )
 
     first = [_CROWN, 1.0, 0.7, 0.6, beam, 0, 0]
     found, _, details, *_ = leastsq(

@@ -16,6 +16,7 @@ LEAST_SCATTER = 0.15
 """The scatter of the lines about the map that the spacing of `OFFSETS` can resolve."""
 
 _SCATTERS = LEAST_SCATTER * 1.4 ** np.arange(8)
+_SURELY_MORE = 2.0  # nats
 _ROUGH = 0.5
 _ASTRAY = 0.1  # the share of lines that are not where the map draws them, or are some other line
 _RARE_KIND = 0.03
@@ -84,6 +85,12 @@ def sight(curves: Curves, expected: Floats, least_scatter: float = 0.0) -> Sight
     weight[weight < 1e-4] = 0
     step = np.divide(slope, weight, out=np.zeros_like(slope), where=weight > 0)
     return Sightings(expected + step, weight, shown, scatter)
+
+
+def sure_scatter(curves: Curves) -> float:
+    """The scatter about the middles of the curves; 0 unless it is surely more than the least."""
+    fits = [np.log1p(_moments(curves.odds, np.zeros(len(curves.odds)), each)[0]).sum() for each in _SCATTERS]
+    return float(_SCATTERS[np.argmax(fits)]) if max(fits) > max(fits[:2]) + _SURELY_MORE else 0.0
 
 
 def agreement(curves: Curves, expected: Floats, scatter: float) -> Floats:

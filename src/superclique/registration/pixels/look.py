@@ -7,11 +7,11 @@ from scipy.special import erf
 
 from ...arrays import Floats, Ints
 from ...pose.warp import Warp
-from ...segments.geometry import lengths, steps, thinned
+from ...segments.geometry import lengths, middles, points_along, steps, thinned
 from .appearance import Filters, Kinds, learn_filters, learn_kinds
 from .hedge import Hedge
 from .job import Job
-from .location import OFFSETS, Curves, offset_curves
+from .location import OFFSETS, Curves, offset_curves, sure_scatter
 from .pieces import Pieces
 from .profiles import ACROSS, Profiles, sample_profiles
 
@@ -22,6 +22,7 @@ _GOLDEN = (np.sqrt(5) - 1) / 2
 _THIN = 1.3  # cells: the width of a bump that needs no coarser ones
 _COARSER = 2, 4, 8
 _CLEARLY_BETTER = 1.25  # coarser cells place lines less exactly, so they must stand out this much more
+_SHORT = 3.9  # cells
 _ANGLES = 11
 _DARKEST = 0.05  # of the fields' power: the noise that fills a shadow
 _BLUR = 0.6  # cells: about the standard deviation of a sensor's response to a thin line
@@ -89,8 +90,27 @@ def look_at(job: Job, warp: Warp, cell: int) -> Look | None:
     return Look(pieces, placed, cell, profiles, filters, kinds, curves)
 
 
+def local_scatter(job: Job, look: Look, warp: Warp) -> float:
+    """The scatter of very short pieces, in cells, or 0 if it cannot be told from that of exact lines.
+
+    A whole piece averages away the bends that are shorter than itself.
+    """
+    placed = (
+        warp.inverse(points_along(thinned(look.pieces.ends, _SAMPLE), np.array([[0.49, 0.51]]))) / look.cell
+    )
+    along = steps(placed) / lengths(placed)[:, None]
+    short = sample_profiles(
+        job.source, middles(placed)[:, None] + _SHORT / 2 * along[:, None] * [[-1], [1]], look.cell
+    )
+    filters = look.filters.at(OFFSETS)[None], np.zeros(len(placed), np.intp)
+    curves = offset_curves(
+        short, np.ones(len(placed)), look.filters.weights(short.length), filters, look.kinds
+    )
+    return sure_scatter(curves)
+
+
 def _shadowed(filters: Filters, hedge: Hedge, normals: Floats) -> tuple[Floats, Ints, Floats]:
-    """Filters for a hedge at several angles to the beam, each piece's own, and how strongly it should show."""
+    """Filters for a hedge at several angles to the beam, each piece's own, and how well it should show."""
     cosines, x = np.linspace(-1, 1, _ANGLES), ACROSS[:, None] - OFFSETS
     power = hedge.power(cosines, np.tile(x.ravel(), (_ANGLES, 1))).reshape(-1, *x.shape)
     shapes = 10 * np.log10(np.maximum(power, 0) + _DARKEST)

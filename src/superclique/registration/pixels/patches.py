@@ -48,6 +48,7 @@ class Ballot:
     block: float
     bends: tuple[float, ...] = ()
     limit: float = np.inf
+    polarity: int = 0  # as for `oriented_energy`
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +102,9 @@ def patch_shifts(picture: Picture, task: tuple[Floats, Ballot]) -> BlockShifts:
     """Move the blocks of short pieces (n, 2, 2) of line that their neighbours place better than they lie."""
     pieces, ballot = task
     blocks, number, length, centre = _blocks(pieces, ballot.block)
-    scores, _ = Energy.around(picture, pieces, ballot.reach).scores(pieces, number, len(blocks), ballot.reach)
+    scores, _ = Energy.around(picture, pieces, ballot.reach, ballot.polarity).scores(
+        pieces, number, len(blocks), ballot.reach
+    )
     likelihood, held = _likelihood(scores, length, blocks), length.reshape(blocks.shape) > 0
     # Both are held out: by how much a block's votes favour where its neighbours put it, and where it lies.
     odds, near = np.exp(likelihood), slice(ballot.reach - 1, ballot.reach + 2)
@@ -121,7 +124,7 @@ def patch_shifts(picture: Picture, task: tuple[Floats, Ballot]) -> BlockShifts:
 def patch_vote(picture: Picture, task: tuple[Floats, Ballot]) -> PatchVote:
     """Place short pieces (n, 2, 2) of line, and then let each family of directions vote on that placement."""
     pieces, ballot = task
-    energy = Energy.around(picture, pieces, ballot.reach * (1.5 if ballot.bends else 1))
+    energy = Energy.around(picture, pieces, ballot.reach * (1.5 if ballot.bends else 1), ballot.polarity)
     best, block, gain = _placed(energy, pieces, ballot)
     middle = np.round(np.median(best.shift, axis=0))
     moved = pieces + (best.shift[block] - middle)[:, None] if ballot.bends else pieces

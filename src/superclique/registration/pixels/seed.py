@@ -23,7 +23,7 @@ _LEAST_REACH, _RIM = 16, 3  # cells: enough shifts to measure chance, and for a 
 _GLIMPSE, _PATCH = 192, 512  # cells on a side
 _MOST_PATCHES = 64
 _BENDS = 1.5, 0.6, 3.0  # cells from block to block
-_LATER_TRY = np.log(6)  # nats: the first try has half of the prior, and about three others share the rest
+_LATER_TRY = np.log(12)  # nats: the first try has half of the prior, and six others share the rest
 _MOST_OF_A_LINE = 1 / 3  # of the length, so that a lone coast can still register
 _SLIDE = 12  # cells
 
@@ -34,6 +34,7 @@ class Seed:
 
     pose: PoseEvidence
     cell: int
+    polarity: int = 0
 
     @property
     def evidence(self) -> float:
@@ -46,6 +47,7 @@ class _Try:
     side: int
     bends: tuple[float, ...]
     cost: float
+    polarity: int = 0
 
 
 def find_seed(job: Job, start: Warp, reach: float, cost: float = 0.0) -> Seed | Unregistered:
@@ -75,12 +77,15 @@ def _spans(seed: Seed, doubt: Unregistered, places: Floats) -> bool:
 
 
 def _tries(job: Job, start: Warp, reach: float) -> Iterator[_Try]:
-    """A glimpse settles most scenes. Others need more ground, bends, or cells as broad as their lines."""
+    """A glimpse settles most scenes. Others need more ground, one kind of line, bends, or broader cells."""
     if job.source.size.prod() > 2 * (_GLIMPSE * job.cell) ** 2:
         yield _Try(job.cell, _GLIMPSE, (), 0.0)
     yield _Try(job.cell, _PATCH, (), np.log(2))
+    for polarity in (1, -1):
+        yield _Try(job.cell, _PATCH, (), _LATER_TRY, polarity)
     if reach <= BENT_REACH * job.cell and job.may_bend:
-        yield _Try(job.cell, _PATCH, _BENDS, _LATER_TRY)
+        for polarity in (0, 1):
+            yield _Try(job.cell, _PATCH, _BENDS, _LATER_TRY, polarity)
     for cell in (2 * job.cell, 4 * job.cell):
         if 2 * PEAK * cell * start.scale <= job.drawing.spacing:  # else the next field would be the same pose
             yield _Try(cell, _PATCH, (), _LATER_TRY)
@@ -99,11 +104,20 @@ def _tried(job: Job, start: Warp, reach: float, attempt: _Try) -> list[Seed | Un
     cells = max(int(np.ceil(reach / cell)) + _RIM, _LEAST_REACH)
     # Larger blocks keep the memory of a wide search bounded.
     ballot = Ballot(
-        cells, BLOCK if attempt.bends else max(BLOCK, cells / 2), attempt.bends, reach / cell + 0.5
+        cells,
+        BLOCK if attempt.bends else max(BLOCK, cells / 2),
+        attempt.bends,
+        reach / cell + 0.5,
+        attempt.polarity,
     )
     patches = [patches[k] for k in thinned(np.arange(len(patches)), _MOST_PATCHES)]
-    votes = job.source.run(patch_vote, [(placed[rows], ballot) for rows in patches], cell, "voting with pixels")
-    costs = [cost + _luck(pieces.line[rows], length[rows]) * max(vote.best.nats, 0) for rows, vote in zip(patches, votes, strict=True)]
+    votes = job.source.run(
+        patch_vote, [(placed[rows], ballot) for rows in patches], cell, "voting with pixels"
+    )
+    costs = [
+        cost + _luck(pieces.line[rows], length[rows]) * max(vote.best.nats, 0)
+        for rows, vote in zip(patches, votes, strict=True)
+    ]
     return [_judged(job, start, vote, ballot, cell, each) for vote, each in zip(votes, costs, strict=True)]
 
 
@@ -132,4 +146,4 @@ def _judged(
     unit = cell * start.scale
     yardstick = Yardstick((best.centre + best.shift) * cell, PEAK * unit, unit / 2, _SLIDE * unit)
     refusal = objection(pose, lambda: near_equals(poses, yardstick, job.search), yardstick, job.search)
-    return refusal or Seed(pose, cell)
+    return refusal or Seed(pose, cell, ballot.polarity)

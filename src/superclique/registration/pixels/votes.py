@@ -29,9 +29,11 @@ class Energy:
     corner: Floats
 
     @classmethod
-    def around(cls, picture: Picture, pieces: Floats, reach: float) -> Self:
+    def around(cls, picture: Picture, pieces: Floats, reach: float, polarity: int = 0) -> Self:
         window = grown(clipped(window_around(pieces, reach + 1), picture.shape), MARGIN)
-        return cls(oriented_energy(picture.amplitude(window)), np.array([window[2], window[0]], float))
+        return cls(
+            oriented_energy(picture.amplitude(window), polarity), np.array([window[2], window[0]], float)
+        )
 
     def votes(self, pieces: Floats, weight: Floats, group: Ints, count: int, reach: int) -> Floats:
         """Each group's votes for shifts of up to `reach`, less their mean: (count, y, x)."""
