@@ -12,6 +12,7 @@ from superclique.pose.fit import Stiffness, fit_cells, fit_warp, prior_spectrum
 from superclique.pose.holdout import held_out_error
 from superclique.pose.offsets import Offsets, condense
 from superclique.pose.stiffness import choose_stiffness
+from superclique.pose.variogram import shared_by_lines
 from superclique.pose.warp import Warp
 
 NOISE = 2.0
@@ -123,3 +124,23 @@ def test_neighbours_find_a_peak_that_no_block_sees_alone():
     field = shift_field(lambda rows, columns: scores[rows, columns], (30, 9), step=0.7)
     assert alone.mean() < 0.75
     assert (np.abs(field.shift - truth).max(axis=-1) < 0.6).mean() > 0.95
+
+
+@given(st.integers(0, 2**32 - 1))
+def test_the_shared_misfit_is_the_sum_over_pairs_of_different_lines(seed):
+    offsets = line_offsets(np.random.default_rng(seed), 40, hills)
+    blocks, residual = Blocks.over(*offsets.bounds, 250.0), offsets.residuals(Warp())
+    block = blocks.number(offsets.position)
+    # A line's rows in one block count as one measurement, at their mean place, which is in that block too.
+    pairs = (block[:, None] == block) & (offsets.line[:, None] != offsets.line)
+    cosines = offsets.normal @ offsets.normal.T
+    expected = 2 * (np.outer(residual, residual) * cosines)[pairs].sum() / (cosines**2)[pairs].sum()
+    assert shared_by_lines(offsets, residual, blocks).variance == pytest.approx(expected)
+
+
+def test_the_spline_of_a_slanting_corridor_lies_along_it():
+    along = np.linspace(0, 1e5, 2000)[:, None] * [0.6, 0.8]
+    offsets = Offsets.of_points(along, hills(along), np.ones(len(along)))
+    warp = fit_warp(offsets, Warp(), Stiffness("shift", 10.0, 400.0))
+    assert warp.spline.coefficients.size < 10_000
+    assert error(warp, hills, offsets) < 0.5

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -6,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.interpolate import NdBSpline
 
+from superclique.pose.displacements import Relief, Seam
 from superclique.pose.spline import Spline
 from superclique.pose.warp import Warp
 
@@ -68,3 +70,17 @@ def test_a_stored_grid_that_is_too_small_is_refused():
 def test_points_that_are_no_numbers_stay_so():
     moved = random_warp(np.random.default_rng(0))(np.array([[np.nan, 1], [np.inf, -np.inf], [1, 2]]))
     assert np.isfinite(moved).all(axis=1).tolist() == [False, False, True]
+
+
+@given(seeds)
+def test_relief_and_seams_are_undone_and_move_with_the_map(seed):
+    rng = np.random.default_rng(seed)
+    heights = rng.uniform(0, 30, (8, 9)).astype("float32")
+    relief = Relief(heights, np.eye(2, 3) / 100, rng.uniform(-1, 1, 2))
+    seam = Seam(np.array([0.6, 0.8]), 500.0, np.array([8.0, -6]))
+    warp, xy = replace(random_warp(rng), displacements=(relief, seam)), rng.uniform(-100, 900, (30, 2))
+    assert warp(warp.inverse(xy)) == pytest.approx(xy, abs=1e-4)
+    matrix = np.eye(2, 3) + rng.uniform(-0.3, 0.3, (2, 3))
+    assert warp.then(matrix).inverse(Warp(matrix)(xy)) == pytest.approx(warp.inverse(xy), abs=1e-4)
+    assert warp.after(matrix)(xy) == pytest.approx(warp(Warp(matrix)(xy)), abs=1e-4)
+    assert (Warp.from_dict(json.loads(json.dumps(warp.to_dict())))(xy) == warp(xy)).all()

@@ -55,19 +55,23 @@ def find_seed(job: Job, start: Warp, reach: float, cost: float = 0.0) -> Seed | 
     found: list[Seed | Unregistered] = []
     for each in _tries(job, start, reach):
         outcomes = _tried(job, start, reach, replace(each, cost=each.cost + cost))
-        seeds = [seed for seed in outcomes if isinstance(seed, Seed)]
-        if seeds and (best := max(seeds, key=lambda seed: seed.evidence)).evidence >= BEYOND_DOUBT:
+        best = max(found + outcomes, key=_weight, default=None)
+        if isinstance(best, Seed) and best.evidence >= BEYOND_DOUBT:
             return best
         found += outcomes if each.side == _PATCH else []
     if not found:
         return nothing_found(job.search)
-    # A faint pose does not outweigh a strong reason to doubt, unless the rivals are all that same pose.
-    best = max(found, key=lambda outcome: outcome.evidence * (2 if isinstance(outcome, Seed) else 1))
+    best = max(found, key=_weight)
     if isinstance(best, Unregistered) and best.verdict == "ambiguous":
         places = job.source.size * np.array([(0.25, 0.25), (0.5, 0.5), (0.75, 0.75)])
         seeds = (each for each in found if isinstance(each, Seed) and _spans(each, best, places))
         return max(seeds, key=lambda seed: seed.evidence, default=best)
     return best
+
+
+def _weight(outcome: Seed | Unregistered) -> float:
+    """A faint pose does not outweigh a strong reason to doubt."""
+    return outcome.evidence * (2 if isinstance(outcome, Seed) else 1)
 
 
 def _spans(seed: Seed, doubt: Unregistered, places: Floats) -> bool:
