@@ -103,14 +103,20 @@ def fit_displacements(offsets: Offsets, start: Warp, stiffness: Stiffness) -> Wa
     if not start.displacements:
         return smooth
     on_map = start(offsets.position)
-    terms = np.hstack([each.amount(on_map)[:, None] * offsets.normal for each in start.displacements]).T
+    amounts = np.array([each.amount(on_map) for each in start.displacements])
+    # Their means are mere shifts, and would magnify the rounding of every fit.
+    terms, centred = (
+        (each[:, None] * offsets.normal.T).reshape(-1, len(offsets))
+        for each in (amounts, amounts - np.average(amounts, axis=1, weights=offsets.weight)[:, None])
+    )
 
     def left(term: Floats) -> Floats:
         asked = replace(offsets, target=term + (offsets.normal * offsets.position).sum(axis=1))
         return asked.residuals(fit_warp(asked, Warp(), stiffness))
 
-    weighted = np.array([left(term) for term in terms]) * offsets.weight
-    change = np.linalg.lstsq(weighted @ terms.T, -(terms * offsets.weight) @ offsets.residuals(smooth))[0]
+    weighted = np.array([left(term) for term in centred]) * offsets.weight
+    information = weighted @ centred.T + np.eye(len(terms))  # damped, for ground that is flat
+    change = np.linalg.solve(information, -(centred * offsets.weight) @ offsets.residuals(smooth))
     moved = replace(offsets, target=offsets.target + change @ terms)
     displacements = (
         replace(each, vector=each.vector + step)
