@@ -74,8 +74,9 @@ def test_the_tutorial_goes_round_the_year(page, tmp_path, monkeypatch):
     assert shapely.equals(variables["edition"].geometry.array, new.geometry.array).all()
 
     # The new edition is nearer to the ground than the old, and the same images find nothing more to do.
-    scene = variables["scene"]
-    assert new.intersection(scene.gone.union_all().buffer(1)).length.sum() < scene.gone.length.sum() / 2
+    gone = variables["scene"].gone.union_all().buffer(1)
+    before, after = (each.drop(names["spared"]).intersection(gone).length.sum() for each in (old, new))
+    assert after < before / 2
     outcomes = [each["outcome"] for each in json.loads(Path("check/summary.json").read_text())["decisions"]]
     assert sorted(outcomes) == ["applied", "applied", "done", "done"]
     run("superclique update check -o hedges_last.gpkg")

@@ -54,9 +54,13 @@ class MapView:
         return self.verdict == "registered"
 
     @property
+    def extent(self) -> float:
+        return float(np.ptp(self.box, axis=0).max())
+
+    @property
     def surroundings(self) -> Floats:
         """The box in which the map is shown."""
-        return self.box + _MARGIN * np.ptp(self.box, axis=0).max() * np.array([[-1], [1]])
+        return self.box + _MARGIN * self.extent * np.array([[-1], [1]])
 
     @property
     def least_side(self) -> float:
@@ -78,7 +82,7 @@ class MapView:
         lengths = np.hypot(*residual.T)
         if not lengths.any():
             return np.stack([place, place], axis=1), 1.0
-        usual = np.ptp(self.box, axis=0).max() * min(ARROW_SHARE, 0.7 / np.sqrt(len(lengths)))
+        usual = self.extent * min(ARROW_SHARE, 0.7 / np.sqrt(len(lengths)))
         gain = max(round_down(usual / np.quantile(lengths[lengths > 0], 0.75)), 1.0)
         excess = np.maximum(gain * lengths / (LONGEST_ARROW * usual), 1)
         return np.stack([place, place + gain * residual / excess[:, None]], axis=1), gain

@@ -12,7 +12,7 @@ from ..plot.backdrop import Backdrop, grey
 from ..plot.dates import POOLED, mean_chips
 from ..plot.view import MapView
 from ..progress import Progress
-from .listing import Listing
+from .listing import DATES, Listing
 
 CHIP = 64  # pixels; a multiple of JPEG's blocks, so that chips do not bleed into each other
 MOST_CHIPS = 1500  # rows; for the others, the page cuts a chip from the overview
@@ -46,8 +46,8 @@ def cut_chips(
     evidence = np.where(feature[:, None] >= 0, timeline.to_numpy(float)[feature], np.nan)
     sees = np.array([_sees(each.to_pixels(centre), each.raster.shape) for each in view.passes]).T
     sees &= np.isfinite(evidence) | ~np.isfinite(evidence).any(axis=1, keepdims=True)
-    after, by = (_position(timeline.columns, top.table[name])[:, None] for name in ("after", "by"))
-    earlier = _last(sees & (images <= after))
+    date, after, by = (_position(timeline.columns, top.table[name])[:, None] for name in DATES)
+    earlier = _last(sees & (images <= np.where(after < 0, date - 1, after)))
     dated = np.flatnonzero(earlier.any(axis=1))
     uses = np.r_[_last(sees & (images >= by)), earlier[dated]]
     power = mean_chips(view.passes, backdrop.raster, np.r_[boxes, boxes[dated]], uses, (CHIP, CHIP), progress)
@@ -61,7 +61,8 @@ def cut_chips(
     ]
     for k, own in enumerate(dated):
         entries[own]["before"] = _place(len(rows) + k)
-    for own in np.flatnonzero(np.isfinite(evidence).sum(axis=1) > 1):
+    is_whole = (top.table["kind"] != "gap").to_numpy()  # a feature's timeline says little of its gap
+    for own in np.flatnonzero(is_whole & (np.isfinite(evidence).sum(axis=1) > 1)):
         entries[own]["timeline"] = [
             round(value, 1) if np.isfinite(value) else None for value in evidence[own]
         ]

@@ -19,7 +19,8 @@ from ..progress import Progress
 from .extras import Extras
 from .listing import FINDINGS, Listing, listing_of
 from .packing import pack_picture
-from .scene import DEGREES, places_of, scene_of
+from .places import DEGREES, places_of
+from .scene import scene_of
 
 if TYPE_CHECKING:
     from ..maps.result import MatchResult

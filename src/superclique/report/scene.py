@@ -5,7 +5,6 @@ import json
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
-import geopandas
 import numpy as np
 import pandas as pd
 import shapely
@@ -13,7 +12,7 @@ import shapely
 from ..arrays import Floats, Ints
 from ..changes.chainage import segments_of
 from ..io.attributes import storable
-from ..io.crs import parse_crs, reproject, reprojected, wrapped
+from ..io.crs import reprojected
 from ..io.decisions import FIELDS, VERSION
 from ..io.text import id_texts
 from ..plot.backdrop import Backdrop
@@ -26,6 +25,7 @@ from .chips import CHIP, cut_chips
 from .extras import Extras
 from .listing import DATES, KINDS, Listing
 from .packing import pack_ints, pack_picture, pack_segments, pack_texts
+from .places import DEGREES, grids_of, places_of, square_of, zone_of, zones_in_view
 
 if TYPE_CHECKING:
     from ..maps.result import MatchResult
@@ -34,9 +34,7 @@ BUDGET = 18_000_000
 """In characters; the rest of the page takes less than the 2 MB that this leaves of 20."""
 
 _PICTURE = 2_000_000, 4_500_000  # the least and the most for the overview, and again for the chips
-DEGREES = "EPSG:4326"
 _STEPS = (0.02, 0.15)  # of the tolerance: where lines are rounded to, and in a scene too full for that
-_NODES = 12, 128  # the fewest and most pairs of nodes across the grids of places
 _MOST_CHARACTERS = 200  # of an attribute
 _SEGMENT_CHARACTERS = 8  # what a lone segment packs into, at the most
 _COLUMNS = ("id", "status", "probability", "length", "latitude", "longitude", "x", "y", "zone", "paired_with")
@@ -61,8 +59,8 @@ def scene_of(
     progress: Progress | None,
 ) -> Scene:
     """Rows come first: the pictures get what those leave, down to a floor, and the image's lines the rest."""
-    step = _STEPS[0] * result.tolerance / view.ground if view.registered else _extent(view) / 2**16
-    zones = _zones_in_view(extras.zones, result, view)
+    step = _STEPS[0] * result.tolerance / view.ground if view.registered else view.extent / 2**16
+    zones = zones_in_view(extras.zones, result, view)
     arrows, gain = view.arrows()
     values: dict[str, Any] = {
         "box": view.box.ravel().tolist(),
@@ -75,7 +73,7 @@ def scene_of(
         "pens": {name: asdict(pen) for name, pen in PENS.items()},
         "kinds": KINDS,
         "zones": extras.zones["zone"].tolist(),
-        "zoneSquares": [_square(zone) for zone in zones],
+        "zoneSquares": [square_of(zone) for zone in zones],
         "decisions": _decisions(result),
         "version": VERSION,
         "inDegrees": result.inputs.map_layer.crs is not None,
@@ -85,7 +83,7 @@ def scene_of(
     place_step = 1e-6 if values["inDegrees"] else result.tolerance / 200
     values["placeDigits"] = int(np.clip(np.ceil(-np.log10(place_step)), 0, 15))
     outlines = segments_of(shapely.boundary(zones))[0]
-    lines = _grids(result, view, step, place_step) | {
+    lines = grids_of(result, view, step, place_step) | {
         "residuals": pack_segments(arrows, step / 10),
         "zones": pack_segments(thinned(outlines, _PICTURE[0] // _SEGMENT_CHARACTERS), step),
     }
@@ -115,16 +113,6 @@ def scene_of(
     return Scene(values, kept, len(listing) - len(kept))
 
 
-def places_of(points: Floats, result: "MatchResult", view: MapView) -> Floats:
-    """Points of the view as longitude and latitude, with no jump among them; without a CRS, as the map's."""
-    crs = result.inputs.map_layer.crs
-    places = view.to_map(np.r_[view.box.mean(axis=0, keepdims=True), points.reshape(-1, 2)])
-    if crs is not None:
-        places = reproject(places, crs, DEGREES)
-        places = wrapped(places, places[0, 0])
-    return places[1:].reshape(points.shape)
-
-
 def _rows(
     result: "MatchResult",
     view: MapView,
@@ -143,7 +131,7 @@ def _rows(
         "length": (table["length"] / length_step).round().fillna(-1).clip(upper=2**30),
         "segments": listing.count,
         "settled": table["settled"],
-        "zone": _zone_of(listing, zones),
+        "zone": zone_of(listing, zones),
     } | {name: days.get_indexer(table[name].astype(object)) for name in DATES}
     exact = (
         places_of(listing.segments[: listing.count[: listing.in_question].sum()], result, view)
@@ -209,47 +197,6 @@ def _pairs(result: "MatchResult", view: MapView, listing: Listing) -> tuple[Ints
     return rows[:, both], ends[both]
 
 
-def _grids(result: "MatchResult", view: MapView, step: float, place_step: float) -> dict[str, Any]:
-    """Where the nodes of a grid lay before, and where they are on Earth: far less than the map twice more."""
-    across = 2 * int(np.clip(np.sqrt(len(view.lines)), *_NODES))
-    nodes = np.stack(
-        np.meshgrid(*np.linspace(view.surroundings[0], view.surroundings[1], across).T), axis=-1
-    ).reshape(-1, 2, 2)
-    return {
-        "before": pack_segments(view.as_given(nodes), step) if view.as_given and view.is_fitted else None,
-        "places": pack_segments(places_of(nodes, result, view), place_step) if view.registered else None,
-    }
-
-
-def _zones_in_view(zones: geopandas.GeoDataFrame, result: "MatchResult", view: MapView) -> np.ndarray:
-    """The part of each zone that lies around the data, in the view's plane."""
-    if not (len(zones) and view.registered):
-        return np.full(len(zones), None)
-    crs, extent = result.inputs.map_layer.crs, _extent(view)
-    rim = shapely.segmentize(shapely.box(*view.surroundings.ravel()), extent / 50)
-    rim = shapely.transform(rim, lambda xy: reproject(view.to_map(xy), crs, parse_crs(zones.crs)))
-    parts = zones.geometry.make_valid(method="structure", keep_collapsed=False).intersection(rim.buffer(0))
-    parts = parts.buffer(0).segmentize(rim.length / 400)
-    shapes = shapely.transform(reprojected(parts, crs).to_numpy(), view.from_map)
-    return shapely.simplify(shapes, extent / 2**15)
-
-
-def _zone_of(listing: Listing, zones: np.ndarray) -> Ints:
-    """The zone in which the middle of each row lies, or -1."""
-    zone = np.full(len(listing), -1)
-    if len(zones):
-        within, row = shapely.STRtree(shapely.points(listing.middles())).query(zones, "intersects")
-        zone[row[::-1]] = within[::-1]
-    return zone
-
-
-def _square(zone: shapely.Geometry | None) -> dict[str, Any] | None:
-    if zone is None or zone.is_empty:
-        return None
-    left, top, right, bottom = zone.bounds
-    return {"centre": zone.point_on_surface().coords[0], "side": max(right - left, bottom - top)}
-
-
 def _decisions(result: "MatchResult") -> list[dict[str, Any]]:
     """The decisions that the match was given, as the GeoJSON features that the page will save again."""
     given = result.decided
@@ -257,10 +204,6 @@ def _decisions(result: "MatchResult") -> list[dict[str, Any]]:
     return json.loads(given.set_geometry(reprojected(given.geometry, DEGREES)).to_json(drop_id=True))[
         "features"
     ]
-
-
-def _extent(view: MapView) -> float:
-    return float(np.ptp(view.box, axis=0).max())
 
 
 def _size(values: Any) -> int:
