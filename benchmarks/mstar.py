@@ -16,10 +16,8 @@ from superclique.catalogue.chips import NOISE, PEAKS, describe, gather_chips
 
 
 def report(name, found, labels):
-    right = found.labels == labels
-    print(
-        f"{name}: {right.mean():.2%} of {len(right)} right, mean probability {found.probability.mean():.2%}"
-    )
+    right, claimed = found.labels == labels, found.class_probability.max(axis=1).mean()
+    print(f"{name}: {right.mean():.2%} of {len(right)} right, mean probability {claimed:.2%}")
 
 
 def strangers(catalogue, chips, labels):

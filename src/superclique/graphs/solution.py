@@ -77,7 +77,10 @@ class Solution:
         held = (self.probability > _FAINT) | self.chosen
         small, large = scores.turned(self.data[held], self.model[held])
         small, large = np.append(small, besides.data), np.append(large, besides.model)
-        belief, order = np.append(self.chosen[held], np.zeros(len(besides))), np.argsort(small, kind="stable")
+        belief, order = (
+            np.append(1.0 * self.chosen[held], np.zeros(len(besides))),
+            np.argsort(small, kind="stable"),
+        )
         return Candidates(small[order], large[order], belief[order], scores.sizes)
 
     @property

@@ -91,14 +91,15 @@ def _with_edges(job: Job, scene: Scene) -> Answer:
 
 def _discounted(solution: Solution, verdict: Verdict, scores: Scores) -> Answer:
     """Known pairs are certain, and every other is only as sure as the search."""
-    probability, found = np.minimum(solution.probability, 1) * verdict.trust, solution.chosen
+    solution, sought = (
+        replace(solution, probability=np.minimum(solution.probability, 1) * verdict.trust),
+        solution.chosen,
+    )
     if len(scores.rules.known):
-        found = probability[found & ~scores.rules.are_known(solution.data, solution.model)]
-        solution = replace(solution, probability=probability).with_pairs(
-            *scores.rules.pairs(scores.rules.known)
-        )
-    else:
-        found, solution = probability[found], replace(solution, probability=probability)
+        sought &= ~scores.rules.are_known(solution.data, solution.model)
+    found = solution.probability[sought]
+    if len(scores.rules.known):
+        solution = solution.with_pairs(*scores.rules.pairs(scores.rules.known))
     if verdict.word == "matched" and len(found) and np.mean(found > 0.5) <= _FEWEST_LIKELY:
         verdict = Verdict(
             "ambiguous", f"{verdict.reason} But most nodes have several equally good partners.", verdict.trust

@@ -1,6 +1,9 @@
-"""Matching by position, under an unknown rotation, scale and smooth warp.
+"""Matching by position. `routes` runs the starts in turn, and the best evidence chooses.
 
-`search` finds a first patch of pairs (`patches`, `beam`) and spreads it over the graph (`growth`). `placed`
-is the unary model with which the engine then refits the `warp`. Small graphs that stay in doubt go to
-`sampling`.
+In the plane, `planar` matches under a local warp. `search` finds a first patch of pairs (`patches`, `beam`)
+and spreads it (`growth`), `placed` is the unary model with which the engine refits the `warp`, and small
+graphs that stay in doubt go to `sampling`.
+
+In the plane and in space, `drift` matches under one global `motion`, from those matches or from its own
+`starts`. `transform` fits that motion to the final pairs, for the caller's points.
 """

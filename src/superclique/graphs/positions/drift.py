@@ -233,7 +233,7 @@ class Drift:
             return whole
         own = KDTree(places)
         gaps = scene.tree.query(places)[0] / scene.spacing, own.query(scene.large)[0] / _spacing(own)
-        n_small, n_large = (max(np.count_nonzero(gap < _INSIDE), pairs) for gap in gaps)
+        n_small, n_large = (max(float(np.count_nonzero(gap < _INSIDE)), pairs) for gap in gaps)
         ways = sum(lgamma(size + 1) - lgamma(size - pairs + 1) for size in (n_small, n_large))
         return max(whole, lgamma(pairs + 1) - ways + pairs * log(n_large / len(scene.large)) - _OVERLAP)
 

@@ -1,7 +1,7 @@
 """Matching by position: starts of rising cost, until one leaves no doubt. The best evidence chooses."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -19,8 +19,9 @@ _OVERLYING = 6.0
 _SHARP, _DECISIVE = 3.0, 40.0
 # A match has no holes if this share of every node's nearest have a sure partner.
 _FILLED, _NEAREST = 0.25, 11
-# A global motion is not tried on a local warp's match with more nodes than this: its modes are too few.
-_MOST_REFITTED = 2000
+# Above this many nodes a drift's modes are too few to improve a sharp match, and doubtful starts get one try.
+# Above that many they get none, since each takes dozens of passes over all nodes.
+_MANY, _TOO_MANY = 2000, 30_000
 _ANNEALED, _FIGURES, _MOST_TURNS = 3, 5, 4
 # Two matches are rivals if they share less than this of their pairs.
 _SHARED = 0.3
@@ -38,15 +39,16 @@ class _Contest:
 
     @property
     def best(self) -> Solution:
-        return max(self.matches, key=lambda match: match.evidence)
+        nothing = replace(Solution.empty(len(self.job.data), len(self.job.model)), evidence=-np.inf)
+        return max(self.matches, key=lambda match: match.evidence, default=nothing)
 
     @property
     def over(self) -> bool:
         if not self.sharp:
             return bool(self.matches) and not self.job.goes_on()
-        return (
-            len(self.scene.small) > _MOST_REFITTED and self.best.count > len(self.scene.small) / 2
-        ) or _is_filled(self.scene, self.best)
+        return (len(self.scene.small) > _MANY and self.best.count > len(self.scene.small) / 2) or _is_filled(
+            self.scene, self.best
+        )
 
     def drift(self, starts: Iterable[Drift]) -> None:
         for start in starts:
@@ -66,11 +68,10 @@ class _Contest:
                 self.sharp |= sharp
             if sharp:
                 break
-        if (
-            found
-            and not self.over
-            and (start := drift_from(self.scene, max(found, key=lambda match: match.evidence)))
-        ):
+        best = max(found, key=lambda match: match.evidence, default=None)
+        if best is None or self.over or (best.evidence < 0 and len(self.scene.small) > _MANY):
+            return
+        if start := drift_from(self.scene, best):
             self.drift([start])
 
     def shake(self) -> None:
@@ -100,9 +101,9 @@ def by_position(job: Job, scene: Scene) -> tuple[Solution, Verdict, bool]:
             contest.drift(from_figures(scene, _FIGURES))
         if planar and job.given.mirror and not (contest.sharp or contest.over):
             contest.in_the_plane(mirrored=True)
-        if not contest.over:
-            contest.drift(annealed(scene, _ANNEALED))
-        if contest.drifts:
+        if len(scene.small) <= _TOO_MANY and not contest.over:
+            contest.drift(annealed(scene, _ANNEALED if len(scene.small) <= _MANY else 1))
+        if contest.drifts and len(scene.small) <= _MANY:
             contest.shake()
     best = contest.best
     rivals = [match.evidence for match in contest.matches if _shared(match, best) < _SHARED]

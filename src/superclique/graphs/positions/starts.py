@@ -82,7 +82,7 @@ def annealed(scene: Scene, count: int) -> list[Drift]:
 
     poses = _poses(scene)
     places, handed = columns[:, : 1 + size] @ poses, np.sign(np.linalg.det(poses[:, 1:]))
-    free = np.ones((len(poses), 1, len(large)), np.float32)
+    free: Floats = np.ones((len(poses), 1, len(large)), np.float32)
     cool = min(_COOL * scene.spacing * (len(scene.large) / len(large)) ** (1 / size), _HOT)
     for step, blur in enumerate(np.geomspace(_HOT, cool, _STEPS)):
         belief, free, fit = _soft_pairs(places, targets, table, blur, free)

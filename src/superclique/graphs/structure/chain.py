@@ -129,7 +129,7 @@ def _sweeps(
     for sweep, cold in enumerate(coldness):
         for _ in range(len(small)):
             random, bits = split_mix(random)
-            new = np.int64((bits >> np.uint64(32)) * np.uint64(len(small)) >> np.uint64(32))
+            new = int(np.int64((bits >> np.uint64(32)) * np.uint64(len(small)) >> np.uint64(32)))
             i, b = small[new], large[new]
             old, rival, swapped = chosen[i], owner[b], -1
             j, a = small[rival] if rival >= 0 else -1, large[old] if old >= 0 else -1

@@ -90,7 +90,7 @@ class Networks:
         both = p * q + _FIRST_AGREEMENT * (min(p, q) - p * q)
         if overlap:
             guessed = 2 * _GUESSED_EDGES / min(p, q)
-            seen = np.count_nonzero(overlap.in_small), np.count_nonzero(overlap.in_large), len(overlap.small)
+            seen = [int(np.count_nonzero(arcs)) for arcs in overlap[1:3]] + [len(overlap.small)]
             total = _ordered_pairs(overlap.pairs) + guessed
             p, q, both = (
                 (count + guessed * share) / total for count, share in zip(seen, (p, q, both), strict=True)
