@@ -79,8 +79,10 @@ class Scores:
     def log_prior_of(self, pairs: float) -> float:
         """The log prior of any one labelling with so many pairs, against that of the known pairs alone."""
         known = len(self.rules.known)
-        ways = sum(lgamma(size - known + 1) - lgamma(size - max(pairs, known) + 1) for size in self.sizes)
-        return lgamma(max(pairs - known, 0) + 1) - ways
+        found = min(max(pairs, known), self.sizes[0]) - known
+        return lgamma(found + 1) - sum(
+            lgamma(size - known + 1) - lgamma(size - known - found + 1) for size in self.sizes
+        )
 
     @property
     def known_credit(self) -> float:
