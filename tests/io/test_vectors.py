@@ -220,7 +220,7 @@ def test_a_feature_whose_type_is_misspelt_is_read(tmp_path):
     assert layer.frame["name"].tolist() == FRAME["name"].tolist()
 
 
-def test_any_other_format_at_the_top_of_a_zip(tmp_path):
+def test_a_zipped_database(tmp_path):
     FRAME.to_file(tmp_path / "map.sqlite")
     with zipfile.ZipFile(tmp_path / "map.zip", "w") as archive:
         archive.write(tmp_path / "map.sqlite", "map.sqlite")

@@ -65,7 +65,9 @@ def _tables(source: Any) -> Iterator[tuple[geopandas.GeoDataFrame, str]]:
         raise InputError(f"decisions must be a path or a GeoDataFrame, not {type(source).__name__}.")
     tables = [
         table.rename(
-            columns={label: str(label).strip().lower() for label in table if label != table.geometry.name}
+            columns={
+                label: "_".join(str(label).lower().split()) for label in table if label != table.geometry.name
+            }
         )
         for table in tables
         if isinstance(table, geopandas.GeoDataFrame)

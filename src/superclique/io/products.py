@@ -22,8 +22,8 @@ _BURSTS = re.compile(r"s1.-[ie]w\d-slc-")
 
 
 def in_zip(archive: Path, member: str) -> str:
-    """GDAL's name for a file in a zip, or with "" for the whole."""
-    return f"/vsizip/{{{archive.absolute()}}}/{member}".removesuffix("/")
+    """GDAL's name for a file in a zip."""
+    return f"/vsizip/{{{archive.absolute()}}}/{member}"
 
 
 def members(archive: Path) -> list[str]:

@@ -20,7 +20,7 @@ from .paths import check_vector_path
 from .products import in_zip, members
 from .tables import read_table, read_text
 
-_ZIPPED = re.compile(r"(?i)(.*\.(?:shp|gpkg|geojson|gml|kml|tab|fgb)$|.*\.gdb(?=/))")
+_ZIPPED = re.compile(r"(?i)(.*\.(?:shp|gpkg|geojson|gml|kml|tab|fgb|sqlite|mif)$|.*\.gdb(?=/))")
 # As `read_table` spells them.
 _GEOMETRY_COLUMNS = ("wkt", "geometry", "geom", "thegeom", "wktgeom", "wkbgeometry", "stastext", "stasewkt")
 _UNIT = r"-?|[(\[].*[)\]]"  # a row with nothing else, and no geometry, is no feature
