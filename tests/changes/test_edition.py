@@ -137,7 +137,8 @@ def test_gaps_are_cut_losses_removed_and_new_lines_joined(crs):
 
 def test_heights_stay_and_stubs_go():
     frame = hedges({"a": Line([(0, 0, 10), (100, 0, 20), (200, 0, 40)])})
-    edition = update(frame, [("a", Line([(150, 0), (194, 0)]), 1.0)])
+    edition = update(frame, [("a", Line([(150, 0), (194, 0)]), 1.0)], [(Line([(100, 5), (100, 90)]), 1.0)])
+    assert {z for _, _, z in edition.features.geometry[1].coords} == {20}
     np.testing.assert_allclose(local(edition.features)[0].coords, [[0, 0, 10], [100, 0, 20], [150, 0, 30]])
 
 
@@ -303,6 +304,11 @@ def test_decisions_are_read_as_a_gis_saves_them(tmp_path, suffix):
 def test_unclear_decisions_are_refused(columns, message):
     with pytest.raises(InputError, match=message):
         read_decisions(table([GAP], **columns), CRS)
+
+
+def test_an_id_that_looks_like_a_time_stays_an_id(tmp_path):
+    table([GAP], change=["gone"], map_id=["12:30"], decision=["wrong"]).to_file(tmp_path / "d.geojson")
+    assert read_decisions(tmp_path / "d.geojson", CRS)["map_id"].tolist() == ["12:30"]
 
 
 def test_decisions_of_version_1_open_as_the_report_saved_them():

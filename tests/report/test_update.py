@@ -63,6 +63,7 @@ def test_the_edition_has_the_whole_layer_with_its_ids(survey, tmp_path):
     assert new.index.tolist() == [*old.index.drop(survey.lost), *range(1805, 1810)]
     assert new[:-5].geometry.geom_equals(old.geometry.drop(survey.lost)).all()
     assert (new["kind"][-5:] == "hedge").all() and new["height"][-5:].isna().all()
+    assert geopandas.list_layers(tmp_path / "next.gpkg")["name"].tolist() == ["map"]
     log = pd.read_csv(tmp_path / "next_changes.csv", dtype=str)
     assert sorted(map(int, log["map_id"])) == [*sorted(survey.lost), *range(1805, 1810)]
 

@@ -16,7 +16,7 @@ from .chainage import Chainage, Spans, collected, only
 from .decisions import Settlement, settle
 from .new_ids import new_ids
 from .register import Register
-from .reshape import in_own_terms, remains, snapped
+from .reshape import in_own_terms, remains, snapped, with_heights
 
 THRESHOLD = 0.5
 """By default a finding is acted on if it is likelier than not, which makes the fewest errors."""
@@ -77,7 +77,8 @@ def next_edition(
 
     gains, lines = _gains(register, new, settled, network, threshold)
     is_added = (gains["reason"] == "").to_numpy()
-    shapes, ids = in_own_terms(register, lines[is_added], geometry), new_ids(register.ids, is_added.sum())
+    shapes = with_heights(in_own_terms(register, lines[is_added], geometry), geometry)
+    ids = new_ids(register.ids, is_added.sum())
     gains["action"] = np.where(is_added, "added", "left out")
     gains["map_id"] = pandas.Series(ids, gains.index[is_added], object)
     gains.loc[is_added, "length"] = shapely.length(lines[is_added])

@@ -78,6 +78,16 @@ def _joined(line: shapely.LineString, targets: np.ndarray, tolerance: float) -> 
     return shapely.linestrings(np.r_[body, shapely.get_coordinates(places[best])])
 
 
+def with_heights(shapes: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Among features that have heights, new ones get those of the nearest vertices: a layer cannot mix."""
+    known = shapely.get_coordinates(others[shapely.has_z(others)], include_z=True)
+    if not (len(known) and len(shapes)):
+        return shapes
+    xy = shapely.get_coordinates(shapes)
+    nearest = shapely.STRtree(shapely.points(known)).nearest(shapely.points(xy))
+    return shapely.set_coordinates(shapely.force_3d(shapes), np.column_stack([xy, known[nearest, 2]]))
+
+
 def in_own_terms(register: Register, lines: np.ndarray, others: np.ndarray) -> np.ndarray:
     """New lines of the plane, as the register draws its features, which are now `others`.
 

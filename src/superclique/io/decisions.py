@@ -6,6 +6,7 @@ a GIS keeps nothing else. docs/register.md describes the format.
 
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ import pandas
 from ..errors import InputError
 from .crs import reprojected
 from .options import Selection
+from .paths import PathLike
 from .text import id_texts, listed
 from .vector_files import find_layer, layer_names, read_features
 
@@ -57,10 +59,7 @@ def _tables(source: Any) -> Iterator[tuple[geopandas.GeoDataFrame, str]]:
         name, tables = "the decisions", [source]
     elif isinstance(source, str | os.PathLike):
         name, layers = Path(source).name, layer_names(source, Selection(role="decisions"))
-        chosen = [
-            Selection(layer=each, role="decisions") for each in [n for n in _LAYERS if n in layers] or layers
-        ]
-        tables = [read_features(find_layer(source, selection), selection) for selection in chosen]
+        tables = [_read(source, layer) for layer in [each for each in _LAYERS if each in layers] or layers]
     else:
         raise InputError(f"decisions must be a path or a GeoDataFrame, not {type(source).__name__}.")
     tables = [
@@ -79,6 +78,14 @@ def _tables(source: Any) -> Iterator[tuple[geopandas.GeoDataFrame, str]]:
             "Save them from the report, or add that field to the layers gone and new of result.gpkg."
         )
     return ((table, name) for table in marked)
+
+
+def _read(path: PathLike, layer: str) -> geopandas.GeoDataFrame:
+    selection = Selection(layer=layer, role="decisions")
+    file = find_layer(path, selection)
+    if file.driver == "GeoJSON":  # GDAL would take an id such as 12:30 for a time
+        file = replace(file, source=replace(file.source, options={"DATE_AS_STRING": "YES"}))
+    return read_features(file, selection)
 
 
 def _checked(table: geopandas.GeoDataFrame, name: str, crs: str | None) -> geopandas.GeoDataFrame:

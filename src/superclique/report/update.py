@@ -1,6 +1,7 @@
 """`update_map`: from a folder of results and people's decisions to the next edition of the map, as files."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -72,7 +73,9 @@ def update_map(
     for name in reversed(names):
         check_output(output.parent / name, overwrite=overwrite, inputs=inputs)
 
-    layer = read_layer(reference, map_selection(summary["settings"]))
+    selection = map_selection(summary["settings"])
+    selection = replace(selection, layer=find_layer(reference, selection).name)
+    layer = read_layer(reference, selection)
     gone, new, features = (_layer(findings, name, layer.crs) for name in ("gone", "new", "features"))
     if _holds_decisions(findings):
         sources.insert(0, findings)
@@ -88,7 +91,7 @@ def update_map(
         log = _storable(edition.log.assign(map_id=edition.log["map_id"].convert_dtypes()))
         write_layer(log.round({"probability": 3, "length": 2}), stage / names[0])
         write_layer(log, stage / names[1], layer="changes")
-        _write_features(edition.features, stage / output.name, driver, map_selection(summary["settings"]))
+        _write_features(edition.features, stage / output.name, driver, selection)
     return edition
 
 
@@ -135,7 +138,7 @@ def _write_features(features: geopandas.GeoDataFrame, path: Path, driver: str, s
     several = bool((shapely.get_type_id(table.geometry.array) >= shapely.GeometryType.MULTIPOINT).any())
     if driver == "GPKG":
         table.insert(0, "fid", features.index)
-        write_layer(table, path, layer=selection.layer or path.stem, promote_to_multi=several)
+        write_layer(table, path, layer=selection.layer, promote_to_multi=several)
     else:
         if selection.id_field is None and "map_id" not in table:
             table.insert(0, "map_id", features.index)
