@@ -86,7 +86,7 @@ def match(
     noise : float, optional
         The standard deviation of a line's ends across it, in that unit. By default it is estimated.
     method : {"integrated", "fixed", "unary"}
-        "unary" leaves out what the supercliques say of the pairs, and "fixed" never regroups the lines.
+        "fixed" never regroups the lines, and "unary" also leaves out what their supercliques say.
     executor : concurrent.futures.Executor, optional
         Runs the image's tiles. By default, local threads do.
     progress : callable, optional

@@ -112,7 +112,7 @@ def _rounds(task: Task, spacing: float) -> Iterator[tuple[Labelling, SceneModel]
     """Each round's labelling, and the model that gave it."""
     typical = typical_length(task.model.segments)
     floor = _FINEST * np.sqrt(spacing * min(typical, spacing))
-    widest = _WIDEST * spacing * (task.method != "fixed")
+    widest = _WIDEST * spacing * (task.method == "integrated")
     unary = LineUnary(LineNoise.of_ends(max(task.noise, floor)), typical, task.classes)
     model = searched = SceneModel(unary, HammingPrior(), Grouping(0.0, (widest, widest)))
     candidates = _candidates(task, model)
@@ -137,7 +137,7 @@ def _rounds(task: Task, spacing: float) -> Iterator[tuple[Labelling, SceneModel]
 def _candidates(task: Task, model: SceneModel) -> Candidates:
     """Regroup both sides, and find the routes of the data's nodes on the covered part of the map."""
     noise, touch, widest = model.unary.noise, model.grouping.touch, model.grouping.widest
-    data = data_graph(task.data, touch, widest[0], regroup=task.method != "fixed")
+    data = data_graph(task.data, touch, widest[0], regroup=task.method == "integrated")
     on_map = map_graph(task.model, touch and _MAP_TOUCH * noise.ends, widest[1])
     found = Candidates.of(data, on_map, noise.gates, np.arange(len(data.groups)), data.segments)
     covered = task.covered[on_map.groups.lines.first_feature(found.main)]

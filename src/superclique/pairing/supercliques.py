@@ -13,8 +13,10 @@ from ..points.likelihood import score_pairs
 from .attributes import TAILS
 from .candidates import Candidates
 
-# By chance, a neighbour's label puts a junction at one of about this many sites.
-_NEARBY_SITES, _ON_ONE_LINE, _SHARING = 3.0, 3.0, 2.0
+# By chance a neighbour's label would put a junction at one of about so many junctions, or on one of so many
+# lines. Both were chosen on simulated rough maps, where F1 moves by under 0.005 for a factor of two.
+_NEARBY_JUNCTIONS, _NEARBY_LINES = 5.0, 3.0
+_USUAL_ARMS = 3
 _ON_A_LINE = -1  # the site of a junction that a line of the other side runs through
 
 
@@ -59,8 +61,8 @@ def data_sites(candidates: Candidates, noise: float) -> Sites:
         paid = score_pairs(np.full(len(site), np.log(2 * np.pi)), apart, TAILS)
         return np.where(
             site >= 0,
-            _NEARBY_SITES * np.exp(-paid * _SHARING / data.junctions.degree[junction]),
-            _ON_ONE_LINE,
+            _NEARBY_JUNCTIONS * np.exp(-paid * _USUAL_ARMS / data.junctions.degree[junction]),
+            _NEARBY_LINES,
         )
 
     return Sites.of(*map(np.concatenate, zip(ending, passing, strict=True)), agreement=agreement)

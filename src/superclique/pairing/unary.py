@@ -17,10 +17,14 @@ from .candidates import Candidates
 from .chance import Chance
 from .traits import TraitLikelihoods, trait_levels
 
-# First guesses of the odds, each of which a scene's own traits then correct.
+# First guesses of the odds, each of which a scene's own traits then correct. They were chosen on simulated
+# rough maps and on two real pairs of maps; F1 there moves by under 0.01 for a factor of three in any one.
 _CLASS_ODDS = np.array([1.0, 1.0, 0.02])  # the classes are unknown, the same, or different
-_MEETS, _LOOSE = 3.0, 0.03  # for each end that touches another line; and again, if it is read as free
-_MERGED, _DOUBLED = 0.02, 10  # for a centre line: at the least, and where all lines run in twos
+_MEETS = 3.0  # for each end that touches another line
+_LOOSE, _NEEDLESSLY = 0.2, 0.03  # if such an end is read as free; and again, if it could be flush
+# By `GROUPINGS`. Each part of a line would earn its own odds, though they are clutter or not as one.
+_GROUPING_ODDS = np.array([1.0, 0.03, 20.0, 1.0])
+_MERGED, _DOUBLED = 0.02, 10.0  # for a centre line: at the least, and where all lines run in twos
 _FIRST_VACANCY = 0.5
 
 
@@ -76,10 +80,11 @@ class LineUnary:
         node, main = candidates.node[readings.route], candidates.main[readings.route]
         kind, grouping, meets = data.kind[node], data.groups.grouping[node], data.meets[node]
         in_reach = np.abs(readings.gaps) < self.noise.gates.along
-        touching, loose = meets.sum(axis=1), (meets & in_reach & ~readings.flush).sum(axis=1)
+        loose = meets & ~readings.flush
+        touching, needless, loose = meets.sum(axis=1), (loose & in_reach).sum(axis=1), loose.sum(axis=1)
         on_merged = model.groups.grouping[main] == MERGED
         likelihood = np.exp(self.noise.log_likelihood(attributes, readings))
-        likelihood *= _MEETS**touching * _LOOSE**loose
+        likelihood *= _MEETS**touching * _LOOSE**loose * _NEEDLESSLY**needless * _GROUPING_ODDS[grouping]
         for side, merged in ((data, grouping == MERGED), (model, on_merged)):
             likelihood[merged] *= _MERGED + _DOUBLED * side.doubled**2
         if self.classes:
