@@ -52,6 +52,14 @@ def packing_of(label: Ints, line: Ints, spans: Floats, labels: int) -> Packing:
     )
 
 
+def overlapping(packing: Packing, probability: Floats, line: Ints, spans: Floats) -> Floats:
+    """The expected number of true claims on each of some other spans, given each label's probability."""
+    starts, ends = (2 * packing.line + share for share in packing.spans.T)
+    believed, by_start = probability[packing.label], packing.by_start
+    begun = np.r_[0, np.cumsum(believed[by_start])][np.searchsorted(starts[by_start], 2 * line + spans[:, 1])]
+    return begun - np.r_[0, np.cumsum(believed)][np.searchsorted(ends, 2 * line + spans[:, 0], "right")]
+
+
 @dataclass(frozen=True, eq=False)
 class Vacancies:
     """For each claim, the log probability that its interval is left to it by the other labels."""

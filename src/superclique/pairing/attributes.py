@@ -19,6 +19,7 @@ TAILS = 6.0
 _GATE = 5.0  # scales of the mean offset; at 6 degrees of freedom 1 true line in 400 lies further off
 _ALONG_GATE, _ROUGH_GATE = 3.5, 4.0  # scales, of errors that are nearly Gaussian
 _GAP_GATE = 2.0  # scales of a line's own error
+_LEAST_COVER = 0.1  # below which a fragment is no less likely
 _PRIOR_LINES = 2.0  # the present noise counts as so many lines when it is estimated again
 _LOOSEST_FLUSH = 2.0  # times the noise across: ends that scatter more along their line are free
 _LEAST_OWN = 0.25  # of the junctions' error: a smaller part of the noise cannot be told from it
@@ -61,6 +62,13 @@ class Readings:
         """(k, 4): the differences of mean offset, of tilt, and of each end along the line; NaN if free."""
         first, last = self.across.T
         return np.column_stack([(first + last) / 2, last - first, np.where(self.flush, self.gaps, np.nan)])
+
+    @cached_property
+    def log_cover(self) -> Floats:
+        """The log of the product of the shares of both lines that lie between the free ends."""
+        gaps = np.where(self.flush, 0, self.gaps)
+        short, over = (np.maximum(way * gaps, 0).sum(axis=1) for way in (1, -1))
+        return np.log(np.maximum((1 - short / self.span).clip(0) * (1 - over / self.length), _LEAST_COVER))
 
     @cached_property
     def log_prior(self) -> Floats:

@@ -9,7 +9,8 @@ from functools import cached_property
 import numpy as np
 from scipy.special import stdtrit
 
-from ..arrays import Floats, Ints, Mask, totals
+from ..arrays import Floats, Ints
+from ..engine.packing import Packing, overlapping
 from ..points.likelihood import score_pairs
 from ..segments.geometry import steps
 from .attributes import TAILS, LineNoise
@@ -20,10 +21,10 @@ from .routes import Gates
 _READINGS = 12_000  # in the sample, which measures chance to a few per cent
 _TRIAL, _MOST_IN_ALL, _MOST_SLIDES = 500, 100_000, 100  # slides: to size the sample, in it, and of one node
 _QUANTILES = stdtrit(TAILS, (np.arange(61) + 0.5) / 61)
+_WIDEST = 10
 _STRIDE = 37  # deals the quantiles out evenly
-_PLACES = np.array([1, 3, 5, 7]) / 8  # along a segment, at which it is asked whether it is taken
 # However well the sides agree, this share of the data may be clutter, and this share of the map missed.
-_LEAST_CLUTTER, _LEAST_MISSED = 0.03, 0.1
+_LEAST_CLUTTER, _LEAST_MISSED = 0.03, 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,22 +51,14 @@ class Chance:
     def _claims(self) -> tuple[Ints, Ints, Floats]:
         return self.candidates.claims(np.zeros((len(self.candidates), 2), bool))
 
-    def vacancy(self, segment: Ints, spans: Floats, probability: Floats) -> Floats:
-        """For each reading, how likely it is that no true claim is in its way, in the data or on the map."""
-        candidates, (route, wanted, shares) = self.candidates, self._claims
-        in_data, size = len(candidates.data.lines), len(candidates.data.lines) + len(candidates.model.lines)
-        taken = np.column_stack([totals(segment, probability * place, size) for place in _covers(spans).T])
+    def vacancy(self, packing: Packing, probability: Floats) -> Floats:
+        """For each reading, how likely it is that no true route is in its way, in the data or on the map."""
+        candidates, (route, segment, spans) = self.candidates, self._claims
         contested = np.zeros((len(candidates), 2))
-        np.maximum.at(
-            contested.ravel(), 2 * route + (wanted >= in_data), (taken[wanted] * _covers(shares)).max(axis=1)
-        )
-        return np.maximum(1 - contested, [_LEAST_CLUTTER, _LEAST_MISSED]).prod(axis=1)[
-            candidates.readings.route
-        ]
-
-
-def _covers(spans: Floats) -> Mask:
-    return (spans[:, :1] <= _PLACES) & (spans[:, 1:] >= _PLACES)
+        side = segment >= len(candidates.data.lines)
+        np.maximum.at(contested.ravel(), 2 * route + side, overlapping(packing, probability, segment, spans))
+        vacant = np.maximum(1 - contested, [_LEAST_CLUTTER, _LEAST_MISSED])
+        return (vacant[:, 0] * vacant[:, 1])[candidates.readings.route]
 
 
 def measure_chance(data: LineGraph, model: LineGraph, gates: Gates, spacing: float) -> Chance:
@@ -82,7 +75,7 @@ def _slid(data: LineGraph, model: LineGraph, gates: Gates, spacing: float, count
     node = index * len(segments) // count
     # Multiples of irrational numbers spread the slides evenly, with no random draws.
     along, beside = (2 * (index * step % 1) - 1 for step in (np.sqrt(2), (np.sqrt(5) - 1) / 2))
-    width = np.clip(spacing, 4 * gate, 10 * gate)
+    width = np.clip(spacing, 4 * gate, _WIDEST * gate)
     slide = width * along + 1j * (np.copysign(2 * gate, beside) + (width - 2 * gate) * beside)
     slide *= np.sign(steps(segments[node]) @ [1, 1j])
     return Candidates.of(

@@ -154,9 +154,9 @@ def _learned(
     task: Task, model: SceneModel, labelling: Labelling, chance: Chance, floor: float, tried: bool
 ) -> SceneModel:
     """The model that a labelling suggests. Carriageways that have been `tried` in vain are given up."""
-    candidates, probability, packing = labelling.candidates, labelling.of_readings, labelling.packing
+    candidates, probability = labelling.candidates, labelling.of_readings
     unary, noise = model.unary, model.unary.noise
-    vacancy = chance.vacancy(packing.line, packing.spans, labelling.probability[packing.label])
+    vacancy = chance.vacancy(labelling.packing, labelling.probability)
     rough = measure_roughness(candidates, probability, _MAP_TOUCH * noise.ends)
     spread = np.ones(3) if task.known else unary.spread(candidates, probability, chance, vacancy)
     noise = noise.rescaled(spread, rough.junction, floor)

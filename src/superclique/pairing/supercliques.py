@@ -61,7 +61,7 @@ def data_sites(candidates: Candidates, noise: float) -> Sites:
         paid = score_pairs(np.full(len(site), np.log(2 * np.pi)), apart, TAILS)
         return np.where(
             site >= 0,
-            _NEARBY_JUNCTIONS * np.exp(-paid * _USUAL_ARMS / data.junctions.degree[junction]),
+            _NEARBY_JUNCTIONS * np.exp(-paid * _USUAL_ARMS / np.maximum(data.junctions.degree[junction], _USUAL_ARMS)),
             _NEARBY_LINES,
         )
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ..arrays import Floats, Ints, totals
+from ..arrays import Floats, Ints, dot, totals
 from ..relations.groups import GROUPINGS, MERGED
 from .attributes import LineNoise
 from .candidates import Candidates
@@ -25,18 +25,24 @@ _LOOSE, _NEEDLESSLY = 0.2, 0.03  # if such an end is read as free; and again, if
 # By `GROUPINGS`. Each part of a line would earn its own odds, though they are clutter or not as one.
 _GROUPING_ODDS = np.array([1.0, 0.03, 20.0, 1.0])
 _MERGED, _DOUBLED = 0.02, 10.0  # for a centre line: at the least, and where all lines run in twos
+_POWER = 3.0  # the prior's standard deviation of `wholeness`
 _FIRST_VACANCY = 0.5
 
 
 @dataclass(frozen=True, eq=False)
 class LineUnary:
-    """`typical` is the length of a typical line, and `classes` whether the sides' kinds are comparable."""
+    """`typical` is the length of a typical line, and `classes` whether the sides' kinds are comparable.
+
+    The odds go with the share of both lines that a reading covers, to the power `wholeness`. A few dozen
+    lines can teach that, though not the traits.
+    """
 
     noise: LineNoise
     typical: float
     classes: bool
     traits: TraitLikelihoods = field(default_factory=TraitLikelihoods)
     rate: float = 1.0
+    wholeness: float = 0.0
 
     def odds(self, candidates: Candidates) -> Floats:
         """Of each reading."""
@@ -70,9 +76,12 @@ class LineUnary:
         likelihood, by_chance = self._described(chance.candidates, attributes)
         density = weight * vacancy * likelihood
         levels = self._described(candidates, candidates.readings.attributes)[1]
+        cover = chance.candidates.readings.log_cover
+        step = _newton_step(candidates.readings.log_cover, probability, cover, density * self.traits.ratios(by_chance), self.wholeness)
+        density *= np.exp(step * cover)
         traits = self.traits.learned(levels, probability, by_chance, density)
         rate = max(probability.sum(), 1) / _expected(density * traits.ratios(by_chance))
-        return replace(self, traits=traits, rate=rate)
+        return replace(self, traits=traits, rate=rate, wholeness=self.wholeness + step)
 
     def _described(self, candidates: Candidates, attributes: Floats) -> tuple[Floats, Ints]:
         """Each reading's likelihood before any trait is known, and its (traits, k) levels."""
@@ -83,7 +92,7 @@ class LineUnary:
         loose = meets & ~readings.flush
         touching, needless, loose = meets.sum(axis=1), (loose & in_reach).sum(axis=1), loose.sum(axis=1)
         on_merged = model.groups.grouping[main] == MERGED
-        likelihood = np.exp(self.noise.log_likelihood(attributes, readings))
+        likelihood = np.exp(self.noise.log_likelihood(attributes, readings) + self.wholeness * readings.log_cover)
         likelihood *= _MEETS**touching * _LOOSE**loose * _NEEDLESSLY**needless * _GROUPING_ODDS[grouping]
         for side, merged in ((data, grouping == MERGED), (model, on_merged)):
             likelihood[merged] *= _MERGED + _DOUBLED * side.doubled**2
@@ -95,6 +104,14 @@ class LineUnary:
         return likelihood, np.vstack(
             [trait_levels(readings, attributes, self.noise, legs, self.typical), np.array(own, np.uint8)]
         )
+
+
+def _newton_step(true: Floats, probability: Floats, by_chance: Floats, weight: Floats, power: float) -> float:
+    """The change of `power` in the factor exp(power * x) that gives chance's x the mean of the true ones."""
+    count, weight = probability.sum(), weight / _expected(weight)
+    mean = dot(weight, by_chance)
+    slope, curvature = dot(probability, true - mean), count * dot(weight, (by_chance - mean) ** 2)
+    return float(np.clip((slope - power / _POWER**2) / (curvature + 1 / _POWER**2), -1, 2))
 
 
 def _expected(weights: Floats) -> float:
