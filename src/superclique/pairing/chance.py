@@ -21,7 +21,6 @@ from .routes import Gates
 _READINGS = 12_000  # in the sample, which measures chance to a few per cent
 _TRIAL, _MOST_IN_ALL, _MOST_SLIDES = 500, 100_000, 100  # slides: to size the sample, in it, and of one node
 _QUANTILES = stdtrit(TAILS, (np.arange(61) + 0.5) / 61)
-_WIDEST = 10
 _STRIDE = 37  # deals the quantiles out evenly
 # However well the sides agree, this share of the data may be clutter, and this share of the map missed.
 _LEAST_CLUTTER, _LEAST_MISSED = 0.03, 0.15
@@ -75,7 +74,7 @@ def _slid(data: LineGraph, model: LineGraph, gates: Gates, spacing: float, count
     node = index * len(segments) // count
     # Multiples of irrational numbers spread the slides evenly, with no random draws.
     along, beside = (2 * (index * step % 1) - 1 for step in (np.sqrt(2), (np.sqrt(5) - 1) / 2))
-    width = np.clip(spacing, 4 * gate, _WIDEST * gate)
+    width = np.clip(spacing, 4 * gate, 10 * gate)
     slide = width * along + 1j * (np.copysign(2 * gate, beside) + (width - 2 * gate) * beside)
     slide *= np.sign(steps(segments[node]) @ [1, 1j])
     return Candidates.of(

@@ -9,7 +9,7 @@ from ..arrays import Floats, Mask, totals
 from ..engine.packing import Packing, Vacancies, packing_of
 from ..engine.sites import Sites
 from .candidates import Candidates
-from .supercliques import data_sites, map_sites
+from .supercliques import data_sites, map_sites, twin_support
 
 _SWEEPS = 20  # messages go on creeping only round loops of near ties
 _UPDATES, _SWEEPS_BETWEEN = 12, 3  # twice as many updates change no F1
@@ -49,12 +49,16 @@ def label(candidates: Candidates, odds: Floats, prior: HammingPrior, noise: floa
     Each update deletes a node from its neighbours' supercliques, or reinstates it, as far as its labels have
     lost or gained belief. `noise` is the scale of an end's error.
     """
+
+    def log_total(values: Floats) -> Floats:
+        return np.log(totals(route, values, len(candidates)) + np.finfo(float).tiny)
+
     route, flush = candidates.readings.route, candidates.flush(odds)
     vacancies = Vacancies.of(packing_of(*candidates.claims(flush), len(candidates)))
     graphs: tuple[Sites, ...] = (data_sites(candidates, noise), map_sites(candidates)) if prior.weight else ()
     support, errors = [np.zeros(len(sites.label)) for sites in graphs], list(prior.errors)
-    unary = score = np.log(totals(route, odds, len(candidates)) + np.finfo(float).tiny)
-    supported = odds
+    unary, supported = log_total(odds), odds * twin_support(candidates)
+    odds, score = supported, log_total(supported)
     for update in range(_UPDATES + 1):
         vacancies = vacancies.propagated(score, _SWEEPS_BETWEEN if update else _SWEEPS)
         probability = expit(score + vacancies.by_label)
@@ -66,7 +70,7 @@ def label(candidates: Candidates, odds: Floats, prior: HammingPrior, noise: floa
             new, errors[k] = sites.support(of_readings, support[k], prior.errors[k])
             support[k] = _DAMPING * support[k] + (1 - _DAMPING) * prior.weight * new
             supported *= np.exp(totals(sites.label, support[k], len(odds)))
-        score = np.log(totals(route, supported, len(candidates)) + np.finfo(float).tiny)
+        score = log_total(supported)
     prior = HammingPrior(prior.weight, tuple(max(error, _LEAST_ERROR) for error in errors))
     return Labelling(
         candidates, vacancies.packing, flush, unary, score - unary, probability, of_readings, prior

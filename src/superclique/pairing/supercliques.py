@@ -10,12 +10,14 @@ from ..arrays import Floats, Ints, ranges
 from ..engine.assignment import run_starts
 from ..engine.sites import Sites
 from ..points.likelihood import score_pairs
+from ..relations.groups import MERGED
 from .attributes import TAILS
 from .candidates import Candidates
 
 # By chance a neighbour's label would put a junction at one of about so many junctions, or on one of so many
 # lines. Both were chosen on simulated rough maps, where F1 moves by under 0.005 for a factor of two.
 _NEARBY_JUNCTIONS, _NEARBY_LINES = 5.0, 3.0
+_TWINS = 50.0  # where all lines run in twos; chosen on the cycle tracks of a city
 _USUAL_ARMS = 3
 _ON_A_LINE = -1  # the site of a junction that a line of the other side runs through
 
@@ -61,7 +63,8 @@ def data_sites(candidates: Candidates, noise: float) -> Sites:
         paid = score_pairs(np.full(len(site), np.log(2 * np.pi)), apart, TAILS)
         return np.where(
             site >= 0,
-            _NEARBY_JUNCTIONS * np.exp(-paid * _USUAL_ARMS / np.maximum(data.junctions.degree[junction], _USUAL_ARMS)),
+            _NEARBY_JUNCTIONS
+            * np.exp(-paid * _USUAL_ARMS / np.maximum(data.junctions.degree[junction], _USUAL_ARMS)),
             _NEARBY_LINES,
         )
 
@@ -85,6 +88,17 @@ def map_sites(candidates: Candidates) -> Sites:
     vertex = model.groups.ends.ravel()[entry]
     claims = (column[vertex >= 0] for column in (label, vertex, entry, site, np.ones(len(label))))
     return Sites.of(*claims, agreement=lambda junction, _: np.ones(len(junction)))
+
+
+def twin_support(candidates: Candidates) -> Floats:
+    """Each reading's P / chance from lines that run beside each other.
+
+    Where a side draws its lines in twos they share their fate, and a centre line is a label for both.
+    """
+    support = np.ones(len(candidates))
+    for side, node in ((candidates.data, candidates.node), (candidates.model, candidates.main)):
+        support[side.groups.grouping[node] == MERGED] *= 1 + _TWINS * side.doubled**2
+    return support[candidates.readings.route]
 
 
 def _matching(keys: Ints, ascending: Ints, count: int) -> tuple[Ints, Ints]:

@@ -77,7 +77,13 @@ class LineUnary:
         density = weight * vacancy * likelihood
         levels = self._described(candidates, candidates.readings.attributes)[1]
         cover = chance.candidates.readings.log_cover
-        step = _newton_step(candidates.readings.log_cover, probability, cover, density * self.traits.ratios(by_chance), self.wholeness)
+        step = _newton_step(
+            candidates.readings.log_cover,
+            probability,
+            cover,
+            density * self.traits.ratios(by_chance),
+            self.wholeness,
+        )
         density *= np.exp(step * cover)
         traits = self.traits.learned(levels, probability, by_chance, density)
         rate = max(probability.sum(), 1) / _expected(density * traits.ratios(by_chance))
@@ -92,7 +98,9 @@ class LineUnary:
         loose = meets & ~readings.flush
         touching, needless, loose = meets.sum(axis=1), (loose & in_reach).sum(axis=1), loose.sum(axis=1)
         on_merged = model.groups.grouping[main] == MERGED
-        likelihood = np.exp(self.noise.log_likelihood(attributes, readings) + self.wholeness * readings.log_cover)
+        likelihood = np.exp(
+            self.noise.log_likelihood(attributes, readings) + self.wholeness * readings.log_cover
+        )
         likelihood *= _MEETS**touching * _LOOSE**loose * _NEEDLESSLY**needless * _GROUPING_ODDS[grouping]
         for side, merged in ((data, grouping == MERGED), (model, on_merged)):
             likelihood[merged] *= _MERGED + _DOUBLED * side.doubled**2
