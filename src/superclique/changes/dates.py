@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas
 
 from ..arrays import Floats, Mask
+from ..io.attitude import Attitude
 from ..io.frame import Chart
 from ..io.rasters import Raster
 from ..pose.warp import Warp
@@ -19,8 +20,8 @@ from ..segments.geometry import within
 class Date:
     """An image and its registration, which are in the work coordinates of the map's chart `own`.
 
-    The methods speak in those of the chart `shared`, which all dates of a series have in common.
-    `executor` runs the image's tiles; without one, local threads do.
+    The methods speak in those of the chart `shared`, which all dates of a series have in common, turned
+    upright from its `attitude`. `executor` runs the image's tiles; without one, local threads do.
     """
 
     raster: Raster
@@ -29,18 +30,19 @@ class Date:
     own: Chart
     shared: Chart
     executor: Executor | None = None
+    attitude: Attitude = field(default_factory=Attitude)
 
     def to_pixels(self, xy: Floats) -> Floats:
         """Points (n, 2) of the map in the image."""
-        return self.warp.inverse(_converted(xy, self.shared, self.own))
+        return self.warp.inverse(_converted(self.attitude.stored(xy), self.shared, self.own))
 
     def to_map(self, pixels: Floats) -> Floats:
         """The reverse of `to_pixels`."""
-        return _converted(self.warp(pixels), self.own, self.shared)
+        return self.attitude.upright(_converted(self.warp(pixels), self.own, self.shared))
 
     def holds(self, xy: Floats) -> Mask:
         """Whether the registration can be trusted at (n, 2) points of the map."""
-        return self.coverage.contains(_converted(xy, self.shared, self.own))
+        return self.coverage.contains(_converted(self.attitude.stored(xy), self.shared, self.own))
 
     def locate(self, xy: Floats) -> tuple[Floats, Mask]:
         """`to_pixels`, and whether each point lies in the image where the registration holds."""

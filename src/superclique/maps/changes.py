@@ -1,7 +1,7 @@
 """From the registered scenes of a match to what has changed, in the user's ids, coordinates and units."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -165,11 +165,14 @@ class ImageChanges(Changes):
         from ..changes.dates import Date
         from ..changes.survey import survey
 
-        shared, dates = self.inputs.frame.map, []
+        shared, turn, dates = self.inputs.frame.map, self.scenes[0].attitude, []
         for scene in self.scenes:
             found, inputs, executor = scene.registration, scene.inputs, scene.workers.executor
-            dates.append(Date(inputs.raster, found.warp, found.coverage, inputs.frame.map, shared, executor))
-        return survey(dates, self.inputs.map_lines)
+            dates.append(
+                Date(inputs.raster, found.warp, found.coverage, inputs.frame.map, shared, executor, turn)
+            )
+        lines = self.inputs.map_lines
+        return survey(dates, replace(lines, segments=turn.upright(lines.segments)))
 
     @cached_property
     def findings(self) -> Findings:
@@ -193,9 +196,10 @@ class ImageChanges(Changes):
     def gains(self) -> geopandas.GeoDataFrame:
         from ..changes.gains.from_images import new_lines
 
-        found = new_lines(self.survey, self.inputs.map_lines.segments)
+        turn = self.scenes[0].attitude
+        found = new_lines(self.survey, turn.upright(self.inputs.map_lines.segments))
         columns = found.columns | date_columns(found.when, self.times)
-        return self._new_table(found.curves, columns)
+        return self._new_table(replace(found.curves, xy=turn.stored(found.curves.xy)), columns)
 
     @property
     def times(self) -> pandas.Index:

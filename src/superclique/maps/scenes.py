@@ -11,6 +11,7 @@ import numpy as np
 import pandas
 
 from ..arrays import Ints
+from ..io.attitude import Attitude
 from ..pairing.features import feature_pairs
 from ..pairing.graph import Lines
 from ..pairing.loop import Method, Pairing, Task, pair_lines
@@ -126,13 +127,23 @@ class RegisteredScene(Scene):
     workers: Workers
 
     @cached_property
+    def attitude(self) -> Attitude:
+        """How the map's plane is turned. Samples are drawn with north up, so that storage cannot matter."""
+        if not (isinstance(self.data, ImageData) and self.inputs.frame.shared):
+            return Attitude()
+        from ..radar.pictures import Upright
+
+        return Upright.of(self.data.raster).attitude
+
+    @cached_property
     def pairing(self) -> Pairing:
-        data, model = Ordered.of(self.data.lines.segments), Ordered.of(self.inputs.map_lines.segments)
-        found, (ours, theirs) = self.registration, self._kinds()
+        found, (ours, theirs), turn = self.registration, self._kinds(), self.attitude
+        data = Ordered.of(turn.upright(found.warp(self.data.lines.segments)))
+        model = Ordered.of(turn.upright(self.inputs.map_lines.segments))
         task = Task(
-            data=Lines(found.warp(data.segments), ours[data.rows]),
+            data=Lines(data.segments, ours[data.rows]),
             model=Lines(model.segments, theirs[model.rows]),
-            covered=found.coverage.contains(middles(model.segments)),
+            covered=found.coverage.contains(turn.stored(middles(model.segments))),
             noise=self.noise or found.noise,
             known=bool(self.noise),
             classes=self.inputs.classes is not None,

@@ -6,6 +6,7 @@ from typing import Protocol, Self
 import numpy as np
 
 from ..arrays import Floats
+from ..io.attitude import Attitude
 from ..io.frame import ground_steps
 from ..io.rasters import Raster, read_power
 from ..io.tiles import Window
@@ -61,20 +62,18 @@ class Upright:
         power = (power.T if self.transposed else power)[:: self.steps[0], :: self.steps[1]]
         return np.sqrt(multilooked(power, self.factor), order="C")
 
+    @property
+    def attitude(self) -> Attitude:
+        (down, across), (rows, columns) = self.steps, self._pixels
+        return Attitude(self.transposed, (across, down), (columns * (across < 0), rows * (down < 0)))
+
     def to_pixels(self, xy: Floats) -> Floats:
         """Places (..., 2) among the cells, as the raster's own (column, row)."""
-        steps = np.array(self.steps[::-1])
-        pixels = self.factor * steps * xy + (steps < 0) * self._pixels[::-1]
-        return np.ascontiguousarray(pixels[..., ::-1]) if self.transposed else pixels
+        return self.attitude.stored(self.factor * xy)
 
     def to_cells(self, xy: Floats) -> Floats:
         """The inverse of `to_pixels`."""
-        steps = np.array(self.steps[::-1])
-        return (
-            ((xy[..., ::-1] if self.transposed else xy) - (steps < 0) * self._pixels[::-1])
-            * steps
-            / self.factor
-        )
+        return self.attitude.upright(xy) / self.factor
 
     @property
     def _pixels(self) -> tuple[int, int]:
