@@ -111,7 +111,8 @@ class _Search:
     def in_latest(self, count: int, known: Curves) -> NewLines:
         """The lines that the last `count` dates show. Unless those are all, only lines that came late."""
         kind, dates = self.survey.kind, slice(-count, None)
-        guesses, sure = self._guesses(np.arange(len(kind.dates))[dates])
+        passes = [np.arange(len(kind.dates))[dates][each] for each in _passes(kind.templates[dates])]
+        guesses, sure = self._guesses(passes)
         network = grid_of(np.concatenate([self.mapped.lines.segments, sure]))
         examples, unmapped = self._split(guesses, known)
         examples, unmapped = self._split(traced(kind.on(dates), examples + unmapped, network), known)
@@ -122,23 +123,21 @@ class _Search:
 
         curves = examples + unmapped
         looks, is_example = looks_of(kind, curves), np.arange(len(curves)) < len(examples)
-        traits = layout_traits(curves, network, TOLERANCE * kind.unit) + looks.traits(dates)
+        traits = layout_traits(curves, network, TOLERANCE * kind.unit) + looks.traits(passes, is_example)
         comparable = among(curves.middles, self.mapped.lines.segments, self.mapped.tolerance)
         comparable &= looks.history.weight.any(axis=1)
         since = self.history.of(looks, curves)
-        probability = probability_real(traits, is_example, comparable) * since.sum(axis=1)
+        probability = probability_real(traits, curves.lengths, is_example, comparable) * since.sum(axis=1)
         when = since / np.maximum(since.sum(axis=1, keepdims=True), 1e-300)
         described = looks.described(np.arange(when.shape[1]) >= when.argmax(axis=1)[:, None])
         kept = np.flatnonzero(probability >= COUNTED)
         return NewLines(curves, when, {"probability": probability} | described).of(kept, curves[kept])
 
-    def _guesses(self, dates: Ints) -> tuple[Curves, Floats]:
-        """The straight lines in some dates, each once, and the segments of those that are sure."""
+    def _guesses(self, passes: list[Ints]) -> tuple[Curves, Floats]:
+        """The straight lines in some groups of dates, each once, and the segments of those that are sure."""
         kind = self.survey.kind
-        executor, passes = kind.dates[-1].executor, _passes([kind.templates[date] for date in dates])
-        found = [
-            find_lines(self.pool.only(dates[each]), shadows=self.fine, executor=executor) for each in passes
-        ]
+        executor = kind.dates[-1].executor
+        found = [find_lines(self.pool.only(each), shadows=self.fine, executor=executor) for each in passes]
         segments = self.pool.to_map(np.concatenate([each.segments for each in found]))
         significance, chords = (
             np.concatenate([each.significance for each in found]),

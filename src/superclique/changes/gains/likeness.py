@@ -2,7 +2,8 @@
 
 The data's lines that lie on the map are real. The others are a mixture of real ones, which resemble them,
 and clutter. With `s(x)` the probability that an unmapped line of traits x is real, a line of those traits
-is a mapped one with probability `s / (s + k)`, for some constant k. Both are fitted by maximum likelihood.
+is a mapped one with probability `s / (s + k)`, for some constant k. The log odds of s fall linearly as each
+trait falls short of what is usual on the map. They and k are fitted together, by maximum posterior.
 """
 
 from dataclasses import dataclass
@@ -14,12 +15,13 @@ from ...arrays import Floats, Mask
 from ...segments.geometry import thinned
 
 _SAMPLE = 3000
-# Chosen on simulated countryside, for probabilities that are true ones.
+# Chosen on simulated countryside, for probabilities that are true ones. A trait counts against a line below
+# these quantiles of the mapped lines. The priors are those of the nats lost for each standard deviation.
 _KNEES = (0.25, 0.7)
-_USUAL_SLOPES, _SLOPE_DOUBTS = (0.3, 0), (0.6, 0.15)
-_USUAL_ODDS, _ODDS_DOUBT = 5.0, 0.7
-_USUAL_SHARE, _SHARE_DOUBT = 0.05, 100
+_USUAL_SLOPES, _SLOPE_DOUBTS = (0.5, 0.05), (0.6, 0.15)
+_USUAL_ODDS, _ODDS_DOUBT = 5.0, 0.7  # the prior of the log odds that a line is real if no trait falls short
 _LEAST_SPREAD = 0.3  # of that of all lines: mapped ones may all be alike in a trait
+_WEIGHT = 0.25  # a line counts for this power of its length: a long one is measured better, but is one line
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,41 +32,43 @@ class Trait:
     better: int
 
 
-def probability_real(described: list[Trait], on_map: Mask, comparable: Mask) -> Floats:
+def probability_real(traits: list[Trait], length: Floats, on_map: Mask, comparable: Mask) -> Floats:
     """The probability of each `comparable` line that is not `on_map`, and 0 for the others."""
-    values = np.column_stack([trait.better * trait.values for trait in described]).astype(float)
-    probability, asked = np.zeros(len(values)), comparable & ~on_map
-    if asked.any():
-        mapped = values[on_map & comparable]
-        probability[asked] = _fitted(mapped, values[asked]) if len(mapped) else 0.5
+    values = np.column_stack([trait.better * trait.values for trait in traits]).astype(float)
+    mapped, asked = (np.flatnonzero(comparable & each) for each in (on_map, ~on_map))
+    probability = np.where(comparable & ~on_map, 0.5, 0.0)
+    if not len(mapped) or not len(asked):
+        return probability
+    mapped = thinned(mapped, _SAMPLE)
+    sample = np.r_[mapped, thinned(asked, _SAMPLE)]
+    low, high, *knees = np.quantile(
+        values[mapped], [0.16, 0.84, *_KNEES], axis=0, weights=length[mapped], method="inverted_cdf"
+    )
+    spread = np.hypot((high - low) / 2, _LEAST_SPREAD * values[sample].std(axis=0)) + 1e-9
+    shortfalls = (np.minimum(values[:, None] - knees, 0) / spread).reshape(len(values), -1)
+    odds, *slopes = _fitted(shortfalls[sample], on_map[sample], length[sample] ** _WEIGHT)
+    probability[asked] = expit(odds + shortfalls[asked] @ slopes)
     return probability
 
 
-def _fitted(mapped: Floats, unmapped: Floats) -> Floats:
+def _fitted(shortfalls: Floats, on_map: Mask, weight: Floats) -> Floats:
+    """The log odds of a line that falls short in nothing, and the slopes."""
     from scipy.optimize import minimize
 
-    samples = thinned(mapped, _SAMPLE), thinned(unmapped, _SAMPLE)
-    knees = np.quantile(samples[0], _KNEES, axis=0)
-    spread = np.hypot(samples[0].std(axis=0), _LEAST_SPREAD * np.concatenate(samples).std(axis=0)) + 1e-9
-
-    def shortfalls(values: Floats) -> Floats:
-        return (np.minimum(values[:, None] - knees, 0) / spread).reshape(len(values), -1)
-
-    traits = shortfalls(np.concatenate(samples))
-    is_mapped = np.arange(len(traits)) < len(samples[0])
-    usual = np.r_[np.log(_USUAL_SHARE), _USUAL_ODDS, np.repeat(_USUAL_SLOPES, len(spread))]
-    usual[0] += np.log(len(samples[1]) / len(unmapped) * len(mapped) / len(samples[0]))
-    doubt = np.r_[_SHARE_DOUBT, _ODDS_DOUBT, np.repeat(_SLOPE_DOUBTS, len(spread))]
+    traits, weight = shortfalls.shape[1] // len(_KNEES), weight / weight.mean()
+    usual = np.r_[0, _USUAL_ODDS, np.repeat(_USUAL_SLOPES, traits)]
+    doubt = np.r_[np.inf, _ODDS_DOUBT, np.repeat(_SLOPE_DOUBTS, traits)]
 
     def loss(parameters: Floats) -> tuple[float, Floats]:
         log_k, odds, slopes = parameters[0], parameters[1], parameters[2:]
-        real = odds + traits @ slopes
+        real = odds + shortfalls @ slopes
         score = log_expit(real) - log_k
-        error = expit(score) - is_mapped
+        error = weight * (expit(score) - on_map)
         pull, surprise = error * expit(-real), (parameters - usual) / doubt
-        gradient = np.r_[-error.sum(), pull.sum(), pull @ traits] + surprise / doubt
-        return surprise @ surprise / 2 - log_expit(np.where(is_mapped, score, -score)).sum(), gradient
+        gradient = np.r_[-error.sum(), pull.sum(), pull @ shortfalls] + surprise / doubt
+        return surprise @ surprise / 2 - weight @ log_expit(np.where(on_map, score, -score)), gradient
 
-    limits = [(None, None)] * 2 + [(0, None)] * traits.shape[1]
-    _, odds, *slopes = minimize(loss, usual, jac=True, bounds=limits).x
-    return expit(odds + shortfalls(unmapped) @ slopes)
+    # Where s is near 1 the loss is flat, so the search also starts from a strict judge.
+    limits = [(None, None)] * 2 + [(0, None)] * shortfalls.shape[1]
+    starts = usual, usual + np.r_[-2, -1, np.ones(shortfalls.shape[1])]
+    return min((minimize(loss, x, jac=True, bounds=limits) for x in starts), key=lambda fit: fit.fun).x[1:]
