@@ -11,7 +11,6 @@ from sample_files import lines_frame
 
 import superclique
 from superclique.changes.intervals import Intervals
-from superclique.changes.gains.likeness import Trait, probability_real
 from superclique.relations.alongside import gaps_to_crossings, parts_alongside
 from superclique.segments.grid import grid_of
 
@@ -61,17 +60,6 @@ def test_parts_alongside_and_gaps_to_crossings():
     _, other, shares = parts_alongside(line, others, 2.0)
     assert dict(zip(other.tolist(), shares.round(6).tolist(), strict=True)) == {0: [0.2, 0.5], 3: [0.6, 0.7]}
     assert gaps_to_crossings(line, others, 10.0) == pytest.approx(np.array([[10, 3]]))
-
-
-def test_the_probability_of_a_real_line_is_learnt_without_false_examples():
-    rng = np.random.default_rng(0)
-    real = rng.random(2500) < 0.3
-    trait = np.r_[rng.normal(3, 1, 2500), rng.normal(3 * real, 1)]
-    probability = probability_real([Trait(trait, better=1)], np.arange(5000) < 2500, np.ones(5000, bool))[
-        2500:
-    ]
-    exact = 1 / (1 + 0.7 / 0.3 * np.exp(4.5 - 3 * trait[2500:]))
-    assert np.abs(probability - exact).mean() < 0.03
 
 
 def test_p_missing_is_calibrated(dates):

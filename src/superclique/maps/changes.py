@@ -19,6 +19,7 @@ from ..changes.gone import date_columns, gone_table
 from ..changes.paired import paired_absence, paired_findings, paired_losses
 from ..changes.totals import PERIODS, Pieces, periods_of, totals_table
 from ..errors import CRSError, InputError
+from ..io.crs import reprojected
 from ..io.options import Selection
 from ..io.vectors import read_layer
 from ..segments.curves import Curves
@@ -123,7 +124,9 @@ class Changes:
         layer, crs = read_layer(zones, Selection(role="zones")), self.inputs.map_layer.crs
         if layer.crs and not crs:
             raise CRSError("The zones have a CRS and the map has none. Give them in the map's coordinates.")
-        shapes = np.asarray((layer.frame.to_crs(crs) if layer.crs else layer.frame).geometry.array)
+        shapes = np.asarray(
+            (reprojected(layer.frame.geometry, crs) if layer.crs else layer.frame.geometry).array
+        )
         if np.isin(shapely.get_dimensions(shapes), [0, 1]).any():
             raise InputError(f"Zones must be polygons, but {layer.name} holds points or lines.")
         return layer.ids, shapely.make_valid(shapes, method="structure", keep_collapsed=False)

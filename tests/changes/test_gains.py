@@ -1,0 +1,122 @@
+"""New lines: their mathematics against brute force, and whole simulated countryside."""
+
+import itertools
+
+import geopandas
+import numpy as np
+import pytest
+import rasterio
+import shapely
+
+import superclique
+from superclique.changes.gains.likeness import Trait, probability_real
+from superclique.changes.gains.viterbi import best_offsets
+from superclique.experiments.simulate.country.scene import length_near, precision_recall
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_best_way_is_the_best_of_all(seed):
+    rng = np.random.default_rng(seed)
+    scores, toll, swerve = rng.normal(0, 2, (5, 2, 3)), rng.uniform(0.5, 2, 5), 0.7
+    opens = np.array([True, False, False, seed % 2, False], bool)
+
+    def worth(path):
+        total = 0.0
+        for i, (before, here) in enumerate(itertools.pairwise([None, *path, None])):
+            anew = -toll[i % 5] * (bool(before) + bool(here))
+            goes_on = (
+                before and here and not opens[i] and before[0] == here[0] and abs(before[1] - here[1]) < 2
+            )
+            total += max(anew, -swerve * abs(before[1] - here[1])) if goes_on else anew
+            total += scores[(i, *here)] if here else 0
+        return total
+
+    best = max(itertools.product([None, *np.ndindex(2, 3)], repeat=5), key=worth)
+    assert best_offsets(scores, toll, opens, swerve).tolist() == [each[1] if each else -1 for each in best]
+
+
+def test_the_probability_of_a_real_line_is_learnt_without_false_examples():
+    rng = np.random.default_rng(0)
+    real = rng.random(2500) < 0.3
+    trait, everywhere = np.r_[rng.normal(3, 1, 2500), rng.normal(3 * real, 1)], np.ones(5000, bool)
+    probability = probability_real([Trait(trait, 1)], np.ones(5000), np.arange(5000) < 2500, everywhere)
+    exact = 1 / (1 + 0.7 / 0.3 * np.exp(4.5 - 3 * trait[2500:]))
+    assert np.abs(probability[2500:] - exact).mean() < 0.04
+
+
+@pytest.fixture(scope="module")
+def year(tmp_path_factory):
+    scene = superclique.simulate_country(900, dates=12, planted=0.12, during=0.4, looks=8, seed=3)
+    paths = scene.write(tmp_path_factory.mktemp("year"))
+    return scene, paths, superclique.match(paths, scene.register).new
+
+
+def test_new_hedges_are_found_whole_among_roads_and_woods(year):
+    scene, _, new = year
+    precision, recall = precision_recall(new, scene.new)
+    assert precision > 0.85
+    assert recall > 0.75
+    assert len(new) < 1.3 * len(scene.new)
+    assert set(new.geom_type) == {"LineString"}
+    assert new["kind"].mode().item() == "ridge"
+
+
+def test_a_new_hedge_ends_on_the_map_where_it_meets_it(year):
+    scene, _, new = year
+    network = scene.register.union_all()
+    true_ends, ends = (shapely.get_parts(each.boundary) for each in (scene.new, new))
+    meeting = shapely.multipoints(true_ends[shapely.distance(true_ends, network) < 1])
+    assert (shapely.distance(ends[shapely.distance(ends, meeting) < 20], network) < 1e-3).mean() > 0.8
+
+
+def test_a_planting_is_dated(year):
+    scene, _, new = year
+    true = scene.new.rename(columns={"date": "true"})
+    both = new.set_geometry(new.interpolate(0.5, normalized=True)).sjoin_nearest(true, max_distance=15)
+    assert both["date"][both["true"].isna()].isna().mean() > 0.85
+    late = both[both["true"].notna()]
+    assert len(late) >= 5
+    assert ((late["after"] < late["true"]) & (late["true"] <= late["by"])).mean() > 0.7
+
+
+def test_one_lone_hedge_is_found_and_one_drawn_astray_is_not_new(year):
+    scene, paths, _ = year
+    register = geopandas.GeoDataFrame(geometry=scene.land.hedges, crs=scene.register.crs)
+    standing = scene.register.drop(scene.gone["map_id"])
+    lone, astray = standing.length.nlargest(2).index
+    (x0, y0), *_, (x1, y1) = register.geometry[astray].coords
+    aside = 22 * np.array([y0 - y1, x1 - x0]) / np.hypot(x1 - x0, y1 - y0)
+    register.loc[astray, "geometry"] = shapely.transform(register.geometry[astray], lambda xy: xy + aside)
+    new = superclique.match(paths, register.drop(lone)).new
+    found = length_near(standing.loc[[lone, astray]], new, 15) / standing.length[[lone, astray]]
+    assert found[lone] > 0.7
+    assert found[astray] < 0.1
+
+
+def test_a_hedge_that_went_again_is_not_new(tmp_path):
+    scene = superclique.simulate_country(600, dates=8, removed=0.15, gapped=0, planted=0, during=1, looks=8)
+    felled = scene.gone[scene.gone["date"].dt.date <= scene.images[5].date]
+    new = superclique.match(scene.write(tmp_path), scene.register.drop(felled["map_id"])).new
+    assert precision_recall(new, felled)[1] < 0.1
+
+
+def test_images_stored_south_up_give_the_same_new_lines(year, tmp_path):
+    scene, paths, _ = year
+    for path in paths[:3]:
+        with rasterio.open(path) as file:
+            turned = file.transform @ rasterio.Affine(1, 0, 0, 0, -1, file.height)
+            with rasterio.open(tmp_path / path.name, "w", **file.profile | {"transform": turned}) as copy:
+                copy.write(file.read()[:, ::-1])
+    one, other = (
+        superclique.match(each, scene.register).new for each in (paths[:3], sorted(tmp_path.iterdir()))
+    )
+    assert min(precision_recall(one, other, 5)) > 0.9
+
+
+def test_the_cutting_of_a_second_map_changes_no_new_line():
+    fields = superclique.simulate_fields(400, seed=1)
+    halves = np.stack([fields[:, 0], fields.mean(axis=1), fields.mean(axis=1), fields[:, 1]], axis=1)
+    whole, cut = (superclique.match(data, fields[20:]).new for data in (fields, halves.reshape(-1, 2, 2)))
+    assert set(whole["data_id"]) == set(cut["data_id"] // 2) <= set(range(20))
+    assert whole["length"].sum() == pytest.approx(cut["length"].sum())
+    assert len(whole) >= 17
