@@ -1,3 +1,4 @@
+import locale
 import shutil
 import zipfile
 
@@ -221,7 +222,13 @@ def test_a_feature_whose_type_is_misspelt_is_read(tmp_path):
 
 
 def test_a_zipped_database(tmp_path):
-    FRAME.to_file(tmp_path / "map.sqlite")
+    FRAME.to_file(tmp_path / "map.sqlite", driver="SQLite")
     with zipfile.ZipFile(tmp_path / "map.zip", "w") as archive:
         archive.write(tmp_path / "map.sqlite", "map.sqlite")
     assert len(read_layer(tmp_path / "map.zip")) == 3
+
+
+def test_a_table_is_utf_8_whatever_the_locale(tmp_path, monkeypatch):
+    FRAME.to_wkt().to_csv(tmp_path / "map.csv", index=False, encoding="utf-8")
+    monkeypatch.setattr(locale, "getpreferredencoding", lambda *_: "cp1252")  # pyogrio's default for CSV
+    assert read_layer(tmp_path / "map.csv").frame["name"].tolist() == ["haie", "forêt", "clôture"]

@@ -27,7 +27,7 @@ _LEAST_KNOWN = 0.5  # of the map
 
 @dataclass(frozen=True, eq=False)
 class Elevation:
-    """Float32 `heights` in metres. The (2, 3) matrix `to_grid` takes the map's work plane to (column, row)."""
+    """Float32 `heights` in metres. `to_grid` (2, 3) takes the map's work plane to (column, row)."""
 
     heights: Floats
     to_grid: Floats
