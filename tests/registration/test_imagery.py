@@ -120,6 +120,9 @@ def test_an_image_that_is_stored_south_up_gives_the_same_answer(tmp_path):
     )
     assert second.to_map(scene.map[:, 0]) == pytest.approx(first.to_map(scene.map[:, 0]), abs=1e-3)
     assert second.accuracy.rmse == pytest.approx(first.accuracy.rmse, rel=1e-3)
+    assert second.pairs[["data_id", "map_id"]].equals(first.pairs[["data_id", "map_id"]])
+    assert second.features["status"].equals(first.features["status"])
+    assert second.new.length.sum() == pytest.approx(first.new.length.sum(), rel=0.01)
 
 
 def test_the_sea_is_not_covered_and_each_block_of_land_has_an_error(tmp_path):

@@ -30,6 +30,8 @@ if TYPE_CHECKING:
     from ..io.vectors import Layer
     from ..radar.extraction import Extraction
 
+_LAST_BIT = 2.0**-20  # pixels
+
 
 @dataclass(eq=False)
 class Workers:
@@ -138,8 +140,10 @@ class RegisteredScene(Scene):
     @cached_property
     def pairing(self) -> Pairing:
         found, (ours, theirs), turn = self.registration, self._kinds(), self.attitude
-        data = Ordered.of(turn.upright(found.warp(self.data.lines.segments)))
-        model = Ordered.of(turn.upright(self.inputs.map_lines.segments))
+        sides = [found.warp(self.data.lines.segments), self.inputs.map_lines.segments]
+        if isinstance(self.data, ImageData):  # turning rounds the last bits, which must break no tie
+            sides = [np.round(turn.upright(each) / _LAST_BIT) * _LAST_BIT for each in sides]
+        data, model = map(Ordered.of, sides)
         task = Task(
             data=Lines(data.segments, ours[data.rows]),
             model=Lines(model.segments, theirs[model.rows]),
