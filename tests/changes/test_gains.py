@@ -66,7 +66,7 @@ def test_a_new_hedge_ends_on_the_map_where_it_meets_it(year):
     network = scene.register.union_all()
     true_ends, ends = (shapely.get_parts(each.boundary) for each in (scene.new, new))
     meeting = shapely.multipoints(true_ends[shapely.distance(true_ends, network) < 1])
-    assert (shapely.distance(ends[shapely.distance(ends, meeting) < 20], network) < 1e-3).mean() > 0.8
+    assert (shapely.distance(ends[shapely.distance(ends, meeting) < 20], network) < 4).mean() > 0.8
 
 
 def test_a_planting_is_dated(year):

@@ -35,6 +35,8 @@ _STRENGTHS = np.array([[0.55], [1.0], [1.7]], np.float32)  # of a line, over the
 _CLUTTER = 0.3  # the ground itself mimics a line of about this strength, on every date alike
 # Nats: to end at a junction, at the end of the ribbon and elsewhere; and to move by one offset.
 _AT_JUNCTION, _AT_RIM, _IN_THE_OPEN, _SWERVE = 1.0, 2.0, 3.0, 1.0
+_MERE_BORDERS = 0.1  # a map whose lines so seldom leave a border behind is a map of borders
+_NO_STEP = 0.3  # nats that a stretch of border loses at most: the crops on both sides may be alike
 _DATES = 4  # in one task
 
 
@@ -98,4 +100,4 @@ def _scores(kind: Kind, stretches: Stretches) -> Floats:
 
     response, information, border = sum(in_chunks(summed, len(kind.dates), _DATES))[:, :, None]
     line = (_STRENGTHS * response - _STRENGTHS**2 * information / 2) / (1 + _CLUTTER**2 * information)
-    return line + (1 - 2 * kind.priors.border_stays) * border
+    return line + np.maximum(border, -_NO_STEP) * (kind.priors.border_stays < _MERE_BORDERS)
