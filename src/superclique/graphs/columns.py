@@ -12,6 +12,7 @@ from ..errors import InputError
 
 # Squares and sums of larger values would overflow.
 _LARGEST = 1e100
+_REAL = float | np.floating
 _HINT = "An attribute that mixes text and numbers can be named in categorical."
 
 
@@ -30,9 +31,8 @@ class Items:
     def values(self, key: Hashable) -> list[Any]:
         """Each item's value, or None where it is absent or NaN. A graph without any is a mistake."""
         values = [record.get(key) for record in self.records]
-        values = [
-            None if isinstance(value, float | np.floating) and value != value else value for value in values
-        ]
+        if any(issubclass(kind, _REAL) for kind in set(map(type, values))):
+            values = [None if isinstance(value, _REAL) and value != value else value for value in values]
         for start, part in ((0, values[: self.split]), (self.split, values[self.split :])):
             if part and all(value is None for value in part):
                 raise InputError(f"The {self.name(start)} has no attribute {key!r}, nor has any other.")

@@ -25,7 +25,7 @@ _LONG_TAILS, SHORT_TAILS = 4, 12
 # The least share of strays.
 _STRAY = 1e-4
 # Of the nodes that have an exact equal, this share is at first taken to be partnered with one.
-_FIRST_COPIES = 0.9
+_FIRST_COPIES, _MOST_COPIES = 0.9, 0.999
 # The least noise, in standard deviations of the attribute: true pairs may agree exactly.
 _FLOOR = 1e-4
 # The most noise that a guess assumes.
@@ -111,32 +111,35 @@ class Likeness:
         return replace(self, covariance=self.covariance * factor**2)
 
     def refit(self, small: Ints, large: Ints, probability: Floats, trust: float = 0.3) -> "Likeness":
-        """The noise that these pairs show, if the present estimate counts as `trust` pairs."""
-        if not self.informative:
-            return self
+        """The noise and the strays that these pairs show, if the present noise counts as `trust` pairs."""
         if len(small) > _FIT_SAMPLE:  # an even sample of the belief
             total = np.cumsum(probability)
             rows = np.searchsorted(total, (np.arange(_FIT_SAMPLE) + 0.5) * total[-1] / _FIT_SAMPLE)
-            small, large, probability = (
-                small[rows],
-                large[rows],
-                np.full(_FIT_SAMPLE, total[-1] / _FIT_SAMPLE),
-            )
-        first, second = self.small.codes[small], self.large.codes[large]
-        present = (first >= 0) & (second >= 0)
-        slips = (probability @ (present & (first != second)) + 0.1) / (probability @ present + 1)
-        fitted = replace(self, slips=np.clip(slips, 1e-3, 0.999))
+            small, large, probability = small[rows], large[rows], np.full(len(rows), total[-1] / len(rows))
+        fitted = self.with_noise_of(small, large, probability, trust)
         if self.given or not len(self.unit):
             return fitted
-        differences, total = self.small.numbers[small] - self.large.numbers[large], probability.sum() + 1
-        stray = self.strays * np.exp(-self._numeric(small, large))
-        copied, related = ~differences.any(axis=1), probability * np.maximum(1 - stray, 0)
-        return replace(
-            fitted,
-            covariance=self._fitted(differences, probability * ~copied, trust),
-            copies=float(related @ copied / (related.sum() + 1)),
-            strays=max(float(probability @ stray / total), _STRAY),
+        strays = self.strays * float(
+            probability @ np.exp(-self._numeric(small, large)) / (probability.sum() + 1)
         )
+        return replace(
+            fitted, strays=max(strays, _STRAY), copies=min(fitted.copies / (1 - strays), _MOST_COPIES)
+        )
+
+    def with_noise_of(self, small: Ints, large: Ints, probability: Floats, trust: float = 0.3) -> "Likeness":
+        """`refit` without strays, for pairs that were chosen for being alike."""
+        slips, covariance, copies = self.slips, self.covariance, self.copies
+        if len(slips):
+            first, second = self.small.codes[small], self.large.codes[large]
+            present = (first >= 0) & (second >= 0)
+            slips = (probability @ (present & (first != second)) + 0.1) / (probability @ present + 1)
+            slips = np.clip(slips, 1e-3, 0.999)
+        if len(self.unit) and not self.given:
+            differences = self.small.numbers[small] - self.large.numbers[large]
+            copied = ~differences.any(axis=1)
+            covariance = self._fitted(differences, probability * ~copied, trust)
+            copies = float(probability @ copied / (probability.sum() + 1))
+        return replace(self, slips=slips, covariance=covariance, copies=copies)
 
     @property
     def leaves_ties(self) -> bool:

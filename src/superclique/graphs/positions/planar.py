@@ -29,40 +29,36 @@ def planar_matches(job: Job, scene: Scene, mirrored: bool) -> Iterator[tuple[Sol
     """Matches with rising effort, and whether each is sharp. A mirror image gets only the cheaper ones."""
     small, large = (job.data.xy, job.model.xy) if scene.scores.data_is_small else (job.model.xy, job.data.xy)
     assert small is not None and large is not None
-    search = Search(
-        Layout.of(small * [-1 if mirrored else 1, 1], large),
-        scene.scores,
-        job.given.noise,
-        job.given.bend,
-        job.goes_on,
-    )
-    few, patches, tries = can_sample(scene.scores.sizes), [], 0
+    layout = Layout.of(small * [-1 if mirrored else 1, 1], large)
+    search = Search(layout, scene.scores, job.given.noise, job.given.bend, job.goes_on)
+    few, patches = can_sample(scene.scores.sizes), []
+    tries: list[Relaxed] = []
 
     def in_common_terms(relaxed: Relaxed, evidence: float) -> Solution:
         """Against the same density of clutter as a drift's evidence."""
-        to_frame = 2 * np.log(scene.frames[1].radius / search.layout.large.spacing) - np.log(len(large))
+        to_frame = 2 * np.log(scene.frames[1].radius / layout.large.spacing) - np.log(len(large))
         partners = scene.scores.turned(relaxed.candidates.data, relaxed.candidates.model)[1]
-        denser = search.layout.log_density + to_frame - scene.log_density
+        denser = layout.log_density + to_frame - scene.log_density
         return _solution(
             relaxed, evidence + float(relaxed.probability @ denser[partners]) - MIRRORED * mirrored
         )
 
     for found in search.patches():
         patches.append(found)
-        if tries == _TRIES or found.evidence < (_PROMISING if few else DECISIVE):
+        if len(tries) == _TRIES or found.evidence < (_PROMISING if few else DECISIVE):
             continue
-        relaxed, tries = job.relax(PlacedUnary(), search.placement(found)), tries + 1
-        pairs, objective = (
-            int(np.count_nonzero(relaxed.chosen >= 0)),
-            relaxed.objective - scene.scores.known_credit / 2,
-        )
-        if objective > _SHARP * max(pairs, _ENOUGH_PAIRS):
-            yield _solution(relaxed, objective), True
-        else:
-            yield in_common_terms(relaxed, _foretold(relaxed, search)), False
+        tries.append(job.relax(PlacedUnary(), search.placement(found)))
+        best = max(tries, key=lambda relaxed: relaxed.objective)
+        objective, pairs = best.objective - scene.scores.known_credit / 2, np.count_nonzero(best.chosen >= 0)
         # Where the graphs cannot simply lie on each other, chains would start only from these same patches.
-        if not few or (tries == _TRIES and not can_overlay(scene.scores.sizes)):
+        last = len(tries) == _TRIES and not can_overlay(scene.scores.sizes)
+        if objective > _SHARP * max(0 if last else int(pairs), _ENOUGH_PAIRS):
+            yield _solution(best, objective), True
+            return
+        if not few:
             break
+    for relaxed in tries:
+        yield in_common_terms(relaxed, _foretold(relaxed, search)), False
     if few and patches and not mirrored:
         sampled = search.sampler(max(patches, key=lambda found: found.evidence)).explore(patches)
         yield in_common_terms(job.relax(sampled), sampled.evidence - _known_in_tables(scene)), False

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 
 from ...engine.verdict import Verdict, by_contest
 from ..job import Job
@@ -29,32 +29,35 @@ _SHARED = 0.3
 
 @dataclass
 class _Contest:
-    """The `matches` so far, whether any is `sharp`, and the best `drift` among them."""
+    """The `matches` and `drifts` so far, whether any is `sharp`, and whether the best is `whole` too."""
 
     job: Job
     scene: Scene
     matches: list[Solution] = field(default_factory=list)
     drifts: list[Drift] = field(default_factory=list)
     sharp: bool = False
+    whole: bool = False
 
     @property
     def best(self) -> Solution:
-        nothing = replace(Solution.empty(len(self.job.data), len(self.job.model)), evidence=-np.inf)
-        return max(self.matches, key=lambda match: match.evidence, default=nothing)
+        if not self.matches:
+            return replace(Solution.empty(len(self.job.data), len(self.job.model)), evidence=-np.inf)
+        return max(self.matches, key=lambda match: match.evidence)
 
     @property
     def over(self) -> bool:
-        if not self.sharp:
-            return bool(self.matches) and not self.job.goes_on()
-        return (len(self.scene.small) > _MANY and self.best.count > len(self.scene.small) / 2) or _is_filled(
-            self.scene, self.best
-        )
+        return self.whole or (bool(self.matches) and not self.job.goes_on())
+
+    def add(self, match: Solution, sharp: bool) -> None:
+        self.matches.append(match)
+        self.sharp |= sharp
+        self.whole = self.sharp and _is_filled(self.scene, self.best)
 
     def drift(self, starts: Iterable[Drift]) -> None:
         for start in starts:
             self.drifts.append(start.settled(self.job.goes_on))
-            self.matches.append(match := self.drifts[-1].solution)
-            self.sharp |= match.evidence > max(_SHARP * match.count, _DECISIVE)
+            match = self.drifts[-1].solution
+            self.add(match, match.evidence > max(_SHARP * match.count, _DECISIVE))
             if self.over:
                 return
 
@@ -64,10 +67,7 @@ class _Contest:
         for match, sharp in planar_matches(self.job, self.scene, mirrored):
             found.append(match)
             if self.job.given.motion == "smooth":
-                self.matches.append(match)
-                self.sharp |= sharp
-            if sharp:
-                break
+                self.add(match, sharp)
         best = max(found, key=lambda match: match.evidence, default=None)
         if best is None or self.over or (best.evidence < 0 and len(self.scene.small) > _MANY):
             return
@@ -119,7 +119,8 @@ def _shared(first: Solution, second: Solution) -> float:
 def _is_filled(scene: Scene, match: Solution) -> bool:
     sure = np.zeros(len(scene.small), bool)
     sure[scene.scores.turned(match.data, match.model)[0][match.probability > 0.5]] = True
-    if sure.mean() < 0.5:
-        return False
-    near = KDTree(scene.small).query(scene.small[~sure], min(_NEAREST, len(sure)))[1]
+    if sure.mean() < 0.5 or len(sure) > _MANY:
+        return bool(sure.mean() >= 0.5)
+    # Each node without a sure partner, and its nearest.
+    near = np.argsort(cdist(scene.small[~sure], scene.small))[:, :_NEAREST]
     return bool(np.sum(sure[near].mean(axis=-1) < _FILLED) <= len(sure) // 100)

@@ -35,6 +35,8 @@ _WITNESSES, _SLACK = 24, 0.08
 def overlie(scene: Scene) -> tuple[float, float]:
     """The log likelihood ratio of a sample of nodes that the graphs share a frame, and the noise."""
     places = scene.frames[1].inside(scene.frames[0].outside(scene.small[spread_sample(scene.small, _SAMPLE)]))
+    if np.linalg.norm(places, axis=1).min() > np.linalg.norm(scene.large, axis=1).max():
+        return -np.inf, 1.0
     gap, near = scene.tree.query(places)
     variance, size = (_NOISES[:, None] * scene.spacing) ** 2, scene.dimensions
     ratio = np.exp(-(gap**2) / variance / 2 - scene.log_density_at(scene.large[near])) / (

@@ -25,8 +25,9 @@ PINNED = 1.5
 _LEADING, _FAINT = 1.5, 0.1
 # A start passes on each node's best partners if it believes them at all, and more if it believes them well.
 _FEW, _HOPELESS, _MANY, _FAIR = 10, 1e-6, 40, 2e-3
-# The growths end after this many, or so many in a row that gain under that share, or this many table entries.
-_GROWTHS, _PATIENCE, _GAIN, _MOST_ENTRIES = 16, 3, 0.01, 4_000_000
+# The growths end after this many, or when half of those allowed have not gained that share of the fit. Large
+# graphs are allowed only as many as fill this number of table entries.
+_GROWTHS, _GAIN, _MOST_ENTRIES = 20, 0.005, 3_500_000
 # Two runs are as good if their evidence differs by this share of their fit.
 _SAME = 0.003
 # A match with this share of its edges kept is not tried again without its attributes, where that is slow.
@@ -87,11 +88,10 @@ class NetworkSearch:
 
     def regrow(self) -> None:
         """Hold a part of the best run, and grow the rest from it anew. Wrong regions hardly grow twice."""
-        (n_small, n_large), idle, rng = self.scores.sizes, 0, np.random.default_rng(0)
-        for growth in range(
-            min(_GROWTHS, _MOST_ENTRIES // (n_small * n_large * (1 + len(self.networks.features))))
-        ):
-            if idle == _PATIENCE or self.pinned(0.8) or self._confirmed or not self.job.goes_on():
+        entries = self.scores.sizes[0] * self.scores.sizes[1] * (1 + len(self.networks.features))
+        growths, idle, rng = min(_GROWTHS, _MOST_ENTRIES // entries), 0, np.random.default_rng(0)
+        for growth in range(growths):
+            if 2 * idle >= growths or self.pinned(0.8) or self._confirmed or not self.job.goes_on():
                 return
             best = self.best
             held = (_one_region if growth % 2 else _soundest)(best, rng)[best.pairs.data]
