@@ -22,8 +22,8 @@ from scipy.spatial.transform import Rotation
 
 from superclique import match_graphs
 
-# FAQ solves a dense assignment in each step.
-MOST_FOR_FAQ = 3000
+# A dense assignment, which FAQ solves in each step, is too slow for more nodes.
+MOST_ASSIGNED = 3000
 
 
 class Side(NamedTuple):
@@ -132,6 +132,8 @@ def faq(problem, known):
 
 def nearest(key, problem, known):
     costs = cdist(getattr(problem.data, key), getattr(problem.model, key))
+    if len(costs) > MOST_ASSIGNED:
+        return enumerate(costs.argmin(axis=1))
     # Nodes without a partner must not push the others out of place.
     return zip(*linear_sum_assignment(np.minimum(costs, np.quantile(costs.min(axis=1), 0.9))), strict=True)
 
@@ -150,7 +152,7 @@ def methods_for(problem):
             methods["pycpd, rigid"] = partial(drift, pycpd.RigidRegistration, 0.1)
             for share in (0, 0.5):
                 methods[f"pycpd, w={share}"] = partial(drift, pycpd.DeformableRegistration, share)
-    elif len(problem.model.name) < MOST_FOR_FAQ:
+    elif len(problem.model.name) < MOST_ASSIGNED:
         methods["SciPy's FAQ"] = faq
     if problem.data.values is not None:
         methods["assignment of attributes"] = partial(nearest, "values")

@@ -30,8 +30,8 @@ _FIRST_COPIES, _MOST_COPIES = 0.9, 0.999
 _FLOOR = 1e-4
 # The most noise that a guess assumes.
 _WIDEST = 0.7
-# No agreement counts for more than singling a node out of this many times the graph.
-MOST_TELLING = 1000.0
+# Past singling a node out of this many times the graph, agreement counts for only that share.
+MOST_TELLING, _PAST_THE_KNEE = 1000.0, 0.2
 # Nodes that suffice for the attributes' density, for the first guess at their noise, and for its estimate.
 _DENSITY_SAMPLE, _GUESS_SAMPLE, _FIT_SAMPLE = 128, 32, 4000
 # A k-d tree is quick in this many dimensions. More are reduced to their principal axes.
@@ -227,12 +227,7 @@ class Likeness:
         some = slice(None, None, len(density) // _DENSITY_SAMPLE + 1)
         sharp = self._log_density(small[some] @ self._whiten, sample @ self._whiten)
         density += max(0.0, np.logaddexp.reduce(sharp) - np.logaddexp.reduce(density[some]))
-        # In many dimensions true pairs lie far below the peak, so the bound is for the furthest of them.
-        furthest = -(self.freedom + size) / 2 * np.log1p((size + 4 * np.sqrt(2 * size)) / self.freedom)
-        least = np.where(
-            self.repeats > 1, np.log(np.maximum(self.repeats - 1, 1)), furthest - np.log(MOST_TELLING)
-        )
-        return -np.maximum(density, least - np.log(count))
+        return -density
 
     @cached_property
     def _frequencies(self) -> list[Floats]:
@@ -359,7 +354,7 @@ def _log_densities(
 def _numeric_scores(
     start: int, stop: int, mixture: _Mixture, small: Ints, large: Ints, score: Floats
 ) -> None:
-    size, freedom = len(mixture.information), mixture.freedom
+    size, freedom, knee = len(mixture.information), mixture.freedom, np.log(MOST_TELLING * len(mixture.large))
     for pair in range(start, stop):
         row, other = small[pair], large[pair]
         squared, columns, information = _squared(mixture.small, row, mixture.large, other), size, 1.0
@@ -374,4 +369,5 @@ def _numeric_scores(
         log_t = information * mixture.log_peak[row] - (freedom + columns) / 2 * np.log(1 + squared / freedom)
         # With a gap, no pair can be seen to be a copy, and the t stands for those too.
         log_t += mixture.log_share if columns == size else np.log(1 - mixture.stray)
+        log_t = min(log_t, knee + _PAST_THE_KNEE * (log_t - knee))
         score[pair] = log_t if log_t > 40 else np.log(ratio + np.exp(log_t))

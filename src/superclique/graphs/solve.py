@@ -85,7 +85,9 @@ def _with_edges(job: Job, scene: Scene) -> Answer:
     if settled or len(np.unique(best.pieces)) > 2 or not (drift := drift_from(scene, best)):
         return best, verdict
     scores = replace(scores, placed=drift.log_ratio_if_near)
-    joint = pooled([polished(networks, scores, best.beliefs(scores, drift.pairs))], np.ones(1), job.goes_on())
+    joint = pooled(
+        [polished(networks, scores, best.beliefs(scores, drift.pairs))], np.ones(1), float(job.goes_on())
+    )
     return replace(joint.solution, history=best.history), verdict
 
 

@@ -30,7 +30,7 @@ _MOST_WORK = 2e9
 # Graphs of a dozen nodes are melted and frozen whole, from no start.
 _MELTING = np.tile(np.concatenate([np.geomspace(0.4, 1, 5, endpoint=False), np.ones(3)]), 6)
 # In the last descent, a pair that was always present gets this many nats.
-_FAVOUR = 15.0
+_FAVOUR = 40.0
 # No longer chain is run if every sampled label has this lead.
 _SAMPLE, _CERTAIN = 64, 4.0
 
@@ -130,8 +130,11 @@ def polished(networks: Networks, scores: Scores, beliefs: Candidates) -> Posteri
     return posterior
 
 
-def pooled(runs: list[Posterior], weights: Floats, thorough: bool) -> Posterior:
-    """The posterior as a mixture of chains, one from each run. The first is the best."""
+def pooled(runs: list[Posterior], weights: Floats, effort: float) -> Posterior:
+    """The posterior as a mixture of chains, one from each run. The first is the best.
+
+    `effort`, from 0 to 1, sets how long the chains are.
+    """
     best, size = runs[0], runs[0].scores.sizes[1]
     keys = [run.pairs.data * size + run.pairs.model for run in runs]
     if len(runs) > 1:
@@ -142,11 +145,8 @@ def pooled(runs: list[Posterior], weights: Floats, thorough: bool) -> Posterior:
     for rank, (run, weight) in enumerate(zip(runs, weights, strict=True)):
         chain = replace(best, chosen=_choices(best.pairs, run.labels))
         walked = chain._walk(_CYCLE, 2 * rank)
-        if (
-            thorough
-            and not _frozen(walked)
-            and (more := int(weight * min(_CYCLES, _MOST_WORK / walked.work)))
-        ):
+        more = int(effort * weight * min(_CYCLES, _MOST_WORK / walked.work))
+        if more and not _frozen(walked):
             walked = replace(chain, chosen=walked.last)._walk(np.tile(_CYCLE, more), 2 * rank + 1)
         presence += weight * walked.presence
     # The likeliest partners one by one may be a blend of labellings, which a last descent makes whole.

@@ -24,6 +24,9 @@ _SHORTFALL, _LEAST_WEIGHT = 0.05, 0.05
 _ALIKE = 0.9
 # A trust that a longer search for a rival would not change.
 _SETTLED = 0.999
+# With this share of its labels pinned, a match needs no rival, and only that share of the longest chain. In
+# unrelated random, scale-free, geometric, clustered and bipartite graphs, the share stayed under 0.1.
+_PINNED, _LIGHT = 0.3, 0.4
 
 
 def by_relations(job: Job, scores: Scores) -> tuple[Solution, Verdict]:
@@ -83,8 +86,10 @@ def _searched(job: Job, networks: Networks, scores: Scores) -> tuple[Solution, V
     verdict, runs = _judged(search), sorted(search.runs, key=lambda run: -run.evidence)
     weights = np.exp([(run.evidence - runs[0].evidence) / (_SHORTFALL * max(runs[0].fit, 1)) for run in runs])
     weights = weights[: 1 if verdict.word == "failed" else np.count_nonzero(weights > _LEAST_WEIGHT)]
-    thorough = verdict.word != "failed" and job.goes_on()
-    solution = pooled(runs[: len(weights)], weights / weights.sum(), thorough).solution
+    effort = (
+        0.0 if verdict.word == "failed" or not job.goes_on() else _LIGHT if search.pinned(_PINNED) else 1.0
+    )
+    solution = pooled(runs[: len(weights)], weights / weights.sum(), effort).solution
     return replace(solution, history=search.history), verdict
 
 
@@ -92,7 +97,7 @@ def _judged(search: NetworkSearch) -> Verdict:
     best = search.best
     # Nodes that cannot be told apart cost evidence one by one, but not as a whole.
     evidence = best.evidence + best.solution.entropy
-    if search.pinned(0.5) or by_evidence(evidence).word == "failed":
+    if search.pinned(_PINNED) or by_evidence(evidence).word == "failed":
         return by_evidence(evidence)
     nodes = np.flatnonzero(best.labels >= 0)
     rival = NetworkSearch(search.job, search.networks, search.scores.without(nodes, best.labels[nodes]))

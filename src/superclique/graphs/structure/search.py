@@ -18,9 +18,8 @@ from .posterior import Posterior, polished
 from .profiles import profile_table
 from .relational import best_of_rows, comparable, relaxed_along
 
-# A label is pinned if it leads its runner-up by this many times the log of the number of nodes. In searches
-# of unrelated random, geometric and bipartite graphs, the median lead stays under 1.
-PINNED = 1.5
+# A label is pinned if it leads its runner-up by this many times the log of the number of nodes.
+_PINNED = 1.5
 # The weight of the nodes' profiles in a global start: to lead it, and only to break its ties.
 _LEADING, _FAINT = 1.5, 0.1
 # A start passes on each node's best partners if it believes them at all, and more if it believes them well.
@@ -32,6 +31,9 @@ _GROWTHS, _GAIN, _MOST_ENTRIES = 20, 0.005, 3_500_000
 _SAME = 0.003
 # A match with this share of its edges kept is not tried again without its attributes, where that is slow.
 _CREDIBLE = 0.6
+# A node whose pair is less probable than this is offered that many more partners.
+_SURE, _OVERLOOKED = 0.9, 3
+# The steps of the walk that marks out a region.
 _WALK = 12
 
 
@@ -51,7 +53,7 @@ class NetworkSearch:
 
     def pinned(self, share: float) -> bool:
         """Whether this share of the best run's labels are pinned."""
-        return bool(np.mean(self.best.leads > PINNED) >= share)
+        return bool(np.mean(self.best.leads > _PINNED) >= share)
 
     def starts(self) -> Iterator[Callable[[], Posterior]]:
         """The starts that suit these graphs, the likeliest to succeed for its cost first."""
@@ -130,12 +132,10 @@ class NetworkSearch:
 
     def _from_engine(self, scores: Scores) -> Posterior:
         relaxed = relaxed_along(self.job, self.networks, scores)
-        beliefs = Solution.of_engine(relaxed, 0.0).beliefs(scores, _no_pairs(scores.sizes))
-        fitted = (
-            replace(scores, likeness=relaxed.motion.scores.likeness) if scores is self.scores else self.scores
-        )
+        likeness = relaxed.motion.scores.likeness if scores is self.scores else self.scores.likeness
+        fitted, solution = replace(self.scores, likeness=likeness), Solution.of_engine(relaxed, 0.0)
         self.history = self.history or relaxed.history
-        return polished(self.networks, fitted, beliefs)
+        return polished(self.networks, fitted, solution.beliefs(fitted, _overlooked(solution, fitted)))
 
     def _from_table(self, networks: Networks, scores: Scores, weight: float, both_ways: bool) -> Posterior:
         guide = Guide(weight * self._profiles, _no_pairs(scores.sizes), both_ways)
@@ -153,6 +153,25 @@ class NetworkSearch:
         first = run_starts(small, len(belief))
         kept = best_of_rows(first, value, _FEW) | (best_of_rows(first, value, _MANY) & (value > _FAIR))
         return Candidates(small[kept], large[kept], value[kept], scores.sizes)
+
+
+def _overlooked(solution: Solution, scores: Scores) -> Candidates:
+    """The most alike among the nodes that are left in doubt. The engine's first shortlists are only rough."""
+    small, large = scores.turned(
+        solution.data[solution.probability > _SURE], solution.model[solution.probability > _SURE]
+    )
+    alike = scores(small, large) > 0
+    small, large = (
+        np.setdiff1d(np.arange(size), nodes[alike])
+        for size, nodes in zip(scores.sizes, (small, large), strict=True)
+    )
+    if not (scores.likeness.informative and 0 < len(small) * len(large) <= _MOST_ENTRIES):
+        return _no_pairs(scores.sizes)
+    table = scores.table(small, large).ravel()
+    best = np.flatnonzero(
+        best_of_rows(np.arange(len(small) + 1) * len(large), table, _OVERLOOKED) & (table > 0)
+    )
+    return Candidates(small[best // len(large)], large[best % len(large)], table[best], scores.sizes)
 
 
 def _no_pairs(sizes: tuple[int, int]) -> Candidates:
