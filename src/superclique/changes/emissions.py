@@ -30,7 +30,7 @@ OWN = 0.12
 _OTHER = -4.0, 1.0  # the log chance that a hedge gives way to a road, or the reverse, and its contrast
 # A line also differs from date to date, with the leaves and the crops beside it. That is taken as this share
 # of the evidence for a loss within the series, and was chosen on simulated countryside.
-_SEASONS = 0.4
+_SEASONS = 0.15
 _OUTLIER = 3e-3  # the chance that a stretch shows something that no state explains
 _BORDER_ELSEWHERE = 0.3  # the chance that the strongest step in a profile is not the line's own
 _LEAST = -30.0  # nats; less would be denormal, and slow

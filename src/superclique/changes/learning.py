@@ -26,16 +26,20 @@ _FEW_FAINT = 0.2
 _CLIP, _UNCLIPPED = 2.0, 1.15
 _PRIOR_ARCS = 10.0  # every estimate is drawn towards a cautious guess as if by so many arcs
 _FIRST_FAINT, _LEAST_FAINT = np.array([0.003, 0.012]), 0.001
+_HIDDEN = 0.15  # the share of each faint variety where lines are indistinct, or have been filtered
 _LEAST_ASTRAY = 0.01
 _LEAST_SCATTER = 0.22  # units: a map is never known to be better than the offsets are spaced
 _ROUNDS, _EPOCHS = 6, 3
+_FILTERED = 2.7, 4.0  # the most redundancy of real, unfiltered images, and the least after a 5 x 5 Lee filter
 _HASTE = 2.5  # the most steps of EM that are taken at once
 _STEP_SIZES = np.array([0.0, 0.15, 0.3, 0.6, 1.2])  # over the typical one: none, two faint, two plain
 
 
-def first_priors(stretches: Stretches, scatter: float) -> Priors:
+def first_priors(stretches: Stretches, scatter: float, redundancy: list[float]) -> Priors:
+    """Where learning starts, for images whose noise has this `redundancy`."""
+    filtered = np.interp(redundancy, _FILTERED, [0, 1]).sum() / max(len(redundancy), 1) ** 1.5
     arc = float(np.median(np.bincount(stretches.arc)[stretches.arc]))
-    return Priors(arc, _FIRST_SHARES, BELL, _FIRST_FAINT, scatter=scatter)
+    return Priors(arc, _FIRST_SHARES, BELL, _FIRST_FAINT, scatter=scatter, filtered=float(filtered))
 
 
 def aligned(
@@ -142,7 +146,9 @@ def _with_shares(priors: Priors, found: Marginals, weight: Floats, most: float) 
         priors,
         shares=np.maximum(shares * min(most / shares.sum(), 1), _LEAST_SHARES),
         frequency=_single_peaked(weight @ found.variety[:, : -len(FAINT)] + doubt * BELL),
-        faint=np.clip(faint, _LEAST_FAINT + _MOST_SHARE / 2 * (1 - priors.distinct) ** 2, _MOST_SHARE),
+        faint=np.clip(
+            faint, _LEAST_FAINT + _HIDDEN * max((1 - priors.distinct) ** 2, priors.filtered), _MOST_SHARE
+        ),
     )
 
 

@@ -28,7 +28,9 @@ def pixel_findings(found: Survey, lines: Linework, count: int, scale: float) -> 
 
     p_missing = _low_quantile(parts, fates.gone[its], count)
     rate = found.kind.priors.of_change(len(found.times))[WHOLE].sum()
-    matched = (p_missing < _SURE) & (_low_quantile(parts, fates.whole[its], count) < rate / _SHOWN)
+    least = np.ones(count)
+    np.minimum.at(least, feature, fates.whole[its])
+    matched = (p_missing < _SURE) & (least < rate / (rate + _SHOWN * (1 - rate)))
     shows = matched[feature] & (fates.gone[its] < 0.5)
     offset = weighted_means(feature, np.abs(found.offset[its]) * scale, parts.size * shows, count)
     contrast = weighted_means(feature, _decibels(found)[its], parts.size, count)

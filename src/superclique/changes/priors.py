@@ -52,6 +52,8 @@ class Priors:
     """The probability that a step outlasts its line."""
     distinct: float = 1.0
     """From 0 to 1: how far the lines agree in a ridge or a relief, beyond their differences and steps."""
+    filtered: float = 0.0
+    """From 0 to 1: how far a speckle filter may have smoothed lines away on all dates."""
     stepless: float = 0.1
     """The share of the standing lines that show a step on no date."""
 

@@ -17,9 +17,9 @@ from .stretches import Stretches
 
 _WATER = 4.5  # standard deviations below the usual ground: so dark a place is no field
 _LONE_LOSS = 0.12  # the chance, with no veil, that an arc is gone although its neighbours are
-_SHOWN_THROUGH = -2.5  # nats: the most that one visible arc says against a veil
-_ARC_COST = 0.3  # nats for each veiled arc, since a patch of any shape is free to gather luck
-_PATCH_COST = 7.0  # nats: about five arcs must vanish
+_SHOWN_THROUGH = -1.6  # nats: the most that one visible arc says against a veil
+_ARC_COST = 0.05  # nats for each veiled arc, since a patch of any shape is free to gather luck
+_PATCH_COST = 7.0  # nats: at least four arcs must vanish
 _FEWEST_STROKES = 3  # one long hedge that is gone is no patch
 _LONGEST = pandas.Timedelta(days=180), 5  # that a veil lasts: in time or, where that is unknown, in images
 
@@ -27,7 +27,7 @@ _LONGEST = pandas.Timedelta(days=180), 5  # that a veil lasts: in time or, where
 def veiled(stretches: Stretches, sightings: Sightings, arcs: Pooled, times: pandas.Index) -> Mask:
     """Which stretches were hidden on which dates, given what each of their `arcs` shows."""
     seen, size = sightings.weight > 0, np.bincount(stretches.arc)
-    shown = arcs.line_ratios + np.maximum(arcs.step, 0)
+    shown = arcs.line_ratios + np.maximum(arcs.step, 0) / 2  # a map laid astray still meets some steps
     support = np.maximum(-np.logaddexp(np.log(_LONE_LOSS), np.log1p(-_LONE_LOSS) + shown), _SHOWN_THROUGH)
     support = (support - _ARC_COST) / size[:, None]
     blocks = Blocks.over(*bounds(stretches.middles), arcs.priors.arc * float(np.median(stretches.length)) / 2)
@@ -44,7 +44,9 @@ def veiled(stretches: Stretches, sightings: Sightings, arcs: Pooled, times: pand
 
 def _patches(support: Floats, block: np.ndarray, blocks: Blocks, stretches: Stretches) -> Mask:
     """The stretches in and beside connected blocks whose `support` for a veil outweighs its cost."""
-    field = ndimage.gaussian_filter(totals(block, support, len(blocks)).reshape(blocks.shape), 1, truncate=2)
+    field = ndimage.gaussian_filter(
+        totals(block, support, len(blocks)).reshape(blocks.shape), 1.5, truncate=2
+    )
     label, count = ndimage.label(field > 0)
     patch = label.ravel()[block]
     is_veil = totals(patch, support, count + 1) > _PATCH_COST
