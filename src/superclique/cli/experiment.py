@@ -71,8 +71,12 @@ def experiment() -> None:
     examples=[
         "experiment clutter -o sweep",
         "experiment clutter -o sweep --parameter noise --values 0,5,20 --set clutter=0.5",
+        "experiment clutter -o sweep --scene lines --parameter roughness",
         "experiment clutter -o sweep --method integrated --matcher mine.py:match",
     ]
+)
+@click.option(
+    "--scene", type=click.Choice(["points", "lines"]), help="Points (the default), or lines for `match`."
 )
 @click.option(
     "--parameter", metavar="NAME", help="What to sweep: clutter (the default), missed, noise, warp..."
@@ -81,7 +85,7 @@ def experiment() -> None:
 @click.option(
     "--set", "damage", metavar="NAME=NUMBER", multiple=True, callback=_settings, help="Other damage."
 )
-@click.option("--size", type=click.IntRange(min=1), help="The number of model points.")
+@click.option("--size", type=click.IntRange(min=1), help="The number of model points or map lines.")
 @_trials
 @click.option("--method", "methods", metavar="NAME", multiple=True, help="Run only these methods.")
 @click.option("--matcher", metavar="FILE.py:FUNCTION", multiple=True, help="Add a matcher of your own.")
@@ -90,8 +94,8 @@ def experiment() -> None:
 def clutter(output: Path, matcher: tuple[str, ...], workers: int | None, quiet: bool, **chosen: Any) -> None:
     """Compare the methods as one kind of damage grows.
 
-    The methods are nearest, unary, fixed, sequential, integrated, printed and full. If a sweep is
-    interrupted, the same command goes on where it stopped.
+    The methods are nearest, unary, fixed, sequential, integrated, printed and full; on lines, unary, fixed
+    and integrated. If a sweep is interrupted, the same command goes on where it stopped.
     """
     from ..experiments.clutter import clutter_experiment
     from ..experiments.workers import worker_processes

@@ -1,10 +1,10 @@
 """How much damage does each method survive? A sweep of one parameter over repeated trials."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import closing
 from dataclasses import asdict, dataclass, fields
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +16,13 @@ from ..io.spreadsheet import write_csv
 from ..io.staging import whole_folder
 from ..io.tiles import stream_tasks
 from ..progress import Progress
-from . import journal
+from . import journal, line_methods
+from . import methods as point_methods
 from .attributes import MAX_PAIRS
-from .methods import MEASURES, METHODS, TITLES, Matcher, Trial, run_trial
+from .line_methods import run_line_trial
+from .methods import MEASURES, Trial, run_trial
 from .results import SETTINGS, check_folder, described, mean_with_band, write_settings
-from .simulate import PointDamage
+from .simulate import LineDamage, PointDamage
 from .simulate.damage import check_range
 
 NAMES = ("trials.csv", "summary.csv", "curves.png", SETTINGS)
@@ -36,10 +38,34 @@ USUAL_VALUES: dict[str, Sequence[Any]] = {
     "rotation": (0, 45, 90, 135, 180),
     "scale": (0.25, 0.5, 1, 2, 4),
     "mirror": (0, 1),
+    "roughness": (0, 0.1, 0.2, 0.3, 0.4),
+    "fragments": (1, 2, 3, 4),
+    "trim": (0, 0.05, 0.1, 0.2, 0.3),
+    "merged": (0, 0.25, 0.5, 1),
+    "coverage": (0.25, 0.5, 1),
 }
 MOST_TRIALS = 100_000
 # Trials handed to the workers ahead of the one that is awaited: enough for a large machine.
 _AHEAD = 256
+
+
+@dataclass(frozen=True)
+class SceneKind:
+    """What is swept: the class of its damage, its usual `size` and `damage`, and its methods' titles."""
+
+    parameters: type[PointDamage | LineDamage]
+    size: int
+    damage: dict[str, float]
+    titles: dict[str, str]
+    run: Callable[[Trial], dict[str, dict[str, float]]]
+
+
+# A survey that finds most lines to their ends, some broken or run together, against a rough map.
+_SURVEY = {"missed": 0.15, "clutter": 0.3, "trim": 0.02, "fragments": 2, "merged": 0.3, "roughness": 0.2}
+SCENES = {
+    "points": SceneKind(PointDamage, 30, {}, point_methods.TITLES, run_trial),
+    "lines": SceneKind(LineDamage, 300, _SURVEY, line_methods.TITLES, run_line_trial),
+}
 
 
 @dataclass(frozen=True)
@@ -58,38 +84,79 @@ class Sweep:
 def clutter_experiment(
     folder: PathLike,
     *,
+    scene: str = "points",
     parameter: str = "clutter",
     values: Sequence[float] | None = None,
     damage: Mapping[str, float] | None = None,
-    size: int = 30,
+    size: int | None = None,
     trials: int = 30,
-    methods: Sequence[str] = METHODS,
-    matchers: Mapping[str, Matcher] | None = None,
+    methods: Sequence[str] | None = None,
+    matchers: Mapping[str, Callable] | None = None,
     seed: int = 0,
     overwrite: bool = False,
     executor: Executor | None = None,
     progress: Progress | None = None,
 ) -> Sweep:
-    """Sweep one `parameter` of `PointDamage` over `values`, and write tables and curves to `folder`.
+    """Sweep one kind of damage, measure each method at each value, and write tables and curves.
 
-    `damage` sets the other parameters, and `size` is the number of model points. All methods meet the same
-    scenes. `matchers` adds your own, by name: `matcher(data, model)` gets networkx graphs whose nodes have
-    `pos` and `value`, and returns {data node: model node}. The same call resumes an interrupted sweep.
+    All methods meet the same scenes. The same call resumes an interrupted sweep.
+
+    Parameters
+    ----------
+    folder : path
+        Where the results go.
+    scene : {"points", "lines"}
+        The engine's methods on attributed points, or the layers of `match` on lines.
+    parameter : str
+        A parameter of `simulate_points` or `simulate_lines`, which takes each of `values` in turn.
+    values : sequence of float, optional
+        By default a usual range.
+    damage : dict, optional
+        The other parameters.
+    size : int, optional
+        The number of model points or map lines: by default 30 or 300.
+    trials : int
+        The number of scenes for each value.
+    methods : sequence of str, optional
+        Run only these.
+    matchers : dict, optional
+        Your own, by name. For points, ``matcher(data, model)`` gets networkx graphs whose nodes have `pos`
+        and `value`, and returns {data node: model node}. For lines it gets two (n, 2, 2) arrays, and returns
+        (k, 2) pairs of rows.
+    seed, overwrite, executor, progress
+        Which scenes are drawn; whether results may be replaced; where trials run; and who is told.
+
+    Returns
+    -------
+    Sweep
+        The tables `trials` and `summary`.
+
+    Examples
+    --------
+    >>> import superclique, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     sweep = superclique.clutter_experiment(folder, values=[0.5], trials=2, methods=["unary"])
+    >>> sweep.summary["method"].tolist()
+    ['unary']
     """
+    if scene not in SCENES:
+        raise InputError(f"scene must be one of {', '.join(SCENES)}, not {scene!r}")
+    kind = SCENES[scene]
+    size = kind.size if size is None else size
     for name, value, least in (("size", size, 1), ("trials", trials, 2), ("seed", seed, 0)):
         check_range(name, value, least, MOST_TRIALS if name == "trials" else float("inf"), whole=True)
     size, trials, seed, matchers = int(size), int(trials), int(seed), dict(matchers or {})
-    damages = _damages(parameter, values, dict(damage or {}), size)
-    methods = _methods(methods, matchers)
+    damages = _damages(kind, parameter, values, dict(damage or {}), size)
+    methods = _methods(kind, methods, matchers)
     check_folder(folder, NAMES, overwrite)
 
     settings = {"parameter": parameter, "size": size, "trials": trials, "seed": seed}
     settings = described("clutter", settings | {"methods": [*methods, *matchers], "damage": damages})
     # A trial's scene depends on its number alone, so that the curves differ by the parameter and not by luck.
     seeds = range(seed * MOST_TRIALS, seed * MOST_TRIALS + trials)
-    tasks = [Trial(size, scene, each, methods, matchers) for each in damages for scene in seeds]
+    tasks = [Trial(size, number, each, methods, matchers) for each in damages for number in seeds]
     record = journal.Journal(Path(folder, journal.NAME))
-    outcomes = _run(tasks, record.resume(settings, overwrite), record, executor, progress)
+    outcomes = _run(scene, tasks, record.resume(settings, overwrite), record, executor, progress)
 
     table = pd.DataFrame(
         [
@@ -100,42 +167,46 @@ def clutter_experiment(
         columns=[parameter, "seed", "method", *MEASURES],
     )
     sweep = Sweep(parameter, table, mean_with_band(table, [parameter, "method"], MEASURES))
-    _write(sweep, settings, folder, overwrite)
+    _write(kind, sweep, settings, folder, overwrite)
     record.path.unlink()
     return sweep
 
 
 def _damages(
-    parameter: str, values: Sequence[Any] | None, fixed: dict[str, Any], size: int
+    kind: SceneKind, parameter: str, values: Sequence[Any] | None, fixed: dict[str, Any], size: int
 ) -> list[dict[str, Any]]:
     """The checked and complete damage at each value."""
-    known = [field.name for field in fields(PointDamage)]
+    known = [field.name for field in fields(kind.parameters)]
     for name in (parameter, *fixed):
         if name not in known:
             raise InputError(f"{name!r} is no damage parameter; choose from {', '.join(known)}")
     if parameter in fixed:
         raise InputError(f"{parameter} is the parameter that is swept, so it cannot also be set")
     values = USUAL_VALUES[parameter] if values is None else values
-    damages = {PointDamage(**fixed | {parameter: value}) for value in values}
+    damages = {kind.parameters(**kind.damage | fixed | {parameter: value}) for value in values}
     if not damages:
         raise InputError("a sweep needs at least one value")
-    for damage in damages:
+    for damage in damages if kind.parameters is PointDamage else ():
         found = size - round(damage.missed * size)
         if (pairs := size * (found + damage.clutter_count(found))) > MAX_PAIRS:
             raise LimitError(f"a scene would have {pairs:,} pairs of nodes; a sweep allows {MAX_PAIRS:,}")
     return sorted(map(asdict, damages), key=lambda damage: damage[parameter])
 
 
-def _methods(methods: Sequence[str], matchers: Mapping[str, Matcher]) -> tuple[str, ...]:
-    if set(methods) - set(METHODS) or not (methods or matchers):
-        raise InputError(f"methods must be some of {', '.join(METHODS)}; got {methods!r}")
+def _methods(
+    kind: SceneKind, methods: Sequence[str] | None, matchers: Mapping[str, Callable]
+) -> tuple[str, ...]:
+    methods = tuple(kind.titles) if methods is None else methods
+    if set(methods) - set(kind.titles) or not (methods or matchers):
+        raise InputError(f"methods must be some of {', '.join(kind.titles)}; got {methods!r}")
     for name, matcher in matchers.items():
-        if not isinstance(name, str) or name in METHODS or not callable(matcher):
+        if not isinstance(name, str) or name in kind.titles or not callable(matcher):
             raise InputError(f"the matcher {name!r} must be a function, under a name that no method has")
     return tuple(dict.fromkeys(methods))
 
 
 def _run(
+    scene: str,
     tasks: list[Trial],
     outcomes: list[Any],
     record: journal.Journal,
@@ -143,8 +214,9 @@ def _run(
     progress: Progress | None,
 ) -> list[Any]:
     """Run the tasks beyond those whose `outcomes` are known, and record each."""
-    _warm_up(tasks[0].methods)  # here first, so that workers find the kernels compiled
-    with closing(stream_tasks(_timed_trial, tasks[len(outcomes) :], executor, ahead=_AHEAD)) as stream:
+    _warm_up(scene, tasks[0].methods)  # here first, so that workers find the kernels compiled
+    stream = stream_tasks(partial(_timed_trial, scene), tasks[len(outcomes) :], executor, ahead=_AHEAD)
+    with closing(stream):
         for outcome in stream:
             record.add(outcome)
             outcomes.append(outcome)
@@ -153,22 +225,25 @@ def _run(
     return outcomes
 
 
-def _timed_trial(trial: Trial) -> dict[str, dict[str, float]]:
-    _warm_up(trial.methods)
-    return run_trial(trial)
+def _timed_trial(scene: str, trial: Trial) -> dict[str, dict[str, float]]:
+    _warm_up(scene, trial.methods)
+    return SCENES[scene].run(trial)
 
 
 @cache
-def _warm_up(methods: tuple[str, ...]) -> None:
+def _warm_up(scene: str, methods: tuple[str, ...]) -> None:
     """Once in each process, so that no trial's time includes loading the kernels."""
-    run_trial(Trial(30, 0, {}, methods, {}))
+    kind = SCENES[scene]
+    kind.run(Trial(kind.size, 0, kind.damage, methods, {}))
 
 
-def _write(sweep: Sweep, settings: dict[str, Any], folder: PathLike, overwrite: bool) -> None:
+def _write(
+    kind: SceneKind, sweep: Sweep, settings: dict[str, Any], folder: PathLike, overwrite: bool
+) -> None:
     from ..plot.curves import draw_sweep
 
-    titled = sweep.summary.assign(method=sweep.summary["method"].replace(TITLES))
-    paper = PointDamage.clutter if sweep.parameter == "clutter" else None
+    titled = sweep.summary.assign(method=sweep.summary["method"].replace(kind.titles))
+    paper = PointDamage.clutter if (kind.parameters, sweep.parameter) == (PointDamage, "clutter") else None
     with whole_folder(folder, NAMES, overwrite=overwrite) as stage:
         write_csv(sweep.trials, stage / "trials.csv")
         write_csv(sweep.summary, stage / "summary.csv")

@@ -38,7 +38,7 @@ MEASURES = ("precision", "recall", "f1", "clutter_deleted", "seconds")
 
 @dataclass(frozen=True)
 class Trial:
-    """One scene, as `simulate_points(size, seed=seed, **damage)`, and the methods to run on it."""
+    """One scene, as a simulator makes it from `size`, `seed` and `damage`, and the methods to run on it."""
 
     size: int
     seed: int
@@ -57,19 +57,20 @@ def run_trial(trial: Trial) -> dict[str, dict[str, float]]:
             labels = _engine_labels(scene, name)
         else:
             labels = _as_labels(trial.matchers.get(name, _full_method)(*graphs), scene, name)
-        outcome[name] = {"seconds": time.perf_counter() - start} | measure(labels, scene.labels)
+        seconds, pairs = time.perf_counter() - start, np.column_stack([np.arange(len(labels)), labels])
+        outcome[name] = {"seconds": seconds} | measure(pairs[labels >= 0], scene.truth, len(labels))
     return outcome
 
 
-def measure(labels: Ints, truth: Ints) -> dict[str, float]:
-    """Judge each data node's model node, or -1. A share of nothing is NaN."""
-    claimed, true = labels >= 0, truth >= 0
-    right = np.sum(claimed & (labels == truth))
+def measure(pairs: Ints, truth: Ints, count: int) -> dict[str, float]:
+    """Judge (k, 2) pairs of one of `count` data nodes and a model node. A share of nothing is NaN."""
+    claimed, true = (set(map(tuple, rows.tolist())) for rows in (pairs, truth))
+    right, clutter = len(claimed & true), np.setdiff1d(np.arange(count), truth[:, 0])
     shares = {
-        "precision": (right, claimed.sum()),
-        "recall": (right, true.sum()),
-        "f1": (2 * right, claimed.sum() + true.sum()),
-        "clutter_deleted": (np.sum(~claimed & ~true), np.sum(~true)),
+        "precision": (right, len(claimed)),
+        "recall": (right, len(true)),
+        "f1": (2 * right, len(claimed) + len(true)),
+        "clutter_deleted": (len(np.setdiff1d(clutter, pairs[:, 0])), len(clutter)),
     }
     return {name: float(part / whole) if whole else np.nan for name, (part, whole) in shares.items()}
 

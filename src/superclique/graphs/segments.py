@@ -17,15 +17,35 @@ from .reading import MAX_NODES, SEGMENT_RULE
 def segment_graph(lines: Any, *, layer: str | None = None, where: str | None = None) -> nx.Graph:
     """The graph of a set of lines, whose nodes are straight segments and whose edges are their relations.
 
-    `lines` is an (n, 2, 2) array of segments, a GeoDataFrame, or the path of a vector file, from which
-    `layer` and the SQL condition `where` select. The nodes are 0, 1, ...: an array's rows, or the straight
-    pieces of the features. Each has `pos` (its middle), `length`, `orientation` (radians from the x axis, 0
-    to pi), `ends`, and the ids of the `features` that it is part of. Lines in degrees are first projected to
-    local metres, and `graph.graph["crs"]` is the system of the coordinates.
-
     Edges join segments whose middles are Delaunay neighbours. Their `kind` is "collinear", "parallel",
     "junction" or "near". `match_graphs` applies the same rule again as it deletes and reinstates nodes.
+
+    Parameters
+    ----------
+    lines : array, list of Shapely lines, GeoDataFrame or path
+        An array has the shape (n, 2, 2), or is of rows (x1, y1, x2, y2) as OpenCV's detectors give them.
+        Lines in degrees are first projected to local metres.
+    layer, where : str, optional
+        The layer of a file, and an SQL condition on its attributes.
+
+    Returns
+    -------
+    networkx.Graph
+        The nodes are 0, 1, ...: an array's rows, or the straight pieces of the features. Each has `pos` (its
+        middle), `length`, `orientation` (radians from the x axis, 0 to pi), `ends`, and the ids of the
+        `features` that it is part of. ``graph.graph["crs"]`` is the system of the coordinates.
+
+    Examples
+    --------
+    >>> import superclique
+    >>> graph = superclique.segment_graph([[0, 0, 10, 0], [10, 0, 10, 8], [0, 3, 7, 3]])
+    >>> graph.edges[0, 1]["kind"], graph.edges[0, 2]["kind"]
+    ('junction', 'parallel')
     """
+    if isinstance(lines, np.ndarray | list | tuple) and len(lines) and hasattr(lines[0], "geom_type"):
+        from geopandas import GeoSeries
+
+        lines = GeoSeries(list(lines))
     if isinstance(lines, np.ndarray | list | tuple) and layer is None and where is None:
         segments, crs = _checked(lines), None
         features = [(row,) for row in range(len(segments))]
@@ -54,8 +74,8 @@ def segment_graph(lines: Any, *, layer: str | None = None, where: str | None = N
 
 def _checked(lines: Any) -> Floats:
     segments = as_numbers(lines, "lines")
-    if segments.size and segments.shape[1:] != (2, 2):
-        raise InputError(f"An array of lines must have the shape (n, 2, 2), not {segments.shape}.")
+    if segments.size and segments.shape[1:] not in ((2, 2), (4,), (1, 4)):
+        raise InputError(f"An array of lines must have the shape (n, 2, 2) or (n, 4), not {segments.shape}.")
     if not np.isfinite(segments).all():
         raise InputError(f"Row {np.argwhere(~np.isfinite(segments))[0, 0]} of the lines is NaN or infinite.")
     return segments.reshape(-1, 2, 2)

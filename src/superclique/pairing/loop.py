@@ -30,7 +30,8 @@ _FINEST = 5e-4  # of a field's side: the least noise, since true lines may agree
 _TOUCH = 4.0  # of the noise: the data's ends meet within this, unless that has been measured
 _MAP_TOUCH = 0.1  # of the noise: the map's own ends meet within this
 _WIDEST = 0.1  # of a field's side: lines further apart are no carriageways
-_FEW_MERGED = 0.5  # true routes: with fewer on merged lines, a side has no carriageways
+# A side has no carriageways if less than half a true route lies on merged lines, or less than this share.
+_FEW_MERGED = 0.002
 # Where the junctions' share of an end's variance is less, the relations only repeat the positions.
 _SMOOTH, _ROUGH = 0.1, 0.33
 _HOPELESS = 1e-4  # odds from which no relations could save a reading
@@ -168,7 +169,10 @@ def _learned(
         candidates.data.groups.grouping[candidates.node],
         candidates.model.groups.grouping[candidates.main],
     )
-    used = (labelling.probability[side == MERGED].sum() > _FEW_MERGED for side in merged)
+    used = (
+        labelling.probability[side == MERGED].sum() > max(_FEW_MERGED * probability.sum(), 0.5)
+        for side in merged
+    )
     widest = tuple(
         width * (keep or not tried) for width, keep in zip(model.grouping.widest, used, strict=True)
     )

@@ -90,6 +90,7 @@ class LineDamage(Detection):
     fragments: int = ranged(1, 1, 100)  # a line breaks into at most this many
     trim: float = ranged(0.2, 0, 0.49)  # each end of a fragment loses up to this share of it
     merged: float = ranged(0.0, 0, 1)  # chance that two lines in a row are detected as one
+    roughness: float = ranged(0.0, 0, 1)  # error of each of the map's junctions, in median lines
     coverage: float = ranged(1.0, 1e-6, 1)  # share of the map's lines in the square that is observed
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...arrays import Floats, Ints, ranges
+from ...relations.junctions import find_junctions
 from ...segments.geometry import lengths, points_along
 from .damage import LineDamage
 from .distortion import Distortion, draw_distortion
@@ -15,6 +16,7 @@ from .landscape import generators, landscape, next_around, scatter_beside
 
 IN_A_ROW = np.radians(2.0)  # two lines that meet at no more than this angle can be detected as one
 SHORTEST_FRAGMENT = 0.3  # as a share of the median line
+ROUNDING = 1e-4  # of the median line: ends that are closer are one junction
 SLIGHT_OVERLAP = 0.1  # a fragment that covers less of itself with a line is not paired with it
 
 
@@ -45,7 +47,7 @@ def simulate_lines(reference: Any = 2000, *, seed: int = 0, **damage: Any) -> Li
     of which 23 have a partner among the 30 lines of the map.
     """
     settings = LineDamage(**damage)
-    for_choice, for_shape, for_clutter, for_pose = generators(seed, 4)
+    for_choice, for_shape, for_clutter, for_pose, for_drawing = generators(seed, 5)
     lines, _ = landscape(reference, seed)
     observed = _observed(lines, settings.coverage, for_choice)
     found = for_choice.permutation(observed)[round(settings.missed * len(observed)) :]
@@ -64,7 +66,17 @@ def simulate_lines(reference: Any = 2000, *, seed: int = 0, **damage: Any) -> Li
     fragment, member = np.nonzero(np.column_stack([before_joint, 1 - before_joint]) > SLIGHT_OVERLAP)
     truth = np.column_stack([row[fragment], found[members[run[fragment], member]]])
     distortion = draw_distortion(settings, lines[observed].mean(axis=(0, 1)), for_pose)
-    return LineScene(distortion.to_data(data), lines, truth[np.lexsort(truth.T[::-1])], distortion, settings)
+    drawn = _roughly(lines, settings.roughness, for_drawing)
+    return LineScene(distortion.to_data(data), drawn, truth[np.lexsort(truth.T[::-1])], distortion, settings)
+
+
+def _roughly(lines: Floats, roughness: float, rng: np.random.Generator) -> Floats:
+    """The lines as a careless hand draws them: they still meet, but each junction is off on its own."""
+    if not roughness:
+        return lines
+    typical = np.median(lengths(lines))
+    junctions = find_junctions(lines, ROUNDING * typical)
+    return lines + rng.normal(0, roughness * typical, (len(junctions), 2))[junctions.of_ends]
 
 
 def _observed(lines: Floats, coverage: float, rng: np.random.Generator) -> Ints:
