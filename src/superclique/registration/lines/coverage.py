@@ -68,7 +68,7 @@ def _region(scene: Scene, fit: Fit) -> Region:
     rate = count / lines.sum()
     for _ in range(_ROUNDS):  # lines are to be seen at the rate of the ground that fits
         nats = whole.totals(places, np.log1p(rate * local)) - rate * lines
-        region = region_of(whole, nats[None], lines[None], bridged=False)
+        region = region_of(whole, nats[None], lines[None])
         if not 0 < region.share < 1:
             break
         seen = whole.totals(places, rate * local / (1 + rate * local))

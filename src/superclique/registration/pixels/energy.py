@@ -24,17 +24,17 @@ _SATURATION = 4.0  # times the energy of the surroundings
 _SQUARE, _SURROUNDINGS = 4, 1.3  # the surroundings are a Gaussian of so many squares of so many cells
 
 
-def oriented_energy(amplitude: Floats, polarity: int = 0) -> Floats:
+def oriented_energy(amplitude: Floats, bright: bool = False) -> Floats:
     """The (DIRECTIONS, rows, columns) float32 energies. They are 0 where `amplitude` is NaN.
 
-    With a `polarity` of 1 only bright lines count, and with -1 only dark ones, which finds them when fainter.
+    With `bright`, only ridges count, which finds them when they are fainter.
     """
     rows, columns = amplitude.shape
     level = np.empty(amplitude.size, np.float32)
     _smooth(amplitude.reshape(-1), columns, _SMOOTHING, level)
     np.log(level, out=level)
     energy, total = np.zeros((DIRECTIONS, amplitude.size), np.float32), np.zeros(amplitude.size, np.float32)
-    _steer(level, columns, polarity, energy, total)
+    _steer(level, columns, bright, energy, total)
     energy = energy.reshape(DIRECTIONS, rows, columns)
 
     sums = np.zeros((2, -(-rows // _SQUARE), -(-columns // _SQUARE)), np.float32)
@@ -70,7 +70,7 @@ def _blur(source: Floats, taps: Floats, stride: int, target: Floats) -> None:
 
 
 @vector_kernel
-def _steer(level: Floats, width: int, polarity: int, energy: Floats, total: Floats) -> None:
+def _steer(level: Floats, width: int, bright: bool, energy: Floats, total: Floats) -> None:
     """Rows are laid end to end, so that each step is one long loop. It runs over bands that fit the cache."""
     reach, band = 4 * width + 4, 64 * width
     slopes, turned = np.empty((5, band + 2 * reach), np.float32), np.empty((2, band + 2 * reach), np.float32)
@@ -94,8 +94,8 @@ def _steer(level: Floats, width: int, polarity: int, energy: Floats, total: Floa
                 ridge[k] = weight * (sin * sin * xx[k] + cos * cos * yy[k] - sin * cos * xy[k])
             near, far = round(2 * s) * width + round(2 * c), round(4 * s) * width + round(4 * c)
             out, sums = energy[direction, first : first + count], total[first:]
-            for plane in range(abs(polarity), 2):
-                _add_square(turned[plane], reach, near, far, np.float32(polarity), out)
+            for plane in range(int(bright), 2):
+                _add_square(turned[plane], reach, near, far, bright, out)
             for k in range(count):
                 sums[k] += out[k]
 
@@ -127,13 +127,13 @@ def _derivatives(level: Floats, first: int, count: int, width: int, slopes: Floa
 
 
 @vector_kernel
-def _add_square(plane: Floats, at: int, near: int, far: int, ignored: float, energy: Floats) -> None:
-    """Add the square of the sum along a direction, unless it has the sign of `ignored`."""
+def _add_square(plane: Floats, at: int, near: int, far: int, bright: bool, energy: Floats) -> None:
+    """Add the square of the sum along a direction, or with `bright` only of those that are negative."""
     a, b, c, d, e = plane[at - far :], plane[at - near :], plane[at:], plane[at + near :], plane[at + far :]
     inner, outer = np.float32(_ALONG[0]), np.float32(_ALONG[1])
     for k in range(len(energy)):
         value = c[k] + inner * (b[k] + d[k]) + outer * (a[k] + e[k])
-        energy[k] += value * value if value * ignored <= 0 else np.float32(0)
+        energy[k] += np.float32(0) if bright and value > 0 else value * value
 
 
 @vector_kernel

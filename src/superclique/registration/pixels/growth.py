@@ -11,17 +11,18 @@ from ..types import Registration, Unregistered
 from .job import Job
 from .lean import Lean, lean_of
 from .look import local_scatter
+from .ranges import range_direction
 from .refine import Refined, refine
 from .relief import without_hidden
-from .seams import with_seam
+from .seams import is_seam, with_seam
 from .seed import Seed
-from .spread import CLOSE, WIDE, voted_shifts, warp_through
+from .spread import CLOSE, RANGE, WIDE, Round, voted_warp
 from .support import Supported, supported, votes_at
 
 _WHOLE = 0.98  # of the lines in view
 _CELL_IN_LEANS = 0.7
 _PLAIN_SHADOW = 0.7  # cells of lean, from which a shadow is a line of its own and draws the map
-_MOST_CLIMBS, _MOST_SEAMS = 4, 3
+_MOST_CLIMBS, _MOST_SEAMS = 6, 3
 _WORTH_ANOTHER = 1.002  # the factor by which a vote must raise the votes
 _HALVINGS = 2  # of a block's side; the middles of pieces lie no closer
 _USUAL_SCATTER = 0.21  # cells, of exact lines
@@ -93,22 +94,32 @@ def _moved(warp: Warp, shift: Floats) -> Warp:
 
 
 def _spread(job: Job, best: Supported, seed: Seed) -> Supported:
-    """Vote around the refined warp and refine again, for as long as that pays. Then look for seams."""
-    first, cell = best, seed.cell
-    for ballot in (WIDE, *_MOST_CLIMBS * (CLOSE,)):
-        warp, doubtful = best.refined.warp, best.refined.steep or best.refined.sightings.rough
-        if not doubtful and best.region.share >= _WHOLE:
+    """Vote around the refined warp and refine again, for as long as that pays."""
+
+    def improved(vote: Round) -> Supported | None:
+        vote = replace(vote, ballot=replace(vote.ballot, bright=seed.bright))
+        settled = None if best.refined.doubtful else best.region
+        warp = voted_warp(job, best.refined.warp, seed.cell, vote, settled)
+        return _better(job, warp, best, seed.cell) if warp else None
+
+    if not best.refined.doubtful and best.region.share >= _WHOLE:
+        return best
+    best = improved(WIDE) or best
+    for _ in range(_MOST_CLIMBS):
+        if not best.refined.steep:
             break
-        shifts = voted_shifts(
-            job, warp, cell, replace(ballot, polarity=seed.polarity), None if doubtful else best.region
-        )
-        moves = any(each.shift.any() for each in shifts)
-        if moves and (better := _better(job, warp_through(shifts, warp, cell, ballot.block), best, cell)):
-            best = better
-        elif ballot is CLOSE or not best.refined.steep:
+        way = range_direction(best.refined.warp, best.refined.offsets.position)
+        if not (better := improved(CLOSE) or (way is not None and improved(replace(RANGE, way=tuple(way))))):
             break
-    for _ in range(_MOST_SEAMS * (best is not first or best.refined.steep or best.region.share < 1)):
-        if not ((cut := with_seam(job, best, cell)) and (better := _better(job, cut, best, cell))):
+        best = better
+    return _with_seams(job, best, seed.cell)
+
+
+def _with_seams(job: Job, best: Supported, cell: int) -> Supported:
+    for _ in range(_MOST_SEAMS):
+        cut = with_seam(job, best, cell)
+        better = _better(job, cut, best, cell) if cut else None
+        if not (better and is_seam(better.refined, best.refined, cell)):
             break
         best = better
     return best

@@ -19,6 +19,7 @@ _SCATTERS = LEAST_SCATTER * 1.4 ** np.arange(8)
 _SURELY_MORE = 2.0  # nats
 _ROUGH = 0.5
 _ASTRAY = 0.1  # the share of lines that are not where the map draws them, or are some other line
+_BY_CHANCE, _MOST_SHOWN = 0.4, 0.9  # of the lines that show; the first is for fields 15 cells wide
 _RARE_KIND = 0.03
 _LARGEST_PULL = 3.0  # standard deviations
 _ENOUGH_FOR_SCATTER = 800
@@ -93,9 +94,15 @@ def sure_scatter(curves: Curves) -> float:
     return float(_SCATTERS[np.argmax(fits)]) if max(fits) > max(fits[:2]) + _SURELY_MORE else 0.0
 
 
-def agreement(curves: Curves, expected: Floats, scatter: float) -> Floats:
-    """By how many nats each piece prefers the `expected` offset to one drawn at random."""
-    return np.log1p(_moments(curves.odds, expected, scatter)[0]) - np.log1p(curves.odds.mean(axis=1))
+def agreement(curves: Curves, expected: Floats, scatter: float, shown: float) -> Floats:
+    """Each piece's log likelihood ratio of lying at the `expected` offset, against being lost.
+
+    In place, the share `shown` of the pieces show their lines. A lost one shows some other line by chance.
+    """
+    some, shown = curves.odds.mean(axis=1) / (1 - _ASTRAY), min(shown, _MOST_SHOWN)
+    chance = _BY_CHANCE * shown
+    lost = (1 - chance) / (1 - shown) * np.maximum(1 - _ASTRAY * some, 0) + chance / shown * some
+    return np.log1p(_moments(curves.odds, expected, scatter)[0]) - np.log(lost)
 
 
 def _moments(odds: Floats, expected: Floats, scatter: float) -> Floats:

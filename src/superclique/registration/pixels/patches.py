@@ -30,9 +30,6 @@ _CROSSWISE_GRACE = 0.15  # of the peak: the crossing lines are fewer, and so the
 _SHIFTS_IN_A_PEAK = 65.0
 _LUCK_OF_A_FIELD = 8.0  # nats, which unrelated real maps reached once in about 200 trials
 _CLARITY, _CLEAREST = 0.25, 3.0  # the z-score taken for a true shift: for the root of a cell of line; at most
-_SAME = 1.5  # cells; refining makes up a smaller shift
-_WORTH_MOVING = 6.0  # nats, for a group of blocks
-_DISSENT = -1.0  # nats: a block that is only noise does not hold its group back by more
 _SOME_SUPPORT = 5.0  # nats, without which no other bend is tried
 
 
@@ -48,7 +45,7 @@ class Ballot:
     block: float
     bends: tuple[float, ...] = ()
     limit: float = np.inf
-    polarity: int = 0  # as for `oriented_energy`
+    bright: bool = False  # as for `oriented_energy`
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,12 +60,6 @@ class BlockShifts:
     confidence: Floats
     nats: float
     cost: float
-
-    @classmethod
-    def none(cls, pieces: Floats, block: float) -> "BlockShifts":
-        """The shifts of pieces that are known to be in place."""
-        centre = _blocks(pieces, block)[-1]
-        return cls(centre, np.zeros_like(centre), np.ones(len(centre)), 0.0, 0.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,33 +89,10 @@ def patches_of(xy: Floats, side: float, overlap: float = 0.0) -> list[Ints]:
     return np.split(point, np.flatnonzero(np.diff(patch)) + 1)
 
 
-def patch_shifts(picture: Picture, task: tuple[Floats, Ballot]) -> BlockShifts:
-    """Move the blocks of short pieces (n, 2, 2) of line that their neighbours place better than they lie."""
-    pieces, ballot = task
-    blocks, number, length, centre = _blocks(pieces, ballot.block)
-    scores, _ = Energy.around(picture, pieces, ballot.reach, ballot.polarity).scores(
-        pieces, number, len(blocks), ballot.reach
-    )
-    likelihood, held = _likelihood(scores, length, blocks), length.reshape(blocks.shape) > 0
-    # Both are held out: by how much a block's votes favour where its neighbours put it, and where it lies.
-    odds, near = np.exp(likelihood), slice(ballot.reach - 1, ballot.reach + 2)
-    staying = np.maximum(np.log(odds[..., near, near].mean(axis=(2, 3)) / odds.mean(axis=(2, 3))), 0)
-
-    def moved(field: ShiftField) -> BlockShifts:
-        away = np.linalg.norm(field.shift, axis=-1) > _SAME
-        part, _ = ndimage.label(away & held, np.ones((3, 3)))
-        gain = totals(part[part > 0], (np.maximum(field.support, _DISSENT) - staying)[part > 0], 1)
-        moves = gain[part] > _WORTH_MOVING
-        shift, confidence = field.shift * moves[..., None], field.confidence * (moves | ~away)
-        return BlockShifts(centre, shift[held], confidence[held], gain[gain > _WORTH_MOVING].sum(), 0.0)
-
-    return max(map(moved, _fields(likelihood, ballot.bends)), key=lambda each: each.nats)
-
-
 def patch_vote(picture: Picture, task: tuple[Floats, Ballot]) -> PatchVote:
     """Place short pieces (n, 2, 2) of line, and then let each family of directions vote on that placement."""
     pieces, ballot = task
-    energy = Energy.around(picture, pieces, ballot.reach * (1.5 if ballot.bends else 1), ballot.polarity)
+    energy = Energy.around(picture, pieces, ballot.reach * (1.5 if ballot.bends else 1), ballot.bright)
     best, block, gain = _placed(energy, pieces, ballot)
     middle = np.round(np.median(best.shift, axis=0))
     moved = pieces + (best.shift[block] - middle)[:, None] if ballot.bends else pieces
@@ -145,12 +113,13 @@ def patch_vote(picture: Picture, task: tuple[Floats, Ballot]) -> PatchVote:
 
 def _placed(energy: Energy, pieces: Floats, ballot: Ballot) -> tuple[BlockShifts, Ints, Floats]:
     """The blocks' shifts, each piece's block among them, and the factor that scales each block's votes."""
-    blocks, number, total, centre = _blocks(pieces, ballot.block)
+    blocks, number, total, centre = blocks_of(pieces, ballot.block)
     scores, gain = energy.scores(pieces, number, len(blocks), ballot.reach)
     held = total > 0
     if ballot.bends:
         field = max(
-            _fields(_likelihood(scores, total, blocks), ballot.bends), key=lambda each: each.support.sum()
+            shift_fields(log_likelihood(scores, total, blocks), ballot.bends),
+            key=lambda each: each.support.sum(),
         )
         # The support counts each agreement of two blocks twice.
         evidence = float(field.support.ravel()[held].sum()) / 2, _LUCK_OF_A_FIELD
@@ -163,7 +132,7 @@ def _placed(energy: Energy, pieces: Floats, ballot: Ballot) -> tuple[BlockShifts
     return best, (np.cumsum(held) - 1)[number], gain[held]
 
 
-def _blocks(pieces: Floats, side: float) -> tuple[Blocks, Ints, Floats, Floats]:
+def blocks_of(pieces: Floats, side: float) -> tuple[Blocks, Ints, Floats, Floats]:
     """Blocks over the pieces, each piece's block, the length in each, and the centre of each that has any."""
     middle, length = middles(pieces), lengths(pieces)
     blocks = Blocks.over(*bounds(middle), side)
@@ -185,13 +154,13 @@ def best_shift(z: Floats, limit: float = np.inf) -> tuple[Floats, float, float]:
     return shift, height**2 / 2, float(np.log1p(z.size * height / _SHIFTS_IN_A_PEAK))
 
 
-def _likelihood(scores: Floats, length: Floats, blocks: Blocks) -> Floats:
+def log_likelihood(scores: Floats, length: Floats, blocks: Blocks) -> Floats:
     """A block's log likelihood is its z-score times the z-score that is expected at the true shift."""
     gain = np.minimum(_CLARITY, _CLEAREST / np.sqrt(np.maximum(length, 1e-9))).astype(np.float32)
     return (scores * gain[:, None, None]).reshape(*blocks.shape, *scores.shape[1:])
 
 
-def _fields(likelihood: Floats, bends: tuple[float, ...]) -> list[ShiftField]:
+def shift_fields(likelihood: Floats, bends: tuple[float, ...]) -> list[ShiftField]:
     fields: list[ShiftField] = []
     for bend in bends:
         fields.append(

@@ -26,7 +26,10 @@ _SHARPER = 1.5  # when the scatter has fallen by this factor, finer bends may sh
 _STEEP = 0.05  # the root mean square gradient of the displacement
 _STRAIN_PLACES = 1000
 _NARROWER_BLOCK, _WIDER_BLOCK, _TALL_BLOCK = 0.5, 1.8, 2.5
-_HINT, _GENTLE = 2.0, 1.0  # standard errors of misfit, and cells of bend, under which other dates' stiffness serves
+_HINT, _GENTLE = (
+    2.0,
+    1.0,
+)  # standard errors of misfit, and cells of bend, under which other dates' stiffness serves
 _FEWEST_ACROSS = 4  # blocks
 _SURE, _MUCH_SHARED = 3.5, 0.25  # standard errors, and a share of the lines' scatter
 
@@ -46,6 +49,11 @@ class Refined:
     def steep(self) -> bool:
         """Whether the warp bends so sharply that parts of it may have locked on the wrong lines."""
         return self.warp.strain(middles(thinned(self.look.placed, _STRAIN_PLACES))) > _STEEP
+
+    @property
+    def doubtful(self) -> bool:
+        """Whether even the ground that seems to fit may lie better elsewhere."""
+        return self.steep or self.sightings.rough
 
 
 def refine(job: Job, warp: Warp, cell: int) -> Refined | None:

@@ -11,12 +11,14 @@ from ...pose.offsets import Offsets
 from ...pose.warp import Warp
 from ...segments.geometry import thinned
 from .job import Job
+from .refine import Refined
 from .support import Supported, votes_at
 
 _PLACES = 1500
 _FEWEST = 12  # places on each side
 _MUCH_OF_THE_BENDS = 0.35  # the share of their variance that a jump must explain; two seams share it
 _LEAST_JUMP = 2.0  # cells
+_STRAIGHTER = 0.85  # of the strain
 _BAND = 48.0  # cells to either side, over which a smooth warp has spread the jump
 _ROUGHLY, _FINELY = np.radians(np.arange(0, 180, 2.0)), np.radians(np.arange(-5, 5.01, 0.2))
 
@@ -48,6 +50,13 @@ def with_seam(job: Job, best: Supported, cell: int) -> Warp | None:
     beyond, before = (votes_at(job, smooth.inverse(each), cell) for each in (ends + seam.vector, ends))
     seam = _located(seam, ends.mean(axis=1), beyond - before)
     return replace(smooth, displacements=(*warp.displacements, seam))
+
+
+def is_seam(cut: Refined, whole: Refined, cell: int) -> bool:
+    """Whether a refined warp's last seam still jumps, and has straightened the ground. A slope does not."""
+    places, jump = cut.offsets.position, np.hypot(*cut.warp.displacements[-1].vector)
+    straighter = cut.warp.strain(places) < _STRAIGHTER * whole.warp.strain(places)
+    return bool(straighter and jump >= _LEAST_JUMP * cell * cut.warp.scale)
 
 
 def _step(places: Floats, moves: Floats) -> tuple[Seam, float]:

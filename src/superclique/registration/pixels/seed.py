@@ -23,7 +23,7 @@ _LEAST_REACH, _RIM = 16, 3  # cells: enough shifts to measure chance, and for a 
 _GLIMPSE, _PATCH = 192, 512  # cells on a side
 _MOST_PATCHES = 64
 _BENDS = 1.5, 0.6, 3.0  # cells from block to block
-_LATER_TRY = np.log(12)  # nats: the first try has half of the prior, and six others share the rest
+_LATER_TRY = np.log(10)  # nats: the first try has half of the prior, and five others share the rest
 _MOST_OF_A_LINE = 1 / 3  # of the length, so that a lone coast can still register
 _SLIDE = 12  # cells
 
@@ -34,7 +34,7 @@ class Seed:
 
     pose: PoseEvidence
     cell: int
-    polarity: int = 0
+    bright: bool = False
 
     @property
     def evidence(self) -> float:
@@ -47,7 +47,7 @@ class _Try:
     side: int
     bends: tuple[float, ...]
     cost: float
-    polarity: int = 0
+    bright: bool = False
 
 
 def find_seed(job: Job, start: Warp, reach: float, cost: float = 0.0) -> Seed | Unregistered:
@@ -81,15 +81,15 @@ def _spans(seed: Seed, doubt: Unregistered, places: Floats) -> bool:
 
 
 def _tries(job: Job, start: Warp, reach: float) -> Iterator[_Try]:
-    """A glimpse settles most scenes. Others need more ground, one kind of line, bends, or broader cells."""
+    """A glimpse settles most scenes. Others need more ground, bright lines alone, bends, or broader cells."""
     if job.source.size.prod() > 2 * (_GLIMPSE * job.cell) ** 2:
         yield _Try(job.cell, _GLIMPSE, (), 0.0)
     yield _Try(job.cell, _PATCH, (), np.log(2))
-    for polarity in (1, -1):
-        yield _Try(job.cell, _PATCH, (), _LATER_TRY, polarity)
+    # Dark lines alone are not tried: in real images they are so few that chance lays other maps on them.
+    yield _Try(job.cell, _PATCH, (), _LATER_TRY, bright=True)
     if reach <= BENT_REACH * job.cell and job.may_bend:
-        for polarity in (0, 1):
-            yield _Try(job.cell, _PATCH, _BENDS, _LATER_TRY, polarity)
+        for bright in (False, True):
+            yield _Try(job.cell, _PATCH, _BENDS, _LATER_TRY, bright)
     for cell in (2 * job.cell, 4 * job.cell):
         if 2 * PEAK * cell * start.scale <= job.drawing.spacing:  # else the next field would be the same pose
             yield _Try(cell, _PATCH, (), _LATER_TRY)
@@ -112,7 +112,7 @@ def _tried(job: Job, start: Warp, reach: float, attempt: _Try) -> list[Seed | Un
         BLOCK if attempt.bends else max(BLOCK, cells / 2),
         attempt.bends,
         reach / cell + 0.5,
-        attempt.polarity,
+        attempt.bright,
     )
     patches = [patches[k] for k in thinned(np.arange(len(patches)), _MOST_PATCHES)]
     votes = job.source.run(
@@ -150,4 +150,4 @@ def _judged(
     unit = cell * start.scale
     yardstick = Yardstick((best.centre + best.shift) * cell, PEAK * unit, unit / 2, _SLIDE * unit)
     refusal = objection(pose, lambda: near_equals(poses, yardstick, job.search), yardstick, job.search)
-    return refusal or Seed(pose, cell, ballot.polarity)
+    return refusal or Seed(pose, cell, ballot.bright)

@@ -1,37 +1,90 @@
 """From a pose that holds in part of a scene to one for all of it: blocks vote, and hear their neighbours."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import ndimage
 
+from ...arrays import Floats, totals
+from ...pose.field import ShiftField
 from ...pose.fit import Stiffness, fit_warp
 from ...pose.offsets import Offsets
 from ...pose.warp import Warp
+from ...radar.pictures import Picture
 from ...segments.geometry import middles
 from ..types import Region
 from .job import Job
-from .patches import BLOCK, Ballot, BlockShifts, patch_shifts, patches_of
-
-WIDE, CLOSE = Ballot(32, BLOCK, (1.5, 0.6, 3.0)), Ballot(16, 0.75 * BLOCK, (1.5, 0.7, 3.0))
-"""A wide vote finds the hills. Close ones, around a warp that already bends, climb the steep slopes."""
+from .patches import BLOCK, Ballot, BlockShifts, blocks_of, log_likelihood, patches_of, shift_fields
+from .ranges import along_range, range_field
+from .votes import Energy
 
 _PATCH, _OVERLAP = 20, 1.5  # blocks
+_SAME = 1.5  # cells; refining makes up a smaller shift
+_DISSENT = -1.0  # nats: a block that is only noise does not hold its group back by more
+_CLEARER = 1.7  # than a block is taken to be otherwise: steep ground registers only if its lines are clear
 _CONFIDENT = 0.3
 _BLOCKS_IN_A_BEND = 1.4
 
 
-def voted_shifts(
-    job: Job, warp: Warp, cell: int, ballot: Ballot, settled: Region | None
-) -> list[BlockShifts]:
-    """The shifts from `warp` that blocks are sure of. Patches that are all `settled` stay."""
-    pieces, placed = job.in_view(warp, cell)
+@dataclass(frozen=True)
+class Round:
+    """A vote, the nats by which a group of blocks must gain to move, and the one `way` that it may, if any."""
+
+    ballot: Ballot
+    worth: float
+    way: tuple[float, ...] = ()
+
+
+# A wide vote finds the hills. The others, around a warp that already bends, climb the steep slopes.
+WIDE = Round(Ballot(32, BLOCK, (1.5, 0.6, 3.0)), 6.0)
+CLOSE = Round(Ballot(16, 0.75 * BLOCK, (1.5, 0.7, 3.0)), 2.0)
+RANGE = Round(Ballot(32, 0.5 * BLOCK, (2.0, 4.0)), 2.0)
+
+
+def voted_warp(job: Job, warp: Warp, cell: int, vote: Round, settled: Region | None) -> Warp | None:
+    """`warp` with the moves that blocks are sure of; None if there are none. What is `settled` stays."""
+    (pieces, placed), block = job.in_view(warp, cell), vote.ballot.block
     placed = placed / cell
-    patches = patches_of(middles(placed), _PATCH * ballot.block, _OVERLAP * ballot.block)
+    patches = patches_of(middles(placed), _PATCH * block, _OVERLAP * block)
     done = settled.contains(pieces.places) if settled else np.zeros(len(pieces), bool)
-    tasks = [(placed[rows], ballot) for rows in patches if not done[rows].all()]
-    found = job.source.run(patch_shifts, tasks, cell, "voting with pixels")
-    kept = [BlockShifts.none(placed[rows], ballot.block) for rows in patches if done[rows].all()]
-    return found + kept
+    tasks = [(placed[rows], vote) for rows in patches if not done[rows].all()]
+    shifts = job.source.run(_moves, tasks, cell, "voting with pixels")
+    if not any(each.shift.any() for each in shifts):
+        return None
+    for centre in (blocks_of(placed[rows], block)[-1] for rows in patches if done[rows].all()):
+        shifts.append(BlockShifts(centre, np.zeros_like(centre), np.ones(len(centre)), 0.0, 0.0))
+    return warp_through(shifts, warp, cell, block)
+
+
+def _moves(picture: Picture, task: tuple[Floats, Round]) -> BlockShifts:
+    """Move the blocks of short pieces (n, 2, 2) of line that their neighbours place better than they lie."""
+    pieces, vote = task
+    reach, bends = vote.ballot.reach, vote.ballot.bends
+    blocks, number, length, centre = blocks_of(pieces, vote.ballot.block)
+    scores, _ = Energy.around(picture, pieces, reach, vote.ballot.bright).scores(
+        pieces, number, len(blocks), reach
+    )
+    likelihood, held = log_likelihood(scores, length, blocks), length.reshape(blocks.shape) > 0
+    if vote.way:
+        likelihood = _CLEARER * along_range(likelihood, np.array(vote.way))
+        along = (range_field(likelihood, bend) for bend in bends)
+        fields = [ShiftField(shift[..., None] * vote.way, *belief) for shift, *belief in along]
+    else:
+        fields = shift_fields(likelihood, bends)
+    # Both are held out: by how much a block's votes favour where its neighbours put it, and where it lies.
+    odds, shifts = np.exp(likelihood), tuple(range(2, likelihood.ndim))
+    near = odds[..., *len(shifts) * [slice(reach - 1, reach + 2)]]
+    staying = np.maximum(np.log(near.mean(axis=shifts) / odds.mean(axis=shifts)), 0)
+
+    def moved(field: ShiftField) -> BlockShifts:
+        away = np.linalg.norm(field.shift, axis=-1) > _SAME
+        group, _ = ndimage.label(away & held, np.ones((3, 3)))
+        gain = totals(group[group > 0], (np.maximum(field.support, _DISSENT) - staying)[group > 0], 1)
+        moves = gain[group] > vote.worth
+        shift, confidence = field.shift * moves[..., None], field.confidence * (moves | ~away)
+        return BlockShifts(centre, shift[held], confidence[held], gain[gain > vote.worth].sum(), 0.0)
+
+    return max(map(moved, fields), key=lambda each: each.nats)
 
 
 def warp_through(shifts: list[BlockShifts], start: Warp, cell: int, block: float) -> Warp:

@@ -15,6 +15,7 @@ from .patches import patches_of
 from .refine import Refined
 from .votes import votes_in_place
 
+_FINER_IF_STEEP = 1.5  # steep ground is lost within less than a block
 _TILE = 512  # cells
 
 
@@ -30,12 +31,15 @@ def supported(job: Job, refined: Refined) -> Supported:
     look = refined.look
     seen = look.profiles.length > 0
     pieces, length, nats = look.pieces[seen], look.profiles.length[seen], _nats(job, refined)[seen]
-    blocks = Blocks.over(*bounds(look.pieces.ends), refined.offsets.block_side() * refined.warp.scale)
+    side = refined.offsets.block_side() * refined.warp.scale
+    blocks = Blocks.over(*bounds(look.pieces.ends), side / (_FINER_IF_STEEP if refined.steep else 1))
     dx, dy = steps(pieces.ends).T
     level, rising = np.abs(dx) > np.abs(dy), dx * dy > 0
     subsets = (True, level, ~level, rising, ~rising) if refined.steep else (True,)
     sums = ([blocks.totals(pieces.places, each * some) for some in subsets] for each in (nats, length))
-    return Supported(refined, region_of(blocks, *map(np.array, sums), bridged=not refined.steep))
+    return Supported(
+        refined, region_of(blocks, *map(np.array, sums), steep=refined.steep, bridged=not refined.steep)
+    )
 
 
 def votes_at(job: Job, placed: Floats, cell: int) -> Floats:
@@ -54,6 +58,6 @@ def _nats(job: Job, refined: Refined) -> Floats:
     """
     look = refined.look
     if not refined.sightings.rough:
-        return agreement(look.curves, refined.expected, refined.sightings.scatter)
+        return agreement(look.curves, refined.expected, refined.sightings.scatter, look.kinds.share.sum())
     votes = votes_at(job, refined.warp.inverse(look.pieces.ends), max(job.cell, look.cell))
     return votes * max(votes.sum() / look.profiles.length.sum(), 0) / 2

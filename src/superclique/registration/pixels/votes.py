@@ -29,10 +29,10 @@ class Energy:
     corner: Floats
 
     @classmethod
-    def around(cls, picture: Picture, pieces: Floats, reach: float, polarity: int = 0) -> Self:
+    def around(cls, picture: Picture, pieces: Floats, reach: float, bright: bool = False) -> Self:
         window = grown(clipped(window_around(pieces, reach + 1), picture.shape), MARGIN)
         return cls(
-            oriented_energy(picture.amplitude(window), polarity), np.array([window[2], window[0]], float)
+            oriented_energy(picture.amplitude(window), bright), np.array([window[2], window[0]], float)
         )
 
     def votes(self, pieces: Floats, weight: Floats, group: Ints, count: int, reach: int) -> Floats:
