@@ -42,7 +42,8 @@ class Blocks:
     def number(self, xy: Floats) -> Ints:
         """The number of the block nearest to each of (n, 2) points."""
         number = np.empty(len(xy), np.intp)
-        _number(np.ascontiguousarray(xy, float), *map(float, self.origin), self.side, *self.shape, number)
+        left, top = self.origin.tolist()
+        _number(np.ascontiguousarray(xy, float), left, top, self.side, *self.shape, number)
         return number
 
     def totals(self, xy: Floats, values: Floats | None = None) -> Floats:

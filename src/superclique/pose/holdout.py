@@ -94,7 +94,7 @@ def held_out_error(offsets: Offsets, warp: Warp, stiffness: Stiffness, halvings:
     sample = offsets if len(some) == len(offsets) else offsets[some]
     variance = noise + _unfollowed(sample, sample.residuals(warp), folds.blocks, halvings, position)
     shared = shared_by_lines(sample, residual[some], folds.blocks).expected(_mean_square(offsets, residual))
-    variance += max(shared - np.average(variance, weights=rows), 0)
+    variance += np.maximum(shared - np.average(variance, weights=rows), 0)
     bias = _shift(pull.sum(axis=0), precision.sum(axis=0), damping=1e-6)
     return HeldOut(position, variance, _shift(pull, precision, damping=0.05), rows, bias, by_offset)
 

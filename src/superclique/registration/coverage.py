@@ -20,19 +20,19 @@ _TINY = 1e-300
 
 
 def region_of(
-    blocks: Blocks, nats: Floats, exposure: Floats, *, steep: bool = False, bridged: bool = False
+    blocks: Blocks, nats: Floats, exposure: Floats, *, rugged: bool = False, bridged: bool = False
 ) -> Region:
     """The blocks in which the lines, with the word of their neighbours, bear a warp out.
 
     `nats` is each block's log likelihood ratio of the warp against chance, and `exposure` how much line could
     have shown there. Both are (k, rows, columns): for all lines, and then for any subsets by direction, since
-    a `steep` warp can be right one way and wrong the other, and neighbours say less of it. Otherwise holes
+    a steep warp can be right one way and wrong the other. In `rugged` ground neighbours count for less. Holes
     up to two blocks wide may be `bridged`.
     """
     if not exposure[0].any():
         return Region(blocks, np.zeros(blocks.shape, bool), 0.0)
     holds = np.all(
-        [_holding(*each, steep) for each in zip(nats, exposure, strict=True) if each[1].any()], axis=0
+        [_holding(*each, rugged) for each in zip(nats, exposure, strict=True) if each[1].any()], axis=0
     )
     if bridged:
         holds |= ndimage.binary_erosion(ndimage.binary_dilation(holds, _AROUND), _AROUND, border_value=1)
@@ -58,14 +58,14 @@ def concluded(
     return Registered(warp, stiffness, coverage, accuracy, evidence, noise)
 
 
-def _holding(nats: Floats, exposure: Floats, steep: bool) -> Mask:
+def _holding(nats: Floats, exposure: Floats, rugged: bool) -> Mask:
     """The sound ground sets the bar, and the bar says which ground is sound. At first, the better part is."""
     holds = _around(nats) * exposure.sum() >= _around(exposure) * nats.sum()
     rate = 0.0
     for _ in range(_ROUNDS):
         rate = max(nats[holds].sum() / exposure[holds].sum(), 0) if exposure[holds].any() else rate
-        holds = _agreed(nats - _BAR * rate * exposure, exposure, _PERSUASION / (2 if steep else 1))
-    if steep:
+        holds = _agreed(nats - _BAR * rate * exposure, exposure, _PERSUASION / (2 if rugged else 1))
+    if rugged:
         return holds
     # Where the signal is faint, luck alone leaves blocks out. A region stays out only if it fails as a whole.
     region, _ = ndimage.label(~holds & (_around(exposure) > 0))

@@ -8,7 +8,6 @@ contrasts. A line is of one of three kinds, each a Gaussian in the plane of the 
 """
 
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 from scipy.linalg import toeplitz
@@ -155,10 +154,10 @@ def learn_kinds(contrasts: Floats, weights: Floats, strength: Floats) -> Kinds:
     """Fit the mixture to the (n, 2) contrasts under the map, of precisions `weights`, by EM."""
     size = np.sqrt(np.maximum(np.average(contrasts**2, axis=0, weights=weights), _LEAST_VARIANCE))
     kinds = Kinds(np.full(3, 0.3), size[0] * _SIGNS, size**2 * [[0.3, 1], [0.3, 1], [0.1, 1]])
-    columns = (np.ascontiguousarray(each.T)[:, None] for each in (contrasts, weights))
-    improve = partial(_improved, *columns, strength, 1 / np.median(weights, axis=0))
+    contrast, weight = (np.ascontiguousarray(each.T)[:, None] for each in (contrasts, weights))
+    noise = 1 / np.median(weights, axis=0)
     for _ in range(_ROUNDS):
-        kinds = improve(kinds)
+        kinds = _improved(contrast, weight, strength, noise, kinds)
     return kinds
 
 

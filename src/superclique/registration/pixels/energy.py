@@ -35,14 +35,14 @@ def oriented_energy(amplitude: Floats, bright: bool = False) -> Floats:
     np.log(level, out=level)
     energy, total = np.zeros((DIRECTIONS, amplitude.size), np.float32), np.zeros(amplitude.size, np.float32)
     _steer(level, columns, bright, energy, total)
-    energy = energy.reshape(DIRECTIONS, rows, columns)
+    planes = energy.reshape(DIRECTIONS, rows, columns)
 
     sums = np.zeros((2, -(-rows // _SQUARE), -(-columns // _SQUARE)), np.float32)
     _sum_squares(total.reshape(rows, columns), level.reshape(rows, columns), sums)
     around, count = ndimage.gaussian_filter(sums, _SURROUNDINGS, axes=(1, 2), truncate=2.5)
     half = (around / (count + 1e-6) * (_SATURATION / DIRECTIONS) + 1e-8).repeat(_SQUARE, axis=1)
-    _normalise(energy, half, level.reshape(rows, columns))
-    return energy
+    _normalise(planes, half, level.reshape(rows, columns))
+    return planes
 
 
 @vector_kernel

@@ -126,7 +126,7 @@ def _fitted(headings: Floats, weight: Floats, means: Floats, beam: float) -> tup
     found, _, details, *_ = leastsq(
         residuals, first, full_output=True, ftol=1e-3, maxfev=160, diag=[0.2, *np.ones(6)], factor=0.3
     )
-    hedge = Hedge(found[0], *np.abs(found[1:4]), found[4])
+    hedge = Hedge(*np.where([0, 1, 1, 1, 0], np.abs(found[:5]), found[:5]))
     return float(np.square(details["fvec"]).sum()), hedge, found[-2:]
 
 

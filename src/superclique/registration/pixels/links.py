@@ -44,24 +44,30 @@ def link(source: Source, member: Member, reach: float, cell: int) -> Link | None
     shift = np.average(found[:, :2], axis=0, weights=found[:, 2])
     error = np.sqrt(np.square(found[:, :2] - shift).sum(axis=1).mean() + _LEAST_ERROR**2)
     matrix = member.matrix @ np.vstack([np.column_stack([np.eye(2), cell * shift]), (0, 0, 1)])
-    return Link(Member(member.picture, matrix, float(np.median(found[:, 3]))), found[:, 2].max(), cell * error)
+    return Link(
+        Member(member.picture, matrix, float(np.median(found[:, 3]))), found[:, 2].max(), cell * error
+    )
 
 
-def _correlated(picture: Picture, task: tuple[Member, Window, int, int]) -> tuple[float, float, float, float]:
+def _correlated(picture: Picture, task: tuple[Member, Window, int, int]) -> list[float]:
     """The member's shift in a window, its evidence (0 if it has a rival), and the gain that levels it."""
     member, window, reach, cell = task
     ours, theirs = picture.amplitude(window), member.amplitude(grown(window, reach), cell)
     (a, a_valid), (b, b_valid) = _detail(ours), _detail(theirs)
     overlap = correlate(b_valid, a_valid, "valid", "fft")
     if overlap.max() < _TILE:
-        return 0.0, 0.0, 0.0, 1.0
+        return [0.0, 0.0, 0.0, 1.0]
     z = correlate(b, a, "valid", "fft") / np.sqrt(np.maximum(overlap, overlap.max() / 4))
     z /= np.quantile(np.abs(z), 0.95) / 1.96 + 1e-12  # the peak's own flanks are no noise
     shift, nats, cost = best_shift(z)
     y, x = np.ogrid[-reach : reach + 1, -reach : reach + 1]
     second = z[np.hypot(x - shift[0], y - shift[1]) > PEAK].max()
     unique = second**2 / 2 < RIVAL_SHARE * nats
-    return *shift, (nats - cost - _LUCK) * unique, np.nanmedian(ours) / np.nanmedian(theirs)
+    return [
+        *shift.tolist(),
+        float((nats - cost - _LUCK) * unique),
+        float(np.nanmedian(ours) / np.nanmedian(theirs)),
+    ]
 
 
 def _detail(amplitude: Floats) -> tuple[Floats, Floats]:

@@ -77,7 +77,7 @@ def look_at(job: Job, warp: Warp, cell: int) -> Look | None:
     if min(len(sample), len(controls.length)) < _FEWEST_PIECES:
         return None
     filters, strength = learn_filters(profiles[sample], controls), _strength(pieces.width / unit)
-    stack, own = filters.at(OFFSETS)[None], np.zeros(len(pieces), np.intp)
+    stack, own = _plain(filters, len(pieces))
     if job.hedge:
         stack, own, fit = _shadowed(filters, job.hedge.scaled(1 / cell), left_normals(placed))
         strength *= fit
@@ -102,11 +102,15 @@ def local_scatter(job: Job, look: Look, warp: Warp) -> float:
     short = sample_profiles(
         job.source, middles(placed)[:, None] + _SHORT / 2 * along[:, None] * [[-1], [1]], look.cell
     )
-    filters = look.filters.at(OFFSETS)[None], np.zeros(len(placed), np.intp)
+    filters = _plain(look.filters, len(placed))
     curves = offset_curves(
         short, np.ones(len(placed)), look.filters.weights(short.length), filters, look.kinds
     )
     return sure_scatter(curves)
+
+
+def _plain(filters: Filters, count: int) -> tuple[Floats, Ints]:
+    return filters.at(OFFSETS)[None], np.zeros(count, np.intp)
 
 
 def _shadowed(filters: Filters, hedge: Hedge, normals: Floats) -> tuple[Floats, Ints, Floats]:

@@ -48,7 +48,7 @@ def _by_tile(xy: Floats, size: Floats) -> list[Ints]:
     column, row = (xy[inside] / _TILE).astype(np.int32).T
     tile = row * int(size[0] // _TILE[0] + 1) + column
     order = np.argsort(tile, kind="stable")
-    return np.split(inside[order], np.flatnonzero(np.diff(tile[order], prepend=-1)))[1:]
+    return [*np.split(inside[order], np.flatnonzero(np.diff(tile[order], prepend=-1)))[1:]]
 
 
 def _measure_tile(picture: Picture, pieces: Floats) -> Profiles:

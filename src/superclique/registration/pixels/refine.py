@@ -27,7 +27,7 @@ _STEEP = 0.05  # the root mean square gradient of the displacement
 _STRAIN_PLACES = 1000
 _NARROWER_BLOCK, _WIDER_BLOCK, _TALL_BLOCK = 0.5, 1.8, 2.5
 _HINT, _GENTLE = (
-    2.0,
+    3.0,
     1.0,
 )  # standard errors of misfit, and cells of bend, under which other dates' stiffness serves
 _FEWEST_ACROSS = 4  # blocks
@@ -46,9 +46,13 @@ class Refined:
     expected: Floats  # where `warp` puts each piece across its profile
 
     @cached_property
+    def strain(self) -> float:
+        return self.warp.strain(middles(thinned(self.look.placed, _STRAIN_PLACES)))
+
+    @property
     def steep(self) -> bool:
         """Whether the warp bends so sharply that parts of it may have locked on the wrong lines."""
-        return self.warp.strain(middles(thinned(self.look.placed, _STRAIN_PLACES))) > _STEEP
+        return self.strain > _STEEP
 
     @property
     def doubtful(self) -> bool:
@@ -124,7 +128,9 @@ def _stiffness(job: Job, offsets: Offsets, warp: Warp, sightings: Sightings, loo
     if sightings.scatter > LEAST_SCATTER and _bends_unfollowed(offsets, warp, sightings.scatter * look.cell):
         side *= _NARROWER_BLOCK
     elif sightings.rough:
-        along = np.sqrt(len(offsets) / len(np.unique(offsets.line)))  # pieces, at which a line leaves a block
+        along = np.sqrt(
+            len(look.pieces) / len(np.unique(look.pieces.line))
+        )  # pieces, at which a line leaves a block
         wider = side * max(_WIDER_BLOCK, along)
         return choose_stiffness(offsets, warp, block=min(wider, max(offsets.extent / _FEWEST_ACROSS, side)))
     side = min(side, Stiffness.like(warp, 0.0).length)

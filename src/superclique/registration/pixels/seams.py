@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...arrays import Floats
+from ...arrays import Floats, Ints
 from ...pose.displacements import Seam
 from ...pose.fit import fit_warp
 from ...pose.offsets import Offsets
@@ -86,7 +86,7 @@ def _located(seam: Seam, places: Floats, gain: Floats) -> Seam:
     return Seam(normals[angle], float(distance[angle, cut]), seam.vector)
 
 
-def _sweep(places: Floats, angles: Floats) -> tuple[Floats, Floats, Floats]:
+def _sweep(places: Floats, angles: Floats) -> tuple[Floats, Ints, Floats]:
     """For each angle: its normal, the places from the furthest along it, and their distances just short."""
     normals = np.column_stack([np.cos(angles), np.sin(angles)])
     along = normals @ places.T

@@ -6,8 +6,7 @@ import numpy as np
 
 from ...arrays import Floats
 from ...io.crs import reproject
-from ...io.frame import Frame
-from ...pose.fit import Stiffness
+from ...io.tiles import run_tasks
 from ...pose.warp import Warp
 from ..types import Registered, Registration
 from .dates import Date
@@ -15,21 +14,38 @@ from .growth import grown
 from .links import Link, link
 from .pool import Member, Pool
 from .seed import BEYOND_DOUBT, Seed
+from .source import Source
 from .starts import seed_of
 from .tied import register_by_ties
 from .transfer import Transfer, matrix_through
 
+_FIRST = 2  # one of each pass
 _MOST_LEADERS = 4  # dates on which the faint ones are tried: a pass may only link to its own kind
 
 
 def each_alone(dates: list[Date]) -> list[Registration]:
-    """The dates of one grid mostly bend alike, which saves choosing a stiffness for each."""
-    found, usual = [], dict[Frame, Stiffness]()
-    for date in dates:
-        found.append(own := _registered(date, usual=usual.get(date.image.frame)))
-        if isinstance(own, Registered):
-            usual[date.image.frame] = own.stiffness
-    return found
+    """The dates of one grid mostly bend alike, so the first ones choose a stiffness for the others."""
+    first, others = [_registered(date) for date in dates[:_FIRST]], dates[_FIRST:]
+    fitted = [
+        (date.image.frame, own)
+        for date, own in zip(dates, first, strict=False)
+        if isinstance(own, Registered)
+    ]
+    usual = {
+        frame: own.stiffness for frame, own in sorted(fitted, key=lambda pair: pair[1].stiffness.amplitude)
+    }
+
+    def later(date: Date, source: Source) -> Registration:
+        return _registered(date, usual=usual.get(date.image.frame), source=source)
+
+    workers = dates[0].job.source
+    if workers.executor or any(date.image.raster.held is None for date in others):
+        return first + [later(date, date.job.source) for date in others]
+    # Images that are small enough to be held have too few tiles to share out.
+    side_by_side = run_tasks(
+        lambda date: later(date, Source(date.picture)), others, None, workers.progress, "registering dates"
+    )
+    return first + side_by_side
 
 
 def carried(dates: list[Date], alone: list[Registration]) -> list[Registration]:

@@ -21,7 +21,7 @@ from .votes import Energy
 _PATCH, _OVERLAP = 20, 1.5  # blocks
 _SAME = 1.5  # cells; refining makes up a smaller shift
 _DISSENT = -1.0  # nats: a block that is only noise does not hold its group back by more
-_CLEARER = 1.7  # than a block is taken to be otherwise: steep ground registers only if its lines are clear
+_CLEARER = 1.7  # than blocks are otherwise taken to be: only clear ground is climbed
 _CONFIDENT = 0.3
 _BLOCKS_IN_A_BEND = 1.4
 
@@ -73,7 +73,7 @@ def _moves(picture: Picture, task: tuple[Floats, Round]) -> BlockShifts:
         fields = shift_fields(likelihood, bends)
     # Both are held out: by how much a block's votes favour where its neighbours put it, and where it lies.
     odds, shifts = np.exp(likelihood), tuple(range(2, likelihood.ndim))
-    near = odds[..., *len(shifts) * [slice(reach - 1, reach + 2)]]
+    near = odds[:, :, *len(shifts) * [slice(reach - 1, reach + 2)]]
     staying = np.maximum(np.log(near.mean(axis=shifts) / odds.mean(axis=shifts)), 0)
 
     def moved(field: ShiftField) -> BlockShifts:

@@ -16,6 +16,7 @@ from .refine import Refined
 from .votes import votes_in_place
 
 _FINER_IF_STEEP = 1.5  # steep ground is lost within less than a block
+_RUGGED = 0.1  # the root mean square gradient, as in hills of 200 m without an elevation model
 _TILE = 512  # cells
 
 
@@ -38,7 +39,8 @@ def supported(job: Job, refined: Refined) -> Supported:
     subsets = (True, level, ~level, rising, ~rising) if refined.steep else (True,)
     sums = ([blocks.totals(pieces.places, each * some) for some in subsets] for each in (nats, length))
     return Supported(
-        refined, region_of(blocks, *map(np.array, sums), steep=refined.steep, bridged=not refined.steep)
+        refined,
+        region_of(blocks, *map(np.array, sums), rugged=refined.strain > _RUGGED, bridged=not refined.steep),
     )
 
 
