@@ -28,10 +28,9 @@ SHORTEST = 4.0
 TIP = 6.0
 """The length over which the direction at an end is taken."""
 
-_GAP, _EXTENSION, _OVERHANG = 10.0, 8.0, 3.0
-_REACH = 6  # offsets to each side of a guess
-_ROUNDS = 2
-_STRENGTHS = np.array([[0.55], [1.0], [1.7]], np.float32)  # of a line, over the one that is expected
+_GAP, _EXTENSION, _OVERHANG = 10.0, 10.0, 3.0
+_REACH = 5  # offsets to each side of a guess
+_STRENGTHS = np.array([[0.7], [1.3], [2.2]], np.float32)  # of a line, over the one that is expected
 _CLUTTER = 0.3  # the ground itself mimics a line of about this strength, on every date alike
 # Nats: to end at a junction, at the end of the ribbon and elsewhere; and to move by one offset.
 _AT_JUNCTION, _AT_RIM, _IN_THE_OPEN, _SWERVE = 1.0, 2.0, 3.0, 1.0
@@ -42,15 +41,14 @@ _DATES = 4  # in one task
 
 def traced(kind: Kind, guesses: Curves, network: SegmentGrid) -> Curves:
     """The lines under some guesses, each once. `network` holds the lines on which they may end."""
-    unit, curves = kind.unit, guesses
-    for _ in range(_ROUNDS):
-        if not len(curves):
-            break
-        curves = linked(curves, gap=_GAP * unit, tolerance=TOLERANCE * unit, tip=TIP * unit)
-        further = lengthened(curves.tips(TIP * unit), _EXTENSION * unit)[:, 1]
-        ribbons = curves.with_ends(further).evenly(kind.stretch).smoothed(2)
-        curves = _best_ways(replace(kind, reach=_REACH), stretches_of(ribbons), network)
-        curves = cut_out(curves, unrepeated(curves, curves.lengths, TOLERANCE * unit, SHORTEST * unit))
+    if not len(guesses):
+        return guesses
+    unit = kind.unit
+    curves = linked(guesses, gap=_GAP * unit, tolerance=TOLERANCE * unit, tip=TIP * unit)
+    further = lengthened(curves.tips(TIP * unit), _EXTENSION * unit)[:, 1]
+    ribbons = curves.with_ends(further).evenly(kind.stretch).smoothed(2)
+    curves = _best_ways(replace(kind, reach=_REACH), stretches_of(ribbons), network)
+    curves = cut_out(curves, unrepeated(curves, curves.lengths, TOLERANCE * unit, SHORTEST * unit))
     return linked(curves, gap=_GAP / 2 * unit, tolerance=TOLERANCE * unit, tip=TIP * unit)
 
 
