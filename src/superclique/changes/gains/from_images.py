@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...arrays import Floats, Ints, Mask
+from ...arrays import Floats, Ints, Mask, totals
 from ...radar.extraction import natural_multilook
 from ...radar.lines import SURE, find_lines
 from ...relations.ends import ended_on
@@ -143,11 +143,24 @@ class _Search:
             np.concatenate([each.significance for each in found]),
             Curves.straight(segments),
         )
+        sure = segments[significance > SURE]
+        if self.fine:
+            usual = self._usual(chords, np.concatenate([each.kind for each in found]))
+            chords, significance = chords[usual], significance[usual]
         if len(found) > 1:
             chords = cut_out(
                 chords, unrepeated(chords, significance, self.mapped.tolerance, SHORTEST * kind.unit)
             )
-        return chords, segments[significance > SURE]
+        return chords, sure
+
+    def _usual(self, chords: Curves, kinds: Ints) -> Mask:
+        """Which chords are ridges, valleys or steps as most on the map are; all, if no kind has a majority.
+
+        Only a fine image tells the kinds apart well enough: a crown with its shadow is one ridge there.
+        """
+        on_map = self.mapped.parts(chords)[0].merged().total(len(chords)) * chords.lengths
+        length = totals(kinds, on_map, 1)
+        return (kinds == length.argmax()) | (2 * length.max() <= length.sum())
 
     def _split(self, curves: Curves, known: Curves) -> tuple[Curves, Curves]:
         """A sample of the parts of curves that lie on the map, and all that are neither mapped nor known."""
