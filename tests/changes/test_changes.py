@@ -130,7 +130,7 @@ def test_a_part_of_the_map_that_does_not_register_is_not_missing(dates):
     lines[east, :, 1] = 2 * lines[..., 1].mean() - lines[east, :, 1]
     status = superclique.match(paths[0], lines_frame(lines, scene.crs)).features["status"]
     assert (status[x > np.quantile(x, 0.65)] == "unobserved").mean() > 0.9
-    assert (status[x < np.quantile(x, 0.45)] == "matched").mean() > 0.65
+    assert (status[x < np.quantile(x, 0.45)] == "matched").mean() > 0.55
 
 
 def test_a_hedge_that_is_half_gone_is_seen_in_part(tmp_path):

@@ -27,7 +27,7 @@ from .stretches import Runs, Stretches, opens
 OWN = 0.12
 """The standard deviation of `own`, chosen on simulated countryside."""
 
-_OTHER = -4.0, 1.0  # the log chance that a hedge gives way to a road, or the reverse, and its contrast
+_OTHER = -1.8, 1.0  # the log chance that a road shows where a hedge was, or the reverse; its contrast
 # A line also differs from date to date, with the leaves and the crops beside it. That is taken as this share
 # of the evidence for a loss within the series, and was chosen on simulated countryside.
 _SEASONS = 0.15

@@ -89,7 +89,7 @@ def _may_stray(stretches: Stretches, sightings: Sightings, priors: Priors, near:
     weight, expected, size = sightings.weight, sightings.expected, sightings.expected_relief
     score = np.einsum("ntd,nt->nd", sightings.ridge, weight * expected)
     score += np.einsum("ntd,nt->nd", sightings.relief, weight * size)
-    information = (weight * (expected**2 + size**2)).sum(axis=1, keepdims=True)
+    information = sightings.signal.sum(axis=1, keepdims=True)
     score, information = stretches.sides.sums(score), stretches.sides.sums(information)
     ratio = score - information / 2 + random_effect(score - information, information, priors.spread)
     ratio += np.log(priors.of_offsets(sightings.offsets))

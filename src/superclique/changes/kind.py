@@ -24,6 +24,8 @@ _FEWEST = 20  # stretches from which a date's noise and template can be told
 _ALIGNING_DATES = 6
 _ROUNDS = 5
 _SETTLED = 0.3  # units: a map with less scatter needs no more aligning
+# Lines that show so much signal in a stretch are in place. More aligning would draw them onto their shadows.
+_PLAIN = 4.0
 _REACH, _WIDE_REACH = 6, 14  # offsets to each side: for a map that is well drawn, and for a rough one
 _ROUGH = 1.0  # units: the scatter of a rough map
 _BATCH = 16384  # stretches
@@ -118,7 +120,8 @@ def _placed(
     for _ in range(_ROUNDS if images else 0):
         pairs = ((sections, learn_template(sections, stretches, noise, place)) for sections, noise in images)
         sightings = sightings_of(stretches, pairs, len(images), 2 * reach + 1)
+        plain = np.average(sightings.signal, weights=sightings.weight > 0) > _PLAIN
         priors, place = aligned(stretches, sightings, priors, place)
-        if priors.scatter < _SETTLED or (priors.scatter > _ROUGH and reach < _WIDE_REACH):
+        if plain or priors.scatter < _SETTLED or (priors.scatter > _ROUGH and reach < _WIDE_REACH):
             break
     return place, priors

@@ -10,7 +10,7 @@ from .borders import arc_ratios, sometimes
 from .chain import Marginals, marginals
 from .emissions import by_borders, emissions_of
 from .fates import change_dates, moves_of, posteriors
-from .priors import BELL, FAINT, NODES, Priors
+from .priors import BELL, FAINT, GAP, NODES, Priors
 from .sightings import Sightings
 from .stretches import Stretches
 
@@ -113,7 +113,7 @@ def _with_borders(priors: Priors, stretches: Stretches, sightings: Sightings) ->
     and if many steps are faint, then lines that show nothing are no surprise.
     """
     weight = sightings.weight
-    agreed = np.vdot(weight, sightings.expected**2 + sightings.expected_relief**2)
+    agreed = sightings.signal.sum()
     varied, steps = (
         np.vdot(weight, sightings.contrast**2) * priors.spread**2,
         np.vdot(weight, sightings.step_size**2),
@@ -135,6 +135,7 @@ def _with_shares(priors: Priors, found: Marginals, weight: Floats, most: float) 
     doubt, fates = _PRIOR_ARCS * priors.arc, found.fate[:, 1:].reshape(len(weight), 2, -1)
     fates = np.stack([fates[..., 0], fates[..., 1:].sum(axis=2)], axis=2)
     shares = _hastened(priors.shares, fates, weight, doubt, _LEAST_SHARES)
+    shares[GAP] *= 1 - priors.filtered  # a filter leaves lines in patches
     faint = _hastened(
         priors.faint,
         found.variety[:, -len(FAINT) :] / (found.fate[:, 0] @ weight / weight.sum()),

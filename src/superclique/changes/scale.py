@@ -16,6 +16,8 @@ _UNITS = (1, 1.4, 2, 2.8, 4, 5.6, 8, 11, 16)  # pixels
 _SEGMENTS, _STRETCHES, _FEWEST = 512, 1024, 100  # that are sampled, and the stretches that must be seen
 _REACH = 6  # offsets to each side at which a line may lie
 _DISTINCT = 0.7  # the salience, for a pixel of length, below which real field borders and speckle stayed
+# Where crown and shadow are resolved, the narrower stands out most. A unit so much larger takes in both.
+_RESOLVED = 1.4
 _COARSER = 1.1  # by so much must a coarser unit be better
 
 
@@ -35,7 +37,7 @@ def unit_of(dates: Sequence[Date], segments: Floats) -> float:
             best = salience, unit
         elif best[0]:
             break
-    return float(best[1])
+    return float(best[1] * (_RESOLVED if best[1] > 1.5 * pixel else 1))
 
 
 def _salience(date: Date, rule: Brightness, stretches: Stretches, unit: float) -> float:

@@ -65,6 +65,11 @@ class Sightings:
         return self.weight.shape[1]
 
     @property
+    def signal(self) -> Floats:
+        """The squared ratio of signal to noise that is expected of each stretch on each date."""
+        return self.weight * (self.expected**2 + self.expected_relief**2)
+
+    @property
     def offsets(self) -> Floats:
         """In units, towards the stretches' normals."""
         count = self.ridge.shape[2]

@@ -1,0 +1,137 @@
+"""The mathematics of losses, against brute force."""
+
+import itertools
+from dataclasses import replace
+
+import numpy as np
+import pandas
+import pytest
+import shapely
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import multivariate_normal
+
+from superclique.changes import emissions
+from superclique.changes.chain import VARIETIES, Emissions, marginals
+from superclique.changes.gone import date_columns
+from superclique.changes.priors import BELL, FAINT, Priors
+from superclique.changes.sightings import Sightings
+from superclique.changes.stretches import cut
+from superclique.changes.totals import Pieces, totals_table
+from superclique.segments.geometry import lengths, points_along
+
+PRIORS = Priors(arc=5, shares=np.full((2, 2), 0.05), frequency=BELL, faint=np.array([0.02, 0.05]))
+
+
+def test_the_chain_equals_forward_backward_on_the_full_matrix():
+    rng, link = np.random.default_rng(0), np.array([2, 0, 0, 1, 0, 2, 1], np.int8)
+    moves = PRIORS.transitions(np.array([-0.5, 0, 0.5]), np.array([[0.05, 0.02], [0.1, 0.03]]), 13)
+    looks, of_offset, of_fate = (
+        rng.random((7, *shape), "f") ** 3 for shape in ((3, 3, VARIETIES), (3,), (5,))
+    )
+    look = np.array([2, 0, 1, 0, 1])
+    found = marginals(Emissions(looks, look, of_offset, of_fate, link), moves)
+
+    prior, matrices = np.kron(np.kron(moves.offset, moves.fate), moves.variety).astype(float), []
+    for (jump, fresh), leave in zip(moves.redraw, moves.leave, strict=True):
+        fate = np.zeros((5, 5))
+        fate[:, 0], fate[0] = leave, leave * moves.fate / moves.fate[0]
+        fate += np.diag(1 - fate.sum(axis=1))
+        offset = (1 - jump) * moves.walk + jump * moves.offset
+        matrices.append(
+            np.kron(np.kron(offset, fate), (1 - fresh) * np.eye(VARIETIES) + fresh * moves.variety)
+        )
+    matrices.append(np.tile(prior, (len(prior), 1)))
+    seen = (looks[:, :, look] * of_offset[:, :, None, None] * of_fate[:, None, :, None]).reshape(7, -1)
+    forward, backward = [prior * seen[0]], [np.ones(len(prior))]
+    for i in range(1, 7):
+        forward.append(forward[-1] @ matrices[link[i]] * seen[i])
+        backward.insert(0, matrices[link[-i]] @ (seen[-i] * backward[0]))
+    exact = (np.array(forward) * backward).reshape(7, 3, 5, VARIETIES)
+    exact /= exact.sum(axis=(1, 2, 3), keepdims=True)
+    assert found.fate == pytest.approx(exact.sum(axis=(1, 3)), abs=1e-4)
+    assert found.offset == pytest.approx(exact.sum(axis=(2, 3)), abs=1e-4)
+    assert found.variety == pytest.approx(exact[:, :, 0].sum(axis=1), abs=1e-4)
+
+
+@pytest.mark.parametrize("stands", [0, 2, 4])
+def test_the_quadratics_are_the_gaussian_likelihoods(stands):
+    rng, there = np.random.default_rng(stands), np.arange(4) < stands
+    weight, expected, size, contrast, ridge, relief = rng.uniform(0.5, 2, (6, 1, 4))
+    sightings = replace(
+        Sightings.blank(1, 4, 1), weight=weight, expected=expected, expected_relief=size, contrast=contrast
+    )
+    sightings = replace(sightings, ridge=ridge[..., None], relief=relief[..., None])
+    terms = emissions._quadratics(sightings, np.array([there, np.ones(4)]))[:, 0, 0, 0]
+
+    def ratio(values, mean, scale):
+        own = sum(np.outer(scale * when, scale * when) for when in (there, ~there)) * emissions.OWN**2
+        noise = np.diag(1 / weight[0])
+        shown = multivariate_normal((mean * there)[0], noise + own).logpdf(values)
+        return shown - multivariate_normal(cov=noise).logpdf(values)
+
+    for u, h in ((0, 0), (0.7, -0.4)):
+        exact = ratio(ridge, expected + u * contrast, contrast) + ratio(relief, (1 + h) * size, size)
+        assert terms[:5] @ [1, u, h, -u * u / 2, -h * h / 2] == pytest.approx(exact, abs=1e-4)
+    for a in FAINT:
+        exact = ratio(ridge, a * expected, contrast) + ratio(relief, a * size, size)
+        assert terms[5:] @ [1, a, -a * a / 2] == pytest.approx(exact, abs=1e-4)
+
+
+@given(
+    st.lists(st.tuples(*[st.integers(0, 6)] * 4), min_size=1, max_size=12), st.floats(0.3, 5), st.randoms()
+)
+def test_stretches_cover_each_segment_once_in_any_order(corners, size, random):
+    edges = {tuple(sorted([each[:2], each[2:]])) for each in corners if each[:2] != each[2:]} or {
+        ((0, 0), (1, 0))
+    }
+    segments = np.array(sorted(edges), float)
+    stretches, (stretch, segment, shares) = cut(segments, size)
+    share = np.abs(shares[:, 1] - shares[:, 0])
+    assert np.bincount(segment, share) == pytest.approx(np.ones(len(segments)))
+    assert np.bincount(stretch, share * lengths(segments)[segment]) == pytest.approx(stretches.length)
+    starts = points_along(segments[segment], shares)[np.diff(stretch, prepend=-1) > 0, 0]
+    assert starts == pytest.approx(stretches.ends[:, 0])
+    shuffled = segments[random.sample(range(len(segments)), len(segments)), ::-1]
+    assert cut(shuffled, size)[0].ends == pytest.approx(stretches.ends)
+
+
+def test_a_stroke_runs_straight_through_a_junction_and_ends_at_a_corner():
+    bar, stem, corner = [[(0, 0), (10, 0)], [(10, 0), (20, 1)]], [(10, 0), (10, 10)], [(10, 10), (20, 10)]
+    stretches, _ = cut(np.array([*bar, stem, corner], float), 2)
+    assert sorted(np.bincount(stretches.stroke)) == [5, 5, 10]
+    assert np.bincount(stretches.arc).tolist() == [5] * 4
+
+
+def test_a_date_interval_holds_nine_tenths_and_is_empty_before_the_series():
+    times = pandas.date_range("2024-01-01", periods=5, name="date")
+    posterior = np.array(
+        [[0, 0, 1, 0, 0], [0, 0.06, 0.3, 0.55, 0.09], [0.8, 0.2, 0, 0, 0], [0.4, 0.6, 0, 0, 0]]
+    )
+    days = {name: each.day.fillna(0).tolist() for name, each in date_columns(posterior, times).items()}
+    assert days == {"date": [3, 4, 0, 2], "after": [2, 2, 0, 0], "by": [3, 5, 0, 2]}
+
+
+def pieces(ends, probability, group):
+    ends = np.array(ends, float)
+    return Pieces(ends, lengths(ends), np.array(probability), np.array(group), np.ones((max(group) + 1, 1)))
+
+
+def test_totals_cover_what_their_probabilities_draw():
+    rng, group = np.random.default_rng(0), np.repeat(np.arange(60), 5)
+    p = rng.beta(0.3, 1.2, 60)[group] * rng.uniform(0.7, 1, 300)
+    lines = pieces([[(0, k), (20, k)] for k in range(300)], p, group)
+    row = totals_table(lines, np.ones(300), lines, None, np.zeros(1, int)).iloc[0]
+    drawn = 20 * (rng.random((4000, 60))[:, group] < p).sum(axis=1)
+    assert row["gone"] == pytest.approx(drawn.mean(), rel=0.02)
+    assert 0.95 < ((row["gone_low"] <= drawn) & (drawn <= row["gone_high"])).mean() < 0.999
+
+
+def test_zones_divide_the_lines_that_cross_or_follow_their_borders():
+    lines = pieces([[(5, 1), (25, 1)], [(10, 2), (10, 8)], [(1, 0), (5, 0)]], [1.0, 0.0, 0.01], [0, 1, 2])
+    zones = np.array([*itertools.starmap(shapely.box, [(0, 0, 10, 9), (10, 0, 20, 9), (50, 0, 60, 9)]), None])
+    table = totals_table(lines, np.array([1, 1, 0]), lines, zones, np.zeros(1, int))
+    assert table["mapped"].tolist() == [5 + 3 + 4, 10 + 3, 0, 0]
+    assert table["observed"].tolist() == [8, 13, 0, 0]
+    assert table["gone"].tolist() == pytest.approx([5.04, 10, 0, 0])
+    assert table.loc[2:, ["gone_low", "gone_high"]].eq(0).all(axis=None)
