@@ -3,7 +3,7 @@
 Offset, fate and variety are chains along each stroke (`chain.py`), so that neighbours share them.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,8 +21,7 @@ _NEAR = 0.98  # of the lines that are not astray lie within the offsets that cou
 _NEGLIGIBLE = np.log(0.1)  # the log odds that a line lies further off, below which it is not sought there
 
 
-@dataclass(frozen=True, eq=False)
-class Fates:
+class Fates(NamedTuple):
     """For each stretch: the probability that it is `gone` on the last date, and the part of that which is no
     gap but the loss of a `whole` arc. `place` numbers its likeliest offset; `offset` is the mean, in units.
     """

@@ -21,6 +21,7 @@ from .sightings import Sightings
 from .stretches import Cuts, Stretches, cut
 from .veils import veiled
 
+_MUCH_HIDDEN = 0.005  # of the map and its dates: more would have misled the priors
 _FOR_TEMPLATES, _FOR_PRIORS = 4096, 16384  # the most stretches to learn from
 
 
@@ -78,9 +79,14 @@ def survey(dates: Sequence[Date], lines: Linework) -> Survey:
 
     found = judged(kind.sight(stretches))
     hidden = veiled(stretches, found.sightings, found.by_arc(np.ones(len(stretches))), found.times)
-    return (
-        judged(replace(found.sightings, weight=found.sightings.weight * ~hidden)) if hidden.any() else found
-    )
+    found.sightings.weight[hidden] = 0
+    if hidden.mean() > _MUCH_HIDDEN:
+        return judged(found.sightings)
+    rows = np.flatnonzero(np.isin(stretches.stroke, stretches.stroke[hidden.any(axis=1)]))
+    again = follow(stretches[rows], found.sightings[rows], found.kind.priors)
+    for fates, revised in zip(found.fates, again, strict=True):
+        fates[rows] = revised
+    return found
 
 
 def _covered(dates: Sequence[Date], stretches: Stretches) -> Ints:
