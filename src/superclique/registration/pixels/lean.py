@@ -12,6 +12,7 @@ from scipy.special import expit, i0e, logsumexp, ndtr
 
 from ...arrays import Floats, Ints, totals
 from ...compute import kernel
+from ...pose.warp import Warp
 from ...segments.geometry import thinned
 from .hedge import Hedge
 from .look import Look, left_normals
@@ -32,7 +33,7 @@ _STANDING = 0.85  # the share of a register's length that is taken to stand
 # A beam runs along the axes of an image as it was taken, and near east or west in a satellite's.
 _ALONG_AN_AXIS = 0.2
 # A thin bright crown looks like a broad faint one, so its brightness is drawn to that of foliage: 4 dB.
-_CROWN, _USUAL_CROWN = 2.5, 0.02
+_CROWN, _CROWN_WEIGHT = 2.5, 0.02
 _DOUBT = 0.25  # of the lean, for incidences of 32 to 46 degrees
 # The fields on the two sides differ, which says nothing of a hedge.
 _FIELDS = np.column_stack([np.ones(len(ACROSS)), ndtr(ACROSS)])
@@ -43,12 +44,15 @@ _BUT_FOR_FIELDS = np.eye(len(ACROSS)) - _FIELDS @ np.linalg.pinv(_FIELDS)
 class Lean:
     """The `shift` from where a warp puts the map to the feet of its lines, and its `variance`, in pixels.
 
-    `hedges` holds the scene's typical hedge, if its lines were found to lean.
+    `hedge` is the scene's typical one, if its lines were found to lean.
     """
 
     shift: Floats
     variance: float
-    hedges: tuple[Hedge, ...] = ()
+    hedge: Hedge | None = None
+
+    def on_feet(self, warp: Warp) -> Warp:
+        return warp.after(Warp.shift(-self.shift).matrix)
 
 
 def lean_of(look: Look, expected: Floats) -> Lean:
@@ -71,14 +75,11 @@ def lean_of(look: Look, expected: Floats) -> Lean:
     fits = sorted((_fitted(headings, weight, means, beam) for beam in beams), key=lambda fit: fit[0])
     misfit, hedge, feet = fits[0]
     reverse = min((other for other, rival, _ in fits if rival.way @ hedge.way < 0), default=np.inf)
-    if (
-        misfit > min(_CLEARLY_BETTER * reverse, _UNEXPLAINED)
-        or hedge.lean < _LEAST_LEAN
-        or hedge.crown < _LEAST_CROWN
-    ):
+    explained = misfit <= min(_CLEARLY_BETTER * reverse, _UNEXPLAINED)
+    if not (explained and hedge.lean >= _LEAST_LEAN and hedge.crown >= _LEAST_CROWN):
         return upright
     variance = (_DOUBT**2 + doubt**2) * (look.cell * max(hedge.lean, _USUAL_LEAN)) ** 2
-    return Lean(look.cell * feet, variance, (hedge.scaled(look.cell),))
+    return Lean(look.cell * feet, variance, hedge.scaled(look.cell))
 
 
 def _lopsidedness(power: Floats, normal: Floats, line: Ints) -> tuple[float, float, float]:
@@ -115,19 +116,18 @@ def _fitted(headings: Floats, weight: Floats, means: Floats, beam: float) -> tup
     normal = np.column_stack([np.cos(headings), np.sin(headings)])
 
     def residuals(values: Floats) -> Floats:
-        x = ACROSS - (normal @ values[-2:])[:, None]
-        model = Hedge(*values[:-2]).power(np.cos(headings - values[-3]), x)
-        misfit = weight[:, None] * ((means - _STANDING * model) @ _BUT_FOR_FIELDS)
-        return np.append(
-            misfit, (_ALONG_AN_AXIS * np.sin(2 * values[-3]), _USUAL_CROWN * (values[0] - _CROWN))
-        )
+        hedge, x = Hedge(*values[:-2]), ACROSS - (normal @ values[-2:])[:, None]
+        model = _STANDING * hedge.power(np.cos(headings - hedge.beam), x)
+        priors = _ALONG_AN_AXIS * np.sin(2 * hedge.beam), _CROWN_WEIGHT * (hedge.crown - _CROWN)
+        return np.append(weight[:, None] * ((means - model) @ _BUT_FOR_FIELDS), priors)
 
     first = [_CROWN, 1.0, 0.7, 0.6, beam, 0, 0]
     found, _, details, *_ = leastsq(
         residuals, first, full_output=True, ftol=1e-3, maxfev=160, diag=[0.2, *np.ones(6)], factor=0.3
     )
-    hedge = Hedge(*np.where([0, 1, 1, 1, 0], np.abs(found[:5]), found[:5]))
-    return float(np.square(details["fvec"]).sum()), hedge, found[-2:]
+    crown, width, blur, lean, beam, *feet = found.tolist()
+    hedge = Hedge(crown, abs(width), abs(blur), abs(lean), beam)
+    return float(np.square(details["fvec"]).sum()), hedge, np.array(feet)
 
 
 @kernel

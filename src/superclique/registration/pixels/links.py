@@ -25,7 +25,7 @@ _LEAST_ERROR = 0.3  # cells, since crops and shadows change
 
 @dataclass(frozen=True, eq=False)
 class Link:
-    """A date as a `member` of another's picture, the `evidence` for that in nats, and its `error` in pixels."""
+    """A date as a `member` of another's picture, with the `evidence` in nats and the `error` in pixels."""
 
     member: Member
     evidence: float

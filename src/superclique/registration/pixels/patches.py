@@ -28,7 +28,7 @@ _CROSSWISE_GRACE = 0.15  # of the peak: the crossing lines are fewer, and so the
 # On 1,700 pairs of real chips and other chips' maps, the best z-score of n shifts passed z with a probability
 # of n z exp(-z^2 / 2) / _SHIFTS_IN_A_PEAK.
 _SHIFTS_IN_A_PEAK = 65.0
-_LUCK_OF_A_FIELD = 8.0  # nats, which unrelated real maps reached once in about 200 trials
+_LUCK_OF_A_FIELD = 8.0  # nats, over twice the most that real chips gave to 630 other chips' maps
 _CLARITY, _CLEAREST = 0.25, 3.0  # the z-score taken for a true shift: for the root of a cell of line; at most
 _SOME_SUPPORT = 5.0  # nats, without which no other bend is tried
 
@@ -77,14 +77,9 @@ class PatchVote:
 
 def patches_of(xy: Floats, side: float, overlap: float = 0.0) -> list[Ints]:
     """The rows of the points in or near each square of about `side` that has any."""
-    squares, corners = (
-        Blocks.over(*bounds(xy), side),
-        overlap * np.array([(-1, -1), (-1, 1), (1, -1), (1, 1)]),
-    )
-    keys = [
-        squares.number(xy + corner) * len(xy) + np.arange(len(xy))
-        for corner in corners[: 4 if overlap else 1]
-    ]
+    squares = Blocks.over(*bounds(xy), side)
+    corners = overlap * np.array([(-1, -1), (-1, 1), (1, -1), (1, 1)] if overlap else [(0, 0)])
+    keys = [squares.number(xy + corner) * len(xy) + np.arange(len(xy)) for corner in corners]
     patch, point = np.divmod(np.unique(keys), len(xy))
     return np.split(point, np.flatnonzero(np.diff(patch)) + 1)
 
@@ -117,15 +112,11 @@ def _placed(energy: Energy, pieces: Floats, ballot: Ballot) -> tuple[BlockShifts
     scores, gain = energy.scores(pieces, number, len(blocks), ballot.reach)
     held = total > 0
     if ballot.bends:
-        field = max(
-            shift_fields(log_likelihood(scores, total, blocks), ballot.bends),
-            key=lambda each: each.support.sum(),
-        )
-        # The support counts each agreement of two blocks twice.
-        evidence = float(field.support.ravel()[held].sum()) / 2, _LUCK_OF_A_FIELD
-        best = BlockShifts(
-            centre, field.shift.reshape(-1, 2)[held], field.confidence.ravel()[held], *evidence
-        )
+        fields = shift_fields(log_likelihood(scores, total, blocks), ballot.bends)
+        field = max(fields, key=lambda each: each.support.sum())
+        nats = float(field.support.ravel()[held].sum()) / 2  # it counts each agreement of two blocks twice
+        shift, confidence = field.shift.reshape(-1, 2)[held], field.confidence.ravel()[held]
+        best = BlockShifts(centre, shift, confidence, nats, _LUCK_OF_A_FIELD)
     else:
         shift, nats, cost = best_shift(scores.sum(axis=0) / np.sqrt(total.sum()), ballot.limit)
         best = BlockShifts(centre, np.tile(shift, (len(centre), 1)), np.ones(len(centre)), nats, cost)
@@ -161,14 +152,13 @@ def log_likelihood(scores: Floats, length: Floats, blocks: Blocks) -> Floats:
 
 
 def shift_fields(likelihood: Floats, bends: tuple[float, ...]) -> list[ShiftField]:
-    fields: list[ShiftField] = []
-    for bend in bends:
-        fields.append(
-            shift_field(lambda rows, columns: likelihood[rows, columns], likelihood.shape[:2], bend)
-        )
-        if fields[0].support.sum() < _SOME_SUPPORT:
-            break
-    return fields
+    """The blocks' field under each of the bends; under the first alone, if that finds nothing."""
+
+    def solved(bend: float) -> ShiftField:
+        return shift_field(lambda rows, columns: likelihood[rows, columns], likelihood.shape[:2], bend)
+
+    first = solved(bends[0])
+    return [first, *map(solved, bends[1:] if first.support.sum() >= _SOME_SUPPORT else ())]
 
 
 def _families(pieces: Floats) -> tuple[Ints, Floats]:

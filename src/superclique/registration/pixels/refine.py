@@ -6,15 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from ...arrays import Floats
-from ...pose.blocks import Blocks
-from ...pose.fit import Stiffness, fit_displacements, fit_warp
+from ...pose.fit import Stiffness, fit_displacements
 from ...pose.offsets import Offsets
-from ...pose.stiffness import choose_stiffness
-from ...pose.variogram import shared_by_lines
 from ...pose.warp import Warp
 from ...segments.geometry import middles, thinned
+from .bends import stiffness_for
 from .job import Job
-from .location import LEAST_SCATTER, Sightings, sight
+from .location import Sightings, sight
 from .look import Look, best_look, left_normals
 
 _MOST_LOOKS, _MOST_STEPS = 5, 6
@@ -25,13 +23,7 @@ _FIRST_BLURS = 0.9, 0.6, 0.35
 _SHARPER = 1.5  # when the scatter has fallen by this factor, finer bends may show
 _STEEP = 0.05  # the root mean square gradient of the displacement
 _STRAIN_PLACES = 1000
-_NARROWER_BLOCK, _WIDER_BLOCK, _TALL_BLOCK = 0.5, 1.8, 2.5
-_HINT, _GENTLE = (
-    3.0,
-    1.0,
-)  # standard errors of misfit, and cells of bend, under which other dates' stiffness serves
-_FEWEST_ACROSS = 4  # blocks
-_SURE, _MUCH_SHARED = 3.5, 0.25  # standard errors, and a share of the lines' scatter
+_FOLDED = 0.2  # of the scale: the least by which a step across a piece is taken to move it
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +77,7 @@ def _settle(job: Job, look: Look, warp: Warp) -> Refined | None:
     middle, across = middles(look.placed), look.cell * look.normals
     normal = left_normals(warp.smooth(look.placed))
     gain = _dot(normal, warp.smooth(middle + across / 2) - warp.smooth(middle - across / 2))
-    gain = np.copysign(np.maximum(np.abs(gain), 0.2 * look.cell * warp.scale), gain)  # the warp may fold
+    gain = np.copysign(np.maximum(np.abs(gain), _FOLDED * look.cell * warp.scale), gain)
 
     def expect(warp: Warp) -> tuple[Floats, Floats]:
         line = _dot(normal, middles(warp.displaced(look.pieces.ends)))
@@ -102,47 +94,16 @@ def _settle(job: Job, look: Look, warp: Warp) -> Refined | None:
         if not len(offsets):
             return None
         if given is None and not blur and sightings.scatter < chosen_at / _SHARPER:
-            stiffness, chosen_at = _stiffness(job, offsets, warp.smooth, sightings, look), sightings.scatter
+            stiffness, chosen_at = (
+                stiffness_for(job, look, sightings, offsets, warp.smooth),
+                sightings.scatter,
+            )
         warp, before = fit_displacements(offsets, warp, stiffness), expected
         line, expected = expect(warp)
         if not blur and _rms(expected - before, sightings.shown) < _SETTLED:
             break
     offsets = replace(offsets, target=(line - gain * sightings.offset)[weight > 0])
     return Refined(warp, stiffness, offsets, look, sightings, expected)
-
-
-def _stiffness(job: Job, offsets: Offsets, warp: Warp, sightings: Sightings, look: Look) -> Stiffness:
-    """Choose on held-out blocks, whose size sets the shortest bends that can be found.
-
-    Lines that scatter widely are those of a rough map, whose errors run on along each line and so need larger
-    blocks; unless different lines share their misfit, which then is a bend that needs smaller ones.
-    """
-    side = offsets.block_side()
-    if job.usual and job.usual.amplitude:
-        left = offsets.residuals(fit_warp(offsets, warp, job.usual))
-        shared = shared_by_lines(offsets, left, Blocks.over(*offsets.bounds, side))
-        if shared.variance < _HINT * shared.doubt and job.usual.amplitude < _GENTLE * look.cell * warp.scale:
-            return job.usual
-    if job.hedge:  # each has a height of its own
-        return choose_stiffness(offsets, warp, block=_TALL_BLOCK * side)
-    if sightings.scatter > LEAST_SCATTER and _bends_unfollowed(offsets, warp, sightings.scatter * look.cell):
-        side *= _NARROWER_BLOCK
-    elif sightings.rough:
-        along = np.sqrt(
-            len(look.pieces) / len(np.unique(look.pieces.line))
-        )  # pieces, at which a line leaves a block
-        wider = side * max(_WIDER_BLOCK, along)
-        return choose_stiffness(offsets, warp, block=min(wider, max(offsets.extent / _FEWEST_ACROSS, side)))
-    side = min(side, Stiffness.like(warp, 0.0).length)
-    return choose_stiffness(offsets, warp, block=side)
-
-
-def _bends_unfollowed(offsets: Offsets, warp: Warp, scatter: float) -> bool:
-    """Whether different lines share much of their `scatter`, in pixels, over less than a block."""
-    residual, blocks = offsets.residuals(warp), Blocks.over(*offsets.bounds, offsets.block_side())
-    much = _MUCH_SHARED * 2 * (scatter * warp.scale) ** 2
-    misfits = (shared_by_lines(offsets, residual, blocks.split(parts)) for parts in (2, 4))
-    return any(each.variance > max(_SURE * each.doubt, much) for each in misfits)
 
 
 def _rms(values: Floats, weights: Floats) -> float:

@@ -106,23 +106,16 @@ def _tried(job: Job, start: Warp, reach: float, attempt: _Try) -> list[Seed | Un
     if attempt.side == _GLIMPSE:
         patches = [max(patches, key=lambda rows: length[rows].sum())]
     cells = max(int(np.ceil(reach / cell)) + _RIM, _LEAST_REACH)
-    # Larger blocks keep the memory of a wide search bounded.
-    ballot = Ballot(
-        cells,
-        BLOCK if attempt.bends else max(BLOCK, cells / 2),
-        attempt.bends,
-        reach / cell + 0.5,
-        attempt.bright,
-    )
+    block = BLOCK if attempt.bends else max(BLOCK, cells / 2)  # which bounds the memory of a wide search
+    ballot = Ballot(cells, block, attempt.bends, reach / cell + 0.5, attempt.bright)
     patches = [patches[k] for k in thinned(np.arange(len(patches)), _MOST_PATCHES)]
-    votes = job.source.run(
-        patch_vote, [(placed[rows], ballot) for rows in patches], cell, "voting with pixels"
-    )
-    costs = [
-        cost + _luck(pieces.line[rows], length[rows]) * max(vote.best.nats, 0)
-        for rows, vote in zip(patches, votes, strict=True)
+    tasks = [(placed[rows], ballot) for rows in patches]
+    votes = job.source.run(patch_vote, tasks, cell, "voting with pixels")
+    lucks = [_luck(pieces.line[rows], length[rows]) for rows in patches]
+    return [
+        _judged(job, start, vote, ballot, cell, cost + luck * max(vote.best.nats, 0))
+        for vote, luck in zip(votes, lucks, strict=True)
     ]
-    return [_judged(job, start, vote, ballot, cell, each) for vote, each in zip(votes, costs, strict=True)]
 
 
 def _luck(line: Ints, length: Floats) -> float:
@@ -139,13 +132,11 @@ def _judged(
     def moved(warp: Warp, shift: Floats) -> Warp:
         return warp.after(Warp.shift(-cell * shift).matrix)
 
-    bent = ballot.bends and best.nats > best.cost
-    warp = (
-        warp_through([best], start, cell, ballot.block)
-        if bent
-        else moved(start, np.median(best.shift, axis=0))
-    )
-    pose = PoseEvidence(warp, best.nats, best.cost + cost, vote.crosswise, along / np.hypot(*along))
+    if ballot.bends and best.nats > best.cost:
+        warp = warp_through([best], start, cell, ballot.block)
+    else:
+        warp = moved(start, np.median(best.shift, axis=0))
+    pose = PoseEvidence(warp, best.nats, float(best.cost + cost), vote.crosswise, along / np.hypot(*along))
     poses = [pose, *(replace(pose, warp=moved(warp, shift), nats=nats) for shift, nats in vote.rivals)]
     unit = cell * start.scale
     yardstick = Yardstick((best.centre + best.shift) * cell, PEAK * unit, unit / 2, _SLIDE * unit)

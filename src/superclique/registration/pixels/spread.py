@@ -28,7 +28,7 @@ _BLOCKS_IN_A_BEND = 1.4
 
 @dataclass(frozen=True)
 class Round:
-    """A vote, the nats by which a group of blocks must gain to move, and the one `way` that it may, if any."""
+    """A vote, the nats that a group of blocks must gain to move, and the one `way` that it may, if any."""
 
     ballot: Ballot
     worth: float

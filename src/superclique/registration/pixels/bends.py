@@ -1,0 +1,50 @@
+"""The stiffness of an image's warp. It is chosen on held-out blocks, whose size sets the shortest bends."""
+
+import numpy as np
+
+from ...pose.blocks import Blocks
+from ...pose.fit import Stiffness, fit_warp
+from ...pose.offsets import Offsets
+from ...pose.stiffness import choose_stiffness
+from ...pose.variogram import shared_by_lines
+from ...pose.warp import Warp
+from .job import Job
+from .location import LEAST_SCATTER, Sightings
+from .look import Look
+
+# The side of a block, over the usual one: for short bends, a rough map, and hedges of differing heights.
+_NARROW, _WIDE, _WIDEST = 0.5, 1.8, 2.5
+_FEWEST_ACROSS = 4  # blocks
+_SURE = 3.0  # standard errors of a misfit that different lines share
+_MUCH_SHARED = 0.25  # of the lines' scatter
+_GENTLE = 1.0  # cells of bend
+
+
+def stiffness_for(job: Job, look: Look, sightings: Sightings, offsets: Offsets, warp: Warp) -> Stiffness:
+    """The gentle stiffness of other dates if that serves, and else the one that predicts best."""
+    side, unit = offsets.block_side(), look.cell * warp.scale
+    blocks = Blocks.over(*offsets.bounds, side)
+    if job.usual and 0 < job.usual.amplitude < _GENTLE * unit:
+        left = offsets.residuals(fit_warp(offsets, warp, job.usual))
+        if (shared := shared_by_lines(offsets, left, blocks)).variance < _SURE * shared.doubt:
+            return job.usual
+
+    present = Stiffness.like(warp, 0.0).length
+    if job.hedge:
+        side *= _WIDEST
+    elif sightings.scatter > LEAST_SCATTER and _unfollowed(offsets, warp, blocks, sightings.scatter * unit):
+        side = min(_NARROW * side, present)
+    elif sightings.rough:
+        # The errors of a rough map run on along each line, so a block must hold whole ones.
+        pieces_in_a_line = len(look.pieces) / len(np.unique(look.pieces.line))
+        side = min(side * max(_WIDE, np.sqrt(pieces_in_a_line)), max(offsets.extent / _FEWEST_ACROSS, side))
+    else:
+        side = min(side, present)
+    return choose_stiffness(offsets, warp, block=side)
+
+
+def _unfollowed(offsets: Offsets, warp: Warp, blocks: Blocks, scatter: float) -> bool:
+    """Whether different lines share much of their `scatter` over less than a block, which then is a bend."""
+    residual = offsets.residuals(warp)
+    misfits = (shared_by_lines(offsets, residual, blocks.split(parts)) for parts in (2, 4))
+    return any(each.variance > max(_SURE * each.doubt, _MUCH_SHARED * 2 * scatter**2) for each in misfits)
