@@ -5,14 +5,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.fft import dctn
+from scipy.ndimage import map_coordinates
 
-from superclique import simulate_fields, simulate_lines
+from superclique import simulate_fields, simulate_lines, simulate_radar
+from superclique.io.options import ReadOptions
+from superclique.maps.inputs import open_scenes
 from superclique.pose.direct import solve_spline
 from superclique.pose.fit import Stiffness, fit_warp
 from superclique.pose.offsets import Offsets
 from superclique.pose.spline import Spline
 from superclique.pose.warp import Warp
 from superclique.registration.by_lines import register_lines
+from superclique.registration.by_pixels import Image, register_images
 from superclique.registration.lines.bent import grown_trials
 from superclique.registration.lines.growth.growing import local_affines
 from superclique.registration.lines.growth.wedges import wedges_of
@@ -146,3 +150,32 @@ def test_the_direct_solution_is_where_the_gradient_vanishes():
 
     best, step = solve_spline(places, precision, wanted, rigidity), rng.normal(size=(5, 7, 2))
     assert loss(best + step) == pytest.approx(loss(best - step), rel=1e-9)
+
+
+def test_pixels_vote_around_the_curve_of_the_ties_where_no_lines_are_found():
+    scene = simulate_radar(300, looks=8, seed=1, shift=0, warp=0)
+    power, (left, top) = scene.image.power(), scene.image.corner
+    rows, columns = np.indices(power.shape) + 0.5
+
+    def ground(row):
+        return row * (0.8 + 0.2 * row / len(power))
+
+    image = map_coordinates(power, [ground(rows) - 0.5, columns - 0.5], order=1, mode="nearest")
+    shares = np.array([(1, 1), (9, 2), (8, 9), (1, 8), (5, 5), (5, 1), (3, 6), (7, 4), (4, 8)]) / 10
+    pixels = shares * power.shape[::-1]
+    places = [left, top] + np.column_stack([pixels[:, 0], -ground(pixels[:, 1])]) * scene.image.damage.pixel
+    options = ReadOptions(ties=np.hstack([pixels, places + np.array([12, -9])])[:7], scale="power")
+    (inputs,) = open_scenes(image, scene.map_frame(), options)
+    search = Search(300.0, ties=inputs.ties, resolution=1.0)
+    (found,) = register_images(
+        [Image(inputs.raster, inputs.map_lines, inputs.frame, search, lambda: np.empty((0, 2, 2)))]
+    )
+    assert inputs.frame.work_to_map(found.warp(pixels)) == pytest.approx(places, abs=4)
+
+
+def test_a_growth_bends_no_more_than_the_user_allows(survey):
+    data, model = survey
+    affine = Search(np.inf, any_pose=True, stiffness=Stiffness("affine"))
+    (found, *_) = grown_trials(scene_from(stretched(data), model), affine, None)
+    assert found.warp.spline is None
+    assert typical_error(found, stretched, model[:, 0]) < 1

@@ -18,7 +18,7 @@ def solve_spline(places: Floats, precision: Floats, wanted: Floats, rigidity: Fl
     prior = np.einsum("pik,pjl->ijkl", down[:, :, None] * down[:, None], within_rows)
     system = np.zeros((2 * rigidity.size + 1, 2 * rigidity.size))
     system[:-1:2, ::2] = system[1::2, 1::2] = prior.reshape(rigidity.size, -1)
-    _add_offsets(places, precision, wanted, *rigidity.shape, system)
+    _add_offsets(places, precision, wanted, len(down), len(across), system)
     _solve(system)
     return system[-1].reshape(*rigidity.shape, 2).copy()
 

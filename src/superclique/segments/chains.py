@@ -57,8 +57,8 @@ def crossings(segments: Floats, node: Ints) -> tuple[Ints, Ints]:
 
     Dissolving a layer puts a vertex at every such point, which says nothing new about the ground.
     """
-    ends = np.flatnonzero(np.bincount(node)[node] == 4)
-    ends = ends[np.argsort(node[ends], kind="stable")].reshape(-1, 4)
+    fourfold = np.flatnonzero(np.bincount(node)[node] == 4)
+    ends = fourfold[np.argsort(node[fourfold], kind="stable")].reshape(-1, 4)
     points = segments.reshape(-1, 2) @ [1, 1j]
     away = np.sign(points[ends ^ 1] - points[ends])
     opposite = np.abs(away[:, :, None] + away[:, None]) < _STRAIGHT

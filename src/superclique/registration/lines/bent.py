@@ -22,10 +22,8 @@ from .tolerance import first_noise, least_noise
 from .trials import Trial, chessboard, try_pose
 
 _SHARED_LINES = 15.0  # nats: what a bent warp can learn of the held-out part through lines that enter both
-_GAP, _ASTRAY = (
-    1.2,
-    0.4,
-)  # fields and grains: a street goes on past a missing block, and need not be dead straight
+# In fields and grains: a street goes on past a missing block, and need not be dead straight.
+_GAP, _ASTRAY = 1.2, 0.4
 _FOLDS, _REFUTATIONS = 8, 2  # in steep ground a growth seldom survives the loss of more than an eighth
 _MOST_GROWTHS = 5
 _FEWEST_TO_GROW = 60  # segments on each side; what is held out of fewer could not convince
@@ -39,7 +37,8 @@ def _folds(scene: Scene) -> Ints:
     """
     kinds, gap = np.zeros(len(scene.model), int), _GAP * scene.spacing
     strokes, stroke = join_collinear(scene.model, kinds, gap=gap, tolerance=_ASTRAY * scene.grain)
-    return (chessboard(scene, strokes) @ [1, 3] % _FOLDS)[stroke]
+    column, row = chessboard(scene, strokes).T
+    return ((column + 3 * row) % _FOLDS)[stroke]
 
 
 def _unseen(scene: Scene, held: Mask) -> Mask:
@@ -52,6 +51,8 @@ def _unseen(scene: Scene, held: Mask) -> Mask:
 
 def voted_trials(scene: Scene, search: Search, base: Warp, cost: float) -> list[Trial]:
     """Let the blocks of half the map vote for bends of `base`. The better trial, if any."""
+    if search.stiffness and not search.stiffness.amplitude:
+        return []
     ballot, held = block_ballot(scene, search, base), _folds(scene) % 2 > 0
     scene = scene.under(base, ballot.cell * ballot.radius)
     if held.all() or not (held.any() and len(scene.data)):
@@ -89,15 +90,9 @@ def _cross_validated(sprout: Sprout, folds: Ints, search: Search, cost: float) -
     jurors = np.isin(np.arange(len(folds)), seed.matches.line)  # these chose the seed, and are never scored
     for fold in np.unique(folds):
         growth = seed.without(folds == fold).spread().matured()
-        warp = max(growth, seed, key=lambda each: each.matched.sum()).warp(search.turns)
-        trial = try_pose(
-            scene,
-            warp,
-            first_noise(scene, search, warp),
-            "shift",
-            cost,
-            _unseen(scene, folds == fold) & ~jurors,
-        )
+        warp = max(growth, seed, key=lambda each: each.matched.sum()).warp(search)
+        unseen = _unseen(scene, folds == fold) & ~jurors
+        trial = try_pose(scene, warp, first_noise(scene, search, warp), "shift", cost, unseen)
         total = trial.plus(total) if total else trial
         # A seed may wither for want of the very lines that are held out, which refutes nothing.
         refuted += growth.nats > sprout.growth.nats / 2 and trial.nats < ENOUGH
@@ -118,5 +113,5 @@ def _united(
         elif other.growth.nats > RIVAL_SHARE * whole.nats:
             # Growths that have seen the whole map compare better than their trials, which may have withered.
             nats = best.nats * other.growth.nats / whole.nats
-            rivals.append(replace(best, warp=other.growth.warp(search.turns), nats=nats))
-    return [replace(best, warp=whole.warp(search.turns, tuned=True)), *rivals]
+            rivals.append(replace(best, warp=other.growth.warp(search), nats=nats))
+    return [replace(best, warp=whole.warp(search, tuned=True)), *rivals]

@@ -88,10 +88,10 @@ def _regrown(scene: Scene, examined: Examined, steep: bool, search: Search) -> W
         return None
     soil, rows = Soil.of(scene, scene.data, least_noise(search, fit.warp)), runs.data[sure]
     if not steep:
-        soil = replace(soil, settled=covered[soil.ground.neighbours].all(axis=1))
+        soil = replace(soil, settled=covered[soil.ground.neighbours].min(axis=1))
     affines = local_affines(fit.warp, places[rows], scene.grain / fit.warp.scale)
     growth = Growth.planted(soil, rows, runs.model[sure], affines).spread().matured()
-    return growth.warp(search.turns, tuned=True) if growth.matched.sum() >= _FEWEST_SURE else None
+    return growth.warp(search, tuned=True) if growth.matched.sum() >= _FEWEST_SURE else None
 
 
 def is_steep(scene: Scene, fit: Fit, search: Search) -> bool:

@@ -13,8 +13,8 @@ from ..verdict import ENOUGH, RIVAL_SHARE, convinces
 from .bent import grown_trials, voted_trials
 from .noise import Noise
 from .scene import Scene
-from .starts import DECOY_COST, Starts, decoys, near_starts, wide_starts
-from .tolerance import first_noise, rough_cell, rough_noise, vote_cell, yardstick_of
+from .starts import DECOY_COST, Starts, decoys, near_starts, priors_of, wide_starts
+from .tolerance import first_noise, rough_cell, rough_noise, yardstick_of
 from .trials import Trial, try_pose
 
 # Lines that wind or run on agree in groups, so that luck brings more than independent lines would give.
@@ -40,27 +40,31 @@ def best_proof(scene: Scene, search: Search) -> list[Trial]:
 
 def _contests(scene: Scene, search: Search) -> Iterator[list[Trial]]:
     """The trials of each kind of proposal, best first, from the cheapest kind to the dearest."""
-    if near := near_starts(scene, search, lambda prior: vote_cell(scene, search, prior)):
-        yield (rigid := _first_to_convince(scene, iter([near]), [], search))
-        rough = near_starts(
-            scene, search, lambda prior: max(rough_cell(scene), vote_cell(scene, search, prior))
-        )
-        assert rough is not None
-        yield ranked(
-            scene, tried(scene, rough.warps, rough.pose, search, rough.cost, rough_noise(scene)), search
-        )
-        yield grown_trials(scene, search, near.priors[0])
-        # A pose that was given has seen nothing of the held-out half, and so costs nothing.
-        for prior in near.priors:
-            yield voted_trials(scene, search, prior, 0.0)
-        return
-    wide = wide_starts(scene, search)
-    yield (rigid := _first_to_convince(scene, islice(wide, _QUICK_SWEEPS), [], search))
+    priors = priors_of(scene, search)
+    return _near_contests(scene, search, priors) if priors else _wide_contests(scene, search)
+
+
+def _near_contests(scene: Scene, search: Search, priors: list[Warp]) -> Iterator[list[Trial]]:
+    for cell, noise in ((0.0, _NONE), (rough_cell(scene), rough_noise(scene))):
+        starts = near_starts(scene, search, priors, cell)
+        yield ranked(scene, tried(scene, starts.warps, starts.pose, search, starts.cost, noise), search)
+    yield grown_trials(scene, search, priors[0])
+    # A pose that was given has seen nothing of the held-out half, and so costs nothing.
+    for prior in priors:
+        yield voted_trials(scene, search, prior, 0.0)
+
+
+def _wide_contests(scene: Scene, search: Search) -> Iterator[list[Trial]]:
+    sweeps = wide_starts(scene, search)
+    rigid = _first_to_convince(scene, islice(sweeps, _QUICK_SWEEPS), [], search)
+    if found := bool(rigid) and rigid[0].is_clear:
+        yield rigid
     yield (grown := grown_trials(scene, search, None if search.any_pose else Warp()))
-    if not any(map(convinces, rigid[:1] + grown[:1])):
-        yield (rigid := _first_to_convince(scene, wide, rigid, search))
+    if not (found or grown):
+        yield (rigid := _first_to_convince(scene, sweeps, rigid, search))
     if rigid:
-        warps, pose = [trial.warp for trial in rigid[:_RETRIED]], "similarity" if search.any_pose else "shift"
+        pose: Pose = "similarity" if search.any_pose else "shift"
+        warps = [trial.warp for trial in rigid[:_RETRIED]]
         yield ranked(scene, tried(scene, warps, pose, search, rigid[0].cost, rough_noise(scene)), search)
         yield voted_trials(scene, search, rigid[0].warp, rigid[0].cost)
 
@@ -97,13 +101,8 @@ def _less_luck(scene: Scene, best: Trial, search: Search) -> Trial:
     if not ENOUGH <= best.evidence < ENOUGH + _MOST_LUCK * best.share:
         return best
     yardstick = yardstick_of(scene, search, best.warp, best.noise.offset)
-    wrong = [
-        trial.nats
-        for trial in tried(
-            scene, decoys(scene, best.warp, search, best.noise), "shift", search, 0.0, best.noise
-        )
-        if trial.nats < RIVAL_SHARE * best.nats
-        and yardstick.distance(trial.warp, best.warp) > yardstick.distinct
-    ]
+    others = tried(scene, decoys(scene, best.warp, search, best.noise), "shift", search, 0.0, best.noise)
+    distinct = (trial for trial in others if yardstick.distance(trial.warp, best.warp) > yardstick.distinct)
+    wrong = [trial.nats for trial in distinct if trial.nats < RIVAL_SHARE * best.nats]
     luck = _LUCK * np.mean(sorted(wrong)[-3:]) if wrong else 0.0
     return replace(best, cost=best.cost + float(best.share * np.clip(luck - DECOY_COST, 0, _MOST_LUCK)))

@@ -1,6 +1,6 @@
 """The rigid poses that are worth a trial, and what it cost to find them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,23 +32,25 @@ class Starts:
     warps: list[Warp]
     cost: float
     pose: Pose  # what a trial may correct
-    priors: tuple[Warp, ...] = ()  # how the data was known to lie before any search, if it was
 
 
-def near_starts(scene: Scene, search: Search, cell_under: Callable[[Warp], float]) -> Starts | None:
-    """The shifts that votes favour around how the data is known to lie; None if that is too little known."""
-    priors = [Warp()] if search.ties is None else through_ties(search.ties)
-    if search.ties is not None and not (search.stiffness and not search.stiffness.amplitude):
-        priors += curved_through_ties(search.ties, bounds(scene.data), cell_under(priors[0]))
-    radius = LOOK_BEYOND * search.reach / cell_under(priors[0])
-    if search.ties is None and (radius > _WIDEST_RADIUS or search.any_pose):
-        return None
-    radius = int(np.clip(radius + 2, _LEAST_RADIUS, _WIDEST_RADIUS))
-    warps = [
-        warp for prior in priors for warp in _voted(scene, prior, Ballot(cell_under(prior), radius), search)
-    ]
-    cost = np.log(len(priors) * (2 * radius + 1) ** 2)
-    return Starts(warps, cost, _freedom(scene, search), tuple(priors))
+def priors_of(scene: Scene, search: Search) -> list[Warp]:
+    """How the data is known to lie before any search; empty if that is too little known for a vote."""
+    if search.ties is None:
+        radius = LOOK_BEYOND * search.reach / vote_cell(scene, search, Warp())
+        return [] if search.any_pose or radius > _WIDEST_RADIUS else [Warp()]
+    priors = through_ties(search.ties)
+    if search.stiffness and not search.stiffness.amplitude:
+        return priors
+    return priors + curved_through_ties(search.ties, bounds(scene.data), vote_cell(scene, search, priors[0]))
+
+
+def near_starts(scene: Scene, search: Search, priors: list[Warp], least_cell: float) -> Starts:
+    """The shifts of the priors that votes favour, in cells no finer than `least_cell`."""
+    cell = max(vote_cell(scene, search, priors[0]), least_cell)
+    ballot = Ballot(cell, int(np.clip(LOOK_BEYOND * search.reach / cell + 2, _LEAST_RADIUS, _WIDEST_RADIUS)))
+    warps = [warp for prior in priors for warp in _voted(scene, prior, ballot, search)]
+    return Starts(warps, np.log(len(priors) * ballot.size**2), _freedom(scene, search))
 
 
 def wide_starts(scene: Scene, search: Search) -> Iterator[Starts]:

@@ -15,7 +15,10 @@ _DAMPING = 0.5  # in points' worth: what the lines leave open stays as it was
 _FIXED = 1e12
 _MOST_CHANGE = 0.1
 _FACTORS = 32  # that are multiplied for each logarithm
-_NO_FIELD = Field(*(np.zeros((0, 0, 0), kind) for kind in (np.uint8, np.int32, np.float32, float)), 0j, 1.0)
+_NOTHING = np.zeros((0, 0, 0))
+_NO_FIELD = Field(
+    _NOTHING.astype(np.uint8), _NOTHING.astype(np.int32), _NOTHING.astype(np.float32), _NOTHING, 0j, 1.0
+)
 
 
 def polished(probe: Probe, level: Level, poses: Points, *, turns: bool, field: Field | None = None) -> Points:

@@ -14,6 +14,7 @@ from ....pose.stiffness import choose_stiffness
 from ....pose.warp import Warp
 from ....segments.geometry import lengths, middles, steps
 from ....segments.grid import scratch
+from ...types import Search
 from ..scene import Scene
 from .propagation import WOKEN, Bending, Ground, Matches, spread
 
@@ -107,7 +108,7 @@ class Growth:
             matches,
             self.soil.settled,
             queue,
-            np.count_nonzero(support),
+            int(np.count_nonzero(support)),
         )
         return Growth(self.soil, matches)
 
@@ -133,9 +134,9 @@ class Growth:
             ours[rows] = theirs[rows]
         return Growth(self.soil, matches)
 
-    def warp(self, turns: bool, *, tuned: bool = False) -> Warp:
-        """The warp through the matches, which may be one that `turns`. If `tuned`, they set its stiffness."""
-        pose: Pose = "affine" if turns else "shift"
+    def warp(self, search: Search, *, tuned: bool = False) -> Warp:
+        """The warp through the matches. If `tuned`, they choose its stiffness, unless the user has."""
+        pose: Pose = "affine" if search.turns else "shift"
         scene, noise, rows = self.soil.scene, self.soil.noise, self.matched
         data, lines, affine = (
             scene.data[rows],
@@ -154,9 +155,11 @@ class Growth:
         across = np.einsum("ij,ij->i", normal, lines.reshape(-1, 2))
         seen = data.reshape(-1, 2), normal, across, 1 / self.matches.variance[rows].ravel()
         weak = foretold.position, foretold.normal, foretold.target, foretold.weight
-        both = Offsets(*map(np.concatenate, zip(seen, weak, strict=True)))
+        position, normal, target, weight = map(np.concatenate, zip(seen, weak, strict=True))
+        both = Offsets(position, normal, target, weight)
         warp = fit_warp(both, fit_warp(foretold, rigid, stiffness), stiffness)
-        return fit_warp(both, warp, choose_stiffness(both, warp)) if tuned else warp
+        final = search.stiffness_under(warp) or (choose_stiffness(both, warp) if tuned else None)
+        return fit_warp(both, warp, final) if final else warp
 
 
 def nearest(tree: KDTree, places: Floats, most: int) -> tuple[Floats, Ints]:

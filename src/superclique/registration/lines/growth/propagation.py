@@ -120,18 +120,105 @@ def _covariance(one: complex, other: complex, bending: Bending) -> float:
 def _whiten(places: np.ndarray, normals: np.ndarray, bending: Bending, count: int, table: Floats) -> None:
     """Factor the covariance of `count` witnessed offsets and of the two asked for after them, by Cholesky.
 
-    The diagonal of `table` holds their own noise to begin with. Its row `count + 2` holds the residuals,
-    which come out whitened.
+    The diagonal of `table` holds their own noise to begin with. Its last row holds the residuals, which
+    come out whitened.
     """
-    for i in range(count + 3):
-        for j in range(min(i + 1, count + 2 if i < count + 2 else count)):
-            value = table[i, j] if i == j or i == count + 2 else 0.0
-            if i < count + 2:
-                alike = normals[i].real * normals[j].real + normals[i].imag * normals[j].imag
-                value += alike * _covariance(places[i], places[j], bending)
+    for i in range(count + 2):
+        for j in range(i + 1):
+            alike = normals[i].real * normals[j].real + normals[i].imag * normals[j].imag
+            value = alike * _covariance(places[i], places[j], bending) + (table[i, i] if i == j else 0.0)
             for k in range(min(j, count)):
                 value -= table[i, k] * table[j, k]
             table[i, j] = value if j >= count else np.sqrt(value) if i == j else value / table[j, j]
+    for j in range(count):
+        for k in range(j):
+            table[-1, j] -= table[-1, k] * table[j, k]
+        table[-1, j] /= table[j, j]
+
+
+class _Hearsay(NamedTuple):
+    """Scratch for kriging: witnessed ends about the segment, their lines' normals, and `_whiten`'s table."""
+
+    places: np.ndarray
+    normals: np.ndarray
+    table: Floats
+
+
+@inlined
+def _witnessed(
+    ground: Ground, matches: Matches, row: int, said: _Hearsay
+) -> tuple[int, complex, complex, complex]:
+    """List the ends of the matches near a segment. Returns their number, and the nearest's affine map."""
+    count, place, a, b, lines = 0, 0j, 0j, 0j, ground.grid.segments
+    for other in ground.neighbours[row]:
+        line, apart = matches.line[other], ground.middle[other] - ground.middle[row]
+        if line < 0 or other == row:
+            continue
+        if not count:
+            a, b = matches.affine[other, 1], matches.affine[other, 2]
+            place = matches.affine[other, 0] - a * apart - b * apart.conjugate()
+        step = as_complex(lines, line, 1) - as_complex(lines, line, 0)
+        for end in range(2):
+            z = apart + (2 * end - 1) * ground.half[other]
+            said.places[count], said.normals[count] = a * z + b * z.conjugate(), step * (1j / modulus(step))
+            short = as_complex(lines, line, 0) - place - said.places[count]
+            said.table[-1, count] = (short * said.normals[count].conjugate()).real
+            said.table[count, count], count = matches.variance[other, end], count + 1
+        if count == 2 * WITNESSES:
+            break
+    return count, place, a, b
+
+
+@inlined
+def _kriged(
+    said: _Hearsay, count: int, half: complex, bending: Bending
+) -> tuple[complex, complex, complex, complex]:
+    """How the witnesses move the ends at -`half` and `half`, and the (a, b) they add to the identity.
+
+    Leaves the covariance of the ends' offsets in rows and columns `count` and `count + 1` of the table.
+    """
+    places, normals, table = said
+    for end in range(2):
+        places[count + end], normals[count + end] = (2 * end - 1) * half, half * (1j / modulus(half))
+        table[count + end, count + end] = bending.noise**2
+    _whiten(places, normals, bending, count, table)
+    first, last, turn, stretch = 0j, 0j, 0j, 0j
+    for k in range(count - 1, -1, -1):
+        for later in range(k + 1, count):
+            table[-1, k] -= table[later, k] * table[-1, later]
+        table[-1, k] /= table[k, k]
+        pull = table[-1, k] * normals[k]
+        first += pull * _covariance(places[k], -half, bending)
+        last += pull * _covariance(places[k], half, bending)
+        turn += pull * places[k].conjugate() * (_SLOPE**2 / 2)
+        stretch += pull * places[k] * (_SLOPE**2 / 2)
+    return first, last, turn, stretch
+
+
+@inlined
+def _rematch(
+    ground: Ground, bending: Bending, matches: Matches, row: int, said: _Hearsay, spot: Floats
+) -> None:
+    """Foretell a segment from the others' matches, if any are near, and give it the line that fits."""
+    count, place, a, b = _witnessed(ground, matches, row, said)
+    if not count:
+        return
+    half = a * ground.half[row] + b * ground.half[row].conjugate()
+    start, end, turn, stretch = _kriged(said, count, half, bending)
+    start, end = place - half + start, place + half + end
+    a, b = a + turn * a + stretch * b.conjugate(), b + turn * b + stretch * a.conjugate()
+    first, both, last = (
+        said.table[count, count],
+        said.table[count + 1, count],
+        said.table[count + 1, count + 1],
+    )
+    line, probability, matches.nats[row] = likeliest_line(ground, start, end, first, both, last, spot)
+    unfolded = min(modulus(a), modulus(b)) < _MOST_STRETCH * max(modulus(a), modulus(b))
+    matches.line[row] = line if probability > 0.5 and unfolded else -1
+    matches.affine[row, 0], matches.affine[row, 1], matches.affine[row, 2] = (start + end) / 2, a, b
+    doubt = (1 - probability) / max(probability, 0.5)
+    matches.variance[row, 0] = bending.noise**2 + doubt * first
+    matches.variance[row, 1] = bending.noise**2 + doubt * last
 
 
 @kernel
@@ -143,73 +230,16 @@ def spread(
     Each is foretold by kriging from the nearest others that have a match, so a wrong match is dropped once
     its neighbours outvote it. A doubtful match counts for less, as in probabilistic data association.
     """
-    size, lines, spot = 2 * WITNESSES + 3, ground.grid.segments, np.empty((2, 2))
-    places, normals, table = (
-        np.empty(size, np.complex128),
-        np.empty(size, np.complex128),
-        np.empty((size, size)),
-    )
-    residual, queued, head = np.empty(size), np.zeros(len(queue), np.bool_), 0
-    visits = np.zeros(len(queue), np.uint8)
+    size, spot, head = 2 * WITNESSES + 3, np.empty((2, 2)), 0
+    said = _Hearsay(np.empty(size, np.complex128), np.empty(size, np.complex128), np.empty((size, size)))
+    queued, visits = np.zeros(len(queue), np.bool_), np.zeros(len(queue), np.uint8)
     for k in range(waiting):
         queued[queue[k]] = True
     while head < waiting:
-        row = queue[head % len(queue)]
-        head, count, place, a, b = head + 1, 0, 0j, 0j, 0j
-        for other in ground.neighbours[row]:
-            line = matches.line[other]
-            if line < 0 or other == row:
-                continue
-            apart = ground.middle[other] - ground.middle[row]
-            if not count:
-                a, b = matches.affine[other, 1], matches.affine[other, 2]
-                place = matches.affine[other, 0] - a * apart - b * apart.conjugate()
-            step = as_complex(lines, line, 1) - as_complex(lines, line, 0)
-            for end in range(2):
-                z = apart + (2 * end - 1) * ground.half[other]
-                places[count], normals[count] = a * z + b * z.conjugate(), step * (1j / modulus(step))
-                short = as_complex(lines, line, 0) - place - places[count]
-                residual[count] = (short * normals[count].conjugate()).real
-                table[count, count], count = matches.variance[other, end], count + 1
-            if count == 2 * WITNESSES:
-                break
-        if not count:
-            queued[row] = False
-            continue
-
-        half = a * ground.half[row] + b * ground.half[row].conjugate()
-        for end in range(2):
-            places[count + end], normals[count + end] = (2 * end - 1) * half, half * (1j / modulus(half))
-            table[count + end, count + end] = bending.noise**2
-        for k in range(count):
-            table[count + 2, k] = residual[k]
-        _whiten(places, normals, bending, count, table)
-        start, end_, turn, stretch = place - half, place + half, 0j, 0j
-        for k in range(count - 1, -1, -1):
-            weight = table[count + 2, k]
-            for later in range(k + 1, count):
-                weight -= table[later, k] * residual[later]
-            residual[k] = weight / table[k, k]
-            pull = residual[k] * normals[k]
-            start += pull * _covariance(places[k], -half, bending)
-            end_ += pull * _covariance(places[k], half, bending)
-            turn += pull * places[k].conjugate() * (_SLOPE**2 / 2)
-            stretch += pull * places[k] * (_SLOPE**2 / 2)
-        a, b = a + turn * a + stretch * b.conjugate(), b + turn * b + stretch * a.conjugate()
-
-        first, both, last = table[count, count], table[count + 1, count], table[count + 1, count + 1]
-        line, probability, matches.nats[row] = likeliest_line(ground, start, end_, first, both, last, spot)
-        if not (
-            probability > 0.5 and min(modulus(a), modulus(b)) < _MOST_STRETCH * max(modulus(a), modulus(b))
-        ):
-            line = -1
-        changed, matches.line[row] = line != matches.line[row], line
-        matches.affine[row, 0], matches.affine[row, 1], matches.affine[row, 2] = (start + end_) / 2, a, b
-        doubt = (1 - probability) / max(probability, 0.5)
-        matches.variance[row, 0] = bending.noise**2 + doubt * first
-        matches.variance[row, 1] = bending.noise**2 + doubt * last
-        visits[row] += 1
-        for other in ground.neighbours[row, : WOKEN * changed]:
+        row, head = queue[head % len(queue)], head + 1
+        before, visits[row] = matches.line[row], visits[row] + 1
+        _rematch(ground, bending, matches, row, said, spot)
+        for other in ground.neighbours[row, : WOKEN * (matches.line[row] != before)]:
             if not queued[other] and visits[other] < _MOST_VISITS and not settled[other]:
                 queue[waiting % len(queue)], queued[other], waiting = other, True, waiting + 1
         queued[row] = False

@@ -17,9 +17,7 @@ _JURY = 12  # segments: a ring of fields
 _OWN = 8  # of the segments nearest to a wedge, the most that may lie on its legs
 _ON_A_LEG = 0.08  # in lengths of the other leg
 _STRETCH = 0.4  # one direction may be stretched 2.3 times as much as the other
-_SCALES = (
-    2.5  # either way from the ratio of the sides' typical lengths, which perspective alone can spoil by 2
-)
+_SCALES = 2.5  # either way from the ratio of the typical lengths, which perspective can spoil by 2
 _NEAR = 0.5, 1.8, _STRETCH, 0.6  # ground that is turned or scaled by more is about to fold
 _FIRST_BATCH, _MOST_WEDGES = 64, 1000  # one in eight is true in a clean scene, one in a hundred in a poor one
 _MOST_HEARINGS = 400_000  # as much work as a few sweeps
@@ -65,10 +63,8 @@ def _sprouted(soil: Soil, ours: np.ndarray, theirs: np.ndarray, limits: Limits) 
 
     def search(start: int, stop: int) -> int:
         visited, found = scratch(soil.scene.grid)
-        ground, k = (
-            soil.ground._replace(visited=visited, found=found, visitor=np.zeros(1, int)),
-            slice(start, stop),
-        )
+        ground = soil.ground._replace(visited=visited, found=found, visitor=np.zeros(1, int))
+        k = slice(start, stop)
         return best_partners(
             ground, soil.bending(), ours[k], juries[k], theirs, limits, affines[k], lines[k], scores[k]
         )

@@ -34,8 +34,8 @@ def wedges_of(segments: Floats) -> np.ndarray:
     long_enough = np.abs(place[arcs[:, 0]] - place[arcs[:, 1]]) > _SHORTEST_LEG * length
     arcs = arcs[long_enough & ((arms > 1) & (arms <= _MOST_ARMS)).all(axis=1)]
     apex, leg = np.unique(np.concatenate([arcs, arcs[:, ::-1]]), axis=0).T
-    first = np.searchsorted(apex, apex)
-    one, other = ranges(first, np.bincount(apex)[apex])
+    count = np.bincount(apex)
+    one, other = ranges((np.cumsum(count) - count)[apex], count[apex])
     wedges = np.column_stack([apex[one], leg[one], leg[other]])
     legs = place[wedges[:, 1:]] - place[wedges[:, :1]]
     wedges = wedges[np.sign(legs[:, 1] * legs[:, 0].conj()).imag > _LEAST_SINE]
