@@ -179,3 +179,11 @@ def test_a_growth_bends_no_more_than_the_user_allows(survey):
     (found, *_) = grown_trials(scene_from(stretched(data), model), affine, None)
     assert found.warp.spline is None
     assert typical_error(found, stretched, model[:, 0]) < 1
+
+
+def test_the_warp_that_is_proposed_is_the_one_that_passed_the_trial():
+    # Here the best seed is true, but grows astray on the whole map.
+    scene = simulate_lines(600, seed=1, clutter=0.6, warp=40, wavelength=2000, fragments=2)
+    (found,) = grown_trials(scene_from(scene.data, scene.map), Search(300.0), Warp())
+    places = scene.data.mean(axis=1)
+    assert np.median(np.hypot(*(found.warp(places) - scene.distortion.to_map(places)).T)) < 4

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
@@ -76,40 +76,57 @@ def grown_trials(scene: Scene, search: Search, prior: Warp | None) -> list[Trial
         soil = Soil.of(scene, scene.data, search.noise or 0.0)
     for found, cost in sprouts(soil, reach if prior else None):
         if found:
-            trial_of = partial(
-                _cross_validated, folds=_folds(scene), search=search, cost=cost + _SHARED_LINES
-            )
-            if convinces(best := trial_of(found[0])):
-                return _united(best, found[0].growth, found[1:_MOST_GROWTHS], trial_of, search)
+            judge = partial(_cross_validated, folds=_folds(scene), search=search, cost=cost + _SHARED_LINES)
+            best, growth = judge(found[0])
+            if convinces(best):
+                return _united(best, growth, found[1:_MOST_GROWTHS], judge, search)
     return []
 
 
-def _cross_validated(sprout: Sprout, folds: Ints, search: Search, cost: float) -> Trial:
-    """Regrow a seed without one fold after another, and add up the trials until the matter is clear."""
-    scene, seed, total, refuted = sprout.seed.soil.scene, sprout.seed, None, 0
+def _cross_validated(sprout: Sprout, folds: Ints, search: Search, cost: float) -> tuple[Trial, Growth]:
+    """Regrow a seed without one fold after another, and add up the trials until the matter is clear.
+
+    Also returns the growth that they vouch for. A seed may grow astray once and not again, so that is the
+    one that did best, grown on over the whole map, or else the sprout's own if that agrees and is better.
+    """
+    seed, soil, refuted = sprout.seed, sprout.seed.soil, 0
     jurors = np.isin(np.arange(len(folds)), seed.matches.line)  # these chose the seed, and are never scored
+    tries: list[tuple[Trial, Growth]] = []
     for fold in np.unique(folds):
-        growth = seed.without(folds == fold).spread().matured()
-        warp = max(growth, seed, key=lambda each: each.matched.sum()).warp(search)
-        unseen = _unseen(scene, folds == fold) & ~jurors
-        trial = try_pose(scene, warp, first_noise(scene, search, warp), "shift", cost, unseen)
-        total = trial.plus(total) if total else trial
+        growth = max(
+            seed.without(folds == fold).spread().matured(), seed, key=lambda each: each.matched.sum()
+        )
+        warp, unseen = growth.warp(search), _unseen(soil.scene, folds == fold) & ~jurors
+        trial = try_pose(soil.scene, warp, first_noise(soil.scene, search, warp), "shift", cost, unseen)
+        tries.append((trial, growth))
+        total = reduce(Trial.plus, (trial for trial, _ in tries))
         # A seed may wither for want of the very lines that are held out, which refutes nothing.
         refuted += growth.nats > sprout.growth.nats / 2 and trial.nats < ENOUGH
         if total.is_clear or refuted == _REFUTATIONS:
             break
-    assert total is not None
-    return total
+    growth = replace(max(tries, key=lambda pair: pair[0].nats)[1], soil=soil)
+    if not convinces(total):
+        return total, growth
+    growth = growth.spread().matured()
+    return total, growth if growth.contradicts(sprout.growth) else max(
+        growth, sprout.growth, key=lambda g: g.nats
+    )
 
 
 def _united(
-    best: Trial, whole: Growth, others: list[Sprout], trial_of: Callable[[Sprout], Trial], search: Search
+    best: Trial,
+    whole: Growth,
+    others: list[Sprout],
+    judge: Callable[[Sprout], tuple[Trial, Growth]],
+    search: Search,
 ) -> list[Trial]:
     """The best trial and its rivals: the growths that contradict it. Others that convince are parts of it."""
     rivals = []
     for other in others:
         if not whole.contradicts(other.growth):
-            whole = whole.joined(other.growth).spread().matured() if convinces(trial_of(other)) else whole
+            if (other.growth.matched & ~whole.matched).sum() > _FEWEST_TO_GROW / 2:
+                trial, growth = judge(other)
+                whole = whole.joined(growth).spread().matured() if convinces(trial) else whole
         elif other.growth.nats > RIVAL_SHARE * whole.nats:
             # Growths that have seen the whole map compare better than their trials, which may have withered.
             nats = best.nats * other.growth.nats / whole.nats

@@ -155,8 +155,8 @@ class Growth:
         across = np.einsum("ij,ij->i", normal, lines.reshape(-1, 2))
         seen = data.reshape(-1, 2), normal, across, 1 / self.matches.variance[rows].ravel()
         weak = foretold.position, foretold.normal, foretold.target, foretold.weight
-        position, normal, target, weight = map(np.concatenate, zip(seen, weak, strict=True))
-        both = Offsets(position, normal, target, weight)
+        position, axes, target, weight = map(np.concatenate, zip(seen, weak, strict=True))
+        both = Offsets(position, axes, target, weight)
         warp = fit_warp(both, fit_warp(foretold, rigid, stiffness), stiffness)
         final = search.stiffness_under(warp) or (choose_stiffness(both, warp) if tuned else None)
         return fit_warp(both, warp, final) if final else warp
