@@ -62,7 +62,7 @@ def test_jitter_of_a_third_of_the_spacing(rng, f1):
         ("none", np.eye(2)),
         ("rigid", [[0, 1], [-1, 0]]),
         ("similarity", [[0, 2], [-2, 0]]),
-        ("affine", [[2, 0.4], [0, 1.7]]),
+        ("affine", [[-0.5, 2], [-1, 0.8]]),
     ],
 )
 def test_each_kind_of_motion_is_kept_to(rng, motion, linear):

@@ -166,7 +166,7 @@ class Likeness:
     def _fitted(self, differences: Floats, probability: Floats, trust: float) -> Floats:
         """The covariance by EM for Student's t. With few pairs, the columns are taken to be uncorrelated."""
         covariance, size = self.covariance, len(self.unit)
-        diagonal, doubt = np.eye(size), 1.0 if self._has_gaps else size / (probability.sum() + size)
+        diagonal, doubt = np.eye(size), 1.0 if self._has_gaps else size**2 / (probability.sum() + size**2)
         old, shrinking = trust * covariance * diagonal, 1 - doubt * (1 - diagonal)
         present = ~np.isnan(differences)
         differences, columns = np.where(present, differences, 0), present.sum(axis=1)
@@ -224,10 +224,10 @@ class Likeness:
         density = self._log_density(small @ whiten, sample @ whiten)
         density += np.log(whiten.diagonal() / self._whiten.diagonal()).sum()
         # Attributes that lie on a curve, or in clumps, are denser than the blur can show.
-        some = slice(None, None, len(density) // _DENSITY_SAMPLE + 1)
-        sharp = self._log_density(small[some] @ self._whiten, sample @ self._whiten)
-        density += max(0.0, np.logaddexp.reduce(sharp) - np.logaddexp.reduce(density[some]))
-        return -density
+        sharp = self._log_density(small @ self._whiten, sample @ self._whiten)
+        density += max(0.0, np.logaddexp.reduce(sharp) - np.logaddexp.reduce(density))
+        # In many dimensions, the blur also understates the density at outlying nodes.
+        return -np.maximum(density, sharp)
 
     @cached_property
     def _frequencies(self) -> list[Floats]:

@@ -18,7 +18,7 @@ from .structure.routes import by_attributes, by_relations, networks_of
 # A match is ambiguous if no more than this share of its pairs are likelier than not.
 _FEWEST_LIKELY = 0.15
 # Relations are not searched on their own if positions give a sharp match that keeps this share of the edges,
-# or, where the relations are made from the positions, that pairs this share of the small graph.
+# or, without edges, any match that pairs that share of the small graph.
 _KEPT, _EXPLAINED = 0.6, 0.5
 # Regrouping flatters the objective of relations, so it must lead a warp's evidence by this many nats.
 _FLATTERY = 18.0
@@ -38,9 +38,8 @@ def solve(job: Job, warp: bool) -> Answer:
     scores = job.first_scores()
     if not warp or data.xy is None or model.xy is None or not _can_place(job, data.xy, model.xy):
         return _discounted(*by_relations(job, scores), scores)
-    scene = Scene.of(
-        *((data.xy, model.xy) if scores.data_is_small else (model.xy, data.xy)), scores, job.given
-    )
+    small, large = (data.xy, model.xy) if scores.data_is_small else (model.xy, data.xy)
+    scene = Scene.of(small, large, scores, job.given)
     given_edges = isinstance(job.groupings[0], EdgeGrouping) and not (data.bare or model.bare)
     return _discounted(*(_with_edges if given_edges else _without_edges)(job, scene), scores)
 
@@ -60,9 +59,8 @@ def _without_edges(job: Job, scene: Scene) -> Answer:
     # Neighbourhoods survive any motion, so they are asked only where any is allowed.
     if job.given.motion == "smooth" and (job.planar or job.given.mirror):
         related, judged = by_relations(job, scores)
-        if judged.word == "matched" and (
-            verdict.word == "failed" or related.evidence > placed.evidence + _FLATTERY
-        ):
+        ahead = verdict.word == "failed" or related.evidence > placed.evidence + _FLATTERY
+        if judged.word == "matched" and ahead:
             return related, judged
     if verdict.word != "failed" or job.given.motion == "none":
         return placed, verdict
@@ -85,25 +83,17 @@ def _with_edges(job: Job, scene: Scene) -> Answer:
     if settled or len(np.unique(best.pieces)) > 2 or not (drift := drift_from(scene, best)):
         return best, verdict
     scores = replace(scores, placed=drift.log_ratio_if_near)
-    joint = pooled(
-        [polished(networks, scores, best.beliefs(scores, drift.pairs))], np.ones(1), float(job.goes_on())
-    )
-    return replace(joint.solution, history=best.history), verdict
+    joint = polished(networks, scores, best.beliefs(scores, drift.pairs))
+    return replace(pooled([joint], np.ones(1), float(job.goes_on())).solution, history=best.history), verdict
 
 
 def _discounted(solution: Solution, verdict: Verdict, scores: Scores) -> Answer:
     """Known pairs are certain, and every other is only as sure as the search."""
-    solution, sought = (
-        replace(solution, probability=np.minimum(solution.probability, 1) * verdict.trust),
-        solution.chosen,
-    )
-    if len(scores.rules.known):
-        sought &= ~scores.rules.are_known(solution.data, solution.model)
-    found = solution.probability[sought]
+    solution = replace(solution, probability=np.minimum(solution.probability, 1) * verdict.trust)
+    found = solution.probability[solution.chosen & ~scores.rules.are_known(solution.data, solution.model)]
     if len(scores.rules.known):
         solution = solution.with_pairs(*scores.rules.pairs(scores.rules.known))
     if verdict.word == "matched" and len(found) and np.mean(found > 0.5) <= _FEWEST_LIKELY:
-        verdict = Verdict(
-            "ambiguous", f"{verdict.reason} But most nodes have several equally good partners.", verdict.trust
-        )
+        reason = f"{verdict.reason} But most nodes have several equally good partners."
+        verdict = replace(verdict, word="ambiguous", reason=reason)
     return solution, verdict

@@ -5,5 +5,5 @@ and spreads it (`growth`), `placed` is the unary model with which the engine ref
 graphs that stay in doubt go to `sampling`.
 
 In the plane and in space, `drift` matches under one global `motion`, from those matches or from its own
-`starts`. `transform` fits that motion to the final pairs, for the caller's points.
+`starts`, `figures` and `annealing`. `transform` fits that motion to the final pairs, for the caller's points.
 """

@@ -9,9 +9,11 @@ from scipy.spatial.distance import cdist
 from ...engine.verdict import Verdict, by_contest
 from ..job import Job
 from ..solution import Solution
+from .annealing import annealed
 from .drift import Drift, Scene, drift_from, from_pairs
+from .figures import from_figures
 from .planar import planar_matches
-from .starts import annealed, as_they_lie, from_figures, overlie, shaken
+from .starts import as_they_lie, overlie, shaken
 
 # Graphs are tried as they lie if a sample of their nodes gives this many nats for it.
 _OVERLYING = 6.0
@@ -107,7 +109,15 @@ def by_position(job: Job, scene: Scene) -> tuple[Solution, Verdict, bool]:
             contest.shake()
     best = contest.best
     rivals = [match.evidence for match in contest.matches if _shared(match, best) < _SHARED]
-    return best, by_contest(best.evidence, max(rivals, default=-np.inf), best.count), contest.sharp
+    verdict = by_contest(best.evidence, max(rivals, default=-np.inf), best.count)
+    if best.evidence < 0:
+        # Among hopeless matches the smallest loses least, but a whole one is the better guess.
+        best = max(
+            contest.matches,
+            key=lambda match: (2 * match.count > len(scene.small), match.evidence),
+            default=best,
+        )
+    return best, verdict, contest.sharp
 
 
 def _shared(first: Solution, second: Solution) -> float:

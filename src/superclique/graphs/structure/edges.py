@@ -51,6 +51,11 @@ class Networks:
     def links(self) -> tuple[csr_array, csr_array]:
         return adjacency(self.small), adjacency(self.large)
 
+    @cached_property
+    def density(self) -> float:
+        """The share of pairs of nodes that have an edge, in the denser graph."""
+        return max(_density(self.small), _density(self.large))
+
     def plain(self) -> "Networks":
         """Without the kinds of arc."""
         small, large = (arcs._replace(kind=arcs.kind[:, :0].copy()) for arcs in (self.small, self.large))
@@ -83,10 +88,7 @@ class Networks:
 
     def _log_ratios(self, overlap: Overlap | None) -> list[float]:
         """For an edge in neither graph, the small only, the large only, and both."""
-        p, q = (
-            (len(arcs.neighbour) + 1) / (_ordered_pairs(len(arcs.start) - 1) + 2)
-            for arcs in (self.small, self.large)
-        )
+        p, q = _density(self.small), _density(self.large)
         both = p * q + _FIRST_AGREEMENT * (min(p, q) - p * q)
         if overlap:
             guessed = 2 * _GUESSED_EDGES / min(p, q)
@@ -126,6 +128,11 @@ def edge_score(terms: EdgeTerms, overlap: Overlap) -> float:
 def adjacency(arcs: Supercliques) -> csr_array:
     size = len(arcs.start) - 1
     return csr_array((np.ones(len(arcs.neighbour)), arcs.neighbour, arcs.start), shape=(size, size))
+
+
+def _density(arcs: Supercliques) -> float:
+    """Never quite 0 or 1."""
+    return (len(arcs.neighbour) + 1) / (_ordered_pairs(len(arcs.start) - 1) + 2)
 
 
 def _ordered_pairs(count: int) -> int:

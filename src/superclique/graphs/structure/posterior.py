@@ -83,9 +83,16 @@ class Posterior:
         kept = (small[nodes] @ mapped @ large).tocoo()
         own, edges = kept.col == labels[nodes][kept.row], np.zeros((2, len(nodes)))
         np.maximum.at(edges, (own.astype(int), kept.row), kept.data)
-        # An edge is shared by two nodes.
-        nats = (edges[1] - edges[0]) * self._terms.gain / 2 + self.pairs.score[self.chosen[nodes]]
+        # An edge is shared by two nodes. In a nearly complete graph, a node leads only by not being its own
+        # neighbour.
+        gain = min(self._terms.gain, -4 * log(self.networks.density)) / 2
+        nats = (edges[1] - edges[0]) * gain + self.pairs.score[self.chosen[nodes]]
         return nats / log(self.scores.sizes[1] + 1)
+
+    @property
+    def agreement(self) -> float:
+        """The share of the edges that are kept, of those that chance alone would not keep."""
+        return (self.overlap.agreement - self.networks.density) / max(1 - self.networks.density, 0.05)
 
     @property
     def local_agreement(self) -> Floats:

@@ -16,8 +16,9 @@ from .posterior import Posterior, melted, pooled
 from .relational import RelationalUnary, Spread, relaxed_along
 from .search import NetworkSearch
 
-# Up to this many pairs of nodes, a chain needs no start.
-_MELTED = 200
+# Up to this many pairs of nodes, a chain needs no start. It has no rival either, and so needs that many nats
+# more.
+_MELTED, _UNRIVALLED = 200, 3.0
 # A run counts for e times less if its evidence falls short by this share of the fit, down to that weight.
 _SHORTFALL, _LEAST_WEIGHT = 0.05, 0.05
 # With this share of its edges kept, a rival is nearly a copy too.
@@ -70,16 +71,21 @@ def _regrouped(job: Job, networks: Networks, scores: Scores) -> tuple[Solution, 
         return solution, by_evidence(solution.evidence)
     nodes = np.flatnonzero(solution.labels >= 0)
     others = scores.without(*scores.turned(nodes, solution.labels[nodes]))
-    lead = solution.evidence - _solution(relaxed_along(job, networks, others), scores).evidence
-    return solution, by_rival(
-        solution.evidence, lead, solution.evidence - scores.log_prior_of(solution.count), False
-    )
+    rival = _solution(relaxed_along(job, networks, others), scores)
+    lead = solution.evidence - rival.evidence - _handicap(scores, solution.count)
+    fit = solution.evidence - scores.log_prior_of(solution.count)
+    return solution, by_rival(solution.evidence, lead, fit, alike=False)
+
+
+def _handicap(scores: Scores, pairs: int) -> float:
+    """A rival must do without each node's most alike partner, which by chance alone leads by about a nat."""
+    return float(pairs - len(scores.rules.known)) if len(scores.likeness.unit) or scores.rules.own else 0.0
 
 
 def _searched(job: Job, networks: Networks, scores: Scores) -> tuple[Solution, Verdict]:
     if scores.sizes[0] * scores.sizes[1] <= _MELTED:
         solution = melted(networks, scores).solution
-        return solution, by_evidence(solution.evidence)
+        return solution, by_evidence(solution.evidence - _UNRIVALLED)
     search = NetworkSearch(job, networks, scores)
     search.start()
     search.regrow()
@@ -103,8 +109,8 @@ def _judged(search: NetworkSearch) -> Verdict:
     rival = NetworkSearch(search.job, search.networks, search.scores.without(nodes, best.labels[nodes]))
 
     def against(own: Posterior) -> Verdict:
-        lead = own.evidence - rival.best.evidence
-        return by_rival(evidence, lead, best.fit, rival.best.overlap.agreement > _ALIKE)
+        lead = own.evidence - rival.best.evidence - _handicap(search.scores, len(nodes))
+        return by_rival(evidence, lead, best.fit, rival.best.agreement > _ALIKE)
 
     # Both get the same effort: their first start, and if that leaves doubt, the whole search.
     if search.job.goes_on():

@@ -27,8 +27,9 @@ _FEW, _HOPELESS, _MANY, _FAIR = 10, 1e-6, 40, 2e-3
 # The growths end after this many, or when half of those allowed have not gained that share of the fit. Large
 # graphs are allowed only as many as fill this number of table entries.
 _GROWTHS, _GAIN, _MOST_ENTRIES = 20, 0.005, 3_500_000
-# Two runs are as good if their evidence differs by this share of their fit.
-_SAME = 0.003
+# Two runs are the same if their evidence differs by this share of their fit, and they share that of their
+# labels.
+_SAME, _SAME_LABELS = 0.003, 0.7
 # A match with this share of its edges kept is not tried again without its attributes, where that is slow.
 _CREDIBLE = 0.6
 # A node whose pair is less probable than this is offered that many more partners.
@@ -57,28 +58,21 @@ class NetworkSearch:
 
     def starts(self) -> Iterator[Callable[[], Posterior]]:
         """The starts that suit these graphs, the likeliest to succeed for its cost first."""
-        scores = self.scores
+        scores, networks, alike = self.scores, self.networks, comparable(self.scores)
         told = bool(len(scores.likeness.unit) or scores.rules.own)
         if told or not self._fits_a_table:
             yield partial(self._from_engine, scores)
         if self._fits_a_table:
             # Known pairs and attributes lead better than profiles do.
             first = _FAINT if told or len(scores.rules.known) else _LEADING
-            yield partial(self._from_table, self.networks, scores, first, False)
-            yield partial(
-                self._from_table,
-                self.networks,
-                scores,
-                _LEADING if comparable(scores) else _FAINT,
-                comparable(scores),
-            )
-        # Attributes that say little, or whose noise was misjudged, can lead every start astray.
-        if self._fits_a_table:
-            if scores.likeness.informative or self.networks.features:
+            yield partial(self._from_table, networks, scores, first, False)
+            yield partial(self._from_table, networks, scores, _LEADING if alike else _FAINT, alike)
+            # Attributes that say little, or whose noise was misjudged, can lead every start astray.
+            if scores.likeness.informative or networks.features:
                 yield partial(
-                    self._from_table, self.networks.plain(), scores.without_attributes(), _LEADING, False
+                    self._from_table, networks.plain(), scores.without_attributes(), _LEADING, False
                 )
-        elif told and not scores.rules.own and comparable(scores) and self.best.overlap.agreement < _CREDIBLE:
+        elif told and alike and not scores.rules.own and self.best.overlap.agreement < _CREDIBLE:
             yield partial(self._from_engine, scores.without_attributes())
 
     def start(self, most: float = np.inf) -> None:
@@ -99,14 +93,10 @@ class NetworkSearch:
             held = (_one_region if growth % 2 else _soundest)(best, rng)[best.pairs.data]
             hint = rng.standard_normal(self.scores.sizes, np.float32) * 0.7
             hint += (_FAINT if growth % 2 else _LEADING) * self._profiles
-            guide = Guide(
-                hint,
-                replace(best.pairs, score=best.presence * held),
-                comparable(self.scores) and growth % 3 < 2,
-            )
-            self.runs.append(
-                polished(self.networks, best.scores, self._beliefs(self.networks, best.scores, guide))
-            )
+            both_ways = comparable(self.scores) and growth % 3 < 2
+            guide = Guide(hint, replace(best.pairs, score=best.presence * held), both_ways)
+            beliefs = self._beliefs(self.networks, best.scores, guide)
+            self.runs.append(polished(self.networks, best.scores, beliefs))
             idle = 0 if self.runs[-1].evidence > best.evidence + _GAIN * best.fit else idle + 1
 
     @property
@@ -117,10 +107,8 @@ class NetworkSearch:
         if len(self.runs) != 2:
             return False
         first, second = self.runs
-        return (
-            abs(first.evidence - second.evidence) < _SAME * first.fit
-            and np.mean(first.labels == second.labels) > 0.7
-        )
+        as_good = abs(first.evidence - second.evidence) < _SAME * first.fit
+        return bool(as_good and np.mean(first.labels == second.labels) > _SAME_LABELS)
 
     @property
     def _fits_a_table(self) -> bool:
