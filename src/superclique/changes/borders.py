@@ -39,8 +39,8 @@ def without_border(arcs: Runs, ratios: Floats, tried: Ints, priors: Priors) -> F
     """
     stands = np.arange(ratios.shape[1])[:, None] < tried
     before, after = ratios @ stands, ratios @ ~stands
-    # Two fields may also come to bear the same crop for good.
-    after = np.where(stands.any(axis=0), sometimes(after, priors.stepless / 2), after)
+    # A step may also fade for a season or for good, which is commoner than that it never shows.
+    after = np.where(stands.any(axis=0), sometimes(after, min(3 * priors.stepless, 0.6)), after)
     lost, kept = (before + each for each in (sometimes(after, 1 - priors.border_stays), after))
     ratio = sometimes(lost, priors.stepless) - sometimes(kept, priors.stepless)
     return (ratio / arcs.size[:, None])[arcs.number]

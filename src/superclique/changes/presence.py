@@ -3,9 +3,10 @@
 import numpy as np
 import pandas
 
-from ..arrays import Floats, Ints, totals
+from ..arrays import Floats, Ints, Mask, totals
 from ..segments.geometry import lengths
 from ..segments.linework import Linework
+from .borders import arc_ratios
 from .dating import membership
 from .findings import Absence, Findings, Losses, claimed, weighted_means
 from .intervals import Intervals, on_features
@@ -15,6 +16,7 @@ from .survey import Survey
 _REMNANT = 0.25  # of a feature: less is within the doubt about where a loss ends
 _SHOWN = 3.0  # the least likelihood ratio of a matched feature against its loss
 _SURE = 0.1  # the largest `p_missing` of one
+_MERE_BORDERS = 0.1  # the largest share of borders that outlast their lines, on a map of such
 _SLIVER = 1.6  # stretches: the end of a loss is no surer than this
 
 
@@ -30,11 +32,21 @@ def pixel_findings(found: Survey, lines: Linework, count: int, scale: float) -> 
     rate = found.kind.priors.of_change(len(found.times))[WHOLE].sum()
     least = np.ones(count)
     np.minimum.at(least, feature, fates.whole[its])
-    matched = (p_missing < _SURE) & (least < rate / (rate + _SHOWN * (1 - rate)))
+    matched = (p_missing < _SURE) & (
+        (least < rate / (rate + _SHOWN * (1 - rate))) | _bordered(found, feature, its, count)
+    )
     shows = matched[feature] & (fates.gone[its] < 0.5)
     offset = weighted_means(feature, np.abs(found.offset[its]) * scale, parts.size * shows, count)
     contrast = weighted_means(feature, _decibels(found)[its], parts.size, count)
     return Findings(matched, p_missing, parts.total(count), parts[shows], offset, {"contrast": contrast})
+
+
+def _bordered(found: Survey, feature: Ints, stretch: Ints, count: int) -> Mask:
+    """Whether each feature shows as a step, on a map whose lines are little more than steps."""
+    if found.kind.priors.border_stays > _MERE_BORDERS:
+        return np.zeros(count, bool)
+    ratios = arc_ratios(found.stretches, found.sightings).sum(axis=1)[found.stretches.arcs.number]
+    return totals(feature, ratios[stretch] > np.log(_SHOWN), count) > 0
 
 
 def _low_quantile(parts: Intervals, values: Floats, count: int) -> Floats:

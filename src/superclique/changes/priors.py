@@ -31,7 +31,7 @@ _JUMP = 0.05  # how often an offset jumps, within the typical arc or at a juncti
 
 @dataclass(frozen=True, eq=False)
 class Priors:
-    """The hyperparameters of the model in `fates.py`. The defaults are where learning starts."""
+    """Of the model in `emissions.py` and `fates.py`. The defaults are where learning starts."""
 
     arc: float
     """The number of stretches in the typical arc."""
@@ -54,6 +54,8 @@ class Priors:
     """From 0 to 1: how far the lines agree in a ridge or a relief, beyond their differences and steps."""
     filtered: float = 0.0
     """From 0 to 1: how far a speckle filter may have smoothed lines away on all dates."""
+    blank: float = 0.0
+    """The share of all lines that show a step on no date."""
     stepless: float = 0.1
     """The share of the standing lines that show a step on no date."""
 

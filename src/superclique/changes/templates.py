@@ -40,6 +40,11 @@ class Ground:
     levels: Floats
     width: float
 
+    @classmethod
+    def of(cls, sections: Sections, stretches: Stretches) -> "Ground":
+        widths, levels = stretches.width[stretches.width > 0], sections.ground[sections.seen]
+        return cls(np.quantile(levels, [0.005, 0.5, 0.995]), float(np.median(widths)) if len(widths) else 1.0)
+
     def covariates(self, sections: Sections, stretches: Stretches) -> Floats:
         """(n, 10). A hedge has a brightness of its own, so its contrast grows as the ground gets darker."""
         (x, y), (low, typical, high) = stretches.heading.T.astype("f"), self.levels.astype("f")
@@ -93,20 +98,12 @@ def learn_template(sections: Sections, stretches: Stretches, noise: Noise, place
     weight /= weight.sum()
     windows = np.einsum("ndx,nd->nx", sliding_window_view(sections.shapes, len(ACROSS), axis=1), share)
     windows = windows @ noise.whiten.astype(np.float32)
-    moments = (windows[2:].T * weight[2:]) @ windows[
-        :-2
-    ]  # of stretches that share their line but not their noise
-    ramp, bump = (
-        each[np.argmax((noise.unit(each) @ moments * noise.unit(each)).sum(axis=1))]
-        for each in (_RAMPS, BUMPS)
-    )
+    # Stretches a little apart share their line, but not their noise.
+    moments = (windows[2:].T * weight[2:]) @ windows[:-2]
+    ramp, bump = _likeliest(_RAMPS, noise, moments), _likeliest(BUMPS, noise, moments)
     basis = noise.unit(np.array([ramp, bump]))  # one is odd and one even, so they are orthogonal
 
-    levels, drawn = (
-        np.quantile(sections.ground[sections.seen], [0.005, 0.5, 0.995]),
-        stretches.width[stretches.width > 0],
-    )
-    ground = Ground(levels, float(np.median(drawn)) if len(drawn) else 1.0)
+    ground = Ground.of(sections, stretches)
     covariates = ground.covariates(sections, stretches)
     # A line walked the other way has the mirrored profile, so each counts once in each direction.
     gram, cross = (covariates.T * weight) @ covariates, (covariates.T * weight) @ windows
@@ -127,6 +124,12 @@ def learn_template(sections: Sections, stretches: Stretches, noise: Noise, place
     return Template(
         noise, ground, filters, trends, float(np.sqrt(ridge)), float(step), float(1 / (filters[1] @ bump))
     )
+
+
+def _likeliest(shapes: Floats, noise: Noise, moments: Floats) -> Floats:
+    """The one of (k, window) shapes that holds most of the whitened profiles' second `moments`."""
+    units = noise.unit(shapes)
+    return shapes[np.argmax((units @ moments * units).sum(axis=1))]
 
 
 def _shrunk(trends: Floats, influence: Floats, residuals: Floats, arcs: Runs) -> Floats:
