@@ -7,6 +7,7 @@ late is faint in the pool of all dates, so ever shorter pools of the last dates 
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -82,7 +83,7 @@ def _spans(dates: int) -> list[int]:
     """How many of the last dates are searched together: all, and then ever fewer."""
     spans = [dates]
     while spans[-1] > (_SHORTER if len(spans) > 1 else 1):
-        spans.append(-(-spans[-1] // _SHORTER))
+        spans.append(max(-(-spans[-1] // _SHORTER), min(dates - 1, 2)))  # one date alone misleads too often
     return spans
 
 
@@ -127,7 +128,9 @@ class _Search:
         comparable = among(curves.middles, self.mapped.lines.segments, self.mapped.tolerance)
         comparable &= looks.history.weight.any(axis=1)
         since = self.history.of(looks, curves)
-        probability = probability_real(traits, curves.lengths, is_example, comparable) * since.sum(axis=1)
+        probability = probability_real(
+            traits, curves.lengths, is_example, comparable, self.sampled
+        ) * since.sum(axis=1)
         when = since / np.maximum(since.sum(axis=1, keepdims=True), 1e-300)
         described = looks.described(np.arange(when.shape[1]) >= when.argmax(axis=1)[:, None])
         kept = np.flatnonzero(probability >= COUNTED)
@@ -168,16 +171,20 @@ class _Search:
         if len(known):
             explained += alongside(curves, grid_of(known.segments), self.mapped.tolerance)
         examples = cut_out(curves, solid(curves, standing, shortest))
-        return examples[self._sampled(examples.middles)], cut_out(
+        return examples[self._in_sample(examples.middles)], cut_out(
             curves, outside(curves, explained, shortest)
         )
 
-    def _sampled(self, xy: Floats) -> Mask:
+    def _in_sample(self, xy: Floats) -> Mask:
         """Whether points lie in the sampled squares, which a Kronecker sequence spreads evenly."""
-        survey = self.survey
-        seen = survey.stretches.length @ survey.sightings.weight.any(axis=1)
-        square = np.floor(self.pool.to_cells(xy) * self.cell / (_BLOCK * survey.kind.unit))
-        return (square @ [0.7549, 0.5698]) % 1 * seen <= _EXAMPLES * survey.kind.unit
+        square = np.floor(self.pool.to_cells(xy) * self.cell / (_BLOCK * self.survey.kind.unit))
+        return (square @ [0.7549, 0.5698]) % 1 <= self.sampled
+
+    @cached_property
+    def sampled(self) -> float:
+        """The share of the ground from which examples are taken."""
+        seen = self.survey.stretches.length @ self.survey.sightings.weight.any(axis=1)
+        return float(min(_EXAMPLES * self.survey.kind.unit / (seen + 1e-9), 1))
 
 
 def _passes(templates: Sequence[Template | None]) -> list[Mask]:

@@ -20,6 +20,9 @@ _SAMPLE = 3000
 _KNEES = (0.25, 0.7)
 _USUAL_SLOPES, _SLOPE_DOUBTS = (0.5, 0.05), (0.6, 0.15)
 _USUAL_ODDS, _ODDS_DOUBT = 5.0, 0.7  # the prior of the log odds that a line is real if no trait falls short
+# The more there is off the map, the more of it passes for real. So beyond this length, for each unit of
+# length on the map, those odds fall by this power.
+_USUAL_SURPLUS, _WARINESS = 0.7, 2.0
 _LEAST_SPREAD = 0.3  # of that of all lines: mapped ones may all be alike in a trait
 _WEIGHT = 0.25  # a line counts for this power of its length: a long one is measured better, but is one line
 
@@ -32,13 +35,20 @@ class Trait:
     better: int
 
 
-def probability_real(traits: list[Trait], length: Floats, on_map: Mask, comparable: Mask) -> Floats:
-    """The probability of each `comparable` line that is not `on_map`, and 0 for the others."""
+def probability_real(
+    traits: list[Trait], length: Floats, on_map: Mask, comparable: Mask, sampled: float = 1.0
+) -> Floats:
+    """The probability of each `comparable` line that is not `on_map`, and 0 for the others.
+
+    Those on the map may be only the share `sampled` of all that are.
+    """
     values = np.column_stack([trait.better * trait.values for trait in traits]).astype(float)
     mapped, asked = (np.flatnonzero(comparable & each) for each in (on_map, ~on_map))
     probability = np.where(comparable & ~on_map, 0.5, 0.0)
     if not len(mapped) or not len(asked):
         return probability
+    surplus = sampled * length[asked].sum() / length[mapped].sum()
+    usual_odds = _USUAL_ODDS - _WARINESS * np.log(max(surplus / _USUAL_SURPLUS, 1))
     mapped = thinned(mapped, _SAMPLE)
     sample = np.r_[mapped, thinned(asked, _SAMPLE)]
     low, high, *knees = np.quantile(
@@ -46,17 +56,17 @@ def probability_real(traits: list[Trait], length: Floats, on_map: Mask, comparab
     )
     spread = np.hypot((high - low) / 2, _LEAST_SPREAD * values[sample].std(axis=0)) + 1e-9
     shortfalls = (np.minimum(values[:, None] - knees, 0) / spread).reshape(len(values), -1)
-    odds, *slopes = _fitted(shortfalls[sample], on_map[sample], length[sample] ** _WEIGHT)
+    odds, *slopes = _fitted(shortfalls[sample], on_map[sample], length[sample] ** _WEIGHT, usual_odds)
     probability[asked] = expit(odds + shortfalls[asked] @ slopes)
     return probability
 
 
-def _fitted(shortfalls: Floats, on_map: Mask, weight: Floats) -> Floats:
+def _fitted(shortfalls: Floats, on_map: Mask, weight: Floats, usual_odds: float) -> Floats:
     """The log odds of a line that falls short in nothing, and the slopes."""
     from scipy.optimize import minimize
 
     traits, weight = shortfalls.shape[1] // len(_KNEES), weight / weight.mean()
-    usual = np.r_[0, _USUAL_ODDS, np.repeat(_USUAL_SLOPES, traits)]
+    usual = np.r_[0, usual_odds, np.repeat(_USUAL_SLOPES, traits)]
     doubt = np.r_[np.inf, _ODDS_DOUBT, np.repeat(_SLOPE_DOUBTS, traits)]
 
     def loss(parameters: Floats) -> tuple[float, Floats]:
