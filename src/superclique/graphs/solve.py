@@ -7,8 +7,9 @@ import numpy as np
 from ..engine.grouping import EdgeGrouping
 from ..engine.verdict import Verdict
 from .job import Job
-from .positions.drift import Scene, drift_from
+from .positions.drift import drift_from
 from .positions.routes import by_position
+from .positions.scene import Scene
 from .scores import Scores
 from .solution import Solution
 from .structure.edges import edge_score

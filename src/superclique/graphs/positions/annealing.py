@@ -12,8 +12,9 @@ from scipy.spatial.transform import Rotation
 
 from ...arrays import Floats, Ints
 from ..scores import Scores
-from .drift import MIRRORED, Drift, Scene
+from .drift import MIRRORED, Drift
 from .motion import USUAL_BEND, Family, spread_sample
+from .scene import Scene
 
 # Annealing sees at most this many nodes of the small graph, and that many of the large.
 _SMALL, _LARGE = 128, 320
@@ -125,7 +126,8 @@ class _Annealer:
             free = 1 / (1 + alone.swapaxes(1, 2) @ weight)
         weight *= alone
         weight *= free
-        return weight, free, -sum(each.sum(axis=(1, 2)) for each in (np.log(alone), np.log(free), weight))
+        parts = np.log(alone), np.log(free), weight
+        return weight, free, -np.sum([part.sum(axis=(1, 2)) for part in parts], axis=0)
 
     def _start(self, mean: Floats, mass: Floats) -> Drift:
         target, weight = np.zeros_like(self.scene.small), np.zeros(len(self.scene.small))

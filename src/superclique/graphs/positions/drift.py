@@ -7,27 +7,25 @@ noise. So a few sure pairs grow outwards, a blurred overlay sharpens, and no pai
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from math import gamma, lgamma, log, pi
+from math import lgamma, log, pi
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from ...arrays import Floats, Ints, totals
 from ...engine.assignment import Candidates, assign, marginals
-from ..options import Knowledge
+from ..rules import KNOWN
 from ..scores import Scores
 from ..solution import Solution, entropy
-from .motion import USUAL_BEND, Family, Frame, Motion, moments
+from .motion import USUAL_BEND, Motion, moments
+from .scene import Scene, spacing_of
 
-_MODES = {2: 40, 3: 60}
-# Each node is offered this many of the partners nearest to its place.
-_OFFERS = 10
-# Clutter is as dense as the large graph is within this many neighbours: enough to blur a shape's outline.
-_DENSITY_NEIGHBOURS = 24
-# True pairs may agree exactly: the least noise, in spacings.
-_LEAST_NOISE = 1e-3
+# Each node is offered this many of the partners nearest to its place, if they have that many nats.
+_OFFERS, _HOPELESS = 10, -12.0
 # The rounds end when under this share of the belief moves and the noise changes by less than that.
 _ROUNDS, _SETTLED, _SAME_NOISE = 60, 0.004, 0.01
+# A blur falls to a given noise by this factor in each round.
+_COOLING = 0.8
 # The cosine of the greatest turn that counts as upright.
 _UPRIGHT = 0.9
 # With under this share paired, graphs may overlap in part, at a cost of that many nats. A node is inside the
@@ -40,52 +38,6 @@ _MISPLACED = 0.01
 _TEMPERING = 0.8
 # Nats for the turn and scale, which no prior of the weights pays for; and for a mirror image.
 _POSE, MIRRORED = {2: 3.0, 3: 7.0}, 5.0
-
-
-@dataclass(frozen=True)
-class Scene:
-    """The `small` graph's points and the `large` one's, each inside its own frame."""
-
-    small: Floats
-    large: Floats
-    frames: tuple[Frame, Frame]
-    scores: Scores
-    given: Knowledge
-
-    @classmethod
-    def of(cls, small: Floats, large: Floats, scores: Scores, given: Knowledge) -> "Scene":
-        frames = Frame.of(small), Frame.of(large)
-        return cls(frames[0].inside(small), frames[1].inside(large), frames, scores, given)
-
-    @property
-    def dimensions(self) -> int:
-        return int(self.small.shape[1])
-
-    @cached_property
-    def family(self) -> Family:
-        bend = self.given.bend and self.given.bend / self.frames[not self.scores.data_is_small].radius
-        return Family.between(self.small, self.frames, self.given.motion, bend, _MODES[self.dimensions])
-
-    @cached_property
-    def tree(self) -> KDTree:
-        return KDTree(self.large)
-
-    @cached_property
-    def spacing(self) -> float:
-        """The typical distance from a large node to the nearest."""
-        return _spacing(self.tree)
-
-    @cached_property
-    def log_density(self) -> Floats:
-        return self.log_density_at(self.large)
-
-    def log_density_at(self, places: Floats) -> Floats:
-        """The log probability density of clutter, at the places of large nodes."""
-        rank, size = min(_DENSITY_NEIGHBOURS, len(self.large) - 1), self.dimensions
-        reach = np.maximum(self.tree.query(places, [rank + 1])[0][:, 0], _LEAST_NOISE * self.spacing)
-        return np.log(
-            max(rank, 1) / len(self.large) * gamma(size / 2 + 1) / pi ** (size / 2)
-        ) - size * np.log(reach)
 
 
 @dataclass(frozen=True)
@@ -103,36 +55,28 @@ class Drift:
     @classmethod
     def through(cls, scene: Scene, target: Floats, weight: Floats, noise: float, scores: Scores) -> "Drift":
         """A start from rough targets for the nodes that have any `weight`."""
-        family, noise = scene.family, max(noise, _LEAST_NOISE * scene.spacing)
+        family, noise = scene.family, max(noise, scene.least_noise)
         pose = family.pose(target, weight, None if scene.given.mirror else np.ones(()))
         handed = np.sign(np.linalg.det(pose[1:]) + 1e-300)
         bends = [USUAL_BEND] if scene.given.bend is None and len(family.bends) > 1 else family.bends
+        precision = weight / noise**2
         return cls(
-            scene,
-            scores,
-            family.fit(target, weight / noise**2, handed, bends),
-            target,
-            weight / noise**2,
-            noise,
-            handed,
+            scene, scores, family.fit(target, precision, handed, bends), target, precision, noise, handed
         )
 
     @cached_property
     def expected(self) -> tuple[Floats, Floats]:
         """Each node's place and the motion's variance there, without the node's own target."""
         own = np.minimum(self.precision * self.motion.variance, 0.999)
-        return (self.motion.places - own[:, None] * self.target) / (
-            1 - own[:, None]
-        ), self.motion.variance / (1 - own)
+        places = (self.motion.places - own[:, None] * self.target) / (1 - own[:, None])
+        return places, self.motion.variance / (1 - own)
 
     def log_ratio(self, small: Ints, large: Ints) -> Floats:
         """Of these pairs' places, against clutter."""
         place, variance = self.expected[0][small], self.expected[1][small] + self.noise**2
         squared = np.square(self.scene.large[large] - place).sum(axis=1)
-        return (
-            -(squared / variance + self.scene.dimensions * np.log(2 * pi * variance)) / 2
-            - self.scene.log_density[large]
-        )
+        log_density = -(squared / variance + self.scene.dimensions * np.log(2 * pi * variance)) / 2
+        return log_density - self.scene.log_density[large]
 
     def log_ratio_if_near(self, small: Ints, large: Ints) -> Floats:
         """`log_ratio`, where a few nodes may lie anywhere, so that positions cannot veto what edges say."""
@@ -144,13 +88,12 @@ class Drift:
         (n_small, n_large), known = self.scores.sizes, self.scores.known
         near = self.scene.tree.query(self.expected[0], np.arange(min(_OFFERS, n_large)) + 1)[1]
         keys = (np.arange(n_small)[:, None] * n_large + near).ravel()
-        small, large = np.divmod(
-            np.union1d(keys, known[0] * n_large + known[1]) if len(known[0]) else keys, n_large
-        )
-        score = (
-            self.scores(small, large) + np.maximum(self.log_ratio(small, large), -100) + self.scores.log_odds
-        )
-        kept = score > -12
+        keys = np.union1d(keys, known[0] * n_large + known[1]) if len(known[0]) else keys
+        small, large = np.divmod(keys, n_large)
+        # A known pair must stand however far apart it lies.
+        placed = np.maximum(self.log_ratio(small, large), -KNOWN / 2)
+        score = self.scores(small, large) + placed + self.scores.log_odds
+        kept = score > _HOPELESS
         return Candidates(small[kept], large[kept], score[kept], self.scores.sizes)
 
     @cached_property
@@ -159,9 +102,8 @@ class Drift:
 
     @cached_property
     def _moments(self) -> tuple[Floats, Floats, Floats]:
-        return moments(
-            self.pairs.data, self.scene.large[self.pairs.model], self.probability, self.scores.sizes[0]
-        )
+        places = self.scene.large[self.pairs.model]
+        return moments(self.pairs.data, places, self.probability, self.scores.sizes[0])
 
     def blurred(self, factor: float) -> "Drift":
         return replace(self, noise=factor * self.noise)
@@ -174,18 +116,16 @@ class Drift:
         # Each miss tells of the noise as far as the motion's own doubt does not explain it.
         telling = mass * (1 - vague) ** 2
         squared = (telling @ (missed - doubt) + self.noise**2) / (telling.sum() + 1)
-        noise = max(np.sqrt(max(squared, self.noise**2 / 4)), _LEAST_NOISE * scene.spacing)
+        noise = max(np.sqrt(max(squared, self.noise**2 / 4)), scene.least_noise)
         if scene.given.noise is not None:
-            unit = (
-                self.motion.scale / scene.frames[0].radius
-                if self.scores.data_is_small
-                else 1 / scene.frames[1].radius
+            small, large = (frame.radius for frame in scene.frames)
+            given = scene.given.noise * (
+                self.motion.scale / small if self.scores.data_is_small else 1 / large
             )
-            noise = max(scene.given.noise * unit, 0.8 * self.noise)
+            noise = max(given, _COOLING * self.noise)
         precision = mass / (noise**2 + vague * (scatter + np.maximum(1 - mass, 0) * doubt))
-        motion = scene.family.fit(
-            mean, precision, self.handed, scene.family.bends if learning else [self.motion.bend]
-        )
+        bends = scene.family.bends if learning else [self.motion.bend]
+        motion = scene.family.fit(mean, precision, self.handed, bends)
         scores = self.scores.refit(self.pairs.data, self.pairs.model, self.probability)
         scores = scores if learning else replace(scores, matched=self.scores.matched)
         return Drift(scene, scores, motion, mean, precision, float(noise), self.handed)
@@ -193,15 +133,13 @@ class Drift:
     def settled(self, goes_on: Callable[[], bool]) -> "Drift":
         """Rounds until nothing changes: first with the usual bend, and then with the likeliest."""
         drift = self
-        for learning in (False, True):
+        for learning, slack in ((False, 3), (True, 1)):
             for _ in range(_ROUNDS // 2):
                 if drift.probability.sum() < 2 or not goes_on():
                     return drift
                 before, drift = drift, drift.advanced(learning)
                 moved = np.abs(drift._moments[0] - before._moments[0]).sum() / before.probability.sum()
-                if moved < _SETTLED * (1 if learning else 3) and abs(
-                    np.log(drift.noise / before.noise)
-                ) < _SAME_NOISE * (1 if learning else 3):
+                if max(moved / _SETTLED, abs(log(drift.noise / before.noise)) / _SAME_NOISE) < slack:
                     break
         return drift
 
@@ -211,9 +149,8 @@ class Drift:
         scene, pairs, places = self.scene, self.pairs, self.scene.large[self.pairs.model]
         # Any beliefs give a bound. Pairs that only the motion's doubt admits would give a poor one.
         near = np.square(places - self.motion.places[pairs.data]).sum(axis=1) < (5 * self.noise) ** 2
-        probability = self.probability * (
-            near | self.scores.rules.are_known(*self.scores.turned(pairs.data, pairs.model))
-        )
+        known = self.scores.rules.are_known(*self.scores.turned(pairs.data, pairs.model))
+        probability = self.probability * (near | known)
         mass, mean, scatter = moments(pairs.data, places, probability, self.scores.sizes[0])
         if mass.sum() < 1:
             return -np.inf
@@ -232,7 +169,7 @@ class Drift:
         if pairs > _PARTIAL * len(places) or 3 * self.noise > scene.spacing or len(self.scores.rules.known):
             return whole
         own = KDTree(places)
-        gaps = scene.tree.query(places)[0] / scene.spacing, own.query(scene.large)[0] / _spacing(own)
+        gaps = scene.tree.query(places)[0] / scene.spacing, own.query(scene.large)[0] / spacing_of(own)
         n_small, n_large = (max(float(np.count_nonzero(gap < _INSIDE)), pairs) for gap in gaps)
         ways = sum(lgamma(size + 1) - lgamma(size - pairs + 1) for size in (n_small, n_large))
         return max(whole, lgamma(pairs + 1) - ways + pairs * log(n_large / len(scene.large)) - _OVERLAP)
@@ -242,18 +179,11 @@ class Drift:
         pairs = self.pairs
         top = np.full(pairs.shape[0], -np.inf)
         np.maximum.at(top, pairs.data, pairs.score)
-        probability = marginals(
-            replace(pairs, score=top[pairs.data] + _TEMPERING * (pairs.score - top[pairs.data]))
-        )
+        tempered = top[pairs.data] + _TEMPERING * (pairs.score - top[pairs.data])
+        probability = marginals(replace(pairs, score=tempered))
         alone = 1 - totals(pairs.data, probability, pairs.shape[0])
         labels = np.append(pairs.model, -1)[assign(replace(pairs, score=probability - alone[pairs.data] / 2))]
         return Solution.of(self.scores, pairs.data, pairs.model, probability, labels, self.evidence)
-
-
-def _spacing(tree: KDTree) -> float:
-    gaps = tree.query(tree.data[:: tree.n // 500 + 1], [2])[0]
-    gaps = gaps[(gaps > 0) & (gaps < np.inf)]
-    return float(np.median(gaps)) if len(gaps) else 1.0
 
 
 def _pose_cost(motion: Motion, may_mirror: bool) -> float:
@@ -270,9 +200,9 @@ def drift_from(scene: Scene, match: Solution) -> Drift | None:
     """A start from another match's pairs, if they are enough to tell a motion."""
     taken = match.chosen & (match.probability > 0.1)
     small, large = scene.scores.turned(match.data[taken], match.model[taken])
-    return (
-        from_pairs(scene, small, large, match.probability[taken]) if len(small) > scene.dimensions else None
-    )
+    if len(small) <= scene.dimensions:
+        return None
+    return from_pairs(scene, small, large, match.probability[taken])
 
 
 def from_pairs(scene: Scene, small: Ints, large: Ints, probability: Floats) -> Drift:

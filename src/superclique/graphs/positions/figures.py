@@ -7,8 +7,9 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ...arrays import Floats, Ints
-from .drift import Drift, Scene, from_pairs
+from .drift import Drift, from_pairs
 from .motion import similarity, spread_sample
+from .scene import Scene
 
 # A figure is a node and three of its nearest: of five in the small graph, and of six in the large.
 _NEAR_IN_SMALL, _NEAR_IN_LARGE = 5, 6

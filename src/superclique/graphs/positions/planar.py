@@ -9,11 +9,12 @@ from ...arrays import Floats, Ints
 from ...engine.problem import Relaxed
 from ..job import Job
 from ..solution import Solution
-from .drift import MIRRORED, Scene
+from .drift import MIRRORED
 from .layout import Layout
 from .patches import Found
 from .placed import PlacedUnary, Placement, hold, no_anchors
 from .sampling import can_overlay, can_sample
+from .scene import Scene
 from .search import DECISIVE, Search, scattered
 
 # In a small graph, a few patches with this many nats are followed up before the search is over.

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from operator import attrgetter
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -10,9 +11,10 @@ from ...engine.verdict import Verdict, by_contest
 from ..job import Job
 from ..solution import Solution
 from .annealing import annealed
-from .drift import Drift, Scene, drift_from, from_pairs
+from .drift import Drift, drift_from, from_pairs
 from .figures import from_figures
 from .planar import planar_matches
+from .scene import Scene
 from .starts import as_they_lie, overlie, shaken
 
 # Graphs are tried as they lie if a sample of their nodes gives this many nats for it.
@@ -27,6 +29,8 @@ _MANY, _TOO_MANY = 2000, 30_000
 _ANNEALED, _FIGURES, _MOST_TURNS = 3, 5, 4
 # Two matches are rivals if they share less than this of their pairs.
 _SHARED = 0.3
+
+_evidence = attrgetter("evidence")
 
 
 @dataclass
@@ -44,7 +48,7 @@ class _Contest:
     def best(self) -> Solution:
         if not self.matches:
             return replace(Solution.empty(len(self.job.data), len(self.job.model)), evidence=-np.inf)
-        return max(self.matches, key=lambda match: match.evidence)
+        return max(self.matches, key=_evidence)
 
     @property
     def over(self) -> bool:
@@ -70,7 +74,7 @@ class _Contest:
             found.append(match)
             if self.job.given.motion == "smooth":
                 self.add(match, sharp)
-        best = max(found, key=lambda match: match.evidence, default=None)
+        best = max(found, key=_evidence, default=None)
         if best is None or self.over or (best.evidence < 0 and len(self.scene.small) > _MANY):
             return
         if start := drift_from(self.scene, best):
@@ -80,7 +84,7 @@ class _Contest:
         """Outlines slide along themselves and limbs catch, so the best drift is shaken while it helps."""
         for way in (0, 1, -1) if self.scene.dimensions == 2 else (0,):
             for _ in range(_MOST_TURNS):
-                best = max(self.drifts, key=lambda drift: drift.evidence)
+                best = max(self.drifts, key=_evidence)
                 if self.over or best.evidence < 0:
                     return
                 self.drift([shaken(best, way)])
@@ -113,9 +117,8 @@ def by_position(job: Job, scene: Scene) -> tuple[Solution, Verdict, bool]:
     if best.evidence < 0:
         # Among hopeless matches the smallest loses least, but a whole one is the better guess.
         best = max(
-            contest.matches,
-            key=lambda match: (2 * match.count > len(scene.small), match.evidence),
-            default=best,
+            [match for match in contest.matches if 2 * match.count > len(scene.small)] or [best],
+            key=_evidence,
         )
     return best, verdict, contest.sharp
 

@@ -5,8 +5,9 @@ from math import pi
 import numpy as np
 
 from ...arrays import Floats
-from .drift import Drift, Scene
+from .drift import Drift
 from .motion import spread_sample
+from .scene import Scene
 
 # The noises, in spacings, and the shares of partnered nodes with which graphs may be found to overlie.
 _NOISES, _SHARES = np.geomspace(0.01, 0.5, 6), np.array([0.1, 0.3, 0.8])

@@ -88,7 +88,8 @@ def _among_copies(networks: Networks, scores: Scores, found: Ints, induced: bool
     keys, pair, counts = np.unique(
         np.arange(n_small) * n_large + found, return_inverse=True, return_counts=True
     )
-    labels = found[counts[pair].sum(axis=1).argmax()]
+    # Of equals, the one nearest to the nodes' own order makes a graph its own copy.
+    labels = found[(counts[pair].sum(axis=1) + np.mean(found == np.arange(n_small), axis=1) / 2).argmax()]
     evidence = _evidence(networks, scores, labels)
     solution = Solution.of(scores, *np.divmod(keys, n_large), counts / len(found), labels, evidence)
     if induced:
