@@ -18,7 +18,7 @@ _WHOLE = 0.98  # of the lines in view
 _CELL_IN_LEANS = 0.7  # so that a profile holds the crown, the shadow and some of both fields
 _PLAIN_SHADOW = 0.7  # cells of lean, from which a shadow is a line of its own and draws the map
 _MOST_CLIMBS, _MOST_SEAMS = 6, 3
-_WORTH_ANOTHER = 1.002  # the factor by which a vote must raise the votes
+_WORTH_ANOTHER, _WORTH_A_SEAM = 1.002, 0.995  # a seam replaces bends, which gain votes by fitting noise
 
 
 def grown(job: Job, seed: Seed) -> Registration:
@@ -56,11 +56,11 @@ def _spread(job: Job, best: Supported, seed: Seed) -> Supported:
         vote = replace(vote, ballot=replace(vote.ballot, bright=seed.bright))
         settled = None if best.refined.doubtful else best.region
         warp = voted_warp(job, best.refined.warp, seed.cell, vote, settled)
-        return _better(job, warp, best, seed.cell) if warp else None
+        return _better(job, warp, best, seed.cell, _WORTH_ANOTHER) if warp else None
 
     if not best.refined.doubtful and best.region.share >= _WHOLE:
         return best
-    best = improved(WIDE) or best
+    best = voted = _with_seams(job, improved(WIDE) or best, seed.cell)
     for _ in range(_MOST_CLIMBS):
         if not best.refined.steep:
             break
@@ -68,23 +68,23 @@ def _spread(job: Job, best: Supported, seed: Seed) -> Supported:
         if not (better := improved(CLOSE) or (way is not None and improved(replace(RANGE, way=tuple(way))))):
             break
         best = better
-    return _with_seams(job, best, seed.cell)
+    return best if best is voted else _with_seams(job, best, seed.cell)
 
 
 def _with_seams(job: Job, best: Supported, cell: int) -> Supported:
     for _ in range(_MOST_SEAMS):
         cut = with_seam(job, best, cell)
-        better = _better(job, cut, best, cell) if cut else None
+        better = _better(job, cut, best, cell, _WORTH_A_SEAM) if cut else None
         if not (better and is_seam(better.refined, best.refined, cell)):
             break
         best = better
     return best
 
 
-def _better(job: Job, warp: Warp, best: Supported, cell: int) -> Supported | None:
-    """What a warp is refined to, if the pixels give that more votes than the `best` so far."""
+def _better(job: Job, warp: Warp, best: Supported, cell: int, worth: float) -> Supported | None:
+    """What a warp is refined to, if the pixels give that `worth` times the votes of the `best` so far."""
     if (refined := refine(job, warp, _finer(cell))) is None:
         return None
     ends = best.refined.look.pieces.ends
     new, old = (votes_at(job, each.warp.inverse(ends), cell).sum() for each in (refined, best.refined))
-    return supported(job, refined) if new > _WORTH_ANOTHER * old else None
+    return supported(job, refined) if new > worth * old else None

@@ -19,6 +19,7 @@ _MOST_LOOKS, _MOST_STEPS = 5, 6
 # Root mean square movements, in cells.
 _SETTLED = 0.04  # of a last step
 _STALE = 0.4  # from where the profiles were sampled, past which the appearance is learnt again
+_CRAWLING, _FEW = 1.2, 0.002  # if more than this share moved so far, the ground beyond it is still to come
 _FIRST_BLURS = 0.9, 0.6, 0.35
 _SHARPER = 1.5  # when the scatter has fallen by this factor, finer bends may show
 _STEEP = 0.05  # the root mean square gradient of the displacement
@@ -48,8 +49,11 @@ class Refined:
 
     @property
     def doubtful(self) -> bool:
-        """Whether even the ground that seems to fit may lie better elsewhere."""
-        return self.steep or self.sightings.rough
+        """Whether even the ground that seems to fit may lie better elsewhere.
+
+        Bends of a cell reach three here and there, which is beyond the profiles.
+        """
+        return self.steep or self.sightings.rough or self.warp.bend > self.look.cell * self.warp.scale
 
 
 def refine(job: Job, warp: Warp, cell: int) -> Refined | None:
@@ -64,7 +68,10 @@ def refine(job: Job, warp: Warp, cell: int) -> Refined | None:
         if settled is None:
             break
         refined, warp = settled, settled.warp
-        if _rms(refined.expected, refined.sightings.shown) < _STALE:
+        if (
+            _rms(refined.expected, refined.sightings.shown) < _STALE
+            and (np.abs(refined.expected) > _CRAWLING).mean() < _FEW
+        ):
             break
     return refined
 
