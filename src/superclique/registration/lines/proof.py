@@ -48,10 +48,10 @@ def _near_contests(scene: Scene, search: Search, priors: list[Warp]) -> Iterator
     for cell, noise in ((0.0, _NONE), (rough_cell(scene), rough_noise(scene))):
         starts = near_starts(scene, search, priors, cell)
         yield ranked(scene, tried(scene, starts.warps, starts.pose, search, starts.cost, noise), search)
-    yield grown_trials(scene, search, priors[0])
     # A pose that was given has seen nothing of the held-out half, and so costs nothing.
     for prior in priors:
         yield voted_trials(scene, search, prior, 0.0)
+    yield grown_trials(scene, search, priors[0])
 
 
 def _wide_contests(scene: Scene, search: Search) -> Iterator[list[Trial]]:
