@@ -24,7 +24,7 @@ def test_parts_are_shapelys_substrings(walks):
     assert walks.lengths == pytest.approx(shapely.length(shapes(walks)))
     rng = np.random.default_rng(0)
     curve = rng.integers(len(walks), size=50)
-    spans = np.sort(rng.uniform(-0.2, 1.2, (50, 2)).clip(0, [0.99, 1]) + [0, 0.005], axis=1).clip(0, 1)
+    spans = np.sort(rng.uniform(-0.2, 1.2, (50, 2)), axis=1).clip([0, 0.01], [0.99, 1])
     spans *= walks.lengths[curve, None]
     expected = [substring(shapes(walks)[row], *span) for row, span in zip(curve, spans, strict=True)]
     assert shapely.equals_exact(shapes(walks.between(curve, spans)), expected, 1e-6).all()

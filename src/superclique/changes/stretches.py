@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Floats, Ints, Mask, ranges, totals
+from ..relations.continuing import straight_on
 from ..segments.chains import walked
 from ..segments.geometry import canonical, equal_parts, lengths, middles, points_along, steps
 from ..segments.paths import number_points
 
-_STRAIGHT_ON = np.cos(np.radians(35))
 _SIDE = 8  # stretches; further on, the fields beside a line may be others
 
 
@@ -134,7 +134,7 @@ def cut(segments: Floats, size: float, width: Floats | None = None) -> tuple[Str
     real = np.flatnonzero(lengths(segments) > 0)
     ordered, rows, flipped = canonical(segments[real])
     node = number_points(ordered.reshape(-1, 2))
-    strokes = walked(ordered, _continuations(ordered, node, size))
+    strokes = walked(ordered, straight_on(ordered, node, size))
     path, source = strokes.along(ordered), real[rows[strokes.segment]]
     starts_arc = opens(strokes.chain) | (np.bincount(node)[strokes.along(node.reshape(-1, 2))[:, 0]] > 2)
 
@@ -161,20 +161,3 @@ def cut(segments: Floats, size: float, width: Floats | None = None) -> tuple[Str
     )
     backwards = (strokes.backwards != flipped[strokes.segment])[step]
     return stretches, Cuts(stretch, source[step], np.where(backwards[:, None], 1 - on_step, on_step))
-
-
-def _continuations(segments: Floats, node: Ints, size: float) -> Ints:
-    """For each end of a segment, the end by which its stroke goes on, or -1."""
-    points = segments.reshape(-1, 2) @ [1, 1j]
-    away = points[np.arange(len(points)) ^ 1] - points
-    order, degree = np.argsort(node, kind="stable"), np.bincount(node)
-    end, place = ranges((np.cumsum(degree) - degree)[node], degree[node])
-    other = order[place]
-    straightness = -(np.sign(away[end]) * np.sign(away[other]).conj()).real
-    # The steps of a ragged outline are no corners.
-    ragged = (degree[node[end]] == 2) & (np.minimum(np.abs(away[end]), np.abs(away[other])) < size)
-    fits = np.flatnonzero((end != other) & ((straightness > _STRAIGHT_ON) | ragged))
-    fits = fits[np.lexsort((-straightness[fits], end[fits]))]
-    fits, best = fits[opens(end[fits])], np.full(len(points), -1)
-    best[end[fits]] = other[fits]
-    return np.where((best >= 0) & (best[best] == np.arange(len(points))), best, -1)

@@ -3,11 +3,12 @@
 import numpy as np
 
 from ..arrays import Floats, Ints
-from ..compute import in_chunks, kernel
+from ..compute import in_chunks, inlined, kernel
 from ..segments.grid import SegmentGrid, near, scratch
+from .junctions import as_complex, modulus
 
 _PARALLEL = 0.87  # the cosine of 30 degrees
-_CHUNK = 1 << 16
+_CHUNK = 1 << 13
 
 
 def parts_alongside(
@@ -40,14 +41,19 @@ def gaps_to_crossings(segments: Floats, others: SegmentGrid, furthest: float) ->
     return gaps
 
 
-@kernel
-def _in_frame(ends: Floats, other: Floats) -> tuple[float, float, float, float, float]:
-    """The length of `ends`, and both ends of `other` along it and across it."""
-    dx, dy = ends[1, 0] - ends[0, 0], ends[1, 1] - ends[0, 1]
-    length = np.hypot(dx, dy)
-    x0, y0 = (other[0, 0] - ends[0, 0]) / length, (other[0, 1] - ends[0, 1]) / length
-    x1, y1 = (other[1, 0] - ends[0, 0]) / length, (other[1, 1] - ends[0, 1]) / length
-    return length, x0 * dx + y0 * dy, y0 * dx - x0 * dy, x1 * dx + y1 * dy, y1 * dx - x1 * dy
+@inlined
+def _frame(segments: Floats, row: int) -> tuple[complex, complex, float]:
+    """A segment's start, the factor that turns it to point along x, and its length."""
+    start = as_complex(segments, row, 0)
+    step = as_complex(segments, row, 1) - start
+    return start, step.conjugate() * (1 / modulus(step)), modulus(step)
+
+
+@inlined
+def _in_frame(start: complex, turn: complex, others: Floats, row: int) -> tuple[float, float, float, float]:
+    """Both ends of another segment, along one and across it."""
+    a, b = (as_complex(others, row, 0) - start) * turn, (as_complex(others, row, 1) - start) * turn
+    return a.real, a.imag, b.real, b.imag
 
 
 @kernel
@@ -63,9 +69,12 @@ def _find_parts(
     """Fill `parts` with rows of (segment, other, from, to) while there is room, and count them all."""
     count = 0
     for k in range(len(segments)):
+        origin, turn, length = _frame(segments, k)
         for other in found[: near(others, segments[k], tolerance, k + 1, visited, found)]:
-            length, u0, v0, u1, v1 = _in_frame(segments[k], others.segments[other])
-            span = np.hypot(u1 - u0, v1 - v0)
+            u0, v0, u1, v1 = _in_frame(origin, turn, others.segments, other)
+            if max(u0, u1) <= 0 or min(u0, u1) >= length:
+                continue
+            span = modulus(complex(u1 - u0, v1 - v0))
             if abs(u1 - u0) <= _PARALLEL * span and span > ragged:
                 continue
             first, last = 0.0, 1.0
@@ -86,11 +95,12 @@ def _find_parts(
 @kernel
 def _find_gaps(segments: Floats, others: SegmentGrid, visited: Ints, found: Ints, gaps: Floats) -> None:
     for k in range(len(segments)):
+        origin, turn, length = _frame(segments, k)
         for other in found[: near(others, segments[k], gaps[k, 0], k + 1, visited, found)]:
-            length, u0, v0, u1, v1 = _in_frame(segments[k], others.segments[other])
+            u0, v0, u1, v1 = _in_frame(origin, turn, others.segments, other)
             du, dv = u1 - u0, v1 - v0
-            if abs(du) < _PARALLEL * np.hypot(du, dv):
+            if abs(du) < _PARALLEL * modulus(complex(du, dv)):
                 for end in range(2):
                     u = u0 - end * length
                     share = min(max(-(u * du + v0 * dv) / (du * du + dv * dv), 0.0), 1.0)
-                    gaps[k, end] = min(gaps[k, end], np.hypot(u + share * du, v0 + share * dv))
+                    gaps[k, end] = min(gaps[k, end], modulus(complex(u + share * du, v0 + share * dv)))

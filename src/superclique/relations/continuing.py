@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from ..arrays import Floats, Ints
+from ..arrays import Floats, Ints, ranges
 from ..segments.chains import walked
 from ..segments.curves import Curves
 from ..segments.geometry import lengths, steps
@@ -11,6 +11,26 @@ from ..segments.geometry import lengths, steps
 _SHARPEST = np.radians(35)  # a sharper bend is a corner, where one hedge ends and another begins
 _FANNING = 0.15  # by this share of a gap, its two sides may lie further aside of each other
 _ROUNDS = 3  # of pairing the ends that are each other's best; later rounds find next to none
+
+
+def straight_on(segments: Floats, node: Ints, size: float) -> Ints:
+    """For each end of a segment, given the `node` that it lies on: the end there that carries it on, or -1.
+
+    Segments shorter than `size` may turn any way.
+    """
+    points = segments.reshape(-1, 2) @ [1, 1j]
+    away = points[np.arange(len(points)) ^ 1] - points
+    order, degree = np.argsort(node, kind="stable"), np.bincount(node)
+    end, place = ranges((np.cumsum(degree) - degree)[node], degree[node])
+    other = order[place]
+    straightness = -(np.sign(away[end]) * np.sign(away[other]).conj()).real
+    # The steps of a ragged outline are no corners.
+    ragged = (degree[node[end]] == 2) & (np.minimum(np.abs(away[end]), np.abs(away[other])) < size)
+    fits = np.flatnonzero((end != other) & ((straightness > np.cos(_SHARPEST)) | ragged))
+    fits = fits[np.lexsort((-straightness[fits], end[fits]))]
+    fits, best = fits[np.diff(end[fits], prepend=-1) != 0], np.full(len(points), -1)
+    best[end[fits]] = other[fits]
+    return np.where((best >= 0) & (best[best] == np.arange(len(points))), best, -1)
 
 
 def continuing_ends(tips: Floats, *, gap: float, tolerance: float) -> Ints:

@@ -48,7 +48,7 @@ class NewLines:
     @classmethod
     def none(cls, dates: int) -> "NewLines":
         kinds = {"probability": float, "kind": object, "contrast": float, "images": int}
-        columns = {name: np.zeros(0, dtype) for name, dtype in kinds.items()}
+        columns: dict[str, np.ndarray] = {name: np.zeros(0, dtype) for name, dtype in kinds.items()}
         return cls(Curves.none(), np.zeros((0, dates)), columns)
 
     @property
@@ -136,7 +136,7 @@ class _Search:
         kept = np.flatnonzero(probability >= COUNTED)
         return NewLines(curves, when, {"probability": probability} | described).of(kept, curves[kept])
 
-    def _guesses(self, passes: list[Ints]) -> tuple[Curves, Floats]:
+    def _guesses(self, passes: Sequence[Ints]) -> tuple[Curves, Floats]:
         """The straight lines in some groups of dates, each once, and the segments of those that are sure."""
         kind = self.survey.kind
         executor = kind.dates[-1].executor
@@ -184,7 +184,7 @@ class _Search:
     def sampled(self) -> float:
         """The share of the ground from which examples are taken."""
         seen = self.survey.stretches.length @ self.survey.sightings.weight.any(axis=1)
-        return float(min(_EXAMPLES * self.survey.kind.unit / (seen + 1e-9), 1))
+        return min(_EXAMPLES * self.survey.kind.unit / (float(seen) + 1e-9), 1.0)
 
 
 def _passes(templates: Sequence[Template | None]) -> list[Mask]:

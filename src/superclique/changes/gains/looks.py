@@ -1,5 +1,6 @@
 """What whole lines look like in a series of images, by the standard of the map's own kind."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -38,8 +39,8 @@ class Looks:
     lines: Runs
     per_share: Floats
 
-    def traits(self, passes: list[Ints], on_map: Mask) -> list[Trait]:
-        """What tells the map's kind of line from a road, a border or a wood's edge, on the dates of `passes`."""
+    def traits(self, passes: Sequence[Ints], on_map: Mask) -> list[Trait]:
+        """What tells the map's kind of line from a road, a border or a wood's edge, in some passes."""
         dates = np.unique(np.concatenate(passes))
         ridge, relief = self.ridge[..., dates].sum(axis=2), self.relief[..., dates].sum(axis=2)
         response, information = ridge + relief
@@ -49,14 +50,14 @@ class Looks:
         more = [
             np.log(np.maximum(response / np.sqrt(information + 1e-9), 1)),
             (response + 1) / (information + 1),
-            _excess(*ridge, _RIDGE_SPREAD),
-            _excess(*relief, _RELIEF_SPREAD),
+            _excess(ridge, _RIDGE_SPREAD),
+            _excess(relief, _RELIEF_SPREAD),
             *np.log(np.maximum([peak, trough], 0) + _FAINT),
             np.arcsinh(self.history.step[:, dates].sum(axis=1)),
             resemblance(by_pass, self.heading, self.lines.number, on_map),
         ]
         # A wood is bright and rough. A road may outdo the shadow that a hedge of its heading would cast.
-        less = [whole.ground + tilt / 2, whole.rough.max(axis=1), _excess(*ridge, _RIDGE_SPREAD)]
+        less = [whole.ground + tilt / 2, whole.rough.max(axis=1), _excess(ridge, _RIDGE_SPREAD)]
         return [Trait(each, better=1) for each in more] + [Trait(each, better=-1) for each in less]
 
     def described(self, shown: Mask) -> dict[str, np.ndarray]:
@@ -100,6 +101,7 @@ def looks_of(kind: Kind, curves: Curves) -> Looks:
     )
 
 
-def _excess(response: Floats, information: Floats, spread: float) -> Floats:
+def _excess(sums: Floats, spread: float) -> Floats:
     """By how many standard deviations a response exceeds that of the expected line."""
+    response, information = sums
     return (response - information) / np.sqrt(information + (spread * information) ** 2 + 1e-9)

@@ -1,4 +1,4 @@
-"""What the map already accounts for: its lines as drawn, where they were found, and where they were missed."""
+"""What the map already accounts for: its lines as drawn, as they were found, and those that were not."""
 
 from dataclasses import dataclass
 

@@ -115,7 +115,7 @@ def resemblance(passes: list[Pieces], heading: Floats, line: Ints, on_map: Mask)
     )
 
     sought = range(1, min(_NEIGHBOURS + _OWN, len(sample)) + 1)
-    nearest = KDTree(np.vstack(places[:, voters])).query(places[0], sought, eps=_SLACK)[1]
+    nearest = KDTree(places[:, voters].reshape(len(sample), -1)).query(places[0], sought, eps=_SLACK)[1]
     voter = line[np.tile(voters, 2)][nearest]
     votes = voter != line[:, None]
     votes &= votes.cumsum(axis=1) <= _NEIGHBOURS

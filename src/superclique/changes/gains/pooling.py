@@ -109,7 +109,7 @@ def _level(picture: Upright) -> float:
 
 @vector_kernel
 def _add_nearest(
-    image: Floats, knots: Floats, holds: np.ndarray, gain: float, total: Floats, count: Floats
+    image: Floats, knots: Floats, holds: np.ndarray, gain: np.float32, total: Floats, count: Floats
 ) -> None:
     """Add to each cell the pixel in which it lies, given that place (column, row) for every `_KNOTS`-th."""
     height, width = image.shape
@@ -131,6 +131,6 @@ def _add_nearest(
 
 
 @vector_kernel
-def _between(knots: Floats, row: int, column: int, down: float) -> tuple[float, float]:
+def _between(knots: Floats, row: int, column: int, down: np.float32) -> tuple[np.float32, np.float32]:
     x, y = knots[row, column, 0], knots[row, column, 1]
     return x + down * (knots[row + 1, column, 0] - x), y + down * (knots[row + 1, column, 1] - y)

@@ -5,6 +5,7 @@ every date, and the best way along it is kept. That way begins and ends most rea
 """
 
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
@@ -96,6 +97,6 @@ def _scores(kind: Kind, stretches: Stretches) -> Floats:
         )
         return np.array([response, information, border])
 
-    response, information, border = sum(in_chunks(summed, len(kind.dates), _DATES))[:, :, None]
+    response, information, border = reduce(np.add, in_chunks(summed, len(kind.dates), _DATES))[:, :, None]
     line = (_STRENGTHS * response - _STRENGTHS**2 * information / 2) / (1 + _CLUTTER**2 * information)
     return line + np.maximum(border, -_NO_STEP) * (kind.priors.border_stays < _MERE_BORDERS)

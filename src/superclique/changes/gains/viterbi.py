@@ -26,7 +26,9 @@ def best_offsets(scores: Floats, toll: Floats, opens: Mask, swerve: float) -> In
 
 
 @kernel
-def _viterbi(scores: Floats, toll: Floats, opens: Mask, swerve: float, came: Ints, offsets: Ints) -> None:
+def _viterbi(
+    scores: Floats, toll: Floats, opens: Mask, swerve: np.float32, came: Ints, offsets: Ints
+) -> None:
     count, varieties, width = scores.shape
     none = varieties * width  # the state without a line, from which all others are measured
     before, after = np.full(none, -np.inf, np.float32), np.empty(none, np.float32)

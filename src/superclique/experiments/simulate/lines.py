@@ -75,7 +75,7 @@ def _roughly(lines: Floats, roughness: float, rng: np.random.Generator) -> Float
     if not roughness:
         return lines
     typical = np.median(lengths(lines))
-    junctions = find_junctions(lines, ROUNDING * typical)
+    junctions = find_junctions(lines, float(ROUNDING * typical))
     return lines + rng.normal(0, roughness * typical, (len(junctions), 2))[junctions.of_ends]
 
 

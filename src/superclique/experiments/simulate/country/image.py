@@ -7,6 +7,7 @@ import numpy as np
 
 from ....arrays import Floats
 from ....plot.strokes import stroke
+from ....radar.pictures import multilooked
 from ..damage import CountryDamage
 from ..image import PER_DB, SimulatedImage, Window
 from ..painting import paint_fields
@@ -65,8 +66,7 @@ class CountryImage(SimulatedImage):
             cells = self._draw(
                 (fine * r0, fine * r1, fine * (left - margin), fine * (right + margin)), layers, fine
             )
-            cells = sum(cells[part::fine] for part in range(fine))
-            pixels = sum(cells[:, part::fine] for part in range(fine)) / fine**2
+            pixels = multilooked(cells, fine)
             bands.append(pixels[margin:-margin, margin:-margin])
         power = np.concatenate(bands)
         mottle(power, (top, left), self._to_ground() * pixel, self.keys[0] + 2)
@@ -84,6 +84,8 @@ class CountryImage(SimulatedImage):
         wooded = np.abs(paint_fields(window, wood_edges, np.ones(len(wood_edges)))) > 0.5
         top = wooded * np.float32(max(WOOD_HEIGHT * self.damage.height, 0.1) / cell)
         tone = np.full_like(top, cover.foliage)
-        raise_hedges(top, tone, hedges - corner[::-1], cover.traits / [cell, cell, 1])
+        raise_hedges(
+            top, tone, hedges - np.array(corner[::-1], float), cover.traits / np.array([cell, cell, 1.0])
+        )
         roughen(top, corner, self._to_ground() * [cell, cell, self.damage.pixel], self.keys[0])
         return illuminate(ground, top, tone, self.beam, np.tan(np.radians(self.damage.incidence)))
