@@ -31,8 +31,15 @@ def untimed(folder):
 
 
 def test_the_measures():
-    figures = measure(np.array([0, 2, -1, 5, -1, -1]), truth=np.array([0, 1, 3, 4, -1, -1]))
+    figures = measure(np.array([[0, 0], [1, 2], [3, 5]]), np.array([[0, 0], [1, 1], [2, 3], [3, 4]]), 6)
     assert figures == pytest.approx({"precision": 1 / 3, "recall": 1 / 4, "f1": 2 / 7, "clutter_deleted": 1})
+
+
+def test_a_sweep_of_lines_shows_what_the_relations_add_on_a_rough_map(tmp_path):
+    options = {"scene": "lines", "parameter": "roughness", "values": [0.2], "trials": 2}
+    sweep = clutter_experiment(tmp_path, matchers={"none": lambda data, model: []}, **options)
+    f1 = sweep.summary.set_index("method")["f1"]
+    assert f1["none"] == 0 < f1["unary"] < f1["fixed"] < f1["integrated"]
 
 
 def test_integrated_grouping_beats_both_sequential_methods_by_more_than_the_bands(tmp_path):

@@ -56,3 +56,12 @@ def test_the_final_graph_is_the_segment_graph_of_what_is_left(f1):
     kept = sorted(match.mapping)
     expected = {(kept[a], kept[b], kind) for a, b, kind in segment_graph(scene.data[kept]).edges(data="kind")}
     assert {(*sorted(ends), kind) for *ends, kind in match.graphs[0].edges(data="kind")} == expected
+
+
+@pytest.mark.parametrize(
+    "given", [lambda s: s.reshape(-1, 1, 4).astype("float32"), lambda s: list(shapely.linestrings(s))]
+)
+def test_opencv_s_segments_and_shapely_s_lines_give_the_graph_of_an_array(given):
+    segments = np.array([[[0, 0], [10, 0]], [[10, 0], [10, 8]], [[0, 3], [7, 3]]], float)
+    found, expected = (sorted(segment_graph(s).edges(data="kind")) for s in (given(segments), segments))
+    assert found == expected

@@ -10,7 +10,7 @@ from ..errors import InputError
 from ..io.decisions import files_among, read_decisions
 from ..io.options import Bands, ReadOptions, check_length
 from ..io.paths import PathLike
-from ..pairing.loop import METHODS, Method
+from ..pairing.model import METHODS, Method
 from ..pose.fit import Stiffness
 from ..progress import Progress, silent
 from ..registration.types import Search

@@ -14,7 +14,8 @@ from ..arrays import Ints
 from ..io.attitude import Attitude
 from ..pairing.features import feature_pairs
 from ..pairing.graph import Lines
-from ..pairing.loop import Method, Pairing, Task, pair_lines
+from ..pairing.loop import Pairing, pair_lines
+from ..pairing.model import Method, Task
 from ..pairing.overlaps import Overlaps
 from ..progress import Progress, silent
 from ..registration.by_lines import register_lines

@@ -167,11 +167,17 @@ class LineNoise:
         counts = np.array([weight.sum(), weight.sum(), dot(weight, count - 2)])
         return (np.append(squares[:2], squares[2:].sum()) + _PRIOR_LINES) / (counts + _PRIOR_LINES)
 
-    def rescaled(self, ratios: Floats, junction: float, floor: float) -> "LineNoise":
-        """With the three variances of a whole line multiplied by `ratios`, and `junction` a part of them."""
-        total = (np.array([self.offset, self.tilt, self.along]) ** 2 + _WHOLE * self.junction**2) * ratios
-        shared = min(junction**2, (total / _WHOLE)[:2].min())
-        own = np.maximum(total - _WHOLE * shared, _WHOLE * max(floor**2, _LEAST_OWN**2 * shared))
+    def leverage(self, readings: Readings, weight: Floats) -> Floats:
+        """The junctions' mean leverage on the three variances, among the readings that tell most of each."""
+        telling = weight[:, None] / self.variances(readings)[:, :2] ** 2
+        mean = (telling * readings.leverage).sum(axis=0) / (telling.sum(axis=0) + np.finfo(float).tiny)
+        return np.append(mean, 1.0)
+
+    def rescaled(self, ratios: Floats, leverage: Floats, junction: float, floor: float) -> "LineNoise":
+        """With the three variances at that `leverage` multiplied by `ratios`, and `junction` part of them."""
+        total = (np.array([self.offset, self.tilt, self.along]) ** 2 + leverage * self.junction**2) * ratios
+        shared = min(junction**2, (total / (leverage + _WHOLE * _LEAST_OWN**2))[:2].min())
+        own = np.maximum(total - leverage * shared, _WHOLE * max(floor**2, _LEAST_OWN**2 * shared))
         offset, tilt, along = np.sqrt(own).tolist()
         noise = LineNoise(offset, tilt, along, float(np.sqrt(shared)))
         return replace(noise, along=min(along, _LOOSEST_FLUSH * noise.ends))

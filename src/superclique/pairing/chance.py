@@ -10,12 +10,13 @@ import numpy as np
 from scipy.special import stdtrit
 
 from ..arrays import Floats, Ints
-from ..engine.packing import Packing, overlapping
+from ..engine.packing import overlapping
 from ..points.likelihood import score_pairs
 from ..segments.geometry import steps
 from .attributes import TAILS, LineNoise
 from .candidates import Candidates
 from .graph import LineGraph
+from .labelling import Labelling
 from .routes import Gates
 
 _READINGS = 12_000  # in the sample, which measures chance to a few per cent
@@ -50,12 +51,13 @@ class Chance:
     def _claims(self) -> tuple[Ints, Ints, Floats]:
         return self.candidates.claims(np.zeros((len(self.candidates), 2), bool))
 
-    def vacancy(self, packing: Packing, probability: Floats) -> Floats:
+    def vacancy(self, labelling: Labelling) -> Floats:
         """For each reading, how likely it is that no true route is in its way, in the data or on the map."""
         candidates, (route, segment, spans) = self.candidates, self._claims
         contested = np.zeros((len(candidates), 2))
         side = segment >= len(candidates.data.lines)
-        np.maximum.at(contested.ravel(), 2 * route + side, overlapping(packing, probability, segment, spans))
+        taken = overlapping(labelling.packing, labelling.probability, segment, spans)
+        np.maximum.at(contested.ravel(), 2 * route + side, taken)
         vacant = np.maximum(1 - contested, [_LEAST_CLUTTER, _LEAST_MISSED])
         return (vacant[:, 0] * vacant[:, 1])[candidates.readings.route]
 

@@ -30,7 +30,7 @@ class HammingPrior:
 class Labelling:
     """Each route's `unary` log odds, what the `relations` add to them, its probability and `flush` ends.
 
-    `of_readings` is the probability of each reading, and `prior` has the Pe that the labels suggest.
+    `of_readings` is the probability of each reading, and `errors` are the values of Pe that the labels suggest.
     """
 
     candidates: Candidates
@@ -40,7 +40,7 @@ class Labelling:
     relations: Floats
     probability: Floats
     of_readings: Floats
-    prior: HammingPrior
+    errors: tuple[float, ...]
 
 
 def label(candidates: Candidates, odds: Floats, prior: HammingPrior, noise: float) -> Labelling:
@@ -71,7 +71,7 @@ def label(candidates: Candidates, odds: Floats, prior: HammingPrior, noise: floa
             support[k] = _DAMPING * support[k] + (1 - _DAMPING) * prior.weight * new
             supported *= np.exp(totals(sites.label, support[k], len(odds)))
         score = log_total(supported)
-    prior = HammingPrior(prior.weight, tuple(max(error, _LEAST_ERROR) for error in errors))
+    learnt = tuple(max(error, _LEAST_ERROR) for error in errors)
     return Labelling(
-        candidates, vacancies.packing, flush, unary, score - unary, probability, of_readings, prior
+        candidates, vacancies.packing, flush, unary, score - unary, probability, of_readings, learnt
     )

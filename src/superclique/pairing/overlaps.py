@@ -115,7 +115,10 @@ def overlaps_of(labelling: Labelling) -> Overlaps:
 
     # Several routes, and several groups, may say of two segments that they are a pair.
     pair = np.unique(found.data * len(candidates.model.lines) + found.model, return_inverse=True)[1]
-    probability = np.minimum(totals(pair, found.probability), 1)[pair]
+    usual = totals(pair, found.probability * found.length) / totals(pair, found.probability)
+    # A mere touch says little of the pair, and may be true besides what the others say.
+    counted = np.minimum(2 * found.length / (usual[pair] + np.finfo(float).tiny), 1)
+    probability = np.minimum(totals(pair, found.probability * counted), 1)[pair]
     sure = totals(found.route, found.length * probability, len(candidates))
     sure /= totals(found.route, found.length, len(candidates)) + np.finfo(float).tiny
     hopeful = np.flatnonzero(sure > CLAIMED / 2)

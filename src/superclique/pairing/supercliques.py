@@ -17,7 +17,7 @@ from .candidates import Candidates
 # By chance a neighbour's label would put a junction at one of about so many junctions, or on one of so many
 # lines. Both were chosen on simulated rough maps, where F1 moves by under 0.005 for a factor of two.
 _NEARBY_JUNCTIONS, _NEARBY_LINES = 5.0, 3.0
-_TWINS = 50.0  # where all lines run in twos; chosen on the cycle tracks of a city
+_TWINS = 100.0  # where all lines run in twos; chosen on the cycle tracks of a city
 _USUAL_ARMS = 3
 _ON_A_LINE = -1  # the site of a junction that a line of the other side runs through
 
@@ -97,7 +97,7 @@ def twin_support(candidates: Candidates) -> Floats:
     """
     support = np.ones(len(candidates))
     for side, node in ((candidates.data, candidates.node), (candidates.model, candidates.main)):
-        support[side.groups.grouping[node] == MERGED] *= 1 + _TWINS * side.doubled**2
+        support[side.groups.grouping[node] == MERGED] *= 1 + _TWINS * side.doubled**4
     return support[candidates.readings.route]
 
 

@@ -17,25 +17,21 @@ _UNSEEN = 10.0  # routes' worth of chance that is taken to look like true routes
 _SWEEPS = 2
 _GAP_STEPS = np.array([-1 / 4, -1 / 16, 0, 1 / 16, 1 / 8, 1 / 5, 1 / 3, 1 / 2])  # shares of the route
 _COVER_STEPS = np.linspace(0.1, 0.9, 9)
-_NOISE_STEPS = np.array([0.5, 1, 1.5, 2, 3, 4])
+_BEND_STEPS = np.array([1, 2, 4])  # times the noise
 
 
-def trait_levels(
-    readings: Readings, attributes: Floats, noise: LineNoise, legs: Ints, typical: float
-) -> Ints:
+def trait_levels(readings: Readings, noise: LineNoise, legs: Ints, typical: float) -> Ints:
     """(traits, k): the level of each reading. `typical` is the length of a typical line."""
     gaps = np.where(readings.flush, 0, readings.gaps) / readings.span[:, None]
     first, last = np.where(readings.flush, 0, 1 + np.searchsorted(_GAP_STEPS, gaps)).T
     sizes = (
         np.clip(2 * np.log2(size / typical) + 7, 0, _LEVELS - 1) for size in (readings.length, readings.span)
     )
-    squared, count = noise.distances(attributes, readings)
     levels = [
         np.minimum(first, last),
         np.maximum(first, last),
         np.searchsorted(_COVER_STEPS, 1 - np.maximum(gaps, 0).sum(axis=1)),
-        np.minimum(legs - 1, 2) + 3 * np.searchsorted(_NOISE_STEPS[1::2], readings.bend / noise.ends),
-        np.searchsorted(_NOISE_STEPS, np.sqrt(2 * squared / count)),
+        np.minimum(legs - 1, 2) + 3 * np.searchsorted(_BEND_STEPS, readings.bend / noise.ends),
         *sizes,
     ]
     return np.array(levels, np.uint8)

@@ -15,6 +15,7 @@ from ..relations.groups import GROUPINGS, MERGED
 from .attributes import LineNoise
 from .candidates import Candidates
 from .chance import Chance
+from .labelling import Labelling
 from .traits import TraitLikelihoods, trait_levels
 
 # First guesses of the odds, each of which a scene's own traits then correct. They were chosen on simulated
@@ -24,7 +25,7 @@ _MEETS = 3.0  # for each end that touches another line
 _LOOSE, _NEEDLESSLY = 0.2, 0.03  # if such an end is read as free; and again, if it could be flush
 # By `GROUPINGS`. Each part of a line would earn its own odds, though they are clutter or not as one.
 _GROUPING_ODDS = np.array([1.0, 0.03, 20.0, 1.0])
-_MERGED, _DOUBLED = 0.02, 10.0  # for a centre line: at the least, and where all lines run in twos
+_MERGED, _DOUBLED = 0.02, 20.0  # for a centre line: at the least, and where all lines run in twos
 _POWER = 3.0  # the prior's standard deviation of `wholeness`
 _FIRST_VACANCY = 0.5
 
@@ -59,22 +60,22 @@ class LineUnary:
             count = float((count * ratio / (1 + count * ratio)).sum())
         return replace(self, rate=max(count, 1) / expected / _FIRST_VACANCY)
 
-    def spread(self, candidates: Candidates, probability: Floats, chance: Chance, vacancy: Floats) -> Floats:
+    def spread(self, labelling: Labelling, chance: Chance) -> Floats:
         """By what factors the true readings' three variances exceed those that this model expects."""
+        candidates, probability = labelling.candidates, labelling.of_readings
         attributes, weight = chance.drawn(self.noise)
         likelihood, levels = self._described(chance.candidates, attributes)
-        weight = weight * vacancy * likelihood * self.traits.ratios(levels)
+        weight = weight * chance.vacancy(labelling) * likelihood * self.traits.ratios(levels)
         weight *= probability.sum() / _expected(weight)
         seen = self.noise.spread(candidates.readings.attributes, candidates.readings, probability)
         return seen / self.noise.spread(attributes, chance.candidates.readings, weight)
 
-    def learned(
-        self, candidates: Candidates, probability: Floats, chance: Chance, vacancy: Floats
-    ) -> "LineUnary":
-        """With the traits and the rate of the readings that are true with `probability`."""
+    def learned(self, labelling: Labelling, chance: Chance) -> "LineUnary":
+        """With the wholeness, the traits and the rate of the readings that a labelling believes."""
+        candidates, probability = labelling.candidates, labelling.of_readings
         attributes, weight = chance.drawn(self.noise)
         likelihood, by_chance = self._described(chance.candidates, attributes)
-        density = weight * vacancy * likelihood
+        density = weight * chance.vacancy(labelling) * likelihood
         levels = self._described(candidates, candidates.readings.attributes)[1]
         cover = chance.candidates.readings.log_cover
         step = _newton_step(
@@ -103,14 +104,14 @@ class LineUnary:
         )
         likelihood *= _MEETS**touching * _LOOSE**loose * _NEEDLESSLY**needless * _GROUPING_ODDS[grouping]
         for side, merged in ((data, grouping == MERGED), (model, on_merged)):
-            likelihood[merged] *= _MERGED + _DOUBLED * side.doubled**2
+            likelihood[merged] *= _MERGED + _DOUBLED * side.doubled**4
         if self.classes:
             kind = np.where((kind < 0) | (model.kind[main] < 0), 0, 1 + (kind != model.kind[main]))
             likelihood *= _CLASS_ODDS[kind]
         legs = candidates.routes.count[readings.route]
         own = kind, 3 * touching + loose, grouping + len(GROUPINGS) * on_merged
         return likelihood, np.vstack(
-            [trait_levels(readings, attributes, self.noise, legs, self.typical), np.array(own, np.uint8)]
+            [trait_levels(readings, self.noise, legs, self.typical), np.array(own, np.uint8)]
         )
 
 

@@ -128,7 +128,8 @@ def merges(segments: Floats, widest: float) -> tuple[Groups, float]:
     close = apart.mean(axis=1) <= widest
     paired, by_chance = 2 * length[kept & close].sum(), 2 * length[kept & ~close].sum()
     share = min(max(paired - by_chance, 0) / (lengths(segments).sum() + by_chance), 1)
-    kept &= close
+    # A scrap that is shorter than it is wide is chance's, unless it is the rule for lines to run in twos.
+    kept &= close & ((length > apart.max(axis=1)) | (share > 0.5))
     count = int(kept.sum())
     owners = (
         np.arange(count).repeat(2),

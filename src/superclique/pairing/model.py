@@ -1,0 +1,127 @@
+"""What a pairing is given, and what it learns of the scene from each labelling."""
+
+from dataclasses import dataclass, replace
+from typing import Literal, get_args
+
+import numpy as np
+
+from ..arrays import Mask
+from ..relations.groups import MERGED
+from ..segments.geometry import typical_length
+from .attributes import LineNoise
+from .candidates import Candidates
+from .chance import Chance
+from .graph import Lines, data_graph, map_graph
+from .labelling import HammingPrior, Labelling, label
+from .roughness import measure_roughness
+from .unary import LineUnary
+
+Method = Literal["integrated", "fixed", "unary"]
+METHODS: tuple[Method, ...] = get_args(Method)
+
+MAP_TOUCH = 0.1
+"""The map's own ends meet within this share of the noise."""
+
+_FINEST = 5e-4  # of a typical line: the least noise, since true lines may agree exactly
+_WIDEST = 0.1  # of a field's side: lines further apart are no carriageways
+# A side has no carriageways if less than half a true route lies on merged lines, or less than this share.
+_FEW_MERGED = 0.002
+# The junctions' share of an end's variance: below the first, relations only repeat the positions, and from
+# the second on they have their full weight.
+_SMOOTH, _ROUGH = 0.1, 0.33
+_HOPELESS = 1e-4  # odds from which no relations could save a reading
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """The lines of both sides in the map's work coordinates, and which of the map's are `covered`.
+
+    `noise` is that of an end across its line: a first guess, unless it is `known`. `classes` is whether the
+    kinds of the two sides can be compared.
+    """
+
+    data: Lines
+    model: Lines
+    covered: Mask
+    noise: float
+    known: bool = False
+    classes: bool = False
+    method: Method = "integrated"
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """The distances within which the data's ends `touch`, and each side's lines may be merged; or 0."""
+
+    touch: float
+    widest: tuple[float, float]
+
+
+@dataclass(frozen=True, eq=False)
+class SceneModel:
+    """All that is learnt in a scene."""
+
+    unary: LineUnary
+    prior: HammingPrior
+    grouping: Grouping
+
+    @classmethod
+    def first(cls, task: Task, spacing: float) -> "SceneModel":
+        """That of an exact map, whose fields have the side `spacing`."""
+        typical, widest = (
+            typical_length(task.model.segments),
+            _WIDEST * spacing * (task.method == "integrated"),
+        )
+        unary = LineUnary(LineNoise.of_ends(max(task.noise, _FINEST * typical)), typical, task.classes)
+        return cls(unary, HammingPrior(), Grouping(0.0, (widest, widest)))
+
+    def candidates(self, task: Task) -> Candidates:
+        """Regroup both sides, and find the routes of the data's nodes on the covered part of the map."""
+        noise, touch, widest = self.unary.noise, self.grouping.touch, self.grouping.widest
+        data = data_graph(task.data, touch, widest[0], regroup=task.method == "integrated")
+        model = map_graph(task.model, touch and MAP_TOUCH * noise.ends, widest[1])
+        found = Candidates.of(data, model, noise.gates, np.arange(len(data.groups)), data.segments)
+        covered = task.covered[model.groups.lines.first_feature(found.main)]
+        return found.only(covered[found.readings.route])
+
+    def labelling(self, candidates: Candidates) -> Labelling:
+        odds = self.unary.odds(candidates)
+        hopeful = odds > _HOPELESS
+        return label(candidates.only(hopeful), odds[hopeful], self.prior, self.unary.noise.ends)
+
+    def rescaled(self, task: Task, labelling: Labelling, chance: Chance) -> "SceneModel":
+        """With the noise that a labelling shows, and the weight and tolerance of relations that follow."""
+        candidates, probability, noise = labelling.candidates, labelling.of_readings, self.unary.noise
+        rough = measure_roughness(candidates, probability, MAP_TOUCH * noise.ends)
+        spread = np.ones(3) if task.known else self.unary.spread(labelling, chance)
+        leverage = noise.leverage(candidates.readings, probability)
+        noise = noise.rescaled(spread, leverage, rough.junction, _FINEST * self.unary.typical)
+        share = (noise.junction / noise.ends) ** 2
+        weight = min(share / _ROUGH, 1.0) * (share > _SMOOTH)
+        return SceneModel(
+            replace(self.unary, noise=noise),
+            replace(self.prior, weight=weight * (task.method != "unary")),
+            replace(self.grouping, touch=rough.touch if weight else 0.0),
+        )
+
+    def without_idle_merges(self, labelling: Labelling) -> "SceneModel":
+        """No longer offering centre lines on a side that has had no use for them."""
+        found, probability = labelling.candidates, labelling.probability
+        groupings = found.data.groups.grouping[found.node], found.model.groups.grouping[found.main]
+        few = max(_FEW_MERGED * probability.sum(), 0.5)
+        ours, theirs = (probability[grouping == MERGED].sum() > few for grouping in groupings)
+        widest = self.grouping.widest[0] * ours, self.grouping.widest[1] * theirs
+        return replace(self, grouping=replace(self.grouping, widest=widest))
+
+    def learned(self, labelling: Labelling, chance: Chance) -> "SceneModel":
+        """With the traits, the rate and the Pe that a labelling shows."""
+        prior = replace(self.prior, errors=labelling.errors)
+        return replace(self, unary=self.unary.learned(labelling, chance), prior=prior)
+
+    def outgrows(self, old: "SceneModel") -> bool:
+        """Whether the candidates that were found under an earlier model will not do for this one."""
+        was, now = old.unary.noise.gates, self.unary.noise.gates
+        wider = np.array(now[:3]) > 1.2 * np.array(was[:3]) + [0, 0, was.across / 5]
+        closer, further = sorted((old.grouping.touch, self.grouping.touch))
+        regrouped = old.grouping.widest != self.grouping.widest or closer < 0.7 * further
+        return bool(wider.any()) or now.across < 0.6 * was.across or regrouped
