@@ -32,6 +32,7 @@ from .table import COUNTED, LISTED
 from .tracing import SHORTEST, TIP, TOLERANCE, traced
 
 _SHORTER = 4  # each pool holds this many times fewer dates than the one before
+_RARER = 2.0  # lines that came late are few, as if there were this many times more clutter
 _BLOCK, _EXAMPLES = 128.0, 10_000.0  # units: mapped lines are sampled in such squares, to this total length
 _FINE_TOLERANCE = 2.0  # cells: where a crown and its shadow are resolved, both lie within this of the foot
 _SNAP = 3.0  # units by which an end is moved to meet another line
@@ -117,7 +118,9 @@ class _Search:
         network = grid_of(np.concatenate([self.mapped.lines.segments, sure]))
         examples, unmapped = self._split(guesses, known)
         examples, unmapped = self._split(traced(kind.on(dates), examples + unmapped, network), known)
+        surplus = self.sampled * unmapped.lengths.sum() / (examples.lengths.sum() + 1e-9)
         if len(unmapped) and count < len(kind.dates):
+            surplus *= _RARER
             unmapped = unmapped[self.history.of(looks_of(kind, unmapped), unmapped)[:, 1:].sum(axis=1) > 0.5]
         if not len(unmapped):
             return NewLines.none(len(kind.dates))
@@ -128,9 +131,9 @@ class _Search:
         comparable = among(curves.middles, self.mapped.lines.segments, self.mapped.tolerance)
         comparable &= looks.history.weight.any(axis=1)
         since = self.history.of(looks, curves)
-        probability = probability_real(
-            traits, curves.lengths, is_example, comparable, self.sampled
-        ) * since.sum(axis=1)
+        probability = probability_real(traits, curves.lengths, is_example, comparable, surplus) * since.sum(
+            axis=1
+        )
         when = since / np.maximum(since.sum(axis=1, keepdims=True), 1e-300)
         described = looks.described(np.arange(when.shape[1]) >= when.argmax(axis=1)[:, None])
         kept = np.flatnonzero(probability >= COUNTED)

@@ -44,9 +44,9 @@ def new_parts(comparison: Comparison) -> NewParts:
     traits = layout_traits(both, grid_of(np.concatenate([model, curves.segments])), tolerance)
     traits.append(company(both, grid_of(curves.segments), tolerance))
     inside = comparison.in_map(both.middles)
-    probability = probability_real(traits, both.lengths, np.arange(len(both)) < len(mapped), inside)[
-        len(mapped) :
-    ]
+    on_map = np.arange(len(both)) < len(mapped)
+    surplus = both.lengths[inside & ~on_map].sum() / (both.lengths[on_map].sum() + 1e-9)
+    probability = probability_real(traits, both.lengths, on_map, inside, surplus)[len(mapped) :]
 
     part, step, shares = curves.pieces(unmapped.line, unmapped.shares * curves.lengths[unmapped.line, None])
     shares = np.where(chains.backwards[step, None], 1 - shares[:, ::-1], shares)

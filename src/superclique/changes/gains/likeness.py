@@ -22,7 +22,7 @@ _USUAL_SLOPES, _SLOPE_DOUBTS = (0.5, 0.05), (0.6, 0.15)
 _USUAL_ODDS, _ODDS_DOUBT = 5.0, 0.7  # the prior of the log odds that a line is real if no trait falls short
 # The more there is off the map, the more of it passes for real. So beyond this length, for each unit of
 # length on the map, those odds fall by this power.
-_USUAL_SURPLUS, _WARINESS = 0.7, 2.0
+_USUAL_SURPLUS, _WARINESS = 0.7, 1.7
 _LEAST_SPREAD = 0.3  # of that of all lines: mapped ones may all be alike in a trait
 _WEIGHT = 0.25  # a line counts for this power of its length: a long one is measured better, but is one line
 
@@ -36,18 +36,17 @@ class Trait:
 
 
 def probability_real(
-    traits: list[Trait], length: Floats, on_map: Mask, comparable: Mask, sampled: float = 1.0
+    traits: list[Trait], length: Floats, on_map: Mask, comparable: Mask, surplus: float
 ) -> Floats:
     """The probability of each `comparable` line that is not `on_map`, and 0 for the others.
 
-    Those on the map may be only the share `sampled` of all that are.
+    `surplus` is the length of all the lines that were found off the map, over that of those on it.
     """
     values = np.column_stack([trait.better * trait.values for trait in traits]).astype(float)
     mapped, asked = (np.flatnonzero(comparable & each) for each in (on_map, ~on_map))
     probability = np.where(comparable & ~on_map, 0.5, 0.0)
     if not len(mapped) or not len(asked):
         return probability
-    surplus = sampled * length[asked].sum() / length[mapped].sum()
     usual_odds = _USUAL_ODDS - _WARINESS * np.log(max(surplus / _USUAL_SURPLUS, 1))
     mapped = thinned(mapped, _SAMPLE)
     sample = np.r_[mapped, thinned(asked, _SAMPLE)]
