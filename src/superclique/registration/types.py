@@ -96,7 +96,7 @@ class PoseEvidence:
 class Registered:
     """A scene that lies on the map in one way only. `accuracy` is that of `warp`, where `coverage` holds.
 
-    `evidence` is the held-out log likelihood ratio against chance, in nats, less the cost of the search.
+    `evidence` is the log likelihood ratio against chance, in nats, less the cost of the search.
     `noise` is the standard deviation across a line of its ends about the map, in the map's work units.
     """
 
@@ -111,7 +111,7 @@ class Registered:
 
     @property
     def reason(self) -> str:
-        return f"held-out map lines agree with the data by {self.evidence:,.0f} nats more than chance"
+        return f"the map's lines agree with the data by {self.evidence:,.0f} nats more than chance"
 
 
 @dataclass(frozen=True, eq=False)

@@ -59,7 +59,7 @@ def _spread(job: Job, best: Supported, seed: Seed) -> Supported:
         return _better(job, warp, best, seed.cell, _WORTH_ANOTHER) if warp else None
 
     if not best.refined.doubtful and best.region.share >= _WHOLE:
-        return best
+        return _with_seams(job, best, seed.cell)
     best = voted = _with_seams(job, improved(WIDE) or best, seed.cell)
     for _ in range(_MOST_CLIMBS):
         if not best.refined.steep:

@@ -18,9 +18,10 @@ _PLACES = 1500
 _FEWEST = 12  # places on each side
 _MUCH_OF_THE_BENDS = 0.35  # the share of their variance that a jump must explain; two seams share it
 _LEAST_JUMP = 2.0  # cells
+_LEAST_STRAIN = 0.02  # a jump of four cells leaves more in a scene of 600
 _STRAIGHTER = 0.85  # of the strain
 _BAND = 48.0  # cells to either side, over which a smooth warp has spread the jump
-_ROUGHLY, _FINELY = np.radians(np.arange(0, 180, 2.0)), np.radians(np.arange(-5, 5.01, 0.2))
+_ROUGHLY, _FINELY = np.radians(np.arange(0, 180, 2.0)), np.radians(np.arange(-15, 15.01, 0.2))
 
 
 def with_seam(job: Job, best: Supported, cell: int) -> Warp | None:
@@ -28,7 +29,7 @@ def with_seam(job: Job, best: Supported, cell: int) -> Warp | None:
     refined, warp = best.refined, best.refined.warp
     pieces = refined.look.pieces
     places = warp.displaced(thinned(pieces.places[best.region.contains(pieces.places)], _PLACES))
-    if warp.spline is None or len(places) < 4 * _FEWEST:
+    if refined.strain < _LEAST_STRAIN or len(places) < 4 * _FEWEST:
         return None
     shown, unit = warp.smooth.inverse(places), cell * warp.scale
     seam, explained = _step(places, Warp(warp.matrix)(shown) - places)
@@ -44,7 +45,7 @@ def with_seam(job: Job, best: Supported, cell: int) -> Warp | None:
     smooth = fit_warp(offsets, warp.smooth, replace(refined.stiffness, length=2 * _BAND * cell))
 
     ends = warp.displaced(pieces.ends)
-    ends = ends[np.abs(ends.mean(axis=1) @ seam.normal - seam.distance) < _BAND * unit]
+    ends = ends[np.abs(ends.mean(axis=1) @ seam.normal - seam.distance) < 2 * _BAND * unit]
     if not len(ends):
         return None
     beyond, before = (votes_at(job, smooth.inverse(each), cell) for each in (ends + seam.vector, ends))
