@@ -55,7 +55,7 @@ class SceneKind:
 
     parameters: type[PointDamage | LineDamage]
     size: int
-    damage: dict[str, float]
+    damage: dict[str, Any]
     titles: dict[str, str]
     run: Callable[[Trial], dict[str, dict[str, float]]]
 

@@ -59,9 +59,10 @@ def controls_of(result: Outcome) -> geopandas.GeoDataFrame:
 def coverage_of(result: Outcome) -> geopandas.GeoDataFrame:
     """Square blocks of the map, whether the registration `holds` in each, and its `error` there."""
     coverage, frame = result.covered, result.inputs.frame
-    corners, holds, error = np.empty((0, 4, 2)), np.empty(0, bool), np.empty(0)
     if coverage is not None:
         corners, holds, error = coverage.blocks.corners, coverage.holds.ravel(), coverage.error.ravel()
+    else:
+        corners, holds, error = np.empty((0, 4, 2)), np.empty(0, bool), np.empty(0)
     squares = shapely.polygons(frame.work_to_map(corners))
     columns = {"holds": holds, "error": np.where(holds, error * frame.scale, np.nan)}
     return geopandas.GeoDataFrame(columns, geometry=squares, crs=frame.map.crs)

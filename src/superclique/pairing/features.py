@@ -32,7 +32,7 @@ def feature_pairs(overlaps: Overlaps, data: Linework, model: Linework, scale: fl
         parts.data[order[first]],
         parts.model[order[first]],
     )
-    table = {
+    table: dict[str, np.ndarray] = {
         "data_id": data_row,
         "map_id": map_row,
         "probability": each(np.maximum, parts.probability),

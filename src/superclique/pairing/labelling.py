@@ -30,7 +30,7 @@ class HammingPrior:
 class Labelling:
     """Each route's `unary` log odds, what the `relations` add to them, its probability and `flush` ends.
 
-    `of_readings` is the probability of each reading, and `errors` are the values of Pe that the labels suggest.
+    `of_readings` is the probability of each reading, and `errors` the values of Pe that the labels suggest.
     """
 
     candidates: Candidates

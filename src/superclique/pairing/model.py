@@ -7,7 +7,7 @@ import numpy as np
 
 from ..arrays import Mask
 from ..relations.groups import MERGED
-from ..segments.geometry import typical_length
+from ..segments.geometry import spacing_of, typical_length
 from .attributes import LineNoise
 from .candidates import Candidates
 from .chance import Chance
@@ -68,10 +68,9 @@ class SceneModel:
     @classmethod
     def first(cls, task: Task, spacing: float) -> "SceneModel":
         """That of an exact map, whose fields have the side `spacing`."""
-        typical, widest = (
-            typical_length(task.model.segments),
-            _WIDEST * spacing * (task.method == "integrated"),
-        )
+        typical = typical_length(task.model.segments)
+        # Lines in twos halve a side's spacing, so that of the sparser side counts.
+        widest = _WIDEST * max(spacing, spacing_of(task.data.segments)) * (task.method == "integrated")
         unary = LineUnary(LineNoise.of_ends(max(task.noise, _FINEST * typical)), typical, task.classes)
         return cls(unary, HammingPrior(), Grouping(0.0, (widest, widest)))
 
