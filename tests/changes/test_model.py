@@ -62,7 +62,7 @@ def test_the_quadratics_are_the_gaussian_likelihoods(stands):
         Sightings.blank(1, 4, 1), weight=weight, expected=expected, expected_relief=size, contrast=contrast
     )
     sightings = replace(sightings, ridge=ridge[..., None], relief=relief[..., None])
-    terms = emissions._quadratics(sightings, np.array([there, np.ones(4)]))[:, 0, 0, 0]
+    terms = emissions._quadratics(sightings, np.array([np.zeros(4), there, np.ones(4)]))[:, 1, 0, 0]
 
     def ratio(values, mean, scale):
         own = sum(np.outer(scale * when, scale * when) for when in (there, ~there)) * emissions.OWN**2

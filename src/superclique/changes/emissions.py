@@ -27,10 +27,10 @@ from .stretches import Runs, Stretches, opens
 OWN = 0.12
 """The standard deviation of `own`, chosen on simulated countryside."""
 
-_OTHER = -1.8, 1.0  # the log chance that a road shows where a hedge was, or the reverse; its contrast
-# A line also differs from date to date, with the leaves and the crops beside it. That is taken as this share
-# of the evidence for a loss within the series, and was chosen on simulated countryside.
-_SEASONS = 0.15
+_CONTRARY = 0.7  # the standard deviation, in typical ridges, of a line whose ridge has the other sign
+# A line also differs from date to date, all along it, with the leaves and the crops beside it. So the
+# evidence of n dates for a loss within the series is discounted by a + b / n. Chosen on simulated countryside.
+_SEASONS = 0.1, 0.3
 _OUTLIER = 3e-3  # the chance that a stretch shows something that no state explains
 _BORDER_ELSEWHERE = 0.3  # the chance that the strongest step in a profile is not the line's own
 _LEAST = -30.0  # nats; less would be denormal, and slow
@@ -40,7 +40,8 @@ def emissions_of(stretches: Stretches, sightings: Sightings, priors: Priors, tri
     """The fates are: standing, a gap from each of the dates `tried`, and a whole loss from each."""
     epochs, stands = len(tried), np.arange(sightings.dates)[:, None] < np.r_[tried, sightings.dates]
     terms = _quadratics(sightings, stands.T.astype(np.float32))
-    terms[:, 1:-1] += _SEASONS * (terms[:, -1:] - terms[:, 1:-1])
+    doubt = _SEASONS[0] + _SEASONS[1] / (sightings.dates - tried[1:, None, None])
+    terms[:, 1:-1] += doubt * (terms[:, -1:] - terms[:, 1:-1])
     plain = np.vstack([np.ones(VARIETIES - len(FAINT)), priors.varieties, -(priors.varieties**2) / 2])
     powers = block_diag(plain, [np.ones(len(FAINT)), FAINT, -(FAINT**2) / 2]).astype(np.float32)
     looks = (terms.T.reshape(-1, len(powers)) @ powers).reshape(len(stretches), -1)
@@ -67,8 +68,8 @@ def by_borders(arcs: Runs, ratios: Floats, tried: Ints, priors: Priors) -> Float
 
 def _quadratics(sightings: Sightings, stands: Floats) -> Floats:
     """The coefficients (8, looks, offsets, stretches) of 1, u, h, -u^2/2, -h^2/2 and of 1, a, -a^2/2 in the
-    log likelihood ratio against bare ground. `stands` (looks, dates) says when the line is there; the last
-    look is that of a line which always is.
+    log likelihood ratio against bare ground. `stands` (looks, dates) says when the line is there; the first
+    look is that of a line which never is, and the last of one which always is.
     """
 
     def summed(values: Floats) -> Floats:
@@ -86,10 +87,12 @@ def _quadratics(sightings: Sightings, stands: Floats) -> Floats:
     shaded, shaded_weight = summed(weight * size * relief), summed(weight * size**2)
     overlap = summed(weight * contrast * expected)
 
-    later = varied[-1] - varied, varied_weight[-1] - varied_weight
-    reversed_ = (later[0] * overlap[-1] < 0) & (np.abs(overlap[-1]) > varied_weight[-1] / 2)
-    other = np.where(reversed_, random_effect(*later, _OTHER[1]) + _OTHER[0], -np.inf)
-    gone = np.maximum(random_effect(*later, OWN), other)
+    gone = random_effect(varied[-1] - varied, varied_weight[-1] - varied_weight, OWN)
+    # A road is no sign of a hedge that should show as a bright ridge, rather than by its shadow.
+    is_ridge = (np.abs(overlap[-1]) > varied_weight[-1] / 2) & (usual_weight[-1] > 2 * shaded_weight[-1])
+    contrary = is_ridge & (varied[-1] * overlap[-1] < 0)
+    other = np.where(contrary, random_effect(varied[-1], varied_weight[-1], _CONTRARY), -np.inf)
+    gone[0] = np.maximum(gone[0], other)
     gone += random_effect(shaded[-1] - shaded, shaded_weight[-1] - shaded_weight, OWN)
 
     excess, taller = varied - overlap, shaded - shaded_weight
