@@ -70,12 +70,27 @@ def make_image(megapixels, folder):
 
 def match_image(path, reference):
     result = superclique.match(path, reference)
-    _ = result.features, result.new  # these are worked out on first use, and are part of the job
+    _ = result.features, result.gone, result.new  # these are worked out on first use, and are part of the job
     return result.to_map
+
+
+def register(path, reference):
+    return superclique.match(path, reference).to_map
 
 
 def correlate(path, reference):
     return peer("correlate_blocks")(path, shapely.get_coordinates(reference.geometry).reshape(-1, 2, 2))
+
+
+def make_series(dates, folder):
+    scene = superclique.simulate_country(4000, dates=dates, seed=1)
+    return (scene.write(folder), scene.register), scene.images[0]
+
+
+def correlate_each(paths, reference):
+    xy, line = shapely.get_coordinates(reference.geometry, return_index=True)
+    segments = np.stack([xy[:-1], xy[1:]], axis=1)[line[:-1] == line[1:]]
+    return [peer("correlate_blocks")(path, segments) for path in paths][0]  # noqa: RUF015 (all are timed)
 
 
 def make_lines(count, folder):
@@ -132,7 +147,15 @@ JOBS = {
         make_image,
         "error in pixels",
         lambda to_map, image: image.error(to_map),
-        {"superclique": match_image, "block correlation": correlate},
+        {"superclique": match_image, "to register": register, "block correlation": correlate},
+    ),
+    "series": Job(
+        "dates",
+        (4, 24),
+        make_series,
+        "error in pixels",
+        lambda to_map, image: image.error(to_map),
+        {"superclique": match_image, "to register": register, "block correlation": correlate_each},
     ),
     "lines": Job(
         "map lines",

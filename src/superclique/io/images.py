@@ -37,11 +37,6 @@ def open_images(source: Any, options: ImageOptions) -> list[StoredImage]:
     return _by_grid(parts, parts[0].path)
 
 
-def is_image_file(path: str, remote: bool) -> bool:
-    """Whether a path is that of an image or of a radar product, and not of a vector file."""
-    return bool(images_in(Path(path))) or is_raster(path, remote)
-
-
 def _from_path(path: str, options: ImageOptions) -> list[StoredImage]:
     files = images_in(Path(path))
     if not files or (not any(map(_is_labelled, files)) and is_raster(path, options.remote)):

@@ -1,6 +1,7 @@
 """Telling images from lines, without loading the libraries that only images need."""
 
 import os
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,10 +18,11 @@ def image_sources(data: Any, options: ImageOptions) -> list[Any] | None:
     if not items:
         raise InputError("The list of images is empty.")
     if len(items) == 1 and isinstance(items[0], str | os.PathLike):
-        from .datasets import locate
-        from .images import is_image_file
+        from .datasets import is_raster, locate
+        from .products import images_in
 
-        return items if is_image_file(locate(items[0], options.remote), options.remote) else None
+        path = locate(items[0], options.remote)
+        return items if images_in(Path(path)) or is_raster(path, options.remote) else None
     return items if options.transform is not None or all(map(_is_image, items)) else None
 
 

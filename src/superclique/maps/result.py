@@ -177,7 +177,7 @@ class MatchResult(Outcome):
 
     def summary(self) -> dict[str, Any]:
         """The verdict, pose, accuracy, totals and settings as plain values: the content of summary.json."""
-        return summarise(self)
+        return summarise(self, self.decisions)
 
     def plot(self, ax: "Axes | None" = None, *, before: bool = False, residuals: bool = False) -> "Axes":
         """Draw the data with the map on it, coloured by status, or with `before` as it was given.

@@ -3,7 +3,7 @@
 import platform
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas
@@ -15,19 +15,17 @@ from ..io.crs import system
 from ..plot.palette import STATUSES
 from ..plot.view import touching
 from ..segments.geometry import steps
+from .edition import tolerance_of
 from .measures import Accuracy, Shift
 from .outcome import Outcome
 from .scenes import LineData
 from .view import gaps_of, judged_parts
 
-if TYPE_CHECKING:
-    from .result import MatchResult
-
 FORMAT, VERSION = "superclique-summary", 1
 _LIBRARIES = ("numpy", "numba", "shapely", "pyproj", "geopandas")
 
 
-def summarise(result: "MatchResult") -> dict[str, Any]:
+def summarise(result: Outcome, decisions: pandas.DataFrame) -> dict[str, Any]:
     """Values that strict JSON can hold: what is unknown is None, and an infinite setting is "inf"."""
     layer, libraries = result.inputs.map_layer, {name: sys.modules.get(name) for name in _LIBRARIES}
     summary = {
@@ -42,7 +40,7 @@ def summarise(result: "MatchResult") -> dict[str, Any]:
             "on_data": _on_data(result),
         },
         **_totals(result),
-        "decisions": _decisions(result),
+        "decisions": _decisions(decisions),
         "scenes": [_scene(scene) for scene in result.scenes],
         "notes": list(dict.fromkeys(note for scene in result.scenes or [result] for note in scene.notes)),
         "settings": result.settings,
@@ -94,7 +92,7 @@ def _data(result: Outcome) -> dict[str, Any]:
     return {"name": _name(name), "path": _path(name), "crs": _crs(result.inputs.frame.data.crs), **details}
 
 
-def _totals(result: "MatchResult") -> dict[str, Any]:
+def _totals(result: Outcome) -> dict[str, Any]:
     """Features and lengths for each status. A border that features share counts once."""
     if result.verdict != "registered":
         return dict.fromkeys(("counts", "lengths", "kilometres", "totals", "tolerance"))
@@ -119,7 +117,7 @@ def _totals(result: "MatchResult") -> dict[str, Any]:
         "lengths": lengths,
         "kilometres": {status: lengths[status] / 1000 for status in lengths} if frame.unit == "m" else None,
         "totals": result.totals().iloc[0].to_dict(),
-        "tolerance": result.tolerance,
+        "tolerance": tolerance_of(result),
     }
 
 
@@ -131,8 +129,8 @@ def _on_data(result: Outcome) -> int | None:
     return int(touching(result.inputs.map_lines.segments, box).sum())
 
 
-def _decisions(result: "MatchResult") -> list[dict[str, Any]]:
-    table = pandas.DataFrame(result.decisions).drop(columns="geometry")
+def _decisions(decisions: pandas.DataFrame) -> list[dict[str, Any]]:
+    table = pandas.DataFrame(decisions).drop(columns="geometry")
     return table.assign(decided=table["decided"].dt.strftime("%Y-%m-%d")).to_dict("records")
 
 
