@@ -176,3 +176,5 @@ def test_a_match_that_failed_tells_of_no_change():
     )
     assert set(result.features["status"]) == {"unobserved"}
     assert result.new.empty
+    assert result.gone.empty and {"map_id", "probability", "date"} <= set(result.gone)
+    assert result.totals().iloc[0].drop("mapped").eq(0).all()

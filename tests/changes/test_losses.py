@@ -200,9 +200,3 @@ def test_a_field_that_lost_a_side_has_that_side_gone():
     assert result.gone["map_id"].tolist() == [27, 28]
     assert result.gone.hausdorff_distance(border).max() < 1
     assert result.totals()["gone"][0] == pytest.approx(border.length, rel=0.05)
-
-
-def test_a_match_that_failed_has_empty_tables():
-    result = superclique.match(*(superclique.simulate_fields(100, seed=seed) for seed in (6, 7)))
-    assert result.gone.empty and {"map_id", "probability", "date"} <= set(result.gone)
-    assert result.totals().iloc[0].drop("mapped").eq(0).all()

@@ -64,7 +64,7 @@ def _as_drawn(layer: Layer, features: Ints, frame: Frame) -> tuple[Floats, Ints,
     """The edges of some linear features with all their vertices, each one's feature, and its span of that."""
     simple, owner = shapely.get_parts(layer.geometry[features], return_index=True)
     paths = paths_of(simple, owner)
-    edges, owner = paths.xy[paths.edges[:, None] + [0, 1]], paths.feature[paths.path[paths.edges]]
+    edges, owner = paths.xy[paths.edges[:, None] + np.arange(2)], paths.feature[paths.path[paths.edges]]
     length = np.nan_to_num(lengths(frame.map_to_work(edges)), posinf=0)
     share = length / totals(owner, length)[owner]
     end = np.cumsum(share) - owner  # the shares of each feature before it add up to one

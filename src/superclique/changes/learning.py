@@ -44,7 +44,7 @@ def aligned(
     """One round of EM on the priors and on `place`: the probability (stretches, offsets) that each stretch
     stands at each offset.
     """
-    standing, seen = place.sum(axis=1) + 1e-9, sightings.weight.any(axis=1) * 1.0
+    standing, seen = place.sum(axis=1) + 1e-9, sightings.seen.astype(float)
     priors = with_varieties(priors, stretches, sightings.at(place / standing[:, None]), standing)
     priors = with_borders(priors, stretches, sightings)
     found = posteriors(stretches, sightings, priors, change_dates(sightings.dates, 0))
@@ -57,7 +57,7 @@ def fitted(stretches: Stretches, sightings: Sightings, priors: Priors) -> Priors
     if not sightings.weight.any():
         return priors
     found = posteriors(stretches, sightings, priors, change_dates(sightings.dates, 0))
-    sightings, seen = sightings.at(found.offset), sightings.weight.any(axis=1) * 1.0
+    sightings, seen = sightings.at(found.offset), sightings.seen.astype(float)
     priors = with_varieties(priors, stretches, sightings, found.fate[:, 0])
     priors = with_borders(priors, stretches, sightings)
     tried = change_dates(sightings.dates, _EPOCHS)
@@ -85,14 +85,14 @@ def _with_shares(priors: Priors, found: Marginals, weight: Floats) -> Priors:
     """The shares of the fates and of the varieties."""
     doubt, fates = _PRIOR_ARCS * priors.arc, found.fate[:, 1:].reshape(len(weight), 2, -1)
     fates = np.stack([fates[..., 0], fates[..., 1:].sum(axis=2)], axis=2)
-    shares = _hastened(priors.shares, fates, weight, doubt, _LEAST_SHARES)
+    shares: Floats = _hastened(priors.shares, fates, weight, doubt, _LEAST_SHARES)
     shares[GAP] *= 1 - priors.filtered  # a filter leaves lines in patches
     # No more can be gone than lack a distinct ridge, or lack a step for no other reason.
     most = np.clip(priors.blank - priors.stepless, _MOST_SHARE * priors.distinct, _MOST_SHARE)
     shares = np.maximum(shares * min(most / shares.sum(), 1), _LEAST_SHARES)
 
-    plain, faint = np.split(found.variety / np.average(found.fate[:, 0], weights=weight), [-len(FAINT)], 1)
-    faint = _hastened(priors.faint, faint, weight, doubt + _FEW_FAINT * weight.sum(), _FIRST_FAINT)
+    plain, dim = np.split(found.variety / np.average(found.fate[:, 0], weights=weight), [-len(FAINT)], 1)
+    faint = _hastened(priors.faint, dim, weight, doubt + _FEW_FAINT * weight.sum(), _FIRST_FAINT)
     least = _LEAST_FAINT + _HIDDEN * max((1 - priors.distinct) ** 2, priors.filtered)
     frequency = _single_peaked(weight @ plain + doubt * BELL)
     return replace(priors, shares=shares, frequency=frequency, faint=np.clip(faint, least, _MOST_SHARE))

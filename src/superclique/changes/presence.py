@@ -23,7 +23,7 @@ _SLIVER = 1.6  # stretches: the end of a loss is no surer than this
 def pixel_findings(found: Survey, lines: Linework, count: int, scale: float) -> Findings:
     """The findings for `count` features. One work unit is `scale` of the frame's units."""
     fates, (stretch, segment, shares) = found.fates, found.cuts
-    seen = found.sightings.weight.any(axis=1)
+    seen = found.sightings.seen
     parts, row, _ = on_features(lines, segment, shares)
     parts, row = parts[seen[stretch[row]]], row[seen[stretch[row]]]
     feature, its = parts.line, stretch[row]
@@ -77,7 +77,7 @@ def _decibels(found: Survey) -> Floats:
 
 def pixel_absence(found: Survey) -> Absence:
     stretch, segment, shares = found.cuts
-    seen = found.sightings.weight.any(axis=1)
+    seen = found.sightings.seen
     return Absence(
         segment, shares, (found.fates.gone * seen)[stretch], seen[stretch], found.stretches.arc[stretch]
     )

@@ -5,7 +5,7 @@ the same whether a file's amplitudes were taken for power or its powers for ampl
 """
 
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
@@ -49,7 +49,7 @@ def brightness_of(date: Date, xy: Floats) -> Brightness:
     differences = np.abs(chips[..., _LAG:] - chips[..., :-_LAG])
     differences = differences[differences > 0]
     if not len(differences):
-        return Brightness(0.5, float(np.log(date.raster.floor)))
+        return Brightness(0.5, 0.0)
     spread = float(differences.mean()) * np.sqrt(np.pi) / 2
     return Brightness(_SPREAD / spread, float(np.nanmean(chips)))
 
@@ -93,8 +93,8 @@ def _tile_profiles(raster: Raster, rule: Brightness, reach: int, block: int, fra
     (x0, y0), (x1, y1) = (block * np.array([(low - margin) // block, (high + margin) // block + 1])).tolist()
     image = rule.of(read_power(raster, (int(y0), int(y1), int(x0), int(x1))))
     if block > 1:
-        image = sum(image[row::block] for row in range(block)) / np.float32(block)
-        image = sum(image[:, column::block] for column in range(block)) / np.float32(block)
+        image = reduce(np.add, (image[row::block] for row in range(block)))
+        image = reduce(np.add, (image[:, column::block] for column in range(block))) / np.float32(block**2)
     frames = (frames - [(x0 + block / 2, y0 + block / 2), (0, 0), (0, 0)]) / block
     profiles = np.zeros((len(frames), 2 * reach + 1), np.float32)
     _average_along(image, frames.astype(np.float32), profiles)

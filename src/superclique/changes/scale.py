@@ -28,9 +28,10 @@ def unit_of(dates: Sequence[Date], segments: Floats) -> float:
     pixel, number = sorted((date.pixel(xy), number) for number, date in enumerate(dates))[len(dates) // 2]
     date = dates[number]
     segments = thinned(segments[date.locate(middles(segments))[1]], _SEGMENTS)
-    best = 0.0, pixel
-    rule = brightness_of(date, middles(segments)) if len(segments) else None
-    for unit in pixel * np.array(_UNITS if rule else ()):
+    if not len(segments):
+        return pixel
+    rule, best = brightness_of(date, middles(segments)), (0.0, pixel)
+    for unit in pixel * np.array(_UNITS):
         stretches = cut(segments, 3 * STRETCH * unit)[0]
         salience = _salience(date, rule, stretches[stretches.sample(_STRETCHES, 4)], unit) * pixel / unit
         if salience > max(_COARSER * best[0], _DISTINCT):

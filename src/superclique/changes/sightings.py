@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from ..arrays import Floats, Ints
+from ..arrays import Floats, Ints, Mask
 from .profiles import SPACING
 from .sections import Sections
 from .stretches import Stretches
@@ -63,6 +63,11 @@ class Sightings:
     @property
     def dates(self) -> int:
         return self.weight.shape[1]
+
+    @property
+    def seen(self) -> Mask:
+        """Whether any date shows each stretch."""
+        return self.weight.sum(axis=1) > 0
 
     @property
     def signal(self) -> Floats:
