@@ -22,6 +22,8 @@ from .trials import Trial, try_pose
 _LUCK = 2.4
 _MOST_LUCK = 70.0  # nats
 _SHARP = 0.4  # grains: a pose that leaves the lines further off may have met a rough map, or bent ground
+# Nats for each line, of so many at most. A true pose has 1 to 3, and one that fits a strip of a stretch 0.1.
+_FAIR, _MOST_LINES = 0.25, 1000
 _NONE = Noise(0.0, 0.0)
 _RETRIED = 3  # of the wide search's poses, as a rough map's
 _QUICK_SWEEPS = 3  # that come before the junctions: they find most poses, and cost about as much
@@ -33,9 +35,15 @@ def best_proof(scene: Scene, search: Search) -> list[Trial]:
     for trials in filter(None, _contests(scene, search)):
         trials = [_less_luck(scene, trials[0], search), *trials[1:]]
         best = max(best or trials, trials, key=lambda each: (convinces(each[0]), each[0].promise))
-        if best[0].is_clear and best[0].noise.offset < _SHARP * scene.grain:
+        if _settles(scene, best[0]):
             break
     return best
+
+
+def _settles(scene: Scene, best: Trial) -> bool:
+    """Whether a pose is clear, fits sharply and explains a fair part of the scene, as no partial fit does."""
+    lines = min(len(scene.data), len(scene.model), _MOST_LINES)
+    return best.is_clear and best.noise.offset < _SHARP * scene.grain and best.promise > _FAIR * lines
 
 
 def _contests(scene: Scene, search: Search) -> Iterator[list[Trial]]:
