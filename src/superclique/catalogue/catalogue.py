@@ -41,6 +41,19 @@ class Catalogue:
         Expected false alarms in a unit of attribute volume. By default it comes from each query.
     poses
         A label for each hypothesis, such as its azimuth, which is reported with the best one.
+
+    References
+    ----------
+    Dogan and Moses, "Bayesian point set matching of scattering features with application to object
+    recognition".
+
+    Examples
+    --------
+    >>> import superclique
+    >>> shapes = [[[0, 0], [4, 0], [4, 3], [9, 1]], [[0, 0], [0, 7], [2, 2], [5, 8]]]
+    >>> catalogue = superclique.Catalogue(shapes, ["tank", "lorry"], noise=0.1)
+    >>> catalogue.classify([[[10, 0], [10, 7], [12, 2], [15, 8]]]).labels.tolist()
+    ['lorry']
     """
 
     def __init__(

@@ -81,6 +81,15 @@ class Classification:
         The most probable single hypothesis, as its number in the catalogue, and its pose label (or None).
     shifts, correlation
         What carries that hypothesis onto the query; and their correlation, if they are chips, or else NaN.
+
+    Examples
+    --------
+    >>> import superclique
+    >>> shapes = [[[0, 0], [4, 0], [4, 3], [9, 1]], [[0, 0], [0, 7], [2, 2], [5, 8]]]
+    >>> catalogue = superclique.Catalogue(shapes, ["tank", "lorry"], noise=0.1)
+    >>> found = catalogue.classify(shapes)
+    >>> found.labels.tolist(), found.class_probability.shape
+    (['tank', 'lorry'], (2, 2))
     """
 
     labels: NDArray[Any]

@@ -45,20 +45,30 @@ class LocatedUnary(Unary, Protocol):
 class Settings:
     """How much of the engine runs. The defaults run all of it.
 
-    method:
-        "nearest": each data node takes its best candidate, whatever the others take.
-        "unary": the best one-to-one assignment; relations are not used.
-        "fixed": relaxation on the graphs of all nodes, which are never regrouped.
-        "sequential": the nodes that the unary assignment leaves over are deleted for good, the rest are
-        grouped, and relaxation runs on those graphs.
-        "integrated": nodes are deleted and reinstated, and both graphs regrouped, as the match develops.
-        "printed": deletion and relabelling by eq. 2-4 exactly as the grouping paper prints them.
-    weight, error:
+    Parameters
+    ----------
+    method : str
+        - "nearest": each data node takes its best candidate, whatever the others take.
+        - "unary": the best one-to-one assignment; relations are not used.
+        - "fixed": relaxation on the graphs of all nodes, which are never regrouped.
+        - "sequential": the nodes that the unary assignment leaves over are deleted for good, the rest are
+          grouped, and relaxation runs on those graphs.
+        - "integrated": nodes are deleted and reinstated, and both graphs regrouped, as the match develops.
+        - "printed": deletion and relabelling by eq. 2-4 exactly as the grouping paper prints them.
+    weight, error : float, optional
         The weight of the relational term and the error probability Pe, in place of the engine's own.
-    rounds:
+    rounds : int
         The most rounds of each stage.
-    time_limit:
+    time_limit : float
         Seconds after which no further round starts.
+
+    Examples
+    --------
+    >>> import superclique
+    >>> data, model = superclique.simulate_points(30).graphs()
+    >>> settings = superclique.Settings(method="nearest")
+    >>> len(superclique.match_graphs(data, model, attributes=["value"], settings=settings).mapping) > 30
+    True
     """
 
     method: Method = "integrated"

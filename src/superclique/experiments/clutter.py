@@ -131,6 +131,10 @@ def clutter_experiment(
     Sweep
         The tables `trials` and `summary`.
 
+    References
+    ----------
+    The grouping paper, on integrating perceptual grouping with relational matching: see docs/method.md.
+
     Examples
     --------
     >>> import superclique, tempfile

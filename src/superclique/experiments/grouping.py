@@ -64,7 +64,36 @@ def grouping_experiment(
     overwrite: bool = False,
     progress: Progress | None = None,
 ) -> Counts:
-    """Group and match `trials` scenes without the warp, draw the first, and write it all to `folder`."""
+    """Repeat the grouping paper's experiment: group and match lines among clutter, without the warp.
+
+    Parameters
+    ----------
+    folder : path
+        Where the tables go, and the pictures of the first scene.
+    trials : int
+        The number of scenes, at least 2.
+    seed : int
+        The same seed gives the same figures.
+    overwrite : bool
+        Whether earlier results may be replaced.
+    progress : callable, optional
+        Called as ``progress(stage, done, total)``.
+
+    Returns
+    -------
+    Counts
+        The `table` of the paper's counts beside those measured, and the counts of all `trials`.
+
+    References
+    ----------
+    The grouping paper, on integrating perceptual grouping with relational matching: see docs/method.md.
+
+    Examples
+    --------
+    >>> import superclique
+    >>> len(superclique.grouping_experiment("grouping", trials=2).trials)
+    2
+    """
     check_range("trials", trials, 2, MOST_TRIALS, whole=True)
     check_range("seed", seed, 0, whole=True)
     check_folder(folder, NAMES, overwrite)

@@ -56,10 +56,40 @@ def translation_experiment(
     overwrite: bool = False,
     progress: Progress | None = None,
 ) -> Accuracy:
-    """Classify targets moved by Gaussian `shifts` (standard deviations, pixels), and write to `folder`.
+    """Repeat the point-set paper's experiment: classify targets that have been moved by unknown shifts.
 
-    The targets are simulated, unless `mstar` is a folder with MSTAR's Phoenix files at 15 and 17 degrees, or
-    with 15deg.npz and 17deg.npz that hold `magnitude` and `label`.
+    Parameters
+    ----------
+    folder : path
+        Where the table and its plot go.
+    mstar : path, optional
+        A folder with MSTAR's Phoenix files at 15 and 17 degrees, or with 15deg.npz and 17deg.npz that hold
+        `magnitude` and `label`. By default the targets are simulated.
+    shifts : sequence of float
+        The standard deviations of the Gaussian shifts, in pixels.
+    seed : int
+        The same seed gives the same figures.
+    overwrite : bool
+        Whether earlier results may be replaced.
+    progress : callable, optional
+        Called as ``progress(stage, done, total)``.
+
+    Returns
+    -------
+    Accuracy
+        Its `table` has the share `correct`, with a 95 % band, for each `shift`, `classifier` and `start`.
+
+    References
+    ----------
+    Dogan and Moses, "Bayesian point set matching of scattering features with application to object
+    recognition".
+
+    Examples
+    --------
+    >>> import superclique
+    >>> table = superclique.translation_experiment("translation", shifts=[0]).table
+    >>> bool(table["correct"].max() > 0.5)
+    True
     """
     from ..plot.curves import draw_translation
 

@@ -114,6 +114,7 @@ def match_graphs(
     Examples
     --------
     >>> import networkx as nx
+    >>> from superclique import match_graphs
     >>> data = nx.Graph(["ab", "bc", "cd", "ce", "ef", "fg"])
     >>> match = match_graphs(data, nx.convert_node_labels_to_integers(data))
     >>> match.verdict, match.mapping["c"], match.probability["c"]

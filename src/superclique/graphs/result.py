@@ -42,7 +42,15 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class GraphMatch:
-    """The pairs of nodes that `match_graphs` found, and how sure they are."""
+    """The pairs of nodes that `match_graphs` found, and how sure they are.
+
+    Examples
+    --------
+    >>> import networkx as nx, superclique
+    >>> match = superclique.match_graphs(nx.star_graph(3), nx.star_graph(3))
+    >>> match.partners()[0], round(match.probability[1], 2)
+    ([(0, 1.0)], 0.33)
+    """
 
     _solution: Solution
     _verdict: Verdict
@@ -101,10 +109,12 @@ class GraphMatch:
 
     @property
     def unmatched_data(self) -> list[Any]:
+        """The data's nodes that have no partner."""
         return [node for node in self._data.graph if node not in self.mapping]
 
     @property
     def unmatched_model(self) -> list[Any]:
+        """The model's nodes that have no partner."""
         taken = set(self.mapping.values())
         return [node for node in self._model.graph if node not in taken]
 
@@ -143,6 +153,7 @@ class GraphMatch:
 
     @cached_property
     def history(self) -> list[Step]:
+        """What each step of the search changed, in order."""
         partners, steps = [*self._model.labels, None], []
         labels, kept = np.full(len(self._data), -1), np.ones(len(self._data), bool)
 

@@ -36,7 +36,29 @@ class Chip:
 
 
 def read_chip(path: PathLike) -> Chip:
-    """Read a Phoenix file or an image. Colour becomes grey."""
+    """Read a Phoenix file or an image. Colour becomes grey.
+
+    Parameters
+    ----------
+    path : path
+        A Phoenix file, as in MSTAR, or an image such as a PNG.
+
+    Returns
+    -------
+    Chip
+        The linear `magnitude` (rows, columns), the `label`, and the `pose` and `depression` in degrees. An
+        image's label is the name of its folder, and its angles are NaN.
+
+    Examples
+    --------
+    >>> import pathlib, superclique
+    >>> from PIL import Image
+    >>> pathlib.Path("chips/tank").mkdir(parents=True)
+    >>> Image.new("L", (64, 48), 100).save("chips/tank/1.png")
+    >>> chip = superclique.read_chip("chips/tank/1.png")
+    >>> chip.label, chip.magnitude.shape
+    ('tank', (48, 64))
+    """
     path = as_path(path, "A chip")
     try:
         return _read_phoenix(path) if _is_phoenix(path) else _read_image(path)
@@ -53,7 +75,26 @@ def read_chip(path: PathLike) -> Chip:
 
 
 def find_chips(folder: PathLike) -> list[Path]:
-    """The Phoenix files and images in a folder and below it, sorted. Hidden files are passed over."""
+    """The Phoenix files and images in a folder and below it, sorted. Hidden files are passed over.
+
+    Parameters
+    ----------
+    folder : path
+
+    Returns
+    -------
+    list of pathlib.Path
+        Never empty: a folder without chips raises `EmptyInputError`.
+
+    Examples
+    --------
+    >>> import pathlib, superclique
+    >>> from PIL import Image
+    >>> pathlib.Path("chips/tank").mkdir(parents=True)
+    >>> Image.new("L", (64, 48), 100).save("chips/tank/1.png")
+    >>> [path.name for path in superclique.find_chips("chips")]
+    ['1.png']
+    """
     folder = as_path(folder, "The folder of chips")
     if not folder.is_dir():
         raise UnreadableError(f"{folder} is not a folder")

@@ -11,10 +11,37 @@ from ..errors import ClusterError
 
 @contextmanager
 def cluster_executor(address: str | None, *, timeout: float = 10.0) -> Iterator[Executor | None]:
-    """The executor of the scheduler at `address`, as tcp://host:8786; None, for local threads, without one.
+    """A Dask cluster as the `executor` of `match`, `match_batch` and the others, in a `with` statement.
 
-    It waits `timeout` seconds for the scheduler, and as long for a first worker. Workers need this
-    version of superclique, and must see the files under the same paths. On leaving, tasks are dropped.
+    Workers need this version of superclique, and must see the files under the same paths. On leaving, tasks
+    are dropped.
+
+    Parameters
+    ----------
+    address : str or None
+        The scheduler, as ``tcp://head:8786``.
+    timeout : float
+        The seconds to wait for the scheduler, and as long for a first worker.
+
+    Yields
+    ------
+    concurrent.futures.Executor or None
+        Without an address None, which stands for local threads.
+
+    Raises
+    ------
+    ClusterError
+        If no scheduler answers, or its workers cannot do the work.
+
+    Examples
+    --------
+    >>> import superclique
+    >>> address = None  # or "tcp://head:8786"
+    >>> superclique.simulate_radar(300).image.write("scene.tif")
+    >>> with superclique.cluster_executor(address) as executor:
+    ...     lines = superclique.extract_lines("scene.tif", executor=executor)
+    >>> len(lines) > 100
+    True
     """
     if address is None:
         yield None

@@ -69,6 +69,17 @@ def apply_transform(
         Whether `output` may be replaced. An input never is.
     progress : callable, optional
         Called as ``progress(stage, done, total)``.
+
+    Examples
+    --------
+    >>> import geopandas, superclique
+    >>> hedges = superclique.simulate_country(300).register
+    >>> survey = hedges.translate(40, -25)
+    >>> survey.to_file("survey.gpkg")
+    >>> transform = superclique.match(survey, hedges).transform
+    >>> superclique.apply_transform(transform, "survey.gpkg", "on_map.gpkg")
+    >>> bool(abs(geopandas.read_file("on_map.gpkg").total_bounds - hedges.total_bounds).max() < 1)
+    True
     """
     inputs = [source, *files_of(source), *([] if isinstance(transform, Transform) else [transform])]
     transform = transform if isinstance(transform, Transform) else Transform.load(transform)

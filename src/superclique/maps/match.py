@@ -135,12 +135,17 @@ def match(
     InputError
         If an input or an option cannot be used.
 
+    References
+    ----------
+    The grouping paper, on integrating perceptual grouping with relational matching: see docs/method.md.
+
+    Dogan and Moses, "Bayesian point set matching of scattering features with application to object
+    recognition".
+
     Examples
     --------
-    >>> import numpy as np, superclique
-    >>> lines = np.random.default_rng(0).uniform(0, 5000, (300, 1, 2)) + [[0, 0], [1, 1]] * (
-    ...     np.random.default_rng(1).uniform(-150, 150, (300, 1, 2))
-    ... )
+    >>> import superclique
+    >>> lines = superclique.simulate_fields(300)
     >>> result = superclique.match(lines + [40, -25], lines)
     >>> result.verdict, round(result.shift.distance)
     ('registered', 47)

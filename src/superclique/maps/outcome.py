@@ -31,13 +31,7 @@ _PLACES = 2000
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Outcome:
-    """The findings of `match`. Only a registered match claims pairs or changes, and has a transform.
-
-    Attributes:
-        settings: The options that the match ran with.
-        scenes: If several images were given, the result for each. `features` and `new` then pool them, and
-            all else is that of the first image that registered.
-    """
+    """The findings of `match`. `MatchResult` adds the ways to show them, and describes the fields."""
 
     scene: Scene
     pooled: tuple[Scene, ...]
@@ -51,6 +45,7 @@ class Outcome:
 
     @property
     def reason(self) -> str:
+        """Why the verdict is what it is."""
         return self.scene.registration.reason
 
     @property
@@ -135,27 +130,31 @@ class Outcome:
 
     @cached_property
     def rivals(self) -> list[Rival]:
-        """The other poses of an ambiguous match."""
+        """The other poses of an ambiguous match, each with its `shift`, `evidence` and `transform`."""
         found = self.scene.registration
         poses = () if isinstance(found, Registered) else found.rivals
         return [rival_of(pose, self.warp, self.inputs, self._places) for pose in poses]
 
     @cached_property
     def shift(self) -> Shift:
-        """The movement that was found; for an ambiguous match, that of the first among its rivals."""
+        """The movement that was found; for an ambiguous match, that of the first among its rivals.
+
+        It has `x`, `y`, `distance`, `rotation`, `scale`, `mirrored` and `bend`.
+        """
         if self.warp is None or self.verdict == "failed":
             return Shift(self.inputs.frame.unit)
         return shift_of(self.warp, self.inputs, self._places)
 
     @cached_property
     def accuracy(self) -> Accuracy:
+        """The held-out error that is left: `rmse`, `ce90` and `bias` in `unit`, and each with `_pixels`."""
         frame = self.inputs.frame
         pixel = frame.scale * self.warp.scale if self.raster and self.warp else np.nan
         return accuracy_of(self.held_out, frame, pixel)
 
     @property
     def viewing(self) -> Viewing:
-        """The radar's look direction and incidence angle, if an elevation model has told them."""
+        """The radar's `look_direction` and `incidence` in degrees, if an elevation model has told them."""
         return (
             viewing_of(self.transform.warp, self.inputs.frame) if self.verdict == "registered" else Viewing()
         )
@@ -201,7 +200,10 @@ class Outcome:
 
     @property
     def history(self) -> tuple[Round, ...]:
-        """By round, the nodes of `graphs` that were deleted, reinstated, relabelled, regrouped."""
+        """Each round's `stage` and `objective`, and the nodes of `graphs` that it changed.
+
+        Those are listed as `deleted`, `reinstated`, `relabelled` and `regrouped`.
+        """
         return (
             history_of(self.scene.pairing.rounds, len(self.segments)) if self.verdict == "registered" else ()
         )

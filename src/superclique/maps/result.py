@@ -28,12 +28,30 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class MatchResult(Outcome):
-    """An `Outcome` (verdict, pairs, transform, accuracy, changes), and what can be made of it.
+    """What `match` has found, in the user's ids, coordinates and units, and what can be made of it.
+
+    Only a registered match claims pairs or changes, and has a transform. Tables and layers are built on first
+    use.
 
     Attributes
     ----------
+    settings : dict
+        The options that the match ran with.
+    scenes : tuple of MatchResult
+        If several images were given, the result for each, by date. The changes then draw on all that
+        registered, and all else is that of the first that did.
     decided : GeoDataFrame
         The decisions that `match` was given. `decisions` says what came of each.
+
+    Examples
+    --------
+    >>> import superclique
+    >>> lines = superclique.simulate_fields(300)
+    >>> result = superclique.match(lines + [40, -25], lines)
+    >>> result.verdict, result.features["status"].mode()[0]
+    ('registered', 'matched')
+    >>> result.to_map([[540, 475]]).round().tolist()
+    [[500.0, 500.0]]
     """
 
     scenes: tuple["MatchResult", ...] = ()

@@ -64,7 +64,19 @@ class Passage:
 
 @dataclass(frozen=True, eq=False)
 class Transform:
-    """How the data lies on the map: a `warp` between the work coordinates of a `frame`."""
+    """How the data lies on the map: a `warp` between the work coordinates of a `frame`.
+
+    Take it from `MatchResult.transform`, or `load` a `transform.json`.
+
+    Examples
+    --------
+    >>> import superclique
+    >>> lines = superclique.simulate_fields(300)
+    >>> result = superclique.match(lines + [40, -25], lines)
+    >>> result.transform.save("transform.json")
+    >>> superclique.Transform.load("transform.json").to_map([[540, 475]]).round().tolist()
+    [[500.0, 500.0]]
+    """
 
     frame: Frame
     warp: Warp

@@ -67,6 +67,7 @@ def match_points(
 
     Examples
     --------
+    >>> from superclique import match_points
     >>> match_points([[15, 0], [10, 0], [10, 3]], [[0, 0], [0, 3], [5, 0]], noise=0.1).pairs.tolist()
     [[0, 2], [1, 0], [2, 1]]
     """

@@ -30,6 +30,13 @@ class PointMatch:
         The covariance of a pair's difference, as given or as estimated.
     verdict, reason
         "matched", "ambiguous" or "failed", and why. The pairs of a failed match are only a guess.
+
+    Examples
+    --------
+    >>> import superclique
+    >>> match = superclique.match_points([[10, 0], [10, 3], [15, 0]], [[0, 0], [0, 3], [5, 0]], noise=0.1)
+    >>> round(match.shift[0]), len(match.false_alarms)
+    (10, 0)
     """
 
     pairs: Ints

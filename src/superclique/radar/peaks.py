@@ -8,10 +8,30 @@ from ..errors import InputError
 
 
 def scattering_peaks(magnitude: Floats, count: int, *, refine: bool = True) -> Floats:
-    """(k <= count, 3): x, y and log amplitude of the highest peaks, highest first.
+    """The highest local maxima of a radar chip, as a point set.
 
-    x is the column and y the row, from the top-left corner, so the first pixel's centre is (0.5, 0.5).
-    `refine` puts each peak at the top of a parabola through its neighbours on each axis.
+    Parameters
+    ----------
+    magnitude : (rows, columns) array
+        Linear magnitudes.
+    count : int
+        The most peaks to return.
+    refine : bool
+        Put each peak at the top of a parabola through its neighbours on each axis.
+
+    Returns
+    -------
+    (k, 3) array
+        x, y and log amplitude, highest first. x is the column and y the row, from the top-left corner, so
+        the first pixel's centre is (0.5, 0.5).
+
+    Examples
+    --------
+    >>> import numpy as np, superclique
+    >>> chip = np.zeros((9, 9))
+    >>> chip[2, 6] = 1
+    >>> superclique.scattering_peaks(chip, 5).tolist()
+    [[6.5, 2.5, 0.0]]
     """
     if not (isinstance(count, int | np.integer) and count > 0):
         raise InputError(f"count must be a whole number above zero, not {count!r}.")

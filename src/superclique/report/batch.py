@@ -94,6 +94,16 @@ def match_batch(
     -------
     pandas.DataFrame
         A row for each scene.
+
+    Examples
+    --------
+    >>> import pathlib, superclique
+    >>> scene = superclique.simulate_country(300, looks=10)
+    >>> pathlib.Path("scenes").mkdir()
+    >>> scene.images[0].write("scenes/january.tif")
+    >>> scene.register.to_file("hedges.gpkg")
+    >>> superclique.match_batch("scenes", "hedges.gpkg", "results")["verdict"].tolist()
+    ['registered']
     """
     output, reference = as_path(output, "output").absolute(), as_path(reference, "The map").absolute()
     settings |= {name: str(as_path(path, name).absolute()) for name, path in _named_files(settings).items()}

@@ -105,6 +105,14 @@ def write_results(
     OutputError
         If the folder holds earlier results and `overwrite` is not set, a file would replace an input or is
         open in a GIS, or the disk is full. Earlier results are then as they were.
+
+    Examples
+    --------
+    >>> import superclique
+    >>> lines = superclique.simulate_fields(300)
+    >>> result = superclique.match(lines + [40, -25], lines)
+    >>> "report.html" in [path.name for path in superclique.write_results(result, "results")]
+    True
     """
     if resample and result.raster is None:
         raise InputError("Only an image can be resampled. Move lines onto the map with `superclique apply`.")

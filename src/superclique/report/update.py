@@ -61,6 +61,16 @@ def update_map(
         If the match did not register.
     OutputError
         If a file would replace an input, or exists and `overwrite` is not set.
+
+    Examples
+    --------
+    >>> import superclique
+    >>> hedges = superclique.simulate_country(300).register
+    >>> hedges.to_file("hedges.gpkg")
+    >>> survey = hedges.drop(hedges.length.idxmax())
+    >>> files = superclique.write_results(superclique.match(survey, "hedges.gpkg"), "results")
+    >>> superclique.update_map("results", "hedges_next.gpkg").log["action"].tolist()
+    ['removed']
     """
     folder, output = as_path(results, "The results"), as_path(output, "The output")
     summary, findings = _summary(folder), folder / "result.gpkg"

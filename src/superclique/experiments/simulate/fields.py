@@ -17,10 +17,27 @@ MEANDER = Displacement(shift=0, warp=0.4, wavelength=24)  # in fields: long bord
 
 
 def simulate_fields(count: int = 2000, *, size: float = 170.0, seed: int = 0) -> Floats:
-    """Exactly `count` hedges, (count, 2, 2), around fields about `size` across.
+    """A map of hedges around fields, which fill a square whose lower left corner is the origin.
 
-    They fill a square whose lower left corner is the origin. Each ends at a junction, where the
-    coordinates of all that meet are equal.
+    Parameters
+    ----------
+    count : int
+        The exact number of hedges.
+    size : float
+        About how far it is across a field.
+    seed : int
+        The same seed gives the same scene.
+
+    Returns
+    -------
+    (count, 2, 2) array
+        Segments. Each ends at a junction, where the coordinates of all that meet are equal.
+
+    Examples
+    --------
+    >>> import superclique
+    >>> superclique.simulate_fields(50).shape
+    (50, 2, 2)
     """
     check_count("count", count)
     check_range("size", size, 1 / FAR, FAR)

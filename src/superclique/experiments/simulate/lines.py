@@ -41,10 +41,31 @@ class LineScene:
 
 
 def simulate_lines(reference: Any = 2000, *, seed: int = 0, **damage: Any) -> LineScene:
-    """Detect the lines of a map: a number of generated hedges, or your own array, frame or file.
+    """Detect the lines of a map as a poor detector would: moved, broken, missed and among clutter.
 
-    `damage` is any of `LineDamage`'s parameters. `simulate_lines(30)` has the paper's counts: 95 segments,
-    of which 23 have a partner among the 30 lines of the map.
+    Parameters
+    ----------
+    reference : int, (m, 2, 2) array, GeoDataFrame or path
+        A number of generated hedges, or your own map.
+    seed : int
+        The same seed gives the same scene.
+    **damage
+        Any of `LineDamage`'s parameters, such as `clutter`, `missed` and `noise`: see docs/simulate.md.
+
+    Returns
+    -------
+    LineScene
+        The segments `data` and `map`, and the `truth`: (k, 2) pairs of their rows. `f1(pairs)` and
+        `error(to_map)` score a match.
+
+    Examples
+    --------
+    The grouping paper's counts: 95 segments, of which 23 have a partner among the 30 lines of the map.
+
+    >>> import superclique
+    >>> scene = superclique.simulate_lines(30)
+    >>> len(scene.data), len(scene.truth), len(scene.map)
+    (95, 23, 30)
     """
     settings = LineDamage(**damage)
     for_choice, for_shape, for_clutter, for_pose, for_drawing = generators(seed, 5)

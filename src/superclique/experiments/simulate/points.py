@@ -41,10 +41,31 @@ class PointScene:
 
 
 def simulate_points(model: int | Floats = 30, *, seed: int = 0, **damage: Any) -> PointScene:
-    """Measure a model: a number of random points, or your own (m, 2).
+    """Measure a model of attributed points, with misses, noise and clutter.
 
-    `damage` is any of `PointDamage`'s parameters. By default 23 of 30 points are found among 95.
     Clutter is uniform over the model's bounds, and its attributes are distributed as the true ones are.
+
+    Parameters
+    ----------
+    model : int or (m, 2) array
+        A number of random points, or your own.
+    seed : int
+        The same seed gives the same scene.
+    **damage
+        Any of `PointDamage`'s parameters, such as `clutter`, `missed` and `noise`: see docs/simulate.md.
+
+    Returns
+    -------
+    PointScene
+        The points `data` and `model`, their `data_attributes` and `model_attributes`, and the `truth`:
+        (k, 2) pairs of their rows.
+
+    Examples
+    --------
+    >>> import superclique
+    >>> scene = superclique.simulate_points(30)
+    >>> len(scene.data), len(scene.truth)
+    (95, 23)
     """
     settings = PointDamage(**damage)
     for_model, for_truth, for_clutter, for_pose = generators(seed, 4)

@@ -73,11 +73,32 @@ def write_hedges(hedges: "GeoDataFrame", path: str | PathLike[str]) -> Path:
 def simulate_radar(
     reference: Any = 2000, *, seed: int = 0, crs: str | None = CRS, **damage: Any
 ) -> RadarScene:
-    """Image a landscape: a number of generated hedges, or your own array, frame or file.
+    """Image a landscape of hedges and crops, with speckle, on one date or several.
 
-    `damage` is any of `RadarDamage`'s parameters. The share `unmapped` of the lines is left off the
-    scene's map, and the share `removed` of the others is left off the ground. 2,000 generated hedges
-    make an image about 500 pixels across. `crs` is that of lines which have none.
+    Parameters
+    ----------
+    reference : int, (m, 2, 2) array, GeoDataFrame or path
+        A number of generated hedges, or your own map. 2,000 make an image about 500 pixels across.
+    seed : int
+        The same seed gives the same scene.
+    crs : str, optional
+        The CRS of lines that have none.
+    **damage
+        Any of `RadarDamage`'s parameters: see docs/simulate.md. The share `unmapped` of the lines is left
+        off the scene's map, and the share `removed` of the others is left off the ground.
+
+    Returns
+    -------
+    RadarScene
+        The `map`, which of its lines are `removed`, the `unmapped` lines, and the `images`, one for each
+        date. `image` is the first.
+
+    Examples
+    --------
+    >>> import superclique
+    >>> scene = superclique.simulate_radar(200, dates=2, unmapped=0)
+    >>> len(scene.map), len(scene.images)
+    (200, 2)
     """
     settings = RadarDamage(**damage)
     for_changes, for_ground, for_crops, *for_dates = generators(seed, 3 + settings.dates)

@@ -77,7 +77,8 @@ def simulate_country(
 
     Examples
     --------
-    >>> scene = simulate_country(200, dates=3, removed=0, gapped=0)
+    >>> import superclique
+    >>> scene = superclique.simulate_country(200, dates=3, removed=0, gapped=0)
     >>> len(scene.images), len(scene.gone)
     (3, 0)
     """
