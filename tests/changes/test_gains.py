@@ -39,7 +39,7 @@ def test_the_probability_of_a_real_line_is_learnt_without_false_examples():
     rng = np.random.default_rng(0)
     real = rng.random(2500) < 0.3
     trait, everywhere = np.r_[rng.normal(3, 1, 2500), rng.normal(3 * real, 1)], np.ones(5000, bool)
-    probability = probability_real([Trait(trait, 1)], np.ones(5000), np.arange(5000) < 2500, everywhere, 0.5)
+    probability = probability_real([Trait(trait, 1)], np.ones(5000), np.arange(5000) < 2500, everywhere, 0.0)
     exact = 1 / (1 + 0.7 / 0.3 * np.exp(4.5 - 3 * trait[2500:]))
     assert np.abs(probability[2500:] - exact).mean() < 0.04
 

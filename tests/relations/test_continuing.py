@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from superclique.relations.continuing import linked
+from superclique.relations.continuing import bridges, linked
 from superclique.relations.ends import ended_on
 from superclique.segments.curves import Curves
 from superclique.segments.grid import grid_of
@@ -43,3 +43,10 @@ def test_ends_move_to_a_crossing_or_to_a_free_end_and_no_further():
     lines = straight([(2, 0), (31, 0)], [(-1, 20), (30, 20)], [(5, 40), (30, 40)])
     ends = ended_on(lines, network, reach=3, tip=6).tips(1)[:, 1]
     assert ends == pytest.approx(np.array([(0, 0), (30, 0), (0, 20), (32, 21), (5, 40), (30, 40)]))
+
+
+def test_only_dead_ends_that_face_each_other_are_bridged():
+    facing, aside = [[(0, 0), (20, 0)], [(45, 0), (28, 0)]], [[(50, 9), (70, 9)]]
+    junction = [[(-8, 0), (-30, 0)], [(-8, 0), (-8, 9)], [(-8, 0), (-8, -9)]]
+    found = bridges(np.array(facing + aside + junction, float), **OPTIONS)
+    assert np.sort(found, axis=1).tolist() == [[[20, 0], [28, 0]]]

@@ -4,9 +4,10 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ..arrays import Floats, Ints, ranges
-from ..segments.chains import walked
+from ..segments.chains import chains_of, walked
 from ..segments.curves import Curves
 from ..segments.geometry import lengths, steps
+from ..segments.paths import number_points
 
 _SHARPEST = np.radians(35)  # a sharper bend is a corner, where one hedge ends and another begins
 _FANNING = 0.15  # by this share of a gap, its two sides may lie further aside of each other
@@ -33,11 +34,11 @@ def straight_on(segments: Floats, node: Ints, size: float) -> Ints:
     return np.where((best >= 0) & (best[best] == np.arange(len(points))), best, -1)
 
 
-def continuing_ends(tips: Floats, *, gap: float, tolerance: float) -> Ints:
-    """For each end, given as the outward chord of a curve's tip: the end that carries it on, or -1.
+def continuing_ends(tips: Floats, curve: Ints, *, gap: float, tolerance: float) -> Ints:
+    """For each end, given as the outward chord of its `curve`'s tip: the end that carries it on, or -1.
 
-    Ends 2 k and 2 k + 1 are those of one curve. Two ends may be `gap` apart, or overlap by a tip's length,
-    and lie `tolerance` aside of each other. The nearest and straightest are paired first.
+    Two ends may be `gap` apart, or overlap by a tip's length, and lie `tolerance` aside of each other.
+    The nearest and straightest are paired first.
     """
     place, way = tips[:, 1] @ [1, 1j], np.sign(steps(tips) @ [1, 1j])
     a, b = KDTree(tips[:, 1]).query_pairs(gap, output_type="ndarray").T
@@ -45,7 +46,7 @@ def continuing_ends(tips: Floats, *, gap: float, tolerance: float) -> Ints:
     apart = (place[b] - place[a]) * np.sign(way[a] - way[b]).conj()
     aside = np.abs(apart.imag) / (tolerance + _FANNING * np.abs(apart.real))
     overlap = np.minimum(lengths(tips)[a], lengths(tips)[b])
-    fits = (a // 2 != b // 2) & (bend < _SHARPEST) & (aside < 1) & (apart.real > -overlap)
+    fits = (curve[a] != curve[b]) & (bend < _SHARPEST) & (aside < 1) & (apart.real > -overlap)
     cost = (bend / _SHARPEST) ** 2 + aside**2 + np.abs(apart.real) / gap
     pairs = np.column_stack([a, b])[fits][np.lexsort((b[fits], a[fits], cost[fits]))]
 
@@ -64,7 +65,7 @@ def linked(curves: Curves, *, gap: float, tolerance: float, tip: float) -> Curve
     if len(curves) < 2:
         return curves
     tips = curves.tips(tip)
-    other = continuing_ends(tips, gap=gap, tolerance=tolerance)
+    other = continuing_ends(tips, np.arange(len(tips)) // 2, gap=gap, tolerance=tolerance)
 
     # Each of two ends that overlap gives way, so that the joined curve never doubles back.
     ahead = ((tips[other, 1] - tips[:, 1]) * steps(tips)).sum(axis=1) / lengths(tips)
@@ -74,3 +75,14 @@ def linked(curves: Curves, *, gap: float, tolerance: float, tip: float) -> Curve
     chains = walked(np.ascontiguousarray(tips[:, 1]).reshape(-1, 2, 2), other)
     parts = curves.parts(chains.segment, chains.along(spans), tolerance)
     return Curves(parts.xy, parts.first[chains.first])
+
+
+def bridges(segments: Floats, *, gap: float, tolerance: float, tip: float) -> Floats:
+    """The (n, 2, 2) segments between dead ends of a network that point at each other. See `linked`."""
+    curves = Curves.of_chains(segments, chains_of(segments))
+    ends = curves.xy[np.column_stack([curves.first[:-1], curves.first[1:] - 1]).ravel()]
+    node = number_points(ends)
+    dead = np.flatnonzero(np.bincount(node)[node] == 1)
+    other = continuing_ends(curves.tips(tip)[dead], dead // 2, gap=gap, tolerance=tolerance)
+    one = np.flatnonzero(other > np.arange(len(other)))
+    return ends[dead[np.column_stack([one, other[one]])]]

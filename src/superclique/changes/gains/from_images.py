@@ -14,6 +14,7 @@ import numpy as np
 from ...arrays import Floats, Ints, Mask, totals
 from ...radar.extraction import natural_multilook
 from ...radar.lines import SURE, find_lines
+from ...relations.continuing import bridges
 from ...relations.ends import ended_on
 from ...segments.curves import Curves
 from ...segments.geometry import lengths, thinned
@@ -35,6 +36,7 @@ _SHORTER = 4  # each pool holds this many times fewer dates than the one before
 _RARER = 2.0  # lines that came late are few, as if there were this many times more clutter
 _BLOCK, _EXAMPLES = 128.0, 10_000.0  # units: mapped lines are sampled in such squares, to this total length
 _FINE_TOLERANCE = 2.0  # cells: where a crown and its shadow are resolved, both lie within this of the foot
+_BRIDGE = 50.0  # units: the longest gap between dead ends that is searched, about two fields
 _SNAP = 3.0  # units by which an end is moved to meet another line
 
 
@@ -96,6 +98,7 @@ class _Search:
     mapped: Mapped
     history: History
     pool: Pool
+    bridges: Curves
     cell: float
     fine: bool
 
@@ -108,7 +111,16 @@ class _Search:
             (_FINE_TOLERANCE if multilook > 1 else TOLERANCE) * cell, 2 * kind.priors.scatter * kind.unit
         )
         pool = Pool.of(kind.dates, cell, survey.stretches.ends)
-        return cls(survey, Mapped.of(survey, segments, tolerance), History(survey), pool, cell, multilook > 1)
+        gaps = bridges(
+            segments[lengths(segments) > 0],
+            gap=_BRIDGE * kind.unit,
+            tolerance=TOLERANCE * kind.unit,
+            tip=TIP * kind.unit,
+        )
+        gaps = Curves.straight(gaps[lengths(gaps) > SHORTEST * kind.unit])
+        return cls(
+            survey, Mapped.of(survey, segments, tolerance), History(survey), pool, gaps, cell, multilook > 1
+        )
 
     def in_latest(self, count: int, known: Curves) -> NewLines:
         """The lines that the last `count` dates show. Unless those are all, only lines that came late."""
@@ -130,17 +142,21 @@ class _Search:
         traits = layout_traits(curves, network, TOLERANCE * kind.unit) + looks.traits(passes, is_example)
         comparable = among(curves.middles, self.mapped.lines.segments, self.mapped.tolerance)
         comparable &= looks.history.weight.any(axis=1)
+        faintness = looks.faintness(np.concatenate(passes), is_example)
         since = self.history.of(looks, curves)
-        probability = probability_real(traits, curves.lengths, is_example, comparable, surplus) * since.sum(
-            axis=1
-        )
+        probability = probability_real(
+            traits, curves.lengths, is_example, comparable, surplus, faintness
+        ) * since.sum(axis=1)
         when = since / np.maximum(since.sum(axis=1, keepdims=True), 1e-300)
         described = looks.described(np.arange(when.shape[1]) >= when.argmax(axis=1)[:, None])
         kept = np.flatnonzero(probability >= COUNTED)
         return NewLines(curves, when, {"probability": probability} | described).of(kept, curves[kept])
 
     def _guesses(self, passes: Sequence[Ints]) -> tuple[Curves, Floats]:
-        """The straight lines in some groups of dates, each once, and the segments of those that are sure."""
+        """The straight lines in some groups of dates, each once, and the segments of those that are sure.
+
+        A gap between two dead ends of the map is a guess too, even where no line stands out.
+        """
         kind = self.survey.kind
         executor = kind.dates[-1].executor
         found = [find_lines(self.pool.only(each), shadows=self.fine, executor=executor) for each in passes]
@@ -157,7 +173,11 @@ class _Search:
             chords = cut_out(
                 chords, unrepeated(chords, significance, self.mapped.tolerance, SHORTEST * kind.unit)
             )
-        return chords, sure
+        gaps = self.bridges
+        if len(gaps) and len(chords):
+            found_there = alongside(gaps, grid_of(chords.segments), self.mapped.tolerance)
+            gaps = gaps[found_there.merged().total(len(gaps)) < 0.5]
+        return chords + gaps, sure
 
     def _usual(self, chords: Curves, kinds: Ints) -> Mask:
         """Which chords are ridges, valleys or steps as most on the map are; all, if no kind has a majority.

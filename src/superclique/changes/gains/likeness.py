@@ -18,11 +18,12 @@ _SAMPLE = 3000
 # Chosen on simulated countryside, for probabilities that are true ones. A trait counts against a line below
 # these quantiles of the mapped lines. The priors are those of the nats lost for each standard deviation.
 _KNEES = (0.25, 0.7)
-_USUAL_SLOPES, _SLOPE_DOUBTS = (0.5, 0.05), (0.6, 0.15)
+_USUAL_SLOPES, _SLOPE_DOUBTS = (0.35, 0.05), (0.4, 0.15)
 _USUAL_ODDS, _ODDS_DOUBT = 5.0, 0.7  # the prior of the log odds that a line is real if no trait falls short
 # The more there is off the map, the more of it passes for real. So beyond this length, for each unit of
 # length on the map, those odds fall by this power.
 _USUAL_SURPLUS, _WARINESS = 0.7, 1.7
+_USUAL_SHARE = 0.2  # of the lines off the map that are real
 _LEAST_SPREAD = 0.3  # of that of all lines: mapped ones may all be alike in a trait
 _WEIGHT = 0.25  # a line counts for this power of its length: a long one is measured better, but is one line
 
@@ -36,18 +37,18 @@ class Trait:
 
 
 def probability_real(
-    traits: list[Trait], length: Floats, on_map: Mask, comparable: Mask, surplus: float
+    traits: list[Trait], length: Floats, on_map: Mask, comparable: Mask, surplus: float, faintness: float = 0
 ) -> Floats:
     """The probability of each `comparable` line that is not `on_map`, and 0 for the others.
 
-    `surplus` is the length of all the lines that were found off the map, over that of those on it.
+    `surplus` is the length of all lines found off the map, over that of those on it. `faintness` is taken
+    off the prior log odds of a line that looks just like the mapped ones, unless many such prove real.
     """
     values = np.column_stack([trait.better * trait.values for trait in traits]).astype(float)
     mapped, asked = (np.flatnonzero(comparable & each) for each in (on_map, ~on_map))
     probability = np.where(comparable & ~on_map, 0.5, 0.0)
     if not len(mapped) or not len(asked):
         return probability
-    usual_odds = _USUAL_ODDS - _WARINESS * np.log(max(surplus / _USUAL_SURPLUS, 1))
     mapped = thinned(mapped, _SAMPLE)
     sample = np.r_[mapped, thinned(asked, _SAMPLE)]
     low, high, *knees = np.quantile(
@@ -55,8 +56,15 @@ def probability_real(
     )
     spread = np.hypot((high - low) / 2, _LEAST_SPREAD * values[sample].std(axis=0)) + 1e-9
     shortfalls = (np.minimum(values[:, None] - knees, 0) / spread).reshape(len(values), -1)
-    odds, *slopes = _fitted(shortfalls[sample], on_map[sample], length[sample] ** _WEIGHT, usual_odds)
-    probability[asked] = expit(odds + shortfalls[asked] @ slopes)
+
+    def judged(usual_odds: float) -> Floats:
+        odds, *slopes = _fitted(shortfalls[sample], on_map[sample], length[sample] ** _WEIGHT, usual_odds)
+        return expit(odds + shortfalls[asked] @ slopes)
+
+    usual_odds = _USUAL_ODDS - _WARINESS * np.log(max(surplus / _USUAL_SURPLUS, 1))
+    probability[asked] = judged(usual_odds - faintness)
+    if faintness > 0 and (share := probability[asked].mean()) > _USUAL_SHARE:
+        probability[asked] = judged(usual_odds - faintness * (_USUAL_SHARE / share) ** 2)
     return probability
 
 

@@ -19,6 +19,8 @@ from .pieces import REACH, Pieces, mean_of, pieces_of, resemblance
 from .tracing import stretches_of
 
 _RIDGE_SPREAD, _RELIEF_SPREAD = 0.4, 0.5  # between the lines of one map, as shares of the expected ones
+# The odds of a line that looks like the mapped ones grow with this power of their standard score.
+_USUAL_SCORE, _PER_SCORE = 10.0, 2.0
 _FAINT = 0.03  # a peak or a trough of less than this share is as good as none
 _PLAINNESS = np.array([[1.5], [1], [1 / 3]])  # by which a peak, a trough and a step compete to name a line
 
@@ -59,6 +61,14 @@ class Looks:
         # A wood is bright and rough. A road may outdo the shadow that a hedge of its heading would cast.
         less = [whole.ground + tilt / 2, whole.rough.max(axis=1), _excess(ridge, _RIDGE_SPREAD)]
         return [Trait(each, better=1) for each in more] + [Trait(each, better=-1) for each in less]
+
+    def faintness(self, dates: Ints, on_map: Mask) -> float:
+        """The doubt, in nats, that comes of how weakly the map's own lines show: negative if strongly."""
+        if not on_map.any():
+            return 0.0
+        response, information = (self.ridge + self.relief)[:, on_map][..., dates].sum(axis=2)
+        score = np.median(response / np.sqrt(information + 1e-9))
+        return float(_PER_SCORE * np.log(_USUAL_SCORE / np.clip(score, _USUAL_SCORE / 2, 2 * _USUAL_SCORE)))
 
     def described(self, shown: Mask) -> dict[str, np.ndarray]:
         """Each line's `kind` and `contrast` in dB, and the number of `images`, where it is `shown`."""
