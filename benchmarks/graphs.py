@@ -22,8 +22,8 @@ from scipy.spatial.transform import Rotation
 
 from superclique import match_graphs
 
-# A dense assignment, which FAQ solves in each step, is too slow for more nodes.
-MOST_ASSIGNED = 3000
+# The most nodes for a dense assignment, and for FAQ, which solves one in each step.
+MOST_ASSIGNED, MOST_FOR_FAQ = 3000, 2000
 
 
 class Side(NamedTuple):
@@ -152,7 +152,7 @@ def methods_for(problem):
             methods["pycpd, rigid"] = partial(drift, pycpd.RigidRegistration, 0.1)
             for share in (0, 0.5):
                 methods[f"pycpd, w={share}"] = partial(drift, pycpd.DeformableRegistration, share)
-    elif len(problem.model.name) < MOST_ASSIGNED:
+    elif len(problem.model.name) < MOST_FOR_FAQ:
         methods["SciPy's FAQ"] = faq
     if problem.data.values is not None:
         methods["assignment of attributes"] = partial(nearest, "values")
