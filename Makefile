@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test lint docs benchmark
 
 demo: .venv/.core
 	$(BIN)/superclique demo --overwrite
@@ -13,6 +13,10 @@ lint: .venv/.lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+docs: .venv/.docs
+	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning docs site
+	@echo "Open site/index.html"
 
 benchmark: .venv/.benchmark
 	$(BIN)/python benchmarks/speed.py

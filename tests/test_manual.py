@@ -51,3 +51,14 @@ def test_a_function_describes_its_parameters_and_result(name):
 @pytest.mark.parametrize("name", public(lambda it: inspect.isclass(it) and not issubclass(it, Exception)))
 def test_a_class_has_an_example(name):
     assert ">>> " in sections(getattr(superclique, name))["Examples"]
+
+
+def test_the_front_page_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    blocks = re.findall(r"```python\n(.*?)```", (DOCS / "index.md").read_text(), re.DOTALL)
+    hedges, graphs, experiments = spaces = [{} for _ in blocks]
+    for code, space in zip(blocks, spaces, strict=True):
+        exec(code, space)
+    assert hedges["result"].verdict == "registered" and len(hedges["result"].gone)
+    assert graphs["match"].verdict == "matched"
+    assert len(experiments["sweep"].summary) == 4

@@ -1,14 +1,11 @@
 """What users of other libraries bring to `match_graphs`."""
 
-import doctest
-
 import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.sparse import csr_array, csr_matrix
 
-import superclique.graphs.match
 from superclique import match_graphs
 
 
@@ -96,7 +93,3 @@ def test_the_best_partners_of_twins():
     assert match.partners()[0] == [(0, 1.0)]
     assert dict(match.partners()[1]) == pytest.approx(dict.fromkeys([1, 2, 3], 1 / 3))
     assert match.partners(1)[2] == [(match.mapping[2], match.probability[2])]
-
-
-def test_the_docstring_example():
-    assert doctest.testmod(superclique.graphs.match).failed == 0

@@ -1,4 +1,3 @@
-import doctest
 import itertools
 import subprocess
 import sys
@@ -12,7 +11,6 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize
 from scipy.stats import multivariate_normal
 
-import superclique.points.match
 from superclique import InputError, LimitError, match_points
 from superclique.points.problem import Problem
 from superclique.points.space import make_space
@@ -265,10 +263,6 @@ def test_tables_are_compared_by_their_columns_names():
     assert match_points(first[["y", "x"]], second).shift == pytest.approx(match_points(measured, model).shift)
     with pytest.raises(InputError, match=r"columns \['x', 'z'\], where \['x', 'y'\]"):
         match_points(first.rename(columns={"y": "z"}), second)
-
-
-def test_the_docstring_example():
-    assert doctest.testmod(superclique.points.match) == (0, 1)
 
 
 def test_no_heavy_library_is_loaded():

@@ -1,6 +1,5 @@
 """From a folder of results to the next edition, and what else a register's keeper asks of the command."""
 
-import doctest
 import json
 import shutil
 from types import SimpleNamespace
@@ -13,10 +12,8 @@ import shapely
 from click.testing import CliRunner
 
 import superclique
-from superclique.changes import new_ids
 from superclique.cli import main
 from superclique.io import vectors
-from superclique.maps import result
 from superclique.plot.advice import advice_for
 from superclique.report.private import public
 
@@ -118,10 +115,6 @@ def test_a_series_leaves_its_totals_timeline_and_losses(series):
     )
     zones = geopandas.read_file(series.folder / "result.gpkg", layer="zones")
     assert zones["gone"][0] == pytest.approx(totals["West", ""], abs=0.01)
-
-
-def test_the_examples_in_the_docstrings_run():
-    assert [doctest.testmod(module).failed for module in (new_ids, result)] == [0, 0]
 
 
 def test_a_public_summary_names_no_folder_and_no_password(job):

@@ -11,6 +11,8 @@ def new_ids(taken: pandas.Index, wanted: int) -> pandas.Index:
 
     Examples
     --------
+    >>> import pandas
+    >>> from superclique.changes.new_ids import new_ids
     >>> new_ids(pandas.Index(["H007", "H042", "old"]), 2).tolist()
     ['H043', 'H044']
     """

@@ -37,11 +37,11 @@ def cluster_executor(address: str | None, *, timeout: float = 10.0) -> Iterator[
     --------
     >>> import superclique
     >>> address = None  # or "tcp://head:8786"
-    >>> superclique.simulate_radar(300).image.write("scene.tif")
+    >>> image = superclique.simulate_radar(300, looks=10).image.write("scene.tif")
     >>> with superclique.cluster_executor(address) as executor:
-    ...     lines = superclique.extract_lines("scene.tif", executor=executor)
-    >>> len(lines) > 100
-    True
+    ...     lines = superclique.extract_lines(image, executor=executor)
+    >>> lines["kind"].mode()[0]
+    'ridge'
     """
     if address is None:
         yield None

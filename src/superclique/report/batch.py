@@ -75,7 +75,7 @@ def match_batch(
     output : path
         The folder for the table, and for a folder of results for each scene.
     pattern : str, optional
-        Which files are scenes, such as "**/*_VV.tif". By default the folder's images and products, without
+        Which files are scenes, such as ``**/*_VV.tif``. By default the images and products, without
         their masks and browse pictures.
     overwrite : bool
         Match every scene again. Needed if the map or the settings have changed.
@@ -100,7 +100,7 @@ def match_batch(
     >>> import pathlib, superclique
     >>> scene = superclique.simulate_country(300, looks=10)
     >>> pathlib.Path("scenes").mkdir()
-    >>> scene.images[0].write("scenes/january.tif")
+    >>> image = scene.images[0].write("scenes/january.tif")
     >>> scene.register.to_file("hedges.gpkg")
     >>> superclique.match_batch("scenes", "hedges.gpkg", "results")["verdict"].tolist()
     ['registered']

@@ -86,7 +86,9 @@ def write_results(
     resample : bool
         Also write the image resampled onto the map.
     zones : path or GeoDataFrame, optional
-        Polygons to give totals for, which the attribute `zone_field` names.
+        Polygons to give totals for.
+    zone_field : str, optional
+        The attribute that names them.
     period : {"month", "quarter", "year"}, optional
         Also give the totals of each such period.
     show : str or a sequence of them
