@@ -17,6 +17,7 @@ from ..segments.grid import SegmentGrid, near, scratch
 
 _CHUNK = 8192
 _STEEPEST = 0.6  # the tangent of the widest angle between a leg and its data segment, on an exact map
+_OVERSHOOT = 1 / 3  # of the gate along a line, about one scale of the noise: what is shorter cannot be told
 _MOST_LEGS = 512  # beside one data segment
 _MOST_LINKS = 4  # legs that lead to one leg
 
@@ -109,41 +110,60 @@ def _search(
     ends: np.ndarray,
 ) -> tuple[int, int, int]:
     """Fill the tables; return the segment at which they were full, and their numbers of routes and legs."""
-    loose, loose_entry = np.empty((_MOST_LEGS + 2, 2), np.complex128), np.empty(_MOST_LEGS + 2, np.int64)
-    links, led = np.empty((_MOST_LEGS + 2, _MOST_LINKS + 1), np.int64), np.empty(_MOST_LEGS + 2, np.bool_)
-    cost, via = np.empty(_MOST_LEGS + 2), np.empty(_MOST_LEGS + 2, np.int64)
+    loose, loose_entry = np.empty((_MOST_LEGS, 2), np.complex128), np.empty(_MOST_LEGS, np.int64)
+    links, onward = np.empty((_MOST_LEGS, _MOST_LINKS + 1), np.int64), np.empty(_MOST_LEGS, np.int64)
+    cost, via = np.empty(_MOST_LEGS), np.empty(_MOST_LEGS, np.int64)
     routes = used = 0
     for row in range(start, stop):
         nearby = near(grid, segments[row], gates.across + gates.rough, row + 1, visited, found)
         length = modulus(as_complex(segments, row, 1) - as_complex(segments, row, 0))
         count = _gather(segments, row, grid.segments, found[:nearby], gates, loose, loose_entry)
-        _link(loose[:count], gates, links, led)
+        _link(loose[:count], gates, links, onward)
         complete = routes, used
         for head in range(count):
-            natural = loose[head, 0].real <= gates.along or links[head, 0] == 0
+            inside, before = loose[head, 0].real, links[head, 1] if links[head, 0] else -1
+            if _is_no_end(loose, head, before, inside, gates):
+                continue
+            from_end = inside <= gates.along or before < 0
             _cheapest_ways(loose[:count], links, head, cost, via)
             for tail in range(head, count):
+                inside = length - loose[tail, 1].real
+                to_end = inside <= gates.along or onward[tail] < 0
                 # A route may stop short of one end of the data segment, but not of both.
-                to_end = loose[tail, 1].real >= length - gates.along or not led[tail]
-                if cost[tail] == np.inf or not (natural or to_end):
+                if cost[tail] == np.inf or not (from_end or to_end):
+                    continue
+                if _is_no_end(loose, tail, onward[tail], inside, gates):
                     continue
                 if used + tail - head >= len(entry):
                     return row, *complete
-                legs, leg = 0, tail
-                while leg >= 0:
-                    legs, leg = legs + 1, via[leg]
-                leg = tail
-                for place in range(used + legs - 1, used - 1, -1):
-                    entry[place], ends[place, 0], ends[place, 1] = (
-                        loose_entry[leg],
-                        loose[leg, 0],
-                        loose[leg, 1],
-                    )
-                    leg = via[leg]
-                if _described(ends[used : used + legs], length, gates, natural and to_end, rows[routes]):
+                legs = _retraced(tail, via, loose, loose_entry, entry[used:], ends[used:])
+                if _described(ends[used : used + legs], length, gates, from_end and to_end, rows[routes]):
                     rows[routes, 0], rows[routes, 1] = row, legs
                     routes, used = routes + 1, used + legs
     return stop, routes, used
+
+
+@inlined
+def _is_no_end(loose: np.ndarray, leg: int, beyond: int, inside: float, gates: Gates) -> bool:
+    """Whether the vertex between two legs, this far `inside` the data segment, is one of a fine curve."""
+    if beyond < 0 or inside < _OVERSHOOT * gates.along:
+        return False
+    longer = max(modulus(loose[leg, 1] - loose[leg, 0]), modulus(loose[beyond, 1] - loose[beyond, 0]))
+    return longer < _OVERSHOOT * gates.along
+
+
+@inlined
+def _retraced(
+    tail: int, via: Ints, loose: np.ndarray, loose_entry: Ints, entry: Ints, ends: np.ndarray
+) -> int:
+    """Copy the legs that lead to `tail` into the tables, in order; return how many."""
+    legs, leg = 0, tail
+    while leg >= 0:
+        legs, leg = legs + 1, via[leg]
+    for place in range(legs - 1, -1, -1):
+        entry[place], ends[place, 0], ends[place, 1] = loose_entry[tail], loose[tail, 0], loose[tail, 1]
+        tail = via[tail]
+    return legs
 
 
 @inlined
@@ -187,13 +207,13 @@ def _across_at(a: complex, b: complex, x: float) -> float:
 
 
 @inlined
-def _link(loose: np.ndarray, gates: Gates, links: Ints, led: Mask) -> None:
-    """`links[b]` counts and then lists the legs that lead to b; `led[a]` is whether a leads to any.
+def _link(loose: np.ndarray, gates: Gates, links: Ints, onward: Ints) -> None:
+    """`links[b]` counts and then lists the legs that lead to b; `onward[a]` is one that a leads to, or -1.
 
     Legs that share a vertex are linked. Where there is none, the best across a gap will do.
     """
     for b in range(len(loose)):
-        links[b, 0], led[b] = 0, False
+        links[b, 0], onward[b] = 0, -1
     for b in range(len(loose)):
         least, best = np.inf, -1
         for a in range(b if loose[b, 1].real > loose[b, 0].real else 0):
@@ -202,12 +222,12 @@ def _link(loose: np.ndarray, gates: Gates, links: Ints, led: Mask) -> None:
                 continue
             if gap == 0 and links[b, 0] < _MOST_LINKS:
                 links[b, 0] += 1
-                links[b, links[b, 0]], led[a] = a, True
+                links[b, links[b, 0]], onward[a] = a, b
             leap = abs(gap.imag) + abs(gap.real) / 2
             if gap.real > -gates.gap and abs(gap.imag) < gates.gap + gap.real / 4 and leap < least:
                 least, best = leap, a
         if links[b, 0] == 0 and best >= 0:
-            links[b, 0], links[b, 1], led[best] = 1, best, True
+            links[b, 0], links[b, 1], onward[best] = 1, best, b
 
 
 @inlined
@@ -229,7 +249,7 @@ def _described(legs: np.ndarray, length: float, gates: Gates, whole: bool, row: 
     if abs(first + last) > 2 * gates.across or abs(last - first) > 2 * gates.across:
         return False
     # Neither the whole nor an outer leg may be a mere overshoot at a junction.
-    least = gates.along / 3
+    least = _OVERSHOOT * gates.along
     if len(legs) > 1 and min(legs[0, 1].real, length - legs[-1, 0].real) < least:
         return False
     flush = max(modulus(legs[0, 0]), modulus(legs[-1, 1] - length)) <= gates.along
