@@ -23,7 +23,9 @@ MAP_TOUCH = 0.1
 """The map's own ends meet within this share of the noise."""
 
 _FINEST = 5e-4  # of a typical line: the least noise, since true lines may agree exactly
-_WIDEST = 0.1  # of a field's side: lines further apart are no carriageways
+# Carriageways are no further apart than this share of a field's side. On a sparse map, such as one of
+# railways, that share of a typical line counts instead, or so many times the noise if that is more.
+_WIDEST, _WIDEST_IN_NOISE = 0.1, 15.0
 # A side has no carriageways if less than half a true route lies on merged lines, or less than this share.
 _FEW_MERGED = 0.002
 # The junctions' share of an end's variance: below the first, relations only repeat the positions, and from
@@ -69,9 +71,11 @@ class SceneModel:
     def first(cls, task: Task, spacing: float) -> "SceneModel":
         """That of an exact map, whose fields have the side `spacing`."""
         typical = typical_length(task.model.segments)
-        # Lines in twos halve a side's spacing, so that of the sparser side counts.
-        widest = _WIDEST * max(spacing, spacing_of(task.data.segments)) * (task.method == "integrated")
         unary = LineUnary(LineNoise.of_ends(max(task.noise, _FINEST * typical)), typical, task.classes)
+        # Lines in twos halve a side's spacing, so that of the sparser side counts.
+        spacing = max(spacing, spacing_of(task.data.segments))
+        widest = min(_WIDEST * spacing, max(_WIDEST_IN_NOISE * task.noise, _WIDEST * typical))
+        widest *= task.method == "integrated"
         return cls(unary, HammingPrior(), Grouping(0.0, (widest, widest)))
 
     def candidates(self, task: Task) -> Candidates:
