@@ -1,1 +1,1 @@
-"""Which line is which: the lines' unary model and moves, for the engine."""
+"""Which line is which: the lines' unary model, their supercliques, and the rounds that join them."""

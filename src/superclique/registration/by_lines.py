@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from ..segments.search.poses import rival_poses
 from .lines.bends import block_ballot
 from .lines.fitting import best_fit, is_steep
 from .lines.proof import best_proof, ranked, tried
 from .lines.scene import Scene
+from .lines.search.poses import rival_poses
 from .lines.settling import Fit
 from .lines.starts import echoes
 from .lines.tolerance import yardstick_of

@@ -1,1 +1,1 @@
-"""Segment geometry and perceptual relations."""
+"""Segments: their geometry, a spatial index, and the linework of a map."""

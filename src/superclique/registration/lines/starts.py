@@ -8,11 +8,11 @@ import numpy as np
 from ...arrays import Floats, bounds
 from ...pose.fit import Pose
 from ...pose.warp import Warp
-from ...segments.search.poses import search_poses
 from ...segments.votes import Ballot, pooled_peaks
 from ..types import Search
 from .noise import Noise
 from .scene import Scene
+from .search.poses import search_poses
 from .ties import curved_through_ties, through_ties
 from .tolerance import vote_cell
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...arrays import Floats
-from ...relations.joining import join_collinear
-from ..geometry import (
+from ....arrays import Floats
+from ....relations.joining import join_collinear
+from ....segments.geometry import (
     canonical,
     equal_parts,
     lengths,
@@ -21,7 +21,7 @@ from ..geometry import (
     typical_length,
     weighed_lengths,
 )
-from ..grid import SegmentGrid, grid_of
+from ....segments.grid import SegmentGrid, grid_of
 
 Points = np.ndarray  # complex
 

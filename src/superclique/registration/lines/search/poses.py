@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...arrays import Floats
-from ...errors import LimitError
-from ...pose.warp import Warp
+from ....arrays import Floats
+from ....errors import LimitError
+from ....pose.warp import Warp
 from .plan import Sweep, rival_sweep, shift_sweeps, similarity_sweeps
 from .polish import polished
 from .sides import Points, Side

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from ...arrays import Floats, Ints, Mask, bounds
-from ...compute import in_threads, kernel
-from ..geometry import divided, middles
+from ....arrays import Floats, Ints, Mask, bounds
+from ....compute import in_threads, kernel
+from ....segments.geometry import divided, middles
 from .field import BLOCK, NEUTRAL, Field, field_of, plane_of
 from .polish import polished, scores
 from .sides import Level, Points, Probe

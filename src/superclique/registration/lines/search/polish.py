@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ...arrays import Floats, Ints
-from ...compute import inlined, vector_kernel
-from ..grid import SegmentGrid, near, scratch
+from ....arrays import Floats, Ints
+from ....compute import inlined, vector_kernel
+from ....segments.grid import SegmentGrid, near, scratch
 from .field import BLOCK, LEAST_CHANCE, SPREAD, TRUE_SHARE, TURN, Field, likest_line, plane_of
 from .sides import Level, Points, Probe
 

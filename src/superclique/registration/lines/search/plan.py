@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...arrays import Floats
-from ...pose.warp import Warp
+from ....arrays import Floats
+from ....pose.warp import Warp
 from .sides import Level, Side
 from .sweep import Turning
 

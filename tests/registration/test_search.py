@@ -5,9 +5,9 @@ import pytest
 
 import superclique
 from superclique.pose.warp import Warp
+from superclique.registration.lines.search import field, sides, sweep
+from superclique.registration.lines.search.poses import rival_poses, search_poses
 from superclique.segments.geometry import middles
-from superclique.segments.search import field, sides, sweep
-from superclique.segments.search.poses import rival_poses, search_poses
 
 LAND = superclique.simulate_fields(1200, seed=1)
 

@@ -14,8 +14,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from ...arrays import Floats, Ints
-from ...compute import inlined, kernel
+from ....arrays import Floats, Ints
+from ....compute import inlined, kernel
 
 DIRECTIONS = 24  # in half a turn
 SPREAD = 0.75  # cells: the standard deviation of likeness across a line, mostly the error of the pose's steps
