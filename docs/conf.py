@@ -18,7 +18,7 @@ NAVIGATION = {
         "new",
         "register",
         "extraction",
-        "search",
+        "poses",
         "cluster",
     ],
     "Graphs": ["graphs", "points", "Catalogues <catalogue>"],
@@ -37,8 +37,6 @@ maximum_signature_line_length = 100
 napoleon_custom_sections = [("Attributes", "params_style")]
 napoleon_use_param = napoleon_use_rtype = False
 autodoc_typehints = "none"
-autodoc_member_order = "bysource"
-autodoc_preserve_defaults = True
 
 
 def navigation() -> str:

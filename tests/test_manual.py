@@ -61,4 +61,4 @@ def test_the_front_page_runs(tmp_path, monkeypatch):
         exec(code, space)
     assert hedges["result"].verdict == "registered" and len(hedges["result"].gone)
     assert graphs["match"].verdict == "matched"
-    assert len(experiments["sweep"].summary) == 4
+    assert set(experiments["sweep"].summary["method"]) == {"unary", "integrated"}
