@@ -13,6 +13,7 @@ from ..arrays import Floats, Ints, bounds
 from ..compute import vector_kernel
 from ..io.rasters import Raster, read_power
 from ..io.tiles import run_tasks
+from ..radar.sampling import empty_row, place_row, sample
 from ..segments.geometry import thinned
 from .dates import Date
 from .stretches import Stretches, opens
@@ -105,23 +106,16 @@ def _tile_profiles(raster: Raster, rule: Brightness, reach: int, block: int, fra
 def _average_along(image: Floats, frames: Floats, profiles: Floats) -> None:
     """Fill each profile with the means of the bilinear image along its stretch's parallels."""
     size, width, pixels = profiles.shape[1], np.uint32(image.shape[1]), image.reshape(-1)
-    corner, right, down = np.empty(size, np.uint32), np.empty(size, np.float32), np.empty(size, np.float32)
-    one, middle = np.uint32(1), size // 2
+    row, middle = empty_row(size), size // 2
     for i in range(len(frames)):
         stations, sums = int(np.hypot(frames[i, 1, 0], frames[i, 1, 1]) + 0.5) or 1, profiles[i]
         dx, dy, weight = frames[i, 2, 0], frames[i, 2, 1], np.float32(1 / stations)
         for station in range(stations):
             share = np.float32((station + 0.5) / stations - 0.5)
             x0, y0 = frames[i, 0, 0] + share * frames[i, 1, 0], frames[i, 0, 1] + share * frames[i, 1, 1]
-            for k in range(size):  # apart from the look-ups, so that it is vectorised
-                x, y = x0 + np.float32(k - middle) * dx, y0 + np.float32(k - middle) * dy
-                column, row = np.floor(x), np.floor(y)
-                corner[k], right[k], down[k] = np.int32(row) * width + np.int32(column), x - column, y - row
+            place_row(row, width, x0, y0, dx, dy)
             for k in range(size):
-                at, below = corner[k], corner[k] + width
-                upper = pixels[at] + right[k] * (pixels[at + one] - pixels[at])
-                lower = pixels[below] + right[k] * (pixels[below + one] - pixels[below])
-                sums[k] += weight * (upper + down[k] * (lower - upper))
+                sums[k] += weight * sample(pixels, width, row, k)
         unrest = np.float32(0)
         for k in range(middle - _CORE, middle + _CORE + 1):
             unrest += abs(sums[k] - sums[middle])

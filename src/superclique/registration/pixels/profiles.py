@@ -8,6 +8,7 @@ import numpy as np
 from ...arrays import Floats, Ints
 from ...compute import vector_kernel
 from ...radar.pictures import Picture
+from ...radar.sampling import empty_row, place_row, sample
 from ...segments.geometry import middles, within
 from .source import Source, window_around
 
@@ -56,7 +57,7 @@ def _measure_tile(picture: Picture, pieces: Floats) -> Profiles:
     window = window_around(pieces, ACROSS[-1] + 3)
     total, count = np.zeros((2, len(pieces), len(ACROSS)), np.float32)
     corner = window[2] + 0.5, window[0] + 0.5
-    _sum_along(picture.amplitude(window), pieces - corner, ACROSS.astype(np.float32), total, count)
+    _sum_along(picture.amplitude(window), pieces - corner, total, count)
     with np.errstate(invalid="ignore"):
         decibels = np.log(total / count) * np.float32(20 / np.log(10))
     middle = len(ACROSS) // 2
@@ -72,34 +73,24 @@ def _measure_tile(picture: Picture, pieces: Floats) -> Profiles:
 
 
 @vector_kernel
-def _sum_along(image: Floats, pieces: Floats, across: Floats, total: Floats, count: Floats) -> None:
+def _sum_along(image: Floats, pieces: Floats, total: Floats, count: Floats) -> None:
     """Integrate the bilinear image along each piece's parallels; `count` is the length that was valid."""
-    size, width, pixels = len(across), np.uint32(image.shape[1]), image.reshape(-1)
-    corner, right, down = np.empty(size, np.uint32), np.empty(size, np.float32), np.empty(size, np.float32)
-    one = np.uint32(1)
+    size, width, pixels = total.shape[1], np.uint32(image.shape[1]), image.reshape(-1)
+    row, spacing = empty_row(size), ACROSS[1] - ACROSS[0]
     for i in range(len(pieces)):
         dx, dy = pieces[i, 1, 0] - pieces[i, 0, 0], pieces[i, 1, 1] - pieces[i, 0, 1]
         length = np.hypot(dx, dy)
         if length == 0:
             continue
         stations, sums, counts = int(length) + 1, total[i], count[i]
-        step, normal_x, normal_y = (
-            np.float32(length / stations),
-            np.float32(-dy / length),
-            np.float32(dx / length),
-        )
+        step = np.float32(length / stations)
+        across_x, across_y = np.float32(-spacing * dy / length), np.float32(spacing * dx / length)
         for station in range(stations):
             share = (station + 0.5) / stations
             x0, y0 = np.float32(pieces[i, 0, 0] + share * dx), np.float32(pieces[i, 0, 1] + share * dy)
-            for k in range(size):  # apart from the look-ups, so that it is vectorised
-                x, y = x0 + across[k] * normal_x, y0 + across[k] * normal_y
-                column, row = np.floor(x), np.floor(y)
-                corner[k], right[k], down[k] = np.int32(row) * width + np.int32(column), x - column, y - row
+            place_row(row, width, x0, y0, across_x, across_y)
             for k in range(size):
-                at, below = corner[k], corner[k] + width
-                upper = pixels[at] + right[k] * (pixels[at + one] - pixels[at])
-                lower = pixels[below] + right[k] * (pixels[below + one] - pixels[below])
-                value = upper + down[k] * (lower - upper)
+                value = sample(pixels, width, row, k)
                 if value == value:
                     sums[k] += step * value
                     counts[k] += step
