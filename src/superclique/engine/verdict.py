@@ -19,6 +19,8 @@ _EVEN, _NATS = 2.5, 2.5
 _LEAD, _RELATIVE_LEAD, _LEAD_SCATTER = 12.0, 0.2, 1 / 6
 # A rival with this many nats for each pair is a real likeness too, as of a symmetric shape.
 _ALIKE = 1.5
+# A match with less may only have laid clumps on clumps, and must lead by this share instead.
+_LEAD_IF_BLURRED = 1.0
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,8 @@ def by_contest(evidence: float, rival: float, pairs: int) -> Verdict:
     Any two clumped or ring-shaped sets fit each other somehow, and so do all those searches.
     """
     chance = max(rival, 0.0)
-    ahead = float(expit(((evidence - chance) / (_LEAD + _RELATIVE_LEAD * chance) - 1) / _LEAD_SCATTER))
+    needed = _LEAD + (_RELATIVE_LEAD if evidence > _ALIKE * pairs else _LEAD_IF_BLURRED) * chance
+    ahead = float(expit(((evidence - chance) / needed - 1) / _LEAD_SCATTER))
     alone = by_evidence(evidence)
     if ahead > 0.5 or alone.word == "failed":
         return by_evidence(evidence, ahead)
