@@ -51,10 +51,8 @@ class Date:
 
     def jacobian(self, xy: Floats) -> Floats:
         """The (2, 2) matrix that takes a step on the map to one in pixels, around (n, 2) points."""
-        centre, reach = (
-            np.median(xy, axis=0),
-            np.subtract(*np.quantile(xy, [0.75, 0.25], axis=0)).max() or 1.0,
-        )
+        low, centre, high = np.sort(xy, axis=0)[len(xy) * np.arange(1, 4) // 4]
+        reach = (high - low).max() or 1.0
         pixels = self.to_pixels(centre + reach * np.vstack([np.eye(2), -np.eye(2)]))
         return (pixels[:2] - pixels[2:]).T / (2 * reach)
 
