@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from ..arrays import Floats
 from ..compute import vector_kernel
 
+Real = float | np.floating
 Row = tuple[NDArray[np.uint32], Floats, Floats]
 """For each sample: the flat index of the pixel above and to its left, and how far right and down it lies."""
 
@@ -16,7 +17,7 @@ def empty_row(size: int) -> Row:
 
 
 @vector_kernel
-def place_row(row: Row, width: int, x0: float, y0: float, dx: float, dy: float) -> None:
+def place_row(row: Row, width: np.uint32, x0: Real, y0: Real, dx: Real, dy: Real) -> None:
     """Centre the samples on (x0, y0), at steps of (dx, dy). Apart from the look-ups, this is vectorised."""
     corner, right, down = row
     for k in range(len(corner)):
@@ -26,7 +27,7 @@ def place_row(row: Row, width: int, x0: float, y0: float, dx: float, dy: float) 
 
 
 @vector_kernel
-def sample(pixels: Floats, width: int, row: Row, k: int) -> float:
+def sample(pixels: Floats, width: np.uint32, row: Row, k: int) -> float:
     """Sample k of a flattened image, whose uint32 `width` keeps the indices from being checked for sign."""
     corner, right, down = row
     at, below, one = corner[k], corner[k] + width, np.uint32(1)

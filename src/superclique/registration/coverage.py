@@ -34,6 +34,8 @@ def region_of(
     holds = np.all(
         [_holding(*each, rugged) for each in zip(nats, exposure, strict=True) if each[1].any()], axis=0
     )
+    if rugged:  # lost ground reaches into the blocks beside it
+        holds = ndimage.binary_erosion(holds, border_value=1)
     if bridged:
         holds |= ndimage.binary_erosion(ndimage.binary_dilation(holds, _AROUND), _AROUND, border_value=1)
     return Region(blocks, holds, float(exposure[0][holds].sum() / exposure[0].sum()))
