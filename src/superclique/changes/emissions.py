@@ -29,7 +29,7 @@ OWN = 0.12
 
 _CONTRARY = 0.7  # the standard deviation, in typical ridges, of a line whose ridge has the other sign
 # A line also differs from date to date, all along it, with the leaves and the crops beside it. So the
-# evidence of n dates for a loss within the series is discounted by a + b / n. Chosen on simulated countryside.
+# evidence of n dates for a loss within the series is discounted by a + b / n. Chosen in simulation.
 _SEASONS = 0.1, 0.3
 _OUTLIER = 3e-3  # the chance that a stretch shows something that no state explains
 _BORDER_ELSEWHERE = 0.3  # the chance that the strongest step in a profile is not the line's own

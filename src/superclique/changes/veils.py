@@ -19,7 +19,7 @@ _WATER = 4.5  # standard deviations below the usual ground: so dark a place is n
 _LONE_LOSS = 0.12  # the chance, with no veil, that an arc is gone although its neighbours are
 _SHOWN_THROUGH = -1.6  # nats: the most that one visible arc says against a veil
 _ARC_COST = 0.05  # nats for each veiled arc, since a patch of any shape is free to gather luck
-_PATCH_COST = 7.0  # nats: at least four arcs must vanish
+_PATCH_COST = 8.0  # nats: at least four arcs must vanish
 _FEWEST_STROKES = 3  # one long hedge that is gone is no patch
 _LONGEST = pandas.Timedelta(days=180), 5  # that a veil lasts: in time or, where that is unknown, in images
 
