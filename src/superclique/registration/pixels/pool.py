@@ -23,10 +23,13 @@ class Member:
         linear, shape = self.matrix[:, :2], (window[1] - window[0], window[3] - window[2])
         first = linear @ (window[2] + 0.5, window[0] + 0.5) + self.matrix[:, 2] / factor - 0.5
         corners = first + np.array([(0, 0), (1, 0), (0, 1), (1, 1)]) * shape[::-1] @ linear.T
-        (left, top), (right, bottom) = np.floor(corners.min(axis=0)).astype(int), corners.max(axis=0).astype(int) + 2
+        left, top = np.floor(corners.min(axis=0)).astype(int)
+        right, bottom = corners.max(axis=0).astype(int) + 2
         own = replace(self.picture, factor=factor).amplitude((top, bottom, left, right))
         offset = (first - (left, top))[::-1]
-        return self.gain * ndimage.affine_transform(own, linear[::-1, ::-1], offset, shape, order=1, cval=np.nan)
+        return self.gain * ndimage.affine_transform(
+            own, linear[::-1, ::-1], offset, shape, order=1, cval=np.nan
+        )
 
 
 @dataclass(frozen=True, eq=False)

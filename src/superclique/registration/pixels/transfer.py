@@ -26,7 +26,7 @@ class Transfer:
 
     @classmethod
     def to_stored(cls, picture: Upright, shared: bool) -> Self:
-        """From an upright picture to its file's pixels. The map turns with it if they have a `shared` plane."""
+        """From an upright picture to its file's pixels. A map in a `shared` plane turns with it."""
         matrix = matrix_through(picture.to_pixels, np.ones(2))
         return cls(matrix, matrix if shared else np.eye(2, 3))
 
@@ -42,7 +42,9 @@ class Transfer:
             return found
         linear, scale = self.map[:, :2], Warp(self.map).scale
         if not isinstance(found, Registered):
-            guesses = (replace(each, warp=self.warp(each.warp), along=linear @ each.along) for each in found.guesses)
+            guesses = (
+                replace(each, warp=self.warp(each.warp), along=linear @ each.along) for each in found.guesses
+            )
             return replace(found, guesses=tuple(guesses))
         held, prior = found.accuracy, found.stiffness
         return Registered(
@@ -66,7 +68,9 @@ class Transfer:
         corners = move(np.array([(left, top), (right, top), (left, bottom), (right, bottom)]))
         blocks = Blocks.over(*bounds(corners), old.side * move.scale)
         number = old.number(move.inverse(blocks.centres)).reshape(blocks.shape)
-        return Coverage(blocks, coverage.holds.flat[number], coverage.share, coverage.error.flat[number] * move.scale)
+        return Coverage(
+            blocks, coverage.holds.flat[number], coverage.share, coverage.error.flat[number] * move.scale
+        )
 
 
 def matrix_through(move: Callable[[Floats], Floats], size: Floats) -> Floats:
