@@ -117,9 +117,15 @@ class _Search:
             tolerance=TOLERANCE * kind.unit,
             tip=TIP * kind.unit,
         )
-        gaps = Curves.straight(gaps[lengths(gaps) > SHORTEST * kind.unit])
+        bridged = Curves.straight(gaps[lengths(gaps) > SHORTEST * kind.unit])
         return cls(
-            survey, Mapped.of(survey, segments, tolerance), History(survey), pool, gaps, cell, multilook > 1
+            survey,
+            Mapped.of(survey, segments, tolerance),
+            History(survey),
+            pool,
+            bridged,
+            cell,
+            multilook > 1,
         )
 
     def in_latest(self, count: int, known: Curves) -> NewLines:
