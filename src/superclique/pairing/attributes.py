@@ -20,7 +20,6 @@ _GATE = 5.0  # scales of the mean offset; at 6 degrees of freedom 1 true line in
 _ALONG_GATE, _ROUGH_GATE = 3.5, 4.0  # scales, of errors that are nearly Gaussian
 _GAP_GATE = 2.0  # scales of a line's own error
 _LEAST_COVER = 0.1  # below which a fragment is no less likely
-_PRIOR_LINES = 2.0  # the present noise counts as so many lines when it is estimated again
 _LOOSEST_FLUSH = 2.0  # times the noise across: ends that scatter more along their line are free
 _LEAST_OWN = 0.25  # of the junctions' error: a smaller part of the noise cannot be told from it
 _WHOLE = np.array([0.5, 2, 1])  # the leverage of the junctions on a line that is flush at both ends
@@ -159,13 +158,16 @@ class LineNoise:
         gain = readings.log_prior + straight - np.log(volume) / 2
         return score_pairs(gain, attributes / np.sqrt(variances), TAILS)
 
-    def spread(self, attributes: Floats, readings: Readings, weight: Floats) -> Floats:
-        """The weighted mean squares of the whitened offsets, tilts and flush ends, with outliers tempered."""
+    def spread(self, attributes: Floats, readings: Readings, weight: Floats, prior: float) -> Floats:
+        """The weighted mean squares of the whitened offsets, tilts and flush ends, with outliers tempered.
+
+        The value 1, which this noise expects of them, has the weight `prior`.
+        """
         squared, count = self.distances(attributes, readings)
         whitened = np.nan_to_num(attributes**2 / self.variances(readings))
         squares = dot(weight * (TAILS + count) / (TAILS + squared), whitened)
         counts = np.array([weight.sum(), weight.sum(), dot(weight, count - 2)])
-        return (np.append(squares[:2], squares[2:].sum()) + _PRIOR_LINES) / (counts + _PRIOR_LINES)
+        return (np.append(squares[:2], squares[2:].sum()) + prior) / (counts + prior)
 
     def leverage(self, readings: Readings, weight: Floats) -> Floats:
         """The junctions' mean leverage on the three variances, among the readings that tell most of each."""

@@ -25,7 +25,7 @@ MAP_TOUCH = 0.1
 _FINEST = 5e-4  # of a typical line: the least noise, since true lines may agree exactly
 # Carriageways are no further apart than this share of a field's side. On a sparse map, such as one of
 # railways, that share of a typical line counts instead, or so many times the noise if that is more.
-_WIDEST, _WIDEST_IN_NOISE = 0.1, 15.0
+_WIDEST, _WIDEST_IN_NOISE = 0.15, 15.0
 # A side has no carriageways if less than half a true route lies on merged lines, or less than this share.
 _FEW_MERGED = 0.002
 # The junctions' share of an end's variance: below the first, relations only repeat the positions, and from

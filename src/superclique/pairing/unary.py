@@ -26,6 +26,8 @@ _LOOSE, _NEEDLESSLY = 0.2, 0.03  # if such an end is read as free; and again, if
 # By `GROUPINGS`. Each part of a line would earn its own odds, though they are clutter or not as one.
 _GROUPING_ODDS = np.array([1.0, 0.03, 20.0, 1.0])
 _MERGED, _DOUBLED = 0.02, 20.0  # for a centre line: at the least, and where all lines run in twos
+_PRIOR_LINES = 2.0  # the present noise counts as so many lines when it is estimated again
+_EVEN_CHANCE = 100.0  # and chance's attributes count as evenly spread, until more readings than this say not
 _POWER = 3.0  # the prior's standard deviation of `wholeness`
 _FIRST_VACANCY = 0.5
 
@@ -66,9 +68,12 @@ class LineUnary:
         attributes, weight = chance.drawn(self.noise)
         likelihood, levels = self._described(chance.candidates, attributes)
         weight = weight * chance.vacancy(labelling) * likelihood * self.traits.ratios(levels)
-        weight *= probability.sum() / _expected(weight)
-        seen = self.noise.spread(candidates.readings.attributes, candidates.readings, probability)
-        return seen / self.noise.spread(attributes, chance.candidates.readings, weight)
+        weight /= _expected(weight)
+        weight /= dot(weight, weight) + np.finfo(float).eps  # it adds up to the sample's effective size
+        seen = self.noise.spread(
+            candidates.readings.attributes, candidates.readings, probability, _PRIOR_LINES
+        )
+        return seen / self.noise.spread(attributes, chance.candidates.readings, weight, _EVEN_CHANCE)
 
     def learned(self, labelling: Labelling, chance: Chance) -> "LineUnary":
         """With the wholeness, the traits and the rate of the readings that a labelling believes."""
