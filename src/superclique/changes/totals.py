@@ -13,7 +13,7 @@ import pandas
 import shapely
 from scipy.special import gammaincinv
 
-from ..arrays import Floats, Ints, totals
+from ..arrays import Floats, Ints, Mask, totals
 from .stretches import opens
 
 PERIODS = {"month": "M", "quarter": "Q", "year": "Y"}
@@ -40,7 +40,7 @@ class Pieces:
 
 
 def totals_table(
-    mapped: Pieces, observed: Floats, new: Pieces, zones: np.ndarray | None, period_of: Ints
+    mapped: Pieces, observed: Mask, new: Pieces, zones: np.ndarray | None, period_of: Ints
 ) -> pandas.DataFrame:
     """A row for each period in each polygon of `zones`, or without zones for all the lines.
 

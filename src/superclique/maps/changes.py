@@ -30,6 +30,7 @@ from .scenes import RegisteredScene, Scene
 
 if TYPE_CHECKING:
     from ..changes.survey import Survey
+    from ..io.rasters import Raster
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,7 +113,7 @@ class Changes:
 
     def _new_pieces(self, new: geopandas.GeoDataFrame, times: pandas.Index) -> Pieces:
         paths = paths_of(*shapely.get_parts(np.asarray(new.geometry.array), return_index=True))
-        ends, row = paths.xy[paths.edges[:, None] + [0, 1]], paths.feature[paths.path[paths.edges]]
+        ends, row = paths.xy[np.c_[paths.edges, paths.edges + 1]], paths.feature[paths.path[paths.edges]]
         first = np.zeros(len(new), int)
         if len(times) > 1 and "date" in new:
             first = np.where(new["date"].isna(), 0, np.maximum(times.searchsorted(new["date"]), 1))
@@ -137,6 +138,7 @@ class LineChanges(Changes):
     """What a second map says of the first."""
 
     comparison: Comparison
+    data_ids: pandas.Index
 
     @cached_property
     def findings(self) -> Findings:
@@ -152,8 +154,8 @@ class LineChanges(Changes):
 
     @cached_property
     def gains(self) -> geopandas.GeoDataFrame:
-        found, layer = new_parts(self.comparison), self.inputs.data_layer
-        columns = {"probability": found.probability, "data_id": layer.ids[found.feature]}
+        found = new_parts(self.comparison)
+        columns = {"probability": found.probability, "data_id": self.data_ids[found.feature]}
         return self._new_table(found.curves, columns | undated(len(found.feature), self.times))
 
 
@@ -162,6 +164,7 @@ class ImageChanges(Changes):
     """What a series of images says of the map. Its modules load late: line data needs no raster library."""
 
     scenes: Sequence[RegisteredScene]
+    rasters: Sequence["Raster"]
 
     @cached_property
     def survey(self) -> "Survey":
@@ -169,11 +172,9 @@ class ImageChanges(Changes):
         from ..changes.survey import survey
 
         shared, turn, dates = self.inputs.frame.map, self.scenes[0].attitude, []
-        for scene in self.scenes:
-            found, inputs, executor = scene.registration, scene.inputs, scene.workers.executor
-            dates.append(
-                Date(inputs.raster, found.warp, found.coverage, inputs.frame.map, shared, executor, turn)
-            )
+        for scene, raster in zip(self.scenes, self.rasters, strict=True):
+            found, chart, executor = scene.registration, scene.inputs.frame.map, scene.workers.executor
+            dates.append(Date(raster, found.warp, found.coverage, chart, shared, executor, turn))
         lines = self.inputs.map_lines
         return survey(dates, replace(lines, segments=turn.upright(lines.segments)))
 
@@ -223,8 +224,9 @@ def changes_of(scenes: Sequence[Scene]) -> Changes:
     if not registered:
         return Changes(scenes[0].inputs)
     first, inputs = registered[0], registered[0].inputs
-    if inputs.raster is not None:
-        return ImageChanges(inputs, registered)
+    if rasters := [scene.inputs.raster for scene in registered if scene.inputs.raster is not None]:
+        return ImageChanges(inputs, registered, rasters)
     counts = len(first.data.ids), len(inputs.map_layer)
     sides = first.data.lines, inputs.map_lines, counts
-    return LineChanges(inputs, Comparison(*sides, first.registration, first.overlaps, first.paired_rows))
+    comparison = Comparison(*sides, first.registration, first.overlaps, first.paired_rows)
+    return LineChanges(inputs, comparison, first.data.ids)
