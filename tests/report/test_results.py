@@ -113,7 +113,7 @@ def test_ogrinfo_reads_the_geopackage_without_a_warning(job):
 def test_the_summary_adds_up(job):
     saved = summary(job.folder)
     assert saved == job.result.summary()
-    assert (saved["version"], saved["verdict"], saved["settings"]["id_field"]) == (1, "registered", "ref")
+    assert (saved["version"], saved["verdict"], saved["settings"]["id_field"]) == (2, "registered", "ref")
     assert (saved["data"]["crs"], saved["map"]["crs"]) == ("EPSG:32631", "EPSG:4326")
     np.testing.assert_allclose(saved["pose"]["shift"], -job.scene.image.distortion.shift, atol=5)
     kilometres = job.scene.map_frame().length.groupby(job.result.features["status"].to_numpy()).sum() / 1000

@@ -16,6 +16,7 @@ import pytest
 
 from superclique import Catalogue, Transform, clutter_experiment
 from superclique.errors import InputError, UnreadableError
+from superclique.report.update import update_map
 
 STORED = Path(__file__).with_name("version_1")
 EXPECTED = json.loads((STORED / "expected.json").read_text())
@@ -51,6 +52,11 @@ def test_a_sweep_goes_on_from_its_journal(tmp_path):
     seconds = pandas.read_csv(tmp_path / "trials.csv")["seconds"]
     assert len(seconds) == 3
     np.testing.assert_allclose(seconds[:2], done, atol=1e-4)
+
+
+def test_an_update_from_a_summary_without_losses_asks_for_a_new_match(tmp_path):
+    with pytest.raises(InputError, match=r"earlier release.*Match again"):
+        update_map(STORED, tmp_path / "next.gpkg")
 
 
 def spoilt(value):

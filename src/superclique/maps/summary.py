@@ -21,7 +21,7 @@ from .outcome import Outcome
 from .scenes import LineData
 from .view import gaps_of, judged_parts
 
-FORMAT, VERSION = "superclique-summary", 1
+FORMAT, VERSION = "superclique-summary", 2
 _LIBRARIES = ("numpy", "numba", "shapely", "pyproj", "geopandas")
 
 
