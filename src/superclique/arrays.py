@@ -1,6 +1,8 @@
 """Names for the array types in signatures, whose shapes the docstrings give, and a few operations on them."""
 
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import fields
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +10,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
+Table = TypeVar("Table")
 
 
 def totals(group: Ints, values: Floats, count: int = 0) -> Floats:
@@ -15,9 +18,15 @@ def totals(group: Ints, values: Floats, count: int = 0) -> Floats:
     return np.bincount(group, values, count).astype(float, copy=False)
 
 
-def dot(weights: Floats, values: Floats | Mask) -> Any:
+def dot(weights: Floats, values: np.ndarray) -> Any:
     """`weights @ values`, whose rounding would depend on the number of BLAS's threads."""
     return np.einsum("i,i...->...", weights, values)
+
+
+def concatenated(tables: Sequence[Table]) -> Table:
+    """Dataclasses whose fields are all arrays, as one."""
+    names = (column.name for column in fields(tables[0]))  # type: ignore[arg-type]
+    return type(tables[0])(*(np.concatenate([getattr(table, name) for table in tables]) for name in names))
 
 
 def ranges(first: Ints | int, count: Ints) -> tuple[Ints, Ints]:

@@ -1,11 +1,12 @@
 """The candidate labels of the data's nodes: their routes, the readings of those, and what each takes up."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Floats, Ints, Mask, totals
+from ..arrays import Floats, Ints, Mask, concatenated, totals
 from ..segments.geometry import lengths
 from .attributes import Readings, readings_of
 from .graph import LineGraph
@@ -32,6 +33,20 @@ class Candidates:
         length = lengths(placed)[routes.data]
         found = cls(data, model, routes, nodes[routes.data], length, readings_of(routes, length, gates))
         return found.only(np.ones(len(found.readings), bool))
+
+    @classmethod
+    def together(cls, parts: Sequence["Candidates"]) -> "Candidates":
+        """Those of several runs of nodes of the same graphs."""
+        first = np.cumsum([0, *map(len, parts)])
+        readings = [
+            replace(part.readings, route=part.readings.route + n)
+            for part, n in zip(parts, first, strict=False)
+        ]
+        node, length = (
+            np.concatenate([getattr(part, name) for part in parts]) for name in ("node", "length")
+        )
+        routes = concatenated([part.routes for part in parts])
+        return cls(parts[0].data, parts[0].model, routes, node, length, concatenated(readings))
 
     def __len__(self) -> int:
         return len(self.routes)

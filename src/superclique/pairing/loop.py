@@ -56,17 +56,17 @@ def pair_lines(task: Task) -> Pairing:
         labellings, models = zip(*_rounds(task, spacing), strict=True)
         return Pairing.of(labellings, models[-1])
     *_, (_, model) = _rounds(_sample(task, spacing), spacing)
-    return Pairing.of([model.labelling(model.candidates(task))], model)
+    return Pairing.of([model.labelling(*model.graphs(task), task.covered)], model)
 
 
 def _rounds(task: Task, spacing: float) -> Iterator[tuple[Labelling, SceneModel]]:
     """Each round's labelling, and the model that gave it."""
     model = searched = SceneModel.first(task, spacing)
-    candidates = model.candidates(task)
-    chance = measure_chance(candidates.data, candidates.model, model.unary.noise.gates, spacing)
-    model, count = replace(model, unary=model.unary.started(candidates, chance)), 0.0
+    graphs = model.graphs(task)
+    chance = measure_chance(*graphs, model.unary.noise.gates, spacing)
+    model, count = replace(model, unary=model.unary.started(chance)), 0.0
     for done in range(1, _MOST_ROUNDS + 1):
-        labelling = model.labelling(candidates)
+        labelling = model.labelling(*graphs, task.covered)
         yield labelling, model
         if done <= _NOISE_ROUNDS:
             model = model.rescaled(task, labelling, chance)
@@ -77,8 +77,8 @@ def _rounds(task: Task, spacing: float) -> Iterator[tuple[Labelling, SceneModel]
             return
         model = model.learned(labelling, chance)
         if outgrown:
-            searched, candidates = model, model.candidates(task)
-            chance = measure_chance(candidates.data, candidates.model, model.unary.noise.gates, spacing)
+            searched, graphs = model, model.graphs(task)
+            chance = measure_chance(*graphs, model.unary.noise.gates, spacing)
 
 
 def _sample(task: Task, spacing: float) -> Task:

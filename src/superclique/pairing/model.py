@@ -5,13 +5,14 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from ..arrays import Mask
+from ..arrays import Floats, Mask
+from ..compute import in_chunks
 from ..relations.groups import MERGED
 from ..segments.geometry import spacing_of, typical_length
 from .attributes import LineNoise
 from .candidates import Candidates
 from .chance import Chance
-from .graph import Lines, data_graph, map_graph
+from .graph import LineGraph, Lines, data_graph, map_graph
 from .labelling import HammingPrior, Labelling, label
 from .roughness import measure_roughness
 from .unary import LineUnary
@@ -26,11 +27,12 @@ _FINEST = 5e-4  # of a typical line: the least noise, since true lines may agree
 # Carriageways are no further apart than this share of a field's side. On a sparse map, such as one of
 # railways, that share of a typical line counts instead, or so many times the noise if that is more.
 _WIDEST, _WIDEST_IN_NOISE = 0.15, 15.0
-# A side has no carriageways if less than half a true route lies on merged lines, or less than this share.
-_FEW_MERGED = 0.002
+# A side has no carriageways if no sure route lies on merged lines, or less than this share of the true ones.
+_FEW_MERGED, _SURE = 0.002, 0.8
 # The junctions' share of an end's variance: below the first, relations only repeat the positions, and from
 # the second on they have their full weight.
 _SMOOTH, _ROUGH = 0.1, 0.33
+_CHUNK = 1 << 14
 _HOPELESS = 1e-4  # odds from which no relations could save a reading
 
 
@@ -78,19 +80,28 @@ class SceneModel:
         widest *= task.method == "integrated"
         return cls(unary, HammingPrior(), Grouping(0.0, (widest, widest)))
 
-    def candidates(self, task: Task) -> Candidates:
-        """Regroup both sides, and find the routes of the data's nodes on the covered part of the map."""
-        noise, touch, widest = self.unary.noise, self.grouping.touch, self.grouping.widest
+    def graphs(self, task: Task) -> tuple[LineGraph, LineGraph]:
+        """Both sides, regrouped."""
+        touch, widest = self.grouping.touch, self.grouping.widest
         data = data_graph(task.data, touch, widest[0], regroup=task.method == "integrated")
-        model = map_graph(task.model, touch and MAP_TOUCH * noise.ends, widest[1])
-        found = Candidates.of(data, model, noise.gates, np.arange(len(data.groups)), data.segments)
-        covered = task.covered[model.groups.lines.first_feature(found.main)]
-        return found.only(covered[found.readings.route])
+        return data, map_graph(task.model, touch and MAP_TOUCH * self.unary.noise.ends, widest[1])
 
-    def labelling(self, candidates: Candidates) -> Labelling:
-        odds = self.unary.odds(candidates)
-        hopeful = odds > _HOPELESS
-        return label(candidates.only(hopeful), odds[hopeful], self.prior, self.unary.noise.ends)
+    def labelling(self, data: LineGraph, model: LineGraph, covered: Mask) -> Labelling:
+        """Of the data's nodes, with routes on the `covered` segments of the map."""
+
+        def hopeful(start: int, stop: int) -> tuple[Candidates, Floats]:
+            nodes, noise = np.arange(start, stop), self.unary.noise
+            found = Candidates.of(data, model, noise.gates, nodes, data.segments[start:stop])
+            odds = self.unary.odds(found)
+            kept = (odds > _HOPELESS) & covered[model.groups.lines.first_feature(found.main)][
+                found.readings.route
+            ]
+            return found.only(kept), odds[kept]
+
+        parts, odds = zip(*in_chunks(hopeful, len(data.groups), _CHUNK), strict=True)
+        candidates = Candidates.together(parts)
+        del parts
+        return label(candidates, np.concatenate(odds), self.prior, self.unary.noise.ends)
 
     def rescaled(self, task: Task, labelling: Labelling, chance: Chance) -> "SceneModel":
         """With the noise that a labelling shows, and the weight and tolerance of relations that follow."""
@@ -112,7 +123,9 @@ class SceneModel:
         found, probability = labelling.candidates, labelling.probability
         groupings = found.data.groups.grouping[found.node], found.model.groups.grouping[found.main]
         few = max(_FEW_MERGED * probability.sum(), 0.5)
-        ours, theirs = (probability[grouping == MERGED].sum() > few for grouping in groupings)
+        ours, theirs = (
+            probability[(grouping == MERGED) & (probability > _SURE)].sum() > few for grouping in groupings
+        )
         widest = self.grouping.widest[0] * ours, self.grouping.widest[1] * theirs
         return replace(self, grouping=replace(self.grouping, widest=widest))
 
@@ -122,7 +135,7 @@ class SceneModel:
         return replace(self, unary=self.unary.learned(labelling, chance), prior=prior)
 
     def outgrows(self, old: "SceneModel") -> bool:
-        """Whether the candidates that were found under an earlier model will not do for this one."""
+        """Whether the graphs and the chance of an earlier model will not do for this one."""
         was, now = old.unary.noise.gates, self.unary.noise.gates
         wider = np.array(now[:3]) > 1.2 * np.array(was[:3]) + [0, 0, was.across / 5]
         closer, further = sorted((old.grouping.touch, self.grouping.touch))

@@ -56,8 +56,8 @@ class Routes:
 
     def __getitem__(self, chosen: Mask) -> "Routes":
         legs = chosen.repeat(self.count)
-        by_route = (column[chosen] for column in (self.data, self.count, self.bend, self.holes))
-        return Routes(*by_route, self.entry[legs], self.ends.compress(legs, 0))  # type: ignore[call-arg]
+        by_route = self.data[chosen], self.count[chosen], self.bend[chosen], self.holes[chosen]
+        return Routes(*by_route, self.entry[legs], self.ends.compress(legs, 0))
 
     @cached_property
     def route(self) -> Ints:
@@ -80,7 +80,8 @@ def find_routes(segments: Floats, grid: SegmentGrid, gates: Gates) -> Routes:
     """The routes of segments that are already in the map's frame."""
 
     def search(start: int, stop: int) -> list[tuple[np.ndarray, ...]]:
-        (visited, found), tables, room = scratch(grid), [], 2 * (stop - start) + _MOST_LEGS
+        (visited, found), room = scratch(grid), 2 * (stop - start) + _MOST_LEGS
+        tables: list[tuple[np.ndarray, ...]] = []
         while not tables or start < stop:
             rows, legs = np.empty((room, 4)), (np.empty(room, np.int64), np.empty((room, 2), complex))
             visited[:] = 0

@@ -4,6 +4,8 @@ A label puts each junction of its data line at a *site* of the map: at one of th
 a line. It also puts each junction of its route at a site of the data. Lines that meet on one side must agree.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..arrays import Floats, Ints, ranges
@@ -22,72 +24,88 @@ _USUAL_ARMS = 3
 _ON_A_LINE = -1  # the site of a junction that a line of the other side runs through
 
 
+class _Claims(NamedTuple):
+    """Reading `label[k]` puts a `junction` on one of its graph's lines at a `site`; see `Sites.of`."""
+
+    label: Ints
+    junction: Ints
+    line: Ints
+    site: Ints
+    weight: Floats
+
+
 def data_sites(candidates: Candidates, noise: float) -> Sites:
     """What the readings say of the data's junctions. `noise` is the scale of an end's error."""
-    data, model, readings, routes = candidates.data, candidates.model, candidates.readings, candidates.routes
-
-    def on_line(line: Ints) -> Ints:
-        """Centre lines come in pieces, so they are all one site."""
-        return -1 - np.minimum(line, len(model.lines))
-
-    lines, node = data.groups.lines, candidates.node[readings.route]
-    junction, entry = data.groups.ends[node], routes.entry[routes.outer[readings.route]] ^ [0, 1]
-    vertex = model.groups.ends.ravel()[entry]
-    label, side = np.nonzero((junction >= 0) & (data.junctions.degree[junction] > 1))
-    # Where a side line stands on a map line that is not cut there, that line is the site.
-    place = np.arange(len(model.junctions))
-    place[model.junctions.passed] = -1 - model.junctions.through
-    site = np.where(readings.flush & (vertex >= 0), place[vertex], on_line(entry // 2))[label, side]
-    part = np.searchsorted(lines.owner_segment, node[label] + side) - side
-    # The two parts of a cut segment share its vote.
-    weight = np.where(lines.owner_span[part, side] % 1 == 0, 1.0, 0.5)
-    ending = label, junction[label, side], lines.owner_feature[part], site, weight
-
-    part, row = data.junctions.passed_by(lines.owner_feature)
-    inside = np.prod(lines.owner_span[part] - data.junctions.share[row, None], axis=1) < 0
-    inside &= data.groups.ends[lines.owner_segment[part], 0] >= 0
-    part, row = part[inside], row[inside]
-    which, label = _matching(lines.owner_segment[part], node, len(data.groups))
-    site = on_line(candidates.main[readings.route[label]])
-    passing = (
-        label,
-        data.junctions.passed[row[which]],
-        lines.owner_feature[part[which]],
-        site,
-        np.ones(len(label)),
-    )
+    ours, theirs = candidates.data.junctions, candidates.model.junctions
 
     def agreement(junction: Ints, site: Ints) -> Floats:
         """Each line has paid for the distance of its end from the map's junction, which is one fact only."""
-        apart = (data.junctions.xy[junction] - model.junctions.xy[np.maximum(site, 0)]) / noise
+        apart = (ours.xy[junction] - theirs.xy[np.maximum(site, 0)]) / noise
         paid = score_pairs(np.full(len(site), np.log(2 * np.pi)), apart, TAILS)
-        return np.where(
-            site >= 0,
-            _NEARBY_JUNCTIONS
-            * np.exp(-paid * _USUAL_ARMS / np.maximum(data.junctions.degree[junction], _USUAL_ARMS)),
-            _NEARBY_LINES,
-        )
+        repaid = np.exp(-paid * np.minimum(_USUAL_ARMS / ours.degree[junction], 1))
+        return np.where(site >= 0, _NEARBY_JUNCTIONS * repaid, _NEARBY_LINES)
 
-    return Sites.of(*map(np.concatenate, zip(ending, passing, strict=True)), agreement=agreement)
+    return Sites.of(*_together(_at_data_ends(candidates), _inside_data(candidates)), agreement=agreement)
 
 
 def map_sites(candidates: Candidates) -> Sites:
     """What the readings say of the map's junctions. Agreement has had its due in the data's."""
-    data, model, readings, routes = candidates.data, candidates.model, candidates.readings, candidates.routes
-    label, side = np.nonzero(readings.flush)
-    route = readings.route[label]
-    entry = routes.entry[routes.outer[route, side]] ^ side
-    ending = label, entry, data.groups.ends[candidates.node[route], side]
-    ending = tuple(column[ending[2] >= 0] for column in ending)
+    readings, routes, vertices = candidates.readings, candidates.routes, candidates.model.groups.ends.ravel()
 
+    def claims(label: Ints, entry: Ints, site: Ints) -> _Claims:
+        real = vertices[entry] >= 0  # centre lines have no junctions
+        return _Claims(label[real], vertices[entry[real]], entry[real], site[real], np.ones(real.sum()))
+
+    junction = candidates.data.groups.ends[candidates.node[readings.route]]
+    label, side = np.nonzero(readings.flush & (junction >= 0))
+    ending = claims(
+        label, routes.entry[routes.outer[readings.route[label], side]] ^ side, junction[label, side]
+    )
     inner = np.delete(np.arange(len(routes.entry)), routes.outer[:, 0])
-    which, label = _matching(routes.route[inner], readings.route, len(routes))
-    passing = label, routes.entry[inner[which]], np.full(len(label), _ON_A_LINE)
+    leg, reading = _matching(routes.route[inner], readings.route, len(routes))
+    passing = claims(reading, routes.entry[inner[leg]], np.full(len(leg), _ON_A_LINE))
+    return Sites.of(*_together(ending, passing), agreement=lambda junction, _: np.ones(len(junction)))
 
-    label, entry, site = map(np.concatenate, zip(ending, passing, strict=True))
-    vertex = model.groups.ends.ravel()[entry]
-    claims = (column[vertex >= 0] for column in (label, vertex, entry, site, np.ones(len(label))))
-    return Sites.of(*claims, agreement=lambda junction, _: np.ones(len(junction)))
+
+def _at_data_ends(candidates: Candidates) -> _Claims:
+    """A flush end puts its junction at the route's vertex, and a free end puts it on the outer leg."""
+    data, model, readings, routes = candidates.data, candidates.model, candidates.readings, candidates.routes
+    lines, node = data.groups.lines, candidates.node[readings.route]
+    junction = data.groups.ends[node]
+    label, side = np.nonzero((junction >= 0) & (data.junctions.degree[junction] > 1))
+    entry = routes.entry[routes.outer[readings.route[label], side]] ^ side
+    # Where a side line stands on a map line that is not cut there, that line is the site.
+    place, vertex = np.arange(len(model.junctions)), model.groups.ends.ravel()[entry]
+    place[model.junctions.passed] = _on_line(candidates, model.junctions.through)
+    flush = readings.flush[label, side] & (vertex >= 0)
+    site = np.where(flush, place[vertex], _on_line(candidates, entry // 2))
+    part = np.searchsorted(lines.owner_segment, node[label] + side) - side
+    # The two parts of a cut segment share its vote.
+    weight = np.where(lines.owner_span[part, side] % 1 == 0, 1.0, 0.5)
+    return _Claims(label, junction[label, side], lines.owner_feature[part], site, weight)
+
+
+def _inside_data(candidates: Candidates) -> _Claims:
+    """A node that is not cut at a junction puts it on a line of the map."""
+    data, lines, route = candidates.data, candidates.data.groups.lines, candidates.readings.route
+    part, row = data.junctions.passed_by(lines.owner_feature)
+    inside = np.prod(lines.owner_span[part] - data.junctions.share[row, None], axis=1) < 0
+    inside &= data.groups.grouping[lines.owner_segment[part]] != MERGED
+    part, row = part[inside], row[inside]
+    which, label = _matching(lines.owner_segment[part], candidates.node[route], len(data.groups))
+    junction, line = data.junctions.passed[row[which]], lines.owner_feature[part[which]]
+    return _Claims(
+        label, junction, line, _on_line(candidates, candidates.main[route[label]]), np.ones(len(label))
+    )
+
+
+def _on_line(candidates: Candidates, line: Ints) -> Ints:
+    """The sites of the map's lines, which are negative. Centre lines come in pieces, and are all one."""
+    return -1 - np.minimum(line, len(candidates.model.lines))
+
+
+def _together(one: _Claims, other: _Claims) -> _Claims:
+    return _Claims._make(np.concatenate(columns) for columns in zip(one, other, strict=True))
 
 
 def twin_support(candidates: Candidates) -> Floats:

@@ -5,11 +5,11 @@ whichever explains the other side best.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import Floats, Ints, ranges
+from ..arrays import Floats, Ints, concatenated, ranges
 from ..segments.chains import continuations, walked
 from ..segments.geometry import lengths, points_along, steps
 from ..segments.grid import grid_of
@@ -45,13 +45,15 @@ class Groups:
     def together(cls, some: Sequence["Groups"]) -> "Groups":
         if len(some) == 1:
             return some[0]
-        columns = {f.name: [getattr(each.lines, f.name) for each in some] for f in fields(Linework)}
         first = np.cumsum([0, *map(len, some)])
-        columns["owner_segment"] = [
-            rows + start for rows, start in zip(columns["owner_segment"], first, strict=False)
-        ]
+        lines = (each.lines for each in some)
         return cls(
-            Linework(**{name: np.concatenate(arrays) for name, arrays in columns.items()}),
+            concatenated(
+                [
+                    replace(own, owner_segment=own.owner_segment + n)
+                    for own, n in zip(lines, first, strict=False)
+                ]
+            ),
             np.concatenate([each.grouping for each in some]),
             np.concatenate([each.ends for each in some]),
         )
@@ -65,7 +67,9 @@ def singles(segments: Floats, junctions: Junctions) -> Groups:
 def cuts(segments: Floats, junctions: Junctions) -> Groups:
     """The parts of segments from one junction on them to the next, and to the next but one."""
     segment, junction, share = junctions.members()
-    bounds = np.concatenate([np.arange(len(segment) - step)[:, None] + [0, step] for step in (1, 2)])
+    bounds: Ints = np.concatenate(
+        [np.add.outer(range(len(segment) - step), [0, step]) for step in (1, 2)]
+    ).astype(int)
     extent = np.diff(share[bounds])[:, 0]
     bounds = bounds[(segment[bounds[:, 0]] == segment[bounds[:, 1]]) & (extent > 0) & (extent < 1)]
     member, count = segment[bounds[:, 0]], len(bounds)

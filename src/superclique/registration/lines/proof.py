@@ -23,7 +23,7 @@ _LUCK = 2.4
 _MOST_LUCK = 70.0  # nats
 _SHARP = 0.4  # grains: a pose that leaves the lines further off may have met a rough map, or bent ground
 # Nats for each line, of so many at most. A true pose has 1 to 3, and one that fits a strip of a stretch 0.1.
-_FAIR, _MOST_LINES = 0.25, 1000
+_FAIR, _MUCH, _MOST_LINES = 0.25, 2.0, 1000
 _NONE = Noise(0.0, 0.0)
 _RETRIED = 3  # of the wide search's poses, as a rough map's
 _QUICK_SWEEPS = 3  # that come before the junctions: they find most poses, and cost about as much
@@ -41,9 +41,10 @@ def best_proof(scene: Scene, search: Search) -> list[Trial]:
 
 
 def _settles(scene: Scene, best: Trial) -> bool:
-    """Whether a pose is clear, fits sharply and explains a fair part of the scene, as no partial fit does."""
+    """Whether a pose is clear and no partial fit: it explains much, or fits sharply and explains some."""
     lines = min(len(scene.data), len(scene.model), _MOST_LINES)
-    return best.is_clear and best.noise.offset < _SHARP * scene.grain and best.promise > _FAIR * lines
+    sharp = best.noise.offset < _SHARP * scene.grain
+    return best.is_clear and best.promise > (_FAIR if sharp else _MUCH) * lines
 
 
 def _contests(scene: Scene, search: Search) -> Iterator[list[Trial]]:
