@@ -32,8 +32,9 @@ MAX_PAIRS = 25_000_000
 _SCHEDULE = np.geomspace((0.4, 1), (1, 0.1), 45, dtype=np.float32)
 _KEPT, _DAMPING = 0.7, 0.5
 _SCALINGS = 8
-# The rounds end when the mean node is this sure, or this share of the belief moves.
-_SURE, _SETTLED = 0.97, 1e-3
+# The rounds end when only this share of the belief moves, or one round after the mean node is this sure. That
+# round clears away the faint pairs, which would cost a chain far more.
+_SETTLED, _SURE = 1e-3, 0.97
 # exp() of less would be subnormal in single precision once scaled, and slow.
 _FAINTEST = -40.0
 # Each kind of arc costs a table, so graded kinds are cut into thirds and only the commonest are told apart.
@@ -65,6 +66,7 @@ def graduated_assignment(
     latest, held = _balanced(unary + guide.hint, prices), guide.held
     belief = latest * np.maximum(1 - totals(held.data, held.score, len(unary)), 0, dtype=np.float32)[:, None]
     belief[held.data, held.model] += held.score
+    sure = False
     for weight, fading in _SCHEDULE:
         if not goes_on():
             break
@@ -77,8 +79,9 @@ def graduated_assignment(
         latest = _balanced(score, prices)
         step = latest - belief
         belief += (1 - _DAMPING) * step
-        if latest.max(axis=1).mean() > _SURE or np.abs(step, out=step).sum() < _SETTLED * len(step):
+        if sure or np.abs(step, out=step).sum() < _SETTLED * len(step):
             break
+        sure = latest.max(axis=1).mean() > _SURE
     return latest
 
 
