@@ -134,5 +134,7 @@ def in_chunks(function: Callable[..., Outcome], count: int, size: int, *argument
 
     The runs do not depend on the number of cores, so neither does a sum of their results.
     """
-    starts = range(0, max(count, 1), size)
+    if count <= size:
+        return [function(0, count, *arguments)]
+    starts = range(0, count, size)
     return in_threads(lambda start: function(start, min(start + size, count), *arguments), starts)

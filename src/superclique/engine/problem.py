@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, Protocol, Self, get_args, runtime_checkable
+from typing import Any, Literal, Protocol, Self, get_args
 
 import numpy as np
 
@@ -33,7 +33,6 @@ class Unary(Protocol):
         """The pairs worth considering under this motion (None if there is none), and their scores."""
 
 
-@runtime_checkable
 class LocatedUnary(Unary, Protocol):
     """Calibrated scores that already say where nodes lie. Relations then count only for what they add."""
 
@@ -101,7 +100,8 @@ class Problem:
 
     @cached_property
     def located(self) -> bool:
-        return isinstance(self.unary, LocatedUnary)
+        """Whether the unary model is a `LocatedUnary`."""
+        return hasattr(self.unary, "offsets")
 
     def goes_on(self, stage: str, done: int) -> bool:
         """Report progress, and say whether another round may start."""

@@ -17,7 +17,7 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtri
 
 from ..arrays import Floats, Ints
-from ..compute import in_chunks, inlined, kernel
+from ..compute import in_chunks, inlined, kernel, vector_kernel
 from .columns import Columns
 
 # Degrees of freedom of the t: while matches are in doubt, and once positions have singled them out.
@@ -166,15 +166,11 @@ class Likeness:
     def _fitted(self, differences: Floats, probability: Floats, trust: float) -> Floats:
         """The covariance by EM for Student's t. With few pairs, the columns are taken to be uncorrelated."""
         covariance, size = self.covariance, len(self.unit)
-        diagonal, doubt = np.eye(size), 1.0 if self._has_gaps else size**2 / (probability.sum() + size**2)
-        old, shrinking = trust * covariance * diagonal, 1 - doubt * (1 - diagonal)
-        present = ~np.isnan(differences)
-        differences, columns = np.where(present, differences, 0), present.sum(axis=1)
+        doubt = 1.0 if self._has_gaps else size**2 / (probability.sum() + size**2)
+        old = trust * covariance.diagonal()
         for _ in range(3):
-            squared = np.square(differences @ _whitening(covariance)).sum(axis=1)
-            weight = probability * (self.freedom + columns) / (self.freedom + squared)
-            scatter = ((differences.T * weight) @ differences + old) / (weight @ present + trust)
-            covariance = scatter * shrinking + _FLOOR**2 * diagonal
+            whiten = np.ascontiguousarray(_whitening(covariance).T)
+            covariance = _scatter(differences, probability, whiten, self.freedom, old, trust, doubt)
         return covariance
 
     def _log_density(self, places: Floats, sample: Floats) -> Floats:
@@ -315,6 +311,40 @@ def _squared(first: Floats, row: int, second: Floats, other: int) -> float:
     for column in range(first.shape[1]):
         total += (first[row, column] - second[other, column]) ** 2
     return total
+
+
+@vector_kernel
+def _scatter(
+    differences: Floats,
+    probability: Floats,
+    whiten: Floats,
+    freedom: int,
+    old: Floats,
+    trust: float,
+    doubt: float,
+) -> Floats:
+    """One step of EM, with the correlations shrunk by `doubt`. `trust` more pairs have the squares `old`."""
+    size = len(old)
+    scatter, counts, filled = np.zeros((size, size)), np.full(size, trust), np.empty(size)
+    for pair in range(len(differences)):
+        columns, squared = 0, 0.0
+        for row in range(size):
+            present, white = not np.isnan(differences[pair, row]), 0.0
+            filled[row], columns = differences[pair, row] if present else 0.0, columns + present
+            for column in range(row + 1):
+                white += whiten[row, column] * filled[column]
+            squared += white**2
+        weight = probability[pair] * (freedom + columns) / (freedom + squared)
+        for row in range(size):
+            counts[row] += 0.0 if np.isnan(differences[pair, row]) else weight
+            weighted = weight * filled[row]
+            for column in range(row + 1):
+                scatter[row, column] += weighted * filled[column]
+    for row in range(size):
+        for column in range(row):
+            scatter[row, column] = scatter[column, row] = scatter[row, column] * (1 - doubt) / counts[row]
+        scatter[row, row] = (scatter[row, row] + old[row]) / counts[row] + _FLOOR**2
+    return scatter
 
 
 @kernel

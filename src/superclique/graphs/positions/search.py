@@ -85,10 +85,11 @@ class Search:
 
     def _core(self, found: Found) -> Found:
         """A patch without its weakest pairs. Wrong ones would inflate the noise, and keep each other in."""
-        placement, count = self._fitted(found), len(found.small)
-        hold(placement.anchors, self.layout, found.small, found.large, 1.0, 0)
+        anchors, count = no_anchors(self.scores.sizes[0]), len(found.small)
+        hold(anchors, self.layout, found.small, found.large, 1.0, 0)
+        placement = Placement(self.layout, self.scores, anchors, self.stiffness(found))
         offers = placement.offers_to(found.small, self.layout.large.everything)
-        own = np.flatnonzero(placement.anchors.place[offers.small] == self.layout.large.z[offers.large])
+        own = np.flatnonzero(anchors.place[offers.small] == self.layout.large.z[offers.large])
         best = own[np.argsort(-offers.score[own])[: max(int(_CORE * count), _SMALLEST_CORE)]]
         return (
             Found(offers.small[best], offers.large[best], found.evidence)
