@@ -130,4 +130,4 @@ def scattered(nodes: Ints) -> list[int]:
 
 def _bare(held: np.ndarray, neighbours: Ints) -> np.ndarray:
     """Whether hardly any of a node's neighbours are anchors."""
-    return held[neighbours].mean(axis=-1) < 0.2
+    return held[neighbours].sum(axis=-1) < 0.2 * neighbours.shape[-1]

@@ -92,16 +92,20 @@ def whiten(covariance: Floats, values: np.ndarray, count: int) -> complex:
     Returns what the earlier values predict for the last.
     """
     expected = 0j
-    for row in range(count):
-        for column in range(row + 1):
+    # A column at a time, since its entries need not wait for each other.
+    for column in range(count):
+        variance, expected = covariance[column, column], 0j
+        for inner in range(column):
+            variance -= covariance[column, inner] ** 2
+            expected += covariance[column, inner] * values[inner]
+        covariance[column, column] = np.sqrt(variance)
+        inverse = 1 / covariance[column, column]
+        values[column] = (values[column] - expected) * inverse
+        for row in range(column + 1, count):
             rest = covariance[row, column]
             for inner in range(column):
                 rest -= covariance[row, inner] * covariance[column, inner]
-            covariance[row, column] = rest / covariance[column, column] if column < row else np.sqrt(rest)
-        expected = 0j
-        for column in range(row):
-            expected += covariance[row, column] * values[column]
-        values[row] = (values[row] - expected) * (1 / covariance[row, row])
+            covariance[row, column] = rest * inverse
     return expected
 
 
