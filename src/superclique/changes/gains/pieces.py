@@ -8,6 +8,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ...arrays import Floats, Ints, Mask, totals
+from ...compute import cores
 from ...segments.geometry import thinned
 from ..sections import Sections
 from ..stretches import Runs, Stretches, opens
@@ -115,7 +116,8 @@ def resemblance(passes: list[Pieces], heading: Floats, line: Ints, on_map: Mask)
     )
 
     sought = range(1, min(_NEIGHBOURS + _OWN, len(sample)) + 1)
-    nearest = KDTree(places[:, voters].reshape(len(sample), -1)).query(places[0], sought, eps=_SLACK)[1]
+    tree = KDTree(places[:, voters].reshape(len(sample), -1))
+    nearest = tree.query(places[0], sought, eps=_SLACK, workers=cores())[1]
     voter = line[np.tile(voters, 2)][nearest]
     votes = voter != line[:, None]
     votes &= votes.cumsum(axis=1) <= _NEIGHBOURS
