@@ -26,7 +26,9 @@ _FILTERED = 2.7, 4.0  # the redundancy of the smoothest real images, and that af
 _LEAST_ASTRAY = 0.01
 _LEAST_SCATTER = 0.22  # units: a map is never known to be better than the offsets are spaced
 _PRIOR_ARCS = 10.0  # every estimate is drawn towards a cautious guess as if by so many arcs
-_PRIOR_LOSSES = 20.0  # and that of the borders that stay, as if by so many lost ones
+# And that of the borders that stay, as if by so many lost ones. Few, as a real loss tells far less than one
+# whose border is known. Chosen on simulated hedges.
+_PRIOR_LOSSES = 5.0
 _ROUNDS, _EPOCHS = 6, 3
 _HASTE, _OFFSET_HASTE = 2.5, 1.5  # the most steps of EM that are taken at once
 
