@@ -135,3 +135,11 @@ def test_zones_divide_the_lines_that_cross_or_follow_their_borders():
     assert table["observed"].tolist() == [8, 13, 0, 0]
     assert table["gone"].tolist() == pytest.approx([5.04, 10, 0, 0])
     assert table.loc[2:, ["gone_low", "gone_high"]].eq(0).all(axis=None)
+
+
+def test_the_upper_end_allows_for_late_losses_that_left_no_trace():
+    lines = pieces([[(0, y), (12, y)] for y in range(40)], [1.0] * 4 + [0.0] * 36, range(40))
+    lines = replace(lines, when=np.eye(4)[np.arange(40) % 4])
+    table = totals_table(lines, np.ones(40), lines, None, np.arange(4))
+    assert table["gone"].tolist() == pytest.approx([12] * 4)
+    assert table["gone_high"].tolist() == pytest.approx([12, 12 + 12 / 3, 12 + 12 / 2, 12 + 12], rel=1e-3)

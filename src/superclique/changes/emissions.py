@@ -40,8 +40,9 @@ def emissions_of(stretches: Stretches, sightings: Sightings, priors: Priors, tri
     """The fates are: standing, a gap from each of the dates `tried`, and a whole loss from each."""
     epochs, stands = len(tried), np.arange(sightings.dates)[:, None] < np.r_[tried, sightings.dates]
     terms = _quadratics(sightings, stands.T.astype(np.float32))
-    doubt = _SEASONS[0] + _SEASONS[1] / (sightings.dates - tried[1:, None, None])
-    terms[:, 1:-1] += doubt * (terms[:, -1:] - terms[:, 1:-1])
+    if priors.seasonal:
+        doubt = _SEASONS[0] + _SEASONS[1] / (sightings.dates - tried[1:, None, None])
+        terms[:, 1:-1] += doubt * (terms[:, -1:] - terms[:, 1:-1])
     plain = np.vstack([np.ones(VARIETIES - len(FAINT)), priors.varieties, -(priors.varieties**2) / 2])
     powers = block_diag(plain, [np.ones(len(FAINT)), FAINT, -(FAINT**2) / 2]).astype(np.float32)
     looks = (terms.T.reshape(-1, len(powers)) @ powers).reshape(len(stretches), -1)

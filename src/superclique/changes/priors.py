@@ -58,6 +58,8 @@ class Priors:
     """The share of all lines that show a step on no date."""
     stepless: float = 0.1
     """The share of the standing lines that show a step on no date."""
+    seasonal: bool = True
+    """Whether an absence of a few dates is doubted, as the work of a season."""
 
     @property
     def varieties(self) -> Floats:

@@ -52,6 +52,16 @@ class Survey:
         """The (n, 2, 2) stretches where they really lie."""
         return self.stretches.ends + (self.offset[:, None] * self.stretches.normal)[:, None]
 
+    def at_face_value(self) -> "Survey":
+        """The same without the doubt about short absences. That keeps false claims rare, but shrinks sums."""
+        seen = np.flatnonzero(self.sightings.seen)
+        if len(self.times) == 1 or not len(seen):
+            return self
+        sample, priors = _for_priors(self.stretches, seen, len(self.times)), self.kind.priors
+        priors = fitted(self.stretches[sample], self.sightings[sample], replace(priors, seasonal=False))
+        fates = follow(self.stretches, self.sightings, priors)
+        return replace(self, kind=replace(self.kind, priors=priors), fates=fates)
+
     def pooled(self, members: csr_array) -> Pooled:
         """What groups of stretches show on each date."""
         return pooled(members, self.stretches, self.sightings, self.fates.place, self.kind.priors)
@@ -69,7 +79,7 @@ def survey(dates: Sequence[Date], lines: Linework) -> Survey:
     covered = _covered(dates, stretches)
     learning = stretches[covered]
     kind = learn_kind(dates, learning[learning.sample(_FOR_TEMPLATES)], unit)
-    sample = covered[learning.sample(max(_FOR_PRIORS // len(dates), _FOR_TEMPLATES * 2))]
+    sample = _for_priors(stretches, covered, len(dates))
 
     def judged(sightings: Sightings) -> Survey:
         priors = fitted(stretches[sample], sightings[sample], kind.priors)
@@ -87,6 +97,11 @@ def survey(dates: Sequence[Date], lines: Linework) -> Survey:
     for fates, revised in zip(found.fates, again, strict=True):
         fates[rows] = revised
     return found
+
+
+def _for_priors(stretches: Stretches, rows: Ints, dates: int) -> Ints:
+    """Those of some rows from which the priors are learnt."""
+    return rows[stretches[rows].sample(max(_FOR_PRIORS // dates, _FOR_TEMPLATES * 2))]
 
 
 def _covered(dates: Sequence[Date], stretches: Stretches) -> Ints:

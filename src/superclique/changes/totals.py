@@ -4,6 +4,9 @@ Each piece of line has changed with its own probability p, so the expected lengt
 The pieces of one group, such as an arc, share their fate as far as those probabilities allow, and groups are
 independent but for one error of the odds that all of them share. The interval is that of a gamma
 distribution with this mean and variance.
+
+A loss within a series that only the last n images show may leave no trace in them. The odds of that are up
+to about 1 / n in simulated countryside, so the upper end grows by that share of each such loss that was seen.
 """
 
 from dataclasses import dataclass
@@ -51,7 +54,7 @@ def totals_table(
     for name, pieces in (("gone", mapped), ("new", new)):
         zone, piece, share = _in_zones(pieces.ends, zones)
         length, group = share * pieces.length[piece], pieces.group[piece]
-        if pieces is mapped:
+        if name == "gone":
             for column, part in (("mapped", length), ("observed", length * observed[piece])):
                 table[column] = totals(zone, part, count).repeat(periods.shape[1])
         estimates = [
@@ -60,6 +63,15 @@ def totals_table(
         ]
         for suffix, values in zip(("", "_low", "_high"), np.stack(estimates, axis=-1), strict=True):
             table[name + suffix] = values.ravel()
+        if name == "gone":
+            traceless = np.r_[0, 1 / np.arange(len(periods) - 1, 0, -1)]
+            more = [
+                totals(zone, length * pieces.probability[piece] * then[group], count)
+                for then in (pieces.when * traceless @ periods).T
+            ]
+            table["gone_high"] = np.minimum(
+                table["gone_high"] + np.transpose(more).ravel(), table["observed"]
+            )
     return pandas.DataFrame(table)
 
 

@@ -100,22 +100,20 @@ class Changes:
             ids = names if zones is None else pandas.MultiIndex.from_product([ids, names])
         absence, frame = self.absence, self.inputs.frame
         ends = points_along(self.inputs.map_lines.segments[absence.segment], absence.shares)
-        when = self.when() if period else np.ones((absence.group.max() + 1, 1))
         mapped = Pieces(
-            frame.work_to_map(ends), self._on_ground(ends), absence.probability, absence.group, when
+            frame.work_to_map(ends), self._on_ground(ends), absence.probability, absence.group, self.when()
         )
-        planted = self._new_pieces(self.gains, self.times if period else self.times[:1])
-        period_of = period_of if period else period_of[:1]
+        planted = self._new_pieces(self.gains, dated=period is not None)
         return totals_table(mapped, absence.observed, planted, shapes, period_of).set_axis(ids)
 
     def _on_ground(self, segments: np.ndarray) -> np.ndarray:
         return lengths(segments @ self.inputs.frame.ground.T)
 
-    def _new_pieces(self, new: geopandas.GeoDataFrame, times: pandas.Index) -> Pieces:
+    def _new_pieces(self, new: geopandas.GeoDataFrame, *, dated: bool) -> Pieces:
         paths = paths_of(*shapely.get_parts(np.asarray(new.geometry.array), return_index=True))
         ends, row = paths.xy[np.c_[paths.edges, paths.edges + 1]], paths.feature[paths.path[paths.edges]]
-        first = np.zeros(len(new), int)
-        if len(times) > 1 and "date" in new:
+        first, times = np.zeros(len(new), int), self.times
+        if dated and len(times) > 1 and "date" in new:
             first = np.where(new["date"].isna(), 0, np.maximum(times.searchsorted(new["date"]), 1))
         length = self._on_ground(self.inputs.frame.map_to_work(ends))
         return Pieces(ends, length, new["probability"].to_numpy(float)[row], row, np.eye(len(times))[first])
@@ -179,6 +177,10 @@ class ImageChanges(Changes):
         return survey(dates, replace(lines, segments=turn.upright(lines.segments)))
 
     @cached_property
+    def _counted(self) -> "Survey":
+        return self.survey.at_face_value()
+
+    @cached_property
     def findings(self) -> Findings:
         from ..changes.presence import pixel_findings
 
@@ -188,7 +190,7 @@ class ImageChanges(Changes):
     def absence(self) -> Absence:
         from ..changes.presence import pixel_absence
 
-        return pixel_absence(self.survey)
+        return pixel_absence(self._counted)
 
     @cached_property
     def losses(self) -> Losses:
@@ -210,7 +212,7 @@ class ImageChanges(Changes):
         return self.survey.times
 
     def when(self) -> np.ndarray:
-        return self.survey.by_arc(self.survey.fates.gone).change_posterior()
+        return self._counted.by_arc(self._counted.fates.gone).change_posterior()
 
     def timeline(self) -> pandas.DataFrame:
         from ..changes.presence import timeline_of
