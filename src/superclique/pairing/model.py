@@ -73,7 +73,12 @@ class SceneModel:
     def first(cls, task: Task, spacing: float) -> "SceneModel":
         """That of an exact map, whose fields have the side `spacing`."""
         typical = typical_length(task.model.segments)
-        unary = LineUnary(LineNoise.of_ends(max(task.noise, _FINEST * typical)), typical, task.classes)
+        unary = LineUnary(
+            LineNoise.of_ends(max(task.noise, _FINEST * typical)),
+            typical,
+            task.classes,
+            task.method != "unary",
+        )
         # Lines in twos halve a side's spacing, so that of the sparser side counts.
         spacing = max(spacing, spacing_of(task.data.segments))
         widest = min(_WIDEST * spacing, max(_WIDEST_IN_NOISE * task.noise, _WIDEST * typical))

@@ -35,6 +35,7 @@ _FIRST_VACANCY = 0.5
 @dataclass(frozen=True, eq=False)
 class LineUnary:
     """`typical` is the length of a typical line, and `classes` whether the sides' kinds are comparable.
+    Unless the lines are `related`, that an end meets others makes it tight, but is no evidence in itself.
 
     The odds go with the share of both lines that a reading covers, to the power `wholeness`. A few dozen
     lines can teach that, though not the traits.
@@ -43,6 +44,7 @@ class LineUnary:
     noise: LineNoise
     typical: float
     classes: bool
+    related: bool
     traits: TraitLikelihoods = field(default_factory=TraitLikelihoods)
     rate: float = 1.0
     wholeness: float = 0.0
@@ -104,7 +106,11 @@ class LineUnary:
         kind, grouping, meets = data.kind[node], data.groups.grouping[node], data.meets[node]
         in_reach = np.abs(readings.gaps) < self.noise.gates.along
         loose = meets & ~readings.flush
-        touching, needless, loose = meets.sum(axis=1), (loose & in_reach).sum(axis=1), loose.sum(axis=1)
+        touching, needless, loose = (
+            self.related * meets.sum(axis=1),
+            (loose & in_reach).sum(axis=1),
+            loose.sum(axis=1),
+        )
         on_merged = model.groups.grouping[main] == MERGED
         likelihood = np.exp(
             self.noise.log_likelihood(attributes, readings) + self.wholeness * readings.log_cover
