@@ -101,3 +101,13 @@ def test_relations_pair_more_of_an_image_s_lines_with_a_rough_map(tmp_path):
     (right, wrong), (alone, _) = right_and_wrong("integrated"), right_and_wrong("unary")
     assert right > 1.1 * alone
     assert wrong < 0.08 * right
+
+
+def test_a_large_scene_is_paired_by_strips_as_well_as_whole(monkeypatch):
+    scene = superclique.simulate_lines(3000, roughness=0.1, **SURVEY)
+    whole = scene.f1(pairs_of(superclique.match(scene.data, scene.map)))
+    for name, value in (("loop.SAMPLE", 1000), ("large.SAMPLE", 1000), ("large._STRIP", 1200)):
+        monkeypatch.setattr(f"superclique.pairing.{name}", value)
+    result = superclique.match(scene.data, scene.map)
+    assert len(result.history) == 1
+    assert scene.f1(pairs_of(result)) == pytest.approx(whole, abs=0.005)

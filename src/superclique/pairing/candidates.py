@@ -1,12 +1,11 @@
 """The candidate labels of the data's nodes: their routes, the readings of those, and what each takes up."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Floats, Ints, Mask, concatenated, totals
+from ..arrays import Floats, Ints, Mask, totals
 from ..segments.geometry import lengths
 from .attributes import Readings, readings_of
 from .graph import LineGraph
@@ -35,18 +34,9 @@ class Candidates:
         return found.only(np.ones(len(found.readings), bool))
 
     @classmethod
-    def together(cls, parts: Sequence["Candidates"]) -> "Candidates":
-        """Those of several runs of nodes of the same graphs."""
-        first = np.cumsum([0, *map(len, parts)])
-        readings = [
-            replace(part.readings, route=part.readings.route + n)
-            for part, n in zip(parts, first, strict=False)
-        ]
-        node, length = (
-            np.concatenate([getattr(part, name) for part in parts]) for name in ("node", "length")
-        )
-        routes = concatenated([part.routes for part in parts])
-        return cls(parts[0].data, parts[0].model, routes, node, length, concatenated(readings))
+    def in_place(cls, data: LineGraph, model: LineGraph, gates: Gates) -> "Candidates":
+        """Those of all nodes, where they are."""
+        return cls.of(data, model, gates, np.arange(len(data.groups)), data.segments)
 
     def __len__(self) -> int:
         return len(self.routes)

@@ -3,21 +3,19 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-import numpy as np
-
-from ..arrays import Floats, bounds
-from ..segments.geometry import middles, spacing_of, within
+from ..segments.geometry import spacing_of
 from ..segments.ordered import Ordered
 from .chance import measure_chance
 from .graph import SHORTFALL
-from .labelling import Labelling
+from .labelling import HammingPrior, Labelling
+from .large import SAMPLE, overlaps_by_strips, sample_of
 from .model import MAP_TOUCH, SceneModel, Task
 from .overlaps import Overlaps, overlaps_of
 
 # The noise is learnt in the first rounds only. Left free, it creeps onto the sharpest of the true lines.
 _NOISE_ROUNDS, _LEAST_ROUNDS, _MOST_ROUNDS = 5, 4, 8
 _SETTLED = 0.01  # the share by which the number of true routes may still change
-_SAMPLE, _PATCHES = 8000, 8  # segments, in so many compact patches, from which a large scene is learnt
+_TRIFLE = 0.01  # of the pairs: in a large scene, a smaller change is not worth the relations' time
 _TOUCH = 4.0  # of the noise: the data's ends meet within this, unless that has been measured
 
 
@@ -37,11 +35,11 @@ class Pairing:
         return cls((Overlaps.none(),))
 
     @classmethod
-    def of(cls, labellings: Iterable[Labelling], model: SceneModel) -> "Pairing":
+    def of(cls, rounds: Iterable[Overlaps], model: SceneModel) -> "Pairing":
         noise, grouping = model.unary.noise.ends, model.grouping
         ours = grouping.touch or _TOUCH * noise, SHORTFALL, grouping.widest[0]
         theirs = MAP_TOUCH * noise, 0.0, grouping.widest[1]
-        return cls(tuple(map(overlaps_of, labellings)), model.prior.weight, (ours, theirs))
+        return cls(tuple(rounds), model.prior.weight, (ours, theirs))
 
     def as_given(self, data: Ordered, model: Ordered) -> "Pairing":
         return replace(self, rounds=tuple(overlaps.as_given(data, model) for overlaps in self.rounds))
@@ -52,11 +50,17 @@ def pair_lines(task: Task) -> Pairing:
     if not len(task.data):
         return Pairing.none()
     spacing = float(spacing_of(task.model.segments))
-    if len(task.data) <= 2 * _SAMPLE:
+    if len(task.data) <= 2 * SAMPLE:
         labellings, models = zip(*_rounds(task, spacing), strict=True)
-        return Pairing.of(labellings, models[-1])
-    *_, (_, model) = _rounds(_sample(task, spacing), spacing)
-    return Pairing.of([model.labelling(*model.graphs(task), task.covered)], model)
+        return Pairing.of(map(overlaps_of, labellings), models[-1])
+    sample = sample_of(task, spacing)
+    if not len(sample.model):  # the map lies on a small part of the data, between the patches
+        sample = task
+    *_, (labelling, model) = _rounds(sample, spacing)
+    if model.prior.weight and not _relations_matter(labelling, model, sample):
+        *_, (labelling, model) = _rounds(replace(sample, smooth=True), spacing)
+    model = model.without_idle_merges(labelling, _TRIFLE)
+    return Pairing.of([overlaps_by_strips(task, model, spacing)], model)
 
 
 def _rounds(task: Task, spacing: float) -> Iterator[tuple[Labelling, SceneModel]]:
@@ -81,12 +85,11 @@ def _rounds(task: Task, spacing: float) -> Iterator[tuple[Labelling, SceneModel]
             chance = measure_chance(*graphs, model.unary.noise.gates, spacing)
 
 
-def _sample(task: Task, spacing: float) -> Task:
-    """Patches of the data, whose neighbours on the ground are neighbours in order, and the map around."""
-    starts = np.linspace(0, len(task.data), _PATCHES, endpoint=False).astype(int)
-    rows = starts[:, None] + np.arange(_SAMPLE // _PATCHES)
-    places: Floats = middles(task.model.segments)
-    margin = 2 * max(spacing, 20 * task.noise)
-    boxes = (bounds(task.data.segments[patch]) for patch in rows)
-    near = np.any([within(places, low - margin, high + margin) for low, high in boxes], axis=0)
-    return replace(task, data=task.data[rows.ravel()], model=task.model[near], covered=task.covered[near])
+def _relations_matter(labelling: Labelling, model: SceneModel, task: Task) -> bool:
+    """Whether the supercliques change more than a trifle of the pairs that positions alone would give."""
+    found, plain = labelling.candidates, replace(model, prior=HammingPrior())
+    related, alone = (
+        set(zip(each.data[each.claimed].tolist(), each.model[each.claimed].tolist(), strict=True))
+        for each in map(overlaps_of, (labelling, plain.labelling(found.data, found.model, task.covered)))
+    )
+    return len(related ^ alone) > _TRIFLE * len(related)

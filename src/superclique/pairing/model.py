@@ -5,8 +5,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from ..arrays import Floats, Mask
-from ..compute import in_chunks
+from ..arrays import Mask
 from ..relations.groups import MERGED
 from ..segments.geometry import spacing_of, typical_length
 from .attributes import LineNoise
@@ -27,12 +26,10 @@ _FINEST = 5e-4  # of a typical line: the least noise, since true lines may agree
 # Carriageways are no further apart than this share of a field's side. On a sparse map, such as one of
 # railways, that share of a typical line counts instead, or so many times the noise if that is more.
 _WIDEST, _WIDEST_IN_NOISE = 0.15, 15.0
-# A side has no carriageways if no sure route lies on merged lines, or less than this share of the true ones.
-_FEW_MERGED, _SURE = 0.002, 0.8
+_SURE = 0.8
 # The junctions' share of an end's variance: below the first, relations only repeat the positions, and from
 # the second on they have their full weight.
 _SMOOTH, _ROUGH = 0.1, 0.33
-_CHUNK = 1 << 14
 _HOPELESS = 1e-4  # odds from which no relations could save a reading
 
 
@@ -41,7 +38,7 @@ class Task:
     """The lines of both sides in the map's work coordinates, and which of the map's are `covered`.
 
     `noise` is that of an end across its line: a first guess, unless it is `known`. `classes` is whether the
-    kinds of the two sides can be compared.
+    kinds of the two sides can be compared. A map that is called `smooth` gets no supercliques.
     """
 
     data: Lines
@@ -51,6 +48,7 @@ class Task:
     known: bool = False
     classes: bool = False
     method: Method = "integrated"
+    smooth: bool = False
 
 
 @dataclass(frozen=True)
@@ -93,20 +91,11 @@ class SceneModel:
 
     def labelling(self, data: LineGraph, model: LineGraph, covered: Mask) -> Labelling:
         """Of the data's nodes, with routes on the `covered` segments of the map."""
-
-        def hopeful(start: int, stop: int) -> tuple[Candidates, Floats]:
-            nodes, noise = np.arange(start, stop), self.unary.noise
-            found = Candidates.of(data, model, noise.gates, nodes, data.segments[start:stop])
-            odds = self.unary.odds(found)
-            kept = (odds > _HOPELESS) & covered[model.groups.lines.first_feature(found.main)][
-                found.readings.route
-            ]
-            return found.only(kept), odds[kept]
-
-        parts, odds = zip(*in_chunks(hopeful, len(data.groups), _CHUNK), strict=True)
-        candidates = Candidates.together(parts)
-        del parts
-        return label(candidates, np.concatenate(odds), self.prior, self.unary.noise.ends)
+        noise = self.unary.noise
+        found = Candidates.in_place(data, model, noise.gates)
+        odds, first = self.unary.odds(found), model.groups.lines.first_feature(found.main)
+        hopeful = (odds > _HOPELESS) & covered[first][found.readings.route]
+        return label(found.only(hopeful), odds[hopeful], self.prior, noise.ends)
 
     def rescaled(self, task: Task, labelling: Labelling, chance: Chance) -> "SceneModel":
         """With the noise that a labelling shows, and the weight and tolerance of relations that follow."""
@@ -116,18 +105,18 @@ class SceneModel:
         leverage = noise.leverage(candidates.readings, probability)
         noise = noise.rescaled(spread, leverage, rough.junction, _FINEST * self.unary.typical)
         share = (noise.junction / noise.ends) ** 2
-        weight = min(share / _ROUGH, 1.0) * (share > _SMOOTH)
+        weight = min(share / _ROUGH, 1.0) * (share > _SMOOTH and not task.smooth)
         return SceneModel(
             replace(self.unary, noise=noise),
             replace(self.prior, weight=weight * (task.method != "unary")),
             replace(self.grouping, touch=rough.touch if weight else 0.0),
         )
 
-    def without_idle_merges(self, labelling: Labelling) -> "SceneModel":
-        """No longer offering centre lines on a side that has had no use for them."""
+    def without_idle_merges(self, labelling: Labelling, share: float = 0.0) -> "SceneModel":
+        """Without centre lines on a side where no more than a `share` of the routes surely took one."""
         found, probability = labelling.candidates, labelling.probability
         groupings = found.data.groups.grouping[found.node], found.model.groups.grouping[found.main]
-        few = max(_FEW_MERGED * probability.sum(), 0.5)
+        few = share * probability.sum()
         ours, theirs = (
             probability[(grouping == MERGED) & (probability > _SURE)].sum() > few for grouping in groupings
         )

@@ -56,8 +56,7 @@ class LineUnary:
 
     def started(self, chance: Chance) -> "LineUnary":
         """With a first rate, from the number of nodes whose routes are better than chance's."""
-        data, model = chance.candidates.data, chance.candidates.model
-        candidates = Candidates.of(data, model, self.noise.gates, np.arange(len(data.groups)), data.segments)
+        candidates = Candidates.in_place(chance.candidates.data, chance.candidates.model, self.noise.gates)
         attributes, weight = chance.drawn(self.noise)
         expected = _expected(weight * self._described(chance.candidates, attributes)[0])
         ratio = totals(candidates.node[candidates.readings.route], self.odds(candidates)) / expected

@@ -1,0 +1,66 @@
+"""A large scene is learnt from a few patches, and labelled strip by strip."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..arrays import Floats, Ints, bounds, concatenated
+from ..compute import in_threads
+from ..segments.geometry import middles, within
+from .model import SceneModel, Task
+from .overlaps import Overlaps, overlaps_of
+
+SAMPLE = 8000
+"""The number of segments from which a large scene is learnt."""
+
+_PATCHES = 8
+_STRIP = 170_000  # segments, which bounds the memory of a labelling to about 100 MB
+_FIELDS = 2.0  # beyond which one line has no say in another's label
+
+
+def sample_of(task: Task, spacing: float) -> Task:
+    """Patches of the data, whose neighbours on the ground are neighbours in order, and the map around."""
+    starts = np.linspace(0, len(task.data), _PATCHES, endpoint=False).astype(int)
+    rows = starts[:, None] + np.arange(SAMPLE // _PATCHES)
+    places, margin = middles(task.model.segments), _margin(task, spacing)
+    boxes = (bounds(task.data.segments[patch]) for patch in rows)
+    near = np.any([within(places, low - margin, high + margin) for low, high in boxes], axis=0)
+    return _part(task, rows.ravel(), np.flatnonzero(near))
+
+
+def overlaps_by_strips(task: Task, model: SceneModel, spacing: float) -> Overlaps:
+    """Each strip is labelled together with the lines around it, and speaks for its own."""
+    low, high = bounds(task.data.segments)
+    axis, margin = int(np.argmax(high - low)), _margin(task, spacing)
+    ours, theirs = (np.sort(side.segments[..., axis], axis=1) for side in (task.data, task.model))
+    count = -(-len(ours) // _STRIP)
+    edges = np.r_[-np.inf, np.quantile(ours[:, 0], np.arange(1, count) / count), np.inf]
+
+    def strip(number: int) -> Overlaps:
+        own = (ours[:, 0] >= edges[number]) & (ours[:, 0] < edges[number + 1])
+        data = _touching(ours, ours[own], margin)
+        near = _touching(theirs, ours[data], margin)
+        if not len(near):
+            return Overlaps.none()
+        part = _part(task, data, near)
+        found = overlaps_of(model.labelling(*model.graphs(part), part.covered))
+        found = found[np.flatnonzero(own[data[found.data]])]
+        return replace(
+            found, data=data[found.data], model=near[found.model], route=found.route * count + number
+        )
+
+    return concatenated(in_threads(strip, range(count)))
+
+
+def _touching(spans: Floats, others: Floats, margin: float) -> Ints:
+    """The rows of the ascending (n, 2) spans that come within `margin` of the range of some others."""
+    low, high = others.min(initial=np.inf) - margin, others.max(initial=-np.inf) + margin
+    return np.flatnonzero((spans[:, 1] >= low) & (spans[:, 0] <= high))
+
+
+def _margin(task: Task, spacing: float) -> float:
+    return _FIELDS * max(spacing, 20 * task.noise)
+
+
+def _part(task: Task, data: Ints, model: Ints) -> Task:
+    return replace(task, data=task.data[data], model=task.model[model], covered=task.covered[model])
