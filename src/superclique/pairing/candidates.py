@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ..arrays import Floats, Ints, Mask, totals
+from ..relations.groups import MERGED
 from ..segments.geometry import lengths
 from .attributes import Readings, readings_of
 from .graph import LineGraph
@@ -31,7 +32,9 @@ class Candidates:
         routes = find_routes(placed, model.grid, gates)
         length = lengths(placed)[routes.data]
         found = cls(data, model, routes, nodes[routes.data], length, readings_of(routes, length, gates))
-        return found.only(np.ones(len(found.readings), bool))
+        # Where both sides draw two lines, each has a partner of its own.
+        merged = np.bincount(routes.route, model.groups.grouping[routes.model] == MERGED, len(routes)) > 0
+        return found.only(~(merged & (data.groups.grouping[found.node] == MERGED))[found.readings.route])
 
     @classmethod
     def in_place(cls, data: LineGraph, model: LineGraph, gates: Gates) -> "Candidates":
