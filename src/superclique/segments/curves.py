@@ -66,7 +66,7 @@ class Curves:
     def segments(self) -> Floats:
         """(n, 2, 2): from each vertex to the next."""
         start = np.arange(len(self.of_segment)) + self.of_segment
-        return self.xy.take(np.column_stack([start, start + 1]), axis=0)
+        return np.stack([self.xy[start], self.xy[start + 1]], axis=1)
 
     @cached_property
     def lengths(self) -> Floats:
