@@ -12,7 +12,7 @@ from .candidates import Candidates
 from .supercliques import data_sites, map_sites, twin_support
 
 _SWEEPS = 20  # messages go on creeping only round loops of near ties
-_UPDATES, _SWEEPS_BETWEEN = 12, 3  # twice as many updates change no F1
+_UPDATES, _SWEEPS_BETWEEN = 12, 3  # twice as many updates gained nothing on rough maps
 # The share of a support that is the last update's. Without it neighbours swap labels for ever.
 _DAMPING = 0.65
 _LEAST_ERROR = 0.01  # no arc is certain

@@ -19,7 +19,7 @@ from .labelling import Labelling
 from .traits import TraitLikelihoods, trait_levels
 
 # First guesses of the odds, each of which a scene's own traits then correct. They were chosen on simulated
-# rough maps and on two real pairs of maps; F1 there moves by under 0.01 for a factor of three in any one.
+# rough maps and on two real pairs of maps.
 _CLASS_ODDS = np.array([1.0, 1.0, 0.02])  # the classes are unknown, the same, or different
 _MEETS = 3.0  # for each end that touches another line
 _LOOSE, _NEEDLESSLY = 0.2, 0.03  # if such an end is read as free; and again, if it could be flush
