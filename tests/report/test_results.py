@@ -74,9 +74,9 @@ def test_each_link_runs_from_its_line_to_its_feature(job):
     )
     lines = layer(job.folder, "lines").set_index("data_id")
     hedges = job.hedges.set_index("ref").to_crs(job.scene.crs)
-    # The map is simplified to within 0.3 pixels.
     for end, shapes in ((0, lines.loc[links["data_id"]]), (1, hedges.loc[links["map_id"]])):
-        assert shapely.distance(shapely.get_point(links.geometry.array, end), shapes.geometry.array).max() < 3
+        apart = shapely.distance(shapely.get_point(links.geometry.array, end), shapes.geometry.array)
+        assert apart.max() < 0.01
     assert links.length.median() == pytest.approx(80, abs=10)
     assert set(lines.index[lines["paired"]]) == set(links["data_id"])
 

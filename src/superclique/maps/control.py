@@ -16,6 +16,9 @@ from ..segments.geometry import points_along
 from ..segments.linework import Linework
 from .outcome import Outcome
 
+_INDEXED = 100  # vertices, from which a feature gets an index: a dissolved map would take quadratic time
+_CHUNK = 1 << 16  # links whose Shapely objects exist at once
+
 
 def links_of(result: Outcome) -> geopandas.GeoDataFrame:
     """For each pair, a line from the data to the map, at the middle of the longest stretch that they share.
@@ -39,6 +42,9 @@ def links_of(result: Outcome) -> geopandas.GeoDataFrame:
     end = _middles(model.segments[model.owner_segment[parts.model]], parts.on_model)
     if not inputs.frame.shared and result.warp is not None:
         start = result.warp(start)
+    start, end = inputs.frame.work_to_map(start), inputs.frame.work_to_map(end)
+    if inputs.map_layer.segments is None:  # the segments are simplified, and the features are not
+        end = _nearest_on(inputs.map_layer.geometry[inputs.map_lines.owner_feature[parts.model]], end)
     return _lines(result, links[["data_id", "map_id", "probability"]], start, end)
 
 
@@ -51,9 +57,10 @@ def controls_of(result: Outcome) -> geopandas.GeoDataFrame:
         start, residual, rows = result.warp(held_out.position), held_out.residual, held_out.rows
     else:
         start, residual, rows = np.empty((0, 2)), np.empty((0, 2)), np.empty(0, int)
-    dx, dy = result.inputs.frame.ground @ residual.T
+    frame = result.inputs.frame
+    dx, dy = frame.ground @ residual.T
     columns = {"dx": dx, "dy": dy, "residual": np.hypot(dx, dy), "measurements": rows}
-    return _lines(result, columns, start, start + residual)
+    return _lines(result, columns, frame.work_to_map(start), frame.work_to_map(start + residual))
 
 
 def coverage_of(result: Outcome) -> geopandas.GeoDataFrame:
@@ -77,7 +84,18 @@ def _middles(segments: Floats, shares: Floats) -> Floats:
     return points_along(segments, shares.mean(axis=1, keepdims=True))[:, 0]
 
 
+def _nearest_on(shapes: np.ndarray, xy: Floats) -> Floats:
+    shapely.prepare(shapes[shapely.get_num_coordinates(shapes) > _INDEXED])
+
+    def nearest(start: int, stop: int) -> Floats:
+        return shapely.get_coordinates(
+            shapely.shortest_line(shapes[start:stop], shapely.points(xy[start:stop]))
+        )
+
+    # In turn, since an index of GEOS must not be shared between threads.
+    return np.concatenate([nearest(start, start + _CHUNK)[::2] for start in range(0, len(xy) + 1, _CHUNK)])
+
+
 def _lines(result: Outcome, columns: Any, start: Floats, end: Floats) -> geopandas.GeoDataFrame:
-    frame = result.inputs.frame
-    geometry = shapely.linestrings(frame.work_to_map(np.stack([start, end], axis=1)))
-    return geopandas.GeoDataFrame(columns, geometry=geometry, crs=frame.map.crs)
+    geometry = shapely.linestrings(np.stack([start, end], axis=1))
+    return geopandas.GeoDataFrame(columns, geometry=geometry, crs=result.inputs.frame.map.crs)
