@@ -191,6 +191,8 @@ def test_a_graph_match_loads_no_raster_gis_or_plotting_library():
 import sys, numpy, superclique
 points = numpy.random.default_rng(0).random((30, 2))
 assert len(superclique.match_graphs(points, points).mapping) == 30
+graph = superclique.segment_graph(numpy.random.default_rng(0).random((30, 2, 2)))
+assert len(superclique.match_graphs(graph, graph, "pos", "length").mapping) == 30
 print(*{"rasterio", "shapely", "geopandas", "pyproj", "pyogrio", "matplotlib", "pandas"} & set(sys.modules))
 """
     assert not subprocess.run([sys.executable, "-c", script], check=True, capture_output=True).stdout.strip()

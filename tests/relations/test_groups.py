@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
-from superclique.relations.arcs import ARC_KINDS, perceptual_arcs
+from superclique.relations.arcs import perceptual_arcs
 from superclique.relations.groups import cuts, joins, merges
 from superclique.relations.junctions import find_junctions
+from superclique.relations.neighbours import ARC_KINDS
 
 # A bar with a stem, a line in two fragments, and two carriageways.
 LINES = np.array(

@@ -14,7 +14,7 @@ from ..io.spreadsheet import write_csv
 from ..io.staging import whole_folder
 from ..plot.grouping import Scenery, Stage, draw_panels, write_animation
 from ..progress import Progress
-from ..relations.arcs import segment_grouping
+from ..relations.neighbours import segment_grouping
 from .attributes import segment_scores
 from .clutter import MOST_TRIALS
 from .results import SETTINGS, check_folder, described, mean_with_band, write_settings

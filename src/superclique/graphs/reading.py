@@ -13,6 +13,7 @@ from ..arrays import Floats, Ints
 from ..engine.grouping import DelaunayGrouping, EdgeGrouping, Grouping, RuleGrouping, Supercliques
 from ..engine.spatial import hilbert_order
 from ..errors import InputError
+from ..relations.neighbours import segment_grouping
 from .arcs import edge_groupings
 from .columns import Columns, Items, read_columns
 from .options import Names
@@ -83,8 +84,6 @@ def read_groupings(
             )
         return _by_rule(data, rule), _by_rule(model, rule)
     if _are_segments(data.graph, model.graph) and set(names.edge_attributes or ()) <= {"kind"}:
-        from ..relations.arcs import segment_grouping  # which loads the GIS libraries
-
         segments = _segments(data, model)
         return segment_grouping(segments[: len(data)]), segment_grouping(segments[len(data) :])
     if data.xy is not None and model.xy is not None and any(bare := (data.bare, model.bare)):

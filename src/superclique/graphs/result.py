@@ -13,6 +13,7 @@ from ..engine.grouping import EdgeGrouping, Grouping, graph_of
 from ..engine.verdict import Verdict
 from ..errors import InputError, NotRegisteredError
 from ..points.checks import as_whole_number
+from ..relations.neighbours import ARC_KINDS
 from .options import Knowledge
 from .positions.transform import Transform
 from .reading import Side
@@ -230,8 +231,6 @@ def _named(side: Side, nodes: Ints) -> list[Any]:
 def _final_graph(side: Side, grouping: Grouping, kept: Mask) -> nx.Graph:
     graph = side.graph.subgraph(_named(side, np.flatnonzero(kept))).copy()
     if not isinstance(grouping, EdgeGrouping):
-        from ..relations.arcs import ARC_KINDS  # which loads the GIS libraries
-
         graph = nx.Graph(nx.create_empty_copy(graph))
         edges, kinds = graph_of(grouping, kept)
         details = [{"kind": ARC_KINDS[kind[0]]} if kind else {} for kind in kinds.tolist()]

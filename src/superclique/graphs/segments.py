@@ -9,7 +9,7 @@ from ..arrays import Floats
 from ..engine.grouping import graph_of
 from ..errors import InputError, LimitError
 from ..points.checks import as_numbers
-from ..relations.arcs import ARC_KINDS, segment_grouping
+from ..relations.neighbours import ARC_KINDS, segment_grouping
 from ..segments.geometry import lengths, middles, steps
 from .reading import MAX_NODES, SEGMENT_RULE
 

@@ -5,8 +5,9 @@ import numpy as np
 
 from ..arrays import Floats, Ints
 from ..pairing.history import partners
-from ..relations.arcs import ARC_KINDS, perceptual_arcs
+from ..relations.arcs import perceptual_arcs
 from ..relations.groups import GROUPINGS
+from ..relations.neighbours import ARC_KINDS
 from ..segments.geometry import lengths, middles, steps
 from .scenes import RegisteredScene, Scene
 
