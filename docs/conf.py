@@ -1,5 +1,6 @@
 """The manual's site. Navigation and docstrings are added here, so that the pages stay plain Markdown."""
 
+import dataclasses
 import inspect
 import re
 
@@ -7,22 +8,12 @@ from sphinx.application import Sphinx
 from sphinx.errors import ExtensionError
 
 import superclique
+from superclique.experiments.simulate import damage
 
 NAVIGATION = {
-    "Hedges against radar": [
-        "Tutorial <tutorial>",
-        "inputs",
-        "outputs",
-        "Registration <registration>",
-        "changes",
-        "register",
-        "extraction",
-        "poses",
-        "cluster",
-    ],
-    "Graphs": ["graphs", "points"],
-    "Experiments": ["experiments", "simulate"],
-    "Reference": ["python", "performance", "limits", "method", "architecture"],
+    "Hedges against radar": ["Tutorial <tutorial>", "inputs", "outputs", "registration", "changes"],
+    "Graphs and experiments": ["graphs", "experiments"],
+    "Reference": ["python", "performance", "method", "architecture"],
 }
 
 project = html_title = "superclique"
@@ -35,6 +26,8 @@ toc_object_entries_show_parents = "hide"
 maximum_signature_line_length = 100
 napoleon_custom_sections = [("Attributes", "params_style")]
 napoleon_use_param = napoleon_use_rtype = False
+add_module_names = False
+autodoc_member_order = "bysource"
 autodoc_typehints = "none"
 
 
@@ -57,6 +50,10 @@ def directive(name: str) -> str:
     return "\n   ".join([f".. autoclass:: {name}{call}", *options])
 
 
+def embedded(text: str) -> str:
+    return f"\n```{{eval-rst}}\n{text}\n```\n"
+
+
 def reference(index: str) -> str:
     """The index of names, linked to their docstrings, which follow in its order."""
     public = set(superclique.__all__) - {"errors"}
@@ -65,7 +62,11 @@ def reference(index: str) -> str:
         raise ExtensionError(f"python.md does not list {', '.join(sorted(absent))}")
     index = re.sub(rf"`({'|'.join(names)})`", r"{py:obj}`~superclique.\1`", index)
     body = "\n\n".join([".. currentmodule:: superclique", *map(directive, names)])
-    return f"{index}\n```{{eval-rst}}\n{body}\n```\n"
+    damages = [name for name, thing in vars(damage).items() if dataclasses.is_dataclass(thing)]
+    listed = "".join(f".. autoclass:: {name}()\n   :members:\n   :show-inheritance:\n\n" for name in damages)
+    listed = f".. currentmodule:: {damage.__name__}\n\n{listed}"
+    before, heading, after = index.partition("## Simulated damage")
+    return f"{before}## Functions and classes\n{embedded(body)}\n{heading}{after}{embedded(listed)}"
 
 
 def complete(app: Sphinx, page: str, source: list[str]) -> None:

@@ -1,7 +1,7 @@
 """The file of decisions: findings that people have marked as confirmed or wrong.
 
 It is any vector file with the fields below, so that a GIS can edit it. The version is a field too, since
-a GIS keeps nothing else. docs/register.md describes the format.
+a GIS keeps nothing else. docs/changes.md describes the format.
 """
 
 import os

@@ -50,7 +50,7 @@ def simulate_lines(reference: Any = 2000, *, seed: int = 0, **damage: Any) -> Li
     seed : int
         The same seed gives the same scene.
     **damage
-        Any of `LineDamage`'s parameters, such as `clutter`, `missed` and `noise`: see docs/simulate.md.
+        Any of `LineDamage`'s parameters, such as `clutter`, `missed` and `noise`.
 
     Returns
     -------

@@ -52,7 +52,7 @@ def simulate_points(model: int | Floats = 30, *, seed: int = 0, **damage: Any) -
     seed : int
         The same seed gives the same scene.
     **damage
-        Any of `PointDamage`'s parameters, such as `clutter`, `missed` and `noise`: see docs/simulate.md.
+        Any of `PointDamage`'s parameters, such as `clutter`, `missed` and `noise`.
 
     Returns
     -------

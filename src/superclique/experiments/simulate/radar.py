@@ -84,7 +84,7 @@ def simulate_radar(
     crs : str, optional
         The CRS of lines that have none.
     **damage
-        Any of `RadarDamage`'s parameters: see docs/simulate.md. The share `unmapped` of the lines is left
+        Any of `RadarDamage`'s parameters. The share `unmapped` of the lines is left
         off the scene's map, and the share `removed` of the others is left off the ground.
 
     Returns
