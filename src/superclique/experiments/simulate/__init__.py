@@ -1,4 +1,7 @@
-"""Seeded simulators of point graphs, line scenes and radar images, each of which returns its truth."""
+"""Seeded simulators of point graphs, line scenes and radar images, each of which returns its truth.
+
+The constants of land and foliage define the simulated world. They are judgements, not fitted to data.
+"""
 
 from .damage import LineDamage, PointDamage, RadarDamage
 from .distortion import Distortion

@@ -10,7 +10,8 @@ from typing import Any
 
 from ...errors import InputError, LimitError
 
-LARGEST_COUNT = 10_000_000  # lines or points on either side of a scene: a few gigabytes
+# Limits, by judgement.
+LARGEST_COUNT = 10_000_000  # lines or points on a side, so that a scene fits in a few gigabytes
 STEEPEST_WARP = 0.05  # `warp / wavelength` past which the ground may fold over itself
 FAR = 1e9  # the bound of lengths that have no natural one
 

@@ -8,6 +8,7 @@ import numpy as np
 from ...arrays import Floats
 from .damage import Displacement
 
+# By judgement.
 WAVES = 16  # enough for the field to look random everywhere
 INVERSION_STEPS = 100  # a gentle warp takes ten
 INVERSION_TOLERANCE = 1e-12  # as a share of the summed amplitudes

@@ -9,6 +9,7 @@ from ...arrays import Floats, Ints
 from .damage import FAR, Displacement, check_count, check_range
 from .distortion import draw_distortion, rotation
 
+# By judgement, to resemble enclosed farmland.
 ESTATE = 5.0  # the side of an estate, in fields
 ESTATE_JITTER = 0.23  # how far its corners stray, as a share of that side; estates stay convex
 LINES_PER_FIELD = 2.2  # a low estimate, so that enough land is laid out

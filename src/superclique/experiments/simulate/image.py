@@ -13,17 +13,18 @@ from ...compute import in_threads
 from ...errors import LimitError
 from .damage import RadarDamage, Sensor
 from .distortion import Distortion
-from .noise import add_texture, speckle
+from .noise import Window, add_texture, speckle
 from .painting import paint_fields, paint_hedges
 
-Window = tuple[int, int, int, int]
-
-BAND_PIXELS = 1 << 19  # a thread draws this many at a time
-PER_DB = np.float32(np.log(10) / 10)
-FILE_TILE = 512
-MARGIN = 16  # pixels of open land around the outermost line
-LARGEST_IMAGE = 4_000_000_000  # pixels: a file of 8 GB
+PER_DB = np.float32(np.log(10) / 10)  # by definition, power = exp(PER_DB * decibels)
 UNIT_AMPLITUDE = 200  # the 16-bit value of power 1, much as in a Sentinel-1 GRD
+LARGEST_IMAGE = 4_000_000_000  # pixels: a file of 8 GB, and the limit of `match`
+
+# Round numbers, by judgement.
+BAND_PIXELS = 1 << 19  # a thread draws this many at a time
+FILE_TILE = 512  # the side of a file's tiles
+MARGIN = 16  # pixels of open land around the outermost line
+MOST_CHECKS = 20_000  # places at which an error is measured
 LABEL = "Simulated radar image, made by superclique. It shows no real place."
 
 

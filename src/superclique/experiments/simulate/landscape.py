@@ -11,8 +11,12 @@ from ...segments.geometry import lengths
 from .damage import check_range
 from .fields import simulate_fields
 
+# The values with which `match` traces a map of lines.
 TOLERANCE = 2.0  # metres by which a straight segment may stray from a winding line
 WIDEST_HEDGE = 25.0  # metres; thinner polygons become their centre lines
+
+CRS = "EPSG:32631"
+CENTRE = np.array([500_000.0, 6_200_000.0])  # in the North Sea, so that generated fields are nobody's land
 
 
 def generators(seed: int, count: int) -> list[np.random.Generator]:
@@ -27,10 +31,21 @@ def landscape(source: Any, seed: int) -> tuple[Floats, str | None]:
         return simulate_fields(source, seed=seed), None  # type: ignore[arg-type]
     if not isinstance(source, np.ndarray | list | tuple):
         return traced(source)
-    segments = np.asarray(source, dtype=float)
-    if segments.shape[1:] != (2, 2) or not len(segments) or not np.isfinite(segments).all():
-        raise InputError(f"a map must be an (n, 2, 2) array of finite numbers; this one is {segments.shape}")
-    return segments, None
+    return checked(source, "a map", (2, 2)), None
+
+
+def checked(rows: Any, name: str, shape: tuple[int, ...]) -> Floats:
+    """The user's array of one or more rows of that shape."""
+    rows = np.asarray(rows, dtype=float)
+    if rows.shape[1:] != shape or not len(rows) or not np.isfinite(rows).all():
+        wanted = ", ".join(map(str, shape))
+        raise InputError(f"{name} must be an (n, {wanted}) array of finite numbers; this one is {rows.shape}")
+    return rows
+
+
+def georeferenced(fields: Floats) -> Floats:
+    """Generated fields, moved from the origin to their place in `CRS`."""
+    return fields + CENTRE - np.round(fields.max(axis=(0, 1)) / 2)
 
 
 def traced(source: Any) -> tuple[Floats, str | None]:
@@ -63,6 +78,15 @@ def next_around(segments: Floats) -> tuple[Ints, Floats]:
     following = np.empty_like(order)
     following[order] = order[successor]
     return following, angle
+
+
+def collinear_ends(segments: Floats, angle: float) -> Ints:
+    """Pairs of ends, (k, 2), at which one segment continues another to within `angle` radians."""
+    following, leaving = next_around(segments)
+    end = np.tile(np.arange(len(leaving)), 2)
+    other = np.concatenate([following, following[following]])  # the next but one, at a crossing
+    opposite = np.cos(leaving[end] - leaving[other]) < -np.cos(angle)
+    return np.unique(np.sort(np.column_stack([end, other])[opposite]), axis=0)
 
 
 def scatter_beside(segments: Floats, count: int, rng: np.random.Generator) -> Floats:

@@ -12,8 +12,9 @@ from ...segments.geometry import lengths, points_along
 from .damage import LineDamage
 from .distortion import Distortion, draw_distortion
 from .fields import nearest_square
-from .landscape import generators, landscape, next_around, scatter_beside
+from .landscape import collinear_ends, generators, landscape, scatter_beside
 
+# These define the detector and the truth.
 IN_A_ROW = np.radians(2.0)  # two lines that meet at no more than this angle can be detected as one
 SHORTEST_FRAGMENT = 0.3  # as a share of the median line
 ROUNDING = 1e-4  # of the median line: ends that are closer are one junction
@@ -109,7 +110,7 @@ def _observed(lines: Floats, coverage: float, rng: np.random.Generator) -> Ints:
 
 def _merge_in_rows(lines: Floats, chance: float, rng: np.random.Generator) -> tuple[Floats, Ints, Floats]:
     """Runs of one line or two: their segments, their lines (r, 2), and the share where the first ends."""
-    ends = _ends_in_a_row(lines) if chance else np.empty((0, 2), int)
+    ends = collinear_ends(lines, IN_A_ROW) if chance else np.empty((0, 2), int)
     ends = rng.permutation(ends[rng.random(len(ends)) < chance])
     first_use = np.unique(ends // 2, return_index=True)[1]  # a line joins one neighbour at most
     ends = ends[np.isin(np.arange(ends.size), first_use).reshape(-1, 2).all(axis=1)]
@@ -120,15 +121,6 @@ def _merge_in_rows(lines: Floats, chance: float, rng: np.random.Generator) -> tu
         np.concatenate([np.column_stack([single, single]), ends // 2]),
         np.concatenate([np.ones(len(single)), length[:, 0] / length.sum(axis=1)]),
     )
-
-
-def _ends_in_a_row(lines: Floats) -> Ints:
-    """Pairs of ends where one line continues another, with at most one more line between them."""
-    following, angle = next_around(lines)
-    ends = np.arange(len(following))
-    pairs = np.concatenate([np.column_stack([ends, other]) for other in (following, following[following])])
-    straight = np.cos(angle[pairs[:, 0]] - angle[pairs[:, 1]]) < -np.cos(IN_A_ROW)
-    return np.unique(np.sort(pairs[straight], axis=1), axis=0)
 
 
 def _fragments(runs: Floats, damage: LineDamage, rng: np.random.Generator) -> tuple[Ints, Floats]:

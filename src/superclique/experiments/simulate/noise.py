@@ -12,7 +12,11 @@ import numpy as np
 from ...arrays import Floats
 from ...compute import inlined, kernel
 
+Window = tuple[int, int, int, int]  # row0, row1, col0, col1
+
 QUANTILES = 1 << 16  # normal numbers come from a table; its tails reach 4.3 standard deviations
+
+# By judgement, to resemble farmland at 10 m a pixel.
 WOOD_SIZE, CROP_SIZE, CROWN_SIZE = 45.0, 7.0, 1.7  # pixels between independent values of each texture
 WOOD_LEVEL = 0.82  # the texture's value above which there is a wood: about 3 % of the ground
 WOOD_DB, CROP_DB, CROWN_DB = 2.5, 0.9, 2.5  # amplitude of each texture
@@ -61,9 +65,8 @@ def value_noise(key: int, x: float, y: float) -> float:
 def on_ground(affine: Floats, row: int, column: int) -> tuple[float, float]:
     """The middle of a pixel through a (2, 3) matrix."""
     x, y = column + 0.5, row + 0.5
-    return affine[0, 0] * x + affine[0, 1] * y + affine[0, 2], affine[1, 0] * x + affine[1, 1] * y + affine[
-        1, 2
-    ]
+    first, second = affine[0], affine[1]
+    return first[0] * x + first[1] * y + first[2], second[0] * x + second[1] * y + second[2]
 
 
 @kernel
@@ -94,8 +97,8 @@ def add_texture(
                 fields[i, j] += 10 * np.log10(BUILDING_GAIN)
 
 
-def speckle(window: tuple[int, int, int, int], key: int, looks: int, correlation: float) -> Floats:
-    """Gamma-distributed power of mean 1 for a window (row0, row1, col0, col1).
+def speckle(window: Window, key: int, looks: int, correlation: float) -> Floats:
+    """Gamma-distributed power of mean 1 for a window.
 
     Each look is a complex Gaussian field, filtered along both axes by (a, 1, a). Neighbours then
     correlate by r = 2 a / (1 + 2 a^2) in the field, and by r^2 = `correlation` in power.

@@ -6,9 +6,15 @@ from ...arrays import Floats
 from ...compute import kernel
 from ...plot.strokes import stroke
 from .landscape import next_around
+from .noise import Window
 
 SCANLINES = 4  # for each row of pixels, so that a field's edge is smooth
 TONE_STEP = 2.0**-10  # dB. Sums of multiples of this are exact, so no window differs from another
+
+
+def quantised(tones: Floats) -> Floats:
+    """Tones rounded to multiples of `TONE_STEP`."""
+    return np.round(tones / TONE_STEP) * TONE_STEP
 
 
 def field_steps(segments: Floats, spread: float, rng: np.random.Generator, dates: int) -> Floats:
@@ -24,12 +30,11 @@ def field_steps(segments: Floats, spread: float, rng: np.random.Generator, dates
     start, stop = (segments - segments[:1, :1]).transpose(1, 2, 0)
     swept = np.outer(start[0] * stop[1] - start[1] * stop[0], [1, -1]).ravel()
     enclosed = np.bincount(field, swept, len(field)) < 0  # the rim of open land runs the other way round
-    tones = (rng.normal(0, spread, (dates, len(field))) * enclosed)[:, field]
-    tones = np.round(tones / TONE_STEP) * TONE_STEP
+    tones = quantised(rng.normal(0, spread, (dates, len(field))) * enclosed)[:, field]
     return tones[:, 1::2] - tones[:, ::2]
 
 
-def paint_fields(window: tuple[int, int, int, int], segments: Floats, steps: Floats) -> Floats:
+def paint_fields(window: Window, segments: Floats, steps: Floats) -> Floats:
     """The fields' tones in a window: along each row, the running sum of the steps that it has crossed."""
     changes = np.zeros((window[1] - window[0], window[3] - window[2] + 1))
     _mark_crossings(changes, (window[0], window[2]), segments, steps)
@@ -53,9 +58,7 @@ def _mark_crossings(changes: Floats, corner: tuple[int, int], segments: Floats, 
                 changes[row, column + 1] += step * (x - column)
 
 
-def paint_hedges(
-    window: tuple[int, int, int, int], segments: Floats, tones: Floats, width: float
-) -> tuple[Floats, Floats]:
+def paint_hedges(window: Window, segments: Floats, tones: Floats, width: float) -> tuple[Floats, Floats]:
     """For each pixel of a window: the tone of the hedge that covers most of it, and that share."""
     cover, hedge = stroke(window, segments, width)
     return np.append(tones, 0).astype(np.float32)[hedge], cover

@@ -6,15 +6,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...arrays import Floats, Ints
-from ...errors import InputError
 from .damage import PointDamage, check_count
 from .distortion import Distortion, draw_distortion
-from .landscape import generators
+from .landscape import checked, generators
 
 if TYPE_CHECKING:
     import networkx
 
-SPACING = 100.0  # generated model points have a square of this side each
+SPACING = 100.0  # by definition, generated model points have a square of this side each
 
 
 @dataclass(frozen=True)
@@ -97,10 +96,7 @@ def _model_points(model: Any, rng: np.random.Generator) -> Floats:
     if np.ndim(model) == 0:
         check_count("the number of model points", model)
         return rng.uniform(0, SPACING * np.sqrt(model), (int(model), 2))
-    places = np.asarray(model, dtype=float)
-    if places.shape[1:] != (2,) or not len(places) or not np.isfinite(places).all():
-        raise InputError(f"a model must be an (m, 2) array of finite numbers; this one is {places.shape}")
-    return places
+    return checked(model, "a model", (2,))
 
 
 def _graph(places: Floats, values: Floats) -> "networkx.Graph":

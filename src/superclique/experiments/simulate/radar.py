@@ -9,22 +9,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...arrays import Floats, Mask
-from ...segments.geometry import divided
+from ...segments.geometry import divided, middles, thinned
 from .damage import RadarDamage
 from .distortion import draw_distortion
-from .image import RadarImage, Strokes, framed
-from .landscape import generators, landscape, scatter_beside
+from .image import MOST_CHECKS, RadarImage, Strokes, framed
+from .landscape import CRS, generators, georeferenced, landscape, scatter_beside
 from .noise import draw_key
 from .painting import field_steps
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
 
-CRS = "EPSG:32631"
-CENTRE = np.array([500_000.0, 6_200_000.0])  # generated fields lie in the North Sea, on nobody's land
-CHORDS_PER_WAVE = 24  # a long hedge bends with the warp in this many straight pieces
-FURROW_CONTRAST = 0.5  # as a share of a hedge's, in dB
-MOST_CHECKS = 20_000
+CHORDS_PER_WAVE = 24  # a long hedge bends in straight pieces, which stray by about 1 % of a wave's amplitude
+FURROW_CONTRAST = 0.5  # as a share of a hedge's, in dB; a judgement
 LABEL = "Simulated hedge map, made by superclique. It shows no real place."
 
 
@@ -84,8 +81,8 @@ def simulate_radar(
     crs : str, optional
         The CRS of lines that have none.
     **damage
-        Any of `RadarDamage`'s parameters. The share `unmapped` of the lines is left
-        off the scene's map, and the share `removed` of the others is left off the ground.
+        Any of `RadarDamage`'s parameters. The share `unmapped` of the lines is left off the scene's map,
+        and the share `removed` of the others is left off the ground.
 
     Returns
     -------
@@ -105,7 +102,7 @@ def simulate_radar(
     lines, own_crs = landscape(reference, seed)
     crs = own_crs or crs
     if isinstance(reference, Real):
-        lines = lines + CENTRE - np.round(lines.max(axis=(0, 1)) / 2)
+        lines = georeferenced(lines)
     mapped = for_changes.random(len(lines)) >= settings.unmapped
     removed = mapped & (for_changes.random(len(lines)) < settings.removed)
 
@@ -114,22 +111,27 @@ def simulate_radar(
     steps = field_steps(standing, settings.field_spread, for_crops, settings.dates)
     ground_key = draw_key(for_ground)
     images = tuple(
-        replace(_take_image(lines, Strokes(standing, tones, crops), settings, ground_key, rng), crs=crs)
+        _take_image(lines, Strokes(standing, tones, crops), settings, crs, ground_key, rng)
         for crops, rng in zip(steps, for_dates, strict=True)
     )
     return RadarScene(lines[mapped], removed[mapped], lines[~mapped], images, crs)
 
 
 def _take_image(
-    lines: Floats, hedges: Strokes, damage: RadarDamage, ground_key: int, rng: np.random.Generator
+    lines: Floats,
+    hedges: Strokes,
+    damage: RadarDamage,
+    crs: str | None,
+    ground_key: int,
+    rng: np.random.Generator,
 ) -> RadarImage:
     """One date's image of `hedges`, in the map's coordinates, framed so as to show all of `lines`."""
     distortion = draw_distortion(damage, lines.mean(axis=(0, 1)), rng)
     keys = ground_key, draw_key(rng)
     shape, corner = framed(distortion.to_data(lines.reshape(-1, 2)), damage.pixel, rng)
-    checks = lines[:: len(lines) // MOST_CHECKS + 1].mean(axis=1)
+    checks = middles(thinned(lines, MOST_CHECKS))
     strokes = _in_chords(_with_furrows(hedges, lines, damage, rng), damage.wavelength / CHORDS_PER_WAVE)
-    image = RadarImage(shape, corner, distortion, checks, keys, damage, None, strokes)
+    image = RadarImage(shape, corner, distortion, checks, keys, damage, crs, strokes)
     in_pixels = image.to_pixels(distortion.to_data(strokes.segments))
     return replace(image, strokes=replace(strokes, segments=in_pixels))
 

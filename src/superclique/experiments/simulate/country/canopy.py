@@ -11,6 +11,7 @@ from ....arrays import Floats
 from ....compute import kernel
 from ..noise import on_ground, value_noise
 
+# By judgement.
 CROWN = 7.0  # metres between one tree and the next
 CLUMP = 45.0  # metres over which a hedge's height changes
 RAGGED = 0.3  # how much each of those two changes the height, as a share of it

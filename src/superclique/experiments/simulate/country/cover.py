@@ -7,11 +7,12 @@ import shapely
 
 from ....arrays import Ints
 from ..damage import CountryDamage
-from ..painting import TONE_STEP
-from .history import History
+from ..painting import quantised
+from .history import Lifespans
 from .image import Cover
 from .land import Land, edges_of, linked
 
+# By judgement, to resemble Sentinel-1 over farmland.
 ROAD_TONES, VERGE_TONES = (-7.0, 2.0), (1.0, 0.7)  # dB over the mean field: mean and standard deviation
 WIDTH_SPREAD, HEIGHT_SPREAD = 0.25, 0.35  # standard deviations of their logarithms
 LASTING, SEASONAL, PASSING = 0.3, 0.5, 0.2  # shares of the fields' variance
@@ -19,7 +20,7 @@ LEAF_DB = 0.7  # foliage is this much brighter in summer, and darker in winter
 WOOD_DB = -1.0  # a wood's foliage against a hedge's
 
 
-def covers(land: Land, past: History, damage: CountryDamage, rng: np.random.Generator) -> Iterator[Cover]:
+def covers(land: Land, past: Lifespans, damage: CountryDamage, rng: np.random.Generator) -> Iterator[Cover]:
     """The cover of each date in turn."""
     count, fields = len(land.hedges), land.fields
     half_width = damage.width / 2 * rng.lognormal(0, WIDTH_SPREAD, count)
@@ -54,7 +55,7 @@ def covers(land: Land, past: History, damage: CountryDamage, rng: np.random.Gene
         shown = standing[stretch]
         yield Cover(
             field_edges=field_edges,
-            steps=np.round(crops[field] / TONE_STEP) * TONE_STEP,
+            steps=quantised(crops[field]),
             wood_edges=wood_edges,
             strips=strips,
             strip_tones=strip_tones[strip],

@@ -9,12 +9,13 @@ from shapely.ops import substring
 from ....arrays import Ints, Mask
 from ..damage import CountryDamage
 
+# These define a gap.
 GAP = 40.0, 120.0  # metres: the shortest and the longest
 STUMP = 20.0  # metres of hedge that stay on either side of a gap, at least
 
 
 @dataclass(frozen=True)
-class History:
+class Lifespans:
     """The hedges in stretches, each of which stands on the dates `first <= date < last`."""
 
     lines: np.ndarray
@@ -29,7 +30,7 @@ class History:
         return (self.first <= date) & (date < self.last)
 
 
-def draw_history(hedges: np.ndarray, damage: CountryDamage, rng: np.random.Generator) -> History:
+def draw_history(hedges: np.ndarray, damage: CountryDamage, rng: np.random.Generator) -> Lifespans:
     """Remove some hedges, cut gaps in others, and leave some off the map."""
     count, length = len(hedges), shapely.length(hedges)
     for_planting, for_removal, for_gap, for_border, for_when, for_date, for_place = rng.random((7, count))
@@ -46,7 +47,7 @@ def draw_history(hedges: np.ndarray, damage: CountryDamage, rng: np.random.Gener
     thirds = [substring(hedges[row], *cuts[row, part : part + 2]) for row in cut for part in range(3)]
     hedge = np.concatenate([whole, cut.repeat(3)])
     is_gap = np.concatenate([np.zeros(len(whole), bool), np.arange(len(thirds)) % 3 == 1])
-    return History(
+    return Lifespans(
         lines=np.concatenate([hedges[whole], np.array(thirds, object)]),
         hedge=hedge,
         first=np.where(planted, when, 0)[hedge],

@@ -9,11 +9,13 @@ from ....arrays import Floats
 from ....plot.strokes import stroke
 from ....radar.pictures import multilooked
 from ..damage import CountryDamage
-from ..image import PER_DB, SimulatedImage, Window
+from ..image import PER_DB, SimulatedImage
+from ..noise import Window
 from ..painting import paint_fields
 from .canopy import RAGGED, illuminate, mottle, raise_hedges, roughen
 
-LARGEST_CELL = 2.5  # metres
+# By judgement.
+LARGEST_CELL = 2.5  # metres: about three across the median hedge
 MOST_CELLS = 1 << 22  # drawn at once
 STRIP_WIDTH = 7.0  # metres: of a road or a verge
 WOOD_HEIGHT = 2.5  # times the median hedge's

@@ -10,13 +10,14 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from ....arrays import Floats, Ints
+from ....errors import EmptyInputError
 from ....io.crs import reprojected
+from ....io.vectors import read_layer
 from ....segments.geometry import lengths
 from ..damage import Displacement
 from ..distortion import draw_distortion
 from ..fields import simulate_fields
-from ..landscape import next_around, traced
-from ..radar import CENTRE, CRS
+from ..landscape import CENTRE, CRS, collinear_ends, georeferenced, traced
 
 # Metres, and shares, chosen by eye to resemble the bocage of western France.
 WINDING = Displacement(shift=0, warp=6, wavelength=260)
@@ -60,9 +61,8 @@ def linked(pairs: Ints, count: int) -> Ints:
 
 def generated_land(count: int, seed: int, rng: np.random.Generator) -> Land:
     """Farmland with `count` borders between junctions."""
-    segments = simulate_fields(count, seed=seed)
-    segments = segments + CENTRE - np.round(segments.max(axis=(0, 1)) / 2)
-    joints = _straight_on(segments)
+    segments = georeferenced(simulate_fields(count, seed=seed))
+    joints = np.unique(np.sort(collinear_ends(segments, STRAIGHT_ON) // 2), axis=0)
 
     # Roads take the longest of the lines that run straight on.
     through = linked(joints, len(segments))
@@ -99,12 +99,13 @@ def real_land(hedges: Any, roads: Any, woods: Any) -> Land:
 
 def _parts(source: Any, crs: Any, kind: str) -> np.ndarray:
     """The single geometries of one kind in a file or a GeoDataFrame, in `crs`."""
-    import geopandas
-
     if source is None:
         return np.empty(0, object)
-    layer = source if hasattr(source, "geometry") else geopandas.read_file(source, columns=[])
-    parts = (reprojected(layer.geometry, crs) if crs and layer.crs else layer.geometry).force_2d().explode()
+    try:
+        shapes = read_layer(source).frame.geometry
+    except EmptyInputError:  # a place may have no woods
+        return np.empty(0, object)
+    parts = (reprojected(shapes, crs) if crs and shapes.crs else shapes).force_2d().explode()
     return parts[parts.geom_type == kind].to_numpy()
 
 
@@ -119,15 +120,6 @@ def _carried_on(hedges: np.ndarray, others: np.ndarray) -> np.ndarray:
     np.fmin.at(reach, ray, shapely.distance(shapely.points(tip[ray]), rays[ray] & others[other]))
     hit = np.isfinite(reach)
     return shapely.linestrings(np.stack([tip[hit], tip[hit] + (reach[hit, None] + 0.01) * ahead[hit]], 1))
-
-
-def _straight_on(segments: Floats) -> Ints:
-    """Pairs of segments, (k, 2), of which one carries the other on."""
-    following, angle = next_around(segments)
-    end = np.tile(np.arange(len(angle)), 2)
-    other = np.concatenate([following, following[following]])  # the next but one, at a crossing
-    opposite = np.cos(angle[end] - angle[other]) < -np.cos(STRAIGHT_ON)
-    return np.unique(np.sort(np.column_stack([end, other])[opposite] // 2), axis=0)
 
 
 def _merged(segments: Floats, group: Ints, chosen: np.ndarray) -> np.ndarray:

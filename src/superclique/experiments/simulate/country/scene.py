@@ -17,17 +17,17 @@ from ....errors import InputError
 from ....segments.geometry import divided, lengths, middles, thinned
 from ..damage import STEEPEST_WARP, CountryDamage, Displacement
 from ..distortion import draw_distortion
-from ..image import framed
-from ..landscape import generators
+from ..image import MOST_CHECKS, framed
+from ..landscape import CRS, generators
 from ..noise import draw_key
-from ..radar import CRS, MOST_CHECKS, write_hedges
+from ..radar import write_hedges
 from .cover import covers
 from .history import draw_history
 from .image import CountryImage
 from .land import Land, edges_of, generated_land, real_land
 
-FIRST_DAY = datetime.date(2024, 1, 6)
-SLIP = 400.0  # metres over which a draughtsman's error changes
+FIRST_DAY = datetime.date(2024, 1, 6)  # any day of midwinter, since the seasons count from it
+SLIP = 400.0  # metres over which a draughtsman's error changes; a judgement
 
 
 @dataclass(frozen=True)
