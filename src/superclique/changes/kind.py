@@ -12,6 +12,7 @@ import numpy as np
 from ..arrays import Floats
 from ..compute import in_threads
 from .dates import Date
+from .dating import Pooled, membership, pooled
 from .learning import aligned, first_priors
 from .priors import Priors
 from .profiles import SPACING, STRETCH, Brightness, brightness_of
@@ -72,6 +73,12 @@ class Kind:
 
         in_threads(fill, stretches.batches(min(_BATCH, max(len(stretches) // 2 + 1, _BATCH // 8))))
         return sightings
+
+    def by_stroke(self, stretches: Stretches) -> Pooled:
+        """What each stroke of any stretches shows on each date, just where it lies."""
+        rows, stroke = np.arange(len(stretches)), stretches.stroke
+        members = membership(stroke, rows, np.ones(len(rows)), (stroke[-1] + 1, len(rows)))
+        return pooled(members, stretches, replace(self, reach=0).sight(stretches), 0 * rows, self.priors)
 
 
 def learn_kind(dates: Sequence[Date], stretches: Stretches, unit: float) -> Kind:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas
 from scipy.sparse import csr_array
 
-from ..arrays import Floats, Ints
+from ..arrays import Floats, Ints, Mask, totals
 from ..segments.linework import Linework
 from .dates import Date, times_of
 from .dating import Pooled, membership, pooled
@@ -41,6 +41,25 @@ class Survey:
     @property
     def times(self) -> pandas.Index:
         return times_of(self.kind.dates)
+
+    @property
+    def gone(self) -> Floats:
+        """The probability that each stretch is gone on the last date."""
+        return self.fates.gone
+
+    @cached_property
+    def seen(self) -> Mask:
+        """Whether each stretch could be judged on each date."""
+        return self.sightings.weight > 0
+
+    @property
+    def strokes(self) -> Stretches:
+        """Indexed by ascending rows, it gives those stretches."""
+        return self.stretches
+
+    def by_segment(self, values: Floats) -> Floats:
+        """The mean along each of the map's segments of a value for each stretch."""
+        return totals(self.cuts.segment, values[self.cuts.stretch] * np.abs(np.diff(self.cuts.shares))[:, 0])
 
     @cached_property
     def offset(self) -> Floats:
