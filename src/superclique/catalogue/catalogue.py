@@ -89,14 +89,31 @@ class Catalogue:
 
         Parameters
         ----------
-        chips
+        chips : sequence
             Arrays of linear magnitudes or complex pixels, or paths of Phoenix files or images.
-        window
-            The side in pixels of the square cut round each target. By default their size sets it.
+        labels, poses : sequence
+            Each chip's class; and optionally its pose, such as its azimuth.
+        window : int, optional
+            The side in pixels of the square cut round each target. By default six times their radius.
         peaks, noise
             How many scattering peaks are kept, and the noise of their x, y (pixels) and log amplitude.
-        shortlist
+        shortlist : int
             How many hypotheses pass the prescreen by correlation, for each query.
+        progress : callable, optional
+            Called as ``progress(stage, done, total)``.
+
+        Returns
+        -------
+        Catalogue
+
+        Examples
+        --------
+        >>> import numpy as np, superclique
+        >>> chips = np.full((2, 48, 48), 0.01)
+        >>> chips[0, 24, 12:36:4] = chips[1, 12:36:4, 24] = 1
+        >>> catalogue = superclique.Catalogue.from_chips(chips, ["wide", "tall"])
+        >>> catalogue.classify([np.roll(chips[1], 5, axis=1)]).labels.tolist()
+        ['tall']
         """
         chips = _as_list(chips, "chips")
         _label_array(labels, len(chips), "labels")  # refused before the work, not after it
@@ -162,13 +179,21 @@ class Catalogue:
 
         Parameters
         ----------
-        priors
+        queries : sequence
+            Point sets, or chips as for `from_chips`.
+        priors : dict or array, optional
             A dict with a weight for each class, or an array with one for each hypothesis. By default the
             classes are equally likely, however many hypotheses each has.
-        none_prior
+        none_prior : float
             The prior probability that a query is not in the catalogue.
-        evidence
-            For chips: "both", "peaks" or "correlation".
+        evidence : {"both", "peaks", "correlation"}
+            What is compared, in chips.
+        progress : callable, optional
+            Called as ``progress(stage, done, total)``.
+
+        Returns
+        -------
+        Classification
         """
         queries = _as_list(queries, "queries")
         prior = hypothesis_priors(priors, self.classes, self._class_of)

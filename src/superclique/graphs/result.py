@@ -193,7 +193,18 @@ class GraphMatch:
         return data, model
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the two graphs side by side, with a line for each pair in the colour of its probability."""
+        """Draw the two graphs side by side, with a line for each pair in the colour of its probability.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            By default those of a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            With up to 60 of the links.
+        """
         from ..plot.graphs import Drawing, plot_graph_match
 
         data, model = (

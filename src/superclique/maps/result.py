@@ -125,7 +125,13 @@ class MatchResult(Outcome):
         return self.edition(threshold, decisions).features
 
     def edition(self, threshold: float = THRESHOLD, decisions: Any = None) -> Edition:
-        """The `features` that `updated` returns, the change `log`, and what came of the `decisions`."""
+        """The next edition of the map with its change log. The parameters are those of `updated`.
+
+        Returns
+        -------
+        Edition
+            The `features` that `updated` returns, the change `log`, and what came of the `decisions`.
+        """
         if self.verdict != "registered":
             raise NotRegisteredError(
                 f"The match is {self.verdict}, so it has found no changes: {self.reason}."
@@ -198,9 +204,21 @@ class MatchResult(Outcome):
         return summarise(self, self.decisions)
 
     def plot(self, ax: "Axes | None" = None, *, before: bool = False, residuals: bool = False) -> "Axes":
-        """Draw the data with the map on it, coloured by status, or with `before` as it was given.
+        """Draw the data with the map on it, coloured by status.
 
-        For an image the axes are its pixel coordinates. `residuals` adds the held-out residuals as arrows.
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            By default those of a new figure.
+        before : bool
+            Draw the map as it was given.
+        residuals : bool
+            Add the held-out residuals as arrows.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            For an image, in its pixel coordinates.
         """
         from ..plot.axes import plot_view
 

@@ -99,8 +99,18 @@ class Transform:
     def carry(self, layer: Features, *, to: str = "map", densify: float | None = None) -> Features:
         """A copy of a layer that lies as the data does, moved onto the map and in its CRS, or the reverse.
 
-        Only vertices move, and they keep their heights and measures. To let long edges bend, `densify` first
-        divides them into steps of at most that length, in the layer's units.
+        Parameters
+        ----------
+        layer : GeoDataFrame or GeoSeries
+        to : {"map", "data"}
+            The side that it goes to.
+        densify : float, optional
+            Only vertices move. To let longer edges bend, divide them first; in the layer's units.
+
+        Returns
+        -------
+        GeoDataFrame or GeoSeries
+            Vertices keep their heights and measures.
         """
         if not isinstance(layer, Features):
             raise InputError(f"carry takes a GeoDataFrame or a GeoSeries, not {type(layer).__name__}.")
