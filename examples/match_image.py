@@ -17,9 +17,8 @@ print(result)
 if result.verdict != "registered":
     sys.exit(3)
 
-missing = result.features[result.features["status"] == "missing"]
-print("\nThe hedges that are most probably gone:")
-print(missing.nlargest(5, "p_missing")[["p_missing", "length"]].round(2))
+print("\nThe stretches that are most probably gone:")
+print(result.gone.nlargest(5, "probability")[["map_id", "probability", "length"]].round(2))
 
 # Anything measured in the image can now be placed on the map.
 seen_at = [[500_000.0, 6_200_000.0]]

@@ -1,4 +1,7 @@
-"""Match a survey to a roughly drawn map, and draw the two graphs that decided which line is which."""
+"""Match a survey to a roughly drawn map, and draw the two graphs that decided which line is which.
+
+Usage: python examples/rough_map.py [PICTURE.png]
+"""
 
 import sys
 

@@ -1,10 +1,12 @@
-"""The docstrings are complete, and their examples and those of the manual's front page run."""
+"""The docstrings are complete, and their examples and those of the manual run."""
 
 import doctest
 import importlib
 import inspect
 import re
+import runpy
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -53,12 +55,38 @@ def test_a_class_has_an_example(name):
     assert ">>> " in sections(getattr(superclique, name))["Examples"]
 
 
+def run(page):
+    """The variables that a page's Python leaves behind, run from top to bottom."""
+    variables = {}
+    for code in re.findall(r"```python\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL):
+        exec(code, variables)
+    return SimpleNamespace(**variables)
+
+
 def test_the_front_page_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    blocks = re.findall(r"```python\n(.*?)```", (DOCS / "index.md").read_text(), re.DOTALL)
-    hedges, graphs, experiments = spaces = [{} for _ in blocks]
-    for code, space in zip(blocks, spaces, strict=True):
-        exec(code, space)
-    assert hedges["result"].verdict == "registered" and len(hedges["result"].gone)
-    assert graphs["match"].verdict == "matched"
-    assert set(experiments["sweep"].summary["method"]) == {"unary", "integrated"}
+    page = run("index.md")
+    assert page.result.verdict == "registered" and len(page.result.gone)
+    assert page.match.verdict == "matched"
+    assert set(page.sweep.summary["method"]) == {"unary", "integrated"}
+
+
+def test_the_page_on_graphs_runs():
+    page = run("graphs.md")
+    assert page.match.verdict == "matched"
+    assert (page.scene.labels[page.match.pairs[:, 0]] == page.match.pairs[:, 1]).mean() > 0.95
+
+
+def test_the_page_on_experiments_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page = run("experiments.md")
+    assert min(page.precision_recall(page.result.gone, page.country.gone)) > 0.5
+    assert len(page.nearest_value(*superclique.simulate_points(30).graphs())) == 95
+
+
+def test_the_example_of_a_rough_map_gains_by_its_relations(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("sys.argv", ["rough_map.py", str(tmp_path / "graphs.png")])
+    runpy.run_path(str(DOCS.parent / "examples" / "rough_map.py"))
+    unary, integrated = map(float, re.findall(r"F1 (\S+)", capsys.readouterr().out))
+    assert integrated > max(unary, 0.9)
+    assert (tmp_path / "graphs.png").exists()
