@@ -63,8 +63,10 @@ def reference(index: str) -> str:
     index = re.sub(rf"`({'|'.join(names)})`", r"{py:obj}`~superclique.\1`", index)
     body = "\n\n".join([".. currentmodule:: superclique", *map(directive, names)])
     damages = [name for name, thing in vars(damage).items() if dataclasses.is_dataclass(thing)]
-    listed = "".join(f".. autoclass:: {name}()\n   :members:\n   :show-inheritance:\n\n" for name in damages)
-    listed = f".. currentmodule:: {damage.__name__}\n\n{listed}"
+    options = "\n   :members:\n   :show-inheritance:\n   :exclude-members: clutter_count"
+    listed = "\n\n".join(
+        [f".. currentmodule:: {damage.__name__}", *(f".. autoclass:: {name}(){options}" for name in damages)]
+    )
     before, heading, after = index.partition("## Simulated damage")
     return f"{before}## Functions and classes\n{embedded(body)}\n{heading}{after}{embedded(listed)}"
 
