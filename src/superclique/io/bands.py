@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .georeferencing import Georeferencing
-from .tiles import Window
+from .tiles import Window, slices
 
 _POLARISATION = re.compile(r"(?<![a-z])(?:[hv][hv]|[rlc][hv])(?![a-z])")
 
@@ -34,7 +34,7 @@ class ArrayStore:
     offset: float = 0.0
 
     def read(self, indexes: tuple[int, ...], window: Window) -> NDArray:
-        parts = [self.planes[index - 1][slice(*window[:2]), slice(*window[2:])] for index in indexes]
+        parts = [self.planes[index - 1][slices(window)] for index in indexes]
         stored = np.stack([np.asarray(part) for part in parts])
         values = unpacked(stored, self.factor, self.offset)
         if isinstance(parts[0], np.ma.MaskedArray):

@@ -49,8 +49,11 @@ class Calibration:
                 blank &= ~clipping.measured(band, window)
             if blank.any():
                 power[borders(blank)] = np.nan
-            power *= gain
+            if gain != 1:
+                power *= gain
         power = powers.mean(axis=0) if len(powers) > 1 else powers[0]
+        if power.min() > 0:
+            return power
         if len(powers) > 1 and (partial := np.isnan(power)).any():
             others = powers[:, partial]
             with np.errstate(invalid="ignore"):
@@ -74,8 +77,7 @@ def calibrate(
     image: StoredImage, options: ImageOptions, guess: Guess | None = None
 ) -> tuple[Calibration, list[str]]:
     """Settle how to read an image of one date, and say what was found. `guess` overrules its pixels."""
-    chips = _sample(image)
-    rows = [row for row, each in enumerate(chips) if len(_levels(each)) > 1]
+    chips, rows = _sample(image)
     bands, chips = [image.bands[row] for row in rows], chips[rows]
     left = {band: "is blank" for band in image.bands if band not in bands}
     if str(options.scale).lower() not in ("amplitude", "power", "db"):
@@ -148,20 +150,18 @@ def _gains(powers: Floats, image: StoredImage, scale: str) -> tuple[tuple[float,
     return tuple(gains), lowest / len(gains)
 
 
-def _sample(image: StoredImage) -> NDArray:
-    """Chips (bands, k, rows, columns) from all over the image, or from wherever it has valid pixels."""
-    chips = np.stack([read_bands(image.bands, window) for window in chip_windows(image.shape)], axis=1)
-    return chips if any(len(_levels(each)) > 1 for each in chips) else _scan(image)
+def _sample(image: StoredImage) -> tuple[NDArray, list[int]]:
+    """Chips (bands, k, rows, columns) from all over the image, and the bands that vary in them.
 
-
-def _scan(image: StoredImage) -> NDArray:
-    """The first strip of the image that shows anything, as one chip."""
+    If none does, the one chip is the first strip of the image that shows anything.
+    """
     seen: set[float] = set()
-    for window in strips(image.shape, _SCAN_PIXELS):
-        strip = read_bands(image.bands, window)
-        if any(len(_levels(each)) > 1 for each in strip):
-            return strip[:, None]
-        seen |= _levels(strip)
+    for windows in (chip_windows(image.shape), *([strip] for strip in strips(image.shape, _SCAN_PIXELS))):
+        chips = np.stack([read_bands(image.bands, window) for window in windows], axis=1)
+        levels = list(map(_levels, chips))
+        if rows := [row for row, each in enumerate(levels) if len(each) > 1]:
+            return chips, rows
+        seen.update(*levels)
     size = f"{image.path} ({image.shape[1]} x {image.shape[0]} pixels)"
     size += f" of {time:%Y-%m-%d}" if (time := image.bands[0].time) else ""
     if seen:

@@ -43,6 +43,11 @@ def flat_squares(values: NDArray) -> Mask:
 
     A square may hang over the edge by all but two pixels, so that a thin border counts.
     """
+    # Every such square holds one of these few blocks of 2 x 2, so most windows need no more than this look.
+    top, left = (np.append(np.arange(0, side - 1, RUN - 1), side - 2) for side in values.shape)
+    a, b, c, d = (values[rows].take(columns, 1) for rows in (top, top + 1) for columns in (left, left + 1))
+    if not ((a == b) & (a == c) & (a == d)).any():
+        return np.zeros(values.shape, bool)
     margin = RUN - 2
     padded = np.pad(values, margin, mode="edge")
     rows = _all_of((padded[:, 1:] == padded[:, :-1]).T, RUN - 1).T

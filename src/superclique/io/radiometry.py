@@ -24,11 +24,15 @@ _WORDS = {"db": r"db|decibels?", "amplitude": r"amp|amplitude|magnitude", "power
 # AIRSAR and Capella, and on simulated farmland of 1 to 60 looks.
 _SKEW = 0.55, 0.27  # of the quietest blocks; see `_log_skew`
 _LOG_SPREAD = np.log(3.3), 0.5  # of the standard deviation of all pixels in decibels
+# The speckle's standard deviation in decibels, as (share of products, median, spread of its logarithm): most
+# have the four or five looks of Sentinel-1's GRD, some have one, and the others were filtered.
+_SPECKLE = (0.5, 1.8, 0.2), (0.15, 5.0, 0.1), (0.35, 1.0, 0.6)
 _LEVELS = {"co": (-10.5, 4.0), "cross": (-17.5, 4.0), None: (-13.5, 5.5)}  # the median in dB, if calibrated
 _UNCALIBRATED = 0.004  # the density per decibel of any other median
-_QUIETEST = 0.3
-_PRIOR = float(np.log(1 / 3))  # of real-valued products, most are power
-_SURE = 4.0  # log odds
+_QUIETEST = 0.3  # the share of the blocks that is taken to hold little but speckle
+_PRIOR = float(np.log(1 / 4))  # a judgement: of real-valued products, four in five are power
+_SURE = 4.0  # log odds, or 98 %
+_LARGEST_AMPLITUDE = 2**16 - 1  # of the products that store whole numbers; any large float is whole too
 
 
 @dataclass(frozen=True)
@@ -60,13 +64,13 @@ def guess_scale(chips: NDArray, bands: Sequence[Band], name: str) -> Guess:
         if _mentions(label, scale):
             step = decibel_step(values) if scale == "db" else 1.0
             return Guess(scale, f"the band is labelled {label.strip()!r}", step)
-    is_whole, exponent = (values == np.round(values)).all(), _symmetrising_exponent(chips[0])
+    is_whole, exponent = _are_whole(values), _symmetrising_exponent(chips[0])
     if is_whole and values.max() > 255 and exponent > 2 * _DB_EXPONENT:
         step = decibel_step(values)
         return Guess("db", f"the speckle is skewed as in decibels, in steps of {step:g}", step)
-    if is_whole and values.max() > 255 and not (np.sqrt(np.abs(values), dtype=float) % 1).any():
+    if is_whole and values.max() > 255 and _are_whole(np.sqrt(np.abs(values), dtype=float)):
         return Guess("power", "the pixels are squares of whole numbers")
-    if is_whole:
+    if is_whole and values.max() <= _LARGEST_AMPLITUDE:
         return Guess("amplitude", "the pixels are whole numbers")
     if exponent > _DB_EXPONENT and values.max() < _HIGHEST_DB:
         return Guess("db", "the speckle is skewed as in decibels")
@@ -97,7 +101,7 @@ def measurements(chips: NDArray) -> NDArray:
 
 def is_signed(values: NDArray) -> bool:
     """Whether `measurements` go well below zero. Noise removal leaves power only slightly negative."""
-    return bool(values.size and np.mean(values < -max(1, 0.25 * np.median(values))) > 0.01)
+    return bool((values < -1).any() and np.mean(values < -max(1, 0.25 * np.median(values))) > 0.01)
 
 
 def decibel_step(values: NDArray) -> float:
@@ -130,7 +134,11 @@ def blocks_of(chips: NDArray) -> Floats:
     blocks = chips[:, : rows * _BLOCK, : columns * _BLOCK].reshape(count, rows, _BLOCK, columns, _BLOCK)
     blocks = blocks.swapaxes(2, 3).reshape(-1, _BLOCK**2)
     blocks = blocks[np.isfinite(blocks).all(axis=1) & (blocks != blocks[:, :1]).any(axis=1)]
-    return np.abs(blocks) if blocks.dtype.kind == "c" else blocks.astype(float)
+    return np.abs(blocks) if blocks.dtype.kind == "c" else blocks.astype(np.float32, copy=False)
+
+
+def _are_whole(values: NDArray) -> bool:
+    return values.dtype.kind in "iu" or bool((values == np.rint(values)).all())
 
 
 def _mentions(text: str, scale: str) -> bool:
@@ -154,19 +162,24 @@ def _symmetrising_exponent(chips: Floats) -> float:
 def _amplitude_odds(chips: Floats, kind: str | None) -> float:
     """The log likelihood ratio that the square of a band is power, against the band itself.
 
-    Squaring doubles the level and the spread in decibels, and halves the skew of the speckle.
+    Squaring doubles the level and the spreads in decibels, and halves the skew of the speckle.
     """
     if not len(blocks := _positive_blocks(chips)):
         return 0.0
-    logarithms = np.log(blocks)
+    logarithms = np.log(blocks, dtype=float)
     level, spread = 10 / np.log(10) * np.median(logarithms), 10 / np.log(10) * logarithms.std()
+    speckle = 10 / np.log(10) * np.quantile(logarithms.std(axis=1), _QUIETEST / 2)
     skew, error = _log_skew(logarithms)
-    usual = _LEVELS[kind and ("co" if kind[0] == kind[1] else "cross")]
+    calibrated = _LEVELS[kind and ("co" if kind[0] == kind[1] else "cross")]
 
     def likelihood(exponent: int) -> float:
         return float(
-            (_normal(exponent * level, *usual) * exponent + _UNCALIBRATED)
+            (_normal(exponent * level, *calibrated) * exponent + _UNCALIBRATED)
             * _normal(np.log(exponent * spread), *_LOG_SPREAD)
+            * sum(
+                share * _normal(np.log(exponent * speckle / usual), 0, width)
+                for share, usual, width in _SPECKLE
+            )
             # Towns and filters give any skew below that of speckle, whatever the scale.
             * (
                 _normal(skew, exponent * _SKEW[0], np.hypot(exponent * _SKEW[1], error))

@@ -28,7 +28,7 @@ from .offline import is_address
 from .options import ImageOptions
 from .radiometry import Guess, by_odds
 from .series import Acquisition, open_dates
-from .tiles import Window, clipped, grown, place, strips, tiles
+from .tiles import Window, clipped, grown, place, slices, strips, tiles
 
 # Images are decoded once, and kept at four bytes a pixel, if none has more pixels than the first
 # number and all together no more than the second: 64 MB and 512 MB.
@@ -179,16 +179,19 @@ def read_power(raster: Raster, window: Window) -> Floats:
     if inside[0] >= inside[1] or inside[2] >= inside[3]:
         return np.full(shape, np.nan, np.float32)
     padded = np.empty(shape, np.float32) if inside == tuple(window) else np.full(shape, np.nan, np.float32)
-    power = padded[place(inside, window)]
-    if raster.held is not None:
-        power[:] = raster.held[slice(*inside[:2]), slice(*inside[2:])]
-        return padded
-    # With this margin, a pixel is judged to be fill or not whichever window it is read in.
-    wider = clipped(grown(inside, 2 * RUN + RAMP), raster.shape)
-    power[:] = raster.calibration.power(wider)[place(inside, wider)]
-    for mask in raster.masks:
-        power[mask.read(inside)] = np.nan
+    held = raster.held
+    padded[place(inside, window)] = _converted(raster, inside) if held is None else held[slices(inside)]
     return padded
+
+
+def _converted(raster: Raster, window: Window) -> Floats:
+    """The power in a window within the image, from its stored values."""
+    # With this margin, a pixel is judged to be fill or not whichever window it is read in.
+    wider = clipped(grown(window, 2 * RUN + RAMP), raster.shape)
+    power = raster.calibration.power(wider)[place(window, wider)]
+    for mask in raster.masks:
+        power[mask.read(window)] = np.nan
+    return power
 
 
 def _raster_of(
@@ -213,9 +216,13 @@ def _raster_of(
         image.path, image.shape, image.georeferencing, scene.stored, calibration, masks, time, tuple(notes)
     )
     if decoded:
-        parts = in_threads(lambda window: read_power(raster, window), strips(image.shape, _TASK_PIXELS))
+        held = np.empty(image.shape, np.float32)
+        in_threads(
+            lambda window: np.copyto(held[slices(window)], _converted(raster, window)),
+            strips(image.shape, _TASK_PIXELS),
+        )
         unloaded = calibration.reading(dict(zip(image.bands, scene.image.bands, strict=True)))
-        raster = replace(raster, calibration=unloaded, held=np.concatenate(parts))
+        raster = replace(raster, calibration=unloaded, held=held)
     windows = tiles(raster.shape, _SCAN_TILE)
     if masks and not any(np.isfinite(read_power(raster, window)).any() for window in windows):
         raise EmptyInputError(
@@ -244,4 +251,4 @@ class _Plane:
     values: Any
 
     def read(self, indexes: tuple[int, ...], window: Window) -> Any:
-        return self.values[None, slice(*window[:2]), slice(*window[2:])]
+        return self.values[slices(window)][None]

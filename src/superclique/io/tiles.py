@@ -57,6 +57,11 @@ def clipped(window: Window, shape: tuple[int, int]) -> Window:
     return row0, row1, column0, column1
 
 
+def slices(window: Window) -> tuple[slice, slice]:
+    """Where the pixels of a window lie in an array that holds the whole image."""
+    return slice(*window[:2]), slice(*window[2:])
+
+
 def place(inner: Window, outer: Window) -> tuple[slice, slice]:
     """Where the pixels of `inner` lie in an array that holds those of `outer`."""
     return slice(inner[0] - outer[0], inner[1] - outer[0]), slice(inner[2] - outer[2], inner[3] - outer[2])

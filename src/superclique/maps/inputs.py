@@ -13,7 +13,7 @@ import pandas
 from ..arrays import Floats, Ints
 from ..errors import CRSError, EmptyInputError, InputError, NoOverlapError
 from ..io.crs import describe_reprojection
-from ..io.extents import Region, box_around, describe_box, touching, widened
+from ..io.extents import Region, box_around, describe_box, lattice, touching, widened
 from ..io.frame import Chart, Frame, ground_steps, vector_chart
 from ..io.options import ReadOptions, check_length
 from ..io.sources import image_sources
@@ -32,6 +32,7 @@ DEFAULT_SHIFT_PIXELS = 30.0
 
 # The map is kept this many reaches around the data, so that chance can be measured at wrong shifts.
 _SURROUNDINGS = 4.0
+_SAME_SIZE = 0.01  # pixels that differ by less need the same simplifying
 _THINNEST_OVERLAP = 16  # pixels
 _TOLERANCE_PIXELS, _TOLERANCE_METRES = 0.3, 2.0  # the default `simplify`: below the error of a line's place
 _WIDEST_PIXELS, WIDEST_METRES = 2.5, 25.0  # a polygon up to this wide shows as one line, not two edges
@@ -92,6 +93,25 @@ class _Data:
         return length / np.linalg.svd(self.frame.ground, compute_uv=False).min()
 
 
+@dataclass(frozen=True, eq=False)
+class _Traced:
+    """The map's lines in the `region` of one date. The dates of a series seldom have just the same grid."""
+
+    lines: Linework
+    frame: Frame
+    region: Region
+
+    def serves(self, frame: Frame, region: Region) -> bool:
+        """Whether another date has pixels of this size, and lies within one reach of this one."""
+        box = box_around(self.frame.map_to_work(frame.work_to_map(lattice(region.box, 3))))
+        own = widened(self.region.box, self.region.margin / _SURROUNDINGS)
+        is_within = (own[:2] <= box[:2]).all() and (box[2:] <= own[2:]).all()
+        return bool(is_within and np.isclose(frame.scale, self.frame.scale, rtol=_SAME_SIZE))
+
+    def moved_to(self, frame: Frame) -> Linework:
+        return replace(self.lines, segments=frame.map_to_work(self.frame.work_to_map(self.lines.segments)))
+
+
 def open_scenes(
     data: Any,
     reference: Any,
@@ -129,9 +149,10 @@ def _on_the_map(
     regions = {data: _region(data, max_shift) for data in grids}
     layer = read_layer(reference, options.for_map, list(regions.values()))
     laid, apart = {}, {}
+    traced: list[_Traced] = []
     for data, region in regions.items():
         try:
-            laid[data] = _in_one_plane(data, region, layer, options, max_shift)
+            laid[data] = _in_one_plane(data, region, layer, options, max_shift, traced)
         except NoOverlapError as error:
             apart[data] = error
     if not laid:
@@ -189,14 +210,24 @@ def _region(data: _Data, max_shift: float | None) -> Region:
 
 
 def _in_one_plane(
-    data: _Data, region: Region, layer: Layer, options: ReadOptions, max_shift: float | None
+    data: _Data,
+    region: Region,
+    layer: Layer,
+    options: ReadOptions,
+    max_shift: float | None,
+    traced: list[_Traced],
 ) -> Inputs:
+    """The inputs with the map in the data's plane. It is added to `traced`, unless one of those serves."""
     max_shift = data.usual_shift if max_shift is None else float(max_shift)
     reach = data.steps(max_shift)
     _check_both_placed(data.chart.crs, layer.crs)
     frame = replace(data.frame, map=vector_chart(layer.corners, layer.crs, data.chart.grid))
-    tracing = _tracing(frame, data.raster is not None, options.polygons, options.simplify)
-    lines = _linework(layer, frame.map, tracing, region)
+    if (earlier := next((each for each in traced if each.serves(frame, region)), None)) is not None:
+        lines = earlier.moved_to(frame)
+    else:
+        tracing = _tracing(frame, data.raster is not None, options.polygons, options.simplify)
+        lines = _linework(layer, frame.map, tracing, region)
+        traced.append(_Traced(lines, frame, region))
     box = box_around(lines.segments)
     if not touching(box, widened(data.box, reach)):
         raise far_apart(region, layer.name, layer.corners, layer.crs)
