@@ -132,3 +132,38 @@ def test_dates_on_one_grid_share_the_traced_map(tmp_path, files):
     assert first.notes == other.notes and "Left out 20240401.tif" in first.notes[1]
     assert first.map_lines is second.map_lines is not other.map_lines
     assert first.frame is second.frame and first.map_layer is other.map_layer
+
+
+@pytest.mark.parametrize(
+    ("names", "times"),
+    [
+        (["03-02-2024", "25-01-2024"], [datetime(2024, 1, 25), datetime(2024, 2, 3)]),
+        (["01.25.2025", "02.03.2024"], [datetime(2024, 2, 3), datetime(2025, 1, 25)]),
+        (["01-02-2024", "01-03-2024"], [None, None]),  # in this order however they are read
+    ],
+)
+def test_names_with_the_year_last_are_read_together(tmp_path, names, times):
+    paths = [write_raster(tmp_path / f"{name}.tif", speckle()) for name in names]
+    found = opened(*paths)
+    assert [each.time for each in found] == times
+    assert any("the order of the list counts" in note for note in found[0].notes) == (None in times)
+
+
+def test_names_whose_order_depends_on_how_they_are_read_are_refused(tmp_path):
+    paths = [write_raster(tmp_path / f"{name}.tif", speckle()) for name in ("01-03-2024", "02-01-2024")]
+    with pytest.raises(InputError, match="the day or the month first"):
+        opened(*paths)
+
+
+def test_dates_on_nearly_the_same_ground_share_one_tracing(tmp_path):
+    grids = [GRID, GRID * Affine.translation(3.5, -2), GRID * Affine.scale(0.5)]
+    paths = [
+        write_raster(tmp_path / f"{day}.tif", speckle(), transform=grid)
+        for day, grid in zip(sorted(DAYS), grids, strict=True)
+    ]
+    reference = lines_frame(hedges())
+    first, shifted, finer = scenes = open_scenes(paths, reference)
+    assert shifted.map_lines.owner_span is first.map_lines.owner_span is not finer.map_lines.owner_span
+    for path, scene in zip(paths, scenes, strict=True):
+        [alone] = open_scenes(path, reference)
+        np.testing.assert_allclose(scene.map_lines.segments, alone.map_lines.segments, atol=1e-6)

@@ -19,6 +19,7 @@ import superclique
 from superclique.io.layer_files import write_layer
 from superclique.io.spreadsheet import write_csv
 from superclique.plot.palette import PENS
+from superclique.radar import extraction
 
 ALWAYS = {"report.html", "overlay.png", "result.gpkg", "matches.csv", "summary.json"}
 
@@ -202,12 +203,27 @@ def test_mixed_geometries_and_odd_attributes_become_one_layer(tmp_path):
 def test_each_of_several_images_has_its_own_correction(tmp_path):
     scene = superclique.simulate_radar(400, dates=2, looks=10)
     images = [image.write(tmp_path / f"{name}.tif") for name, image in zip("ab", scene.images, strict=True)]
-    superclique.write_results(superclique.match(images, scene.map_frame()), tmp_path / "out", resample=True)
+    result = superclique.match(images, scene.map_frame())
+    superclique.write_results(result, tmp_path / "out", resample=True, pair_each=True)
     assert [each["data"]["name"] for each in summary(tmp_path / "out")["scenes"]] == ["a.tif", "b.tif"]
     for name, image in zip(("1-a", "2-b"), scene.images, strict=True):
         folder = tmp_path / "out" / "by-image" / name
         assert image.error(superclique.Transform.load(folder / "transform.json").to_map) < 0.3
         assert {"corrected.tif", "matches.csv"} < names(folder)
+
+
+def test_only_those_images_are_paired_that_were_asked_for(tmp_path, monkeypatch):
+    scene = superclique.simulate_radar(400, dates=2, looks=10)
+    images = [image.write(tmp_path / f"{name}.tif") for name, image in zip("ab", scene.images, strict=True)]
+    result, extracted, extract = superclique.match(images, scene.map_frame()), [], extraction.extract
+    monkeypatch.setattr(
+        extraction, "extract", lambda raster, **rest: extracted.append(raster) or extract(raster, **rest)
+    )
+    assert "2 of 2 images" in str(result) and "registered" in repr(result) and not extracted
+    superclique.write_results(result, tmp_path / "out")
+    assert extracted == [result.raster]
+    assert [each["pairs"] for each in summary(tmp_path / "out")["scenes"]] == [len(result.pairs), None]
+    assert result.summary(pair_each=True)["scenes"][1]["pairs"] == len(result.scenes[1].pairs) > 0
 
 
 def test_a_file_that_cannot_grow_leaves_earlier_results(job, tmp_path):

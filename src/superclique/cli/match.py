@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     callback=lambda ctx, option, text: text and [date.strip() for date in text.split(",")],
     help="When each image was taken, as 2024-01-05,2024-01-17.  [default: from tags and names]",
 )
+@click.option("--pair-each", is_flag=True, help="Write matches.csv for every image of a series. It is slow.")
 @options.matching
 @register.keeping
 @click.pass_context
@@ -59,7 +60,6 @@ def match_into(
     *,
     overwrite: bool,
     progress: "Progress | None",
-    resample: bool = False,
     scheduler: str | None = None,
     **settings: Any,
 ) -> "MatchResult":
@@ -71,23 +71,22 @@ def match_into(
 
     inputs = options.files(*data, reference, *map(settings.get, ("mask", "ties", "dem")))
     asked = register.for_results(settings, data, reference)
+    asked |= {name: settings.pop(name) for name in ("resample", "pair_each") if name in settings}
     inputs += options.files(asked.get("zones"), *settings.get("decisions", ()))
     check_results_folder(output, overwrite=overwrite, inputs=inputs)
     with cluster_executor(scheduler) as executor:
         result = superclique.match(data, reference, executor=executor, progress=progress, **settings)
-    write_results(result, output, overwrite=overwrite, resample=resample, progress=progress, **asked)
+    write_results(result, output, overwrite=overwrite, progress=progress, **asked)
     return result
 
 
 def announce(ctx: click.Context, result: "MatchResult", output: Path, quiet: bool) -> None:
     """Say what was found and where it is. Unless it is registered, exit."""
     from ..io.text import printable
-    from ..plot.captions import plain_lines
 
-    summary = result.summary()
-    for note in () if quiet else summary["notes"]:
+    for note in () if quiet else result.summary()["notes"]:
         click.echo(printable(note), err=True)
-    click.echo(plain_lines(summary))
+    click.echo(str(result))
     click.echo(f"Results are in {output}. Start with {output / 'report.html'}")
     if result.verdict != "registered":
         ctx.exit(NOT_REGISTERED)

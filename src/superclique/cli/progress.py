@@ -21,7 +21,7 @@ def shown_progress(quiet: bool = False) -> Iterator[Callable[[str, int, int], No
         tqdm(total=1, bar_format=BAR, desc="Starting", leave=False, disable=None, miniters=0) as bar,
         event.install_listener("numba:compile", _CompilationNotice()),
     ):
-        current = None
+        current, told = None, set()
 
         def progress(stage: str, done: int, total: int) -> None:
             nonlocal current
@@ -30,7 +30,8 @@ def shown_progress(quiet: bool = False) -> Iterator[Callable[[str, int, int], No
                 current = stage
                 bar.set_description_str(stage, refresh=False)
                 bar.reset(total)
-                if bar.disable:
+                if bar.disable and stage not in told:
+                    told.add(stage)
                     tqdm.write(stage, sys.stderr)
             bar.total = total
             bar.update(done - bar.n)

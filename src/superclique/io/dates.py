@@ -1,7 +1,7 @@
 """When an image was taken, from its tags, from a name, or as the user says. Times are naive, in UTC."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime, timedelta
 from typing import Any
@@ -41,6 +41,7 @@ _FORMS = tuple(
         rf"(?<!\d\d[-_.]){_YEAR}[-_]{_MONTH}(?![-_]\d)",
     )
 )
+_YEAR_LAST = re.compile(rf"(?<!\d)(\d\d?)[-_.](\d\d?)[-_.]{_YEAR}(?!\d)")
 
 
 def time_in(text: str) -> datetime | None:
@@ -57,6 +58,16 @@ def time_in(text: str) -> datetime | None:
             with suppress(ValueError):  # as the 30th of February
                 return datetime(**{"day": 1} | {name: int(part) for name, part in parts.items()})  # type: ignore[arg-type]
     return None
+
+
+def readings_of(names: Sequence[str]) -> list[list[datetime]]:
+    """The dates in names such as 14-02-2024: with the day first, and with the month, where all allow it."""
+    found = [" ".join(each.groups()) if (each := _YEAR_LAST.search(name)) else "" for name in names]
+    readings = []
+    for form in ("%d %m %Y", "%m %d %Y"):
+        with suppress(ValueError):
+            readings.append(tuple(datetime.strptime(each, form) for each in found))
+    return list(map(list, dict.fromkeys(readings)))
 
 
 def time_in_tags(tags: Mapping[str, Any]) -> datetime | None:

@@ -15,7 +15,7 @@ from ..compute import in_threads
 from ..errors import InputError
 from .backscatter import by_name
 from .bands import Band, StoredImage, polarisation
-from .dates import given_times, time_in
+from .dates import given_times, readings_of, time_in
 from .images import open_images
 from .options import Bands, ImageOptions
 
@@ -34,7 +34,7 @@ def open_dates(sources: Sequence[Any], options: ImageOptions) -> list[Acquisitio
     are_paths = all(isinstance(source, str | os.PathLike) for source in sources)  # a handle is one thread's
     opened = in_threads(each, sources) if are_paths else list(map(each, sources))
     images = [image for grids in opened for image in _chosen(grids, options.band)]
-    images = _by_folder(images) if options.dates is None else _as_given(images, given_times(options.dates))
+    images = _by_paths(images) if options.dates is None else _as_given(images, given_times(options.dates))
     dates = _ordered(_joined([scene for image in images for scene in _by_date(image)]))
     files = defaultdict(list)
     for band in (band for grids in opened for image in grids for band in image.bands):
@@ -93,11 +93,24 @@ def _as_given(images: list[StoredImage], times: list[datetime]) -> list[StoredIm
     )
 
 
-def _by_folder(images: list[StoredImage]) -> list[StoredImage]:
-    """Date undated files by their folders, as in 2024-01-05/VV.tif, if those tell them apart."""
-    times = [time_in(Path(image.path).parent.name) for image in images]
-    if None in times or len(set(times)) < 2 or any(band.time for image in images for band in image.bands):
+def _by_paths(images: list[StoredImage]) -> list[StoredImage]:
+    """Date undated files by what only all their paths together can tell.
+
+    That is their folders, as in 2024-01-05/VV.tif, or whether names such as 05-01-2024 have the day first.
+    """
+    if len(images) < 2 or any(band.time for image in images for band in image.bands):
         return images
+    times: Sequence[datetime | None] = [time_in(Path(image.path).parent.name) for image in images]
+    if None in times or len(set(times)) < 2:
+        readings = readings_of([image.name for image in images])
+        if len(readings) > 1 and any(each != sorted(each) for each in readings):
+            raise InputError(
+                f"Names such as {images[0].name} may have the day or the month first, so the order of the "
+                "images is unknown. Give their dates with dates= (--dates), as 2024-01-05."
+            )
+        if len(readings) != 1:
+            return images
+        times = readings[0]
     return [image.dated([time] * len(image.bands)) for image, time in zip(images, times, strict=True)]
 
 
@@ -146,7 +159,7 @@ def _ordered(scenes: list[StoredImage]) -> list[StoredImage]:
     undated = [scene for scene in scenes if scene.bands[0].time is None]
     if not undated:
         return sorted(scenes, key=lambda scene: scene.bands[0].time or datetime.min)
-    if len(undated) < len(scenes):
+    if len(scenes) > 1:
         note = f"{undated[0].name} has no date, so the order of the list counts. Give all with --dates."
         scenes = [replace(scene, notes=(*scene.notes, note)) for scene in scenes]
     return [scene.dated([None] * len(scene.bands)) for scene in scenes]

@@ -22,6 +22,7 @@ from ..errors import EmptyInputError, InputError, SupercliqueError, UnreadableEr
 from .offline import configured, is_address, refusal, without_secrets
 from .options import Selection
 from .paths import PathLike, as_path
+from .products import IMAGE_SUFFIXES
 from .quiet import ignoring
 from .vector_sources import VectorSource, sources_of
 
@@ -187,7 +188,8 @@ def _reading(path: Path, selection: Selection) -> Iterator[list[str]]:
 def _unreadable(path: Path, role: str, error: Exception) -> UnreadableError:
     cause = without_secrets(str(error)).partition("; It might help")[0].rstrip(".")
     if role == "map":
-        return UnreadableError(f"The map {path} cannot be read as a vector file: {cause}.")
+        order = " The images come first, and the map last." * path.name.lower().endswith(IMAGE_SUFFIXES)
+        return UnreadableError(f"The map {path} cannot be read as a vector file: {cause}.{order}")
     return UnreadableError(f"{path} cannot be read as an image or as a vector file: {cause}.")
 
 

@@ -59,7 +59,10 @@ class Outcome:
         return self.scene.pairs()
 
     def evaluate(self) -> None:
-        """Compute now all that needs the images, such as before their files are deleted."""
+        """Compute now all that needs the images, such as before their files are deleted.
+
+        Each of the `scenes` has an `evaluate` of its own, for its pairs and what it alone shows.
+        """
         _ = self.pairs
         if self.raster is not None:
             _ = self.features, self.gone, self.new, self.timeline
@@ -114,7 +117,11 @@ class Outcome:
         >>> bool(0 < totals["gone_low"] <= totals["gone"] <= totals["gone_high"] < totals["observed"])
         True
         """
-        return self.changes.totals(zones, period)
+        return self._totals.copy() if zones is None and period is None else self.changes.totals(zones, period)
+
+    @cached_property
+    def _totals(self) -> pandas.DataFrame:
+        return self.changes.totals(None, None)
 
     @cached_property
     def changes(self) -> Changes:

@@ -1,6 +1,7 @@
 """What `match` returns: its outcome, and the ways to show it."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -19,7 +20,7 @@ from ..plot.notebook import summary_html
 from .control import controls_of, coverage_of, links_of
 from .edition import edition_of, register_of, tolerance_of
 from .outcome import Outcome
-from .summary import summarise
+from .summary import counted, overview, passing
 from .view import view_of
 
 if TYPE_CHECKING:
@@ -199,9 +200,22 @@ class MatchResult(Outcome):
         """Square blocks in the map's coordinates, and whether the registration `holds` in each."""
         return coverage_of(self)
 
-    def summary(self) -> dict[str, Any]:
-        """The verdict, pose, accuracy, totals and settings as plain values: the content of summary.json."""
-        return summarise(self, self.decisions)
+    def summary(self, *, pair_each: bool = False) -> dict[str, Any]:
+        """The verdict, pose, accuracy, totals and settings as plain values: the content of summary.json.
+
+        With `pair_each`, the lines of every image of a series are extracted and paired, to be counted in its
+        entry of `scenes`. That takes longer than all else.
+        """
+        summary = counted(deepcopy(self._overview), self)
+        summary["scenes"] = [
+            counted(described, passing(self, scene)) if pair_each or scene.scene is self.scene else described
+            for described, scene in zip(summary["scenes"], self.scenes, strict=True)
+        ]
+        return summary
+
+    @cached_property
+    def _overview(self) -> dict[str, Any]:
+        return overview(self, self.decisions)
 
     def plot(self, ax: "Axes | None" = None, *, before: bool = False, residuals: bool = False) -> "Axes":
         """Draw the data with the map on it, coloured by status.
@@ -225,10 +239,10 @@ class MatchResult(Outcome):
         return plot_view(view_of(self), ax, before=before, residuals=residuals)
 
     def __str__(self) -> str:
-        return plain_lines(self.summary())
+        return plain_lines(self._overview)
 
     def __repr__(self) -> str:
-        return f"<MatchResult {self.verdict}: {len(self.pairs):,} pairs>"
+        return f"<MatchResult {self.verdict}: {len(self.inputs.map_layer):,} map features>"
 
     def _repr_html_(self) -> str:
-        return summary_html(self.summary())
+        return summary_html(self._overview)

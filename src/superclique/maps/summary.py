@@ -2,8 +2,10 @@
 
 import platform
 import sys
+from copy import copy
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas
@@ -14,7 +16,7 @@ from ..changes.chainage import segments_of
 from ..io.crs import system
 from ..plot.palette import STATUSES
 from ..plot.view import touching
-from ..segments.geometry import steps
+from ..segments.geometry import middles, steps
 from .edition import tolerance_of
 from .measures import Accuracy, Shift
 from .outcome import Outcome
@@ -22,11 +24,16 @@ from .scenes import LineData
 from .view import gaps_of, judged_parts
 
 FORMAT, VERSION = "superclique-summary", 2
+AnyOutcome = TypeVar("AnyOutcome", bound=Outcome)
+
 _LIBRARIES = ("numpy", "numba", "shapely", "pyproj", "geopandas")
 
 
-def summarise(result: Outcome, decisions: pandas.DataFrame) -> dict[str, Any]:
-    """Values that strict JSON can hold: what is unknown is None, and an infinite setting is "inf"."""
+def overview(result: Outcome, decisions: pandas.DataFrame) -> dict[str, Any]:
+    """The summary, but for what `counted` adds, so that no image's lines are extracted or paired.
+
+    Strict JSON can hold its values: what is unknown is None, and an infinite setting is "inf".
+    """
     layer, libraries = result.inputs.map_layer, {name: sys.modules.get(name) for name in _LIBRARIES}
     summary = {
         "format": FORMAT,
@@ -47,7 +54,23 @@ def summarise(result: Outcome, decisions: pandas.DataFrame) -> dict[str, Any]:
         "versions": {"superclique": __version__, "python": platform.python_version()}
         | {name: module.__version__ for name, module in libraries.items() if module},
     }
-    return _plain(summary)
+    # The advice on a match that did not register goes by the lines that were found.
+    return _plain(summary if result.verdict == "registered" else counted(summary, result))
+
+
+def counted(described: dict[str, Any], result: Outcome) -> dict[str, Any]:
+    """A summary, or one of its `scenes`, with the number of its pairs, and an image's looks and lines."""
+    data, found = result.scene.data, {}
+    if not isinstance(data, LineData):
+        found = {"looks": _plain(round(data.extraction.speckle.looks, 1)), "lines": len(data.lines)}
+    return described | {"pairs": len(result.pairs), "data": described["data"] | found}
+
+
+def passing(result: Outcome, scene: AnyOutcome) -> AnyOutcome:
+    """One of a result's `scenes` as a copy, so that the lines and pairs of a long series do not pile up."""
+    if scene.scene is result.scene:
+        return scene
+    return replace(scene, scene=replace(scene.scene, data=copy(scene.scene.data)))
 
 
 def _scene(result: Outcome) -> dict[str, Any]:
@@ -63,7 +86,7 @@ def _scene(result: Outcome) -> dict[str, Any]:
         "accuracy": _accuracy(result.accuracy) if registered else None,
         "coverage": coverage.share if coverage else None,
         "rivals": [_pose(rival.shift) | {"evidence": rival.evidence} for rival in result.rivals],
-        "pairs": len(result.pairs),
+        "pairs": None,
         "data": _data(result),
     }
 
@@ -84,11 +107,10 @@ def _data(result: Outcome) -> dict[str, Any]:
     if isinstance(data, LineData):
         name, details = data.layer.name, {"features": len(data.layer)}
     else:
-        raster, extraction = data.raster, data.extraction
+        raster = data.raster
         name, (rows, columns) = raster.path, raster.shape
         details = {"columns": columns, "rows": rows, "bands": raster.bands, "scale": raster.scale}
-        details |= {"date": raster.time and raster.time.isoformat()}
-        details |= {"looks": round(extraction.speckle.looks, 1), "lines": len(result.segments)}
+        details |= {"date": raster.time and raster.time.isoformat(), "looks": None, "lines": None}
     return {"name": _name(name), "path": _path(name), "crs": _crs(result.inputs.frame.data.crs), **details}
 
 
@@ -108,8 +130,8 @@ def _totals(result: Outcome) -> dict[str, Any]:
     stretches = {"new": result.new, "gap": gaps_of(result), "gone": result.gone}
     for name, table in stretches.items():
         segments = frame.map_to_work(segments_of(table.geometry.to_numpy())[0])
-        once = np.unique(segments.mean(axis=1).round(4), axis=0, return_index=True)[1]
-        lengths[name] = on_ground(segments[once]).sum()
+        is_repeated = pandas.Index(middles(segments).round(4) @ [1, 1j]).duplicated()
+        lengths[name] = on_ground(segments[~is_repeated]).sum()
     counts = result.features["status"].value_counts()
     return {
         "counts": {status: counts.get(status, 0) for status in STATUSES}

@@ -128,7 +128,8 @@ def date_texts(dates: "pandas.Index") -> list[str]:
 def misfit_lines(decisions: list[Summary]) -> list[str]:
     """How many decisions hold, and those that no longer fit."""
     misfits = [each for each in decisions if each["outcome"] == "misfit"]
-    lines = [f"{count_text(len(decisions), 'decision')}, of which {len(misfits):,} no longer fit."]
+    stale = f", of which {len(misfits):,} no longer fit{'s' * (len(misfits) == 1)}" if misfits else ""
+    lines = [f"{count_text(len(decisions), 'decision')}{stale}."]
     for each in misfits[:_MOST_MISFITS]:
         lines.append(f"  {each['change']} {each['map_id'] or 'line'}, {each['decision']}: {each['reason']}")
     return [*lines, *(["  ..."] if len(misfits) > _MOST_MISFITS else [])] if decisions else []

@@ -17,6 +17,7 @@ from ..io.paths import PathLike, as_path, check_vector_path
 from ..io.spreadsheet import write_csv
 from ..io.staging import check_output, whole_folder
 from ..io.text import printable
+from ..maps.summary import counted, passing
 from ..maps.view import view_of
 from ..plot.backdrop import read_backdrop
 from ..plot.captions import captions_of, date_texts
@@ -63,6 +64,7 @@ def write_results(
     *,
     overwrite: bool = False,
     resample: bool = False,
+    pair_each: bool = False,
     zones: Any = None,
     zone_field: str | None = None,
     period: str | None = None,
@@ -85,6 +87,9 @@ def write_results(
         Whether earlier results may be replaced. A `result.gpkg` that has been edited is kept beside them.
     resample : bool
         Also write the image resampled onto the map.
+    pair_each : bool
+        Whether every image of a series gets its own `matches.csv`, and not only the one that the other
+        files show. Extracting and pairing the lines of each takes longer than all else.
     zones : path or GeoDataFrame, optional
         Polygons to give totals for.
     zone_field : str, optional
@@ -134,11 +139,16 @@ def write_results(
         progress(_STAGE, 0, 2)
         write_geopackage(stage / "result.gpkg", layers_of(result, extras, totals))
         progress(_STAGE, 1, 2)
-        _write_scene(result, stage, resample and not result.scenes, progress)
-        for number, (scene, described) in enumerate(zip(result.scenes, summary["scenes"], strict=True), 1):
-            own = stage / BY_IMAGE / f"{number}-{printable(Path(described['data']['name']).stem)}"
+        _write_pairs(result, stage)
+        _write_correction(result, stage, resample and not result.scenes, progress)
+        for number, (scene, described) in enumerate(zip(result.scenes, summary["scenes"], strict=True)):
+            progress("writing each image's files", number, len(result.scenes))
+            own = stage / BY_IMAGE / f"{number + 1}-{printable(Path(described['data']['name']).stem)}"
             own.mkdir(parents=True)
-            _write_scene(scene, own, resample, progress)
+            _write_correction(scene, own, resample, progress)
+            if pair_each or scene.scene is result.scene:
+                _write_pairs(scene := passing(result, scene), own)
+                summary["scenes"][number] = counted(described, scene)
         (stage / "summary.json").write_text(json.dumps(summary, indent=2, allow_nan=False) + "\n")
         return [folder / name for name in NAMES if (stage / name).exists()]
 
@@ -169,10 +179,12 @@ def _write_changes(result: "MatchResult", totals: pd.DataFrame, folder: Path) ->
         write_csv(table.reset_index(), folder / "timeline.csv")
 
 
-def _write_scene(result: "MatchResult", folder: Path, resample: bool, progress: Progress) -> None:
-    """The pairs of one scene, and its correction if it has one."""
+def _write_pairs(result: "MatchResult", folder: Path) -> None:
     measures = result.pairs.columns.drop(["data_id", "map_id"])
     write_csv(result.pairs.round(dict.fromkeys(measures, _DECIMALS)), folder / "matches.csv")
+
+
+def _write_correction(result: "MatchResult", folder: Path, resample: bool, progress: Progress) -> None:
     if result.verdict != "registered":
         return
     result.transform.save(folder / "transform.json")
