@@ -244,5 +244,5 @@ def _pull(coefficients: Floats, places: Floats, precision: Floats, wanted: Float
         row, down = basis(places[k, 1], coefficients.shape[0])
         for i in range(4):
             for j in range(4):
-                gradient[row + i, column + j, 0] += down[i] * across[j] * x
-                gradient[row + i, column + j, 1] += down[i] * across[j] * y
+                gradient[np.uint64(row + i), np.uint64(column + j), 0] += down[i] * across[j] * x
+                gradient[np.uint64(row + i), np.uint64(column + j), 1] += down[i] * across[j] * y

@@ -1,6 +1,7 @@
 """A smooth displacement field: a cubic B-spline on a square grid."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -67,6 +68,11 @@ class Spline:
             (corners >= 0).all() and (corners <= np.subtract(self.coefficients.shape[1::-1], 3)).all()
         )
 
+    @cached_property
+    def to_knots(self) -> tuple[float, ...]:
+        """`in_knots` as a (2, 3) matrix, row by row."""
+        return tuple((np.column_stack([self.axes, -self.axes @ self.origin]) / self.spacing).ravel().tolist())
+
     def in_knots(self, xy: Floats) -> Floats:
         """Positions in units of the spacing, from the origin."""
         return (xy - self.origin) @ self.axes.T / self.spacing
@@ -101,7 +107,9 @@ def displacement(coefficients: Floats, u: float, v: float) -> tuple[float, float
     row, down = basis(v, coefficients.shape[0])
     dx = dy = 0.0
     for i in range(4):
-        for j in range(4):
-            dx += down[i] * across[j] * coefficients[row + i, column + j, 0]
-            dy += down[i] * across[j] * coefficients[row + i, column + j, 1]
+        x = y = 0.0
+        for j in range(4):  # unsigned indices are not checked for their sign
+            x += across[j] * coefficients[np.uint64(row + i), np.uint64(column + j), 0]
+            y += across[j] * coefficients[np.uint64(row + i), np.uint64(column + j), 1]
+        dx, dy = dx + down[i] * x, dy + down[i] * y
     return dx, dy

@@ -119,54 +119,53 @@ class Warp:
     def _through(self, move: Any, xy: Floats) -> Floats:
         points = np.ascontiguousarray(xy, dtype=float).reshape(-1, 2)
         moved, spline = np.empty_like(points), self.spline or _NO_SPLINE
-        matrix, to_knots = (
-            np.ascontiguousarray(self.matrix, float),
-            np.divide(spline.axes, spline.spacing, order="C"),
-        )
-        in_chunks(
-            move, len(points), _CHUNK, points, (matrix, spline.origin, to_knots, spline.coefficients), moved
-        )
+        matrix = tuple(np.asarray(self.matrix, float).ravel().tolist())
+        in_chunks(move, len(points), _CHUNK, points, matrix, spline.to_knots, spline.coefficients, moved)
         return moved.reshape(np.shape(xy))
 
 
 _NO_SPLINE = Spline(np.zeros(2), 1.0, np.zeros((0, 0, 2)))
-_Smooth = tuple[Floats, Floats, Floats, Floats]
+_Affine = tuple[float, ...]  # a (2, 3) matrix row by row: a kernel would count its references to an array
 
 
 @vector_kernel
-def _moved(smooth: _Smooth, x: float, y: float) -> tuple[float, float]:
-    matrix, origin, to_knots, coefficients = smooth
-    dx = dy = 0.0
-    if coefficients.size:
-        u, v = x - origin[0], y - origin[1]
-        dx, dy = displacement(
-            coefficients, to_knots[0, 0] * u + to_knots[0, 1] * v, to_knots[1, 0] * u + to_knots[1, 1] * v
-        )
-    dx += matrix[0, 0] * x + matrix[0, 1] * y + matrix[0, 2]
-    dy += matrix[1, 0] * x + matrix[1, 1] * y + matrix[1, 2]
-    return dx, dy
+def _affine(matrix: _Affine, x: float, y: float) -> tuple[float, float]:
+    return matrix[0] * x + matrix[1] * y + matrix[2], matrix[3] * x + matrix[4] * y + matrix[5]
 
 
 @vector_kernel
-def _move(start: int, stop: int, points: Floats, smooth: _Smooth, moved: Floats) -> None:
+def _bent(matrix: _Affine, to_knots: _Affine, coefficients: Floats, x: float, y: float) -> tuple[float, float]:
+    (x, y), (u, v) = _affine(matrix, x, y), _affine(to_knots, x, y)
+    dx, dy = displacement(coefficients, u, v)
+    return x + dx, y + dy
+
+
+@vector_kernel
+def _move(
+    start: int, stop: int, points: Floats, matrix: _Affine, to_knots: _Affine, coefficients: Floats, moved: Floats
+) -> None:
     for k in range(start, stop):
-        moved[k, 0], moved[k, 1] = _moved(smooth, points[k, 0], points[k, 1])
+        if coefficients.size:
+            moved[k, 0], moved[k, 1] = _bent(matrix, to_knots, coefficients, points[k, 0], points[k, 1])
+        else:
+            moved[k, 0], moved[k, 1] = _affine(matrix, points[k, 0], points[k, 1])
 
 
 @vector_kernel
-def _move_back(start: int, stop: int, targets: Floats, smooth: _Smooth, moved: Floats) -> None:
+def _move_back(
+    start: int, stop: int, targets: Floats, matrix: _Affine, to_knots: _Affine, coefficients: Floats, moved: Floats
+) -> None:
     """Broyden's method from the inverse of the matrix, which learns the local gradient as it goes."""
-    matrix, _, to_knots, coefficients = smooth
-    area = matrix[0, 0] * matrix[1, 1] - matrix[0, 1] * matrix[1, 0]
-    tolerance = _INVERSE_TOLERANCE / np.hypot(to_knots[0, 0], to_knots[0, 1])
-    first = matrix[1, 1] / area, -matrix[0, 1] / area, -matrix[1, 0] / area, matrix[0, 0] / area
+    area = matrix[0] * matrix[4] - matrix[1] * matrix[3]
+    tolerance = _INVERSE_TOLERANCE / np.hypot(to_knots[0], to_knots[1])
+    first = matrix[4] / area, -matrix[1] / area, -matrix[3] / area, matrix[0] / area
     for k in range(start, stop):
         a, b, c, d = first
-        u, v = targets[k, 0] - matrix[0, 2], targets[k, 1] - matrix[1, 2]
+        u, v = targets[k, 0] - matrix[2], targets[k, 1] - matrix[5]
         x, y = a * u + b * v, c * u + d * v
         dx, dy = 0.0, 0.0
         for step in range(_INVERSE_STEPS if coefficients.size else 0):
-            reached = _moved(smooth, x + dx, y + dy)
+            reached = _bent(matrix, to_knots, coefficients, x + dx, y + dy)
             new_u, new_v = targets[k, 0] - reached[0], targets[k, 1] - reached[1]
             if step:
                 # The step to which the present inverse gradient ascribes the change that this one caused.
