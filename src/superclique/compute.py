@@ -61,7 +61,7 @@ def _compile(function: Function, **options: Any) -> Any:
     # numba's cache watches only a kernel's own file, and would keep old copies of kernels from others.
     if borrowed := _borrowed(function.__module__):
         function.__qualname__ += f"_{borrowed:x}"
-    options |= {"nogil": True, "error_model": "numpy"}
+    options = {"nogil": True, "error_model": "numpy", "_nrt": True} | options
     compiled: Any = numba.njit(**options)(function)
     if hasattr(compiled, "_cache"):  # unless numba is switched off
         with suppress(RuntimeError):  # numba found no folder that it may write its cache to
@@ -82,8 +82,11 @@ def vector_kernel(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """Like `kernel`, for a helper in a hot loop, where passing it arrays would cost more than its work."""
-    return _compile(function, fastmath=False, forceinline=True)
+    """Like `kernel`, for a helper in a hot loop. It may neither make an array nor return one.
+
+    It is compiled without numba's runtime, whose count of references to arrays can cost more than its work.
+    """
+    return _compile(function, fastmath=False, forceinline=True, _nrt=False)
 
 
 def cores() -> int:

@@ -134,7 +134,9 @@ def _affine(matrix: _Affine, x: float, y: float) -> tuple[float, float]:
 
 
 @vector_kernel
-def _bent(matrix: _Affine, to_knots: _Affine, coefficients: Floats, x: float, y: float) -> tuple[float, float]:
+def _bent(
+    matrix: _Affine, to_knots: _Affine, coefficients: Floats, x: float, y: float
+) -> tuple[float, float]:
     (x, y), (u, v) = _affine(matrix, x, y), _affine(to_knots, x, y)
     dx, dy = displacement(coefficients, u, v)
     return x + dx, y + dy
@@ -142,7 +144,13 @@ def _bent(matrix: _Affine, to_knots: _Affine, coefficients: Floats, x: float, y:
 
 @vector_kernel
 def _move(
-    start: int, stop: int, points: Floats, matrix: _Affine, to_knots: _Affine, coefficients: Floats, moved: Floats
+    start: int,
+    stop: int,
+    points: Floats,
+    matrix: _Affine,
+    to_knots: _Affine,
+    coefficients: Floats,
+    moved: Floats,
 ) -> None:
     for k in range(start, stop):
         if coefficients.size:
@@ -153,7 +161,13 @@ def _move(
 
 @vector_kernel
 def _move_back(
-    start: int, stop: int, targets: Floats, matrix: _Affine, to_knots: _Affine, coefficients: Floats, moved: Floats
+    start: int,
+    stop: int,
+    targets: Floats,
+    matrix: _Affine,
+    to_knots: _Affine,
+    coefficients: Floats,
+    moved: Floats,
 ) -> None:
     """Broyden's method from the inverse of the matrix, which learns the local gradient as it goes."""
     area = matrix[0] * matrix[4] - matrix[1] * matrix[3]
