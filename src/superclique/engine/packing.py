@@ -15,15 +15,17 @@ from .assignment import run_starts
 
 # Above these odds, one minus a probability would be lost to rounding.
 _LARGEST_ODDS = 1e9
-# A message that moves by less than this, in nats, does not wake its label's other lines.
+_LEAST_MESSAGE = 1e-100  # so that it has a logarithm
+# A message that moves by less than this share does not wake its label's other lines.
 _TOLERANCE = 3e-3
+_OFFER, _ROOM, _UNUSED, _REACHED = range(4)  # the rows of `_send`'s work space
 
 
 class Packing(NamedTuple):
     """Claim `k` is that of `label[k]` on a part of `line[k]`. They ascend by line, then by their ends.
 
-    Line `l` has the claims `first[l]:first[l + 1]`, and `by_start` lists the same by their starts. Of those,
-    `before[k]` end before claim `k` starts, and `after[k]` start after it ends. Label `c` has the claims
+    Line `l` has the claims `first[l]:first[l + 1]`. Of those,
+    `before[k]` end before claim `k` starts. Label `c` has the claims
     `by_label[first_of_label[c]:first_of_label[c + 1]]`.
     """
 
@@ -31,9 +33,7 @@ class Packing(NamedTuple):
     line: Ints
     spans: Floats
     first: Ints
-    by_start: Ints
     before: Ints
-    after: Ints
     first_of_label: Ints
     by_label: Ints
 
@@ -43,38 +43,35 @@ def packing_of(label: Ints, line: Ints, spans: Floats, labels: int) -> Packing:
     starts, ends = (2 * line + share for share in spans.T)
     order = np.argsort(ends, kind="stable")
     label, line, starts, ends = label[order], line[order], starts[order], ends[order]
-    first, by_start = run_starts(line, line.max(initial=-1) + 1), np.argsort(starts, kind="stable")
+    first = run_starts(line, line.max(initial=-1) + 1)
     before = np.minimum(np.searchsorted(ends, starts, "right"), np.arange(len(line))) - first[line]
-    after = first[line + 1] - np.searchsorted(starts[by_start], ends, "right")
     by_label = np.argsort(label, kind="stable")
-    return Packing(
-        label, line, spans[order], first, by_start, before, after, run_starts(label, labels), by_label
-    )
+    return Packing(label, line, spans[order], first, before, run_starts(label, labels), by_label)
 
 
 def overlapping(packing: Packing, probability: Floats, line: Ints, spans: Floats) -> Floats:
     """The expected number of true claims on each of some other spans, given each label's probability."""
     starts, ends = (2 * packing.line + share for share in packing.spans.T)
-    believed, by_start = probability[packing.label], packing.by_start
+    believed, by_start = probability[packing.label], np.argsort(starts, kind="stable")
     begun = np.r_[0, np.cumsum(believed[by_start])][np.searchsorted(starts[by_start], 2 * line + spans[:, 1])]
     return begun - np.r_[0, np.cumsum(believed)][np.searchsorted(ends, 2 * line + spans[:, 0], "right")]
 
 
 @dataclass(frozen=True, eq=False)
 class Vacancies:
-    """For each claim, the log probability that its interval is left to it by the other labels."""
+    """For each claim, the probability that its interval is left to it by the other labels."""
 
     packing: Packing
     messages: Floats
 
     @classmethod
     def of(cls, packing: Packing) -> "Vacancies":
-        return cls(packing, np.zeros(len(packing.label)))
+        return cls(packing, np.ones(len(packing.label)))
 
     @property
     def by_label(self) -> Floats:
         """What the competition adds to each label's log odds."""
-        return totals(self.packing.label, self.messages, len(self.packing.first_of_label) - 1)
+        return totals(self.packing.label, np.log(self.messages), len(self.packing.first_of_label) - 1)
 
     def propagated(self, score: Floats, sweeps: int) -> "Vacancies":
         """By belief propagation, where a set of labels is as likely as the exponential of its total score.
@@ -82,7 +79,7 @@ class Vacancies:
         Each line is summed exactly, so the result is exact where labels and lines form no loop.
         """
         messages = self.messages.copy()
-        _propagate(self.packing, score + self.by_label, messages, sweeps)
+        _propagate(self.packing, np.exp(score), messages, sweeps)
         return Vacancies(self.packing, messages)
 
 
@@ -106,34 +103,45 @@ def pack_greedily(packing: Packing, order: Ints) -> Mask:
 
 
 @kernel
-def _propagate(packing: Packing, belief: Floats, messages: Floats, sweeps: int) -> None:
+def _propagate(packing: Packing, odds: Floats, messages: Floats, sweeps: int) -> None:
     lines, most = len(packing.first) - 1, 0
     for line in range(lines):
         most = max(most, packing.first[line + 1] - packing.first[line])
-    awake, work = np.ones(lines, np.bool_), np.zeros((3, most + 1))
+    awake, work = np.ones(lines, np.bool_), np.zeros((4, most + 1))
     for _ in range(sweeps):
         for line in range(lines):
             if awake[line] and packing.first[line + 1] > packing.first[line] + 1:
-                _send(packing, line, belief, messages, awake, work)
+                _send(packing, line, odds, messages, awake, work)
             awake[line] = False
 
 
 @inlined
-def _send(packing: Packing, line: int, belief: Floats, messages: Floats, awake: Mask, work: Floats) -> None:
-    """Sum over the sets of claims on one line that do not overlap, from the left and from the right."""
+def _send(packing: Packing, line: int, odds: Floats, messages: Floats, awake: Mask, work: Floats) -> None:
+    """Sum over the sets of claims on one line that do not overlap, in ratios that cannot overflow.
+
+    Among the claims up to n, `unused[n]` is the probability that n is not taken, and `room[n]` that none in
+    its way is. Going back, `reached[n]` is the probability that no later claim is in the way of the first n.
+    """
     first, count = packing.first[line], packing.first[line + 1] - packing.first[line]
-    offer, left, right = work[0], work[1], work[2]
     for n in range(count):
-        offer[n] = min(belief[packing.label[first + n]] - messages[first + n], np.log(_LARGEST_ODDS))
-    for n in range(count):
-        left[n + 1] = np.logaddexp(left[n], offer[n] + left[packing.before[first + n]])
-        k = packing.by_start[first + count - 1 - n]
-        right[n + 1] = np.logaddexp(right[n], offer[k - first] + right[packing.after[k]])
-    for k in range(first, first + count):
-        label, vacant = packing.label[k], left[packing.before[k]] + right[packing.after[k]] - left[count]
-        message = min(vacant - np.log(max(-np.expm1(vacant + offer[k - first]), 0.1 / _LARGEST_ODDS)), 0.0)
-        if abs(message - messages[k]) > _TOLERANCE:
-            belief[label] += message - messages[k]
-            messages[k] = message
+        label = packing.label[first + n]
+        offer, room = odds[label], 1.0
+        for place in range(packing.first_of_label[label], packing.first_of_label[label + 1]):
+            offer *= 1.0 if packing.by_label[place] == first + n else messages[packing.by_label[place]]
+        for rival in range(packing.before[first + n], n):
+            room *= work[_UNUSED, rival]
+        offer = min(offer, _LARGEST_ODDS)
+        work[_OFFER, n], work[_ROOM, n], work[_UNUSED, n] = offer, room, 1 / (1 + offer * room)
+        work[_REACHED, n] = 0.0
+    work[_REACHED, count] = 1.0
+    for n in range(count - 1, -1, -1):
+        k, passed = first + n, work[_REACHED, n + 1] * work[_UNUSED, n]
+        vacant = passed * work[_ROOM, n]
+        taken = vacant * work[_OFFER, n]
+        work[_REACHED, n] += passed
+        work[_REACHED, packing.before[k]] += taken
+        message = min(max(vacant / max(1 - taken, 0.1 / _LARGEST_ODDS), _LEAST_MESSAGE), 1.0)
+        if abs(message - messages[k]) > _TOLERANCE * message:
+            messages[k], label = message, packing.label[k]
             for place in range(packing.first_of_label[label], packing.first_of_label[label + 1]):
                 awake[packing.line[packing.by_label[place]]] = True
