@@ -106,8 +106,8 @@ def test_relations_pair_more_of_an_image_s_lines_with_a_rough_map(tmp_path):
 def test_a_large_scene_is_paired_by_strips_as_well_as_whole(monkeypatch):
     scene = superclique.simulate_lines(3000, roughness=0.1, **SURVEY)
     whole = scene.f1(pairs_of(superclique.match(scene.data, scene.map)))
-    for name, value in (("loop.SAMPLE", 1000), ("large.SAMPLE", 1000), ("large._STRIP", 1200)):
-        monkeypatch.setattr(f"superclique.pairing.{name}", value)
+    for name, value in (("_SAMPLE", 1000), ("_STRIP", 400)):
+        monkeypatch.setattr(f"superclique.pairing.large.{name}", value)
     result = superclique.match(scene.data, scene.map)
     assert len(result.history) == 1
     assert scene.f1(pairs_of(result)) == pytest.approx(whole, abs=0.005)

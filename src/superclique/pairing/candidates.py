@@ -36,11 +36,6 @@ class Candidates:
         merged = np.bincount(routes.route, model.groups.grouping[routes.model] == MERGED, len(routes)) > 0
         return found.only(~(merged & (data.groups.grouping[found.node] == MERGED))[found.readings.route])
 
-    @classmethod
-    def in_place(cls, data: LineGraph, model: LineGraph, gates: Gates) -> "Candidates":
-        """Those of all nodes, where they are."""
-        return cls.of(data, model, gates, np.arange(len(data.groups)), data.segments)
-
     def __len__(self) -> int:
         return len(self.routes)
 

@@ -12,7 +12,7 @@ from scipy.special import stdtrit
 from ..arrays import Floats, Ints
 from ..engine.packing import overlapping
 from ..points.likelihood import score_pairs
-from ..segments.geometry import steps
+from ..segments.chance import slid
 from .attributes import TAILS, LineNoise
 from .candidates import Candidates
 from .graph import LineGraph
@@ -29,10 +29,10 @@ _LEAST_CLUTTER, _LEAST_MISSED = 0.03, 0.15
 
 @dataclass(frozen=True, eq=False)
 class Chance:
-    """Chance's `candidates`, each of which counts for `weight`."""
+    """Chance's `candidates`, each of whose readings counts for its `weight`."""
 
     candidates: Candidates
-    weight: float
+    weight: Floats | float
 
     def drawn(self, noise: LineNoise) -> tuple[Floats, Floats]:
         """The readings' attributes, and the weight of each.
@@ -51,15 +51,15 @@ class Chance:
     def _claims(self) -> tuple[Ints, Ints, Floats]:
         return self.candidates.claims(np.zeros((len(self.candidates), 2), bool))
 
-    def vacancy(self, labelling: Labelling) -> Floats:
-        """For each reading, how likely it is that no true route is in its way, in the data or on the map."""
+    def beside(self, labelling: Labelling) -> "Chance":
+        """With each reading weighted by how likely it is that no true route is in its way, on either side."""
         candidates, (route, segment, spans) = self.candidates, self._claims
         contested = np.zeros((len(candidates), 2))
         side = segment >= len(candidates.data.lines)
         taken = overlapping(labelling.packing, labelling.probability, segment, spans)
         np.maximum.at(contested.ravel(), 2 * route + side, taken)
         vacant = np.maximum(1 - contested, [_LEAST_CLUTTER, _LEAST_MISSED])
-        return (vacant[:, 0] * vacant[:, 1])[candidates.readings.route]
+        return Chance(candidates, self.weight * (vacant[:, 0] * vacant[:, 1])[candidates.readings.route])
 
 
 def measure_chance(data: LineGraph, model: LineGraph, gates: Gates, spacing: float) -> Chance:
@@ -72,13 +72,6 @@ def measure_chance(data: LineGraph, model: LineGraph, gates: Gates, spacing: flo
 
 def _slid(data: LineGraph, model: LineGraph, gates: Gates, spacing: float, count: int) -> Candidates:
     """Clutter gathers near real lines, so chance is measured as close by as the gate allows."""
-    index, segments, gate = np.arange(count), data.segments, gates.across
-    node = index * len(segments) // count
-    # Multiples of irrational numbers spread the slides evenly, with no random draws.
-    along, beside = (2 * (index * step % 1) - 1 for step in (np.sqrt(2), (np.sqrt(5) - 1) / 2))
-    width = np.clip(spacing, 4 * gate, 10 * gate)
-    slide = width * along + 1j * (np.copysign(2 * gate, beside) + (width - 2 * gate) * beside)
-    slide *= np.sign(steps(segments[node]) @ [1, 1j])
-    return Candidates.of(
-        data, model, gates, node, segments[node] + np.column_stack([slide.real, slide.imag])[:, None]
-    )
+    width = float(np.clip(spacing, 4 * gates.across, 10 * gates.across))
+    nodes, placed = slid(data.segments, count, along=width, nearest=2 * gates.across, furthest=width)
+    return Candidates.of(data, model, gates, nodes, placed)

@@ -10,18 +10,28 @@ from ..segments.geometry import middles, within
 from .model import SceneModel, Task
 from .overlaps import Overlaps, overlaps_of
 
-SAMPLE = 8000
-"""The number of segments from which a large scene is learnt."""
-
-_PATCHES = 8
-_STRIP = 170_000  # segments, which bounds the memory of a labelling to about 100 MB
+# A scene is learnt from so many segments of its sparser side; 8,000 gained nothing on simulated scenes.
+_SAMPLE = 3000
+_MOST_CLUTTER = 10  # times as many of the data's segments, at most
+_PATCHES = 8  # a judgement: enough to meet several kinds of country, and each still 15 fields wide
+# n segments make sqrt(n / this) strips. Each is then some 60 fields wide, and its margins add an eighth.
+_STRIP = 8000
 _FIELDS = 2.0  # beyond which one line has no say in another's label
+
+
+def is_large(task: Task) -> bool:
+    """Whether a sample would be under half of the scene."""
+    return len(task.data) > 2 * _sample_size(task)
+
+
+def _sample_size(task: Task) -> int:
+    return int(_SAMPLE * np.clip(len(task.data) / (task.covered.sum() + 1), 1, _MOST_CLUTTER))
 
 
 def sample_of(task: Task, spacing: float) -> Task:
     """Patches of the data, whose neighbours on the ground are neighbours in order, and the map around."""
     starts = np.linspace(0, len(task.data), _PATCHES, endpoint=False).astype(int)
-    rows = starts[:, None] + np.arange(SAMPLE // _PATCHES)
+    rows = starts[:, None] + np.arange(_sample_size(task) // _PATCHES)
     places, margin = middles(task.model.segments), _margin(task, spacing)
     boxes = (bounds(task.data.segments[patch]) for patch in rows)
     near = np.any([within(places, low - margin, high + margin) for low, high in boxes], axis=0)
@@ -33,7 +43,7 @@ def overlaps_by_strips(task: Task, model: SceneModel, spacing: float) -> Overlap
     low, high = bounds(task.data.segments)
     axis, margin = int(np.argmax(high - low)), _margin(task, spacing)
     ours, theirs = (np.sort(side.segments[..., axis], axis=1) for side in (task.data, task.model))
-    count = -(-len(ours) // _STRIP)
+    count = int(np.ceil(np.sqrt(len(ours) / _STRIP)))
     edges = np.r_[-np.inf, np.quantile(ours[:, 0], np.arange(1, count) / count), np.inf]
 
     def strip(number: int) -> Overlaps:
@@ -43,7 +53,7 @@ def overlaps_by_strips(task: Task, model: SceneModel, spacing: float) -> Overlap
         if not len(near):
             return Overlaps.none()
         part = _part(task, data, near)
-        found = overlaps_of(model.labelling(*model.graphs(part), part.covered))
+        found = overlaps_of(model.labelling(model.candidates(part), part.covered))
         found = found[np.flatnonzero(own[data[found.data]])]
         return replace(
             found, data=data[found.data], model=near[found.model], route=found.route * count + number

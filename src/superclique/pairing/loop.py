@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 
 from ..segments.geometry import spacing_of
 from ..segments.ordered import Ordered
-from .chance import measure_chance
+from .candidates import Candidates
+from .chance import Chance, measure_chance
 from .graph import SHORTFALL
 from .labelling import HammingPrior, Labelling
-from .large import SAMPLE, overlaps_by_strips, sample_of
+from .large import is_large, overlaps_by_strips, sample_of
 from .model import MAP_TOUCH, SceneModel, Task
 from .overlaps import Overlaps, overlaps_of
 
@@ -50,46 +51,47 @@ def pair_lines(task: Task) -> Pairing:
     if not len(task.data):
         return Pairing.none()
     spacing = float(spacing_of(task.model.segments))
-    if len(task.data) <= 2 * SAMPLE:
+    if not is_large(task):
         labellings, models = zip(*_rounds(task, spacing), strict=True)
         return Pairing.of(map(overlaps_of, labellings), models[-1])
     sample = sample_of(task, spacing)
     if not len(sample.model):  # the map lies on a small part of the data, between the patches
         sample = task
     *_, (labelling, model) = _rounds(sample, spacing)
-    if model.prior.weight and not _relations_matter(labelling, model, sample):
-        *_, (labelling, model) = _rounds(replace(sample, smooth=True), spacing)
     model = model.without_idle_merges(labelling, _TRIFLE)
+    if model.prior.weight:
+        plain = replace(model, prior=HammingPrior())
+        related, alone = _pairs(labelling), _pairs(plain.labelling(labelling.candidates, sample.covered))
+        model = model if len(related ^ alone) > _TRIFLE * len(related) else plain
     return Pairing.of([overlaps_by_strips(task, model, spacing)], model)
 
 
 def _rounds(task: Task, spacing: float) -> Iterator[tuple[Labelling, SceneModel]]:
     """Each round's labelling, and the model that gave it."""
     model = searched = SceneModel.first(task, spacing)
-    graphs = model.graphs(task)
-    chance = measure_chance(*graphs, model.unary.noise.gates, spacing)
-    model, count = replace(model, unary=model.unary.started(chance)), 0.0
+    candidates, chance = _searched(task, model, spacing)
+    model, count = replace(model, unary=model.unary.started(candidates, chance)), 0.0
     for done in range(1, _MOST_ROUNDS + 1):
-        labelling = model.labelling(*graphs, task.covered)
+        labelling = model.labelling(candidates, task.covered)
         yield labelling, model
+        false_alarms = chance.beside(labelling)
         if done <= _NOISE_ROUNDS:
-            model = model.rescaled(task, labelling, chance)
+            model = model.rescaled(task, labelling, false_alarms)
         if done > 1:
             model = model.without_idle_merges(labelling)
         before, count, outgrown = count, labelling.probability.sum(), model.outgrows(searched)
         if done >= _LEAST_ROUNDS and abs(count - before) < _SETTLED * count and not outgrown:
             return
-        model = model.learned(labelling, chance)
+        model = model.learned(labelling, false_alarms)
         if outgrown:
-            searched, graphs = model, model.graphs(task)
-            chance = measure_chance(*graphs, model.unary.noise.gates, spacing)
+            searched, (candidates, chance) = model, _searched(task, model, spacing)
 
 
-def _relations_matter(labelling: Labelling, model: SceneModel, task: Task) -> bool:
-    """Whether the supercliques change more than a trifle of the pairs that positions alone would give."""
-    found, plain = labelling.candidates, replace(model, prior=HammingPrior())
-    related, alone = (
-        set(zip(each.data[each.claimed].tolist(), each.model[each.claimed].tolist(), strict=True))
-        for each in map(overlaps_of, (labelling, plain.labelling(found.data, found.model, task.covered)))
-    )
-    return len(related ^ alone) > _TRIFLE * len(related)
+def _searched(task: Task, model: SceneModel, spacing: float) -> tuple[Candidates, Chance]:
+    found = model.candidates(task)
+    return found, measure_chance(found.data, found.model, model.unary.noise.gates, spacing)
+
+
+def _pairs(labelling: Labelling) -> set[tuple[int, int]]:
+    found = overlaps_of(labelling)
+    return set(zip(found.data[found.claimed].tolist(), found.model[found.claimed].tolist(), strict=True))

@@ -11,7 +11,7 @@ from ..segments.geometry import spacing_of, typical_length
 from .attributes import LineNoise
 from .candidates import Candidates
 from .chance import Chance
-from .graph import LineGraph, Lines, data_graph, map_graph
+from .graph import Lines, data_graph, map_graph
 from .labelling import HammingPrior, Labelling, label
 from .roughness import measure_roughness
 from .unary import LineUnary
@@ -30,6 +30,9 @@ _SURE = 0.8
 # The junctions' share of an end's variance: below the first, relations only repeat the positions, and from
 # the second on they have their full weight.
 _SMOOTH, _ROUGH = 0.1, 0.33
+# Routes are sought again once the gates have grown or shrunk by these factors, or the tolerance of junctions
+# has. On rough maps a first factor of 1.2 costs 0.005 of F1.
+_WIDER, _NARROWER, _REGROUPED = 1.05, 0.6, 0.7
 _HOPELESS = 1e-4  # odds from which no relations could save a reading
 
 
@@ -38,7 +41,7 @@ class Task:
     """The lines of both sides in the map's work coordinates, and which of the map's are `covered`.
 
     `noise` is that of an end across its line: a first guess, unless it is `known`. `classes` is whether the
-    kinds of the two sides can be compared. A map that is called `smooth` gets no supercliques.
+    kinds of the two sides can be compared.
     """
 
     data: Lines
@@ -48,7 +51,6 @@ class Task:
     known: bool = False
     classes: bool = False
     method: Method = "integrated"
-    smooth: bool = False
 
 
 @dataclass(frozen=True)
@@ -83,19 +85,18 @@ class SceneModel:
         widest *= task.method == "integrated"
         return cls(unary, HammingPrior(), Grouping(0.0, (widest, widest)))
 
-    def graphs(self, task: Task) -> tuple[LineGraph, LineGraph]:
-        """Both sides, regrouped."""
-        touch, widest = self.grouping.touch, self.grouping.widest
+    def candidates(self, task: Task) -> Candidates:
+        """Regroup both sides, and find the routes of the data's nodes."""
+        touch, widest, noise = self.grouping.touch, self.grouping.widest, self.unary.noise
         data = data_graph(task.data, touch, widest[0], regroup=task.method == "integrated")
-        return data, map_graph(task.model, touch and MAP_TOUCH * self.unary.noise.ends, widest[1])
+        model = map_graph(task.model, touch and MAP_TOUCH * noise.ends, widest[1])
+        return Candidates.of(data, model, noise.gates, np.arange(len(data.groups)), data.segments)
 
-    def labelling(self, data: LineGraph, model: LineGraph, covered: Mask) -> Labelling:
+    def labelling(self, found: Candidates, covered: Mask) -> Labelling:
         """Of the data's nodes, with routes on the `covered` segments of the map."""
-        noise = self.unary.noise
-        found = Candidates.in_place(data, model, noise.gates)
-        odds, first = self.unary.odds(found), model.groups.lines.first_feature(found.main)
+        odds, first = self.unary.odds(found), found.model.groups.lines.first_feature(found.main)
         hopeful = (odds > _HOPELESS) & covered[first][found.readings.route]
-        return label(found.only(hopeful), odds[hopeful], self.prior, noise.ends)
+        return label(found.only(hopeful), odds[hopeful], self.prior, self.unary.noise.ends)
 
     def rescaled(self, task: Task, labelling: Labelling, chance: Chance) -> "SceneModel":
         """With the noise that a labelling shows, and the weight and tolerance of relations that follow."""
@@ -105,7 +106,7 @@ class SceneModel:
         leverage = noise.leverage(candidates.readings, probability)
         noise = noise.rescaled(spread, leverage, rough.junction, _FINEST * self.unary.typical)
         share = (noise.junction / noise.ends) ** 2
-        weight = min(share / _ROUGH, 1.0) * (share > _SMOOTH and not task.smooth)
+        weight = min(share / _ROUGH, 1.0) * (share > _SMOOTH)
         return SceneModel(
             replace(self.unary, noise=noise),
             replace(self.prior, weight=weight * (task.method != "unary")),
@@ -129,9 +130,9 @@ class SceneModel:
         return replace(self, unary=self.unary.learned(labelling, chance), prior=prior)
 
     def outgrows(self, old: "SceneModel") -> bool:
-        """Whether the graphs and the chance of an earlier model will not do for this one."""
+        """Whether the candidates and the chance of an earlier model will not do for this one."""
         was, now = old.unary.noise.gates, self.unary.noise.gates
-        wider = np.array(now[:3]) > 1.2 * np.array(was[:3]) + [0, 0, was.across / 5]
+        wider = np.array(now[:3]) > _WIDER * np.array(was[:3]) + [0, 0, was.across / 5]
         closer, further = sorted((old.grouping.touch, self.grouping.touch))
-        regrouped = old.grouping.widest != self.grouping.widest or closer < 0.7 * further
-        return bool(wider.any()) or now.across < 0.6 * was.across or regrouped
+        regrouped = old.grouping.widest != self.grouping.widest or closer < _REGROUPED * further
+        return bool(wider.any()) or now.across < _NARROWER * was.across or regrouped

@@ -14,8 +14,8 @@ from ..segments.geometry import steps
 from .candidates import Candidates
 
 # The distance between two noisy ends is Rayleigh's. Its lower quartile, which wrong labels hardly move, is
-# this many times less than what 99 % of true ends keep to.
-_QUARTILES = 4.0
+# this many times less than what 99.9 % of true ends keep to.
+_QUARTILES = 4.9
 _FEWEST = 5  # pairs of ends
 _BELIEVED = 0.25
 _STANDARD_ERRORS = 1.5  # by which the junctions' error is understated, so that it is 0 on an exact map

@@ -12,6 +12,7 @@ import numpy as np
 
 from ..arrays import Floats, Ints, dot, totals
 from ..relations.groups import GROUPINGS, MERGED
+from ..segments.chance import true_count
 from .attributes import LineNoise
 from .candidates import Candidates
 from .chance import Chance
@@ -23,9 +24,6 @@ from .traits import TraitLikelihoods, trait_levels
 _CLASS_ODDS = np.array([1.0, 1.0, 0.02])  # the classes are unknown, the same, or different
 _MEETS = 3.0  # for each end that touches another line
 _LOOSE, _NEEDLESSLY = 0.2, 0.03  # if such an end is read as free; and again, if it could be flush
-# By `GROUPINGS`. Each part of a line would earn its own odds, though they are clutter or not as one.
-_GROUPING_ODDS = np.array([1.0, 0.03, 20.0, 1.0])
-_MERGED, _DOUBLED = 0.02, 20.0  # for a centre line: at the least, and where all lines run in twos
 _PRIOR_LINES = 2.0  # the present noise counts as so many lines when it is estimated again
 _EVEN_CHANCE = 100.0  # and chance's attributes count as evenly spread, until more readings than this say not
 _POWER = 3.0  # the prior's standard deviation of `wholeness`
@@ -54,23 +52,19 @@ class LineUnary:
         likelihood, levels = self._described(candidates, candidates.readings.attributes)
         return self.rate * likelihood * self.traits.ratios(levels)
 
-    def started(self, chance: Chance) -> "LineUnary":
+    def started(self, candidates: Candidates, chance: Chance) -> "LineUnary":
         """With a first rate, from the number of nodes whose routes are better than chance's."""
-        candidates = Candidates.in_place(chance.candidates.data, chance.candidates.model, self.noise.gates)
         attributes, weight = chance.drawn(self.noise)
         expected = _expected(weight * self._described(chance.candidates, attributes)[0])
         ratio = totals(candidates.node[candidates.readings.route], self.odds(candidates)) / expected
-        count = len(ratio) / 2
-        for _ in range(6):
-            count = float((count * ratio / (1 + count * ratio)).sum())
-        return replace(self, rate=max(count, 1) / expected / _FIRST_VACANCY)
+        return replace(self, rate=max(true_count(ratio), 1) / expected / _FIRST_VACANCY)
 
     def spread(self, labelling: Labelling, chance: Chance) -> Floats:
         """By what factors the true readings' three variances exceed those that this model expects."""
         candidates, probability = labelling.candidates, labelling.of_readings
         attributes, weight = chance.drawn(self.noise)
         likelihood, levels = self._described(chance.candidates, attributes)
-        weight = weight * chance.vacancy(labelling) * likelihood * self.traits.ratios(levels)
+        weight = weight * likelihood * self.traits.ratios(levels)
         weight /= _expected(weight)
         weight /= dot(weight, weight) + np.finfo(float).eps  # it adds up to the sample's effective size
         seen = self.noise.spread(
@@ -83,7 +77,7 @@ class LineUnary:
         candidates, probability = labelling.candidates, labelling.of_readings
         attributes, weight = chance.drawn(self.noise)
         likelihood, by_chance = self._described(chance.candidates, attributes)
-        density = weight * chance.vacancy(labelling) * likelihood
+        density = weight * likelihood
         levels = self._described(candidates, candidates.readings.attributes)[1]
         cover = chance.candidates.readings.log_cover
         step = _newton_step(
@@ -114,9 +108,8 @@ class LineUnary:
         likelihood = np.exp(
             self.noise.log_likelihood(attributes, readings) + self.wholeness * readings.log_cover
         )
-        likelihood *= _MEETS**touching * _LOOSE**loose * _NEEDLESSLY**needless * _GROUPING_ODDS[grouping]
-        for side, merged in ((data, grouping == MERGED), (model, on_merged)):
-            likelihood[merged] *= _MERGED + _DOUBLED * side.doubled**4
+        likelihood *= _MEETS**touching * _LOOSE**loose * _NEEDLESSLY**needless
+        likelihood *= data.groups.odds[node] * model.groups.odds[main]
         if self.classes:
             kind = np.where((kind < 0) | (model.kind[main] < 0), 0, 1 + (kind != model.kind[main]))
             likelihood *= _CLASS_ODDS[kind]

@@ -9,37 +9,49 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import Floats, Ints, concatenated, ranges
-from ..segments.chains import continuations, walked
+from ..arrays import Floats, Ints, concatenated, ranges, totals
+from ..segments.chains import walked
 from ..segments.geometry import lengths, points_along, steps
 from ..segments.grid import grid_of
 from ..segments.linework import Linework, plain_linework
 from .alongside import parts_alongside
+from .continuing import straight_on
 from .junctions import SAME_DIRECTION, Junctions
 
 GROUPINGS = ("single", "cut", "joined", "merged")
 SINGLE, CUT, JOINED, MERGED = range(len(GROUPINGS))
+
+# First guesses, which each match corrects; chosen on simulated rough maps and on two real pairs of maps.
+# Each part of a line would earn odds of its own, though they are clutter or not as one.
+_CUT_ODDS, _JOINED_ODDS = 0.03, 80.0
+_BRANCH_ODDS = 0.15  # for each junction inside a join at which another line branches off
+_KINK = 0.22  # of the tolerance: the scale of a fragment's end across its line, which has long tails
+_MERGED_ODDS, _DOUBLED_ODDS = 0.02, 20.0  # of a centre line: at the least, and where all lines run in twos
 
 
 @dataclass(frozen=True, eq=False)
 class Groups:
     """Straight `lines`, whose owners are the segments that they are made of.
 
-    Each has a `grouping`, which is an index of `GROUPINGS`, and at both `ends` a junction or -1.
+    Each has a `grouping`, which is an index of `GROUPINGS`, and at both `ends` a junction or -1. Its `odds`
+    are what its own side says of its being one line, against the segments as they are.
     """
 
     lines: Linework
     grouping: Ints
     ends: Ints
+    odds: Floats
 
     def __len__(self) -> int:
         return len(self.grouping)
 
     @classmethod
-    def of(cls, grouping: int, segments: Floats, ends: Ints, *owners: np.ndarray) -> "Groups":
-        return cls(
-            Linework(segments, np.zeros(len(segments)), *owners), np.full(len(segments), grouping), ends
-        )
+    def of(
+        cls, grouping: int, segments: Floats, ends: Ints, odds: Floats | float, *owners: np.ndarray
+    ) -> "Groups":
+        count = len(segments)
+        lines = Linework(segments, np.zeros(count), *owners)
+        return cls(lines, np.full(count, grouping), ends, np.full(count, odds))
 
     @classmethod
     def together(cls, some: Sequence["Groups"]) -> "Groups":
@@ -56,12 +68,14 @@ class Groups:
             ),
             np.concatenate([each.grouping for each in some]),
             np.concatenate([each.ends for each in some]),
+            np.concatenate([each.odds for each in some]),
         )
 
 
 def singles(segments: Floats, junctions: Junctions) -> Groups:
     """The segments as they are."""
-    return Groups(plain_linework(segments), np.full(len(segments), SINGLE), junctions.of_ends)
+    count = len(segments)
+    return Groups(plain_linework(segments), np.full(count, SINGLE), junctions.of_ends, np.ones(count))
 
 
 def cuts(segments: Floats, junctions: Junctions) -> Groups:
@@ -75,19 +89,12 @@ def cuts(segments: Floats, junctions: Junctions) -> Groups:
     member, count = segment[bounds[:, 0]], len(bounds)
     parts = points_along(segments[member], share[bounds])
     owners = np.arange(count), member, share[bounds], np.tile([0.0, 1.0], (count, 1))
-    return Groups.of(CUT, parts, junction[bounds], *owners)
+    return Groups.of(CUT, parts, junction[bounds], _CUT_ODDS, *owners)
 
 
 def joins(segments: Floats, junctions: Junctions, tolerance: float) -> Groups:
     """Fragments that continue one another within `tolerance` of a straight line: in twos, and all of them."""
-    onward = continuations(junctions.of_ends.ravel())
-    heading = np.sign(steps(segments) @ [1, 1j]).repeat(2) * np.tile([1, -1], len(segments))
-    turn = -heading * heading[onward].conj()
-    straight = turn.real > np.abs(turn.imag)
-    chains = walked(
-        segments, np.where(straight & (junctions.degree[junctions.of_ends.ravel()] == 2), onward, -1)
-    )
-
+    chains = walked(segments, straight_on(segments, junctions.of_ends.ravel(), size=0.0))
     twos, long = np.flatnonzero(np.diff(chains.chain) == 0), np.flatnonzero(np.diff(chains.first) > 2)
     first, count = np.r_[twos, chains.first[long]], np.r_[np.full(len(twos), 2), np.diff(chains.first)[long]]
     last, corners = first + count - 1, chains.along(segments) @ [1, 1j]
@@ -95,22 +102,21 @@ def joins(segments: Floats, junctions: Junctions, tolerance: float) -> Groups:
     group, item = ranges(first, count)
     with np.errstate(invalid="ignore", divide="ignore"):  # a ring has no chord
         shares = (corners[item] - start[group, None]) / step[group, None]
-    fits = (np.abs(shares.imag).max(axis=1) * np.abs(step[group]) <= tolerance) & (
-        np.diff(shares.real)[:, 0] > 0
-    )
+    aside = shares.imag * np.abs(step[group, None]) / tolerance
+    fits = (np.abs(aside).max(axis=1) <= 1) & (np.diff(shares.real)[:, 0] > 0)
     kept = np.bincount(group, ~fits, len(first)) == 0
 
-    item, shares, ends = item[kept[group]], shares[kept[group]], chains.along(junctions.of_ends)
+    ends = chains.along(junctions.of_ends)
+    kink = totals(group, (aside**2).sum(axis=1), len(first)) / (2 * count - 2) / _KINK**2
+    branches = np.bincount(group, (item > first[group]) & (junctions.degree[ends[item, 0]] > 2), len(first))
+    odds = _JOINED_ODDS * _BRANCH_ODDS**branches / (1 + kink / 6) ** 4
+
+    item, shares = item[kept[group]], shares[kept[group]]
     chords = np.column_stack([start, start + step])[kept]
     span = np.where(chains.backwards[item, None], [1.0, 0.0], [0.0, 1.0])
-    owners = (
-        np.repeat(np.arange(kept.sum()), count[kept]),
-        chains.segment[item],
-        span,
-        np.clip(shares.real, 0, 1),
-    )
+    owners = np.arange(kept.sum()).repeat(count[kept]), chains.segment[item], span, np.clip(shares.real, 0, 1)
     ends = np.column_stack([ends[first, 0], ends[last, 1]])[kept]
-    return Groups.of(JOINED, np.stack([chords.real, chords.imag], axis=-1), ends, *owners)
+    return Groups.of(JOINED, np.stack([chords.real, chords.imag], axis=-1), ends, odds[kept], *owners)
 
 
 def merges(segments: Floats, widest: float) -> tuple[Groups, float]:
@@ -141,4 +147,5 @@ def merges(segments: Floats, widest: float) -> tuple[Groups, float]:
         np.stack([on_one, on_other], axis=1)[kept].reshape(-1, 2),
         np.tile([0.0, 1.0], (2 * count, 1)),
     )
-    return Groups.of(MERGED, (ours + theirs)[kept] / 2, np.full((count, 2), -1), *owners), float(share)
+    odds = _MERGED_ODDS + _DOUBLED_ODDS * share**4
+    return Groups.of(MERGED, (ours + theirs)[kept] / 2, np.full((count, 2), -1), odds, *owners), float(share)
