@@ -9,7 +9,7 @@ from scipy.fft import idctn
 from superclique.pose.blocks import Blocks
 from superclique.pose.field import shift_field
 from superclique.pose.fit import Stiffness, fit_cells, fit_warp, prior_spectrum
-from superclique.pose.holdout import held_out_error
+from superclique.pose.holdout import CrossValidation
 from superclique.pose.offsets import Offsets, condense
 from superclique.pose.stiffness import choose_stiffness
 from superclique.pose.variogram import shared_by_lines
@@ -86,7 +86,7 @@ def test_the_spline_is_the_dense_posterior_mean():
 
 def test_parallel_lines_leave_the_shift_along_them_as_it_was():
     position = np.random.default_rng(0).uniform(0, 100, (20, 2))
-    offsets = Offsets(position, np.tile([1.0, 0], (20, 1)), position[:, 0] + 5, np.ones(20))
+    offsets = Offsets(position, np.tile([1.0, 0], (20, 1)), position[:, 0] + 5, np.ones(20), np.arange(20))
     assert fit_warp(offsets, Warp.shift([0, 9]), Stiffness()).matrix[:, 2] == pytest.approx([5, 9], abs=1e-3)
 
 
@@ -103,13 +103,13 @@ def test_hills_are_followed_and_the_error_is_known(count):
     stiffness = choose_stiffness(offsets, warp)
     warp = fit_warp(offsets, warp, stiffness)
     assert error(warp, hills, offsets) < NOISE / 2
-    assert 0.5 < held_out_error(offsets, warp, stiffness).rmse / error(warp, hills, offsets) < 2
+    assert 0.5 < CrossValidation.of(offsets, warp, stiffness).error().rmse / error(warp, hills, offsets) < 2
 
 
 def test_bends_that_the_warp_may_not_follow_show_in_its_stated_error():
     offsets = line_offsets(np.random.default_rng(0), 600, hills)
     warp = fit_warp(offsets, Warp(), Stiffness())
-    assert held_out_error(offsets, warp, Stiffness()).rmse == pytest.approx(
+    assert CrossValidation.of(offsets, warp, Stiffness()).error().rmse == pytest.approx(
         error(warp, hills, offsets), rel=0.25
     )
 

@@ -154,7 +154,9 @@ def match(
     _check_options(warp, noise, method, executor, progress)
     scenes = open_scenes(data, reference, options, pose=pose, max_shift=max_shift)
     reliefs = reliefs_of(scenes, dem, remote) if dem is not None else {}
-    searches = [replace(_search(each, pose, warp, noise), relief=reliefs.get(each.frame)) for each in scenes]
+    searches = [
+        replace(_search(each, pose, warp, noise), reliefs=reliefs.get(each.frame, ())) for each in scenes
+    ]
     settings = {
         "max_shift": scenes[0].max_shift,
         "pose": pose,
@@ -201,9 +203,9 @@ def _search(inputs: Inputs, pose: str, warp: str | tuple[float, float], noise: f
         reach=inputs.reach,
         limit=f"max_shift ({inputs.max_shift:g} {frame.unit})",
         any_pose=pose == "any" and inputs.ties is None,
-        ties=inputs.ties,
+        ties=np.empty((0, 2, 2)) if inputs.ties is None else inputs.ties,
         resolution=1.0 if inputs.raster else 0.0,
-        noise=noise and noise / frame.scale,
+        noise=(noise or 0.0) / frame.scale,
         stiffness=_stiffness(warp, frame.scale, frame.shared),
         ground=frame.ground,
     )

@@ -11,7 +11,7 @@ from ..segments.geometry import middles, within
 from .inputs import Inputs
 
 
-def reliefs_of(scenes: Sequence[Inputs], dem: PathLike, remote: bool) -> dict[Frame, Relief]:
+def reliefs_of(scenes: Sequence[Inputs], dem: PathLike, remote: bool) -> dict[Frame, tuple[Relief, ...]]:
     """The heights under the part of the map that each grid of pixels shows. They do not move it yet."""
     from ..io.elevation import read_elevation
 
@@ -22,5 +22,5 @@ def reliefs_of(scenes: Sequence[Inputs], dem: PathLike, remote: bool) -> dict[Fr
             shown = within(places, np.zeros(2), np.array(inputs.raster.shape[::-1]))
             places = places[shown] if shown.any() else places
         found = read_elevation(dem, frame, places, remote)
-        reliefs[frame] = Relief(found.heights, found.to_grid, np.zeros(2))
+        reliefs[frame] = (Relief(found.heights, found.to_grid, np.zeros(2)),)
     return reliefs

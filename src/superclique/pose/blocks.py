@@ -1,6 +1,7 @@
 """A grid of square blocks over a plane, in which evidence is summed and held out."""
 
 from dataclasses import dataclass
+from math import ceil
 from typing import Self
 
 import numpy as np
@@ -22,10 +23,13 @@ class Blocks:
     @classmethod
     def over(cls, low: Floats, high: Floats, side: float) -> Self:
         """Blocks of about `side` that fit a box without slivers. Centred, so a mirror image gets the same."""
-        extent = float(np.max(high - low)) or side
-        side = extent / min(max(round(extent / side), 1), _MOST_ON_A_SIDE)
-        count = np.maximum(np.ceil((high - low) / side - 1e-9), 1).astype(int)
-        return cls((low + high - count * side) / 2, float(side), (int(count[1]), int(count[0])))
+        (left, top), (right, bottom) = low.tolist(), high.tolist()
+        extent = max(right - left, bottom - top) or side
+        side = float(extent / min(max(round(extent / side), 1), _MOST_ON_A_SIDE))
+        rows, columns = (max(ceil(each / side - 1e-9), 1) for each in (bottom - top, right - left))
+        return cls(
+            np.array([left + right - columns * side, top + bottom - rows * side]) / 2, side, (rows, columns)
+        )
 
     def __len__(self) -> int:
         return self.shape[0] * self.shape[1]

@@ -6,7 +6,7 @@ prior is diagonal in the cosine basis, which also preconditions the conjugate gr
 """
 
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, lru_cache
 from typing import Literal
 
 import numpy as np
@@ -30,6 +30,7 @@ _CELLS_ON_A_RIGID_SIDE = 48
 _LENGTHS_IN_A_TREND = 4  # only the grid of a warp without bends
 _MOSTLY_TREND = 0.25  # bends that a quadratic explains but for this share are a quadratic pose
 _SMOOTHNESS = 8  # Matern order: nearly the squared exponential, but with some room for finer detail
+_HOLD = 1e-12 * np.diag([1.0, 1, 0, 1, 1, 0])  # of the information, on the linear part
 _MOST_STEPS = 60
 _TOLERANCE = 2e-3  # chi-square left, for each knot, when the iteration stops
 # Where the prior's variance is this many times a knot's, the iteration stalls at the rim of the offsets.
@@ -125,15 +126,6 @@ def fit_displacements(offsets: Offsets, start: Warp, stiffness: Stiffness) -> Wa
     return replace(fit_warp(moved, smooth, stiffness), displacements=tuple(displacements))
 
 
-def log_prior(warp: Warp, stiffness: Stiffness) -> float:
-    """The log prior density of a warp's bends, relative to that of none."""
-    if warp.spline is None or not stiffness.amplitude:
-        return 0.0
-    modes = to_modes(warp.spline.coefficients) / stiffness.amplitude
-    spectrum = prior_spectrum(modes.shape[:2], stiffness.length / warp.spline.spacing)
-    return float(-(modes**2 / spectrum[..., None]).sum() / 2)
-
-
 def _fit_pose(cells: Cells, start: Warp, pose: Pose) -> Floats:
     """The (2, 3) matrix of the least-squares shift, similarity or affine map."""
     centre = cells.position[len(cells.position) // 2]
@@ -142,7 +134,7 @@ def _fit_pose(cells: Cells, start: Warp, pose: Pose) -> Floats:
     _normal_equations(cells.position, cells.target, cells.precision, centre, base, normal, right)
 
     # Too few cells cannot fix a linear part, which then stays the starting one.
-    hold = np.diag([1.0, 1, 0, 1, 1, 0]) * 1e-12 * np.trace(normal)
+    hold = _HOLD * normal.trace()
     free = _freedoms(pose, start.mirrored)
     solution = np.linalg.solve(free @ (normal + hold) @ free.T, free @ (right + hold @ start.matrix.ravel()))
     matrix = base + (solution @ free).reshape(2, 3)
@@ -191,12 +183,12 @@ def _fit_spline(cells: Cells, wanted: Floats, grid: Spline, stiffness: Stiffness
     The iteration starts from the coefficients that `grid` has.
     """
     shape, places = grid.coefficients.shape, grid.in_knots(cells.position)
-    rigidity = prior_spectrum(shape[:2], stiffness.length / grid.spacing)[..., None].repeat(2, axis=2)
-    rigidity = 1 / (rigidity * stiffness.amplitude**2)
+    spectrum, transfer = _spectra(shape[:2], stiffness.length / grid.spacing)
+    rigidity = 1 / (spectrum * stiffness.amplitude**2)
     density = np.einsum("kii->i", cells.precision) / (shape[0] * shape[1])
     if rigidity.size <= _FEW_UNKNOWNS and density.mean() * stiffness.amplitude**2 > _SHARP:
         return solve_spline(places, cells.precision, wanted, rigidity[..., 0])
-    easing = 1 / (rigidity + density * _transfer(shape[0])[:, None, None] * _transfer(shape[1])[:, None])
+    easing = 1 / (rigidity + density * transfer)
 
     def pull(modes: Floats, wanted: Floats) -> Floats:
         gradient = np.zeros(shape)
@@ -227,9 +219,11 @@ def prior_spectrum(shape: tuple[int, ...], length: float) -> Floats:
     return 2 * np.pi * length**2 * (1 + waves / (2 * _SMOOTHNESS)) ** -(_SMOOTHNESS + 1)
 
 
-def _transfer(count: int) -> Floats:
-    """The share of each cosine mode's power that passes from the coefficients to the spline."""
-    return ((2 + np.cos(np.pi * np.arange(count) / count)) / 3) ** 2
+@lru_cache(8)
+def _spectra(shape: tuple[int, ...], length: float) -> tuple[Floats, Floats]:
+    """For both components of each cosine mode: its prior, and the share of its power that the spline passes."""
+    down, across = (((2 + np.cos(np.pi * np.arange(count) / count)) / 3) ** 2 for count in shape)
+    return prior_spectrum(shape, length)[..., None].repeat(2, axis=2), np.outer(down, across)[..., None]
 
 
 @vector_kernel

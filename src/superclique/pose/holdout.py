@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 from scipy.optimize import brentq
 
-from ..arrays import Floats, Ints, Mask
+from ..arrays import Floats, Ints, Mask, dot
 from ..compute import by_rows, in_threads
 from .blocks import Blocks
 from .fit import Stiffness
@@ -16,6 +16,7 @@ from .variogram import shared_by_lines
 from .warp import Warp
 
 _MOST_ROWS = 200_000  # whole blocks of so many offsets suffice for the misfit that lines share
+_OPEN, _FAINT = 1e-6, 0.05  # judgements: the damping of the shift of a scene, and of a block
 _WITH_SMOOTHING = 1.5  # a smoother's bias adds about half to its variance, and no refit shows it
 _LOCAL_DOUBT = 0.5  # the misfit of one neighbourhood is taken to lie within this share of the scene's
 
@@ -29,7 +30,6 @@ class HeldOut:
     residual: Floats  # (blocks, 2) under the warp that was fitted without the block
     rows: Ints  # (blocks,) the number of offsets
     bias: Floats  # (2,) the shift that held-out offsets still ask for
-    by_offset: Floats  # each offset's residual under the warp that was fitted without its block
 
     @property
     def rmse(self) -> float:
@@ -55,48 +55,65 @@ class HeldOut:
         return replace(self, variance=self.variance + variance)
 
 
-def held_out_error(offsets: Offsets, warp: Warp, stiffness: Stiffness, halvings: int = 3) -> HeldOut:
-    """Estimate the error of `warp`, which was fitted to `offsets`.
+@dataclass(frozen=True, eq=False)
+class CrossValidation:
+    """A `warp` that was fitted to `offsets`, and its `refits` without each of the folds.
 
-    A residual is mostly the noise of its own line, which is no error of the warp. Two things are. One is
-    what that noise does to the fit: the jackknife variance of the warps that are fitted again without each
-    fold. The other is distortion that the warp does not follow: the misfit that neighbouring lines share,
-    within a block or within a part of it whose side has been halved up to `halvings` times.
-    Their sum is raised to the misfit that the lines of a held-out block share, if that is more.
+    `residual` is what each offset leaves under the refit that has not seen it.
     """
-    folds = Folds.of(offsets, warp, offsets.block_side())
-    refits = in_threads(lambda fold: folds.fitted(stiffness, without=fold), range(FOLDS))
 
-    def unseen(rows: slice) -> Floats:
-        residual, fold_of = np.empty(rows.stop - rows.start), folds.fold_at(offsets.position[rows])
-        for fold, refit in enumerate(refits):
-            held = np.flatnonzero(fold_of == fold)
-            residual[held] = offsets[rows.start + held].residuals(refit)
-        return residual
+    offsets: Offsets
+    warp: Warp
+    stiffness: Stiffness
+    folds: Folds
+    refits: list[Warp]
+    residual: Floats
 
-    residual = by_offset = by_rows(unseen, len(offsets))
-    if not (used := offsets.weight > 0).all():
-        offsets, residual = offsets[used], residual[used]
-    number = folds.blocks.number(offsets.position)
-    block = (np.cumsum(np.bincount(number) > 0) - 1)[number]
-    position, pull, precision = offsets.summed(residual, block)
-    rows = np.bincount(block)
+    @classmethod
+    def of(cls, offsets: Offsets, warp: Warp, stiffness: Stiffness) -> "CrossValidation":
+        folds = Folds.of(offsets, warp, offsets.block_side)
+        refits = in_threads(lambda fold: folds.fitted(stiffness, without=fold), range(FOLDS))
 
-    jackknife = (FOLDS - 1) * np.var([refit(position) for refit in refits], axis=0).sum(axis=1)
-    jackknife *= _WITH_SMOOTHING if stiffness.amplitude else 1
-    total, count = (
-        _around(folds.blocks, position, each, position) for each in (jackknife * rows, 1.0 * rows)
-    )
-    # No fit is surer than one shift would be, whose error the many blocks tell better than the few folds.
-    of_a_shift = np.square(_shift(pull, precision.sum(axis=0), damping=1e-6)).sum()
-    noise = total / count + max(of_a_shift - np.average(jackknife, weights=rows), 0)
-    some = np.flatnonzero(block % (len(offsets) // _MOST_ROWS + 1) == 0)
-    sample = offsets if len(some) == len(offsets) else offsets[some]
-    variance = noise + _unfollowed(sample, sample.residuals(warp), folds.blocks, halvings, position)
-    shared = shared_by_lines(sample, residual[some], folds.blocks).expected(_mean_square(offsets, residual))
-    variance += np.maximum(shared - np.average(variance, weights=rows), 0)
-    bias = _shift(pull.sum(axis=0), precision.sum(axis=0), damping=1e-6)
-    return HeldOut(position, variance, _shift(pull, precision, damping=0.05), rows, bias, by_offset)
+        def unseen(rows: slice) -> Floats:
+            position = offsets.position[rows]
+            moved, fold_of = np.empty_like(position), folds.fold_at(position)
+            for fold, refit in enumerate(refits):
+                held = np.flatnonzero(fold_of == fold)
+                moved.view(complex)[held] = refit(position.take(held, axis=0)).view(complex)
+            return offsets.target[rows] - np.einsum("ij,ij->i", offsets.normal[rows], moved)
+
+        return cls(offsets, warp, stiffness, folds, refits, by_rows(unseen, len(offsets)))
+
+    def error(self, halvings: int = 3) -> HeldOut:
+        """Estimate the error of the warp.
+
+        A residual is mostly the noise of its own line, which is no error of the warp. Two things are. One is
+        what that noise does to the fit: the jackknife variance of the refits. The other is distortion that
+        the warp does not follow: the misfit that neighbouring lines share, within a block or within a part
+        of it whose side has been halved up to `halvings` times. Their sum is raised to the misfit that the
+        lines of a held-out block share, if that is more.
+        """
+        offsets, residual, blocks = self.offsets, self.residual, self.folds.blocks
+        if not (used := offsets.weight > 0).all():
+            offsets, residual = offsets[used], residual[used]
+        number = blocks.number(offsets.position)
+        block = (np.cumsum(np.bincount(number) > 0) - 1)[number]
+        position, pull, precision = offsets.summed(residual, block)
+        rows = np.bincount(block)
+        share = rows / len(block)
+
+        jackknife = (FOLDS - 1) * np.var([refit(position) for refit in self.refits], axis=0).sum(axis=1)
+        jackknife *= _WITH_SMOOTHING if self.stiffness.amplitude else 1
+        total, count = (_around(blocks, position, each, position) for each in (jackknife * share, share))
+        # No fit is surer than one shift would be, whose error the many blocks tell better than the few folds.
+        shifts = _shift(np.vstack([pull.sum(axis=0), pull]), precision.sum(axis=0), _OPEN)
+        noise = total / count + max(np.square(shifts[1:]).sum() - dot(share, jackknife), 0)
+        some = np.flatnonzero(block % (len(offsets) // _MOST_ROWS + 1) == 0)
+        sample = offsets if len(some) == len(offsets) else offsets[some]
+        variance = noise + _unfollowed(sample, sample.residuals(self.warp), blocks, halvings, position)
+        shared = shared_by_lines(sample, residual[some], blocks).expected(_mean_square(offsets, residual))
+        variance += np.maximum(shared - dot(share, variance), 0)
+        return HeldOut(position, variance, _shift(pull, precision, _FAINT), rows, shifts[0])
 
 
 def _unfollowed(offsets: Offsets, residual: Floats, blocks: Blocks, halvings: int, places: Floats) -> Floats:
@@ -116,7 +133,7 @@ def _unfollowed(offsets: Offsets, residual: Floats, blocks: Blocks, halvings: in
 
 def _mean_square(offsets: Offsets, residual: Floats) -> float:
     """That of the error vector, if all of the residuals were the warp's."""
-    return float(2 * np.average(residual**2, weights=offsets.weight))
+    return float(2 * dot(offsets.weight, residual**2) / offsets.weight.sum())
 
 
 def _around(blocks: Blocks, xy: Floats, values: Floats, places: Floats) -> Floats:
@@ -128,6 +145,7 @@ def _around(blocks: Blocks, xy: Floats, values: Floats, places: Floats) -> Float
 
 def _shift(pull: Floats, precision: Floats, damping: float) -> Floats:
     """The least-squares shift, damped where the lines are faint or leave a direction open."""
-    total = np.einsum("...ii->...", precision)
-    ridge = damping * np.maximum(total, np.median(total))[..., None, None] * np.eye(2)
-    return np.linalg.solve(precision + ridge, pull[..., None])[..., 0]
+    xx, xy, yy = precision[..., 0, 0], precision[..., 0, 1], precision[..., 1, 1]
+    ridge, (x, y) = damping * np.maximum(xx + yy, np.median(xx + yy)), pull.T
+    xx, yy = xx + ridge, yy + ridge
+    return (np.array([yy * x - xy * y, xx * y - xy * x]) / (xx * yy - xy * xy)).T

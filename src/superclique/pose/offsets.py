@@ -31,7 +31,7 @@ class Offsets:
     normal: Floats
     target: Floats
     weight: Floats
-    line: Ints | None = None
+    line: Ints
 
     @classmethod
     def of_points(cls, data: Floats, model: Floats, weight: Floats) -> Self:
@@ -46,7 +46,7 @@ class Offsets:
         position, normal, target, weight = (
             _taken(column, rows) for column in (self.position, self.normal, self.target, self.weight)
         )
-        return Offsets(position, normal, target, weight, None if self.line is None else self.line[rows])
+        return Offsets(position, normal, target, weight, self.line[rows])
 
     def residuals(self, warp: Warp) -> Floats:
         """How far the warp falls short of each target, along the normal."""
@@ -79,9 +79,21 @@ class Offsets:
         """The longer side of the box around the positions."""
         return float(np.max(self.bounds[1] - self.bounds[0])) or 1.0
 
+    @cached_property
+    def precision(self) -> Floats:
+        """(n, 2, 2): w n n' of each row."""
+        x, y = self.normal.T * np.sqrt(self.weight)
+        return np.column_stack([x * x, x * y, x * y, y * y]).reshape(-1, 2, 2)
+
+    @cached_property
+    def by_line(self) -> Ints:
+        """The rows, line by line."""
+        return np.argsort(self.line)
+
+    @cached_property
     def block_side(self) -> float:
         """The side of a block that holds a handful of lines or parts of long ones, where there are any."""
-        lines = max(len(self) / 2, 0 if self.line is None else np.count_nonzero(np.bincount(self.line)))
+        lines = max(len(self) / 2, np.count_nonzero(np.bincount(self.line)))
         blocks = max(lines / _LINES_IN_A_BLOCK, np.clip(lines / _FEWEST_LINES, *_FEW_BLOCKS))
         side, finest = self.extent / np.sqrt(blocks), self.extent / np.sqrt(_MOST_EMPTY * blocks)
         # Lines in clusters occupy fewer blocks than the box has, so the blocks must shrink.
@@ -124,16 +136,25 @@ def condense(offsets: Offsets, start: Warp, cells: Blocks) -> Cells:
     square = cells.number(offsets.position)
     occupied = np.bincount(square, offsets.weight) > 0
     position, pull, precision = offsets.summed(
-        offsets.residuals(start), (np.cumsum(occupied) - 1).clip(0)[square]
+        offsets.residuals(start), np.maximum(np.cumsum(occupied) - 1, 0)[square]
     )
-    (xx, xy, _, yy), (x, y) = precision.reshape(-1, 4).T, pull.T
-    anchor = _ANCHOR * (xx + yy)
-    xx += anchor
-    yy += anchor
-    # Scaled to a trace of 1 first, so that faint cells do not underflow.
-    xx, xy, yy, x, y = np.array([xx, xy, yy, x, y]) / (xx + yy)
-    correction = np.column_stack([yy * x - xy * y, xx * y - xy * x]) / (xx * yy - xy * xy)[:, None]
-    return Cells(position, start(position) + correction, precision)
+    target = start(position)
+    _correct(pull, precision, target)
+    return Cells(position, target, precision)
+
+
+@kernel
+def _correct(pull: Floats, precision: Floats, target: Floats) -> None:
+    """Anchor each precision, and add to its `target` the shift that the pull asks for."""
+    for k in range(len(pull)):
+        trace = precision[k, 0, 0] + precision[k, 1, 1]
+        precision[k, 0, 0] += _ANCHOR * trace
+        precision[k, 1, 1] += _ANCHOR * trace
+        # Scaled to a trace of 1 first, so that faint cells do not underflow.
+        xx, xy, yy = precision[k, 0, 0] / trace, precision[k, 0, 1] / trace, precision[k, 1, 1] / trace
+        x, y, determinant = pull[k, 0] / trace, pull[k, 1] / trace, xx * yy - xy * xy
+        target[k, 0] += (yy * x - xy * y) / determinant
+        target[k, 1] += (xx * y - xy * x) / determinant
 
 
 @kernel

@@ -24,9 +24,11 @@ class Box:
     @classmethod
     def around(cls, xy: Floats) -> Self:
         """The upright box around (n, 2) points, or for a slanting corridor the one along it."""
-        upright, centred = cls(*bounds(xy)), xy - xy.mean(axis=0)
-        axes = np.linalg.eigh(centred.T @ centred)[1].T
-        turned = cls(*bounds(xy @ axes.T), axes)
+        z = np.ascontiguousarray(xy, float).view(complex)[:, 0]
+        upright, centred = cls(*bounds(xy)), z - z.mean()
+        along = np.exp(0.5j * np.angle((centred * centred).sum()))
+        axes = np.array([[along.real, along.imag], [-along.imag, along.real]])
+        turned = cls(*bounds((z * along.conj()).view(float)), axes)
         return turned if turned.size.prod() < _WORTH_TURNING * upright.size.prod() else upright
 
     @property

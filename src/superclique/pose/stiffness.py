@@ -61,7 +61,7 @@ def choose_stiffness(offsets: Offsets, start: Warp, *, block: float | None = Non
     rigid = Stiffness(_POSES[turned])
     if not (offsets.weight > 0).any():
         return rigid
-    whole = _Judge(Folds.of(offsets, start, block or offsets.block_side()))
+    whole = _Judge(Folds.of(offsets, start, block or offsets.block_side))
     for pose in _POSES[1 + turned :]:
         rigid = Stiffness(pose) if whole.prefers(Stiffness(pose), rigid) else rigid
     if turned and Stiffness.like(start, 0.0).pose == "quadratic":
@@ -82,9 +82,9 @@ def choose_stiffness(offsets: Offsets, start: Warp, *, block: float | None = Non
 def _neighbours_agree(folds: Folds, rigid: Stiffness) -> bool:
     """Whether nearby cells share any of the misfit of a rigid pose. If not, no bends are worth trying."""
     cells, box = folds.cells, folds.blocks.bounds
-    pull = cells.pull(folds.fitted(rigid))
+    warp = folds.fitted(rigid)
     grids = (Blocks.over(*box, blocks * folds.blocks.side) for blocks in _NEIGHBOURHOODS)
-    misfits = (SharedMisfit.of(cells.position, pull, cells.precision, grid) for grid in grids)
+    misfits = (SharedMisfit.of(cells, warp, grid) for grid in grids)
     return any(misfit.variance > _HINT * misfit.doubt for misfit in misfits)
 
 

@@ -11,12 +11,12 @@ where C is the variance of each component of the error, whatever the noise.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import softmax
 
 from ..arrays import Floats, Ints
 from ..compute import kernel
 from .blocks import Blocks
-from .offsets import Offsets
+from .offsets import Cells, Offsets
+from .warp import Warp
 
 _SHARES = np.linspace(0, 1, 256) ** 3  # equally likely shares of the misfit that are the warp's: mostly small
 
@@ -34,14 +34,10 @@ class SharedMisfit:
     scatter: float
 
     @classmethod
-    def of(cls, position: Floats, pull: Floats, precision: Floats, blocks: Blocks) -> "SharedMisfit":
-        """From the (n, 2) pulls and (n, 2, 2) precisions of measurements whose noise is independent."""
-        _, first, group = np.unique(blocks.number(position), return_index=True, return_inverse=True)
-        products, weights = np.zeros((2, len(first)))
-        _sum_pairs(pull, precision, group, products, weights)
-        return cls(
-            position[first], products, weights, float(np.vdot(pull, pull) / np.einsum("kii->", precision))
-        )
+    def of(cls, cells: Cells, warp: Warp, blocks: Blocks) -> "SharedMisfit":
+        """From cells, whose noise is independent."""
+        each = np.arange(len(cells.position))
+        return _shared(cells.position, cells.pull(warp), cells.precision, blocks, each, each)
 
     @property
     def variance(self) -> float:
@@ -60,25 +56,55 @@ class SharedMisfit:
         """
         possible = most * _SHARES
         z = (possible - self.variance) / max(self.doubt, 1e-6 * most, 1e-300)
-        return float(softmax(-(z**2) / 2) @ possible)
+        odds = np.exp((np.min(z**2) - z**2) / 2)
+        return float(odds @ possible / odds.sum())
 
 
 def shared_by_lines(offsets: Offsets, residual: Floats, blocks: Blocks) -> SharedMisfit:
-    """The misfit that different lines share within blocks. All the offsets must have some weight."""
-    line = np.arange(len(offsets)) if offsets.line is None else offsets.line
-    _, part = np.unique(blocks.number(offsets.position) * (line.max() + 1) + line, return_inverse=True)
-    return SharedMisfit.of(*offsets.summed(residual, part), blocks)
+    """The misfit that different lines share within blocks."""
+    pull = (offsets.weight * residual * offsets.normal.T).T.copy()
+    return _shared(offsets.position, pull, offsets.precision, blocks, offsets.line, offsets.by_line)
+
+
+def _shared(
+    position: Floats, pull: Floats, precision: Floats, blocks: Blocks, line: Ints, order: Ints
+) -> SharedMisfit:
+    most = min(len(blocks), len(line))
+    first, sums = np.empty(most, np.intp), np.zeros((2, most))
+    count, scatter = _sum_pairs(
+        pull, precision, blocks.number(position), line, order, np.zeros(len(blocks), np.int32), first, sums
+    )
+    return SharedMisfit(position.take(first[:count], axis=0), sums[0, :count], sums[1, :count], scatter)
 
 
 @kernel
-def _sum_pairs(pull: Floats, precision: Floats, group: Ints, products: Floats, weights: Floats) -> None:
-    """Pair each measurement with the sum of those of its group that came before it."""
-    pulls, precisions = np.zeros((len(products), 2)), np.zeros((len(products), 2, 2))
-    for k in range(len(group)):
-        g = group[k]
-        for i in range(2):
-            products[g] += pull[k, i] * pulls[g, i]
-            pulls[g, i] += pull[k, i]
-            for j in range(2):
-                weights[g] += precision[k, i, j] * precisions[g, i, j]
-                precisions[g, i, j] += precision[k, i, j]
+def _sum_pairs(
+    pull: Floats,
+    precision: Floats,
+    block: Ints,
+    line: Ints,
+    order: Ints,
+    slot: Ints,
+    first: Ints,
+    sums: Floats,
+) -> tuple[int, float]:
+    """Pair each measurement, in the `order` of the lines, with the sum of earlier lines' in its block.
+
+    Blocks get their `slot` from 1 as they are met. Returns their number, and the scatter.
+    """
+    # For each block, five sums of p and P over earlier lines, then five over the present one.
+    totals, present = np.zeros((len(first), 10)), np.empty(len(first), np.intp)
+    count, squares, trace = 0, 0.0, 1e-300
+    for k in order:
+        if not slot[block[k]]:
+            slot[block[k]], first[count], present[count], count = count + 1, k, line[k], count + 1
+        g = slot[block[k]] - 1
+        own = pull[k, 0], pull[k, 1], precision[k, 0, 0], np.sqrt(2) * precision[k, 0, 1], precision[k, 1, 1]
+        for i in range(5):
+            if present[g] != line[k]:
+                totals[g, i], totals[g, 5 + i] = totals[g, i] + totals[g, 5 + i], 0.0
+            sums[int(i >= 2), g] += own[i] * totals[g, i]
+            squares += (i < 2) * own[i] * (own[i] + 2 * totals[g, 5 + i])
+            totals[g, 5 + i] += own[i]
+        present[g], trace = line[k], trace + own[2] + own[4]
+    return count, squares / trace

@@ -40,11 +40,11 @@ class Warp:
     @property
     def scale(self) -> float:
         """Map lengths for each data length."""
-        return float(np.sqrt(abs(np.linalg.det(self.linear))))
+        return abs(self._determinant) ** 0.5
 
     @property
     def mirrored(self) -> bool:
-        return bool(np.linalg.det(self.linear) < 0)
+        return self._determinant < 0
 
     @property
     def rotation(self) -> float:
@@ -60,7 +60,7 @@ class Warp:
     @property
     def smooth(self) -> "Warp":
         """The warp from the data to the displaced map."""
-        return Warp(self.matrix, self.spline)
+        return Warp(self.matrix, self.spline) if self.displacements else self
 
     def __call__(self, xy: Floats) -> Floats:
         """Move points of shape (..., 2) from the data to the map."""
@@ -115,6 +115,11 @@ class Warp:
         spline = None if stored["spline"] is None else Spline.from_dict(stored["spline"])
         displacements = tuple(map(displacement_from_dict, stored["displacements"]))
         return cls(np.array(stored["matrix"], float).reshape(2, 3), spline, displacements)
+
+    @property
+    def _determinant(self) -> float:
+        (a, b, _), (c, d, _) = self.matrix.tolist()
+        return a * d - b * c
 
     def _through(self, move: Any, xy: Floats) -> Floats:
         points = np.ascontiguousarray(xy, dtype=float).reshape(-1, 2)

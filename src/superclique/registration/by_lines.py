@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from .lines.bends import block_ballot
+from .lines.fit import LineFit
 from .lines.fitting import best_fit, is_steep
 from .lines.proof import best_proof, ranked, tried
 from .lines.scene import Scene
 from .lines.search.poses import rival_poses
-from .lines.settling import Fit
 from .lines.starts import echoes
 from .lines.tolerance import yardstick_of
 from .lines.trials import Trial
@@ -40,7 +40,7 @@ def register_lines(scene: Scene, search: Search) -> Registration:
 
 
 def _contests(
-    scene: Scene, trials: list[Trial], fit: Fit, yardstick: Yardstick, search: Search
+    scene: Scene, trials: list[Trial], fit: LineFit, yardstick: Yardstick, search: Search
 ) -> list[list[Trial]]:
     """Lists of trials that can be compared with one another, each led by its best."""
     best = trials[0]

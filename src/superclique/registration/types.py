@@ -23,17 +23,19 @@ class Search:
     reach: float  # the largest shift, which may be infinite
     limit: str = "max_shift"  # that limit in the user's words and units, for reasons
     any_pose: bool = False
-    ties: Floats | None = None  # (k, 2, 2): a point of the data, then its place on the map
+    ties: Floats = field(
+        default_factory=lambda: np.empty((0, 2, 2))
+    )  # (k, 2, 2): a point of the data, then its place on the map
     resolution: float = 0.0  # the finest detail of the data: 1 for an image
-    noise: float | None = None  # of a segment's end, across the line
+    noise: float = 0.0  # of a segment's end, across the line; 0 to learn it
     stiffness: Stiffness | None = None  # with its length, too, in the map's units
-    relief: Relief | None = None  # heights in metres, whose vector is yet to be found
+    reliefs: tuple[Relief, ...] = ()  # the warp's displacements: heights whose vector is yet to be found
     ground: Floats = field(default_factory=lambda: np.eye(2))  # from a step in the map to the limit's unit
 
     @property
     def turns(self) -> bool:
         """Whether the data's frame may differ from the map's by more than a shift."""
-        return self.any_pose or self.ties is not None
+        return self.any_pose or len(self.ties) > 0
 
     def stiffness_under(self, warp: Warp) -> Stiffness | None:
         """The stiffness that the user has fixed, if any, for data of the scale that `warp` has found."""

@@ -52,7 +52,7 @@ def nothing_found(search: Search, *guesses: PoseEvidence) -> Unregistered:
     if search.any_pose or np.isinf(search.reach):
         what = "pose"
     else:
-        what = "shift near the tie points" if search.ties is not None else f"shift within {search.limit}"
+        what = "shift near the tie points" if len(search.ties) else f"shift within {search.limit}"
     return Unregistered("failed", f"no {what} lays the data on the map better than chance would", guesses)
 
 

@@ -16,8 +16,8 @@ def steps(segments: Floats) -> Floats:
 
 
 def lengths(segments: Floats) -> Floats:
-    step = steps(segments)
-    return np.sqrt(np.einsum("ij,ij->i", step, step))
+    dx, dy = segments[:, 1, 0] - segments[:, 0, 0], segments[:, 1, 1] - segments[:, 0, 1]
+    return np.sqrt(dx * dx + dy * dy)
 
 
 def middles(segments: Floats) -> Floats:

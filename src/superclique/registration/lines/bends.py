@@ -16,8 +16,8 @@ from ...segments.geometry import divided, middles
 from ...segments.grid import SegmentGrid
 from ...segments.votes import Ballot, vote
 from ..types import Region, Search
+from .fit import FIELDS_IN_A_BEND
 from .scene import Scene
-from .settling import FIELDS_IN_A_BEND
 from .tolerance import vote_cell
 
 _RADIUS = 32  # cells

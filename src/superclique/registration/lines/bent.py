@@ -73,7 +73,7 @@ def grown_trials(scene: Scene, search: Search, prior: Warp | None) -> list[Trial
     if prior:
         soil = Soil.of(scene, prior(scene.data), least_noise(search, prior))
     else:
-        soil = Soil.of(scene, scene.data, search.noise or 0.0)
+        soil = Soil.of(scene, scene.data, search.noise)
     for found, cost in sprouts(soil, reach if prior else None):
         if found:
             judge = partial(_cross_validated, folds=_folds(scene), search=search, cost=cost + _SHARED_LINES)

@@ -6,13 +6,13 @@ import numpy as np
 
 from ...arrays import Floats, bounds, totals
 from ...pose.blocks import Blocks
-from ...pose.holdout import HeldOut, held_out_error
+from ...pose.holdout import CrossValidation
 from ...segments.geometry import lengths, middles, within
 from ..coverage import concluded, region_of
 from ..types import Region, Registered
+from .fit import LineFit
 from .odds import true_count
 from .scene import Scene
-from .settling import Fit
 
 _NATS_IN_A_BLOCK, _FEWEST_LINES = 22.0, 12  # where the fit holds
 _NEGLIGIBLE, _FEW_BLOCKS = 0.02, 4  # a share of the scene and a number of blocks, that may be left out
@@ -23,19 +23,19 @@ _TINY = 1e-300
 
 @dataclass(frozen=True, eq=False)
 class Examined:
-    """A fit, and what its held-out blocks say: its accuracy, its evidence in nats, and where it holds."""
+    """A fit, and what its held-out blocks say: its evidence in nats, and where it holds."""
 
-    fit: Fit
-    accuracy: HeldOut
+    fit: LineFit
+    validation: CrossValidation
     evidence: float
     region: Region
 
     @classmethod
-    def of(cls, scene: Scene, fit: Fit) -> "Examined":
-        accuracy = held_out_error(fit.offsets, fit.warp, fit.stiffness)
-        unseen = replace(fit, residual=fit.residual + accuracy.by_offset - fit.offsets.residuals(fit.warp))
-        unseen = unseen.with_learned_noise(scene.grain)
-        return cls(fit, accuracy, unseen.evidence, _region(scene, unseen))
+    def of(cls, scene: Scene, fit: LineFit) -> "Examined":
+        validation = CrossValidation.of(fit.offsets, fit.warp, fit.stiffness)
+        unseen = replace(fit, residual=fit.residual + validation.residual - fit.offsets.residuals(fit.warp))
+        unseen = unseen.with_learned_noise()
+        return cls(fit, validation, unseen.evidence, _region(scene, unseen))
 
     @property
     def is_whole(self) -> bool:
@@ -43,11 +43,11 @@ class Examined:
 
     def registered(self, evidence: float) -> Registered:
         """The registration that the fit amounts to, given the `evidence` of its pose."""
-        fit = self.fit
-        return concluded(fit.warp, fit.stiffness, self.region, self.accuracy, evidence, fit.noise.ends)
+        fit, accuracy = self.fit, self.validation.error()
+        return concluded(fit.warp, fit.stiffness, self.region, accuracy, evidence, fit.noise.ends)
 
 
-def _region(scene: Scene, fit: Fit) -> Region:
+def _region(scene: Scene, fit: LineFit) -> Region:
     """The blocks whose own evidence, with the word of their neighbours, favours the fit."""
     moved, places = fit.warp(scene.data), middles(scene.model)
     ratios = totals(fit.overlay.runs.model, fit.ratios, len(places))

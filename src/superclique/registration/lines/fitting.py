@@ -9,9 +9,9 @@ from ...segments.geometry import middles, thinned
 from ..types import Search
 from .bends import COARSE, FINE, block_ballot, voted_warp
 from .coverage import Examined
+from .fit import LineFit, fit_lines
 from .growth.growing import Growth, Soil, local_affines
 from .scene import Scene
-from .settling import Fit, settle
 from .tolerance import first_noise, least_noise, vote_cell, yardstick_of
 from .trials import Trial
 
@@ -34,7 +34,7 @@ def best_fit(scene: Scene, start: Trial, search: Search) -> Examined:
     """
     ballot, noise = block_ballot(scene, search, start.warp), first_noise(scene, search, start.warp)
     scene = scene.under(start.warp, ballot.cell * ballot.radius)
-    best = Examined.of(scene, settle(scene, start.warp, noise.at_least(start.noise), search))
+    best = Examined.of(scene, fit_lines(scene, start.warp, noise.at_least(start.noise), search))
     if search.stiffness and not search.stiffness.amplitude:
         return best
 
@@ -68,7 +68,7 @@ def _better(
 
     if not (bent and moved_share(bent)):
         return best, 0.0
-    other = Examined.of(scene, settle(scene, bent, first_noise(scene, search, start.warp), search))
+    other = Examined.of(scene, fit_lines(scene, bent, first_noise(scene, search, start.warp), search))
     allowed = yardstick_of(scene, search, start.warp).within_limit(
         replace(start, warp=other.fit.warp), search
     )
@@ -94,7 +94,7 @@ def _regrown(scene: Scene, examined: Examined, steep: bool, search: Search) -> W
     return growth.warp(search, tuned=True) if growth.matched.sum() >= _FEWEST_SURE else None
 
 
-def is_steep(scene: Scene, fit: Fit, search: Search) -> bool:
+def is_steep(scene: Scene, fit: LineFit, search: Search) -> bool:
     """Whether the ground bends by about the tolerance of a vote within a few fields, fitted or not."""
     reach = min(_FEW_FIELDS * scene.spacing / (fit.stiffness.length * fit.warp.scale), 1)
     unfitted = max(fit.noise.offset**2 - (fit.noise.tilt / 2) ** 2, 0)

@@ -36,7 +36,7 @@ class Starts:
 
 def priors_of(scene: Scene, search: Search) -> list[Warp]:
     """How the data is known to lie before any search; empty if that is too little known for a vote."""
-    if search.ties is None:
+    if not len(search.ties):
         radius = LOOK_BEYOND * search.reach / vote_cell(scene, search, Warp())
         return [] if search.any_pose or radius > _WIDEST_RADIUS else [Warp()]
     priors = through_ties(search.ties)

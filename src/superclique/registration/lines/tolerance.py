@@ -19,7 +19,7 @@ def vote_cell(scene: Scene, search: Search, warp: Warp) -> float:
     """The tolerance of a vote: finer than the map's grain in a short search, but no finer than the data."""
     reach = np.inf if search.any_pose else search.reach
     cell = np.clip(reach / _CELLS_IN_REACH, scene.grain / 3, 0.75 * scene.grain)
-    return float(max(cell, search.resolution * warp.scale, search.noise or 0))
+    return float(max(cell, search.resolution * warp.scale, search.noise))
 
 
 def first_noise(scene: Scene, search: Search, warp: Warp) -> Noise:

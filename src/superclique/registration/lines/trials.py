@@ -8,12 +8,13 @@ from ...arrays import Floats, Ints, Mask, totals
 from ...pose.fit import Pose, Stiffness
 from ...pose.warp import Warp
 from ...segments.geometry import middles, steps
+from ..refinement import stepped
 from ..types import PoseEvidence
 from ..verdict import ENOUGH, convinces
+from .fit import ROOMIER, LineFit
 from .noise import Noise
 from .odds import Overlay, overlay_of, true_count
 from .scene import Scene
-from .settling import ROOMIER, Fit
 
 _ROUNDS = 3
 _LEAST_SHARE = 0.05
@@ -44,7 +45,7 @@ class Trial(PoseEvidence):
         return replace(self, nats=self.nats + other.nats, crosswise=crosswise, share=share)
 
 
-class _RigidFit(Fit):
+class _RigidFit(LineFit):
     """A fit that needs few lines, and so takes one run for each map line, which is sharper in clutter."""
 
     @property
@@ -82,9 +83,9 @@ def try_pose(
 
     scores, fits = [], []
     for held, held_by_chance in folds:
-        fit = _RigidFit.at(whole.part(~held, ~held_by_chance), Stiffness(pose), noise)
+        fit = _RigidFit.at(scene, whole.part(~held, ~held_by_chance), Stiffness(pose), noise)
         for _ in range(_ROUNDS):
-            fit = fit.moved().with_learned_noise(scene.grain) if fit.probability.sum() >= 2 else fit
+            fit = stepped(fit) if fit.probability.sum() >= 2 else fit
         roomier = Noise(ROOMIER * fit.noise.offset, fit.noise.tilt)
         scores.append(_score(whole.part(held, held_by_chance), fit.warp, roomier))
         fits.append(fit)

@@ -27,7 +27,8 @@ _LEAST_VARIANCE = 1e-3  # dB^2, for images without noise
 _SIGNS = np.array([1.0, -1.0, 0.0])  # of each kind's ridge
 _FAINTEST = 1.5  # standard deviations of the noise; a fainter kind would be no different from nothing
 _ALIKE = 0.8  # of the other kinds' variance, the least that one may have
-_ROUNDS = 6
+_ROUNDS = 6  # of EM
+_LAG, _CENTRING = toeplitz(np.arange(len(ACROSS))), np.eye(len(ACROSS)) - 1 / len(ACROSS)
 
 
 @dataclass(frozen=True)
@@ -49,16 +50,8 @@ class Filters:
 
         `bump` may give another shape of line than a Gaussian, at each sample and offset.
         """
-        x = ACROSS[:, None] - offsets
-        bump, ramp = (
-            np.exp(-0.5 * (x / self.widths[0]) ** 2) if bump is None else bump,
-            ndtr(x / self.widths[1]),
-        )
-        bump = bump - ramp * self._product(bump, ramp) / self._product(ramp, ramp)
-        # Every offset gets the same noise, so that none is favoured.
-        unit = np.array(
-            [self.precision @ shape / np.sqrt(self._product(shape, shape)) for shape in (bump, ramp)]
-        )
+        plain, ramp = _shapes(ACROSS[:, None] - offsets, *self.widths)
+        unit = _unit_filters(self.precision, plain if bump is None else bump, ramp)
         return (unit * np.sqrt(self.variance)[:, None, None]).astype(np.float32)
 
     def contrasts(self, profiles: Profiles) -> Floats:
@@ -68,9 +61,6 @@ class Filters:
     def weights(self, length: Floats) -> Floats:
         """The (n, 2) precisions of the contrasts of pieces of these lengths."""
         return (length / (1 + length / self.texture))[:, None] / np.array(self.variance)
-
-    def _product(self, a: Floats, b: Floats) -> Floats:
-        return (a * (self.precision @ b)).sum(axis=0)
 
 
 @dataclass(frozen=True)
@@ -92,40 +82,57 @@ class Kinds:
 def learn_filters(lines: Profiles, controls: Profiles) -> Filters:
     """The filters that best tell the profiles under the map from the controls. All are observed."""
     precision = _noise_precision(controls)
-    tried = [_calibrated(Filters(precision, (width, width))) for width in WIDTHS]
-    merit = np.array([_salience(each, lines) - _salience(each, controls) for each in tried])
-    ridge, step = WIDTHS[merit.argmax(axis=0)]
+    unit = _unit_filters(precision, *_shapes(ACROSS[:, None], WIDTHS, WIDTHS))
+    merit = _salience(unit, lines) - _salience(unit, controls)
+    ridge, step = WIDTHS[merit.argmax(axis=1)]
     filters = _calibrated(Filters(precision, (float(ridge), float(step))))
-    return _with_texture(replace(filters, salience=float(merit.max(axis=0).sum())), controls)
+    return _with_texture(replace(filters, salience=float(merit.max(axis=1).sum())), controls)
+
+
+def _shapes(x: Floats, bump_width: Floats | float, ramp_width: Floats | float) -> tuple[Floats, Floats]:
+    return np.exp(-0.5 * (x / bump_width) ** 2), ndtr(x / ramp_width)
+
+
+def _unit_filters(precision: Floats, bump: Floats, ramp: Floats) -> Floats:
+    """Uncorrelated filters for the columns of two shapes. All let the same noise through, so none is favoured."""
+    step = precision @ ramp
+    bump = bump - ramp * (bump * step).sum(axis=0) / (ramp * step).sum(axis=0)
+    shapes, filters = np.array([bump, ramp]), np.array([precision @ bump, step])
+    return filters / np.sqrt((shapes * filters).sum(axis=1, keepdims=True))
 
 
 def _noise_precision(controls: Profiles) -> Floats:
     """The inverse of a stationary covariance that fits the plainer controls, blind to a profile's mean."""
     scaled = controls.decibels * np.sqrt(controls.length, dtype=float)[:, None]
-    size, plain = len(ACROSS), scaled
-    centring, lag = np.eye(size) - 1 / size, toeplitz(np.arange(size)).ravel()
+    plain = scaled
     for _ in range(3):
         products = plain.T @ plain / len(plain)
         halves = (products.diagonal()[:, None] + products.diagonal()) / 2 - products
-        variogram = np.bincount(lag, halves.ravel()) / np.bincount(lag)
-        values, vectors = np.linalg.eigh(-centring @ toeplitz(variogram) @ centring)
-        values = np.maximum(values, 0) + _NOISE_FLOOR * values.mean() + _LEAST_VARIANCE
-        precision = centring @ (vectors / values) @ vectors.T @ centring
-        energy = (scaled @ precision * scaled).sum(axis=1)
-        plain = scaled[energy <= np.quantile(energy, _PLAIN_SHARE)]
+        variogram = np.bincount(_LAG.ravel(), halves.ravel()) / np.bincount(_LAG.ravel())
+        values, vectors = np.linalg.eigh(-_CENTRING @ variogram[_LAG] @ _CENTRING)
+        values, vectors = (
+            np.maximum(values, 0) + _NOISE_FLOOR * values.mean() + _LEAST_VARIANCE,
+            _CENTRING @ vectors,
+        )
+        precision = (vectors / values) @ vectors.T
+        energy = np.einsum("ij,ij->i", scaled @ precision, scaled)
+        plain = scaled[energy <= np.sort(energy)[int(_PLAIN_SHARE * (len(energy) - 1))]]
     return precision
 
 
 def _calibrated(filters: Filters) -> Filters:
     """The same filters, scaled to answer in decibels."""
-    shapes = np.exp(-0.5 * (ACROSS / filters.widths[0]) ** 2), ndtr(ACROSS / filters.widths[1])
-    ridge, step = (float(1 / (shape @ filters.precision @ shape)) for shape in shapes)
+    ridge, step = (
+        float(1 / (shape @ filters.precision @ shape)) for shape in _shapes(ACROSS, *filters.widths)
+    )
     return replace(filters, variance=(ridge, step))
 
 
-def _salience(filters: Filters, profiles: Profiles) -> Floats:
+def _salience(unit: Floats, profiles: Profiles) -> Floats:
     """How far each contrast stands out of the noise, as a mean that a few bright lines do not rule."""
-    return np.log1p(filters.contrasts(profiles) ** 2 * filters.weights(profiles.length) / 4).mean(axis=0)
+    return np.log1p((profiles.decibels @ unit.astype(np.float32)) ** 2 * (profiles.length[:, None] / 4)).mean(
+        axis=1
+    )
 
 
 def _with_texture(filters: Filters, controls: Profiles) -> Filters:

@@ -3,14 +3,14 @@
 import numpy as np
 
 from ...pose.blocks import Blocks
-from ...pose.fit import Stiffness, fit_warp
+from ...pose.fit import Stiffness
 from ...pose.offsets import Offsets
 from ...pose.stiffness import choose_stiffness
 from ...pose.variogram import shared_by_lines
 from ...pose.warp import Warp
 from .job import Job
 from .location import LEAST_SCATTER, Sightings
-from .look import Look
+from .sample import ProfileSample
 
 # The side of a block, over the usual one: for short bends, a rough map, and hedges of differing heights.
 _NARROW, _WIDE, _WIDEST = 0.5, 1.8, 2.5
@@ -20,23 +20,25 @@ _MUCH_SHARED = 0.25  # of the lines' scatter
 _GENTLE = 1.0  # cells of bend
 
 
-def stiffness_for(job: Job, look: Look, sightings: Sightings, offsets: Offsets, warp: Warp) -> Stiffness:
-    """The gentle stiffness of other dates if that serves, and else the one that predicts best."""
-    side, unit = offsets.block_side(), look.cell * warp.scale
+def stiffness_for(
+    job: Job, sample: ProfileSample, sightings: Sightings, offsets: Offsets, warp: Warp, fitted: Stiffness
+) -> Stiffness:
+    """The stiffness that predicts best. That of other dates stays, if `warp` was `fitted` with it and serves."""
+    side, unit = offsets.block_side, sample.cell * warp.scale
     blocks = Blocks.over(*offsets.bounds, side)
-    if job.usual and 0 < job.usual.amplitude < _GENTLE * unit:
-        left = offsets.residuals(fit_warp(offsets, warp, job.usual))
-        if (shared := shared_by_lines(offsets, left, blocks)).variance < _SURE * shared.doubt:
-            return job.usual
+    if fitted is job.usual and fitted.amplitude < _GENTLE * unit:
+        shared = shared_by_lines(offsets, offsets.residuals(warp), blocks)
+        if shared.variance < _SURE * shared.doubt:
+            return fitted
 
     present = Stiffness.like(warp, 0.0).length
-    if job.hedge:
+    if job.hedge.lean:
         side *= _WIDEST
     elif sightings.scatter > LEAST_SCATTER and _unfollowed(offsets, warp, blocks, sightings.scatter * unit):
         side = min(_NARROW * side, present)
     elif sightings.rough:
         # The errors of a rough map run on along each line, so a block must hold whole ones.
-        pieces_in_a_line = len(look.pieces) / len(np.unique(look.pieces.line))
+        pieces_in_a_line = len(sample.pieces) / len(np.unique(sample.pieces.line))
         side = min(side * max(_WIDE, np.sqrt(pieces_in_a_line)), max(offsets.extent / _FEWEST_ACROSS, side))
     else:
         side = min(side, present)

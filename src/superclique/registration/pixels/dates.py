@@ -24,7 +24,7 @@ _HEDGE = 4.5  # metres: in cells of this side, a hedge or a street is one or two
 
 @dataclass(frozen=True, eq=False)
 class Image:
-    """One date: its pixels, the map's `lines` in its `frame`, and where to look.
+    """One date: its pixels, the map's `lines` in its `frame`, and where to sample.
 
     `extracted` gives the image's own segments. It is called only where the pixels cannot find the pose.
     """
@@ -58,10 +58,8 @@ def upright_dates(
             drawings[image.lines] = Drawing(Warp(turn.map)(image.lines.segments), image.lines.width)
         search = replace(
             search,
-            ties=None
-            if search.ties is None
-            else np.stack([Warp(turn.data)(search.ties[:, 0]), search.ties[:, 1]], 1),
-            relief=search.relief and search.relief.carried(turn.map),
+            ties=np.stack([Warp(turn.data)(search.ties[:, 0]), search.ties[:, 1]], 1),
+            reliefs=tuple(each.carried(turn.map) for each in search.reliefs),
             ground=search.ground @ to_stored.map[:, :2],
         )
         cell = round(np.fmax(_HEDGE / pixel_size(image.raster), 1))

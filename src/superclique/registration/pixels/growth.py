@@ -5,10 +5,10 @@ from dataclasses import replace
 from ...pose.warp import Warp
 from ..types import Registration, Unregistered
 from .conclusion import conclusion
+from .fit import PixelFit, fit_pixels
 from .job import Job
 from .lean import Lean, lean_of
 from .ranges import range_direction
-from .refine import Refined, refine
 from .seams import is_seam, with_seam
 from .seed import Seed
 from .spread import CLOSE, RANGE, WIDE, Round, voted_warp
@@ -23,25 +23,25 @@ _WORTH_ANOTHER, _WORTH_A_SEAM = 1.002, 0.995  # a seam replaces bends, which gai
 
 def grown(job: Job, seed: Seed) -> Registration:
     """The registration of all the ground that the seed leads to."""
-    refined = refine(job, seed.pose.warp, _finer(seed.cell))
-    if refined is None:
+    fit = fit_pixels(job, seed.pose.warp, _finer(seed.cell))
+    if fit is None:
         return Unregistered("failed", "no line of the map shows on valid pixels")
-    job, refined, lean = _with_lean(job, refined)
-    best = supported(job, refined)
-    if job.may_bend and (spread := _spread(job, best, seed)) is not best:
-        job, refined, lean = _with_lean(job, spread.refined)
-        best = spread if refined is spread.refined else supported(job, refined)
-    return conclusion(job, best, lean, seed)
+    fit, lean = _with_lean(fit)
+    best = supported(fit)
+    if job.may_bend and (spread := _spread(fit.job, best, seed)) is not best:
+        fit, lean = _with_lean(spread.fit)
+        best = spread if fit is spread.fit else supported(fit)
+    return conclusion(best, lean, seed)
 
 
-def _with_lean(job: Job, refined: Refined) -> tuple[Job, Refined, Lean]:
+def _with_lean(fit: PixelFit) -> tuple[PixelFit, Lean]:
     """How the lines lean. Where their shadows are plain, they are looked for again as hedges."""
-    lean, cell = lean_of(refined.look, refined.expected), refined.look.cell
-    if job.hedge or not lean.hedge or lean.hedge.lean < _PLAIN_SHADOW * cell:
-        return job, refined, lean
+    job, lean, cell = fit.job, lean_of(fit.sample, fit.expected), fit.sample.cell
+    if job.hedge.lean or lean.hedge.lean < _PLAIN_SHADOW * cell:
+        return fit, lean
     shadowed, suits = replace(job, hedge=lean.hedge), max(round(_CELL_IN_LEANS * lean.hedge.lean), 1)
-    again = refine(shadowed, lean.on_feet(refined.warp), min(suits, max(cell, job.cell)))
-    return _with_lean(shadowed, again) if again else (job, refined, lean)
+    again = fit_pixels(shadowed, lean.on_feet(fit.warp), min(suits, max(cell, job.cell)))
+    return _with_lean(again) if again else (fit, lean)
 
 
 def _finer(cell: int) -> int:
@@ -54,17 +54,17 @@ def _spread(job: Job, best: Supported, seed: Seed) -> Supported:
 
     def improved(vote: Round) -> Supported | None:
         vote = replace(vote, ballot=replace(vote.ballot, bright=seed.bright))
-        settled = None if best.refined.doubtful else best.region
-        warp = voted_warp(job, best.refined.warp, seed.cell, vote, settled)
+        settled = None if best.fit.doubtful else best.region
+        warp = voted_warp(job, best.fit.warp, seed.cell, vote, settled)
         return _better(job, warp, best, seed.cell, _WORTH_ANOTHER) if warp else None
 
-    if not best.refined.doubtful and best.region.share >= _WHOLE:
+    if not best.fit.doubtful and best.region.share >= _WHOLE:
         return _with_seams(job, best, seed.cell)
     best = voted = _with_seams(job, improved(WIDE) or best, seed.cell)
     for _ in range(_MOST_CLIMBS):
-        if not best.refined.steep:
+        if not best.fit.steep:
             break
-        way = range_direction(best.refined.warp, best.refined.offsets.position)
+        way = range_direction(best.fit.warp, best.fit.offsets.position)
         if not (better := improved(CLOSE) or (way is not None and improved(replace(RANGE, way=tuple(way))))):
             break
         best = better
@@ -75,7 +75,7 @@ def _with_seams(job: Job, best: Supported, cell: int) -> Supported:
     for _ in range(_MOST_SEAMS):
         cut = with_seam(job, best, cell)
         better = _better(job, cut, best, cell, _WORTH_A_SEAM) if cut else None
-        if not (better and is_seam(better.refined, best.refined, cell)):
+        if not (better and is_seam(better.fit, best.fit, cell)):
             break
         best = better
     return best
@@ -83,8 +83,8 @@ def _with_seams(job: Job, best: Supported, cell: int) -> Supported:
 
 def _better(job: Job, warp: Warp, best: Supported, cell: int, worth: float) -> Supported | None:
     """What a warp is refined to, if the pixels give that `worth` times the votes of the `best` so far."""
-    if (refined := refine(job, warp, _finer(cell))) is None:
+    if (fit := fit_pixels(job, warp, _finer(cell))) is None:
         return None
-    ends = best.refined.look.pieces.ends
-    new, old = (votes_at(job, each.warp.inverse(ends), cell).sum() for each in (refined, best.refined))
-    return supported(job, refined) if new > worth * old else None
+    ends = best.fit.sample.pieces.ends
+    new, old = (votes_at(job, each.warp.inverse(ends), cell).sum() for each in (fit, best.fit))
+    return supported(fit) if new > worth * old else None

@@ -10,12 +10,11 @@ at an incidence of 39 degrees if the beam is returned from two thirds of the hei
 """
 
 from dataclasses import dataclass
-from math import erf
 
 import numpy as np
 
 from ...arrays import Floats
-from ...compute import kernel
+from ...compute import vector_kernel
 
 _HEIGHTS = 0.35  # the standard deviation of the hedges' heights, over their mean
 
@@ -46,18 +45,33 @@ class Hedge:
     def power(self, cosines: Floats, x: Floats) -> Floats:
         """The power at (n, k) distances from the foot, across n lines with these cosines."""
         power = np.empty(x.shape)
-        _profiles(self.crown, abs(self.width) / 2, abs(self.blur), abs(self.lean) * cosines, x, power)
+        hedge_profiles(self.crown, self.width, self.blur, self.lean, cosines, x, power)
         return power
 
 
-@kernel
-def _profiles(crown: float, half: float, blur: float, leans: Floats, across: Floats, power: Floats) -> None:
-    for i in range(len(leans)):
-        lean = abs(leans[i])
-        sharp, soft = np.sqrt(2) * blur, np.sqrt(2) * np.hypot(blur, _HEIGHTS * lean)
+FLAT = Hedge(1.0, 0.0, 0.0, 0.0, 0.0)
+"""A line without a height. It looks the same from all sides, and its shape is learnt."""
+
+
+@vector_kernel
+def _erf(x: float) -> float:
+    """Abramowitz and Stegun's 7.1.27, which is right to 5e-4 and can be vectorised."""
+    t = abs(x)
+    root = 1 + t * (0.278393 + t * (0.230389 + t * (0.000972 + t * 0.078108)))
+    return np.copysign(1 - 1 / (root * root * (root * root)), x)
+
+
+@vector_kernel
+def hedge_profiles(
+    crown: float, width: float, blur: float, lean: float, cosines: Floats, across: Floats, power: Floats
+) -> None:
+    """`Hedge.power`. The signs of the lengths do not matter."""
+    half = abs(width) / 2
+    for i in range(len(cosines)):
+        seen, side = abs(lean * cosines[i]), 1.0 if cosines[i] > 0 else -1.0
+        sharp, soft = np.sqrt(0.5) / abs(blur), np.sqrt(0.5 / (blur**2 + (_HEIGHTS * seen) ** 2))
         for k in range(across.shape[1]):
-            x = across[i, k] if leans[i] > 0 else -across[i, k]
-            gap = erf((x + half) / sharp) - erf((x - half - lean) / soft)
-            power[i, k] = (
-                1 + (crown * (erf((x + lean + half) / soft) - erf((x + lean - half) / soft)) - gap) / 2
-            )
+            x = side * across[i, k]
+            gap = _erf((x + half) * sharp) - _erf((x - half - seen) * soft)
+            top = _erf((x + seen + half) * soft) - _erf((x + seen - half) * soft)
+            power[i, k] = 1 + (crown * top - gap) / 2

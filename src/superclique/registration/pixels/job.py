@@ -1,4 +1,4 @@
-"""One picture and one map, both with north at the top, and where to look."""
+"""One picture and one map, both with north at the top, and where to sample."""
 
 from dataclasses import dataclass
 
@@ -9,10 +9,11 @@ from ...pose.fit import Stiffness
 from ...pose.warp import Warp
 from ...segments.geometry import lengths, middles, within
 from ..types import Search
-from .hedge import Hedge
+from .hedge import FLAT, Hedge
 from .pieces import Drawing, Pieces
 from .source import Source
 
+_NO_BENDS = Stiffness()
 _RIM = 8.0  # cells beyond the picture, from which a piece may yet be drawn into it
 
 
@@ -20,16 +21,15 @@ _RIM = 8.0  # cells beyond the picture, from which a piece may yet be drawn into
 class Job:
     """`cell` is the side, in pixels, of the cells in which a hedge would be one or two wide.
 
-    The `usual` stiffness is that of other dates.
-    A `hedge`, in pixels, is the shape to look for where the lines have been found to cast shadows.
+    The fit starts from the `usual` stiffness of other dates, and looks for lines of the shape of the `hedge`.
     """
 
     source: Source
     drawing: Drawing
     search: Search
     cell: int
-    usual: Stiffness | None = None
-    hedge: Hedge | None = None
+    usual: Stiffness = _NO_BENDS
+    hedge: Hedge = FLAT
 
     @property
     def may_bend(self) -> bool:

@@ -8,20 +8,21 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import leastsq
-from scipy.special import expit, i0e, logsumexp, ndtr
+from scipy.special import expit, i0e, ndtr
 
 from ...arrays import Floats, Ints, totals
 from ...compute import kernel
 from ...pose.warp import Warp
 from ...segments.geometry import thinned
-from .hedge import Hedge
-from .look import Look, left_normals
+from .hedge import FLAT, Hedge, hedge_profiles
 from .profiles import ACROSS
+from .sample import ProfileSample, left_normals
 
 _SAMPLE = 4000  # pieces
 _HEADINGS = 12
 _BRIGHTEST = 6.0  # times the fields: a pylon counts for no more
 _FLANK = np.abs(ACROSS) >= 4.5
+_FLANKS = _FLANK.sum()
 _BESIDE = (np.abs(ACROSS) >= 1) & (np.abs(ACROSS) <= 2.5)
 # Simulated hedges at 10 to 5 m are darker on one side by these shares of the crown, and lean so many cells.
 _LOPSIDED, _USUAL_LEAN = np.array([0.06, 0.12, 0.24]), 0.6
@@ -36,37 +37,40 @@ _ALONG_AN_AXIS = 0.2
 _CROWN, _CROWN_WEIGHT = 2.5, 0.02
 _DOUBT = 0.25  # of the lean, for incidences of 32 to 46 degrees
 # The fields on the two sides differ, which says nothing of a hedge.
-_FIELDS = np.column_stack([np.ones(len(ACROSS)), ndtr(ACROSS)])
-_BUT_FOR_FIELDS = np.eye(len(ACROSS)) - _FIELDS @ np.linalg.pinv(_FIELDS)
+_FIELDS = np.linalg.qr(np.column_stack([np.ones(len(ACROSS)), ndtr(ACROSS)]))[0]
+_BUT_FOR_FIELDS = np.eye(len(ACROSS)) - _FIELDS @ _FIELDS.T
+_NUDGE = 1e-6  # of each parameter in turn, for the derivatives
+_NUDGES = _NUDGE * np.eye(8, 7, -1)
 
 
 @dataclass(frozen=True, eq=False)
 class Lean:
     """The `shift` from where a warp puts the map to the feet of its lines, and its `variance`, in pixels.
 
-    `hedge` is the scene's typical one, if its lines were found to lean.
+    `hedge` is the scene's typical one: `FLAT` unless its lines were found to lean.
     """
 
     shift: Floats
     variance: float
-    hedge: Hedge | None = None
+    hedge: Hedge
 
     def on_feet(self, warp: Warp) -> Warp:
         return warp.after(Warp.shift(-self.shift).matrix)
 
 
-def lean_of(look: Look, expected: Floats) -> Lean:
+def lean_of(sample: ProfileSample, expected: Floats) -> Lean:
     """The lean of the lines, which lie `expected` cells from the middles of their profiles."""
-    some = thinned(np.flatnonzero(look.profiles.length), _SAMPLE)
-    normal, length = left_normals(look.placed[some]), look.profiles.length[some].astype(float)
-    power = np.empty((len(some), len(ACROSS)))
-    _centred(look.profiles.decibels[some], expected[some], power)
-    if look.kinds.share[0] < _MOSTLY:  # the map may lie on the shadows, where the profiles tell no side
+    some = thinned(np.flatnonzero(sample.profiles.length), _SAMPLE)
+    normal, length = left_normals(sample.placed[some]), sample.profiles.length[some].astype(float)
+    power = np.empty((len(some), len(ACROSS)), np.float32)
+    _centred(sample.profiles.decibels[some], expected[some], power)
+    power = np.minimum(np.exp(power * np.float32(np.log(10) / 10)), np.float32(_BRIGHTEST))
+    if sample.kinds.share[0] < _MOSTLY:  # the map may lie on the shadows, where the profiles tell no side
         chance, doubt, beams = 0.0, 0.0, np.arange(4) * np.pi / 2
     else:
-        chance, doubt, beam = _lopsidedness(power, length[:, None] * normal, look.pieces.line[some])
+        chance, doubt, beam = _lopsidedness(power, length[:, None] * normal, sample.pieces.line[some])
         beams = np.array([beam] if chance > 0.5 else [])
-    upright = Lean(np.zeros(2), chance * (_USUAL_LEAN * look.cell) ** 2)
+    upright = Lean(np.zeros(2), chance * (_USUAL_LEAN * sample.cell) ** 2, FLAT)
     if not len(beams):
         return upright
 
@@ -78,8 +82,8 @@ def lean_of(look: Look, expected: Floats) -> Lean:
     explained = misfit <= min(_CLEARLY_BETTER * reverse, _UNEXPLAINED)
     if not (explained and hedge.lean >= _LEAST_LEAN and hedge.crown >= _LEAST_CROWN):
         return upright
-    variance = (_DOUBT**2 + doubt**2) * (look.cell * max(hedge.lean, _USUAL_LEAN)) ** 2
-    return Lean(look.cell * feet, variance, hedge.scaled(look.cell))
+    variance = (_DOUBT**2 + doubt**2) * (sample.cell * max(hedge.lean, _USUAL_LEAN)) ** 2
+    return Lean(sample.cell * feet, variance, hedge.scaled(sample.cell))
 
 
 def _lopsidedness(power: Floats, normal: Floats, line: Ints) -> tuple[float, float, float]:
@@ -89,13 +93,15 @@ def _lopsidedness(power: Floats, normal: Floats, line: Ints) -> tuple[float, flo
     """
     length = np.hypot(*normal.T)
     crown = max(np.average(power[:, len(ACROSS) // 2], weights=length) - 1, 1e-6)
-    darker = power @ (np.sign(ACROSS) * (_FLANK / _FLANK.sum() - _BESIDE / _BESIDE.sum()))
+    darker = power @ (np.sign(ACROSS) * (_FLANK / _FLANKS - _BESIDE / _BESIDE.sum()))
     votes = np.array([totals(line, darker * each) for each in normal.T]) * 2 / (length.sum() * crown)
     axis = votes.sum(axis=1)
     size = np.hypot(*axis) + 1e-12
     variance = np.square(axis @ votes).sum() / size**2 + 1e-12
     overlap = size * _LOPSIDED / variance
-    nats = logsumexp(np.log(i0e(overlap)) + overlap - _LOPSIDED**2 / (2 * variance), b=1 / len(_LOPSIDED))
+    nats = np.logaddexp.reduce(
+        np.log(i0e(overlap) / len(_LOPSIDED)) + overlap - _LOPSIDED**2 / (2 * variance)
+    )
     return float(expit(nats)), float(np.sqrt(variance) / size), float(np.arctan2(axis[1], axis[0]))
 
 
@@ -113,17 +119,27 @@ def _by_heading(normal: Floats, length: Floats, power: Floats) -> tuple[Floats, 
 
 def _fitted(headings: Floats, weight: Floats, means: Floats, beam: float) -> tuple[float, Hedge, Floats]:
     """The least misfit from a first guess at the `beam`, with its hedge and the shift to its feet."""
-    normal = np.column_stack([np.cos(headings), np.sin(headings)])
 
     def residuals(values: Floats) -> Floats:
-        hedge, x = Hedge(*values[:-2]), ACROSS - (normal @ values[-2:])[:, None]
-        model = _STANDING * hedge.power(np.cos(headings - hedge.beam), x)
-        priors = _ALONG_AN_AXIS * np.sin(2 * hedge.beam), _CROWN_WEIGHT * (hedge.crown - _CROWN)
-        return np.append(weight[:, None] * ((means - model) @ _BUT_FOR_FIELDS), priors)
+        found = np.empty((len(values), means.size + 2))
+        _residuals(values, headings, weight, means, found)
+        return found
 
-    first = [_CROWN, 1.0, 0.7, 0.6, beam, 0, 0]
+    def jacobian(values: Floats) -> Floats:
+        found = residuals(values + _NUDGES)
+        return (found[1:] - found[0]) / _NUDGE
+
+    first = [_CROWN, 1.0, 0.7, _USUAL_LEAN, beam, 0, 0]
     found, _, details, *_ = leastsq(
-        residuals, first, full_output=True, ftol=1e-3, maxfev=160, diag=[0.2, *np.ones(6)], factor=0.3
+        lambda values: residuals(values[None])[0],
+        first,
+        Dfun=jacobian,
+        col_deriv=True,
+        full_output=True,
+        ftol=1e-3,
+        maxfev=20,
+        diag=[0.2, *np.ones(6)],
+        factor=0.3,
     )
     crown, width, blur, lean, beam, *feet = found.tolist()
     hedge = Hedge(crown, abs(width), abs(blur), abs(lean), beam)
@@ -131,15 +147,38 @@ def _fitted(headings: Floats, weight: Floats, means: Floats, beam: float) -> tup
 
 
 @kernel
+def _residuals(values: Floats, headings: Floats, weight: Floats, means: Floats, found: Floats) -> None:
+    """For each row of a hedge's five `values` and a shift: what it leaves of the `means`, then two priors."""
+    size, cosines = means.shape[1], np.empty(len(headings))
+    across, power = np.empty(means.shape), np.empty(means.shape)
+    for row in range(len(values)):
+        crown, width, blur, lean, beam, x, y = values[row]
+        for i, heading in enumerate(headings):
+            cosines[i], shift = np.cos(heading - beam), x * np.cos(heading) + y * np.sin(heading)
+            for k in range(size):
+                across[i, k] = ACROSS[k] - shift
+        hedge_profiles(crown, width, blur, lean, cosines, across, power)
+        for i in range(len(headings)):
+            level = step = 0.0
+            for k in range(size):
+                power[i, k] = weight[i] * (means[i, k] - _STANDING * power[i, k])
+                level, step = level + power[i, k] * _FIELDS[k, 0], step + power[i, k] * _FIELDS[k, 1]
+            for k in range(size):
+                found[row, i * size + k] = power[i, k] - level * _FIELDS[k, 0] - step * _FIELDS[k, 1]
+        found[row, -2], found[row, -1] = _ALONG_AN_AXIS * np.sin(2 * beam), _CROWN_WEIGHT * (crown - _CROWN)
+
+
+@kernel
 def _centred(decibels: Floats, expected: Floats, power: Floats) -> None:
-    """Each profile around its expected offset, as power over that of its flanks."""
+    """Each profile around its expected offset, in decibels over its flanks."""
     size = decibels.shape[1]
     for i in range(len(decibels)):
         flanks = 0.0
         for k in range(size):
             at = min(max(k + expected[i] / (ACROSS[1] - ACROSS[0]), 0), size - 1.001)
-            power[i, k] = decibels[i, int(at)] + at % 1 * (decibels[i, int(at) + 1] - decibels[i, int(at)])
+            below = int(at)
+            power[i, k] = decibels[i, below] + (at - below) * (decibels[i, below + 1] - decibels[i, below])
             flanks += power[i, k] * _FLANK[k]
-        flanks /= _FLANK.sum()
+        flanks /= _FLANKS
         for k in range(size):
-            power[i, k] = min(np.exp((power[i, k] - flanks) * (np.log(10) / 10)), _BRIGHTEST)
+            power[i, k] -= flanks

@@ -3,8 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import ndimage
-from scipy.signal import correlate
+from scipy import fft, ndimage
 
 from ...arrays import Floats
 from ...io.tiles import Window, grown, tiles
@@ -54,10 +53,10 @@ def _correlated(picture: Picture, task: tuple[Member, Window, int, int]) -> list
     member, window, reach, cell = task
     ours, theirs = picture.amplitude(window), member.amplitude(grown(window, reach), cell)
     (a, a_valid), (b, b_valid) = _detail(ours), _detail(theirs)
-    overlap = correlate(b_valid, a_valid, "valid", "fft")
+    overlap = _correlation(b_valid, a_valid)
     if overlap.max() < _TILE:
         return [0.0, 0.0, 0.0, 1.0]
-    z = correlate(b, a, "valid", "fft") / np.sqrt(np.maximum(overlap, overlap.max() / 4))
+    z = _correlation(b, a) / np.sqrt(np.maximum(overlap, overlap.max() / 4))
     z /= np.quantile(np.abs(z), 0.95) / 1.96 + 1e-12  # the peak's own flanks are no noise
     shift, nats, cost = best_shift(z)
     y, x = np.ogrid[-reach : reach + 1, -reach : reach + 1]
@@ -68,6 +67,13 @@ def _correlated(picture: Picture, task: tuple[Member, Window, int, int]) -> list
         float((nats - cost - _LUCK) * unique),
         float(np.nanmedian(ours) / np.nanmedian(theirs)),
     ]
+
+
+def _correlation(large: Floats, small: Floats) -> Floats:
+    """`scipy.signal.correlate` in its mode "valid". Importing that would take longer than a small match."""
+    shape = [fft.next_fast_len(side, real=True) for side in large.shape]
+    rows, columns = np.subtract(large.shape, small.shape) + 1
+    return fft.irfft2(fft.rfft2(large, shape) * fft.rfft2(small, shape).conj(), shape)[:rows, :columns]
 
 
 def _detail(amplitude: Floats) -> tuple[Floats, Floats]:

@@ -15,15 +15,17 @@ OFFSETS = np.arange(-12, 13) / 4
 LEAST_SCATTER = 0.15
 """The scatter of the lines about the map that the spacing of `OFFSETS` can resolve."""
 
-_SCATTERS = LEAST_SCATTER * 1.4 ** np.arange(8)
+SCATTERS = LEAST_SCATTER * 1.4 ** np.arange(8)
 _SURELY_MORE = 2.0  # nats
 _ROUGH = 0.5
 _ASTRAY = 0.1  # the share of lines that are not where the map draws them, or are some other line
 _BY_CHANCE, _MOST_SHOWN = 0.4, 0.9  # of the lines that show; the first is for fields 15 cells wide
 _RARE_KIND = 0.03
+_TAILS = 5.0  # standard deviations, beyond which a Gaussian is taken as 0
 _LARGEST_PULL = 3.0  # standard deviations
 _ENOUGH_FOR_SCATTER = 800
-_CHUNK = 4096
+_CHUNK = 4096  # pieces for a thread
+_LANES = 32  # the offsets, padded to whole vector registers
 
 
 @dataclass(frozen=True)
@@ -60,21 +62,23 @@ def offset_curves(
     common = kinds.share >= min(_RARE_KIND, kinds.share.max())
     shown = kinds.share[common].sum()
     table = np.column_stack([np.log(kinds.share / shown), kinds.ridge, kinds.variance])[common]
-    pieces = profiles.decibels, weights, strength
-    in_chunks(_slide, count, _CHUNK, *pieces, *filters, table, shown, curves.odds)
+    (stack, own), pieces = filters, (profiles.decibels, weights, strength)
+    padded = np.zeros((len(stack), stack.shape[2], 2, _LANES), np.float32)
+    padded[..., : len(OFFSETS)] = stack.swapaxes(1, 2)
+    in_chunks(
+        _slide, count, _CHUNK, *pieces, padded.reshape(*padded.shape[:2], -1), own, table, shown, curves.odds
+    )
     return curves
 
 
-def sight(curves: Curves, expected: Floats, least_scatter: float = 0.0) -> Sightings:
+def sight(curves: Curves, expected: Floats, scatters: Floats = SCATTERS) -> Sightings:
     """One Newton step on each curve's log likelihood from the `expected` offsets, as a measurement.
 
-    Real lines scatter about the map, so a curve is first blurred by the scatter that fits best. While the
-    warp is poor that is wide, and it narrows as the warp improves.
+    Real lines scatter about the map, so a curve is first blurred by the one of `scatters` that fits best.
+    While the warp is poor that is wide, and it narrows as the warp improves.
     """
     few = slice(None, None, len(expected) // _ENOUGH_FOR_SCATTER + 1)
-    odds, near = np.ascontiguousarray(curves.odds[few]), np.ascontiguousarray(expected[few])
-    scatter = float(max(_SCATTERS, key=lambda each: np.log1p(_moments(odds, near, each)[0]).sum()))
-    scatter = max(scatter, least_scatter)
+    scatter = float(scatters[_fits(curves.odds[few], expected[few], scatters).argmax()])
     mass, mean, variance = _moments(curves.odds, expected, scatter)
     shown = mass / (1 + mass)
     slope = shown * mean / scatter**2
@@ -88,10 +92,10 @@ def sight(curves: Curves, expected: Floats, least_scatter: float = 0.0) -> Sight
     return Sightings(expected + step, weight, shown, scatter)
 
 
-def sure_scatter(curves: Curves) -> float:
-    """The scatter about the middles of the curves; 0 unless it is surely more than the least."""
-    fits = [np.log1p(_moments(curves.odds, np.zeros(len(curves.odds)), each)[0]).sum() for each in _SCATTERS]
-    return float(_SCATTERS[np.argmax(fits)]) if max(fits) > max(fits[:2]) + _SURELY_MORE else 0.0
+def sure_scatter(curves: Curves, expected: Floats) -> float:
+    """The scatter about the `expected` offsets; 0 unless it is surely more than the least."""
+    fits = _fits(curves.odds, expected, SCATTERS)
+    return float(SCATTERS[np.argmax(fits)]) if max(fits) > max(fits[:2]) + _SURELY_MORE else 0.0
 
 
 def agreement(curves: Curves, expected: Floats, scatter: float, shown: float) -> Floats:
@@ -105,10 +109,29 @@ def agreement(curves: Curves, expected: Floats, scatter: float, shown: float) ->
     return np.log1p(_moments(curves.odds, expected, scatter)[0]) - np.log(lost)
 
 
+def _fits(odds: Floats, expected: Floats, scatters: Floats) -> Floats:
+    """The log likelihood of each scatter."""
+    moments = np.empty((len(scatters), 3, len(expected)))
+    _weigh(0, len(expected), np.ascontiguousarray(odds), np.ascontiguousarray(expected), scatters, moments)
+    return np.log1p(moments[:, 0]).sum(axis=1)
+
+
 def _moments(odds: Floats, expected: Floats, scatter: float) -> Floats:
-    moments = np.empty((3, len(expected)))
-    in_chunks(_weigh, len(expected), _CHUNK, odds, expected, scatter, moments)
-    return moments
+    moments = np.empty((1, 3, len(expected)))
+    in_chunks(_weigh, len(expected), _CHUNK, odds, expected, np.array([scatter]), moments)
+    return moments[0]
+
+
+@vector_kernel
+def _exp(x: np.float32) -> np.float32:
+    """exp(x) for x <= 0, as the 64th power of the series for x / 64, which can be vectorised."""
+    y = max(x, np.float32(-60)) * np.float32(1 / 64)
+    value = np.float32(1)
+    for order in range(5, 0, -1):
+        value = np.float32(1) + value * y * np.float32(1 / order)
+    for _ in range(6):
+        value *= value
+    return value
 
 
 @vector_kernel
@@ -125,53 +148,62 @@ def _slide(
     odds: Floats,
 ) -> None:
     """`appearance.log_ratio` at every offset. A row of `kinds`: log share, mean ridge, two variances."""
-    size = odds.shape[1]
-    ridge, step = np.empty(size, np.float32), np.empty(size, np.float32)
-    scores = np.empty((len(kinds), size), np.float32)
+    contrasts, total = np.empty(2 * _LANES, np.float32), np.empty(_LANES, np.float32)
+    scores = np.empty((len(kinds), _LANES), np.float32)
     for i in range(start, stop):
-        filters = stack[own[i]]
-        for k in range(size):
-            ridge[k] = step[k] = 0
+        for k in range(2 * _LANES):
+            contrasts[k] = 0
+        filters = np.uint64(own[i])
         for x in range(decibels.shape[1]):
-            for k in range(size):
-                ridge[k] += decibels[i, x] * filters[0, x, k]
-                step[k] += decibels[i, x] * filters[1, x, k]
+            value = decibels[i, x]
+            for k in range(2 * _LANES):
+                contrasts[k] += value * stack[filters, x, k]
         w_ridge, w_step, top = weights[i, 0], weights[i, 1], np.float32(0)
         for kind in range(len(kinds)):
             mean = kinds[kind, 1] * strength[i]
             ridge_spread, step_spread = 1 + kinds[kind, 2] * w_ridge, 1 + kinds[kind, 3] * w_step
-            base = kinds[kind, 0] - np.log(ridge_spread * step_spread) / 2
-            for k in range(size):
-                of_ridge = w_ridge * (ridge[k] ** 2 - (ridge[k] - mean) ** 2 / ridge_spread)
-                scores[kind, k] = base + (of_ridge + w_step * step[k] ** 2 * (1 - 1 / step_spread)) / 2
+            # The score is quadratic in the two contrasts.
+            linear = np.float32(w_ridge * mean / ridge_spread)
+            base = np.float32(kinds[kind, 0] - (np.log(ridge_spread * step_spread) + linear * mean) / 2)
+            of_ridge = np.float32(w_ridge * (1 - 1 / ridge_spread) / 2)
+            of_step = np.float32(w_step * (1 - 1 / step_spread) / 2)
+            for k in range(_LANES):
+                ridge, step = contrasts[k], contrasts[_LANES + k]
+                scores[kind, k] = base + ridge * (linear + of_ridge * ridge) + of_step * step * step
+            for k in range(len(OFFSETS)):
                 top = max(top, scores[kind, k])
+        for k in range(_LANES):
+            total[k] = 0
+        for kind in range(len(kinds)):
+            for k in range(_LANES):
+                total[k] += _exp(scores[kind, k] - top)
         anywhere = 1e-30
-        for k in range(size):
-            odds[i, k] = 0
-            for kind in range(len(kinds)):
-                odds[i, k] += np.exp(scores[kind, k] - top)
-            anywhere += odds[i, k] / size
+        for k in range(len(OFFSETS)):
+            anywhere += total[k] / len(OFFSETS)
         otherwise = (1 - shown) / shown * np.exp(-top) + _ASTRAY * anywhere
-        for k in range(size):
-            odds[i, k] *= (1 - _ASTRAY) / otherwise if w_ridge > 0 else 0.0
+        for k in range(len(OFFSETS)):
+            odds[i, k] = total[k] * ((1 - _ASTRAY) / otherwise if w_ridge > 0 else 0.0)
 
 
 @vector_kernel
-def _weigh(start: int, stop: int, odds: Floats, expected: Floats, scatter: float, moments: Floats) -> None:
-    """The mass, mean and variance of each curve under a Gaussian, with offsets counted from its centre."""
+def _weigh(start: int, stop: int, odds: Floats, expected: Floats, scatters: Floats, moments: Floats) -> None:
+    """The mass, mean and variance of each curve under Gaussians, with offsets counted from their centre."""
     spacing = OFFSETS[1] - OFFSETS[0]
-    decay = np.exp(-((spacing / scatter) ** 2))
-    for i in range(start, stop):
-        first = max(0, int((expected[i] - 5 * scatter - OFFSETS[0]) / spacing))
-        last = min(len(OFFSETS), int((expected[i] + 5 * scatter - OFFSETS[0]) / spacing) + 2)
-        x = OFFSETS[0] + first * spacing - expected[i]
-        # A Gaussian at even steps needs only two multiplications a step.
-        height = np.exp(-0.5 * (x / scatter) ** 2) * spacing / (scatter * np.sqrt(2 * np.pi))
-        ratio = np.exp(-(x + spacing / 2) * spacing / scatter**2)
-        mass, total, square = 1e-30, 0.0, 0.0
-        for k in range(first, last):
-            value = height * odds[i, k]
-            mass, total, square = mass + value, total + value * x, square + value * x * x
-            x, height, ratio = x + spacing, height * ratio, ratio * decay
-        moments[0, i], moments[1, i] = mass, total / mass
-        moments[2, i] = square / mass - (total / mass) ** 2
+    for which, scatter in enumerate(scatters):
+        decay, peak = np.exp(-((spacing / scatter) ** 2)), spacing / (scatter * np.sqrt(2 * np.pi))
+        for i in range(start, stop):
+            first = max(0, int((expected[i] - _TAILS * scatter - OFFSETS[0]) / spacing))
+            last = min(len(OFFSETS), int((expected[i] + _TAILS * scatter - OFFSETS[0]) / spacing) + 2)
+            x = OFFSETS[0] + first * spacing - expected[i]
+            # A Gaussian at even steps needs only two multiplications a step.
+            height, ratio = (
+                peak * np.exp(-0.5 * (x / scatter) ** 2),
+                np.exp(-(x + spacing / 2) * spacing / scatter**2),
+            )
+            mass, total, square = 1e-30, 0.0, 0.0
+            for k in range(first, last):
+                value = height * odds[i, np.uint64(k)]
+                mass, total, square = mass + value, total + value * x, square + value * x * x
+                x, height, ratio = x + spacing, height * ratio, ratio * decay
+            moments[which, 0, i], moments[which, 1, i] = mass, total / mass
+            moments[which, 2, i] = square / mass - (total / mass) ** 2

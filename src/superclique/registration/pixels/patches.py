@@ -79,8 +79,10 @@ def patches_of(xy: Floats, side: float, overlap: float = 0.0) -> list[Ints]:
     """The rows of the points in or near each square of about `side` that has any."""
     squares = Blocks.over(*bounds(xy), side)
     corners = overlap * np.array([(-1, -1), (-1, 1), (1, -1), (1, 1)] if overlap else [(0, 0)])
-    keys = [squares.number(xy + corner) * len(xy) + np.arange(len(xy)) for corner in corners]
-    patch, point = np.divmod(np.unique(keys), len(xy))
+    keys = np.sort(
+        [squares.number(xy + corner) * len(xy) + np.arange(len(xy)) for corner in corners], axis=None
+    )
+    patch, point = np.divmod(keys[np.diff(keys, prepend=-1) > 0], len(xy))
     return np.split(point, np.flatnonzero(np.diff(patch)) + 1)
 
 

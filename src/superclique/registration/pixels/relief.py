@@ -29,15 +29,15 @@ _PARTS = 4  # of a block's side, in which hidden ground is told
 _MOSTLY_SEEN = 0.75
 
 
-def relief_starts(job: Job, relief: Relief, reach: float) -> Iterator[tuple[Warp, float]]:
+def relief_starts(job: Job) -> Iterator[tuple[Warp, float]]:
     """Warps that lay the map on the hills as the pixels' votes prefer, each with the cost of that choice.
 
     An image was projected on the mean height of its scene, or else on the level of the sea.
     """
-    pieces, placed = job.in_view(Warp(), job.cell)
-    if not len(pieces):
+    if not (job.search.reliefs and len((view := job.in_view(Warp(), job.cell))[0])):
         yield Warp(), 0.0
         return
+    (relief,), reach, (pieces, placed) = job.search.reliefs, job.search.reach, view
     heights, placed = relief.amount(pieces.places), placed / job.cell
     to_cells = np.linalg.inv(job.search.ground) / job.cell
     rise = np.sqrt(abs(np.linalg.det(to_cells)))  # cells in a metre
@@ -128,4 +128,4 @@ def _scores(picture: Picture, task: tuple[Floats, Ints, Ints, int]) -> Floats:
 
 def on_relief(warp: Warp, job: Job) -> Warp:
     """The warp with the job's relief, if it has any. That moves nothing until its vector is fitted."""
-    return replace(warp, displacements=(job.search.relief,)) if job.search.relief else warp
+    return replace(warp, displacements=job.search.reliefs)

@@ -10,8 +10,8 @@ from ...pose.fit import fit_warp
 from ...pose.offsets import Offsets
 from ...pose.warp import Warp
 from ...segments.geometry import thinned
+from .fit import PixelFit
 from .job import Job
-from .refine import Refined
 from .support import Supported, votes_at
 
 _PLACES = 1500
@@ -26,10 +26,10 @@ _ROUGHLY, _FINELY = np.radians(np.arange(0, 180, 2.0)), np.radians(np.arange(-15
 
 def with_seam(job: Job, best: Supported, cell: int) -> Warp | None:
     """The warp with one seam more, if its bends look like a jump."""
-    refined, warp = best.refined, best.refined.warp
-    pieces = refined.look.pieces
+    fit, warp = best.fit, best.fit.warp
+    pieces = fit.sample.pieces
     places = warp.displaced(thinned(pieces.places[best.region.contains(pieces.places)], _PLACES))
-    if refined.strain < _LEAST_STRAIN or len(places) < 4 * _FEWEST:
+    if fit.strain < _LEAST_STRAIN or len(places) < 4 * _FEWEST:
         return None
     shown, unit = warp.smooth.inverse(places), cell * warp.scale
     seam, explained = _step(places, Warp(warp.matrix)(shown) - places)
@@ -42,7 +42,7 @@ def with_seam(job: Job, best: Supported, cell: int) -> Warp | None:
     seam = replace(seam, vector=_jump(places[far], (Warp(warp.matrix)(shown) - places)[far], seam))
     targets = places + seam.amount(places)[:, None] * seam.vector
     offsets = Offsets.of_points(shown[far], targets[far], np.full(far.sum(), (2 / unit) ** 2))
-    smooth = fit_warp(offsets, warp.smooth, replace(refined.stiffness, length=2 * _BAND * cell))
+    smooth = fit_warp(offsets, warp.smooth, replace(fit.stiffness, length=2 * _BAND * cell))
 
     ends = warp.displaced(pieces.ends)
     ends = ends[np.abs(ends.mean(axis=1) @ seam.normal - seam.distance) < 2 * _BAND * unit]
@@ -53,7 +53,7 @@ def with_seam(job: Job, best: Supported, cell: int) -> Warp | None:
     return replace(smooth, displacements=(*warp.displacements, seam))
 
 
-def is_seam(cut: Refined, whole: Refined, cell: int) -> bool:
+def is_seam(cut: PixelFit, whole: PixelFit, cell: int) -> bool:
     """Whether a refined warp's last seam still jumps, and has straightened the ground. A slope does not."""
     places, jump = cut.offsets.position, np.hypot(*cut.warp.displacements[-1].vector)
     straighter = cut.warp.strain(places) < _STRAIGHTER * whole.warp.strain(places)

@@ -5,17 +5,19 @@ from dataclasses import replace
 import numpy as np
 
 from ...arrays import Floats
+from ...compute import cores
 from ...io.crs import reproject
 from ...io.tiles import run_tasks
 from ...pose.warp import Warp
 from ..types import Registered, Registration
 from .dates import Date
 from .growth import grown
+from .job import Job
 from .links import Link, link
 from .pool import Member, Pool
 from .seed import BEYOND_DOUBT, Seed
 from .source import Source
-from .starts import seed_of
+from .starts import needs_no_lines, seed_of, voted_seed
 from .tied import register_by_ties
 from .transfer import Transfer, matrix_through
 
@@ -25,27 +27,37 @@ _MOST_LEADERS = 4  # dates on which the faint ones are tried: a pass may only li
 
 def each_alone(dates: list[Date]) -> list[Registration]:
     """The dates of one grid mostly bend alike, so the first ones choose a stiffness for the others."""
-    first, others = [_registered(date) for date in dates[:_FIRST]], dates[_FIRST:]
+    # With an executor, the first dates' tiles are its tasks, and then the other dates are.
+    first = (
+        _side_by_side(dates[:_FIRST])
+        if not dates[0].job.source.executor
+        else list(map(_registered, dates[:_FIRST]))
+    )
     fitted = [
-        (date.image.frame, own)
+        (date.image.frame, own.stiffness)
         for date, own in zip(dates, first, strict=False)
         if isinstance(own, Registered)
     ]
-    usual = {
-        frame: own.stiffness for frame, own in sorted(fitted, key=lambda pair: pair[1].stiffness.amplitude)
-    }
+    usual = dict(sorted(fitted, key=lambda pair: pair[1].amplitude))
+    others = [
+        replace(date, job=replace(date.job, usual=usual.get(date.image.frame, date.job.usual)))
+        for date in dates[_FIRST:]
+    ]
+    return first + _side_by_side(others)
 
-    def later(date: Date, source: Source) -> Registration:
-        return _registered(date, usual=usual.get(date.image.frame), source=source)
 
-    workers = dates[0].job.source
-    if workers.executor or any(date.image.raster.held is None for date in others):
-        return first + [later(date, date.job.source) for date in others]
-    # Images that are small enough to be held have too few tiles to share out.
-    side_by_side = run_tasks(
-        lambda date: later(date, Source(date.picture)), others, None, workers.progress, "registering dates"
-    )
-    return first + side_by_side
+def _side_by_side(dates: list[Date]) -> list[Registration]:
+    """Each date as one task, unless it needs its lines, or its tiles would keep more workers busy."""
+    held = all(date.image.raster.held is not None for date in dates)
+    if len(dates) < (2 if held else max(cores(), 2)) or not all(needs_no_lines(date.job) for date in dates):
+        return list(map(_registered, dates))
+    source, jobs = dates[0].job.source, [replace(date.job, source=Source(date.picture)) for date in dates]
+    return run_tasks(_by_votes, jobs, source.executor, source.progress, "registering dates")
+
+
+def _by_votes(job: Job) -> Registration:
+    seed = voted_seed(job)
+    return grown(job, seed) if isinstance(seed, Seed) else seed
 
 
 def carried(dates: list[Date], alone: list[Registration]) -> list[Registration]:
@@ -69,18 +81,19 @@ def carried(dates: list[Date], alone: list[Registration]) -> list[Registration]:
     return found
 
 
-def _registered(date: Date, **changes: object) -> Registration:
-    job = replace(date.job, **changes)  # type: ignore[arg-type]
-    seed = seed_of(replace(date, job=job))
+def _registered(date: Date) -> Registration:
+    job, seed = date.job, seed_of(date)
     if isinstance(seed, Seed):
         return grown(job, seed)
     ties = job.search.ties
-    return register_by_ties(job, ties) if ties is not None and seed.verdict == "failed" else seed
+    return register_by_ties(job, ties) if len(ties) and seed.verdict == "failed" else seed
 
 
 def _pooled(leader: Date, links: list[Link]) -> Registration:
     pool = Pool((Member(leader.picture, np.eye(2, 3)), *(each.member for each in links)))
-    return _registered(leader, source=replace(leader.job.source, picture=pool))
+    return _registered(
+        replace(leader, job=replace(leader.job, source=replace(leader.job.source, picture=pool)))
+    )
 
 
 def _linked(leader: Date, date: Date) -> Link | None:

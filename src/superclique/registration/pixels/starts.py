@@ -1,10 +1,7 @@
 """Where the pixels vote: around the image's own place, or a pose that its lines propose."""
 
-from collections.abc import Iterable
-
 import numpy as np
 
-from ...pose.warp import Warp
 from ...segments.ordered import Ordered
 from ..by_lines import register_lines
 from ..lines.scene import scene_of
@@ -25,8 +22,8 @@ def seed_of(date: Date) -> Seed | Unregistered:
     image, job, search = date.image, date.job, date.job.search
     near = not search.turns and search.reach <= _WIDEST_VOTE * job.cell
     if near:
-        voted = _best(_near_seeds(job))
-        if search.reach <= BENT_REACH * job.cell or voted.evidence >= ENOUGH:
+        voted = voted_seed(job)
+        if needs_no_lines(job) or voted.evidence >= ENOUGH:
             return voted
     scene = scene_of(Ordered.of(image.extracted()).segments, Ordered.of(image.lines.segments).segments)
     by_lines = date.to_stored.inverse.registration(register_lines(scene, image.search))
@@ -36,20 +33,23 @@ def seed_of(date: Date) -> Seed | Unregistered:
         )
         return Seed(pose, job.cell)
     # A vote around one pose cannot see that pose's distant rivals.
-    if near or search.ties is not None or by_lines.verdict == "ambiguous" or not by_lines.guesses:
+    if near or len(search.ties) or by_lines.verdict == "ambiguous" or not by_lines.guesses:
         return by_lines
     guess = on_relief(by_lines.guesses[0].warp, job)
     voted = find_seed(job, guess, min(_AROUND_A_GUESS * job.cell, search.reach / guess.scale), _CHOSEN_GUESS)
     return voted if isinstance(voted, Seed) else by_lines
 
 
-def _near_seeds(job: Job) -> Iterable[Seed | Unregistered]:
-    search = job.search
-    for start, cost in relief_starts(job, search.relief, search.reach) if search.relief else [(Warp(), 0.0)]:
-        yield (found := find_seed(job, start, search.reach, cost))
+def needs_no_lines(job: Job) -> bool:
+    """Whether the pose is so nearly known that the votes have the last word."""
+    return not job.search.turns and job.search.reach <= BENT_REACH * job.cell
+
+
+def voted_seed(job: Job) -> Seed | Unregistered:
+    """The best outcome of the votes around the image's own place."""
+    outcomes = []
+    for start, cost in relief_starts(job):
+        outcomes.append(found := find_seed(job, start, job.search.reach, cost))
         if isinstance(found, Seed) and found.evidence >= BEYOND_DOUBT:
-            return
-
-
-def _best(outcomes: Iterable[Seed | Unregistered]) -> Seed | Unregistered:
+            break
     return max(outcomes, key=lambda outcome: outcome.evidence)

@@ -9,10 +9,10 @@ from ...pose.blocks import Blocks
 from ...segments.geometry import middles, steps
 from ..coverage import region_of
 from ..types import Region
+from .fit import PixelFit
 from .job import Job
 from .location import agreement
 from .patches import patches_of
-from .refine import Refined
 from .votes import votes_in_place
 
 _FINER_IF_STEEP = 1.5  # steep ground is lost within less than a block
@@ -24,24 +24,23 @@ _TILE = 512  # cells
 class Supported:
     """A refined warp, and the `region` in which the pixels bear it out."""
 
-    refined: Refined
+    fit: PixelFit
     region: Region
 
 
-def supported(job: Job, refined: Refined) -> Supported:
-    look = refined.look
-    seen = look.profiles.length > 0
-    pieces, length, nats = look.pieces[seen], look.profiles.length[seen], _nats(job, refined)[seen]
-    side = refined.offsets.block_side() * refined.warp.scale
-    blocks = Blocks.over(*bounds(look.pieces.ends), side / (_FINER_IF_STEEP if refined.steep else 1))
+def supported(fit: PixelFit) -> Supported:
+    sample = fit.sample
+    seen = sample.profiles.length > 0
+    pieces, length, nats = sample.pieces[seen], sample.profiles.length[seen], _nats(fit)[seen]
+    steep, side = fit.steep, fit.offsets.block_side * fit.warp.scale
+    blocks = Blocks.over(*bounds(sample.pieces.ends), side / (_FINER_IF_STEEP if steep else 1))
     dx, dy = steps(pieces.ends).T
     level, rising = np.abs(dx) > np.abs(dy), dx * dy > 0
-    subsets = (True, level, ~level, rising, ~rising) if refined.steep else (True,)
-    sums = ([blocks.totals(pieces.places, each * some) for some in subsets] for each in (nats, length))
-    return Supported(
-        refined,
-        region_of(blocks, *map(np.array, sums), rugged=refined.strain > _RUGGED, bridged=not refined.steep),
+    subsets = (True, level, ~level, rising, ~rising) if steep else (True,)
+    sums = (
+        np.array([blocks.totals(pieces.places, each * some) for some in subsets]) for each in (nats, length)
     )
+    return Supported(fit, region_of(blocks, *sums, rugged=steep and fit.strain > _RUGGED, bridged=not steep))
 
 
 def votes_at(job: Job, placed: Floats, cell: int) -> Floats:
@@ -53,13 +52,13 @@ def votes_at(job: Job, placed: Floats, cell: int) -> Floats:
     return votes
 
 
-def _nats(job: Job, refined: Refined) -> Floats:
+def _nats(fit: PixelFit) -> Floats:
     """By how much each piece prefers the place that the warp gives it.
 
     The lines of a rough map may lie anywhere across their profiles, so theirs is told by their votes.
     """
-    look = refined.look
-    if not refined.sightings.rough:
-        return agreement(look.curves, refined.expected, refined.sightings.scatter, look.kinds.share.sum())
-    votes = votes_at(job, refined.warp.inverse(look.pieces.ends), max(job.cell, look.cell))
-    return votes * max(votes.sum() / look.profiles.length.sum(), 0) / 2
+    sample = fit.sample
+    if not fit.sightings.rough:
+        return agreement(sample.curves, fit.expected, fit.sightings.scatter, sample.kinds.share.sum())
+    votes = votes_at(fit.job, fit.warp.inverse(sample.pieces.ends), max(fit.job.cell, sample.cell))
+    return votes * max(votes.sum() / sample.profiles.length.sum(), 0) / 2

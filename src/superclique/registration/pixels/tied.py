@@ -10,9 +10,9 @@ from ...pose.offsets import Offsets
 from ...pose.warp import Warp
 from ..lines.ties import curved_through_ties, open_curvature, through_ties
 from ..types import Registered, Registration, Unregistered
+from .fit import fit_pixels
 from .growth import grown
 from .job import Job
-from .refine import refine
 from .relief import on_relief
 from .seed import BENT_REACH, Seed, find_seed
 
@@ -32,8 +32,8 @@ def register_by_ties(job: Job, ties: Floats) -> Registration:
         return seed
     pose = job.search.stiffness or Stiffness(Stiffness.like(seed.pose.warp, 0.0).pose)
     stiff = replace(job, search=replace(job.search, stiffness=pose))
-    look = refine(stiff, seed.pose.warp, job.cell)
-    if not (look and look.sightings.rough):
+    fit = fit_pixels(stiff, seed.pose.warp, job.cell)
+    if not (fit and fit.sightings.rough):
         return grown(job, seed)
     found = grown(stiff, seed)
     if isinstance(found, Unregistered):

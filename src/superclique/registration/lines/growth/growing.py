@@ -156,7 +156,7 @@ class Growth:
         seen = data.reshape(-1, 2), normal, across, 1 / self.matches.variance[rows].ravel()
         weak = foretold.position, foretold.normal, foretold.target, foretold.weight
         position, axes, target, weight = map(np.concatenate, zip(seen, weak, strict=True))
-        both = Offsets(position, axes, target, weight)
+        both = Offsets(position, axes, target, weight, np.arange(len(target)))
         warp = fit_warp(both, fit_warp(foretold, rigid, stiffness), stiffness)
         final = search.stiffness_under(warp) or (choose_stiffness(both, warp) if tuned else None)
         return fit_warp(both, warp, final) if final else warp

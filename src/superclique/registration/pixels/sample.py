@@ -1,4 +1,4 @@
-"""One look at the image: the profiles under the map, as a warp places it, and what they are like."""
+"""The profiles under the map, as a warp places it, and what they are like."""
 
 from dataclasses import dataclass, replace
 
@@ -7,7 +7,7 @@ from scipy.special import erf
 
 from ...arrays import Floats, Ints
 from ...pose.warp import Warp
-from ...segments.geometry import lengths, middles, points_along, steps, thinned
+from ...segments.geometry import lengths, middles, steps, thinned
 from .appearance import Filters, Kinds, learn_filters, learn_kinds
 from .hedge import Hedge
 from .job import Job
@@ -29,84 +29,82 @@ _BLUR = 0.6  # cells: about the standard deviation of a sensor's response to a t
 
 
 @dataclass(frozen=True, eq=False)
-class Look:
-    """The picture, in cells of `cell` pixels, under `pieces` that were `placed` (n, 2, 2) in pixels."""
+class ProfileSample:
+    """The picture, in cells of `cell` pixels, under `pieces` that were `placed` (n, 2, 2) in pixels.
+
+    The cell was chosen from `finest` up. The `short` profiles are of the very middles of the pieces in the rows `shortened`.
+    """
 
     pieces: Pieces
     placed: Floats
     cell: int
+    finest: int
     profiles: Profiles
     filters: Filters
     kinds: Kinds
     curves: Curves
+    short: Profiles
+    shortened: Ints
 
-    @property
-    def normals(self) -> Floats:
-        """The unit vectors, in the picture, along which the profiles run."""
-        return left_normals(self.placed)
+    def local_scatter(self, expected: Floats) -> float:
+        """The scatter of very short pieces, in cells, or 0 if it cannot be told from that of exact lines.
+
+        A whole piece averages away the bends that are shorter than itself.
+        """
+        count, weights = len(self.shortened), self.filters.weights(self.short.length)
+        curves = offset_curves(self.short, np.ones(count), weights, _plain(self.filters, count), self.kinds)
+        return sure_scatter(curves, expected[self.shortened])
 
 
 def left_normals(ends: Floats) -> Floats:
     return steps(ends)[:, ::-1] * (-1, 1) / lengths(ends)[:, None]
 
 
-def best_look(job: Job, warp: Warp, finest: int) -> Look | None:
-    """The look in the cells that suit the lines. None if hardly any piece lies on valid pixels."""
-    best = look_at(job, warp, finest)
-    if best is None or job.hedge or (best.kinds.commonest != "step" and best.filters.widths[0] <= _THIN):
+def best_sample(job: Job, warp: Warp, finest: int) -> ProfileSample | None:
+    """The sample in the cells that suit the lines. None if hardly any piece lies on valid pixels."""
+    best = _sample_at(job, warp, finest, finest)
+    if best is None or job.hedge.lean or (best.kinds.commonest != "step" and best.filters.widths[0] <= _THIN):
         return best
     for factor in _COARSER:
-        look = look_at(job, warp, factor * finest)
-        if look is None or look.filters.salience < _CLEARLY_BETTER * best.filters.salience:
+        sample = _sample_at(job, warp, factor * finest, finest)
+        if sample is None or sample.filters.salience < _CLEARLY_BETTER * best.filters.salience:
             break
-        best = look
+        best = sample
     return best
 
 
-def look_at(job: Job, warp: Warp, cell: int) -> Look | None:
+def _sample_at(job: Job, warp: Warp, cell: int, finest: int) -> ProfileSample | None:
     """Sample the profiles under the pieces and at controls nearby, and learn what a line looks like."""
     (pieces, placed), unit = job.in_view(warp, cell), cell * warp.scale
     if len(pieces) < _FEWEST_PIECES:
         return None
-    sampled = sample_profiles(job.source, np.concatenate([placed / cell, _controls(placed / cell)]), cell)
-    profiles, controls = (
-        sampled[: len(pieces)],
-        sampled[len(pieces) + np.flatnonzero(sampled.length[len(pieces) :])],
+    cells, shortened = placed / cell, thinned(np.arange(len(pieces)), _SAMPLE)
+    sampled = sample_profiles(
+        job.source, np.concatenate([cells, _short(cells[shortened]), _controls(cells)]), cell
     )
-    sample = thinned(np.flatnonzero(profiles.length), _SAMPLE)
+    profiles, short, controls = (
+        sampled[: len(pieces)],
+        sampled[len(pieces) : -_CONTROLS],
+        sampled[-_CONTROLS:],
+    )
+    sample, controls = (
+        thinned(np.flatnonzero(profiles.length), _SAMPLE),
+        controls[np.flatnonzero(controls.length)],
+    )
     if min(len(sample), len(controls.length)) < _FEWEST_PIECES:
         return None
     filters, strength = learn_filters(profiles[sample], controls), _strength(pieces.width / unit)
     stack, own = _plain(filters, len(pieces))
-    if job.hedge:
+    if job.hedge.lean:
         stack, own, fit = _shadowed(filters, job.hedge.scaled(1 / cell), left_normals(placed))
         strength *= fit
-    weights, middle = filters.weights(profiles.length), stack[own[sample], :, :, len(OFFSETS) // 2]
+    weights, middle = filters.weights(profiles.length), stack[..., len(OFFSETS) // 2][own[sample]]
     contrasts = np.einsum("ijk,ik->ij", middle, profiles.decibels[sample])
     kinds = learn_kinds(contrasts, weights[sample], strength[sample])
-    if job.hedge:  # the edges of its crown and its shadow are no lines of their own
+    if job.hedge.lean:  # the edges of its crown and its shadow are no lines of their own
         kinds = replace(kinds, share=kinds.share * [1, 1e-3, 1e-3])
     curves = offset_curves(profiles, strength, weights, (stack, own), kinds)
-    return Look(pieces, placed, cell, profiles, filters, kinds, curves)
-
-
-def local_scatter(job: Job, look: Look, warp: Warp) -> float:
-    """The scatter of very short pieces, in cells, or 0 if it cannot be told from that of exact lines.
-
-    A whole piece averages away the bends that are shorter than itself.
-    """
-    placed = (
-        warp.inverse(points_along(thinned(look.pieces.ends, _SAMPLE), np.array([[0.49, 0.51]]))) / look.cell
-    )
-    along = steps(placed) / lengths(placed)[:, None]
-    short = sample_profiles(
-        job.source, middles(placed)[:, None] + _SHORT / 2 * along[:, None] * [[-1], [1]], look.cell
-    )
-    filters = _plain(look.filters, len(placed))
-    curves = offset_curves(
-        short, np.ones(len(placed)), look.filters.weights(short.length), filters, look.kinds
-    )
-    return sure_scatter(curves)
+    return ProfileSample(pieces, placed, cell, finest, profiles, filters, kinds, curves, short, shortened)
 
 
 def _plain(filters: Filters, count: int) -> tuple[Floats, Ints]:
@@ -122,6 +120,11 @@ def _shadowed(filters: Filters, hedge: Hedge, normals: Floats) -> tuple[Floats, 
     own = np.round((normals @ hedge.way + 1) / 2 * (_ANGLES - 1)).astype(np.intp)
     response = (stack[:, 0] * shapes).sum(axis=1)[:, len(OFFSETS) // 2]
     return stack, own, response[own] / response[own].mean()
+
+
+def _short(pieces: Floats) -> Floats:
+    along = steps(pieces) / lengths(pieces)[:, None]
+    return middles(pieces)[:, None] + _SHORT / 2 * along[:, None] * [[-1], [1]]
 
 
 def _controls(pieces: Floats) -> Floats:

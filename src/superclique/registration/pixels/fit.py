@@ -1,0 +1,141 @@
+"""A warp and the profiles under the map: what the pixels give to `refinement.refine`."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from ...arrays import Floats
+from ...pose.fit import Stiffness
+from ...pose.offsets import Offsets
+from ...pose.warp import Warp
+from ...segments.geometry import middles, thinned
+from ..refinement import refine
+from .bends import stiffness_for
+from .job import Job
+from .location import SCATTERS, Sightings, sight
+from .sample import ProfileSample, best_sample, left_normals
+
+# All are judgements, made on simulated hills. Movements are in cells, from where the profiles were sampled.
+_STALE = 0.4  # the root mean square movement past which the appearance is learnt again
+_CRAWLING, _FEW = 1.2, 0.002  # if more than this share moved so far, the ground beyond it is still to come
+_FIRST_BLUR = 0.8  # a bent start may be a cell off in places, which only a wide scatter draws in
+_COOLING = 2.0  # the factor by which the scatter may change in a step
+_STEEP = 0.05  # the root mean square gradient of the displacement
+_STRAIN_PLACES = 1000
+_FOLDED = 0.2  # of the scale: the least by which a step across a piece is taken to move it
+
+
+@dataclass(frozen=True, eq=False)
+class _Sections:
+    """Each profile runs through `middle` in the picture, and along `normal` on the displaced map.
+
+    One of its cells is `gain` long there.
+    """
+
+    middle: Floats
+    normal: Floats
+    gain: Floats
+
+    @classmethod
+    def of(cls, sample: ProfileSample, warp: Warp) -> Self:
+        middle, across = middles(sample.placed), sample.cell / 2 * left_normals(sample.placed)
+        normal = left_normals(warp(sample.placed))
+        gain = _dot(normal, warp(middle + across) - warp(middle - across))
+        return cls(
+            middle, normal, np.copysign(np.maximum(np.abs(gain), _FOLDED * sample.cell * warp.scale), gain)
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class PixelFit:
+    """A warp, and what a sample of the picture says under it. `offsets` are those of its smooth part."""
+
+    job: Job
+    sample: ProfileSample
+    sections: _Sections
+    warp: Warp
+    stiffness: Stiffness
+    expected: Floats  # where `warp` puts each piece across its profile, in cells
+    sightings: Sightings
+    offsets: Offsets
+
+    @classmethod
+    def of(
+        cls,
+        job: Job,
+        sample: ProfileSample,
+        sections: _Sections,
+        warp: Warp,
+        stiffness: Stiffness,
+        scatters: Floats,
+    ) -> Self:
+        """Weigh the profiles under whichever of the `scatters` fits best."""
+        middle, normal, gain = sections.middle, sections.normal, sections.gain
+        line = _dot(normal, middles(warp.displaced(sample.pieces.ends)))
+        expected = (line - _dot(normal, warp.smooth(middle))) / gain
+        sightings = sight(sample.curves, expected, np.maximum(scatters, job.hedge.spread / sample.cell))
+        target, weight = line - gain * sightings.offset, sightings.weight / gain**2
+        offsets = Offsets(middle, normal, target, weight, sample.pieces.line)[weight > 0]
+        return cls(job, sample, sections, warp, stiffness, expected, sightings, offsets)
+
+    @property
+    def scatter(self) -> float:
+        return self.sightings.scatter * self.sample.cell * self.warp.scale
+
+    @property
+    def strain(self) -> float:
+        return self.warp.strain(thinned(self.sections.middle, _STRAIN_PLACES))
+
+    @property
+    def steep(self) -> bool:
+        """Whether the warp bends so sharply that parts of it may have locked on the wrong lines."""
+        return self.strain > _STEEP
+
+    @property
+    def doubtful(self) -> bool:
+        """Whether even the ground that seems to fit may lie better elsewhere.
+
+        Bends of a cell reach three here and there, which is beyond the profiles.
+        """
+        return self.sightings.rough or self.warp.bend > self.sample.cell * self.warp.scale or self.steep
+
+    def under(self, warp: Warp) -> Self:
+        near = np.abs(np.log(SCATTERS / min(self.sightings.scatter, SCATTERS[-1]))) < np.log(_COOLING)
+        return self.of(self.job, self.sample, self.sections, warp, self.stiffness, SCATTERS[near])
+
+    def remeasured(self) -> "PixelFit":
+        shown, moved = self.sightings.shown, np.abs(self.expected)
+        if moved**2 @ shown < _STALE**2 * shown.sum() and (moved > _CRAWLING).mean() < _FEW:
+            return self
+        return _measured(self.job, self.warp, self.sample.finest) or self
+
+    def with_chosen_stiffness(self) -> Self:
+        best = stiffness_for(
+            self.job, self.sample, self.sightings, self.offsets, self.warp.smooth, self.stiffness
+        )
+        return self if best == self.stiffness else replace(self, stiffness=best)
+
+
+def fit_pixels(job: Job, warp: Warp, cell: int) -> PixelFit | None:
+    """Refine a warp that is right to two cells of `cell` pixels. None if hardly any piece lies on valid ones."""
+    first = _measured(job, warp, cell)
+    fit = first and refine(first, choose=job.search.stiffness is None)
+    return fit if fit and len(fit.offsets) else None
+
+
+def _measured(job: Job, warp: Warp, cell: int) -> PixelFit | None:
+    if (sample := best_sample(job, warp, cell)) is None:
+        return None
+    stiffness, scatters = job.usual, SCATTERS
+    if warp.spline:
+        stiffness, scatters = Stiffness.like(warp, sample.cell * warp.scale), SCATTERS[SCATTERS > _FIRST_BLUR]
+    elif not stiffness.amplitude:
+        stiffness = Stiffness.like(warp, 0.0)
+    stiffness = job.search.stiffness_under(warp) or stiffness
+    fit = PixelFit.of(job, sample, _Sections.of(sample, warp.smooth), warp, stiffness, scatters)
+    return fit if len(fit.offsets) else None
+
+
+def _dot(a: Floats, b: Floats) -> Floats:
+    return np.einsum("ij,ij->i", a, b)

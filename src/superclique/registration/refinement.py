@@ -1,0 +1,93 @@
+"""The one loop that takes a rough warp to one that fits, for lines and for pixels.
+
+It is expectation-maximisation, as in iterative closest points: weigh what was measured under the present
+warp, fit the warp to those offsets, and repeat. Measuring is dear, so it is repeated only once the warp has
+left its reach. Last, held-out blocks choose the stiffness, and the loop goes on under that.
+"""
+
+from typing import Protocol, Self, TypeVar
+
+import numpy as np
+
+from ..pose.fit import Stiffness, fit_displacements
+from ..pose.offsets import Offsets
+from ..pose.warp import Warp
+
+# Judgements. Halving or doubling any of them changed no error on simulated scenes by more than a few per cent.
+_MOST_STEPS, _MOST_MEASUREMENTS = 6, 6
+_STILL = 0.2  # of the scatter: the root mean square movement of a last step
+_STEADY = 0.85  # the scatter has stopped falling when it keeps this share
+_SHARPER = 1.5  # when the scatter has fallen by this factor, finer bends may show
+_WATCHED = 1000  # offsets, at which the movement is taken
+
+
+class Fit(Protocol):
+    """A warp, and what some measurements of the lines say under it."""
+
+    @property
+    def warp(self) -> Warp: ...
+
+    @property
+    def stiffness(self) -> Stiffness: ...
+
+    @property
+    def offsets(self) -> Offsets:
+        """What the measurements ask of the warp, as a Newton step."""
+
+    @property
+    def scatter(self) -> float:
+        """The standard deviation of the lines about the map, in its units."""
+
+    def under(self, warp: Warp) -> Self:
+        """The same measurements, weighed under another warp."""
+
+    def remeasured(self) -> Self:
+        """This fit if its measurements still reach, and else one with new ones."""
+
+    def with_chosen_stiffness(self) -> Self:
+        """The fit with the stiffness that best predicts held-out blocks; itself if it has that."""
+
+
+AnyFit = TypeVar("AnyFit", bound=Fit)
+
+
+def refine(fit: AnyFit, *, choose: bool) -> AnyFit:
+    """Iterate until the warp stands still, under the stiffness that the fit has or that it may `choose`."""
+    fit, measurements, chosen_at = _converged(fit), 1, np.inf
+    while len(fit.offsets):
+        if measurements < _MOST_MEASUREMENTS and (other := fit.remeasured()) is not fit:
+            measurements, chosen_at = measurements + 1, np.inf
+        elif (
+            choose
+            and fit.scatter < chosen_at / _SHARPER
+            and (other := fit.with_chosen_stiffness()) is not fit
+        ):
+            chosen_at = fit.scatter
+        else:
+            break
+        fit = _converged(other)
+    return fit
+
+
+def stepped(fit: AnyFit) -> AnyFit:
+    """The fit after one step of its warp."""
+    return fit.under(fit_displacements(fit.offsets, fit.warp, fit.stiffness))
+
+
+def _converged(fit: AnyFit) -> AnyFit:
+    for _ in range(_MOST_STEPS):
+        if not fit.offsets.weight.any():
+            break
+        before, fit = fit, stepped(fit)
+        if fit.scatter > _STEADY * before.scatter and _movement(before, fit.warp) < _STILL * fit.scatter:
+            break
+    return fit
+
+
+def _movement(before: Fit, warp: Warp) -> float:
+    """The root mean square distance by which `warp` moves the lines of a fit across themselves."""
+    offsets = before.offsets
+    few = slice(None, None, len(offsets) // _WATCHED + 1)
+    places, weight = offsets.position[few].copy(), offsets.weight[few]
+    across = np.einsum("ij,ij->i", offsets.normal[few], warp(places) - before.warp(places))
+    return float(np.sqrt(across**2 @ weight / max(weight.sum(), 1e-300)))
