@@ -10,8 +10,10 @@ import shapely
 from ..arrays import Floats, Ints, Mask, totals
 from ..segments.geometry import lengths
 
+# All three are judgements.
 _PARALLEL = np.cos(np.radians(40))  # hedges that meet at a sharper angle are rare, and cannot be told apart
 _TIE = 0.02  # of the tolerance: lines that are equally near to within this are one shared border
+_SAME_PLACE = 1e-6  # of the tolerance: an end this close to a vertex is that vertex, but for rounding
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,29 +132,42 @@ class Chainage:
 
     def cut(self, spans: Spans, twins: np.ndarray | None = None) -> np.ndarray:
         """Each interval as a LineString, or as the same part of `twins`: these lines in other coordinates."""
-        pieces = np.empty(len(spans), object)
-        for k, line in enumerate(self.line_of(spans)):
-            source = (self.lines if twins is None else twins)[line]
-            steps = np.hypot(*np.diff(shapely.get_coordinates(self.lines[line]), axis=0).T)
-            at = self.start[line] + np.r_[0, steps.cumsum()]
-            slack = 1e-6 * self.tolerance  # an end this close to a vertex is that vertex
-            ends = np.array([spans.low[k], spans.high[k]])
-            closest = at[np.abs(at[:, None] - ends).argmin(axis=0)]
-            low, high = np.where(np.abs(closest - ends) < slack, closest, ends)
-            stations = np.r_[low, at[(at > low) & (at < high)], high]
-            vertices = shapely.get_coordinates(source, include_z=source.has_z, include_m=source.has_m)
-            pieces[k] = _line(
-                np.transpose([np.interp(stations, at, axis) for axis in vertices.T]), source.has_m
-            )
-        return pieces
+        line = self.line_of(spans)
+        xy, span = shapely.get_coordinates(self.lines[line], return_index=True)
+        is_first = np.diff(span, prepend=-1) != 0
+        # A step of one from each line to the next keeps them apart on one axis, along which all are cut.
+        at = np.cumsum(np.where(is_first, 1, np.hypot(*(xy - np.roll(xy, 1, axis=0)).T)))
+        first, last = at[is_first], at[np.roll(is_first, -1)]
+        low, high = np.clip(first + ([spans.low, spans.high] - self.start[line]), first, last)
+        slack = _SAME_PLACE * self.tolerance
+        inside = (at > low[span] + slack) & (at < high[span] - slack)
+        ends = np.r_[low, high]
+        vertex = np.append(at, np.inf)[np.searchsorted(at, ends - slack)]
+        low, high = np.where(vertex < ends + slack, vertex, ends).reshape(2, -1)
+        span = np.r_[np.arange(len(spans)), span[inside], np.arange(len(spans))]
+        order = np.argsort(span, kind="stable")
+        return _resampled(
+            (self.lines if twins is None else twins)[line],
+            at,
+            np.r_[low, at[inside], high][order],
+            span[order],
+        )
 
 
-def _line(vertices: Floats, has_m: bool) -> shapely.LineString:
-    """shapely takes M values only as text."""
-    if not has_m:
-        return shapely.linestrings(vertices)
-    points = ",".join(" ".join(map(repr, vertex)) for vertex in vertices.tolist())
-    return shapely.from_wkt(f"LINESTRING {'ZM' if vertices.shape[1] == 4 else 'M'} ({points})")
+def _resampled(lines: np.ndarray, at: Floats, stations: Floats, line: Ints) -> np.ndarray:
+    """Lines through new `stations` of an axis on which their vertices lie `at`. Each keeps its Z and M."""
+    if not len(lines):
+        return lines
+    vertices = shapely.get_coordinates(lines, include_z=True, include_m=True)
+    vertices = np.transpose([np.interp(stations, at, axis) for axis in vertices.T])
+    has_z = shapely.has_z(lines)
+    pieces = shapely.linestrings(vertices[:, :2], indices=line)
+    shapely.linestrings(vertices[has_z[line], :3], indices=line[has_z[line]], out=pieces)
+    for k in np.flatnonzero(shapely.has_m(lines)):  # shapely takes M values only as text
+        own = vertices[slice(*np.searchsorted(line, [k, k + 1])), [0, 1, 2, 3] if has_z[k] else [0, 1, 3]]
+        points = ",".join(" ".join(map(repr, vertex)) for vertex in own.tolist())
+        pieces[k] = shapely.from_wkt(f"LINESTRING {'ZM' if has_z[k] else 'M'} ({points})")
+    return pieces
 
 
 def only(shapes: np.ndarray, wanted: Mask) -> np.ndarray:

@@ -1,9 +1,13 @@
 """Ids for features that join a register."""
 
+import statistics
+import string
 from itertools import count, islice
 
 import numpy as np
 import pandas
+
+from ..io.text import id_texts
 
 
 def new_ids(taken: pandas.Index, wanted: int) -> pandas.Index:
@@ -20,13 +24,12 @@ def new_ids(taken: pandas.Index, wanted: int) -> pandas.Index:
     if pandas.api.types.is_numeric_dtype(taken):
         first = int(np.floor(taken.max())) + 1 if taken.dtype.kind == "f" else int(taken.max()) + 1
         return pandas.Index(range(first, first + wanted), "int64")
-    texts = pandas.Series(taken.map(str), dtype=object)
-    parts = texts.str.extract(r"^(.*?)([0-9]{1,18})$").dropna()
-    stem, digits, first = "new-", 1, 1
-    if 2 * parts[0].value_counts().to_numpy().max(initial=0) > len(texts):
-        stem = parts[0].mode()[0]
-        numbers = parts[1][parts[0] == stem]
-        digits, first = numbers.str.len().min(), numbers.astype("int64").max() + 1
-    used = set(texts)
-    names = (f"{stem}{number:0{digits}d}" for number in count(first))
+    texts = id_texts(taken)
+    numbered = [(stem, text[len(stem) :]) for text in texts if (stem := text.rstrip(string.digits)) != text]
+    stem = statistics.mode([stem for stem, _ in numbered] or [""])
+    numbers = [number for own, number in numbered if own == stem]
+    if 2 * len(numbers) <= len(texts):
+        stem, numbers = "new-", ["0"]
+    digits, used = min(map(len, numbers)), set(texts)
+    names = (f"{stem}{number:0{digits}d}" for number in count(max(map(int, numbers)) + 1))
     return pandas.Index(list(islice((name for name in names if name not in used), wanted)), object)

@@ -69,10 +69,13 @@ class Register:
     def chainage(self) -> Chainage:
         return Chainage.of(self.lines, self.tolerance)
 
+    @cached_property
+    def _rows(self) -> dict[str, int]:
+        return dict(zip(reversed(id_texts(self.ids)), reversed(range(len(self.ids))), strict=True))
+
     def rows_of(self, ids: pandas.Series) -> Ints:
-        """The row of each id, or -1. Ids are compared as text, since files do not keep their type."""
-        rows = pandas.Series(np.arange(len(self.ids)), id_texts(self.ids))
-        return rows[~rows.index.duplicated()].reindex(id_texts(ids), fill_value=-1).to_numpy()
+        """The first row of each id, or -1. Ids are compared as text, since files do not keep their type."""
+        return np.array([self._rows.get(each, -1) for each in id_texts(ids)], int)
 
     def placed(self, table: pandas.DataFrame) -> np.ndarray:
         """The shapes of a table, which is in the register's CRS, as lines in the plane."""

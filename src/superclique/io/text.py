@@ -32,7 +32,9 @@ def id_texts(ids: Iterable[object]) -> list[str]:
     index = pandas.Index(ids, tupleize_cols=False)
     if isinstance(index.dtype, np.dtype) and index.dtype.kind in "iu":
         return list(map(str, index.tolist()))
-    values = index.astype(object).where(index.notna(), "")
+    values = index.astype(object).where(index.notna(), "").tolist()
+    if pandas.api.types.infer_dtype(values) == "string" and "".join(values).isprintable():
+        return values
     return [printable(str(int(v) if isinstance(v, float) and v.is_integer() else v)) for v in values]
 
 
@@ -40,7 +42,8 @@ def with_printable(table: pandas.DataFrame) -> pandas.DataFrame:
     """A table whose text is `printable` but for tabs and line breaks. GDAL would cut it short at a NUL."""
     table = table.rename(columns=lambda name: printable(name) if isinstance(name, str) else name)
     for name, column in table.items():
-        if pandas.api.types.infer_dtype(column) == "string" and not "".join(column.dropna()).isprintable():
+        is_text = pandas.api.types.infer_dtype(column) == "string"
+        if is_text and not "".join(column.dropna().tolist()).isprintable():
             table[name] = column.astype(object).str.translate(_IN_CELLS)
     return table
 

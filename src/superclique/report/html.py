@@ -1,5 +1,6 @@
 """`report.html`: one file, with its pictures, lines, styles and scripts inside."""
 
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import jinja2
@@ -43,16 +44,10 @@ def render_report(
 
     `summary` must hold nothing private. `pictures` are the image and the overlay.
     """
-    loader = jinja2.PackageLoader(__package__, "page")
-    pages = jinja2.Environment(
-        loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    pages.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    pages.globals |= {"words": captions, "pens": PENS, "colours": VERDICT_COLOURS, "most_plain": MOST_PLAIN}
     backdrop, overlay = pictures
     scene = scene_of(result, view, listing_of(result, view), backdrop, extras, progress)
     counts = scene.listing.table["kind"].value_counts()
-    return pages.get_template("report.html").render(
+    return _template().render(
         summary=summary,
         captions=captions.captions_of(summary),
         scene=scene.values,
@@ -65,9 +60,19 @@ def render_report(
         pooled=captions.date_texts(view.timeline.columns)[-POOLED:],
         still=pack_picture(overlay, _STILL),
         north=None if view.north is None else np.degrees(np.arctan2(view.north[0], -view.north[1])),
-        scripts=_SCRIPTS,
-        source=lambda name: loader.get_source(pages, name)[0],
     )
+
+
+@cache
+def _template() -> jinja2.Template:
+    loader = jinja2.PackageLoader(__package__, "page")
+    pages = jinja2.Environment(
+        loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    pages.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    pages.globals |= {"words": captions, "pens": PENS, "colours": VERDICT_COLOURS, "most_plain": MOST_PLAIN}
+    pages.globals |= {"scripts": _SCRIPTS, "source": lambda name: loader.get_source(pages, name)[0]}
+    return pages.get_template("report.html")
 
 
 def _layers(counts: pd.Series, view: MapView, has_zones: bool) -> dict[str, bool]:
