@@ -116,13 +116,18 @@ def exp(_: Any, lanes: Any) -> Any:
 
 def _located(context: Any, builder: Any, signature: Any, values: Any) -> tuple[Any, Any]:
     """The address of `array[index]`, and which lanes from there on lie within its row."""
-    (kind, kinds, *_), array = signature.args, context.make_array(signature.args[0])(context, builder, values[0])
+    (kind, kinds, *_), array = (
+        signature.args,
+        context.make_array(signature.args[0])(context, builder, values[0]),
+    )
     if kind.dtype != types.float32 or kind.layout != "C":
         raise TypeError(f"Lanes need a contiguous float32 array, not {kind}.")
     parts = zip(cgutils.unpack_tuple(builder, values[1]), kinds, strict=True)
     index = [context.cast(builder, *part, types.intp) for part in parts]
     address = cgutils.get_item_pointer(context, builder, kind, array, index)
-    left = builder.trunc(builder.sub(builder.extract_value(array.shape, kind.ndim - 1), index[-1]), _INTS.element)
+    left = builder.trunc(
+        builder.sub(builder.extract_value(array.shape, kind.ndim - 1), index[-1]), _INTS.element
+    )
     inside = builder.icmp_signed("<", _INTS([*range(LANES)]), _repeated(builder, left))
     return builder.bitcast(address, _FLOATS.as_pointer()), inside
 

@@ -4,6 +4,7 @@ import multiprocessing
 import shutil
 import sqlite3
 from contextlib import closing
+from datetime import date
 
 import geopandas
 import numpy as np
@@ -19,7 +20,10 @@ from superclique.errors import OutputError
 from superclique.io.crs import parse_crs
 from superclique.io.frame import Chart, Frame
 from superclique.io.georeferencing import Georeferencing
-from superclique.io.layer_files import write_layer
+from superclique.io.layer_files import write_features, write_layer
+from superclique.io.options import Selection
+from superclique.io.vector_files import find_layer
+from superclique.io.vectors import read_layer
 from superclique.pose.warp import Warp
 
 CHART = Chart(parse_crs(UTM), Georeferencing(parse_crs(UTM), np.reshape(GRID[:6], (2, 3))))
@@ -95,7 +99,6 @@ def test_what_a_vrt_draws_on_is_an_input(folder):
 @pytest.mark.parametrize(("kind", "rest"), [("M", ""), ("ZM", " 7")])
 @pytest.mark.filterwarnings("ignore:Measured")
 def test_measures_are_carried(folder, suffix, kind, rest):
-    pytest.importorskip("pyarrow")
     line = "LINESTRING {} ({} {}{rest} 0.5, {} {}{rest} 99)"
     before, after = (
         line.format(kind, x, y, x + 50, y, rest=rest) for x, y in [(500000, 6200000), (500003, 6199996)]
@@ -145,3 +148,15 @@ def test_a_forked_process_can_resample_after_its_parent(folder):
         path = pool.apply_async(apply_transform, (SHIFT, folder / "b.tif", folder / "child.tif"))
         path.get(timeout=120)
     assert (folder / "child.tif").read_bytes() == (folder / "parent.tif").read_bytes()
+
+
+@pytest.mark.parametrize("suffix", ["gpkg", "shp", "geojson"])
+def test_a_layer_is_written_back_with_its_days_and_its_own_row_numbers(tmp_path, suffix):
+    own = {"surveyed": [date(2020, 1, 2), None], "OGC_FID": [7, 9]}
+    layer = geopandas.GeoDataFrame(own, geometry=shapely.linestrings([[(0, 0), (1, 1)]] * 2), crs=4326)
+    layer.to_file(source := tmp_path / "source.gpkg", use_arrow=True)
+    write_features(
+        read_layer(source).frame, path := tmp_path / f"copy.{suffix}", find_layer(source, Selection())
+    )
+    assert pyogrio.read_info(path)["dtypes"][0] == "datetime64[D]"
+    assert pyogrio.read_dataframe(path).rename(columns=str.upper)["OGC_FID"].tolist() == [7, 9]

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable
 
+import geopandas
 import numpy as np
 import pandas as pd
 
@@ -25,6 +26,14 @@ def storable(table: pd.DataFrame, reserved: Iterable[str] = GEOPACKAGE_COLUMNS) 
             column if _is_native(column) else column.astype(object).map(_as_text, na_action="ignore")
         )
     return pd.DataFrame(columns, index=table.index)
+
+
+def storable_layer(
+    layer: geopandas.GeoDataFrame, reserved: Iterable[str] = GEOPACKAGE_COLUMNS
+) -> geopandas.GeoDataFrame:
+    """A layer with `storable` attributes, and its geometry last."""
+    own = pd.DataFrame(layer).drop(columns=layer.active_geometry_name)
+    return geopandas.GeoDataFrame(storable(own, reserved), geometry=layer.geometry.array)
 
 
 def _is_native(column: pd.Series) -> bool:

@@ -95,11 +95,14 @@ def is_raster(path: PathLike, remote: bool = False) -> bool:
         return False
 
 
-def check_local(dataset: Any) -> None:
-    """Make sure that all the pixels of an open raster are on this machine."""
-    for name, driver in _parts(dataset).items():
-        if is_address(name) or driver in _SERVICES:
+@contextmanager
+def open_input(path: str, remote: bool) -> Iterator[rasterio.DatasetReader]:
+    """Open a raster for the first time. Unless `remote`, all its pixels must be on this machine."""
+    with open_dataset(path, remote) as dataset:
+        parts = {} if remote else _parts(dataset)
+        if any(is_address(name) or driver in _SERVICES for name, driver in parts.items()):
             raise refusal(dataset.name)
+        yield dataset
 
 
 def raster_files(path: str) -> list[str]:

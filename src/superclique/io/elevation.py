@@ -10,7 +10,7 @@ from scipy import ndimage
 from ..arrays import Floats, bounds
 from ..errors import CRSError, NoOverlapError
 from .crs import reproject
-from .datasets import check_local, locate, open_dataset, read_georeferencing
+from .datasets import locate, open_input, read_georeferencing
 from .frame import Frame, ground_steps
 from .offline import without_secrets
 from .paths import PathLike, as_path
@@ -39,9 +39,7 @@ def read_elevation(dem: PathLike, frame: Frame, places: Floats, remote: bool = F
     path = without_secrets(source := locate(dem, remote))
     if frame.map.crs is None:
         raise CRSError("An elevation model needs a map with a CRS. Give it with map_crs= (--map-crs).")
-    with open_dataset(source, remote) as dataset:
-        if not remote:
-            check_local(dataset)
+    with open_input(source, remote) as dataset:
         grid = read_georeferencing(dataset)
         if grid.crs is None:
             raise CRSError(f"The elevation model {path} has no CRS.")

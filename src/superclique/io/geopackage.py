@@ -8,7 +8,7 @@ import geopandas
 import pandas as pd
 import shapely
 
-from .layer_files import write_layer
+from .layer_files import has_parts, write_layer
 from .styles import Style, to_qml
 
 
@@ -25,13 +25,12 @@ def write_geopackage(path: Path, layers: Iterable[StyledLayer]) -> None:
     styles = []
     for layer in layers:
         frame = _of_one_kind(layer.frame)
-        kinds = shapely.get_type_id(frame.geometry.array)
         write_layer(
             frame,
             path,
             layer=layer.name,
             geometry_type=None if len(frame) else "LineString",
-            promote_to_multi=bool((kinds >= shapely.GeometryType.MULTIPOINT).any()),
+            promote_to_multi=has_parts(frame),
             layer_options={"DESCRIPTION": layer.description},
         )
         styles.append(

@@ -13,7 +13,7 @@ from rasterio.io import DatasetReader
 from ..errors import InputError, LimitError
 from .backscatter import by_name
 from .bands import ArrayStore, Band, Store, StoredImage, polarisation
-from .datasets import MAX_PIXELS, check_local, is_raster, locate, open_dataset, read_georeferencing
+from .datasets import MAX_PIXELS, is_raster, locate, open_dataset, open_input, read_georeferencing
 from .dates import time_in, time_in_tags, time_on_axis
 from .in_memory import from_array, from_xarray
 from .offline import without_secrets
@@ -77,9 +77,7 @@ def _by_grid(parts: list[StoredImage], path: str) -> list[StoredImage]:
 
 def _from_file(path: str, options: ImageOptions) -> list[StoredImage]:
     """The image in a file, or an image for each of its variables."""
-    with open_dataset(path, options.remote) as dataset:
-        if not options.remote:
-            check_local(dataset)
+    with open_input(path, options.remote) as dataset:
         if dataset.count:
             _check_size(dataset.shape, path)
             return [_described(dataset, path, file_store(dataset, path, options.remote), options)]

@@ -4,6 +4,7 @@ import sqlite3
 from pathlib import Path
 from typing import Any
 
+import geopandas
 import pandas as pd
 import pyogrio
 import shapely
@@ -11,14 +12,17 @@ from pyogrio.errors import DataLayerError, DataSourceError
 from pyogrio.raw import detect_write_driver
 
 from ..errors import OutputError
+from .attributes import GEOPACKAGE_COLUMNS, storable_layer
 from .crs import parse_crs, reprojected
 from .paths import check_vector_path
 from .quiet import ignoring
 from .seal import KEY, seal
 from .spreadsheet import write_csv
 from .text import with_printable
+from .vector_files import FileLayer
 
 _GEOPACKAGE_VERSION = "1.2"  # GDAL before 3.7, which many a QGIS has, warns of newer ones
+_DAY = "date32[pyarrow]"  # pandas has no type of its own for a date without a time
 _PREFERRED = {".kml": "KML", ".json": "GeoJSON"}  # where several drivers claim a suffix
 
 
@@ -42,7 +46,9 @@ def write_layer(frame: pd.DataFrame, path: Path, **options: Any) -> None:
     if driver == "GPKG":
         options |= {"dataset_options": {"VERSION": _GEOPACKAGE_VERSION}, "layer_metadata": {KEY: "open"}}
         frame = _in_utc(frame)
-    elif driver == "GeoJSON" and frame.crs:
+    else:
+        frame = frame.rename(columns={"OGC_FID": "ogc_fid"})  # or GDAL takes it for Arrow's own row numbers
+    if driver == "GeoJSON" and frame.crs:
         options["layer_options"] = {"RFC7946": "YES"}
     if driver in ("GeoJSON", "KML") and parse_crs(frame.crs):
         frame = frame.set_geometry(reprojected(frame.geometry, "EPSG:4326"))
@@ -50,7 +56,7 @@ def write_layer(frame: pd.DataFrame, path: Path, **options: Any) -> None:
         options |= _for_measures(frame, driver, path)
     try:
         with ignoring("'crs' was not provided|Measured"):  # pixel coordinates have no CRS
-            pyogrio.write_dataframe(frame, path, driver=driver, **options)
+            pyogrio.write_dataframe(frame, path, driver=driver, use_arrow=True, **options)
             if driver == "GPKG":
                 seal(path)
             elif len(frame):
@@ -59,16 +65,33 @@ def write_layer(frame: pd.DataFrame, path: Path, **options: Any) -> None:
         raise OutputError(f"cannot write {path.name}: {error}") from error
 
 
+def write_features(features: geopandas.GeoDataFrame, path: Path, source: FileLayer, **options: Any) -> None:
+    """Write a user's layer again, with days where its `source` has them. A GeoPackage keeps its ids."""
+    is_geopackage = driver_for(path) == "GPKG"
+    days = [name for name, kind in source.fields.items() if kind == "datetime64[D]"]
+    features = features.assign(**{name: pd.to_datetime(features[name]).astype(_DAY) for name in days})
+    table = storable_layer(features, GEOPACKAGE_COLUMNS if is_geopackage else ())
+    if is_geopackage:
+        table.insert(0, "fid", features.index)
+        options["promote_to_multi"] = has_parts(table)
+    write_layer(table, path, **options)
+
+
+def has_parts(frame: geopandas.GeoDataFrame) -> bool:
+    """Whether any geometry is of a type that holds several."""
+    return bool((shapely.get_type_id(frame.geometry.array) >= shapely.GeometryType.MULTIPOINT).any())
+
+
 def _for_measures(frame: pd.DataFrame, driver: str, path: Path) -> dict[str, Any]:
     """The options with which pyogrio writes M values."""
     if driver not in ("GPKG", "ESRI Shapefile", "FlatGeobuf", "OpenFileGDB", "SQLite"):
         raise OutputError(f"{path.name} cannot hold the layer's M values: write a .gpkg, .shp or .fgb")
     kinds = sorted(frame.geom_type.dropna().unique(), key=len)
     if not all(kinds[-1].endswith(kind) for kind in kinds):
-        return {"use_arrow": True, "geometry_type": "Unknown"}
+        return {"geometry_type": "Unknown"}
     kind = f"Measured {'3D ' * bool(frame.has_z.any())}{kinds[-1]}"
     named = {"Measured Point": "PointM"}.get(kind, kind)
-    return {"use_arrow": True, "geometry_type": named, "promote_to_multi": len(kinds) > 1}
+    return {"geometry_type": named, "promote_to_multi": len(kinds) > 1}
 
 
 def _in_utc(frame: pd.DataFrame) -> pd.DataFrame:

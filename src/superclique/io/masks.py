@@ -12,7 +12,7 @@ from ..arrays import Floats, Mask
 from ..errors import InputError, NoOverlapError
 from .bands import StoredImage
 from .crs import reproject
-from .datasets import check_local, is_raster, locate, open_dataset, read_georeferencing
+from .datasets import is_raster, locate, open_dataset, open_input, read_georeferencing
 from .extents import Region, lattice, touching
 from .georeferencing import Georeferencing
 from .offline import without_secrets
@@ -82,9 +82,7 @@ def open_mask(path: PathLike, image: StoredImage, remote: bool) -> RasterMask | 
     path, shape, placed = locate(path, remote), image.shape, image.georeferencing
     if not is_raster(path, remote):
         return _polygon_mask(path, shape, placed, remote)
-    with open_dataset(path, remote) as dataset:
-        if not remote:
-            check_local(dataset)
+    with open_input(path, remote) as dataset:
         mask = RasterMask(path, remote, dataset.shape, read_georeferencing(dataset), placed)
     if "none" in (mask.own.kind, placed.kind):
         if mask.shape != shape:

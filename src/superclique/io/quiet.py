@@ -13,21 +13,18 @@ class _ThreadPattern:
 
     def __init__(self, pattern: str) -> None:
         self.pattern, self.thread = pattern, threading.get_ident()
-        self.matched: list[str] = []
 
     def match(self, message: str) -> bool:
-        is_ours = threading.get_ident() == self.thread and re.match(self.pattern, message) is not None
-        self.matched += [message] * is_ours
-        return is_ours
+        return threading.get_ident() == self.thread and re.match(self.pattern, message) is not None
 
 
 @contextmanager
-def ignoring(pattern: str) -> Iterator[list[str]]:
-    """Drop the warnings of this block whose text begins with a pattern. Yields a list that collects them."""
+def ignoring(pattern: str) -> Iterator[None]:
+    """Drop the warnings of this block whose text begins with a pattern."""
     filters: Any = warnings.filters
     filters.insert(0, entry := ("ignore", _ThreadPattern(pattern), Warning, None, 0))
     try:
-        yield entry[1].matched
+        yield
     finally:
         with suppress(ValueError):  # another thread has reset the filters
             filters.remove(entry)

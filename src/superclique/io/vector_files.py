@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -29,11 +28,10 @@ from .vector_sources import VectorSource, sources_of
 _NULLABLE = {"bool": "boolean", "int16": "Int16", "int32": "Int32", "int64": "Int64"}
 _EXACT_FLOATS = 2**53  # a float holds every whole number below this
 _SETTINGS = {"GML_DOWNLOAD_SCHEMA": "NO", "CPL_VSIL_GZIP_WRITE_PROPERTIES": "NO"}
-_MEASURED = "Measured .* geometry types are not supported"
 # Remarks on things that are read well enough.
 _HARMLESS = (
-    f"{_MEASURED}|Non-conformant content .* successfully parsed|Could not parse column .* as JSON"
-    "|'crs' was not provided"
+    "Measured .* geometry types are not supported|Non-conformant content .* successfully parsed"
+    "|Could not parse column .* as JSON|'crs' was not provided"
 )
 
 
@@ -83,7 +81,7 @@ def read_features(
         extent = {"bbox": area.bounds} if len(boxes) == 1 else {"mask": area}
     options = {"layer": file.name, "fid_as_index": True, "on_invalid": "fix", **file.source.options, **extent}
     read = partial(pyogrio.read_dataframe, file.source.data, **options)
-    with _reading(file.path, selection) as remarks:
+    with _reading(file.path, selection):
         try:
             features = read(where=selection.where)
         except (ValueError, DataLayerError) as error:
@@ -100,9 +98,7 @@ def read_features(
         if file.driver == "OSM" and file.name == "lines":
             features, notes = _with_closed_ways(features, file, selection, read)
         if selection.role == "layer":
-            features = _with_measures(
-                features, file, read, any(re.match(_MEASURED, each) for each in remarks)
-            )
+            features = _with_measures(features, read)
     if file.source.crs is not None:
         features = features.set_crs(file.source.crs, allow_override=True)
     features.attrs = {"notes": notes}
@@ -145,16 +141,8 @@ def _with_closed_ways(
     return pandas.concat([lines, ways]) if len(ways) else lines, notes
 
 
-def _with_measures(
-    features: geopandas.GeoDataFrame, file: FileLayer, read: Callable[..., Any], declared: bool
-) -> geopandas.GeoDataFrame:
+def _with_measures(features: geopandas.GeoDataFrame, read: Callable[..., Any]) -> geopandas.GeoDataFrame:
     """The features with their M values, which pyogrio passes on only through Arrow."""
-    if find_spec("pyarrow") is None:
-        if declared:
-            raise UnreadableError(
-                f'{file.path} has M values, which need pyarrow to be kept: pip install "superclique[parquet]"'
-            )
-        return features
     shapes = read(columns=[], use_arrow=True).geometry
     return (
         features.set_geometry(shapes.reindex(features.index))
@@ -164,11 +152,11 @@ def _with_measures(
 
 
 @contextmanager
-def _reading(path: Path, selection: Selection) -> Iterator[list[str]]:
-    """Keep GDAL off the network, and turn its faults into ours. Yields its harmless remarks."""
-    with ignoring(_HARMLESS) as remarks, configured("pyogrio", _SETTINGS, remote=selection.remote) as asked:
+def _reading(path: Path, selection: Selection) -> Iterator[None]:
+    """Keep GDAL off the network, and turn its faults into ours."""
+    with ignoring(_HARMLESS), configured("pyogrio", _SETTINGS, remote=selection.remote) as asked:
         try:
-            yield remarks
+            yield
         except SupercliqueError:
             raise
         except UnicodeDecodeError as error:

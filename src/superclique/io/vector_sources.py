@@ -15,7 +15,7 @@ import pyogrio
 import shapely
 
 from ..errors import EmptyInputError, InputError, UnreadableError
-from .attributes import storable
+from .attributes import storable_layer
 from .paths import check_vector_path
 from .products import in_zip, members
 from .tables import read_table, read_text
@@ -117,14 +117,8 @@ def _from_table(path: Path, encoding: str | None) -> VectorSource:
 
 def _from_parquet(path: Path) -> VectorSource:
     """GeoParquet as FlatGeobuf in memory, since the GDAL in pyogrio's wheels does not read it."""
-    try:
-        frame = geopandas.read_parquet(path)
-    except ImportError as error:
-        raise UnreadableError(
-            f'{path} is GeoParquet, which needs pyarrow: pip install "superclique[parquet]"'
-        ) from error
-    own = frame.drop(columns=frame.active_geometry_name).reset_index(drop=frame.index.names == [None])
-    plain = geopandas.GeoDataFrame(storable(own, ()), geometry=frame.geometry.array)
+    frame = geopandas.read_parquet(path)
+    plain = storable_layer(frame.reset_index(drop=frame.index.names == [None]), ())
     options = {"driver": "FlatGeobuf", "layer": path.stem, "promote_to_multi": False, "SPATIAL_INDEX": "NO"}
     pyogrio.write_dataframe(plain, packed := io.BytesIO(), geometry_type="Unknown", use_arrow=True, **options)
     return VectorSource(packed.getvalue())

@@ -3,19 +3,16 @@
 from pathlib import Path
 from typing import Any
 
-import geopandas
-import pandas
-
 from ..errors import InputError
-from ..io.attributes import GEOPACKAGE_COLUMNS, storable
 from ..io.companions import files_of
 from ..io.control_points import write_control_points, write_control_vrt
-from ..io.datasets import check_local, is_raster, locate, open_dataset, read_georeferencing
-from ..io.layer_files import driver_for, write_layer
+from ..io.datasets import is_raster, locate, open_input, read_georeferencing
+from ..io.layer_files import write_features
 from ..io.options import Selection
 from ..io.paths import PathLike
 from ..io.resampled import write_resampled
 from ..io.staging import whole_file
+from ..io.vector_files import find_layer
 from ..io.vectors import read_layer
 from ..progress import Progress
 from .corrected import Correction
@@ -85,24 +82,14 @@ def apply_transform(
     transform = transform if isinstance(transform, Transform) else Transform.load(transform)
     with whole_file(output, overwrite=overwrite, inputs=inputs) as staged:
         if is_raster(source, remote):
-            with open_dataset(name := locate(source, remote), remote) as dataset:
-                if not remote:
-                    check_local(dataset)
+            with open_input(name := locate(source, remote), remote) as dataset:
                 placed = read_georeferencing(dataset, crs, georeferencing)
                 correction = Correction(name, dataset.shape, placed, transform.towards(to), remote)
             _write_raster(correction, staged, resampling, progress)
         else:
-            features = read_layer(source, Selection(layer=layer, crs=crs, role="layer", remote=remote)).frame
-            _write_features(transform.carry(features, to=to, densify=densify), staged)
-
-
-def _write_features(features: geopandas.GeoDataFrame, path: Path) -> None:
-    is_geopackage = driver_for(path) == "GPKG"
-    own = pandas.DataFrame(features).drop(columns=features.active_geometry_name)
-    table = storable(own, GEOPACKAGE_COLUMNS if is_geopackage else ())
-    if is_geopackage:
-        table["fid"] = features.index  # it takes this column for its feature ids, so the rows keep theirs
-    write_layer(geopandas.GeoDataFrame(table, geometry=features.geometry), path)
+            selection = Selection(layer=layer, crs=crs, role="layer", remote=remote)
+            moved = transform.carry(read_layer(source, selection).frame, to=to, densify=densify)
+            write_features(moved, staged, find_layer(source, selection))
 
 
 def _write_raster(correction: Correction, path: Path, method: str | None, progress: Progress | None) -> None:

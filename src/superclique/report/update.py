@@ -6,15 +6,14 @@ from pathlib import Path
 from typing import Any
 
 import geopandas
-import shapely
 
 from ..changes.edition import THRESHOLD, Edition
 from ..errors import InputError, NotRegisteredError, UnreadableError
-from ..io.attributes import storable
+from ..io.attributes import storable_layer
 from ..io.companions import files_of
 from ..io.crs import reprojected
 from ..io.decisions import files_among, read_decisions
-from ..io.layer_files import driver_for, write_layer
+from ..io.layer_files import driver_for, write_features, write_layer
 from ..io.options import Selection
 from ..io.paths import PathLike, as_path
 from ..io.staging import check_output, whole_folder
@@ -84,8 +83,8 @@ def update_map(
         check_output(output.parent / name, overwrite=overwrite, inputs=inputs)
 
     selection = map_selection(summary["settings"])
-    selection = replace(selection, layer=find_layer(reference, selection).name)
-    layer = read_layer(reference, selection)
+    file = find_layer(reference, selection)
+    layer = read_layer(reference, replace(selection, layer=file.name))
     gone, new, features = (_layer(findings, name, layer.crs) for name in ("gone", "new", "features"))
     if _holds_decisions(findings):
         sources.insert(0, findings)
@@ -98,10 +97,14 @@ def update_map(
         threshold=threshold,
     )
     with whole_folder(output.parent, names, overwrite=overwrite, inputs=inputs) as stage:
-        log = _storable(edition.log.assign(map_id=edition.log["map_id"].convert_dtypes()))
+        log = edition.log.assign(map_id=edition.log["map_id"].convert_dtypes())
+        log = storable_layer(log.infer_objects())
         write_layer(log.round({"probability": 3, "length": 2}), stage / names[0])
         write_layer(log, stage / names[1], layer="changes")
-        _write_features(edition.features, stage / output.name, driver, selection)
+        features = edition.features.infer_objects()
+        if driver != "GPKG" and selection.id_field is None and "map_id" not in features:
+            features.insert(0, "map_id", features.index)  # since only a GeoPackage keeps feature ids
+        write_features(features, stage / output.name, file, layer=file.name if driver == "GPKG" else None)
     return edition
 
 
@@ -133,23 +136,3 @@ def _holds_decisions(path: Path) -> bool:
     names = {"decisions", "gone", "new"} & set(layer_names(path, Selection(role="results")))
     fields = (find_layer(path, Selection(layer=name, role="results")).fields for name in names)
     return any(field.lower() == "decision" for each in fields for field in each)
-
-
-def _storable(
-    frame: geopandas.GeoDataFrame, reserved: tuple[str, ...] = ("fid", "geom")
-) -> geopandas.GeoDataFrame:
-    table = frame.drop(columns=frame.active_geometry_name).reset_index(drop=True).infer_objects()
-    return geopandas.GeoDataFrame(storable(table, reserved), geometry=frame.geometry.array)
-
-
-def _write_features(features: geopandas.GeoDataFrame, path: Path, driver: str, selection: Selection) -> None:
-    """A GeoPackage keeps feature ids. Other formats renumber, so `map_id` holds them if they are the ids."""
-    table = _storable(features, ("fid", "geom") if driver == "GPKG" else ())
-    several = bool((shapely.get_type_id(table.geometry.array) >= shapely.GeometryType.MULTIPOINT).any())
-    if driver == "GPKG":
-        table.insert(0, "fid", features.index)
-        write_layer(table, path, layer=selection.layer, promote_to_multi=several)
-    else:
-        if selection.id_field is None and "map_id" not in table:
-            table.insert(0, "map_id", features.index)
-        write_layer(table, path)
