@@ -4,16 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import Floats, Ints, bounds, concatenated
+from ..arrays import Floats, Ints, Mask, bounds, concatenated
 from ..compute import in_threads
-from ..segments.geometry import middles, within
+from ..segments.geometry import middles
 from .model import SceneModel, Task
 from .overlaps import Overlaps, overlaps_of
 
 # A scene is learnt from so many segments of its sparser side; 8,000 gained nothing on simulated scenes.
 _SAMPLE = 3000
 _MOST_CLUTTER = 10  # times as many of the data's segments, at most
-_PATCHES = 8  # a judgement: enough to meet several kinds of country, and each still 15 fields wide
+_PATCHES = 5  # a judgement: enough to meet several kinds of country, and each still 15 fields wide
 # n segments make sqrt(n / this) strips. Each is then some 60 fields wide, and its margins add an eighth.
 _STRIP = 8000
 _FIELDS = 2.0  # beyond which one line has no say in another's label
@@ -28,20 +28,31 @@ def _sample_size(task: Task) -> int:
     return int(_SAMPLE * np.clip(len(task.data) / (task.covered.sum() + 1), 1, _MOST_CLUTTER))
 
 
-def sample_of(task: Task, spacing: float) -> Task:
-    """Patches of the data, whose neighbours on the ground are neighbours in order, and the map around."""
-    starts = np.linspace(0, len(task.data), _PATCHES, endpoint=False).astype(int)
-    rows = starts[:, None] + np.arange(_sample_size(task) // _PATCHES)
-    places, margin = middles(task.model.segments), _margin(task, spacing)
-    boxes = (bounds(task.data.segments[patch]) for patch in rows)
-    near = np.any([within(places, low - margin, high + margin) for low, high in boxes], axis=0)
-    return _part(task, rows.ravel(), np.flatnonzero(near))
+def sample_of(task: Task) -> Task:
+    """Square patches of the data, with the map's segments that reach into them.
+
+    They have no margin: chance would find the map vacant there, and so be overrated.
+    """
+    places, count = middles(task.data.segments), _sample_size(task) // _PATCHES
+    centres = places[(2 * np.arange(_PATCHES) + 1) * len(places) // (2 * _PATCHES)]
+    low, high = (
+        np.minimum(*task.model.segments.swapaxes(0, 1)),
+        np.maximum(*task.model.segments.swapaxes(0, 1)),
+    )
+
+    def patch(centre: Floats) -> tuple[Mask, Mask]:
+        distance = np.maximum(*np.abs(places - centre).T)
+        half = np.partition(distance, count)[count]
+        return distance <= half, np.maximum(*np.maximum(low - centre, centre - high).T) <= half
+
+    data, model = (np.any(masks, axis=0) for masks in zip(*in_threads(patch, centres), strict=True))
+    return _part(task, np.flatnonzero(data), np.flatnonzero(model))
 
 
 def overlaps_by_strips(task: Task, model: SceneModel, spacing: float) -> Overlaps:
     """Each strip is labelled together with the lines around it, and speaks for its own."""
     low, high = bounds(task.data.segments)
-    axis, margin = int(np.argmax(high - low)), _margin(task, spacing)
+    axis, margin = int(np.argmax(high - low)), _FIELDS * max(spacing, 20 * task.noise)
     ours, theirs = (np.sort(side.segments[..., axis], axis=1) for side in (task.data, task.model))
     count = int(np.ceil(np.sqrt(len(ours) / _STRIP)))
     edges = np.r_[-np.inf, np.quantile(ours[:, 0], np.arange(1, count) / count), np.inf]
@@ -66,10 +77,6 @@ def _touching(spans: Floats, others: Floats, margin: float) -> Ints:
     """The rows of the ascending (n, 2) spans that come within `margin` of the range of some others."""
     low, high = others.min(initial=np.inf) - margin, others.max(initial=-np.inf) + margin
     return np.flatnonzero((spans[:, 1] >= low) & (spans[:, 0] <= high))
-
-
-def _margin(task: Task, spacing: float) -> float:
-    return _FIELDS * max(spacing, 20 * task.noise)
 
 
 def _part(task: Task, data: Ints, model: Ints) -> Task:

@@ -51,13 +51,14 @@ def pair_lines(task: Task) -> Pairing:
     if not len(task.data):
         return Pairing.none()
     spacing = float(spacing_of(task.model.segments))
+    first = SceneModel.first(task, spacing)
     if not is_large(task):
-        labellings, models = zip(*_rounds(task, spacing), strict=True)
+        labellings, models = zip(*_rounds(task, spacing, first), strict=True)
         return Pairing.of(map(overlaps_of, labellings), models[-1])
-    sample = sample_of(task, spacing)
+    sample = sample_of(task)
     if not len(sample.model):  # the map lies on a small part of the data, between the patches
         sample = task
-    *_, (labelling, model) = _rounds(sample, spacing)
+    *_, (labelling, model) = _rounds(sample, spacing, first)
     model = model.without_idle_merges(labelling, _TRIFLE)
     if model.prior.weight:
         plain = replace(model, prior=HammingPrior())
@@ -66,10 +67,9 @@ def pair_lines(task: Task) -> Pairing:
     return Pairing.of([overlaps_by_strips(task, model, spacing)], model)
 
 
-def _rounds(task: Task, spacing: float) -> Iterator[tuple[Labelling, SceneModel]]:
-    """Each round's labelling, and the model that gave it."""
-    model = searched = SceneModel.first(task, spacing)
-    candidates, chance = _searched(task, model, spacing)
+def _rounds(task: Task, spacing: float, model: SceneModel) -> Iterator[tuple[Labelling, SceneModel]]:
+    """Each round's labelling, and the model that gave it, from a first `model`."""
+    searched, (candidates, chance) = model, _searched(task, model, spacing)
     model, count = replace(model, unary=model.unary.started(candidates, chance)), 0.0
     for done in range(1, _MOST_ROUNDS + 1):
         labelling = model.labelling(candidates, task.covered)
