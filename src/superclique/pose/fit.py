@@ -31,6 +31,7 @@ _LENGTHS_IN_A_TREND = 4  # only the grid of a warp without bends
 _MOSTLY_TREND = 0.25  # bends that a quadratic explains but for this share are a quadratic pose
 _SMOOTHNESS = 8  # Matern order: nearly the squared exponential, but with some room for finer detail
 _HOLD = 1e-12 * np.diag([1.0, 1, 0, 1, 1, 0])  # of the information, on the linear part
+_ONE_WAY, _ACROSS = 0.9, 0.12
 _MOST_STEPS = 60
 _TOLERANCE = 2e-3  # chi-square left, for each knot, when the iteration stops
 # Where the prior's variance is this many times a knot's, the iteration stalls at the rim of the offsets.
@@ -43,11 +44,14 @@ class Stiffness:
 
     `amplitude` is the standard deviation of each component of the displacement, in map units, and 0
     allows none. `length` is the distance, in data units, over which the displacement is correlated.
+    Relief displaces the ground one `way` only, x + iy on the map. With a unit `way`, the amplitude is that
+    along it, and little is left across. With 0, bends go all ways.
     """
 
     pose: Pose = "shift"
     amplitude: float = 0.0
     length: float = np.inf
+    way: complex = 0
 
     @classmethod
     def like(cls, warp: Warp, error: float) -> "Stiffness":
@@ -58,7 +62,15 @@ class Stiffness:
         bend = warp.bend
         if pose == "affine" and (about_trend := bend_about_trend(warp.spline)) < _MOSTLY_TREND * bend:
             pose, bend = "quadratic", about_trend
-        return cls(pose, float(np.hypot(bend, error)), _KNOTS_IN_A_LENGTH * warp.spline.spacing)
+        way, share = warp.spline.main_way
+        way *= share > _ONE_WAY and pose != "quadratic"
+        return cls(pose, float(np.hypot(bend, error)), _KNOTS_IN_A_LENGTH * warp.spline.spacing, way)
+
+    @property
+    def axes(self) -> Floats:
+        """The matrix whose columns are a standard deviation of the bends in two independent directions."""
+        x, y = self.way.real, self.way.imag
+        return self.amplitude * (np.array([[x, -_ACROSS * y], [y, _ACROSS * x]]) if self.way else np.eye(2))
 
 
 def fit_warp(offsets: Offsets, start: Warp, stiffness: Stiffness) -> Warp:
@@ -184,18 +196,20 @@ def _fit_spline(cells: Cells, wanted: Floats, grid: Spline, stiffness: Stiffness
     """
     shape, places = grid.coefficients.shape, grid.in_knots(cells.position)
     spectrum, transfer = _spectra(shape[:2], stiffness.length / grid.spacing)
-    rigidity = 1 / (spectrum * stiffness.amplitude**2)
-    density = np.einsum("kii->i", cells.precision) / (shape[0] * shape[1])
-    if rigidity.size <= _FEW_UNKNOWNS and density.mean() * stiffness.amplitude**2 > _SHARP:
-        return solve_spline(places, cells.precision, wanted, rigidity[..., 0])
+    # In the axes of the prior, both components have unit variance.
+    rigidity, axes = 1 / spectrum, stiffness.axes
+    precision, to_axes = (cells.precision.reshape(-1, 4) @ np.kron(axes, axes)).reshape(-1, 2, 2), np.linalg.inv(axes).T
+    density, wanted = 2 * np.einsum("kii->i", precision) / rigidity.size, wanted @ to_axes
+    if rigidity.size <= _FEW_UNKNOWNS and density.mean() > _SHARP:
+        return solve_spline(places, precision, wanted, rigidity[..., 0]) @ axes.T
     easing = 1 / (rigidity + density * transfer)
 
     def pull(modes: Floats, wanted: Floats) -> Floats:
         gradient = np.zeros(shape)
-        _pull(from_modes(modes), places, cells.precision, wanted, gradient)
+        _pull(from_modes(modes), places, precision, wanted, gradient)
         return to_modes(gradient)
 
-    modes, nothing = to_modes(grid.coefficients), np.zeros_like(wanted)
+    modes, nothing = to_modes(grid.coefficients @ to_axes), np.zeros_like(wanted)
     residual = pull(modes, wanted) - rigidity * modes
     direction = easing * residual
     size = np.vdot(residual, direction)
@@ -209,7 +223,7 @@ def _fit_spline(cells: Cells, wanted: Floats, grid: Spline, stiffness: Stiffness
         eased = easing * residual
         size, previous = np.vdot(residual, eased), size
         direction = eased + size / previous * direction
-    return from_modes(modes)
+    return from_modes(modes) @ axes.T
 
 
 def prior_spectrum(shape: tuple[int, ...], length: float) -> Floats:

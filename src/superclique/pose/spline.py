@@ -64,6 +64,14 @@ class Spline:
         origin = (box.low + box.high - cells * spacing) / 2 @ box.axes
         return cls(origin, spacing, np.zeros((cells[1] + 3, cells[0] + 3, 2)), box.axes)
 
+    @property
+    def main_way(self) -> tuple[complex, float]:
+        """The unit vector x + iy along which the field varies most, and the share of its variance that way."""
+        z = self.coefficients.reshape(-1, 2) @ [1, 1j]
+        z -= z.mean()
+        moment = (z * z).sum() / max((z * z.conj()).real.sum(), 1e-300)
+        return complex(np.exp(0.5j * np.angle(moment))), float(1 + abs(moment)) / 2
+
     def covers(self, box: Box) -> bool:
         corners = self.in_knots(box.corners)
         return bool(

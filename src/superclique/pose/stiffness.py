@@ -25,6 +25,7 @@ _HINT = 2.0  # standard errors; held-out blocks then ask for more than this
 
 # The ladder of bends. Lengths are in blocks.
 _FIRST_LENGTH, _LEAST_LENGTH, _LENGTH_STEP = 3.4, 0.4, 1.5
+_HINT_OF_A_WAY = 0.7
 _AMPLITUDE_STEP = 2.5
 _UNEVEN = 6.0  # cells' worth of loss by which a rung may be worse through luck alone
 
@@ -93,6 +94,10 @@ def _best_bends(judge: _Judge, rigid: Stiffness) -> Stiffness:
     folds, side = judge.folds, judge.folds.blocks.side
     extent = float(folds.box.size.max()) or side
     first = Stiffness(rigid.pose, _amplitude(folds, rigid), min(extent, _FIRST_LENGTH * side))
+    if bends := folds.fitted(first).spline:
+        way, share = bends.main_way
+        if share > _HINT_OF_A_WAY:
+            first = min(first, replace(first, amplitude=first.amplitude * np.sqrt(2), way=way), key=judge.loss)
     ladder = [first]
     for step, patience in ((1 / _LENGTH_STEP, 1 + _UNEVEN / len(folds)), (_LENGTH_STEP, 1.0)):
         rung = first

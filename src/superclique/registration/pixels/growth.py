@@ -2,16 +2,17 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from ...pose.warp import Warp
 from ..types import Registration, Unregistered
 from .conclusion import conclusion
 from .fit import PixelFit, fit_pixels
 from .job import Job
 from .lean import Lean, lean_of
-from .ranges import range_direction
 from .seams import is_seam, with_seam
 from .seed import Seed
-from .spread import CLOSE, RANGE, WIDE, Round, voted_warp
+from .spread import RANGE, WIDE, Round, voted_warp
 from .support import Supported, supported, votes_at
 
 _WHOLE = 0.98  # of the lines in view
@@ -62,10 +63,11 @@ def _spread(job: Job, best: Supported, seed: Seed) -> Supported:
         return _with_seams(job, best, seed.cell)
     best = voted = _with_seams(job, improved(WIDE) or best, seed.cell)
     for _ in range(_MOST_CLIMBS):
-        if not best.fit.steep:
+        way = best.fit.stiffness.way
+        if not (way and best.fit.steep):
             break
-        way = range_direction(best.fit.warp, best.fit.offsets.position)
-        if not (better := improved(CLOSE) or (way is not None and improved(replace(RANGE, way=tuple(way))))):
+        along = np.linalg.solve(best.fit.warp.linear, [way.real, way.imag])
+        if not (better := improved(replace(RANGE, way=tuple(along / np.hypot(*along))))):
             break
         best = better
     return best if best is voted else _with_seams(job, best, seed.cell)

@@ -6,6 +6,7 @@ import numpy as np
 
 from ...arrays import Floats, Ints
 from ...compute import in_chunks, vector_kernel
+from ...simd import LANES, exp, full, largest, load, maximum, store
 from .appearance import Kinds
 from .profiles import Profiles
 
@@ -25,7 +26,7 @@ _TAILS = 5.0  # standard deviations, beyond which a Gaussian is taken as 0
 _LARGEST_PULL = 3.0  # standard deviations
 _ENOUGH_FOR_SCATTER = 800
 _CHUNK = 4096  # pieces for a thread
-_LANES = 32  # the offsets, padded to whole vector registers
+_PADDED = 2 * LANES  # the offsets, padded to whole vector registers
 
 
 @dataclass(frozen=True)
@@ -63,10 +64,9 @@ def offset_curves(
     shown = kinds.share[common].sum()
     table = np.column_stack([np.log(kinds.share / shown), kinds.ridge, kinds.variance])[common]
     (stack, own), pieces = filters, (profiles.decibels, weights, strength)
-    padded = np.zeros((len(stack), stack.shape[2], 2, _LANES), np.float32)
-    padded[..., : len(OFFSETS)] = stack.swapaxes(1, 2)
-    in_chunks(
-        _slide, count, _CHUNK, *pieces, padded.reshape(*padded.shape[:2], -1), own, table, shown, curves.odds
+    padded = np.zeros((*stack.shape[:-1], _PADDED), np.float32)
+    padded[..., : len(OFFSETS)] = stack
+    in_chunks(_slide, count, _CHUNK, *pieces, padded, own, table, shown, curves.odds
     )
     return curves
 
@@ -123,18 +123,6 @@ def _moments(odds: Floats, expected: Floats, scatter: float) -> Floats:
 
 
 @vector_kernel
-def _exp(x: np.float32) -> np.float32:
-    """exp(x) for x <= 0, as the 64th power of the series for x / 64, which can be vectorised."""
-    y = max(x, np.float32(-60)) * np.float32(1 / 64)
-    value = np.float32(1)
-    for order in range(5, 0, -1):
-        value = np.float32(1) + value * y * np.float32(1 / order)
-    for _ in range(6):
-        value *= value
-    return value
-
-
-@vector_kernel
 def _slide(
     start: int,
     stop: int,
@@ -148,41 +136,35 @@ def _slide(
     odds: Floats,
 ) -> None:
     """`appearance.log_ratio` at every offset. A row of `kinds`: log share, mean ridge, two variances."""
-    contrasts, total = np.empty(2 * _LANES, np.float32), np.empty(_LANES, np.float32)
-    scores = np.empty((len(kinds), _LANES), np.float32)
+    scores, sums = np.empty((len(kinds), _PADDED), np.float32), np.empty(_PADDED, np.float32)
     for i in range(start, stop):
-        for k in range(2 * _LANES):
-            contrasts[k] = 0
-        filters = np.uint64(own[i])
-        for x in range(decibels.shape[1]):
-            value = decibels[i, x]
-            for k in range(2 * _LANES):
-                contrasts[k] += value * stack[filters, x, k]
-        w_ridge, w_step, top = weights[i, 0], weights[i, 1], np.float32(0)
-        for kind in range(len(kinds)):
-            mean = kinds[kind, 1] * strength[i]
-            ridge_spread, step_spread = 1 + kinds[kind, 2] * w_ridge, 1 + kinds[kind, 3] * w_step
-            # The score is quadratic in the two contrasts.
-            linear = np.float32(w_ridge * mean / ridge_spread)
-            base = np.float32(kinds[kind, 0] - (np.log(ridge_spread * step_spread) + linear * mean) / 2)
-            of_ridge = np.float32(w_ridge * (1 - 1 / ridge_spread) / 2)
-            of_step = np.float32(w_step * (1 - 1 / step_spread) / 2)
-            for k in range(_LANES):
-                ridge, step = contrasts[k], contrasts[_LANES + k]
-                scores[kind, k] = base + ridge * (linear + of_ridge * ridge) + of_step * step * step
-            for k in range(len(OFFSETS)):
-                top = max(top, scores[kind, k])
-        for k in range(_LANES):
-            total[k] = 0
-        for kind in range(len(kinds)):
-            for k in range(_LANES):
-                total[k] += _exp(scores[kind, k] - top)
+        w_ridge, w_step, top = weights[i, 0], weights[i, 1], full(0.0)
+        for at in range(0, _PADDED, LANES):
+            ridge = step = full(0.0)
+            for x in range(decibels.shape[1]):
+                ridge += load(stack, (own[i], 0, x, at)) * decibels[i, x]
+                step += load(stack, (own[i], 1, x, at)) * decibels[i, x]
+            for kind in range(len(kinds)):
+                mean = kinds[kind, 1] * strength[i]
+                ridge_spread, step_spread = 1 + kinds[kind, 2] * w_ridge, 1 + kinds[kind, 3] * w_step
+                of_ridge = ridge * ridge - (ridge - mean) * (ridge - mean) * (1 / ridge_spread)
+                score = of_ridge * (w_ridge / 2) + step * step * (w_step / 2 * (1 - 1 / step_spread))
+                score += kinds[kind, 0] - np.log(np.float32(ridge_spread * step_spread)) / 2
+                store(scores, (kind, at), score)
+                top = maximum(top, score)
+        highest = largest(top)
+        for at in range(0, _PADDED, LANES):
+            summed = full(0.0)
+            for kind in range(len(kinds)):
+                root = exp((load(scores, (kind, at)) - highest) * 0.25)  # `exp` itself stops at -16
+                summed += root * root * (root * root)
+            store(sums, (at,), summed)
         anywhere = 1e-30
         for k in range(len(OFFSETS)):
-            anywhere += total[k] / len(OFFSETS)
-        otherwise = (1 - shown) / shown * np.exp(-top) + _ASTRAY * anywhere
+            anywhere += sums[k] / len(OFFSETS)
+        otherwise = (1 - shown) / shown * np.exp(-highest) + _ASTRAY * anywhere
         for k in range(len(OFFSETS)):
-            odds[i, k] = total[k] * ((1 - _ASTRAY) / otherwise if w_ridge > 0 else 0.0)
+            odds[i, k] = sums[k] * ((1 - _ASTRAY) / otherwise if w_ridge > 0 else 0.0)
 
 
 @vector_kernel

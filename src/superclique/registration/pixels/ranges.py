@@ -7,20 +7,11 @@ import numpy as np
 from scipy import ndimage
 
 from ...arrays import Floats
-from ...pose.warp import Warp
 
-_ONE_WAY = 0.85  # of the variance of the bends
 _ROUNDS = 12
 _DAMPING = 0.5
 _DISSENT = 1e-3  # the chance that a block has nothing in common with its neighbour
 _PEAK = 2  # cells
-
-
-def range_direction(warp: Warp, places: Floats) -> Floats | None:
-    """The unit vector, in the picture, along which the warp bends at (n, 2) places; if there is just one."""
-    bends = Warp(np.zeros((2, 3)), warp.spline)(places) @ np.linalg.inv(warp.linear).T
-    values, vectors = np.linalg.eigh(np.cov(bends.T))
-    return vectors[:, 1] if values[1] > _ONE_WAY * values.sum() > 0 else None
 
 
 def along_range(likelihood: Floats, way: Floats) -> Floats:

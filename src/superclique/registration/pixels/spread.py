@@ -35,9 +35,8 @@ class Round:
     way: tuple[float, ...] = ()
 
 
-# A wide vote finds the hills. The others, around a warp that already bends, climb the steep slopes.
+# A wide vote finds the hills. One in range alone, around a warp that already bends, climbs the steep slopes.
 WIDE = Round(Ballot(32, BLOCK, (1.5, 0.6, 3.0)), 6.0)
-CLOSE = Round(Ballot(16, 0.75 * BLOCK, (1.5, 0.7, 3.0)), 2.0)
 RANGE = Round(Ballot(32, 0.5 * BLOCK, (2.0, 4.0)), 2.0)
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from ...arrays import Floats, bounds
 from ...pose.blocks import Blocks
+from ...pose.fit import Stiffness
 from ...pose.warp import Warp
 from ...radar.pictures import Upright
 from ..types import Coverage, Registered, Registration
@@ -47,9 +48,10 @@ class Transfer:
             )
             return replace(found, guesses=tuple(guesses))
         held, prior = found.accuracy, found.stiffness
+        way = complex(np.sign([1, 1j] @ linear @ [prior.way.real, prior.way.imag]))
         return Registered(
             self.warp(found.warp),
-            replace(prior, amplitude=prior.amplitude * scale, length=prior.length * Warp(self.data).scale),
+            Stiffness(prior.pose, prior.amplitude * scale, prior.length * Warp(self.data).scale, way),
             self._coverage(found.coverage),
             replace(
                 held,
