@@ -198,7 +198,8 @@ def _fit_spline(cells: Cells, wanted: Floats, grid: Spline, stiffness: Stiffness
     spectrum, transfer = _spectra(shape[:2], stiffness.length / grid.spacing)
     # In the axes of the prior, both components have unit variance.
     rigidity, axes = 1 / spectrum, stiffness.axes
-    precision, to_axes = (cells.precision.reshape(-1, 4) @ np.kron(axes, axes)).reshape(-1, 2, 2), np.linalg.inv(axes).T
+    both = (axes[:, None, :, None] * axes[:, None]).reshape(4, 4)  # the Kronecker square
+    precision, to_axes = (cells.precision.reshape(-1, 4) @ both).reshape(-1, 2, 2), np.linalg.inv(axes).T
     density, wanted = 2 * np.einsum("kii->i", precision) / rigidity.size, wanted @ to_axes
     if rigidity.size <= _FEW_UNKNOWNS and density.mean() > _SHARP:
         return solve_spline(places, precision, wanted, rigidity[..., 0]) @ axes.T
@@ -235,7 +236,7 @@ def prior_spectrum(shape: tuple[int, ...], length: float) -> Floats:
 
 @lru_cache(8)
 def _spectra(shape: tuple[int, ...], length: float) -> tuple[Floats, Floats]:
-    """For both components of each cosine mode: its prior, and the share of its power that the spline passes."""
+    """The prior of each cosine mode, and the share of its power that passes to the spline."""
     down, across = (((2 + np.cos(np.pi * np.arange(count) / count)) / 3) ** 2 for count in shape)
     return prior_spectrum(shape, length)[..., None].repeat(2, axis=2), np.outer(down, across)[..., None]
 

@@ -7,11 +7,11 @@ import numpy as np
 from ...arrays import Floats, bounds, totals
 from ...pose.blocks import Blocks
 from ...pose.holdout import CrossValidation
+from ...segments.chance import true_count
 from ...segments.geometry import lengths, middles, within
 from ..coverage import concluded, region_of
 from ..types import Region, Registered
 from .fit import LineFit
-from .odds import true_count
 from .scene import Scene
 
 _NATS_IN_A_BLOCK, _FEWEST_LINES = 22.0, 12  # where the fit holds

@@ -11,11 +11,12 @@ from ...pose.fit import Stiffness
 from ...pose.offsets import Offsets
 from ...pose.stiffness import choose_stiffness
 from ...pose.warp import Warp
+from ...segments.chance import true_count
 from ...segments.geometry import middles, thinned
 from ..refinement import refine, stepped
 from ..types import Search
 from .noise import Noise
-from .odds import Overlay, overlay_of, shared_out, true_count
+from .odds import Overlay, overlay_of, shared_out
 from .scene import Scene
 
 # All are judgements, made on simulated and surveyed fields.
@@ -67,7 +68,7 @@ class LineFit:
 
     @cached_property
     def probability(self) -> Floats:
-        return shared_out(true_count(self.ratios, rounds=4) * self.ratios, self.rivals)
+        return shared_out(true_count(self.ratios) * self.ratios, self.rivals)
 
     @cached_property
     def offsets(self) -> Offsets:

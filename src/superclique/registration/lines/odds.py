@@ -11,16 +11,15 @@ from functools import cached_property
 import numpy as np
 
 from ...arrays import Floats, Ints, Mask
-from ...compute import in_chunks
 from ...pose.offsets import Offsets
 from ...pose.warp import Warp
-from ...segments.geometry import points_along, steps
+from ...segments.chance import slid
+from ...segments.geometry import points_along
 from ...segments.runs import Runs, find_runs
 from .noise import Noise
 from .scene import Scene
 
 _CHANCE_SEGMENTS = 6000  # that are slid, which measures chance to a few per cent
-_CHUNK = 1 << 15
 _MOST_SLIDES = 48  # of one segment
 
 
@@ -49,16 +48,10 @@ def measure_chance(scene: Scene, moved: Floats, gate: float) -> Chance:
     not slide the data off the map, where it would find too little.
     """
     count = max(min(_CHANCE_SEGMENTS, _MOST_SLIDES * len(moved)), 1)
-    index = np.arange(count)
-    source = index * len(moved) // count
-    # Multiples of irrational numbers spread the slides evenly, with no random draws.
-    along, beside = (2 * (index * step % 1) - 1 for step in (np.sqrt(2), (np.sqrt(5) - 1) / 2))
     width = np.clip(scene.spacing, 2 * gate, 10 * gate)
     clear = np.clip(width / 2, 1.25 * gate, 2 * gate)
-    slide = min(width, scene.spacing) * along + 1j * (np.copysign(clear, beside) + (width - clear) * beside)
-    slide *= np.sign(steps(moved[source]) @ [1, 1j])
-    slide = np.column_stack([slide.real, slide.imag])
-    runs = find_runs(moved[source] + slide[:, None], scene.grid, gate)
+    _, copies = slid(moved, count, along=min(width, scene.spacing), nearest=clear, furthest=width)
+    runs = find_runs(copies, scene.grid, gate)
     # Mean offsets are uniform within the gate, so each run stands for all of them.
     return Chance(runs, agreement(runs) * len(moved) / count / (2 * gate))
 
@@ -140,16 +133,3 @@ def overlay_of(scene: Scene, warp: Warp, gate: float) -> Overlay:
 def shared_out(odds: Floats, rivals: Ints) -> Floats:
     """Probabilities, when at most one of the runs with the same number in `rivals` is true."""
     return odds / (1 + np.bincount(rivals, odds)[rivals])
-
-
-def true_count(ratios: Floats, rounds: int = 8) -> float:
-    """The T that maximises sum(log(1 + T ratio)) - T, the log likelihood against chance."""
-    count = len(ratios) / 2
-    for _ in range(rounds):
-        count = sum(in_chunks(_believed, len(ratios), _CHUNK, ratios, count))
-    return count
-
-
-def _believed(start: int, stop: int, ratios: Floats, count: float) -> float:
-    odds = count * ratios[start:stop]
-    return float((odds / (1 + odds)).sum())

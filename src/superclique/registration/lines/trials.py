@@ -7,13 +7,14 @@ import numpy as np
 from ...arrays import Floats, Ints, Mask, totals
 from ...pose.fit import Pose, Stiffness
 from ...pose.warp import Warp
+from ...segments.chance import true_count
 from ...segments.geometry import middles, steps
 from ..refinement import stepped
 from ..types import PoseEvidence
 from ..verdict import ENOUGH, convinces
 from .fit import ROOMIER, LineFit
 from .noise import Noise
-from .odds import Overlay, overlay_of, true_count
+from .odds import Overlay, overlay_of
 from .scene import Scene
 
 _ROUNDS = 3

@@ -7,7 +7,9 @@ import numpy as np
 from ...arrays import Floats
 from ...compute import cores
 from ...io.crs import reproject
+from ...io.frame import Frame
 from ...io.tiles import run_tasks
+from ...pose.fit import Stiffness
 from ...pose.warp import Warp
 from ..types import Registered, Registration
 from .dates import Date
@@ -33,17 +35,19 @@ def each_alone(dates: list[Date]) -> list[Registration]:
         if not dates[0].job.source.executor
         else list(map(_registered, dates[:_FIRST]))
     )
-    fitted = [
-        (date.image.frame, own.stiffness)
-        for date, own in zip(dates, first, strict=False)
-        if isinstance(own, Registered)
-    ]
-    usual = dict(sorted(fitted, key=lambda pair: pair[1].amplitude))
-    others = [
-        replace(date, job=replace(date.job, usual=usual.get(date.image.frame, date.job.usual)))
-        for date in dates[_FIRST:]
-    ]
+    chosen: dict[Frame, list[Stiffness]] = {}
+    for date, own in zip(dates, first, strict=False):
+        if isinstance(own, Registered):
+            chosen.setdefault(date.image.frame, []).append(own.stiffness)
+    others = [_starting_from(date, chosen.get(date.image.frame, [])) for date in dates[_FIRST:]]
     return first + _side_by_side(others)
+
+
+def _starting_from(date: Date, chosen: list[Stiffness]) -> Date:
+    """The date with a usual stiffness that allows the largest and the shortest of the chosen bends."""
+    largest = max(chosen, key=lambda each: each.amplitude, default=date.job.usual)
+    usual = replace(largest, length=min(each.length for each in (largest, *chosen)))
+    return replace(date, job=replace(date.job, usual=usual))
 
 
 def _side_by_side(dates: list[Date]) -> list[Registration]:
