@@ -98,13 +98,13 @@ class Georeferencing:
         return Georeferencing, (self.crs, self.matrix, self.control)
 
     @cached_property
-    def _spline(self) -> "_Spline":
+    def _spline(self) -> "_ControlSpline":
         assert self.control is not None
         return _fit_spline(self.control, self.crs)
 
 
 @dataclass(frozen=True)
-class _Spline:
+class _ControlSpline:
     """Pixels go to the plane of `crs` by `matrix`, after a smooth displacement of their own."""
 
     crs: str | None
@@ -125,7 +125,7 @@ class _Spline:
         return pixels.reshape(np.shape(bent))
 
 
-def _fit_spline(control: Floats, crs: str | None) -> _Spline:
+def _fit_spline(control: Floats, crs: str | None) -> _ControlSpline:
     from scipy.interpolate import RBFInterpolator, RectBivariateSpline
 
     if not (len(control) and np.isfinite(control).all()):
@@ -145,4 +145,4 @@ def _fit_spline(control: Floats, crs: str | None) -> _Spline:
     nodes = np.stack(np.meshgrid(columns, rows, indexing="ij"), axis=-1).reshape(-1, 2)
     bend = RBFInterpolator(pixels, apply_affine(invert_affine(matrix), ground) - pixels)(nodes)
     tables = [RectBivariateSpline(columns, rows, axis.reshape(_TABLE_SIDE, -1)) for axis in bend.T]
-    return _Spline(plane, matrix, tables)
+    return _ControlSpline(plane, matrix, tables)

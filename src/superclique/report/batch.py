@@ -38,7 +38,7 @@ Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class _Scene:
+class _Job:
     name: str
     path: Path
     results: Path
@@ -155,7 +155,7 @@ def _named_files(settings: dict[str, Any]) -> dict[str, PathLike]:
     }
 
 
-def _find_scenes(folder: Path, pattern: str | None, output: Path, inputs: list[Path]) -> list[_Scene]:
+def _find_scenes(folder: Path, pattern: str | None, output: Path, inputs: list[Path]) -> list[_Job]:
     if not folder.is_dir():
         raise UnreadableError(f"{folder} is not a folder.")
     if pattern and Path(pattern).anchor:
@@ -173,7 +173,7 @@ def _find_scenes(folder: Path, pattern: str | None, output: Path, inputs: list[P
     names = [path.relative_to(folder) for path in paths]
     stems = Counter(name.with_suffix("") for name in names)
     return [
-        _Scene(
+        _Job(
             name.as_posix(),
             path,
             output / (name if stems[name.with_suffix("")] > 1 else name.with_suffix("")),
@@ -182,7 +182,7 @@ def _find_scenes(folder: Path, pattern: str | None, output: Path, inputs: list[P
     ]
 
 
-def _open_record(record: Record, scenes: list[_Scene], overwrite: bool) -> Record:
+def _open_record(record: Record, scenes: list[_Job], overwrite: bool) -> Record:
     """Begin a batch, or go on with one."""
     output = record.path.parent
     is_fruitless = record.path.exists() and not any(output.rglob("summary.json"))  # so it has nothing to lose
@@ -196,7 +196,7 @@ def _open_record(record: Record, scenes: list[_Scene], overwrite: bool) -> Recor
     return record
 
 
-def _stored_row(scene: _Scene) -> Row | None:
+def _stored_row(scene: _Job) -> Row | None:
     """The row of a scene that was done before; None if its summary is gone or damaged."""
     try:
         row = _row(scene)
@@ -209,8 +209,8 @@ def _stored_row(scene: _Scene) -> Row | None:
 
 
 def _outcomes(
-    task: Callable[[_Scene], Row], scenes: list[_Scene], executor: Executor | None
-) -> Generator[tuple[_Scene, Row], None, None]:
+    task: Callable[[_Job], Row], scenes: list[_Job], executor: Executor | None
+) -> Generator[tuple[_Job, Row], None, None]:
     """Each scene with its row, as they finish. Closing this cancels the scenes that have not begun."""
     if executor is None:
         yield from ((scene, _row_or_error(scene, partial(task, scene))) for scene in scenes)
@@ -225,12 +225,12 @@ def _outcomes(
             future.cancel()
 
 
-def _match_scene(scene: _Scene, reference: Path, writing: dict[str, Any], settings: dict[str, Any]) -> Row:
+def _match_scene(scene: _Job, reference: Path, writing: dict[str, Any], settings: dict[str, Any]) -> Row:
     write_results(match(scene.path, reference, **settings), scene.results, overwrite=True, **writing)
     return _row(scene)
 
 
-def _row_or_error(scene: _Scene, work: Callable[[], Row]) -> Row:
+def _row_or_error(scene: _Job, work: Callable[[], Row]) -> Row:
     try:
         return work()
     except CancelledError:  # the executor is gone, which is no fault of the scene
@@ -240,7 +240,7 @@ def _row_or_error(scene: _Scene, work: Callable[[], Row]) -> Row:
         return {"scene": scene.name, "verdict": "error", "reason": reason}
 
 
-def _row(scene: _Scene) -> Row:
+def _row(scene: _Job) -> Row:
     summary = json.loads(scene.summary.read_bytes())
     shift, accuracy = (summary["pose"] or {}).get("shift") or (None, None), summary["accuracy"] or {}
     return {

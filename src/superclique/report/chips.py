@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from PIL import Image
 
-from ..arrays import Ints, Mask
+from ..arrays import Mask
 from ..plot.backdrop import Backdrop, grey
 from ..plot.dates import POOLED, mean_chips
 from ..plot.view import MapView
@@ -21,11 +20,11 @@ _MOST_SIDE = 6 * CHIP  # of a chip, in the image's pixels
 
 
 @dataclass(frozen=True, eq=False)
-class Chips:
-    """For each chip the `row` that it shows, its square, and where the `atlas` has it, now and `before`."""
+class Atlas:
+    """For each chip the `row` that it shows, its square, and where the `picture` has it, now and `before`."""
 
     entries: list[dict[str, Any]]
-    atlas: Image.Image | None
+    picture: Image.Image | None
 
 
 def cut_chips(
@@ -33,20 +32,20 @@ def cut_chips(
     view: MapView,
     backdrop: Backdrop | None,
     progress: Progress | None,
-) -> Chips:
+) -> Atlas:
     """Chips of the rows at the top."""
     rows = np.flatnonzero(listing.count[: listing.in_question])[:MOST_CHIPS]
     if backdrop is None or not len(rows) or (backdrop.factor == 1 and len(view.passes) == 1):
-        return Chips([], None)
+        return Atlas([], None)
     top, timeline = listing[rows], view.timeline
     centre, side = top.squares(view.least_side, _MOST_SIDE)
     boxes = centre[:, None] + side[:, None, None] * np.array([[-0.5], [0.5]])
 
     images, feature = np.arange(len(view.passes)), top.table["feature"].to_numpy()
-    evidence = np.where(feature[:, None] >= 0, timeline.to_numpy(float)[feature], np.nan)
+    evidence = np.where(feature[:, None] >= 0, timeline.iloc[feature].to_numpy(float), np.nan)
     sees = np.array([_sees(each.to_pixels(centre), each.raster.shape) for each in view.passes]).T
     sees &= np.isfinite(evidence) | ~np.isfinite(evidence).any(axis=1, keepdims=True)
-    date, after, by = (_position(timeline.columns, top.table[name])[:, None] for name in DATES)
+    date, after, by = (top.table[[name]].to_numpy() for name in DATES)
     earlier = _last(sees & (images <= np.where(after < 0, date - 1, after)))
     dated = np.flatnonzero(earlier.any(axis=1))
     uses = np.r_[_last(sees & (images >= by)), earlier[dated]]
@@ -66,13 +65,7 @@ def cut_chips(
         entries[own]["timeline"] = [
             round(value, 1) if np.isfinite(value) else None for value in evidence[own]
         ]
-    return Chips(entries, Image.fromarray(atlas))
-
-
-def _position(dates: pd.Index, wanted: pd.Series) -> Ints:
-    """The first column of each wanted date, or -1."""
-    first = pd.Series(np.arange(len(dates)), dates.astype(object))
-    return first[~first.index.duplicated()].reindex(wanted.astype(object), fill_value=-1).to_numpy()
+    return Atlas(entries, Image.fromarray(atlas))
 
 
 def _sees(pixels: np.ndarray, shape: tuple[int, int]) -> Mask:

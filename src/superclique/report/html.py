@@ -21,7 +21,7 @@ from .extras import Extras
 from .listing import FINDINGS, Listing, listing_of
 from .packing import pack_picture
 from .places import DEGREES, places_of
-from .scene import scene_of
+from .scene import payload_of
 
 if TYPE_CHECKING:
     from ..maps.result import MatchResult
@@ -45,8 +45,8 @@ def render_report(
     `summary` must hold nothing private. `pictures` are the image and the overlay.
     """
     backdrop, overlay = pictures
-    scene = scene_of(result, view, listing_of(result, view), backdrop, extras, progress)
-    counts = scene.listing.table["kind"].value_counts()
+    scene = payload_of(result, view, listing_of(result, view), backdrop, extras, progress)
+    counts = scene.listing.table["kind"].value_counts().loc[lambda counts: counts > 0]
     return _template().render(
         summary=summary,
         captions=captions.captions_of(summary),
@@ -108,6 +108,5 @@ def _plain_rows(listing: Listing, result: "MatchResult", view: MapView) -> list[
     if not len(top):
         return []
     places = _place_texts(places_of(top.middles(), result, view), result.inputs.map_layer.crs is not None)
-    dates = dict(zip(view.timeline.columns, captions.date_texts(view.timeline.columns), strict=True))
-    days = [dates.get(date, "") for date in top.table["date"]]
+    days = np.array([*captions.date_texts(view.timeline.columns), ""])[top.table["date"]]
     return top.table.assign(place=places, date=days).to_dict("records")

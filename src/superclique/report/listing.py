@@ -23,16 +23,18 @@ FINDINGS = KINDS[:3]
 IN_QUESTION = KINDS[:4]
 DATES = ["date", "after", "by"]
 
-_SIMPLIFY = 0.05  # of the tolerance; the lines of findings come back as decisions, and join the register
+_NUMBERED = (*DATES, "feature", "line", "settled")
+# Of the tolerance, by judgement: the lines of findings come back as decisions, and join the register.
+_SIMPLIFY = 0.05
 
 
 @dataclass(frozen=True, eq=False)
 class Listing:
     """A `table` of rows, of which each has the next `count` of the `segments`, in the view's plane.
 
-    The table has the `kind`, `id`, `probability`, `length` and dates; `feature`, the row in the map or -1;
-    `line`, the row in the data or -1; and `settled`, the row of a decision or -1. Findings come first, the
-    likeliest at the top, and then the features under review.
+    The table has the `kind`, `id`, `probability` and `length`. Its other columns hold positions, or -1:
+    `feature` in the map, `line` in the data, `settled` among the decisions, and the dates in the timeline.
+    Findings come first, the likeliest at the top, and then the features under review.
     """
 
     table: pd.DataFrame
@@ -80,21 +82,31 @@ def listing_of(result: "MatchResult", view: MapView) -> Listing:
         parts.append(_data_rows(result, result.inputs.data_lines, view))
     if view.registered:
         parts += [_gap_rows(result, view), _new_rows(result, view)]
-    table = pd.concat([table for table, _, _ in parts], ignore_index=True)
-    numbered = ["feature", "line", "settled"]
-    table = table.reindex(columns=["kind", "id", "probability", "length", *DATES, *numbered])
-    table[numbered] = table[numbered].fillna(-1).astype(int)
+    table = pd.concat([_completed(table) for table, _, _ in parts], ignore_index=True)
+
+    question = np.flatnonzero(table["kind"].isin(IN_QUESTION))
+    longest, likeliest = -table[["length", "probability"]].iloc[question].fillna(0).to_numpy().T
+    is_review = (table["kind"].iloc[question] == "review").to_numpy()
+    first = question[np.lexsort((longest, likeliest.round(2), is_review))]
+    order = np.r_[first, np.delete(np.arange(len(table)), question)]
 
     starts = np.cumsum([0, *(len(part[0]) for part in parts)])
-    row = np.concatenate([start + own for start, (_, _, own) in zip(starts, parts, strict=False)])
+    row = np.argsort(order)[
+        np.concatenate([start + part[2] for start, part in zip(starts, parts, strict=False)])
+    ]
     segments = np.concatenate([segments for _, segments, _ in parts])
     near = np.flatnonzero(touching(segments, view.surroundings))
     near = near[np.argsort(row[near], kind="stable")]
-    rank = np.maximum(pd.Index(KINDS).get_indexer(table["kind"]), len(FINDINGS) - 1)
-    urgency = np.where(rank < len(IN_QUESTION), -table["probability"].fillna(0).round(2), 0)
-    longest = np.where(rank < len(IN_QUESTION), -table["length"].fillna(0), 0)
-    listing = Listing(table, segments[near], np.bincount(row[near], minlength=len(table)))
-    return listing[np.lexsort((longest, urgency, np.minimum(rank, len(IN_QUESTION))))]
+    table = table.iloc[order].reset_index(drop=True)
+    return Listing(table, segments[near], np.bincount(row[near], minlength=len(table)))
+
+
+def _completed(table: pd.DataFrame) -> pd.DataFrame:
+    """The rows of one part with all the columns, in types that stay small on a map of millions."""
+    table = table.assign(**{name: np.int32(-1) for name in _NUMBERED if name not in table})
+    types = {"kind": pd.CategoricalDtype(KINDS), "id": "string", "probability": float, "length": float}
+    types |= dict.fromkeys(_NUMBERED, np.int32)
+    return table.reindex(columns=list(types)).astype(types)
 
 
 Part = tuple[pd.DataFrame, Floats, Ints]  # rows, their segments, and the row of each
@@ -104,7 +116,7 @@ def _map_rows(result: "MatchResult", view: MapView) -> Part:
     features = result.features
     table = pd.DataFrame(
         {
-            "kind": features["status"].to_numpy(object) if view.registered else "map",
+            "kind": features["status"].array if view.registered else "map",
             "id": id_texts(features.index),
             "probability": features["p_missing"].to_numpy(),
             "length": features["length"].to_numpy(),
@@ -116,9 +128,10 @@ def _map_rows(result: "MatchResult", view: MapView) -> Part:
     segments, row = _in_order(result.inputs.map_lines, view.lines)
     if view.registered:
         # A feature that has gone is one row, dated by its longest stretch.
-        gone = result.gone.assign(feature=features.index.get_indexer(result.gone["map_id"]))
-        longest = gone.sort_values("length").drop_duplicates("feature", keep="last").set_index("feature")
-        table = table.join(longest.loc[_is_missing(result, longest), DATES])
+        gone = result.gone[_is_missing(result, result.gone)]
+        longest = gone.sort_values("length").drop_duplicates("map_id", keep="last")
+        dates = pd.DataFrame(_dates(longest, view), features.index.get_indexer(longest["map_id"]))
+        table[DATES] = dates.reindex(table.index, fill_value=-1)
         table["settled"] = result.settlement.on_features
     return table, segments, row
 
@@ -133,7 +146,8 @@ def _data_rows(result: "MatchResult", lines: Linework, view: MapView) -> Part:
 def _gap_rows(result: "MatchResult", view: MapView) -> Part:
     is_gap = ~_is_missing(result, result.gone)
     gaps = result.gone[is_gap]
-    table = pd.DataFrame(gaps[["probability", "length", *DATES]]).assign(
+    table = pd.DataFrame(gaps[["probability", "length"]]).assign(
+        **_dates(gaps, view),
         kind="gap",
         id=id_texts(gaps["map_id"]),
         feature=result.features.index.get_indexer(gaps["map_id"]),
@@ -144,9 +158,16 @@ def _gap_rows(result: "MatchResult", view: MapView) -> Part:
 
 def _new_rows(result: "MatchResult", view: MapView) -> Part:
     new = result.new
-    table = pd.DataFrame(new).reindex(columns=["probability", "length", *DATES])
+    table = pd.DataFrame(new[["probability", "length"]]).assign(**_dates(new, view))
     table = table.assign(kind="new", id=[f"new {row}" for row in new.index], settled=result.settlement.on_new)
     return table, *_drawn(new, result, view)
+
+
+def _dates(findings: pd.DataFrame, view: MapView) -> dict[str, Ints]:
+    """For each of `DATES`, the first column of the timeline that has a finding's, or -1."""
+    columns = view.timeline.columns
+    first = pd.Series(np.arange(len(columns)), columns)[columns.notna() & ~columns.duplicated()]
+    return {name: first.reindex(findings[name], fill_value=-1).to_numpy() for name in DATES}
 
 
 def _is_missing(result: "MatchResult", gone: pd.DataFrame) -> Mask:

@@ -130,6 +130,7 @@ def write_results(
     extras = Extras.of(zones, zone_field, period, show, carry, carry_one_way)
     if extras.show or extras.carried:
         extras.check_fields(result.reference.columns, None if result.raster else result.lines.columns)
+    result.evaluate()  # which pairs first, while the survey holds no memory yet
     summary, totals = result.summary(), totals_of(result, extras)
     with whole_folder(
         folder, NAMES, overwrite=overwrite, inputs=[*_input_files(summary), *extras.files]

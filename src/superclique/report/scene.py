@@ -42,7 +42,7 @@ _GOLDEN = (np.sqrt(5) - 1) / 2  # its multiples spread evenly over 0 to 1, howev
 
 
 @dataclass(frozen=True, eq=False)
-class Scene:
+class Payload:
     """The `values` for the scripts, and the `listing` that they hold, which leaves out `dropped` rows."""
 
     values: dict[str, Any]
@@ -50,14 +50,14 @@ class Scene:
     dropped: int
 
 
-def scene_of(
+def payload_of(
     result: "MatchResult",
     view: MapView,
     listing: Listing,
     backdrop: Backdrop | None,
     extras: Extras,
     progress: Progress | None,
-) -> Scene:
+) -> Payload:
     """Rows come first: the pictures get what those leave, down to a floor, and the image's lines the rest."""
     step = _STEPS[0] * result.tolerance / view.ground if view.registered else view.extent / 2**16
     zones = zones_in_view(extras.zones, result, view)
@@ -100,7 +100,7 @@ def scene_of(
 
     chips = cut_chips(kept, view, backdrop, progress)
     room += (2 * _PICTURE[0] if backdrop else 0) - size - _size(chips.entries)
-    atlas = chips.atlas and pack_picture(chips.atlas, min(room // 2, _PICTURE[1]))
+    atlas = chips.picture and pack_picture(chips.picture, min(room // 2, _PICTURE[1]))
     overview = backdrop and pack_picture(backdrop.overview, min(room - len(atlas or ""), _PICTURE[1]))
     room -= len(atlas or "") + len(overview or "")
     found = thinned(view.data, max(room // _SEGMENT_CHARACTERS, 1)) if view.raster else view.data[:0]
@@ -110,7 +110,7 @@ def scene_of(
     values["key"] = hashlib.sha256(
         json.dumps([rows, lines["exact"], values["decisions"]]).encode()
     ).hexdigest()
-    return Scene(values, kept, len(listing) - len(kept))
+    return Payload(values, kept, len(listing) - len(kept))
 
 
 def _rows(
@@ -124,15 +124,14 @@ def _rows(
 ) -> dict[str, Any]:
     table = listing.table
     length_step = 10.0 ** np.floor(np.log10(np.fmax(table["length"].median(), 1e-9)) - 2)
-    days = pd.Index(view.timeline.columns).astype(object).unique()
     numbers = {
-        "kind": pd.Index(KINDS).get_indexer(table["kind"]),
-        "probability": (100 * table["probability"].astype(float)).round().fillna(-1),
+        "kind": table["kind"].cat.codes,
+        "probability": (100 * table["probability"]).round().fillna(-1),
         "length": (table["length"] / length_step).round().fillna(-1).clip(upper=2**30),
         "segments": listing.count,
         "settled": table["settled"],
         "zone": zone_of(listing, zones),
-    } | {name: days.get_indexer(table[name].astype(object)) for name in DATES}
+    } | {name: table[name] for name in DATES}
     exact = (
         places_of(listing.segments[: listing.count[: listing.in_question].sum()], result, view)
         if view.registered
@@ -140,10 +139,10 @@ def _rows(
     )
     pairs, links = _pairs(result, view, listing)
     return {
-        "ids": pack_texts(table["id"]),
+        "ids": pack_texts(table["id"].tolist()),
         "numbers": {name: pack_ints(column) for name, column in numbers.items()},
         "lengthStep": length_step,
-        "dates": date_texts(view.timeline.columns.unique()) if len(days) > 1 else [],
+        "dates": date_texts(view.timeline.columns) if view.timeline.columns.nunique() > 1 else [],
         "fields": _fields(result, table["feature"].to_numpy(), extras.show),
         "pairs": {"data": pack_ints(pairs[0]), "map": pack_ints(pairs[1])},
         "lines": {
