@@ -12,7 +12,8 @@ _CURVE_BITS = 24
 
 def steps(segments: Floats) -> Floats:
     """(n, 2): the vector from each segment's start to its end."""
-    return segments[:, 1] - segments[:, 0]
+    start, end = _complex_ends(segments)
+    return (end - start).view(float).reshape(-1, 2)
 
 
 def lengths(segments: Floats) -> Floats:
@@ -21,7 +22,19 @@ def lengths(segments: Floats) -> Floats:
 
 
 def middles(segments: Floats) -> Floats:
-    return (segments[:, 0] + segments[:, 1]) / 2
+    start, end = _complex_ends(segments)
+    return (start + end).view(float).reshape(-1, 2) / 2
+
+
+def left_normals(segments: Floats) -> Floats:
+    """(n, 2): the unit vectors a quarter turn from the steps, from x towards y."""
+    start, end = _complex_ends(segments)
+    return ((end - start) * (1j / lengths(segments))).view(float).reshape(-1, 2)
+
+
+def _complex_ends(segments: Floats) -> np.ndarray:
+    """NumPy is several times faster on complex numbers than on rows of two."""
+    return np.ascontiguousarray(segments, float).view(complex).reshape(-1, 2).T
 
 
 def points_along(segments: Floats, shares: Floats) -> Floats:
@@ -33,7 +46,7 @@ def points_along(segments: Floats, shares: Floats) -> Floats:
 def divided(segments: Floats, longest: float) -> tuple[Floats, Ints]:
     """The segments cut into equal parts no longer than `longest`, and the row that each part is of."""
     row, shares = equal_parts(np.maximum(np.ceil(lengths(segments) / longest), 1).astype(int))
-    return points_along(segments[row], shares), row
+    return points_along(segments.take(row, axis=0), shares), row
 
 
 def equal_parts(parts: Ints) -> tuple[Ints, Floats]:

@@ -5,16 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Floats, Ints, bounds
-from ..compute import inlined, kernel
+from ..compute import inlined
 from .geometry import lengths, typical_length
 
 MOST_CROWDED = 2000
 """The most segments that may cross one cell of about their own length."""
 
-_ENTRIES_FOR_A_SEGMENT, _FEW_ENTRIES = (
-    4,
-    1 << 14,
-)  # long lines enter many cells, which bounds how small those are
+# Judgements of time against memory, none of which changes what is found.
+_ENTRIES_FOR_A_SEGMENT, _FEW_ENTRIES = 4, 1 << 14  # long lines enter many cells, which bounds their side
 _SLOTS_FOR_A_SEGMENT = 8  # at the most, which bounds the memory of a sparse map
 _WIDEST = 2.0  # typical lengths on the side of a cell
 _MOST_CELLS_ON_A_SIDE = 2**24
@@ -89,7 +87,7 @@ def _span(low: float, high: float, side: float, count: int) -> range:
     return range(int(min(max(low / side, 0.0), count)), int(min(max(high / side + 1, 0.0), count)))
 
 
-@kernel
+@inlined
 def _enter(grid: SegmentGrid) -> None:
     """Count each cell's segments if there is no room for members yet, else list them."""
     for k in range(len(grid.segments)):

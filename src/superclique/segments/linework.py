@@ -179,12 +179,12 @@ def _straightened(paths: Paths, tolerance: float, *, uncross: bool = True) -> Li
 
     # From here on there is a row for each edge of each feature, in the feature's order and direction.
     against = number[edges] != number[edges[first[distinct]]]
-    ends, shares = ends[chord[distinct]], _turned(shares[distinct], against)
+    ends, shares = ends.take(chord[distinct], axis=0), _turned(shares.take(distinct, axis=0), against)
     real = (number[ends[:, 0]] != number[ends[:, 1]]) & (shares[:, 0] != shares[:, 1])
-    ends, shares, path = ends[real], shares[real], paths.path[edges[real]]
+    ends, shares, path = ends.compress(real, axis=0), shares.compress(real, axis=0), paths.path[edges[real]]
     # Two chains may simplify to the same segment, which runs the way of its first owner.
     segment, first = number_edges(*number[ends].T)
-    vertices = _turned(ends[first], shares[first, 0] > shares[first, 1])
+    vertices = _turned(ends.take(first, axis=0), shares[first, 0] > shares[first, 1])
     shares = np.where((number[ends[:, 0]] == number[vertices[segment, 0]])[:, None], shares, 1 - shares)
     segments = paths.xy.take(vertices, axis=0)
     return Linework(
@@ -226,12 +226,13 @@ def _owners(
     segment, feature, falls = segment[opens], feature[opens], ~rises[opens]
     span = _spans(lengths(segments)[segment] * np.abs(part[:, 1] - part[:, 0]), feature)
     order = np.argsort(segment, kind="stable")
-    return segment[order], feature[order], _turned(span, falls)[order], _turned(part, falls)[order]
+    span, part = (_turned(each, falls).take(order, axis=0) for each in (span, part))
+    return segment[order], feature[order], span, part
 
 
 def _turned(pairs: np.ndarray, where: np.ndarray) -> np.ndarray:
     """Pairs (n, 2), some of them the other way round."""
-    return np.where(where[:, None], pairs[:, ::-1], pairs)
+    return np.column_stack([np.where(where, pairs[:, 1 - k], pairs[:, k]) for k in range(2)])
 
 
 def _spans(length: Floats, whole: Ints) -> Floats:

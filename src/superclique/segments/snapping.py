@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..arrays import Floats, Ints
-from ..compute import kernel
+from ..compute import inlined
 from .geometry import lengths
 from .grid import MOST_CROWDED, SegmentGrid, crowding, grid_of, near, scratch
 from .paths import Paths, number_points
@@ -36,26 +36,26 @@ def _touches(paths: Paths, distance: float) -> tuple[Ints, Ints]:
     Each place counts once, by one of its vertices. An edge is named by its first vertex.
     """
     number, edges = number_points(paths.xy), paths.edges
-    ends = paths.xy[edges[:, None] + np.arange(2)]
+    ends = paths.xy.take(np.column_stack([edges, edges + 1]), axis=0)
     grid = grid_of(ends, max(lengths(ends).mean(), distance))
     places = np.flatnonzero(np.diff(np.maximum.accumulate(number), prepend=-1))
-    pairs = np.empty((0, 2), np.int64)
+    spots, pairs = paths.xy.take(places.repeat(2), axis=0).reshape(-1, 2, 2), np.empty((len(places), 2), np.int64)
+    count = 0
     if crowding(grid) <= MOST_CROWDED:  # a pile would take quadratic time, and no match accepts one
-        while (count := _list_touches(paths.xy[places], grid, distance, *scratch(grid), pairs)) > len(pairs):
+        while (count := _list_touches(spots, grid, distance, *scratch(grid), pairs)) > len(pairs):
             pairs = np.empty((count, 2), np.int64)
-    return places[pairs[:, 0]], edges[pairs[:, 1]]
+    return places[pairs[:count, 0]], edges[pairs[:count, 1]]
 
 
-@kernel
+@inlined
 def _list_touches(
-    points: Floats, grid: SegmentGrid, distance: float, visited: Ints, found: Ints, pairs: Ints
+    spots: Floats, grid: SegmentGrid, distance: float, visited: Ints, found: Ints, pairs: Ints
 ) -> int:
-    """Fill `pairs` as far as there is room, and return how many there are."""
-    count, spot = 0, np.empty((2, 2))
-    for k in range(len(points)):
-        x, y = points[k, 0], points[k, 1]
-        spot[0, 0], spot[0, 1], spot[1, 0], spot[1, 1] = x, y, x, y
-        for edge in found[: near(grid, spot, distance, k + 1, visited, found)]:
+    """Fill `pairs` as far as there is room, and return how many there are. A spot has no length."""
+    count = 0
+    for k in range(len(spots)):
+        x, y = spots[k, 0, 0], spots[k, 0, 1]
+        for edge in found[: near(grid, spots[k], distance, k + 1, visited, found)]:
             ends = grid.segments[edge]
             px, py, dx, dy = x - ends[0, 0], y - ends[0, 1], ends[1, 0] - ends[0, 0], ends[1, 1] - ends[0, 1]
             share = min(max((px * dx + py * dy) / max(dx * dx + dy * dy, 1e-300), 0.0), 1.0)

@@ -26,7 +26,8 @@ def conclusion(best: Supported, lean: Lean, seed: Seed) -> Registration:
     covered = region.contains(warp(offsets.position))
     if not covered.any():
         return Unregistered("failed", "the pose holds in no part of the image", (seed.pose,))
-    accuracy = CrossValidation.of(offsets[covered], warp.smooth, fit.stiffness).error(_HALVINGS)
+    offsets = offsets if covered.all() else offsets[covered]
+    accuracy = CrossValidation.of(offsets, warp.smooth, fit.stiffness).error(_HALVINGS)
     accuracy = accuracy.plus((_undecided(fit) + lean.variance) * warp.scale**2)
     noise = max(fit.sightings.scatter * fit.sample.cell, _LEAST_NOISE) * warp.scale
     return concluded(lean.on_feet(warp), fit.stiffness, region, accuracy, seed.evidence, noise)

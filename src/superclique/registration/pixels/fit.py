@@ -9,12 +9,12 @@ from ...arrays import Floats
 from ...pose.fit import Stiffness
 from ...pose.offsets import Offsets
 from ...pose.warp import Warp
-from ...segments.geometry import middles, thinned
+from ...segments.geometry import left_normals, middles, thinned
 from ..refinement import refine
 from .bends import stiffness_for
 from .job import Job
 from .location import SCATTERS, Sightings, sight
-from .sample import ProfileSample, best_sample, left_normals
+from .sample import ProfileSample, best_sample
 
 # All are judgements, made on simulated hills. Movements are in cells, from where the profiles were sampled.
 _STALE = 0.4  # the root mean square movement past which the appearance is learnt again
@@ -72,7 +72,7 @@ class PixelFit:
     ) -> Self:
         """Weigh the profiles under whichever of the `scatters` fits best."""
         middle, normal, gain = sections.middle, sections.normal, sections.gain
-        line = _dot(normal, middles(warp.displaced(sample.pieces.ends)))
+        line = _dot(normal, middles(warp.displaced(sample.pieces.ends)) if warp.displacements else sample.pieces.places)
         expected = (line - _dot(normal, warp.smooth(middle))) / gain
         sightings = sight(sample.curves, expected, np.maximum(scatters, job.hedge.spread / sample.cell))
         target, weight = line - gain * sightings.offset, sightings.weight / gain**2
@@ -118,7 +118,7 @@ class PixelFit:
 
 
 def fit_pixels(job: Job, warp: Warp, cell: int) -> PixelFit | None:
-    """Refine a warp that is right to two cells of `cell` pixels. None if hardly any piece lies on valid ones."""
+    """Refine a warp that is right to two cells of `cell` pixels. None if hardly any piece is observed."""
     first = _measured(job, warp, cell)
     fit = first and refine(first, choose=job.search.stiffness is None)
     return fit if fit and len(fit.offsets) else None

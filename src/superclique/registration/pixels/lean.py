@@ -13,10 +13,10 @@ from scipy.special import expit, i0e, ndtr
 from ...arrays import Floats, Ints, totals
 from ...compute import kernel
 from ...pose.warp import Warp
-from ...segments.geometry import thinned
+from ...segments.geometry import left_normals, thinned
 from .hedge import FLAT, Hedge, hedge_profiles
 from .profiles import ACROSS
-from .sample import ProfileSample, left_normals
+from .sample import ProfileSample
 
 _SAMPLE = 4000  # pieces
 _HEADINGS = 12

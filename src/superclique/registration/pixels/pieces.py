@@ -31,7 +31,7 @@ class Pieces:
     def __getitem__(self, rows: Ints | Mask) -> "Pieces":
         return Pieces(self.ends[rows], self.line[rows], self.width[rows])
 
-    @cached_property
+    @property
     def places(self) -> Floats:
         return middles(self.ends)
 

@@ -7,7 +7,7 @@ from scipy.special import erf
 
 from ...arrays import Floats, Ints
 from ...pose.warp import Warp
-from ...segments.geometry import lengths, middles, steps, thinned
+from ...segments.geometry import left_normals, lengths, middles, steps, thinned
 from .appearance import Filters, Kinds, learn_filters, learn_kinds
 from .hedge import Hedge
 from .job import Job
@@ -32,7 +32,8 @@ _BLUR = 0.6  # cells: about the standard deviation of a sensor's response to a t
 class ProfileSample:
     """The picture, in cells of `cell` pixels, under `pieces` that were `placed` (n, 2, 2) in pixels.
 
-    The cell was chosen from `finest` up. The `short` profiles are of the very middles of the pieces in the rows `shortened`.
+    The cell was chosen from `finest` up. The `short` profiles are of the very middles of the pieces in the
+    rows `shortened`.
     """
 
     pieces: Pieces
@@ -54,10 +55,6 @@ class ProfileSample:
         count, weights = len(self.shortened), self.filters.weights(self.short.length)
         curves = offset_curves(self.short, np.ones(count), weights, _plain(self.filters, count), self.kinds)
         return sure_scatter(curves, expected[self.shortened])
-
-
-def left_normals(ends: Floats) -> Floats:
-    return steps(ends)[:, ::-1] * (-1, 1) / lengths(ends)[:, None]
 
 
 def best_sample(job: Job, warp: Warp, finest: int) -> ProfileSample | None:

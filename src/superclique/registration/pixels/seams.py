@@ -27,9 +27,11 @@ _ROUGHLY, _FINELY = np.radians(np.arange(0, 180, 2.0)), np.radians(np.arange(-15
 def with_seam(job: Job, best: Supported, cell: int) -> Warp | None:
     """The warp with one seam more, if its bends look like a jump."""
     fit, warp = best.fit, best.fit.warp
+    if fit.strain < _LEAST_STRAIN:
+        return None
     pieces = fit.sample.pieces
     places = warp.displaced(thinned(pieces.places[best.region.contains(pieces.places)], _PLACES))
-    if fit.strain < _LEAST_STRAIN or len(places) < 4 * _FEWEST:
+    if len(places) < 4 * _FEWEST:
         return None
     shown, unit = warp.smooth.inverse(places), cell * warp.scale
     seam, explained = _step(places, Warp(warp.matrix)(shown) - places)

@@ -30,8 +30,8 @@ class Supported:
 
 def supported(fit: PixelFit) -> Supported:
     sample = fit.sample
-    seen = sample.profiles.length > 0
-    pieces, length, nats = sample.pieces[seen], sample.profiles.length[seen], _nats(fit)[seen]
+    pieces, length = sample.pieces, sample.profiles.length
+    nats = _nats(fit) * (length > 0)
     steep, side = fit.steep, fit.offsets.block_side * fit.warp.scale
     blocks = Blocks.over(*bounds(sample.pieces.ends), side / (_FINER_IF_STEEP if steep else 1))
     dx, dy = steps(pieces.ends).T

@@ -12,7 +12,7 @@ from ....pose.fit import Pose, Stiffness, fit_warp
 from ....pose.offsets import Offsets
 from ....pose.stiffness import choose_stiffness
 from ....pose.warp import Warp
-from ....segments.geometry import lengths, middles, steps
+from ....segments.geometry import left_normals, lengths, middles, steps
 from ....segments.grid import scratch
 from ...types import Search
 from ..scene import Scene
@@ -151,7 +151,7 @@ class Growth:
         stiffness = Stiffness(pose, amplitude, _FIELDS_IN_A_BEND * scene.spacing / rigid.scale)
 
         # The foretold places bring the warp near, and hold it along the lines. The lines fix it across.
-        normal = (steps(lines)[:, ::-1] * [-1, 1] / lengths(lines)[:, None]).repeat(2, axis=0)
+        normal = left_normals(lines).repeat(2, axis=0)
         across = np.einsum("ij,ij->i", normal, lines.reshape(-1, 2))
         seen = data.reshape(-1, 2), normal, across, 1 / self.matches.variance[rows].ravel()
         weak = foretold.position, foretold.normal, foretold.target, foretold.weight
