@@ -7,39 +7,32 @@ import numpy as np
 import pytest
 import rasterio
 import shapely
+from scipy.special import expit
 
 import superclique
-from superclique.changes.gains.likeness import Trait, probability_real
-from superclique.changes.gains.viterbi import best_offsets
+from superclique.changes.gains import tracing
+from superclique.changes.gains.likeness import Likeness
 from superclique.experiments.simulate.country.scene import length_near, precision_recall
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_the_best_way_is_the_best_of_all(seed):
+def test_the_best_run_is_the_best_of_all(seed):
     rng = np.random.default_rng(seed)
-    scores, toll, swerve = rng.normal(0, 2, (5, 2, 3)), rng.uniform(0.5, 2, 5), 0.7
-    opens = np.array([True, False, False, seed % 2, False], bool)
-
-    def worth(path):
-        total = 0.0
-        for i, (before, here) in enumerate(itertools.pairwise([None, *path, None])):
-            anew = -toll[i % 5] * (bool(before) + bool(here))
-            goes_on = (
-                before and here and not opens[i] and before[0] == here[0] and abs(before[1] - here[1]) < 2
-            )
-            total += max(anew, -swerve * abs(before[1] - here[1])) if goes_on else anew
-            total += scores[(i, *here)] if here else 0
-        return total
-
-    best = max(itertools.product([None, *np.ndindex(2, 3)], repeat=5), key=worth)
-    assert best_offsets(scores, toll, opens, swerve).tolist() == [each[1] if each else -1 for each in best]
+    response, information, toll = rng.normal(1, 2, 12), rng.uniform(0.5, 1.5, 12), rng.uniform(0, 3, 12)
+    runs = [
+        ((a * response[i:j] - a * a * information[i:j] / 2).sum() - toll[i] - toll[j], i, j)
+        for a in tracing._STRENGTHS
+        for i, j in itertools.combinations(range(12), 2)
+    ]
+    assert tracing.best_run(np.column_stack([response, information, toll])) == pytest.approx(max(runs))
 
 
 def test_the_probability_of_a_real_line_is_learnt_without_false_examples():
     rng = np.random.default_rng(0)
     real = rng.random(2500) < 0.3
-    trait, everywhere = np.r_[rng.normal(3, 1, 2500), rng.normal(3 * real, 1)], np.ones(5000, bool)
-    probability = probability_real([Trait(trait, 1)], np.ones(5000), np.arange(5000) < 2500, everywhere, 0.0)
+    trait = np.r_[rng.normal(3, 1, 2500), rng.normal(3 * real, 1)]
+    likeness = Likeness.of(trait[:, None], np.ones(5000), np.arange(5000) < 2500)
+    probability = expit(likeness.log_odds(trait[:, None]))
     exact = 1 / (1 + 0.7 / 0.3 * np.exp(4.5 - 3 * trait[2500:]))
     assert np.abs(probability[2500:] - exact).mean() < 0.04
 

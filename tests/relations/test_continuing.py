@@ -21,7 +21,7 @@ def test_the_chords_of_an_arc_become_one_line_in_any_order(seed):
     angles = np.arange(8)[:, None] * 0.25 + [0, 0.25] + rng.uniform(-0.03, 0.03, (8, 2))  # gaps and overlaps
     chords = rng.permutation(60 * np.stack([np.cos(angles), np.sin(angles)], axis=-1))
     chords[::2] = chords[::2, ::-1]
-    arc = linked(Curves.straight(chords), **OPTIONS)
+    arc = linked(Curves.straight(chords), **OPTIONS, spacing=1.5)[0]
     assert arc.lengths == pytest.approx([60 * np.ptp(angles)], rel=0.01)
     assert np.hypot(*arc.xy.T) == pytest.approx(60, abs=0.8)
 
@@ -30,11 +30,13 @@ def test_the_chords_of_an_arc_become_one_line_in_any_order(seed):
     "other", [[(21, 1), (21, 20)], [(22, 4), (40, 4)], [(32, 0), (50, 0)]], ids=["corner", "aside", "far"]
 )
 def test_what_does_not_carry_a_line_on_stays_apart(other):
-    assert len(linked(straight([(0, 0), (20, 0)], other), **OPTIONS)) == 2
+    assert len(linked(straight([(0, 0), (20, 0)], other), **OPTIONS, spacing=1.5)[0]) == 2
 
 
 def test_at_a_fork_the_straighter_branch_goes_on():
-    fork = linked(straight([(0, 0), (20, 0)], [(22, 0), (40, 8)], [(22, 0), (60, 0)]), **OPTIONS)
+    fork = linked(
+        straight([(0, 0), (20, 0)], [(22, 0), (40, 8)], [(22, 0), (60, 0)]), **OPTIONS, spacing=1.5
+    )[0]
     assert sorted(fork.lengths) == pytest.approx([np.hypot(18, 8), 60])
 
 

@@ -4,14 +4,20 @@ import numpy as np
 
 from ..arrays import Floats, Mask
 
-_DIRECTIONS = 12
+_DIRECTIONS = np.exp(1j * np.pi * np.arange(12) / 12)[:, None].view(float)
+
+
+def outermost(segments: Floats) -> Floats:
+    """The few ends of segments that decide `among`."""
+    ends = segments.reshape(-1, 2)
+    along = (ends @ direction for direction in _DIRECTIONS)
+    return ends[np.ravel([(each.argmin(), each.argmax()) for each in along])]
 
 
 def among(xy: Floats, segments: Floats, margin: float) -> Mask:
     """Whether points lie within `margin` of the tightest 24-sided figure around the segments."""
     inside, ends = np.ones(len(xy), bool), segments.reshape(-1, 2)
-    for angle in np.arange(_DIRECTIONS) * np.pi / _DIRECTIONS:
-        direction = np.array([np.cos(angle), np.sin(angle)])
+    for direction in _DIRECTIONS:
         theirs, ours = ends @ direction, xy @ direction
         inside &= (ours >= theirs.min() - margin) & (ours <= theirs.max() + margin)
     return inside

@@ -49,6 +49,10 @@ class Upright:
         return max(rows // self.factor, 1), max(columns // self.factor, 1)
 
     def amplitude(self, window: Window) -> Floats:
+        return np.sqrt(self.power(window), order="C")
+
+    def power(self, window: Window) -> Floats:
+        """The mean power in each cell of a window."""
         spans = [
             (self.factor * first, self.factor * stop)
             if step > 0
@@ -60,7 +64,7 @@ class Upright:
         rows, columns = spans[::-1] if self.transposed else spans
         power = read_power(self.raster, (*rows, *columns))
         power = (power.T if self.transposed else power)[:: self.steps[0], :: self.steps[1]]
-        return np.sqrt(multilooked(power, self.factor), order="C")
+        return multilooked(power, self.factor)
 
     @property
     def attitude(self) -> Attitude:

@@ -28,7 +28,7 @@ SCORE, TRANSPOSED, X, Y, SLOPE, ROWS = range(6)
 # about one; a long window has to show more, since tracing can add less to it.
 _LEAST_SCORES = (3.2, 3.9, 4.6)
 _SHORT_FIRST = 0.3  # a long window may span two lines that meet at a slight angle, so it waits its turn
-_TILTS = 4  # a block is summed at slopes in steps of 1 / _TILTS, which err by half a pixel at its ends
+TILTS = 4  # a block is summed at slopes in steps of 1 / TILTS, which err by half a pixel at its ends
 _SIDE = 4  # pixels that the tests reach to either side
 _TESTS = np.array([[-1, -1, -1, -1, 0, 1, 1, 1, 1], [-1, -1, -1, 0, 6, 0, -1, -1, -1]])  # as in `_tests`
 _ROUGH_BLOCKS = 3  # roughness is the mean over this many blocks a side
@@ -46,7 +46,7 @@ def find_seeds(views: tuple[Floats, Floats], precision: Floats) -> tuple[Floats,
     Returns their table, strongest first, and the roughness (step or band, block row, block column): the
     factor, at least 1, by which each test varies more there than it would in speckle.
     """
-    sums = [_block_sums(view) for view in views]
+    sums = [block_sums(view) for view in views]
     roughness = _roughness(sums, precision)
     room = np.empty((views[0].size, 6), np.float32)  # more than there can be peaks; mostly untouched
     tables = []
@@ -62,8 +62,9 @@ def find_seeds(views: tuple[Floats, Floats], precision: Floats) -> tuple[Floats,
     return seeds[np.argsort(-seeds[:, SCORE], kind="stable")], roughness
 
 
-def _block_sums(amplitude: Floats) -> Floats:
-    sums = np.empty((len(amplitude) // BLOCK, 2 * _TILTS + 1, amplitude.shape[1]), np.float32)
+def block_sums(amplitude: Floats) -> Floats:
+    """(block, tilt, x): the sum over a block's rows along the line through x at its middle."""
+    sums = np.empty((len(amplitude) // BLOCK, 2 * TILTS + 1, amplitude.shape[1]), np.float32)
     _sum_blocks(amplitude, sums)
     return sums
 
@@ -91,15 +92,14 @@ def spline_weights(fraction: np.float32) -> tuple[np.float32, np.float32, np.flo
 
 @vector_kernel
 def _sum_blocks(amplitude: Floats, sums: Floats) -> None:
-    """Fill `sums` (block, tilt, x) with the sum along the line through x at the block's middle."""
     rim = BLOCK // 2 + 1
     count = amplitude.shape[1] - 2 * rim
     for block in range(len(sums)):
-        for tilt in range(2 * _TILTS + 1):
+        for tilt in range(2 * TILTS + 1):
             _clear(sums[block, tilt], rim)
             total = sums[block, tilt, rim:]
             for row in range(BLOCK):
-                shift = (tilt / _TILTS - 1) * (row - (BLOCK - 1) / 2)
+                shift = (tilt / TILTS - 1) * (row - (BLOCK - 1) / 2)
                 whole = int(np.floor(shift + 0.5))
                 before, at, after = spline_weights(np.float32(shift - whole))
                 pixels = amplitude[block * BLOCK + row, rim + whole - 1 :]
@@ -135,8 +135,8 @@ def _tally_scores(sums: Floats, precision: Floats, tally: Floats) -> None:
             np.zeros(width, np.float32),
             np.zeros(width, np.float32),
         )
-        for tilt in range(1, 2 * _TILTS, 2):
-            total, row = sums[block, tilt], slope_row(tilt / _TILTS - 1)
+        for tilt in range(1, 2 * TILTS, 2):
+            total, row = sums[block, tilt], slope_row(tilt / TILTS - 1)
             step_gain, band_gain = (
                 np.sqrt(np.float32(BLOCK) * precision[row, 0]),
                 np.sqrt(np.float32(BLOCK) * precision[row, 1]),
@@ -181,7 +181,7 @@ def _scan(sums: Floats, blocks: int, precision: Floats, gains: Floats, seeds: Fl
 @vector_kernel
 def _sum_window(sums: Floats, slope: float, total: Floats) -> None:
     """Add up consecutive blocks along a slope."""
-    blocks, tilt = len(sums), int((slope + 1) * _TILTS + 0.5)
+    blocks, tilt = len(sums), int((slope + 1) * TILTS + 0.5)
     rim = min(int(abs(slope) * BLOCK * blocks / 2) + 1, len(total) // 2)
     _clear(total, rim)
     inner = total[rim : len(total) - rim]

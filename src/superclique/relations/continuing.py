@@ -60,10 +60,15 @@ def continuing_ends(tips: Floats, curve: Ints, *, gap: float, tolerance: float) 
     return other
 
 
-def linked(curves: Curves, *, gap: float, tolerance: float, tip: float) -> Curves:
-    """The curves, made one wherever one carries another on. An end points as its last `tip` does."""
+def linked(
+    curves: Curves, *, gap: float, tolerance: float, tip: float, spacing: float
+) -> tuple[Curves, Ints]:
+    """The curves, made one wherever one carries another on, and which of those each became.
+
+    An end points as its last `tip` does. The new curves have steps of about `spacing`.
+    """
     if len(curves) < 2:
-        return curves
+        return curves.evenly(spacing), np.arange(len(curves))
     tips = curves.tips(tip)
     other = continuing_ends(tips, np.arange(len(tips)) // 2, gap=gap, tolerance=tolerance)
 
@@ -73,8 +78,8 @@ def linked(curves: Curves, *, gap: float, tolerance: float, tip: float) -> Curve
     cut = np.minimum(cut, 0.45 * curves.lengths[:, None])
     spans = np.column_stack([cut[:, 0], curves.lengths - cut[:, 1]])
     chains = walked(np.ascontiguousarray(tips[:, 1]).reshape(-1, 2, 2), other)
-    parts = curves.parts(chains.segment, chains.along(spans), tolerance)
-    return Curves(parts.xy, parts.first[chains.first])
+    parts = curves.parts(chains.segment, chains.along(spans), spacing)
+    return Curves(parts.xy, parts.first[chains.first]), chains.chain[np.argsort(chains.segment)]
 
 
 def bridges(segments: Floats, *, gap: float, tolerance: float, tip: float) -> Floats:

@@ -1,5 +1,6 @@
 """Winding lines, as vertices in order."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -42,6 +43,12 @@ class Curves:
     def none(cls) -> "Curves":
         return cls.straight(np.zeros((0, 2, 2)))
 
+    @classmethod
+    def concatenated(cls, parts: Sequence["Curves"]) -> "Curves":
+        parts = [cls.none(), *parts]
+        counts = np.concatenate([np.diff(part.first) for part in parts])
+        return cls.of_counts(np.vstack([part.xy for part in parts]), counts)
+
     def __len__(self) -> int:
         return len(self.first) - 1
 
@@ -50,7 +57,7 @@ class Curves:
         return Curves.of_counts(self.xy[ranges(self.first[:-1][chosen], count)[1]], count)
 
     def __add__(self, other: "Curves") -> "Curves":
-        return Curves(np.vstack([self.xy, other.xy]), np.r_[self.first, other.first[1:] + len(self.xy)])
+        return Curves.concatenated([self, other])
 
     @cached_property
     def of_vertex(self) -> Ints:

@@ -1,85 +1,137 @@
 """New lines in a series of images.
 
-The dates are pooled, and the lines of the pool are guesses. Those off the map are traced, and so is a sample
-of those on it, which shows what a true line looks like after the same treatment. A line that was planted
-late is faint in the pool of all dates, so ever shorter pools of the last dates are searched as well.
+The dates are pooled and searched, and what is found is then dated. A line that was planted late is faint in
+the pool of all dates, so ever shorter pools of the last dates are searched as well.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from ...arrays import Floats, Ints, Mask, totals
-from ...radar.extraction import natural_multilook
-from ...radar.lines import SURE, find_lines
-from ...relations.continuing import bridges
+from ...arrays import Floats, Ints
+from ...radar.sections import KINDS
+from ...relations.continuing import linked
 from ...relations.ends import ended_on
 from ...segments.curves import Curves
 from ...segments.geometry import lengths, thinned
 from ...segments.grid import grid_of
-from ..footprint import among
+from ..footprint import among, outermost
+from ..kind import Kind
 from ..survey import Survey
-from ..templates import Template
-from .history import History
-from .layout import layout_traits
-from .likeness import probability_real
-from .looks import looks_of
-from .mapped import Mapped
-from .parts import alongside, cut_out, outside, solid, unrepeated
-from .pooling import Pool
+from .history import history
+from .looks import TIP
+from .mapped import Mapped, in_cells
+from .parts import cut_out, unrepeated
+from .pooling import Layer, Pool
+from .search import LESSONS, TAUGHT, search, windows_over
 from .table import COUNTED, LISTED
-from .tracing import SHORTEST, TIP, TOLERANCE, traced
 
+# Judgements.
 _SHORTER = 4  # each pool holds this many times fewer dates than the one before
-_RARER = 2.0  # lines that came late are few, as if there were this many times more clutter
-_BLOCK, _EXAMPLES = 128.0, 10_000.0  # units: mapped lines are sampled in such squares, to this total length
-_FINE_TOLERANCE = 2.0  # cells: where a crown and its shadow are resolved, both lie within this of the foot
-_BRIDGE = 50.0  # units: the longest gap between dead ends that is searched, about two fields
-_SNAP = 3.0  # units by which an end is moved to meet another line
+_MERE_BORDERS = 0.1  # a map whose lines so seldom leave a border behind is a map of borders
+_PLAINNESS = np.array([1.5, 1, 1 / 3])  # by which a peak, a trough and a step compete to name a line
+# Cells: the shortest line, the longest gap within one, its steps, and how far an end moves to meet another.
+_SHORTEST, _GAP, _SPACING, _SNAP = 4.0, 5.0, 4.0, 3.0
 
 
 @dataclass(frozen=True, eq=False)
 class NewLines:
-    """Curves in the map's work coordinates. `when` (n, dates) is the posterior of the first to show each."""
+    """Curves in the map's work coordinates. `when` (n, dates) is the posterior of the first to show each.
+
+    `outline` (n, 3) is by how many decibels each peaks, sinks and steps, and `covered` (n, dates) is the
+    share of it that each image covers.
+    """
 
     curves: Curves
+    probability: Floats
     when: Floats
-    columns: dict[str, np.ndarray]
-
-    @classmethod
-    def none(cls, dates: int) -> "NewLines":
-        kinds = {"probability": float, "kind": object, "contrast": float, "images": int}
-        columns: dict[str, np.ndarray] = {name: np.zeros(0, dtype) for name, dtype in kinds.items()}
-        return cls(Curves.none(), np.zeros((0, dates)), columns)
+    outline: Floats
+    covered: Floats
 
     @property
-    def probability(self) -> Floats:
-        return self.columns["probability"]
+    def columns(self) -> dict[str, np.ndarray]:
+        kind = (self.outline * _PLAINNESS).argmax(axis=1)
+        since = np.arange(self.when.shape[1]) >= self.when.argmax(axis=1)[:, None]
+        return {
+            "probability": self.probability,
+            "kind": np.array(KINDS, object)[kind],
+            "contrast": self.outline[np.arange(len(kind)), kind] * np.take([1, -1, 1], kind),
+            "images": (since & (self.covered > 0)).sum(axis=1),
+        }
 
-    def __add__(self, other: "NewLines") -> "NewLines":
-        columns = {name: np.r_[values, other.columns[name]] for name, values in self.columns.items()}
-        return NewLines(self.curves + other.curves, np.vstack([self.when, other.when]), columns)
-
-    def of(self, rows: np.ndarray, curves: Curves) -> "NewLines":
-        """Some of the rows, with new curves."""
-        return NewLines(curves, self.when[rows], {name: each[rows] for name, each in self.columns.items()})
+    def of(self, members: Ints | csr_array, curves: Curves) -> "NewLines":
+        """Other curves, with the values of some rows, or their means by a (curves, rows) matrix."""
+        values = self.probability, self.when, self.outline, self.covered
+        return NewLines(curves, *(members @ each if members.ndim == 2 else each[members] for each in values))
 
 
 def new_lines(survey: Survey, segments: Floats) -> NewLines:
     """Every line that may stand on the last date and is not among the surveyed (n, 2, 2) segments."""
-    kind, search = survey.kind, _Search.of(survey, segments)
-    found = NewLines.none(len(kind.dates))
-    for count in _spans(len(kind.dates)):
-        found += search.in_latest(count, found.curves[found.probability > 0.5])
-    parts = unrepeated(found.curves, found.probability, search.mapped.tolerance, SHORTEST * kind.unit)
-    found = found.of(parts.line, cut_out(found.curves, parts))
-    network = np.concatenate(
-        [segments[lengths(segments) > 0], found.curves[found.probability >= LISTED].segments]
+    kind, rim = survey.kind, outermost(segments)
+    places = segments[:: -(-len(segments) // 256), 0]
+    layers = [
+        Layer.of(*each, kind.unit, places) for each in zip(kind.dates, kind.rules, _passes(kind), strict=True)
+    ]
+    grid, mapped = layers[-1], Mapped.of(survey, segments, layers[-1])
+    found = _dated(survey, layers, mapped, rim)
+    if len(layers) > 1:
+        parts = unrepeated(found.curves, found.probability, mapped.width * grid.cell, _SHORTEST * grid.cell)
+        found = found.of(parts.line, cut_out(found.curves, parts))
+    return _joined(found, segments[lengths(segments) > 0], grid.cell, mapped.width)
+
+
+def _dated(survey: Survey, layers: list[Layer], mapped: Mapped, rim: Floats) -> NewLines:
+    """The lines of all pools, in pieces. Those of a shorter pool count only if they came late."""
+    grid, dates = layers[-1], len(layers)
+    windows, rim = windows_over(Pool(layers).extent(rim)), grid.to_cells(rim)
+    corners = np.array(windows, float).reshape(-1, 2, 2)[:, ::-1]
+    windows = [windows[k] for k in np.flatnonzero(among(corners.mean(axis=2), rim, np.diff(corners).max()))]
+    parts, pooled = [], []
+    for count in _spans(dates):
+        rows = np.flatnonzero((survey.gone < 0.5) & survey.seen[:, -count:].any(axis=1))
+        rows = thinned(rows, LESSONS * max(len(windows) // TAUGHT, 1))
+        # In a fine image, the survey's offsets follow the shadows.
+        standing = in_cells(survey, rows, grid, as_found=grid.picture.factor == 1)
+        parts += search(
+            Pool(layers[-count:]),
+            windows,
+            mapped,
+            standing,
+            rim=rim,
+            borders=bool(survey.kind.priors.border_stays < _MERE_BORDERS),
+            executor=survey.kind.dates[-1].executor,
+        )
+        pooled += [count] * (len(parts) - len(pooled))
+    curves = Curves.concatenated([part.curves for part in parts])
+    curves = replace(curves, xy=grid.to_map(curves.xy))
+    pooled = np.repeat(pooled, [len(part.curves) for part in parts])
+    probability = np.concatenate([np.zeros(0), *(part.probability for part in parts)])
+    outline = np.concatenate([np.zeros((0, 3)), *(part.outline for part in parts)])
+
+    since, covered = history(survey, curves)
+    probability *= since.sum(axis=1) * ((pooled == dates) | (since[:, 1:].sum(axis=1) > 0.5))
+    when = since / np.maximum(since.sum(axis=1, keepdims=True), 1e-300)
+    # A line is diluted by the dates of its pool that lack it.
+    decibels = 10 / np.log(10) / grid.rule.exponent * np.maximum(pooled / (dates - when.argmax(axis=1)), 1)
+    kept = np.flatnonzero(probability >= COUNTED)
+    return NewLines(curves, probability, when, outline * decibels[:, None], covered * 1.0).of(
+        kept, curves[kept]
     )
-    ended = ended_on(found.curves, grid_of(network), reach=_SNAP * kind.unit, tip=TIP * kind.unit)
-    return replace(found, curves=ended)
+
+
+def _joined(found: NewLines, segments: Floats, cell: float, width: float) -> NewLines:
+    """The listed lines made whole across seams and gaps, and ended on the map or on one another."""
+    listed = found.probability >= LISTED
+    rows, rest = np.flatnonzero(listed), np.flatnonzero(~listed)
+    pieces, tip = found.curves[rows], TIP * cell
+    whole, line = linked(pieces, gap=_GAP * cell, tolerance=width * cell, tip=tip, spacing=_SPACING * cell)
+    network = grid_of(np.concatenate([segments, whole.segments]))
+    whole = ended_on(whole, network, reach=_SNAP * cell, tip=tip)
+    share = np.r_[pieces.lengths / np.bincount(line, pieces.lengths)[line], np.ones(len(rest))]
+    line = np.r_[line, len(whole) + np.arange(len(rest))]
+    members = csr_array((share, (line, np.r_[rows, rest])), (len(whole) + len(rest), len(listed)))
+    return found.of(members, whole + found.curves[rest].evenly(_SPACING * cell))
 
 
 def _spans(dates: int) -> list[int]:
@@ -90,137 +142,8 @@ def _spans(dates: int) -> list[int]:
     return spans
 
 
-@dataclass(frozen=True, eq=False)
-class _Search:
-    """What the searches in one series share. The images are `fine` if a pool's cell takes several pixels."""
-
-    survey: Survey
-    mapped: Mapped
-    history: History
-    pool: Pool
-    bridges: Curves
-    cell: float
-    fine: bool
-
-    @classmethod
-    def of(cls, survey: Survey, segments: Floats) -> "_Search":
-        kind, last = survey.kind, survey.kind.dates[-1]
-        multilook = natural_multilook(last.raster)
-        cell = max(kind.unit, multilook * last.pixel(thinned(survey.stretches.middles, 256)))
-        tolerance = max(
-            (_FINE_TOLERANCE if multilook > 1 else TOLERANCE) * cell, 2 * kind.priors.scatter * kind.unit
-        )
-        pool = Pool.of(kind.dates, cell, survey.stretches.ends)
-        gaps = bridges(
-            segments[lengths(segments) > 0],
-            gap=_BRIDGE * kind.unit,
-            tolerance=TOLERANCE * kind.unit,
-            tip=TIP * kind.unit,
-        )
-        bridged = Curves.straight(gaps[lengths(gaps) > SHORTEST * kind.unit])
-        return cls(
-            survey,
-            Mapped.of(survey, segments, tolerance),
-            History(survey),
-            pool,
-            bridged,
-            cell,
-            multilook > 1,
-        )
-
-    def in_latest(self, count: int, known: Curves) -> NewLines:
-        """The lines that the last `count` dates show. Unless those are all, only lines that came late."""
-        kind, dates = self.survey.kind, slice(-count, None)
-        passes = [np.arange(len(kind.dates))[dates][each] for each in _passes(kind.templates[dates])]
-        guesses, sure = self._guesses(passes)
-        network = grid_of(np.concatenate([self.mapped.lines.segments, sure]))
-        examples, unmapped = self._split(guesses, known)
-        examples, unmapped = self._split(traced(kind.on(dates), examples + unmapped, network), known)
-        surplus = self.sampled * unmapped.lengths.sum() / (examples.lengths.sum() + 1e-9)
-        if len(unmapped) and count < len(kind.dates):
-            surplus *= _RARER
-            unmapped = unmapped[self.history.of(looks_of(kind, unmapped), unmapped)[:, 1:].sum(axis=1) > 0.5]
-        if not len(unmapped):
-            return NewLines.none(len(kind.dates))
-
-        curves = examples + unmapped
-        looks, is_example = looks_of(kind, curves), np.arange(len(curves)) < len(examples)
-        traits = layout_traits(curves, network, TOLERANCE * kind.unit) + looks.traits(passes, is_example)
-        comparable = among(curves.middles, self.mapped.lines.segments, self.mapped.tolerance)
-        comparable &= looks.history.weight.any(axis=1)
-        faintness = looks.faintness(np.concatenate(passes), is_example)
-        since = self.history.of(looks, curves)
-        probability = probability_real(
-            traits, curves.lengths, is_example, comparable, surplus, faintness
-        ) * since.sum(axis=1)
-        when = since / np.maximum(since.sum(axis=1, keepdims=True), 1e-300)
-        described = looks.described(np.arange(when.shape[1]) >= when.argmax(axis=1)[:, None])
-        kept = np.flatnonzero(probability >= COUNTED)
-        return NewLines(curves, when, {"probability": probability} | described).of(kept, curves[kept])
-
-    def _guesses(self, passes: Sequence[Ints]) -> tuple[Curves, Floats]:
-        """The straight lines in some groups of dates, each once, and the segments of those that are sure.
-
-        A gap between two dead ends of the map is a guess too, even where no line stands out.
-        """
-        kind = self.survey.kind
-        executor = kind.dates[-1].executor
-        found = [find_lines(self.pool.only(each), shadows=self.fine, executor=executor) for each in passes]
-        segments = self.pool.to_map(np.concatenate([each.segments for each in found]))
-        significance, chords = (
-            np.concatenate([each.significance for each in found]),
-            Curves.straight(segments),
-        )
-        sure = segments[significance > SURE]
-        if self.fine:
-            usual = self._usual(chords, np.concatenate([each.kind for each in found]))
-            chords, significance = chords[usual], significance[usual]
-        if len(found) > 1:
-            chords = cut_out(
-                chords, unrepeated(chords, significance, self.mapped.tolerance, SHORTEST * kind.unit)
-            )
-        gaps = self.bridges
-        if len(gaps) and len(chords):
-            found_there = alongside(gaps, grid_of(chords.segments), self.mapped.tolerance)
-            gaps = gaps[found_there.merged().total(len(gaps)) < 0.5]
-        return chords + gaps, sure
-
-    def _usual(self, chords: Curves, kinds: Ints) -> Mask:
-        """Which chords are ridges, valleys or steps as most on the map are; all, if no kind has a majority.
-
-        Only a fine image tells the kinds apart well enough: a crown with its shadow is one ridge there.
-        """
-        on_map = self.mapped.parts(chords)[0].merged().total(len(chords)) * chords.lengths
-        length = totals(kinds, on_map, 1)
-        return (kinds == length.argmax()) | (2 * length.max() <= length.sum())
-
-    def _split(self, curves: Curves, known: Curves) -> tuple[Curves, Curves]:
-        """A sample of the parts of curves that lie on the map, and all that are neither mapped nor known."""
-        shortest, (standing, explained) = SHORTEST * self.survey.kind.unit, self.mapped.parts(curves)
-        if len(known):
-            explained += alongside(curves, grid_of(known.segments), self.mapped.tolerance)
-        examples = cut_out(curves, solid(curves, standing, shortest))
-        return examples[self._in_sample(examples.middles)], cut_out(
-            curves, outside(curves, explained, shortest)
-        )
-
-    def _in_sample(self, xy: Floats) -> Mask:
-        """Whether points lie in the sampled squares, which a Kronecker sequence spreads evenly."""
-        square = np.floor(self.pool.to_cells(xy) * self.cell / (_BLOCK * self.survey.kind.unit))
-        return (square @ [0.7549, 0.5698]) % 1 <= self.sampled
-
-    @cached_property
-    def sampled(self) -> float:
-        """The share of the ground from which examples are taken."""
-        seen = self.survey.stretches.length @ self.survey.sightings.weight.any(axis=1)
-        return min(_EXAMPLES * self.survey.kind.unit / (float(seen) + 1e-9), 1.0)
-
-
-def _passes(templates: Sequence[Template | None]) -> list[Mask]:
-    """The dates in one group or, if some look from the other side, in two.
-
-    A hedge across the beam shows as a crown and a shadow, which change places and would cancel in one pool.
-    """
-    lean = np.array([each.lean if each else np.zeros(2) for each in templates])
+def _passes(kind: Kind) -> list[bool]:
+    """Which dates look from the other side, as the lean of the map's lines shows."""
+    lean = np.array([each.lean if each else np.zeros(2) for each in kind.templates])
     side = lean @ np.linalg.eigh(lean.T @ lean)[1][:, -1]
-    return [side >= 0, side <= 0] if side.min() < 0 < side.max() else [np.ones(len(side), bool)]
+    return ((side > 0) & (side.min() < 0)).tolist()

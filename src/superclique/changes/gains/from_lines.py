@@ -3,23 +3,28 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit
 
 from ...arrays import Floats, Ints, totals
-from ...relations.alongside import parts_alongside
+from ...relations.alongside import gaps_to_crossings, parts_alongside
 from ...segments.chains import chains_of
 from ...segments.curves import Curves
 from ...segments.geometry import lengths, points_along
-from ...segments.grid import grid_of
+from ...segments.grid import SegmentGrid, grid_of
 from ..comparison import Comparison
 from ..intervals import Intervals
-from .layout import company, layout_traits
-from .likeness import probability_real
+from .likeness import Likeness
 from .parts import cut_out, longer, merged_by, on_curves, outside
 from .table import COUNTED, LISTED
 
+# Judgements.
 _TOLERANCE = 3.0  # times the noise: a line this close to the map's is the map's
 _SHORTEST = 2.5  # tolerances
 _REMNANT = 0.3  # of its chain and of a typical line; less, beside a mapped part, is a difference in drawing
+_FURTHEST = 4.0  # tolerances from a line to one that it meets, or that keeps it company
+# The more there is off the map, the more of it passes for real. So beyond this length, for each unit of
+# length on the map, its odds fall by this power. Chosen on simulated maps with clutter.
+_USUAL_SURPLUS, _WARINESS = 0.7, 1.7
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,16 +46,27 @@ def new_parts(comparison: Comparison) -> NewParts:
 
     both = cut_out(curves, mapped + unmapped)
     model = comparison.model.segments[lengths(comparison.model.segments) > 0]
-    traits = layout_traits(both, grid_of(np.concatenate([model, curves.segments])), tolerance)
-    traits.append(company(both, grid_of(curves.segments), tolerance))
+    network = grid_of(np.concatenate([model, curves.segments]))
+    traits = _layout(both, network, grid_of(curves.segments), _FURTHEST * tolerance)
     inside = comparison.in_map(both.middles)
     on_map = np.arange(len(both)) < len(mapped)
     surplus = both.lengths[inside & ~on_map].sum() / (both.lengths[on_map].sum() + 1e-9)
-    probability = probability_real(traits, both.lengths, on_map, inside, surplus)[len(mapped) :]
+    wariness = _WARINESS * np.log(max(surplus / _USUAL_SURPLUS, 1))
+    likeness = Likeness.of(traits[inside], both.lengths[inside], on_map[inside], wariness)
+    probability = (expit(likeness.log_odds(traits)) * inside)[len(mapped) :]
 
     part, step, shares = curves.pieces(unmapped.line, unmapped.shares * curves.lengths[unmapped.line, None])
     shares = np.where(chains.backwards[step, None], 1 - shares[:, ::-1], shares)
     return _by_feature(comparison, source[step], shares, probability[part])
+
+
+def _layout(curves: Curves, network: SegmentGrid, lines: SegmentGrid, furthest: float) -> Floats:
+    """(n, 4) traits: real lines are long and end on the `network`, while furrows come in rows of `lines`."""
+    gaps = gaps_to_crossings(curves.tips(furthest), network, furthest)[:, 1].reshape(-1, 2)
+    segment, _, shares = parts_alongside(curves.segments, lines, furthest, smooth=True)
+    beside = lengths(curves.segments)[segment] * (shares[:, 1] - shares[:, 0])
+    company = np.maximum(totals(curves.of_segment[segment], beside, len(curves)) / curves.lengths, 1)
+    return np.column_stack([np.log(curves.lengths), -np.sort(gaps, axis=1) / furthest, -company])
 
 
 def _split(

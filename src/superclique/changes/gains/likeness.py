@@ -6,7 +6,7 @@ is a mapped one with probability `s / (s + k)`, for some constant k. The log odd
 trait falls short of what is usual on the map. They and k are fitted together, by maximum posterior.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import expit, log_expit
@@ -14,58 +14,51 @@ from scipy.special import expit, log_expit
 from ...arrays import Floats, Mask
 from ...segments.geometry import thinned
 
-_SAMPLE = 3000
+_SAMPLE = 1500  # lines on the map, and as many off it: more did not change the fit
 # Chosen on simulated countryside, for probabilities that are true ones. A trait counts against a line below
 # these quantiles of the mapped lines. The priors are those of the nats lost for each standard deviation.
 _KNEES = (0.25, 0.7)
-_USUAL_SLOPES, _SLOPE_DOUBTS = (0.35, 0.05), (0.4, 0.15)
+_USUAL_SLOPES, _SLOPE_DOUBTS = (0.35, 0.05), (0.8, 0.3)
 _USUAL_ODDS, _ODDS_DOUBT = 5.0, 0.7  # the prior of the log odds that a line is real if no trait falls short
-# The more there is off the map, the more of it passes for real. So beyond this length, for each unit of
-# length on the map, those odds fall by this power.
-_USUAL_SURPLUS, _WARINESS = 0.7, 1.7
-_USUAL_SHARE = 0.2  # of the lines off the map that are real
-_LEAST_SPREAD = 0.3  # of that of all lines: mapped ones may all be alike in a trait
+_LEAST_SPREAD = 0.15  # of that of all lines: mapped ones may all be alike in a trait
 _WEIGHT = 0.25  # a line counts for this power of its length: a long one is measured better, but is one line
 
 
 @dataclass(frozen=True, eq=False)
-class Trait:
-    """A value for each line. `better` is 1 if more can only make it more real, and -1 for the reverse."""
+class Likeness:
+    """A line has the log odds `most`, less `slopes` for each `spread` that a trait lies below its `knees`."""
 
-    values: Floats
-    better: int
+    knees: Floats
+    spread: Floats
+    most: float
+    slopes: Floats
 
+    @classmethod
+    def of(cls, traits: Floats, length: Floats, on_map: Mask, wariness: float = 0) -> "Likeness":
+        """Learn from (n, k) traits, of which more is better. `wariness` is taken off the prior log odds.
 
-def probability_real(
-    traits: list[Trait], length: Floats, on_map: Mask, comparable: Mask, surplus: float, faintness: float = 0
-) -> Floats:
-    """The probability of each `comparable` line that is not `on_map`, and 0 for the others.
+        Without lines both on the map and off it, the odds are even.
+        """
+        count = traits.shape[1]
+        mapped, others = (thinned(np.flatnonzero(each), _SAMPLE) for each in (on_map, ~on_map))
+        if not len(mapped) or not len(others):
+            return cls(np.zeros((1, count)), np.ones(count), 0.0, np.zeros(count))
+        sample = np.r_[mapped, others]
+        low, high, *knees = np.quantile(
+            traits[mapped], [0.16, 0.84, *_KNEES], axis=0, weights=length[mapped], method="inverted_cdf"
+        )
+        spread = np.hypot((high - low) / 2, _LEAST_SPREAD * traits[sample].std(axis=0)) + 1e-9
+        blank = cls(np.array(knees, float), spread, 0.0, np.zeros(0))
+        shortfalls, weight = blank._shortfalls(traits[sample]), length[sample] ** _WEIGHT
+        fit = _fitted(shortfalls, on_map[sample], weight, _USUAL_ODDS - wariness)
+        return replace(blank, most=fit[0], slopes=fit[1:])
 
-    `surplus` is the length of all lines found off the map, over that of those on it. `faintness` is taken
-    off the prior log odds of a line that looks just like the mapped ones, unless many such prove real.
-    """
-    values = np.column_stack([trait.better * trait.values for trait in traits]).astype(float)
-    mapped, asked = (np.flatnonzero(comparable & each) for each in (on_map, ~on_map))
-    probability = np.where(comparable & ~on_map, 0.5, 0.0)
-    if not len(mapped) or not len(asked):
-        return probability
-    mapped = thinned(mapped, _SAMPLE)
-    sample = np.r_[mapped, thinned(asked, _SAMPLE)]
-    low, high, *knees = np.quantile(
-        values[mapped], [0.16, 0.84, *_KNEES], axis=0, weights=length[mapped], method="inverted_cdf"
-    )
-    spread = np.hypot((high - low) / 2, _LEAST_SPREAD * values[sample].std(axis=0)) + 1e-9
-    shortfalls = (np.minimum(values[:, None] - knees, 0) / spread).reshape(len(values), -1)
+    def log_odds(self, traits: Floats) -> Floats:
+        """That unmapped lines of (n, k) traits are real."""
+        return self.most + self._shortfalls(traits) @ self.slopes
 
-    def judged(usual_odds: float) -> Floats:
-        odds, *slopes = _fitted(shortfalls[sample], on_map[sample], length[sample] ** _WEIGHT, usual_odds)
-        return expit(odds + shortfalls[asked] @ slopes)
-
-    usual_odds = _USUAL_ODDS - _WARINESS * np.log(max(surplus / _USUAL_SURPLUS, 1))
-    probability[asked] = judged(usual_odds - faintness)
-    if faintness > 0 and (share := probability[asked].mean()) > _USUAL_SHARE:
-        probability[asked] = judged(usual_odds - faintness * (_USUAL_SHARE / share) ** 2)
-    return probability
+    def _shortfalls(self, traits: Floats) -> Floats:
+        return (np.minimum(traits[:, None] - self.knees, 0) / self.spread).reshape(-1, self.knees.size)
 
 
 def _fitted(shortfalls: Floats, on_map: Mask, weight: Floats, usual_odds: float) -> Floats:

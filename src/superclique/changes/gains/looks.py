@@ -1,117 +1,135 @@
-"""What whole lines look like in a series of images, by the standard of the map's own kind."""
+"""What traced lines look like, and how they lie among the map's: what tells a hedge from a road, a bare
+border or the edge of a wood. Lengths are in cells.
+"""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields
 
 import numpy as np
 
-from ...arrays import Floats, Ints, Mask
-from ...compute import in_threads
-from ...radar.sections import KINDS
+from ...arrays import Floats, Ints, Mask, totals
+from ...compute import vector_kernel
+from ...radar.sampling import empty_row
+from ...relations.ends import crossings_ahead
 from ...segments.curves import Curves
-from ..dating import Pooled, membership, pooled
-from ..kind import Kind
-from ..sections import Sections
-from ..sightings import sightings_of
-from ..stretches import Runs, opens
-from .likeness import Trait
-from .pieces import REACH, Pieces, mean_of, pieces_of, resemblance
-from .tracing import stretches_of
+from ...segments.grid import grid_of
+from .across import read_across
 
-_RIDGE_SPREAD, _RELIEF_SPREAD = 0.4, 0.5  # between the lines of one map, as shares of the expected ones
-# The odds of a line that looks like the mapped ones grow with this power of their standard score.
-_USUAL_SCORE, _PER_SCORE = 10.0, 2.0
-_FAINT = 0.03  # a peak or a trough of less than this share is as good as none
-_PLAINNESS = np.array([[1.5], [1], [1 / 3]])  # by which a peak, a trough and a step compete to name a line
+TIP = 6.0
+"""The length over which the direction at an end is taken. A judgement."""
+
+# Samples: in a profile, which reaches six cells to each side; and in a flank, for its level and roughness.
+_SAMPLES, _FLANK, _SIDE = 25, 3, 7
+# Chosen on simulated countryside of 0.5 to 10 m, and on the streets of Santa Monica.
+_LONG = 40.0  # more length is no merit, since the map's own lines run on through its junctions
+_FAINT = 0.03  # a peak or a step of less than this share is as good as none
+_AHEAD, _BEHIND = 25.0, 3.0  # how far from an end the mapped line is sought that it points at
+_ASKEW = 0.6  # the cosine beyond which that line is not square to it at all
 
 
 @dataclass(frozen=True, eq=False)
 class Looks:
-    """`ridge` and `relief` (2, lines, dates) hold the templates' response and its information.
+    """A row for each line. More of any of its `traits` can only make it more real.
 
-    `pieces` has an item for each date. They have a `heading`, and follow one another along the `lines`.
-    `per_share` (dates,) turns a small share of brightness into decibels.
+    `profile` (n, passes, samples) is relative to its mean, and `heading` (n, 2) is its mean direction.
+    `outline` (n, 3) is by what shares it peaks, sinks and steps.
     """
 
-    history: Pooled
-    ridge: Floats
-    relief: Floats
-    pieces: list[Pieces]
+    length: Floats
+    traits: Floats
+    profile: Floats
     heading: Floats
-    lines: Runs
-    per_share: Floats
+    outline: Floats
 
-    def traits(self, passes: Sequence[Ints], on_map: Mask) -> list[Trait]:
-        """What tells the map's kind of line from a road, a border or a wood's edge, in some passes."""
-        dates = np.unique(np.concatenate(passes))
-        ridge, relief = self.ridge[..., dates].sum(axis=2), self.relief[..., dates].sum(axis=2)
-        response, information = ridge + relief
-        by_pass = [mean_of([self.pieces[date] for date in each]) for each in passes]
-        peak, trough, tilt = np.mean([each.merged(self.lines).outline() for each in by_pass], axis=0)
-        whole = mean_of(by_pass).merged(self.lines)
-        more = [
-            np.log(np.maximum(response / np.sqrt(information + 1e-9), 1)),
-            (response + 1) / (information + 1),
-            _excess(ridge, _RIDGE_SPREAD),
-            _excess(relief, _RELIEF_SPREAD),
-            *np.log(np.maximum([peak, trough], 0) + _FAINT),
-            np.arcsinh(self.history.step[:, dates].sum(axis=1)),
-            resemblance(by_pass, self.heading, self.lines.number, on_map),
-        ]
-        # A wood is bright and rough. A road may outdo the shadow that a hedge of its heading would cast.
-        less = [whole.ground + tilt / 2, whole.rough.max(axis=1), _excess(ridge, _RIDGE_SPREAD)]
-        return [Trait(each, better=1) for each in more] + [Trait(each, better=-1) for each in less]
-
-    def faintness(self, dates: Ints, on_map: Mask) -> float:
-        """The doubt, in nats, that comes of how weakly the map's own lines show: negative if strongly."""
-        if not on_map.any():
-            return 0.0
-        response, information = (self.ridge + self.relief)[:, on_map][..., dates].sum(axis=2)
-        score = np.median(response / np.sqrt(information + 1e-9))
-        return float(_PER_SCORE * np.log(_USUAL_SCORE / np.clip(score, _USUAL_SCORE / 2, 2 * _USUAL_SCORE)))
-
-    def described(self, shown: Mask) -> dict[str, np.ndarray]:
-        """Each line's `kind` and `contrast` in dB, and the number of `images`, where it is `shown`."""
-        shown = shown & (self.history.weight > 0)
-        images = shown.sum(axis=1)
-        sizes = np.stack([each.merged(self.lines).outline() for each in self.pieces], axis=-1)
-        sizes = (sizes * self.per_share * shown).sum(axis=2) / np.maximum(images, 1)
-        kind = (sizes * _PLAINNESS).argmax(axis=0)
-        contrast = sizes[kind, np.arange(len(kind))] * np.take([1, -1, 1], kind)
-        return {"kind": np.array(KINDS, object)[kind], "contrast": contrast, "images": images}
+    def __getitem__(self, rows: Ints | Mask) -> "Looks":
+        return Looks(*(getattr(self, each.name)[rows] for each in fields(self)))
 
 
-def looks_of(kind: Kind, curves: Curves) -> Looks:
-    """Measure curves on every date."""
-    kind, stretches = replace(kind, reach=REACH), stretches_of(curves.evenly(kind.stretch))
-    rows, runs = np.arange(len(stretches)), pieces_of(stretches)
+def looks_of(picture: Floats, curves: Curves, response: Floats, drawn: Floats) -> Looks:
+    """Describe curves, given the `response` of each segment, and the map as `drawn`."""
+    count, length = np.diff(curves.first) - 1, curves.lengths
+    mean = totals(curves.of_segment, response, len(curves)) / count
+    variance = totals(curves.of_segment, response**2, len(curves)) / count - mean**2
+    strength = np.log(np.maximum(mean, 0.1))
 
-    def measure(date: int) -> tuple[Sections, Pieces]:
-        (sections,) = kind.on(slice(date, date + 1)).sections(stretches)
-        typical = template.ground.levels[1] if (template := kind.templates[date]) else 0.0
-        return replace(sections, shapes=sections.middle.astype(np.float16)), Pieces.of(
-            sections, runs, typical
-        )
+    sums = np.zeros((3, len(curves), len(picture), _SAMPLES), np.float32)
+    _sum_along(picture, curves.xy, curves.first, sums)
+    level = sums[0].mean(axis=2, keepdims=True)
+    profile = sums[0] / np.maximum(level, 1e-9) - (level > 0)
+    seen = sums[2].sum(axis=1)[:, 0]
+    peak, _, step = outline = _outline(profile)
+    flanks = np.r_[:_FLANK, -_FLANK:0]
+    ground = np.log(sums[0][..., flanks].mean(axis=2).sum(axis=1) / np.maximum(seen, 1) + 1e-3)
+    rough = np.maximum(*(_roughness(sums[..., side]) for side in (slice(_SIDE), slice(-_SIDE, None))))
+    slopes = np.square(np.diff(profile)).sum(axis=1)
+    centred = slopes[:, _SIDE:-_SIDE].sum(axis=1) / (slopes.sum(axis=1) + 1e-9)
 
-    sections, pieces = zip(*in_threads(measure, range(len(kind.dates))), strict=True)
-    seen = sightings_of(stretches, zip(sections, kind.templates, strict=True), len(sections), 1)
-    members = membership(stretches.stroke, rows, np.ones(len(rows)), (len(curves), len(rows)))
-    ridge, relief = (
-        np.array([members @ (seen.weight * expected * each) for each in (measured[..., 0], expected)])
-        for measured, expected in ((seen.ridge, seen.expected), (seen.relief, seen.expected_relief))
-    )
+    tips = curves.tips(TIP)
+    askew = np.ones(len(tips))
+    if len(drawn):
+        askew = crossings_ahead(tips, grid_of(drawn), ahead=_AHEAD, behind=_BEHIND, overhang=_BEHIND)[1][:, 1]
+    askew = np.sort(np.minimum(np.abs(askew), _ASKEW).reshape(-1, 2), axis=1).T
+    traits = [
+        np.log(np.minimum(length, _LONG)),
+        strength,
+        strength + np.log(np.minimum(length, _LONG)) / 2,
+        strength - np.log(variance + 0.5) / 2,  # a line is even, unlike a few bright spots
+        np.log(np.maximum(peak, 0) + _FAINT),
+        -np.log(step + _FAINT),
+        -(ground + step / 2),  # a wood is bright
+        -rough,  # and rough
+        np.log(centred + 1e-3),  # a filter also responds a little way beside a strong line
+        *-askew,
+    ]
     return Looks(
-        history=pooled(members, stretches, seen, np.zeros(len(rows), int), kind.priors),
-        ridge=ridge,
-        relief=relief,
-        pieces=list(pieces),
-        heading=runs.sums(stretches.heading) / runs.size[:, None],
-        lines=Runs.opening(opens(stretches.stroke[runs.first])),
-        per_share=10 / np.log(10) / np.array([rule.exponent for rule in kind.rules]),
+        length=length,
+        traits=np.column_stack(traits).astype(np.float32),
+        profile=profile,
+        heading=np.diff(tips[:, 1].reshape(-1, 2, 2), axis=1)[:, 0] / length[:, None],
+        outline=outline.T,
     )
 
 
-def _excess(sums: Floats, spread: float) -> Floats:
-    """By how many standard deviations a response exceeds that of the expected line."""
-    response, information = sums
-    return (response - information) / np.sqrt(information + (spread * information) ** 2 + 1e-9)
+def _outline(profile: Floats) -> Floats:
+    """(3, n): by what shares profiles peak above the ground, sink below both flanks, and those differ.
+
+    Where a shadow is the plainer, a crown need only rise above the field on its own side.
+    """
+    smooth = (profile[..., :-2] + 2 * profile[..., 1:-1] + profile[..., 2:]) / 4
+    left, right = smooth[..., :_FLANK].mean(axis=2), smooth[..., -_FLANK:].mean(axis=2)
+    core = smooth[..., _FLANK:-_FLANK]
+    peak, trough = core.max(axis=2) - np.maximum(left, right), np.minimum(left, right) - core.min(axis=2)
+    own = np.where(
+        np.arange(core.shape[2]) < core.argmin(axis=2)[..., None], left[..., None], right[..., None]
+    )
+    by_pass = np.array(
+        [np.where(trough > peak, (core - own).max(axis=2), peak), trough, np.abs(left - right)]
+    )
+    return by_pass.sum(axis=2) / np.maximum(profile.any(axis=2).sum(axis=1), 1)
+
+
+def _roughness(sums: Floats) -> Floats:
+    """The log of the relative variance from one stretch to the next, in some samples of `_sum_along`."""
+    level, change, count = sums.sum(axis=(2, 3))
+    return np.log(change * count / (level**2 + 1e-9) + 1e-4)
+
+
+@vector_kernel
+def _sum_along(picture: Floats, xy: Floats, first: Ints, sums: Floats) -> None:
+    """Add up (3, curves, passes, samples): the profiles, their squared changes, and how many were seen."""
+    row, last_two = empty_row(_SAMPLES), np.zeros((2, len(picture), _SAMPLES), np.float32)
+    for curve in range(len(first) - 1):
+        for i in range(first[curve], first[curve + 1] - 1):
+            dx, dy = xy[i + 1, 0] - xy[i, 0], xy[i + 1, 1] - xy[i, 1]
+            x, y, length = (
+                np.float32(xy[i, 0] + dx / 2),
+                np.float32(xy[i, 1] + dy / 2),
+                np.sqrt(dx * dx + dy * dy),
+            )
+            read_across(picture, x, y, np.float32(dx / length), np.float32(dy / length), row, last_two[i % 2])
+            for side in range(len(picture)):
+                seen = last_two[i % 2, side, 0] > 0
+                paired = np.float32(i > first[curve] and seen and last_two[1 - i % 2, side, 0] > 0)
+                for k in range(_SAMPLES):
+                    sums[0, curve, side, k] += last_two[i % 2, side, k]
+                    sums[1, curve, side, k] += paired * (last_two[0, side, k] - last_two[1, side, k]) ** 2
+                    sums[2, curve, side, k] += seen

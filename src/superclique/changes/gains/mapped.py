@@ -1,52 +1,107 @@
 """What the map already accounts for: its lines as drawn, as they were found, and those that were not."""
 
+from bisect import bisect
 from dataclasses import dataclass
 
 import numpy as np
 
-from ...arrays import Floats, Mask, totals
-from ...relations.alongside import parts_alongside
-from ...segments.curves import Curves
-from ...segments.geometry import lengths
-from ...segments.grid import SegmentGrid, grid_of
-from ..intervals import Intervals
+from ...arrays import Floats, Ints
+from ...compute import in_chunks
+from ...io.tiles import Window
+from ...relations.continuing import bridges
+from ...segments.geometry import divided, lengths, middles
 from ..survey import Survey
-from .parts import alongside, on_curves
+from .claims import claims_of
+from .looks import TIP
+from .pooling import Layer
 
+# Cells. Judgements.
+_WIDTH, _FINE_WIDTH = 1.5, 2.0  # that a line explains to each side; the second takes in crown and shadow
+_ASTRAY = 2.5  # beyond the tolerance: a line so close beside a missing one is that one, drawn astray
 _DISPLACED = 1 / 3  # of the tolerance: a stretch that was found further off counts in both places
-_ASTRAY = 2.5  # units beyond the tolerance: a line so close beside a missing one is that one, drawn astray
+_BRIDGE, _STEP = 50.0, 12.0  # the longest gap between dead ends, about two fields; and its pieces
+_STRAIGHT = 32.0  # no warp bends a segment so short
+_BATCH = 1 << 15
 
 
 @dataclass(frozen=True, eq=False)
 class Mapped:
-    """The map's `lines`, of which some are `standing`. A line within `tolerance` of one is that line.
+    """Short (n, 2, 2) segments in cells, by the row of their middles.
 
-    `missing` are the stretches that were not found, and `reach` is the tolerance around those.
+    A line within `tolerance` of those that are `drawn`, or of where they were found `displaced`, is the
+    map's. So is one a little further from those that are `missing`. Any line explains `width` to each side.
+    `gaps` lie between dead ends that point at each other.
     """
 
-    lines: SegmentGrid
-    standing: Mask
+    drawn: Floats
+    displaced: Floats
+    missing: Floats
+    gaps: Floats
+    width: float
     tolerance: float
-    missing: tuple[SegmentGrid, ...]
-    reach: float
 
     @classmethod
-    def of(cls, survey: Survey, segments: Floats, tolerance: float) -> "Mapped":
-        """From the survey of these (n, 2, 2) segments."""
-        cuts, gone, real = survey.cuts, survey.fates.gone, lengths(segments) > 0
-        lost = totals(cuts.segment, gone[cuts.stretch] * np.abs(np.diff(cuts.shares))[:, 0], len(segments))
-        displaced = (np.abs(survey.offset) > _DISPLACED * tolerance) & (gone < 0.5)
+    def of(cls, survey: Survey, segments: Floats, grid: Layer) -> "Mapped":
+        """From the survey of these segments."""
+        width = _FINE_WIDTH if grid.picture.factor > 1 else _WIDTH
+        tolerance = max(width, 2 * survey.kind.priors.scatter * survey.kind.unit / grid.cell)
+        gone = survey.gone > 0.5
+        displaced = ~gone & (np.abs(survey.offset) > _DISPLACED * tolerance * grid.cell)
+        real = segments[lengths(segments) > 0]
+        gaps = bridges(real, gap=_BRIDGE * grid.cell, tolerance=_WIDTH * grid.cell, tip=TIP * grid.cell)
+        drawn = in_chunks(
+            lambda a, b: grid.to_cells(divided(real[a:b], _STRAIGHT * grid.cell)[0]), len(real), _BATCH
+        )
         return cls(
-            lines=grid_of(np.concatenate([segments[real], survey.placed[displaced]])),
-            standing=np.r_[lost[real] < 0.5, displaced[displaced]],
-            tolerance=tolerance,
-            missing=(grid_of(survey.stretches.ends[gone > 0.5]),) if (gone > 0.5).any() else (),
-            reach=tolerance + _ASTRAY * survey.kind.unit,
+            _by_row(np.concatenate(drawn)),
+            _by_row(in_cells(survey, np.flatnonzero(displaced), grid, as_found=True)),
+            _by_row(in_cells(survey, np.flatnonzero(gone), grid, as_found=False)),
+            _by_row(grid.to_cells(divided(gaps, _STEP * grid.cell)[0])),
+            width,
+            tolerance,
         )
 
-    def parts(self, curves: Curves) -> tuple[Intervals, Intervals]:
-        """The parts of curves that lie on a line that still stands, and all that the map accounts for."""
-        segment, other, shares = parts_alongside(curves.segments, self.lines, self.tolerance, smooth=True)
-        close = on_curves(curves, segment, shares)
-        astray = (alongside(curves, grid, self.reach) for grid in self.missing)
-        return close[self.standing[other]], sum(astray, close)
+    def within(self, window: Window) -> "Mapped":
+        """Those that may reach into a window, from its corner."""
+        top, bottom, left, right = window
+
+        def near(segments: Floats) -> Floats:
+            start, stop = (
+                bisect(segments, row, key=lambda ends: ends[:, 1].mean())
+                for row in (top - _STRAIGHT, bottom + _STRAIGHT)
+            )
+            band = segments[start:stop]
+            return band[np.abs(band[:, 0, 0] - (left + right) / 2) < (right - left) / 2 + _STRAIGHT] - (
+                left,
+                top,
+            )
+
+        return Mapped(
+            near(self.drawn),
+            near(self.displaced),
+            near(self.missing),
+            near(self.gaps),
+            self.width,
+            self.tolerance,
+        )
+
+    def claims(self, shape: tuple[int, int]) -> tuple[Ints, Ints]:
+        """The claims of the map's lines, and the wider ones of those that are missing."""
+        lines = claims_of(np.concatenate([self.drawn, self.displaced]), self.tolerance, shape)
+        return lines, claims_of(self.missing, self.tolerance + _ASTRAY, shape)
+
+
+def in_cells(survey: Survey, rows: Ints, grid: Layer, *, as_found: bool) -> Floats:
+    """Some of the survey's stretches as segments among the cells: as they are drawn, or `as_found`."""
+
+    def some(start: int, stop: int) -> Floats:
+        stretches = survey.strokes[rows[start:stop]]
+        aside = as_found * survey.offset[rows[start:stop], None] * stretches.normal
+        return grid.to_cells(stretches.ends + aside[:, None])
+
+    return np.concatenate(in_chunks(some, len(rows), _BATCH)) if len(rows) else np.zeros((0, 2, 2))
+
+
+def _by_row(segments: Floats) -> Floats:
+    segments = segments[np.isfinite(lengths(segments)) & (lengths(segments) > 0)]
+    return segments[np.argsort(middles(segments)[:, 1])]

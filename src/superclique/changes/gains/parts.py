@@ -7,7 +7,7 @@ import numpy as np
 from ...arrays import Floats, Ints
 from ...relations.alongside import parts_alongside
 from ...segments.curves import Curves
-from ...segments.grid import SegmentGrid, grid_of
+from ...segments.grid import grid_of
 from ..intervals import Intervals
 
 
@@ -16,12 +16,6 @@ def on_curves(curves: Curves, segment: Ints, shares: Floats) -> Intervals:
     curve = curves.of_segment[segment]
     start, end = np.sort(curves.along(segment, shares) / curves.lengths[curve, None], axis=1).T
     return Intervals(curve, start, np.minimum(end, 1))
-
-
-def alongside(curves: Curves, others: SegmentGrid, tolerance: float) -> Intervals:
-    """The parts of curves that run within `tolerance` of others, and in their direction."""
-    segment, _, shares = parts_alongside(curves.segments, others, tolerance, smooth=True)
-    return on_curves(curves, segment, shares)
 
 
 def solid(curves: Curves, parts: Intervals, shortest: float) -> Intervals:

@@ -2,115 +2,111 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
 
 import numpy as np
 
-from ...arrays import Floats, Ints, bounds
+from ...arrays import Floats, Mask, bounds
 from ...compute import in_threads, vector_kernel
 from ...io.tiles import Window, clipped
-from ...radar.lines import spread_windows
 from ...radar.pictures import Upright
-from ...segments.geometry import middles, thinned
 from ..dates import Date
+from ..profiles import Brightness
 
 _KNOTS = 16  # cells between the places at which a warp is evaluated; it is linear in between
-_PLACES = 256
 _RIM = np.mgrid[0:1:3j, 0:1:3j].reshape(2, -1).T  # the corners, sides and middle of a unit square
-_SAMPLES, _SAMPLE = 6, 64  # windows in which a date's level is measured, and their side
 
 
 @dataclass(frozen=True, eq=False)
-class _Layer:
-    """One date in a pool, and its typical amplitude."""
+class Layer:
+    """One date in a pool. `side` tells the two passes apart, and `cell` is in the map's work units."""
 
     date: Date
+    rule: Brightness
     picture: Upright
-    level: float
+    side: bool
+    cell: float
 
     @classmethod
-    def of(cls, date: Date, cell: float, places: Floats) -> "_Layer":
-        picture = Upright.of(date.raster, max(round(cell / date.pixel(places)), 1))
-        return cls(replace(date, executor=None), picture, _level(picture))  # tasks carry the layer
+    def of(cls, date: Date, rule: Brightness, side: bool, unit: float, places: Floats) -> "Layer":
+        """In cells of whole pixels, as near to `unit` as they can be around some places of the map."""
+        pixel = date.pixel(places)
+        picture = Upright.of(date.raster, max(round(unit / pixel), 1))
+        return cls(
+            replace(date, executor=None), rule, picture, side, picture.factor * pixel
+        )  # for tasks to carry
 
     def to_cells(self, xy: Floats) -> Floats:
-        return self.picture.to_cells(self.date.to_pixels(xy))
+        """Places (..., 2) of the map among the cells."""
+        return self.picture.to_cells(self.date.to_pixels(xy.reshape(-1, 2))).reshape(xy.shape)
 
     def to_map(self, cells: Floats) -> Floats:
-        return self.date.to_map(self.picture.to_pixels(cells))
+        """The inverse of `to_cells`."""
+        return self.date.to_map(self.picture.to_pixels(cells.reshape(-1, 2))).reshape(cells.shape)
+
+    def brightness(self, window: Window) -> Floats:
+        return np.ascontiguousarray(self.rule.of(self.picture.power(window)))
+
+    def add(self, knots: Floats, total: Floats, count: Floats) -> None:
+        """Add the brightness to a pool's cells, given where every `_KNOTS`-th lies on the map."""
+        cells = self.to_cells(knots)
+        low, high = bounds(cells)
+        top, bottom, left, right = source = clipped(
+            (low[1], high[1] + 1, low[0], high[0] + 1), self.picture.shape
+        )
+        if top < bottom and left < right:
+            holds = self.date.holds(knots.reshape(-1, 2)).reshape(knots.shape[:2])
+            _add_nearest(
+                self.brightness(source), (cells - (left, top)).astype(np.float32), holds, total, count
+            )
 
 
 @dataclass(frozen=True, eq=False)
 class Pool:
-    """The mean amplitude of dates, each over its own level, on the cells of the last.
+    """The mean brightness of dates on the cells of the last, which go on beyond its image.
 
-    The grid is a window of that date's cells, from `corner` (column, row), which may overhang its image.
-    Other dates lend their nearest cell, which leaves their speckle as it is.
+    Each pass has a mean of its own: a crown and its shadow change places between them, and would cancel.
     """
 
-    layers: tuple[_Layer, ...]
-    grid: _Layer
-    corner: Floats
-    shape: tuple[int, int]
+    layers: Sequence[Layer]
 
-    @classmethod
-    def of(cls, dates: Sequence[Date], cell: float, segments: Floats) -> "Pool":
-        """Pool dates where they show the map's segments, in cells of about `cell` work units."""
-        places = middles(thinned(segments, _PLACES))
-        layers = in_threads(lambda date: _Layer.of(date, cell, places), dates)
-        shown = np.vstack([each.to_map(_RIM * each.picture.shape[::-1]) for each in layers])
-        low, high = bounds(segments)
+    @property
+    def grid(self) -> Layer:
+        return self.layers[-1]
+
+    def extent(self, places: Floats) -> Window:
+        """The window in which some date shows the box around places of the map. It may be empty."""
+        shown = np.vstack([each.to_map(_RIM * each.picture.shape[::-1]) for each in self.layers])
+        low, high = bounds(places)
         (first, last), (start, stop) = (
-            bounds(layers[-1].to_cells(xy)) for xy in (shown, low + _RIM * (high - low))
+            bounds(self.grid.to_cells(xy)) for xy in (shown, low + _RIM * (high - low))
         )
-        low, high = np.floor(np.maximum(first, start - _KNOTS)), np.ceil(np.minimum(last, stop + _KNOTS))
-        columns, rows = np.maximum(high - low, 1).astype(int).tolist()
-        return cls(tuple(layers), layers[-1], low, (rows, columns))
+        left, top = np.rint(np.maximum(first, start - _KNOTS)).astype(int).tolist()
+        right, bottom = np.rint(np.minimum(last, stop + _KNOTS)).astype(int).tolist()
+        return top, bottom, left, right
 
-    def only(self, dates: Ints) -> "Pool":
-        """Some of the dates alone, on the same grid."""
-        return replace(self, layers=tuple(self.layers[date] for date in dates))
-
-    def to_map(self, cells: Floats) -> Floats:
-        """Places (..., 2) among the cells, in the map's work coordinates."""
-        return self.grid.to_map(cells.reshape(-1, 2) + self.corner).reshape(cells.shape)
-
-    def to_cells(self, xy: Floats) -> Floats:
-        """The inverse of `to_map`, for (n, 2) points."""
-        return self.grid.to_cells(xy) - self.corner
-
-    def amplitude(self, window: Window) -> Floats:
+    def brightness(self, window: Window) -> Floats:
+        """(passes, rows, columns), with NaN where no date of a pass has data."""
         top, bottom, left, right = window
-        if self.layers == (self.grid,):
-            x, y = self.corner.astype(int).tolist()
-            return self.layers[0].picture.amplitude((top + y, bottom + y, left + x, right + x))
-        rows, columns = np.mgrid[top : bottom + _KNOTS : _KNOTS, left : right + _KNOTS : _KNOTS] + 0.5
-        knots = self.to_map(np.column_stack([columns.ravel(), rows.ravel()]))
-        total, count = np.zeros((2, bottom - top, right - left), np.float32)
-        for layer in self.layers:
-            cells = layer.to_cells(knots)
-            low, high = bounds(cells)
-            source = clipped((low[1], high[1] + 1, low[0], high[0] + 1), layer.picture.shape)
-            if source[0] < source[1] and source[2] < source[3]:
-                local = (cells - (source[2], source[0])).astype(np.float32).reshape(*rows.shape, 2)
-                holds, gain = layer.date.holds(knots).reshape(rows.shape), np.float32(1 / layer.level)
-                _add_nearest(layer.picture.amplitude(source), local, holds, gain, total, count)
-        with np.errstate(invalid="ignore"):
-            return total / count
+        cells = np.stack(
+            np.meshgrid(*(np.arange(a, b + _KNOTS, _KNOTS) + 0.5 for a, b in (window[2:], window[:2]))), -1
+        )
+        knots = self.grid.to_map(cells)
+        if len(self.layers) == 1 and self.grid.date.holds(knots.reshape(-1, 2)).all():
+            return self.grid.brightness(window)[None]
 
+        def mean(side: bool) -> Floats:
+            total, count = np.zeros((2, bottom - top, right - left), np.float32)
+            for layer in self.layers:
+                if layer.side == side:
+                    layer.add(knots, total, count)
+            with np.errstate(invalid="ignore"):
+                return total / count
 
-def _level(picture: Upright) -> float:
-    """A typical amplitude, so that dates of any calibration count alike."""
-    windows = (picture.amplitude(window) for window in spread_windows(picture.shape, _SAMPLE))
-    valid = (values[values > 0] for values in windows)
-    means = [values.mean() for values in islice(filter(len, valid), _SAMPLES)]
-    return float(np.mean(means)) if means else 1.0
+        return np.array(in_threads(mean, sorted({layer.side for layer in self.layers})))
 
 
 @vector_kernel
-def _add_nearest(
-    image: Floats, knots: Floats, holds: np.ndarray, gain: np.float32, total: Floats, count: Floats
-) -> None:
+def _add_nearest(image: Floats, knots: Floats, holds: Mask, total: Floats, count: Floats) -> None:
     """Add to each cell the pixel in which it lies, given that place (column, row) for every `_KNOTS`-th."""
     height, width = image.shape
     for i in range(total.shape[0]):
@@ -125,7 +121,7 @@ def _add_nearest(
                 if 0 <= x < width and 0 <= y < height:
                     value = image[np.uint32(y), np.uint32(x)]
                     if value == value:
-                        total[i, j] += gain * value
+                        total[i, j] += value
                         count[i, j] += np.float32(1)
                 x, y = x + dx, y + dy
 

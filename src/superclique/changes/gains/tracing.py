@@ -1,102 +1,122 @@
-"""From rough guesses to the winding lines of the map's kind that lie under them.
+"""From seeds to the winding lines of the map's kind that run through them. Lengths are in cells.
 
-A guess is carried on at both ends and becomes a ribbon. The map's templates score every place across it on
-every date, and the best way along it is kept. That way begins and ends most readily at a junction.
+Each seed is followed both ways. Of that path, the run with the most evidence is kept. It begins and ends
+most readily at a junction.
 """
-
-from dataclasses import replace
-from functools import reduce
 
 import numpy as np
 
-from ...arrays import Floats
-from ...compute import in_chunks
-from ...relations.continuing import linked
-from ...relations.ends import crossings_ahead, lengthened
+from ...arrays import Floats, Ints
+from ...compute import vector_kernel
 from ...segments.curves import Curves
-from ...segments.geometry import lengths
-from ...segments.grid import SegmentGrid
-from ..kind import Kind
-from ..profiles import SPACING
-from ..stretches import Stretches, opens
-from .parts import cut_out, unrepeated
-from .viterbi import best_offsets
+from .across import heading_of
+from .claims import claim, runs_across, runs_along
+from .following import BARRED, OFFSETS, Probe, follow, respond
 
-# Lengths are in the kind's units. These and the tolls were chosen on simulated countryside of 1 to 10 m.
-TOLERANCE = 1.5
-"""Lines that lie closer than this are one line."""
-SHORTEST = 4.0
-TIP = 6.0
-"""The length over which the direction at an end is taken."""
+_LONGEST = 512  # steps to each side of a seed, which span a tile
+_SHORTEST = 3  # stretches: fewer make no line, by definition
+# Chosen on simulated countryside of 0.5 to 10 m.
+_STRENGTHS = (1.0, 2.0, 3.5)  # of a line, over the faintest that is sought
+_CARRYING_ON, _AT_JUNCTION, _IN_THE_OPEN = -0.5, 1.0, 3.5  # nats that it costs to end there
+_LEAST = 2.0  # nats that a line must have left
+_PLAINEST = 5.0  # standard deviations at which one stretch's response is clipped
 
-_GAP, _EXTENSION, _OVERHANG = 10.0, 10.0, 3.0
-_REACH = 5  # offsets to each side of a guess
-_STRENGTHS = np.array([[0.7], [1.3], [2.2]], np.float32)  # of a line, over the one that is expected
-_CLUTTER = 0.3  # the ground itself mimics a line of about this strength, on every date alike
-# Nats: to end at a junction, at the end of the ribbon and elsewhere; and to move by one offset.
-_AT_JUNCTION, _AT_RIM, _IN_THE_OPEN, _SWERVE = 1.0, 2.0, 3.0, 1.0
-_MERE_BORDERS = 0.1  # a map whose lines so seldom leave a border behind is a map of borders
-_NO_STEP = 0.3  # nats that a stretch of border loses at most: the crops on both sides may be alike
-_DATES = 4  # in one task
+_RESPONSE, _INFORMATION, _TOLL = range(3)  # of a path: the first two for a stretch, the last for a vertex
 
 
-def traced(kind: Kind, guesses: Curves, network: SegmentGrid) -> Curves:
-    """The lines under some guesses, each once. `network` holds the lines on which they may end."""
-    if not len(guesses):
-        return guesses
-    unit = kind.unit
-    curves = linked(guesses, gap=_GAP * unit, tolerance=TOLERANCE * unit, tip=TIP * unit)
-    further = lengthened(curves.tips(TIP * unit), _EXTENSION * unit)[:, 1]
-    ribbons = curves.with_ends(further).evenly(kind.stretch).smoothed(2)
-    curves = _best_ways(replace(kind, reach=_REACH), stretches_of(ribbons), network)
-    curves = cut_out(curves, unrepeated(curves, curves.lengths, TOLERANCE * unit, SHORTEST * unit))
-    return linked(curves, gap=_GAP / 2 * unit, tolerance=TOLERANCE * unit, tip=TIP * unit)
+def traced(probe: Probe, seeds: Floats, barred: Ints, network: Ints, width: float) -> tuple[Curves, Floats]:
+    """The lines through some seeds, and the response of each of their segments in standard deviations.
 
-
-def stretches_of(curves: Curves) -> Stretches:
-    """Each segment of the curves as a stretch, and each curve as a stroke of one arc."""
-    ends, curve = curves.segments, curves.of_segment
-    return Stretches(ends, lengths(ends), np.zeros(len(ends)), curve, curve, np.zeros(len(ends), bool))
-
-
-def _best_ways(kind: Kind, ribbons: Stretches, network: SegmentGrid) -> Curves:
-    unit, begins = kind.unit, opens(ribbons.stroke)
-    limits = {"ahead": kind.stretch * 2 / 3, "behind": kind.stretch / 3, "overhang": _OVERHANG * unit}
-    crossed = crossings_ahead(ribbons.ends, network, **limits)[1][:, 0] != 1
-    toll = np.select([crossed, begins], [_AT_JUNCTION, _AT_RIM], _IN_THE_OPEN)
-    place = best_offsets(_scores(kind, ribbons), toll, begins, _SWERVE)
-
-    rows = np.flatnonzero(place >= 0)
-    breaks = begins[rows] | (np.diff(rows, prepend=-2) > 1) | (np.abs(np.diff(place[rows], prepend=0)) > 1)
-    ends = (
-        ribbons.ends[rows]
-        + ((place[rows] - kind.reach) * SPACING * unit)[:, None, None] * ribbons.normal[rows, None]
-    )
-    first = np.r_[np.flatnonzero(breaks), len(rows)]
-    tips = np.stack([ends[first[:-1], 0], ends[first[1:] - 1, 1]], axis=1)
-    return Curves(ends.mean(axis=1), first).with_ends(tips).smoothed(2)
-
-
-def _scores(kind: Kind, stretches: Stretches) -> Floats:
-    """The log likelihood ratios (stretches, strengths, offsets) of a line against none, over all dates.
-
-    A line of strength a scores a S - a^2 I / 2, from the templates' response S and its information I.
-    Where the map's lines are mere borders between fields, a step counts as a line too.
+    They end most readily on the claims in `network`. None runs along those in `barred`, to which each adds
+    its own, the strongest first, within `width` to either side.
     """
+    seeds = seeds[np.argsort(-seeds[:, 0], kind="stable")]
+    vertices, sizes = np.empty((barred.size, 3)), np.zeros(len(seeds), np.intp)  # mostly untouched
+    path, evidence = np.empty((2 * _LONGEST + 1, 2)), np.empty((2 * _LONGEST + 1, 3))
+    count = _trace_all(probe, seeds, barred, network, width, path, evidence, vertices, sizes)
+    curves = Curves.of_counts(vertices[:count, :2].copy(), sizes[sizes > 0])
+    return curves, np.delete(vertices[:count, 2], curves.first[1:] - 1)
 
-    def summed(start: int, stop: int) -> Floats:
-        seen = kind.on(slice(start, stop)).sight(stretches)
-        response, information = np.zeros((2, *seen.border.shape), np.float32)
-        for date in range(seen.dates):
-            for measured, expected in ((seen.ridge, seen.expected), (seen.relief, seen.expected_relief)):
-                pull = (seen.weight[:, date] * expected[:, date])[:, None]
-                response += pull * measured[:, date]
-                information += pull * expected[:, date, None]
-        border = (
-            seen.border - ((seen.weight > 0) * np.log1p(seen.step_size**2)).sum(axis=1, keepdims=True) / 2
-        )
-        return np.array([response, information, border])
 
-    response, information, border = reduce(np.add, in_chunks(summed, len(kind.dates), _DATES))[:, :, None]
-    line = (_STRENGTHS * response - _STRENGTHS**2 * information / 2) / (1 + _CLUTTER**2 * information)
-    return line + np.maximum(border, -_NO_STEP) * (kind.priors.border_stays < _MERE_BORDERS)
+@vector_kernel
+def _trace_all(
+    probe: Probe,
+    seeds: Floats,
+    barred: Ints,
+    network: Ints,
+    width: float,
+    path: Floats,
+    evidence: Floats,
+    vertices: Floats,
+    sizes: Ints,
+) -> int:
+    """Fill `vertices` with rows of (x, y, response), and `sizes` with how many each seed gave. Count them."""
+    count = 0
+    for s in range(len(seeds)):
+        x, y, angle = np.float64(seeds[s, 1]), np.float64(seeds[s, 2]), np.float64(seeds[s, 3])
+        if runs_along(barred, x, y, heading_of(angle)):
+            continue
+        path[_LONGEST, 0], path[_LONGEST, 1], first, last = x, y, _LONGEST, _LONGEST
+        for way in (-1, 1):
+            end = _LONGEST + way * follow(probe, barred, x, y, angle, way, path)
+            first, last = min(first, end), max(last, end)
+        line = path[first : last + 1]
+        _smooth(line)
+        _weigh(probe, barred, network, line, evidence)
+        worth, start, stop = best_run(evidence[: len(line)])
+        if worth < _LEAST or not _SHORTEST <= stop - start < len(vertices) - count:
+            continue
+        for i in range(start, stop + 1):
+            vertices[count, 0], vertices[count, 1] = line[i, 0], line[i, 1]
+            if i < stop:
+                seen = evidence[i, _INFORMATION] > 0
+                vertices[count, 2] = (
+                    evidence[i, _RESPONSE] / np.sqrt(evidence[i, _INFORMATION]) if seen else 0
+                )
+                claim(barred, line[i, 0], line[i, 1], line[i + 1, 0], line[i + 1, 1], width)
+            count += 1
+        sizes[s] = stop - start + 1
+    return count
+
+
+@vector_kernel
+def _smooth(line: Floats) -> None:
+    """Average each inner vertex with its neighbours, by the weights 1, 2, 1, twice."""
+    for axis in (0, 1, 0, 1):
+        before = line[0, axis]
+        for i in range(1, len(line) - 1):
+            line[i, axis], before = (before + 2 * line[i, axis] + line[i + 1, axis]) / 4, line[i, axis]
+
+
+@vector_kernel
+def _weigh(probe: Probe, barred: Ints, network: Ints, line: Floats, evidence: Floats) -> None:
+    """Fill in the `evidence` along a line."""
+    for i in range(len(line) - 1):
+        dx, dy = line[i + 1, 0] - line[i, 0], line[i + 1, 1] - line[i, 1]
+        x, y, length = line[i, 0] + dx / 2, line[i, 1] + dy / 2, np.sqrt(dx * dx + dy * dy)
+        heading, response, information = heading_of(np.arctan2(np.float32(dy), np.float32(dx))), -BARRED, 0.0
+        if not runs_along(barred, x, y, heading):
+            information = respond(probe, x, y, dx / length, dy / length, heading)
+        if information > 0:
+            response = min(probe.responses[OFFSETS // 2], _PLAINEST * np.sqrt(information))
+        evidence[i, _RESPONSE], evidence[i, _INFORMATION] = response, information
+        for vertex in range(i + (i > 0), i + 2):
+            x, y = line[vertex, 0], line[vertex, 1]
+            carries_on = runs_along(barred, x, y, heading) and runs_along(network, x, y, heading)
+            toll = _AT_JUNCTION if runs_across(network, x, y, heading) else _IN_THE_OPEN
+            evidence[vertex, _TOLL] = _CARRYING_ON if carries_on else toll
+
+
+@vector_kernel
+def best_run(evidence: Floats) -> tuple[float, int, int]:
+    """The greatest log likelihood ratio less tolls, and its first and last vertex (Kadane's algorithm)."""
+    best, best_start, best_stop = 0.0, 0, 0
+    for strength in _STRENGTHS:
+        total, start = -np.inf, 0
+        for i in range(len(evidence) - 1):
+            if total < -evidence[i, _TOLL]:
+                total, start = -evidence[i, _TOLL], i
+            total += strength * evidence[i, _RESPONSE] - strength**2 * evidence[i, _INFORMATION] / 2
+            if total - evidence[i + 1, _TOLL] > best:
+                best, best_start, best_stop = total - evidence[i + 1, _TOLL], start, i + 1
+    return best, best_start, best_stop

@@ -1,0 +1,94 @@
+"""The filter that tells the map's kind of line from the ground, learnt from the map in one pool.
+
+It is Fisher's discriminant. The mean profile across the map's lines is regressed on their heading, since a
+crown leans and a shadow falls. It is divided by the covariance of controls, which are profiles at wrong
+places. That discounts speckle, and also the steps between fields, which come with any sign and size.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+from ...arrays import Floats
+from ...segments.geometry import thinned
+from .across import HEADINGS, SPACING, STEP, profiles_at
+
+TAPS = 17
+"""Samples in a filter: it reaches four cells to each side."""
+
+# Judgements.
+_PIECE = 3  # stretches that are read as one, so that their noise includes what neighbours share
+_CONTROL = 9.0  # cells from a line to its control, whose profiles then do not overlap
+_FEWEST = 20  # pieces from which a filter can be told. As many more are taken to ignore their heading
+# Chosen on simulated countryside of 0.5 to 10 m.
+_HARMONICS = 4  # of the heading: a shadow opens quickly as a hedge turns out of the beam
+_VARIETY = 0.25  # of the covariance between the lines themselves counts as noise
+_FLOOR = 0.02  # of the mean variance, at every frequency: the mean profile is not exact
+_CLUTTER = 0.35  # the ground itself mimics a line of about this share of the typical one
+_FAINTEST, _ENOUGH = 0.7, 1.0  # the line that is sought: this share of the typical, or this information
+
+_RAMP = np.tanh((np.arange(TAPS) - TAPS // 2) * SPACING)
+
+
+class Filters(NamedTuple):
+    """For each heading and pass: `weights` (..., TAPS), and the `information` I of one stretch.
+
+    Applied to a profile over its mean, the weights give a response S. A line that is `a` times as strong as
+    the faintest that is sought then has the log likelihood ratio a S - a^2 I / 2.
+    """
+
+    weights: Floats
+    information: Floats
+
+
+def lines_and_controls(picture: Floats, xy: Floats, angle: Floats) -> Floats:
+    """(2, n, passes, TAPS): the profiles of short pieces of line, and those of controls beside them."""
+    way = np.column_stack([np.cos(angle), np.sin(angle)])
+    aside = _CONTROL * way[:, ::-1] * [-1, 1] * (-1) ** np.arange(len(xy))[:, None]
+    along = (np.arange(_PIECE) - (_PIECE - 1) / 2)[:, None, None] * STEP * way
+    places = np.array([xy + along, xy + along + aside]).reshape(-1, 2)
+    profiles = profiles_at(picture, places, np.tile(angle, 2 * _PIECE), TAPS)
+    return profiles.reshape(2, _PIECE, len(xy), len(picture), TAPS).sum(axis=1)
+
+
+def learn_filters(profiles: Floats, angle: Floats, *, borders: bool) -> Filters:
+    """From `lines_and_controls`. A pass that shows too few of them gets a filter of zeros.
+
+    If the map's lines are mere `borders`, each is taken to head the way that has its brighter field at
+    positive offsets.
+    """
+    weights = np.zeros((HEADINGS, profiles.shape[2], TAPS), np.float32)
+    information = np.zeros(weights.shape[:2], np.float32)
+    for side in range(profiles.shape[2]):
+        seen = (np.diff(profiles[:, :, side]) != 0).any(axis=2).all(axis=0)
+        if seen.sum() >= _FEWEST:
+            both = profiles[:, seen, side].astype(float)
+            lines, controls = both / both.mean(axis=2, keepdims=True) - 1
+            weights[:, side], information[:, side] = _discriminant(lines, controls, angle[seen], borders)
+    share = np.minimum(_FAINTEST, np.sqrt(_ENOUGH / (information.sum(axis=1, keepdims=True) + 1e-9)))
+    return Filters(weights * share[..., None], information * share**2)
+
+
+def _discriminant(lines: Floats, controls: Floats, angle: Floats, borders: bool) -> tuple[Floats, Floats]:
+    # A line that is walked the other way has the mirrored profile.
+    lines, controls = (np.vstack([each, each[:, ::-1]]) for each in (lines, controls))
+    angle = np.r_[angle, angle + np.pi]
+    if borders:
+        lines, angle = lines[lines @ _RAMP > 0], angle[lines @ _RAMP > 0]
+    terms = _harmonics(angle)
+    trends = np.linalg.solve(terms.T @ terms + np.diag([0] + [_FEWEST] * 2 * _HARMONICS), terms.T @ lines)
+    noise = np.cov(controls.T) + _VARIETY * np.cov((lines - terms @ trends).T)
+    noise += _FLOOR * noise.trace() / TAPS * np.eye(TAPS)
+
+    expected = _harmonics(2 * np.pi * np.arange(HEADINGS) / HEADINGS) @ trends
+    weights = np.linalg.solve(noise, expected.T).T
+    mean = (weights * expected).sum(axis=1)
+    spread = np.median(np.abs(weights @ thinned(controls, 1000).T), axis=1) / ndtri(0.75)
+    variance = _PIECE * spread**2 + (_CLUTTER * mean) ** 2 + 1e-12
+    return weights * (mean / variance)[:, None], mean**2 / variance
+
+
+def _harmonics(angle: Floats) -> Floats:
+    turns = np.outer(angle, np.arange(1, _HARMONICS + 1))
+    return np.column_stack([np.ones(len(angle)), np.cos(turns), np.sin(turns)])
