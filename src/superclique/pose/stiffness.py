@@ -97,7 +97,9 @@ def _best_bends(judge: _Judge, rigid: Stiffness) -> Stiffness:
     if bends := folds.fitted(first).spline:
         way, share = bends.main_way
         if share > _HINT_OF_A_WAY:
-            first = min(first, replace(first, amplitude=first.amplitude * np.sqrt(2), way=way), key=judge.loss)
+            first = min(
+                first, replace(first, amplitude=first.amplitude * np.sqrt(2), way=way), key=judge.loss
+            )
     ladder = [first]
     for step, patience in ((1 / _LENGTH_STEP, 1 + _UNEVEN / len(folds)), (_LENGTH_STEP, 1.0)):
         rung = first

@@ -49,15 +49,12 @@ class SharedMisfit:
         """The standard error of `variance`, if nothing is shared."""
         return float(2 * self.scatter / np.sqrt(self.weights.sum())) if self.weights.any() else np.inf
 
-    def expected(self, most: float) -> float:
-        """The posterior mean of the variance, which is some share of `most`.
-
-        Where there are too few pairs to tell, that is a quarter of it.
-        """
+    def expected(self, most: float, odds: float = 1.0) -> float:
+        """The posterior mean of the variance: none at all, or at prior `odds` some share of `most`."""
         possible = most * _SHARES
-        z = (possible - self.variance) / max(self.doubt, 1e-6 * most, 1e-300)
-        odds = np.exp((np.min(z**2) - z**2) / 2)
-        return float(odds @ possible / odds.sum())
+        squares = ((possible - self.variance) / max(self.doubt, 1e-6 * most, 1e-300)) ** 2
+        likelihood = np.exp((squares.min() - squares) / 2)
+        return float(likelihood @ possible / (likelihood.sum() + likelihood[0] * len(possible) / odds))
 
 
 def shared_by_lines(offsets: Offsets, residual: Floats, blocks: Blocks) -> SharedMisfit:

@@ -2,8 +2,11 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from .lines.bends import block_ballot
 from .lines.fit import LineFit
+from .lines.carriageways import readings
 from .lines.fitting import best_fit, is_steep
 from .lines.proof import best_proof, ranked, tried
 from .lines.scene import Scene
@@ -21,7 +24,9 @@ def register_lines(scene: Scene, search: Search) -> Registration:
     """Find a pose that held-out lines bear out, fit the warp from it, and look for reasons to doubt it."""
     if not len(scene.data):
         return Unregistered("failed", "the data shows no lines")
-    trials = best_proof(scene, search)
+    read = [(each, best_proof(each, search)) for each in readings(scene)]
+    scene, trials = max(read, key=lambda pair: pair[1][0].promise if pair[1] else -np.inf)
+    trials = [replace(trial, cost=trial.cost + np.log(len(read))) for trial in trials]
     if not trials or trials[0].evidence < ENOUGH:
         return nothing_found(search, *trials[:1])
 

@@ -47,7 +47,8 @@ def paths_of_areas(
     polygons[broken[~scrambled]] = shapely.make_valid(polygons[broken[~scrambled]])
     parts, feature, is_area = simple_parts(polygons, feature)
     collapsed = paths_of(parts[~is_area], feature[~is_area])
-    polygons, feature = parts[is_area], feature[is_area]
+    # Simplifying and triangulating would depend on where a ring starts, and on which way it runs.
+    polygons, feature = shapely.normalize(parts[is_area]), feature[is_area]
 
     width, length = breadth(polygons)
     thin = _are_thin(polygons, width, length, rule, widest) & (width > _SLIVER * length)

@@ -29,12 +29,16 @@ class Paths:
     def lengths(self) -> Floats:
         """The length of each path."""
         dx, dy = np.diff(self.xy[:, 0]), np.diff(self.xy[:, 1])
-        return totals(self.path[1:], np.sqrt(dx * dx + dy * dy) * (np.diff(self.path) == 0), len(self.feature))
+        return totals(
+            self.path[1:], np.sqrt(dx * dx + dy * dy) * (np.diff(self.path) == 0), len(self.feature)
+        )
 
     def finite(self) -> "Paths":
         """Without the paths that have a vertex at no finite place."""
         is_finite = np.isfinite(self.xy)
-        return self if is_finite.all() else self.select(~np.isin(self.path, self.path[~is_finite.all(axis=1)]))
+        return (
+            self if is_finite.all() else self.select(~np.isin(self.path, self.path[~is_finite.all(axis=1)]))
+        )
 
     def select(self, vertices: Ints | Mask) -> "Paths":
         """The same paths with only some of their vertices."""

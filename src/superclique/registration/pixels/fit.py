@@ -72,7 +72,10 @@ class PixelFit:
     ) -> Self:
         """Weigh the profiles under whichever of the `scatters` fits best."""
         middle, normal, gain = sections.middle, sections.normal, sections.gain
-        line = _dot(normal, middles(warp.displaced(sample.pieces.ends)) if warp.displacements else sample.pieces.places)
+        line = _dot(
+            normal,
+            middles(warp.displaced(sample.pieces.ends)) if warp.displacements else sample.pieces.places,
+        )
         expected = (line - _dot(normal, warp.smooth(middle))) / gain
         sightings = sight(sample.curves, expected, np.maximum(scatters, job.hedge.spread / sample.cell))
         target, weight = line - gain * sightings.offset, sightings.weight / gain**2

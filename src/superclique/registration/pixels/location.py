@@ -8,6 +8,7 @@ from ...arrays import Floats, Ints
 from ...compute import in_chunks, vector_kernel
 from ...simd import LANES, exp, full, largest, load, maximum, store
 from .appearance import Kinds
+from .patches import peak_of
 from .profiles import Profiles
 
 OFFSETS = np.arange(-12, 13) / 4
@@ -66,8 +67,7 @@ def offset_curves(
     (stack, own), pieces = filters, (profiles.decibels, weights, strength)
     padded = np.zeros((*stack.shape[:-1], _PADDED), np.float32)
     padded[..., : len(OFFSETS)] = stack
-    in_chunks(_slide, count, _CHUNK, *pieces, padded, own, table, shown, curves.odds
-    )
+    in_chunks(_slide, count, _CHUNK, *pieces, padded, own, table, shown, curves.odds)
     return curves
 
 
@@ -78,7 +78,7 @@ def sight(curves: Curves, expected: Floats, scatters: Floats = SCATTERS) -> Sigh
     While the warp is poor that is wide, and it narrows as the warp improves.
     """
     few = slice(None, None, len(expected) // _ENOUGH_FOR_SCATTER + 1)
-    scatter = float(scatters[_fits(curves.odds[few], expected[few], scatters).argmax()])
+    scatter = _likeliest(scatters, _fits(curves.odds[few], expected[few], scatters))
     mass, mean, variance = _moments(curves.odds, expected, scatter)
     shown = mass / (1 + mass)
     slope = shown * mean / scatter**2
@@ -95,7 +95,7 @@ def sight(curves: Curves, expected: Floats, scatters: Floats = SCATTERS) -> Sigh
 def sure_scatter(curves: Curves, expected: Floats) -> float:
     """The scatter about the `expected` offsets; 0 unless it is surely more than the least."""
     fits = _fits(curves.odds, expected, SCATTERS)
-    return float(SCATTERS[np.argmax(fits)]) if max(fits) > max(fits[:2]) + _SURELY_MORE else 0.0
+    return _likeliest(SCATTERS, fits) if max(fits) > max(fits[:2]) + _SURELY_MORE else 0.0
 
 
 def agreement(curves: Curves, expected: Floats, scatter: float, shown: float) -> Floats:
@@ -114,6 +114,10 @@ def _fits(odds: Floats, expected: Floats, scatters: Floats) -> Floats:
     moments = np.empty((len(scatters), 3, len(expected)))
     _weigh(0, len(expected), np.ascontiguousarray(odds), np.ascontiguousarray(expected), scatters, moments)
     return np.log1p(moments[:, 0]).sum(axis=1)
+
+
+def _likeliest(scatters: Floats, fits: Floats) -> float:
+    return float(np.interp(peak_of(fits, int(fits.argmax())), np.arange(len(fits)), scatters))
 
 
 def _moments(odds: Floats, expected: Floats, scatter: float) -> Floats:

@@ -139,12 +139,17 @@ def best_shift(z: Floats, limit: float = np.inf) -> tuple[Floats, float, float]:
     axis = np.arange(len(z)) - len(z) // 2
     handicap = np.where(np.hypot(axis[:, None], axis) > limit, np.sqrt(RIVAL_SHARE), 1)
     row, column = np.unravel_index((z * handicap).argmax(), z.shape)
-    shift, height = np.array([column, row], float) - len(z) // 2, max(float(z[row, column]), 0)
-    for k, (line, at) in enumerate(((z[row], column), (z[:, column], row))):
-        if 0 < at < len(z) - 1:
-            before, middle, after = line[at - 1 : at + 2]
-            shift[k] += np.clip((after - before) / max(2 * (2 * middle - before - after), 1e-6), -0.49, 0.49)
+    shift = np.array([peak_of(z[row], int(column)), peak_of(z[:, column], int(row))]) - len(z) // 2
+    height = max(float(z[row, column]), 0)
     return shift, height**2 / 2, float(np.log1p(z.size * height / _SHIFTS_IN_A_PEAK))
+
+
+def peak_of(values: Floats, at: int) -> float:
+    """The top of the parabola through a local maximum and its neighbours, as a fractional index."""
+    if not 0 < at < len(values) - 1:
+        return at
+    before, middle, after = values[at - 1 : at + 2].tolist()
+    return at + min(max((after - before) / max(2 * (2 * middle - before - after), 1e-6), -0.49), 0.49)
 
 
 def log_likelihood(scores: Floats, length: Floats, blocks: Blocks) -> Floats:
