@@ -46,14 +46,15 @@ def planar_matches(job: Job, scene: Scene, mirrored: bool) -> Iterator[tuple[Sol
 
     for found in search.patches():
         patches.append(found)
-        if len(tries) == _TRIES or found.evidence < (_PROMISING if few else DECISIVE):
+        if len(tries) < _TRIES and found.evidence > (_PROMISING if few else DECISIVE):
+            tries.append(job.relax(PlacedUnary(), search.placement(found)))
+        if not tries:
             continue
-        tries.append(job.relax(PlacedUnary(), search.placement(found)))
         best = max(tries, key=lambda relaxed: relaxed.objective)
         objective, pairs = best.objective - scene.scores.known_credit / 2, np.count_nonzero(best.chosen >= 0)
         confirmed = sum(np.array_equal(each.labels, best.labels) for each in tries) > 1
         # Where the graphs cannot simply lie on each other, chains would start only from these same patches.
-        last = (confirmed or len(tries) == _TRIES) and not can_overlay(scene.scores.sizes)
+        last = (confirmed or len(tries) == _TRIES or len(patches) >= 6) and not can_overlay(scene.scores.sizes)
         if objective > _SHARP * max(0 if last else int(pairs), _ENOUGH_PAIRS):
             yield _solution(best, objective), True
             return
