@@ -19,15 +19,6 @@ class Given:
         return self.pairs
 
 
-@dataclass
-class Placed(Given):
-    data_xy: np.ndarray
-    model_xy: np.ndarray
-
-    def offsets(self, motion, data, model):
-        return self.data_xy[data] - self.model_xy[model]
-
-
 def log_density(data, model, noise):
     return -np.log(2 * np.pi * noise**2) - ((data[:, None] - model) ** 2).sum(axis=2) / (2 * noise**2)
 
@@ -47,20 +38,6 @@ def scene(seed, size=30):
     )
     score = np.log(true / (size - true) / extra) + log_density(seen_look, look, 0.035 * unit)
     return (Given(likely(score)), DelaunayGrouping(seen_xy), DelaunayGrouping(xy)), true
-
-
-def located_scene(together, spacings=0.5, look_noise=0.15, extra=300):
-    """750 of 900 points, displaced each on its own or together with its neighbours."""
-    rng, noise = np.random.default_rng(0), spacings / 30
-    xy, look = rng.random((2, 900, 2))
-    moved = np.sin(xy @ rng.normal(0, 13, (2, 30)) + rng.uniform(0, 7, 30)) @ rng.normal(0, 1, (30, 2))
-    moved = noise * (moved if together else rng.permutation(moved)) / moved.std()
-    seen_xy, seen_look = (
-        np.concatenate([values[:750], rng.random((extra, 2))])
-        for values in (xy + moved, look + rng.normal(0, look_noise, look.shape))
-    )
-    score = np.log(5 / extra) + log_density(seen_xy, xy, noise) + log_density(seen_look, look, look_noise)
-    return Placed(likely(score), seen_xy, xy), DelaunayGrouping(seen_xy), DelaunayGrouping(xy)
 
 
 def f1(labels, true):
@@ -107,19 +84,6 @@ def test_the_discrete_stage_never_lowers_the_objective(method, seed):
     from_scratch = [objective(problem, state) for state in states]
     assert [state.objective for state in states] == pytest.approx(from_scratch)
     assert len(states) > 2 and (np.diff(from_scratch) > 0).all()
-
-
-def test_relations_leave_a_located_match_alone_if_nodes_are_displaced_independently():
-    given = located_scene(together=False)
-    assert np.array_equal(relax(*given).probability, marginals(given[0].pairs))
-
-
-def test_relations_improve_a_located_match_if_neighbours_are_displaced_together():
-    given = located_scene(together=True)
-    assert (
-        f1(relax(*given).labels, 750)
-        > f1(relax(*given, settings=Settings(method="unary")).labels, 750) + 0.02
-    )
 
 
 def test_no_time_returns_the_unary_assignment():

@@ -150,11 +150,11 @@ def _pop(keys: Floats, nodes: Ints, size: int) -> int:
     return size
 
 
-Side = tuple[Ints, Ints, Ints, Floats, Floats, Mask]
+_Messages = tuple[Ints, Ints, Ints, Floats, Floats, Mask]
 
 
 @kernel
-def _side(nodes: Ints, count: int) -> Side:
+def _side(nodes: Ints, count: int) -> _Messages:
     """One graph's half of the propagation.
 
     Each candidate's node; the start of each node's run in the next array; the candidates in order of node;
@@ -182,7 +182,7 @@ def _propagate(data: Ints, model: Ints, weight: Floats, n_data: int, n_model: in
 
 
 @kernel
-def _send(sender: Side, receiver: Side, weight: Floats) -> bool:
+def _send(sender: _Messages, receiver: _Messages, weight: Floats) -> bool:
     """Each node with news tells each partner how free it is: 1 / (1 + the weight of its other offers)."""
     _, first, order, sent, _, awake = sender
     partner, _, _, heard, _, woken = receiver
@@ -207,7 +207,7 @@ def _send(sender: Side, receiver: Side, weight: Floats) -> bool:
 
 
 @kernel
-def _cap(probability: Floats, side: Side, other: Side, weight: Floats) -> None:
+def _cap(probability: Floats, side: _Messages, other: _Messages, weight: Floats) -> None:
     """Lower each probability to what one side believes. The sides agree once the messages have settled."""
     nodes, _, _, _, total, _ = side
     heard = other[3]

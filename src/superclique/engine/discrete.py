@@ -40,10 +40,7 @@ class Moves:
 def discrete_rounds(problem: Problem, state: State) -> Iterator[State]:
     """The hardened state, and then the state after each round that changed it."""
     state = _relabelled(problem, replace(state, stage="discrete"), state.chosen)
-    open_pairs = doubtful(state.probability)
-    # Far from all doubt the relational terms are constant, and in a located match they are never computed.
-    counted = np.unique(state.candidates.data[open_pairs]) if problem.located else None
-    state = replace(state, objective=objective(problem, state, counted))
+    state, open_pairs = replace(state, objective=objective(problem, state)), doubtful(state.probability)
     yield state
     tried, done = np.zeros(len(state.chosen), bool), 0
     while state.prior.weight and problem.goes_on("refining", done):
@@ -59,10 +56,9 @@ def discrete_rounds(problem: Problem, state: State) -> Iterator[State]:
             yield state
 
 
-def objective(problem: Problem, state: State, nodes: Ints | None = None) -> float:
-    """The score of the state's labels, with the supercliques of `nodes`: by default of all."""
-    nodes = np.arange(len(state.chosen)) if nodes is None else nodes
-    relational = _relational_terms(problem, state, nodes).sum()
+def objective(problem: Problem, state: State) -> float:
+    """The score of the state's labels."""
+    relational = _relational_terms(problem, state, np.arange(len(state.chosen))).sum()
     return total_score(state.candidates.score, state.chosen, state.motion) + float(relational)
 
 

@@ -2,7 +2,6 @@
 
 import time
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Literal, Protocol, Self, get_args
 
 import numpy as np
@@ -31,13 +30,6 @@ class Motion(Protocol):
 class Unary(Protocol):
     def candidates(self, motion: Any) -> Candidates:
         """The pairs worth considering under this motion (None if there is none), and their scores."""
-
-
-class LocatedUnary(Unary, Protocol):
-    """Calibrated scores that already say where nodes lie. Relations then count only for what they add."""
-
-    def offsets(self, motion: Any, data: Ints, model: Ints) -> Floats:
-        """(k, 2): how far each of these data nodes lies from where the motion puts its model node."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,6 +78,11 @@ class Settings:
         if not (self.rounds >= 0 and self.time_limit >= 0):
             raise InputError("rounds and time_limit must be zero or more")
 
+    @property
+    def relational(self) -> bool:
+        """Whether supercliques count at all."""
+        return self.method != "unary" and self.weight != 0
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -97,11 +94,6 @@ class Problem:
     settings: Settings
     deadline: float = np.inf
     progress: Progress | None = None
-
-    @cached_property
-    def located(self) -> bool:
-        """Whether the unary model is a `LocatedUnary`."""
-        return hasattr(self.unary, "offsets")
 
     def goes_on(self, stage: str, done: int) -> bool:
         """Report progress, and say whether another round may start."""

@@ -17,10 +17,10 @@ from .discrete import discrete_rounds
 from .grouping import Grouping
 from .labels import nearest_labels
 from .printed import printed_rounds
-from .problem import LocatedUnary, Motion, Problem, Relaxed, Round, Settings, State, Unary
+from .problem import Motion, Problem, Relaxed, Round, Settings, State, Unary
 from .soft import first_state, soft_rounds
 
-__all__ = ["LocatedUnary", "Motion", "Relaxed", "Round", "Settings", "Unary", "relax"]
+__all__ = ["Motion", "Relaxed", "Round", "Settings", "Unary", "relax"]
 
 
 def relax(

@@ -12,11 +12,12 @@ from .dictionary import LONGEST_RING, Hits, dictionary_sum
 from .grouping import Supercliques
 from .kinds import ArcFeature, KindTables, kind_odds
 
-# The estimate of Pe stays in this range: arcs are never certain, and never worthless.
+# A judgement: the estimate of Pe stays in this range, as arcs are never certain, and never worthless.
 _ERROR_RANGE = (0.05, 0.9)
-# Beliefs below this are left out, and so is a hit that would change its superclique's support by less than
-# that.
+# Tolerances: fainter beliefs are left out, and so are hits that would change a support by less than that.
 _FAINT, _SLIGHT = 1e-3, 0.01
+# Neighbours are each other's neighbours, so once they have singled a node out, more support counts for only
+# this share. Chosen on scrambled point sets.
 _PAST_THE_KNEE = 0.3
 # Each chunk has work space of the size of the model, so there are few of them.
 _CHUNKS, _SMALLEST_CHUNK = 8, 2048
@@ -61,10 +62,9 @@ class Support:
 
 @dataclass(frozen=True)
 class Prior:
-    """The relational term, `weight * (log(P / chance) - centre)` for each superclique.
+    """The relational term, `weight * log(P / chance)` for each superclique.
 
-    `error` is Pe, and `chance` the probability that a neighbour has one given label by accident. What a
-    score has over `knee` counts only in part.
+    `error` is Pe, and `chance` the probability that a neighbour has one given label by accident.
     """
 
     features: tuple[ArcFeature, ...]
@@ -73,8 +73,6 @@ class Prior:
     error: float = 0.5
     chance: float = 1.0
     weight: float = 0.0
-    centre: float = 0.0
-    knee: float = np.inf
 
     @classmethod
     def first_guess(cls, features: tuple[ArcFeature, ...], ordered: bool) -> "Prior":
@@ -93,8 +91,8 @@ class Prior:
         )
 
     def scores(self, support: Support) -> Floats:
-        score = self.weight * (support.log_ratio - self.centre)
-        return score - (1 - _PAST_THE_KNEE) * np.maximum(score - self.knee, 0)
+        score = self.weight * support.log_ratio
+        return score - (1 - _PAST_THE_KNEE) * np.maximum(score + np.log(self.chance), 0)
 
     def refit(self, support: Support, probability: Floats) -> "Prior":
         """Pe and the kinds of arc, estimated from the supercliques of the pairs that are believed."""

@@ -8,6 +8,9 @@ from scipy.special import expit
 
 # A match has even odds of being real at this many nats: its parameters were fitted to it, which flatters it.
 _FITTED = 3.0
+# Without fitting it has them at this many, for the labellings that the search did not meet: measured on related
+# and unrelated graphs of 10 to 14 nodes. It is "matched" at the customary odds of 19 to 1.
+_UNSEEN, _SURE = 1.0, 0.95
 # Where graphs are unrelated, the best match leads the best without its pairs by a share of its fit: at most
 # about the first of these, give or take the second, and the third over the root of the fit. Measured on
 # random, scale-free, small-world, geometric, clustered and bipartite graphs and trees of 25 to 500 nodes.
@@ -37,6 +40,16 @@ def by_evidence(evidence: float, doubt: float = 1.0) -> Verdict:
     trust = float(expit(evidence - _FITTED)) * doubt
     if trust > 0.5:
         return Verdict("matched", f"The pairs have {evidence:,.0f} nats of evidence against chance.", trust)
+    return Verdict("failed", "The best pairs are no better than those that chance gives.", trust)
+
+
+def by_odds(evidence: float) -> Verdict:
+    """For a log Bayes factor to which nothing was fitted, of graphs too small for a rival to say more."""
+    trust = float(expit(evidence - _UNSEEN))
+    if trust > _SURE:
+        return Verdict("matched", f"The pairs have {evidence:,.0f} nats of evidence against chance.", trust)
+    if trust > 0.5:
+        return Verdict("ambiguous", "The graphs agree, but so few nodes may do so by chance.", trust)
     return Verdict("failed", "The best pairs are no better than those that chance gives.", trust)
 
 

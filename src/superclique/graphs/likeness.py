@@ -22,8 +22,8 @@ from .columns import Columns
 
 # Degrees of freedom of the t: while matches are in doubt, and once positions have singled them out.
 _LONG_TAILS, SHORT_TAILS = 4, 12
-# The least share of strays.
-_STRAY = 1e-4
+# The least share of strays, and the first guess at the share of categories that are drawn anew.
+_STRAY, _FIRST_SLIPS = 1e-4, 0.1
 # Of the nodes that have an exact equal, this share is at first taken to be partnered with one.
 _FIRST_COPIES, _MOST_COPIES = 0.9, 0.999
 # The least noise, in standard deviations of the attribute: true pairs may agree exactly.
@@ -63,7 +63,7 @@ class Likeness:
     @classmethod
     def first_guess(cls, small: Columns, large: Columns, covariance: Floats | None = None) -> "Likeness":
         """Before any match is known, the noise is taken to be a little over the gap to the nearest node."""
-        slips, given = np.full(small.codes.shape[1], 0.1), covariance is not None
+        slips, given = np.full(small.codes.shape[1], _FIRST_SLIPS), covariance is not None
         if not small.numbers.shape[1]:
             return cls(small, large, np.zeros(0), np.zeros(0, np.int64), np.zeros((0, 0)), slips)
         both = np.concatenate([small.numbers, large.numbers])
@@ -116,30 +116,25 @@ class Likeness:
             total = np.cumsum(probability)
             rows = np.searchsorted(total, (np.arange(_FIT_SAMPLE) + 0.5) * total[-1] / _FIT_SAMPLE)
             small, large, probability = small[rows], large[rows], np.full(len(rows), total[-1] / len(rows))
-        fitted = self.with_noise_of(small, large, probability, trust)
+        first, second = self.small.codes[small], self.large.codes[large]
+        present = (first >= 0) & (second >= 0)
+        slips = (probability @ (present & (first != second)) + _FIRST_SLIPS) / (probability @ present + 1)
+        slips = np.maximum(slips, 1e-3)
         if self.given or not len(self.unit):
-            return fitted
-        strays = self.strays * float(
-            probability @ np.exp(-self._numeric(small, large)) / (probability.sum() + 1)
+            return replace(self, slips=slips)
+        differences, share = (
+            self.small.numbers[small] - self.large.numbers[large],
+            probability / (probability.sum() + 1),
         )
+        copied = ~differences.any(axis=1)
+        strays = self.strays * float(share @ np.exp(-self._numeric(small, large)))
         return replace(
-            fitted, strays=max(strays, _STRAY), copies=min(fitted.copies / (1 - strays), _MOST_COPIES)
+            self,
+            slips=slips,
+            covariance=self._fitted(differences, probability * ~copied, trust),
+            copies=min(float(share @ copied) / (1 - strays), _MOST_COPIES),
+            strays=max(strays, _STRAY),
         )
-
-    def with_noise_of(self, small: Ints, large: Ints, probability: Floats, trust: float = 0.3) -> "Likeness":
-        """`refit` without strays, for pairs that were chosen for being alike."""
-        slips, covariance, copies = self.slips, self.covariance, self.copies
-        if len(slips):
-            first, second = self.small.codes[small], self.large.codes[large]
-            present = (first >= 0) & (second >= 0)
-            slips = (probability @ (present & (first != second)) + 0.1) / (probability @ present + 1)
-            slips = np.clip(slips, 1e-3, 0.999)
-        if len(self.unit) and not self.given:
-            differences = self.small.numbers[small] - self.large.numbers[large]
-            copied = ~differences.any(axis=1)
-            covariance = self._fitted(differences, probability * ~copied, trust)
-            copies = float(probability @ copied / (probability.sum() + 1))
-        return replace(self, slips=slips, covariance=covariance, copies=copies)
 
     @property
     def leaves_ties(self) -> bool:
@@ -219,11 +214,8 @@ class Likeness:
         whiten = _whitening(self.covariance + np.eye(size) * len(sample) ** (-2 / (size + 4)) / 2)
         density = self._log_density(small @ whiten, sample @ whiten)
         density += np.log(whiten.diagonal() / self._whiten.diagonal()).sum()
-        # Attributes that lie on a curve, or in clumps, are denser than the blur can show.
-        sharp = self._log_density(small @ self._whiten, sample @ self._whiten)
-        density += max(0.0, np.logaddexp.reduce(sharp) - np.logaddexp.reduce(density))
-        # In many dimensions, the blur also understates the density at outlying nodes.
-        return -np.maximum(density, sharp)
+        # In many dimensions, or in clumps, the blur understates the density.
+        return -np.maximum(density, self._log_density(small @ self._whiten, sample @ self._whiten))
 
     @cached_property
     def _frequencies(self) -> list[Floats]:

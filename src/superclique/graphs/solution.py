@@ -3,14 +3,15 @@
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.special import entr
 
 from ..arrays import Floats, Ints, Mask, totals
-from ..engine.assignment import Candidates
+from ..engine.assignment import Candidates, assign
 from ..engine.problem import Relaxed, Round
 from .scores import Scores
 
-# A pair less probable than this is not passed on to a chain.
+# A tolerance: a pair less probable than this is not passed on to a chain.
 _FAINT = 2e-3
 
 
@@ -45,6 +46,13 @@ class Solution:
         return cls(*scores.turned(small, large), probability, turned, evidence, (turned >= 0, taken))
 
     @classmethod
+    def decoded(cls, scores: Scores, pairs: Candidates, probability: Floats, evidence: float) -> "Solution":
+        """With the labels that get most pairs right, where a label for a node without a partner costs a half."""
+        alone = 1 - totals(pairs.data, probability, pairs.shape[0])
+        labels = np.append(pairs.model, -1)[assign(replace(pairs, score=probability - alone[pairs.data] / 2))]
+        return cls.of(scores, pairs.data, pairs.model, probability, labels, evidence)
+
+    @classmethod
     def empty(cls, n_data: int, n_model: int) -> "Solution":
         none, kept = np.zeros(0, np.int64), (np.zeros(n_data, bool), np.zeros(n_model, bool))
         return cls(none, none, np.zeros(0), np.full(n_data, -1), 0.0, kept)
@@ -72,16 +80,11 @@ class Solution:
         labels[small] = large
         return labels
 
-    def beliefs(self, scores: Scores, besides: Candidates) -> Candidates:
-        """As a start for a chain, which may also visit the pairs `besides`, from small nodes to large."""
+    def beliefs(self, scores: Scores) -> csr_array:
+        """(small, large): the labelling as a start for a chain, and the other pairs that it may visit."""
         held = (self.probability > _FAINT) | self.chosen
-        small, large = scores.turned(self.data[held], self.model[held])
-        small, large = np.append(small, besides.data), np.append(large, besides.model)
-        belief, order = (
-            np.append(1.0 * self.chosen[held], np.zeros(len(besides))),
-            np.argsort(small, kind="stable"),
-        )
-        return Candidates(small[order], large[order], belief[order], scores.sizes)
+        pairs = scores.turned(self.data[held], self.model[held])
+        return csr_array((np.where(self.chosen[held], 1.0, 0.0), pairs), scores.sizes)
 
     @property
     def chosen(self) -> Mask:

@@ -8,16 +8,16 @@ from ..engine.grouping import EdgeGrouping
 from ..engine.verdict import Verdict
 from .job import Job
 from .positions.drift import drift_from
-from .positions.routes import by_position
+from .positions.routes import by_position, winner
 from .positions.scene import Scene
 from .scores import Scores
 from .solution import Solution
-from .structure.edges import edge_score
 from .structure.posterior import polished, pooled
 from .structure.routes import by_attributes, by_relations, networks_of
 
-# A match is ambiguous if no more than this share of its pairs are likelier than not.
+# By definition, a match is ambiguous if no more than this share of its pairs are likelier than not.
 _FEWEST_LIKELY = 0.15
+# The rest were chosen on tiles of roads, geometric random graphs and scrambled point sets.
 # Relations are not searched on their own if positions give a sharp match that keeps this share of the edges,
 # or, without edges, any match that pairs that share of the small graph.
 _KEPT, _EXPLAINED = 0.6, 0.5
@@ -53,7 +53,7 @@ def _can_place(job: Job, *places: np.ndarray) -> bool:
 
 def _without_edges(job: Job, scene: Scene) -> Answer:
     """Positions, unless attributes and the neighbourhoods that positions give say much more."""
-    scores, (placed, verdict, _) = scene.scores, by_position(job, scene)
+    scores, (placed, verdict) = scene.scores, winner(by_position(job, scene)[0])
     explained = verdict.word == "matched" and placed.count >= _EXPLAINED * scores.sizes[0]
     if explained or not (scores.likeness.informative or scores.rules.own):
         return placed, verdict
@@ -70,11 +70,16 @@ def _without_edges(job: Job, scene: Scene) -> Answer:
 
 def _with_edges(job: Job, scene: Scene) -> Answer:
     """The better of positions and edges gives a start, from which both count together."""
-    scores, (placed, verdict, sharp) = scene.scores, by_position(job, scene)
-    networks = networks_of(job, scores)
-    overlap = networks.overlap(placed.labels_of_small(scores))
-    best = replace(placed, evidence=placed.evidence + edge_score(networks.terms(overlap, 0.0), overlap))
-    if not (sharp and overlap.agreement > _KEPT):
+    scores, networks, (matches, sharp) = scene.scores, networks_of(job, scene.scores), by_position(job, scene)
+
+    def with_edge_score(match: Solution) -> Solution:
+        return replace(match, evidence=match.evidence + networks.score(match.labels_of_small(scores)))
+
+    placed, verdict = winner(matches)
+    best = with_edge_score(placed)
+    if verdict.word == "ambiguous":  # the edges may tell the poses of a symmetric shape apart
+        best, verdict = winner(list(map(with_edge_score, matches)))
+    if not (sharp and networks.overlap(best.labels_of_small(scores)).agreement > _KEPT):
         answers = [(best, verdict), by_relations(job, scores)]
         if not sharp and (rough := drift_from(scene, placed)) and job.goes_on():
             # Where neither is enough alone, a rough overlay may still lead the search of the edges.
@@ -84,7 +89,9 @@ def _with_edges(job: Job, scene: Scene) -> Answer:
     if settled or len(np.unique(best.pieces)) > 2 or not (drift := drift_from(scene, best)):
         return best, verdict
     scores = replace(scores, placed=drift.log_ratio_if_near)
-    joint = polished(networks, scores, best.beliefs(scores, drift.pairs))
+    joint = polished(
+        networks, scores, best.beliefs(scores), drift.pairs.data * scores.sizes[1] + drift.pairs.model
+    )
     return replace(pooled([joint], np.ones(1), float(job.goes_on())).solution, history=best.history), verdict
 
 

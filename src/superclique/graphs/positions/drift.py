@@ -12,8 +12,8 @@ from math import lgamma, log, pi
 import numpy as np
 from scipy.spatial import KDTree
 
-from ...arrays import Floats, Ints, totals
-from ...engine.assignment import Candidates, assign, marginals
+from ...arrays import Floats, Ints
+from ...engine.assignment import Candidates, marginals
 from ..rules import KNOWN
 from ..scores import Scores
 from ..solution import Solution, entropy
@@ -180,10 +180,7 @@ class Drift:
         top = np.full(pairs.shape[0], -np.inf)
         np.maximum.at(top, pairs.data, pairs.score)
         tempered = top[pairs.data] + _TEMPERING * (pairs.score - top[pairs.data])
-        probability = marginals(replace(pairs, score=tempered))
-        alone = 1 - totals(pairs.data, probability, pairs.shape[0])
-        labels = np.append(pairs.model, -1)[assign(replace(pairs, score=probability - alone[pairs.data] / 2))]
-        return Solution.of(self.scores, pairs.data, pairs.model, probability, labels, self.evidence)
+        return Solution.decoded(self.scores, pairs, marginals(replace(pairs, score=tempered)), self.evidence)
 
 
 def _pose_cost(motion: Motion, may_mirror: bool) -> float:

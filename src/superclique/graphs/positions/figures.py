@@ -11,24 +11,37 @@ from .drift import Drift, from_pairs
 from .motion import similarity, spread_sample
 from .scene import Scene
 
-# A figure is a node and three of its nearest: of five in the small graph, and of six in the large.
-_NEAR_IN_SMALL, _NEAR_IN_LARGE = 5, 6
+# These were chosen on the Stanford bunny and on random points in a cube.
+# A figure is a node and three of its nearest: of this many in the small graph, and one more in the large.
+_NEAR = 5
 # Figures are made round this many small nodes, and one more for that many large ones. Each tries so many.
 _CENTRES, _NODES_PER_CENTRE, _TRIES = 128, 50, 2
 # A figure is tested on this many nodes around it, which it places to this share of their distance.
 _WITNESSES, _SLACK = 24, 0.08
 # The most nats that a witness's attributes add, while their noise is only a guess.
 _MOST_ALIKE = 5.0
+# A repeat is sought round this many small nodes and that many large ones. Its witnesses must give it so many
+# nats each, which is about half of what they give an exact copy.
+_PROBES, _PLACES, _REPEATED = 24, 2000, 0.7
 
 
 def from_figures(scene: Scene, count: int) -> list[Drift]:
     """Starts from the `count` figures whose surroundings agree best."""
-    if len(scene.small) <= _NEAR_IN_LARGE:
+    centres = _CENTRES + len(scene.large) // _NODES_PER_CENTRE, len(scene.large)
+    return _starts(scene, centres, _NEAR, count, -np.inf)
+
+
+def repeats(scene: Scene) -> list[Drift]:
+    """A start, if a quick search finds one figure whose surroundings agree well."""
+    return _starts(scene, (_PROBES, _PLACES), 3, 1, _REPEATED)
+
+
+def _starts(scene: Scene, centres: tuple[int, int], nearest: int, count: int, least: float) -> list[Drift]:
+    if len(scene.small) <= nearest + 1:
         return []
     own = KDTree(scene.small)
-    centres = spread_sample(scene.small, _CENTRES + len(scene.large) // _NODES_PER_CENTRE)
-    small = _figures(own, centres, _NEAR_IN_SMALL)
-    large = _figures(scene.tree, np.arange(len(scene.large)), _NEAR_IN_LARGE)
+    small = _figures(own, spread_sample(scene.small, centres[0]), nearest)
+    large = _figures(scene.tree, spread_sample(scene.large, centres[1]), nearest + 1)
     shapes = KDTree(_shapes(scene.large, large), balanced_tree=False)
     large = large[shapes.query(_shapes(scene.small, small), _TRIES)[1].ravel()]
     small = np.repeat(small, _TRIES, axis=0)
@@ -36,10 +49,10 @@ def from_figures(scene: Scene, count: int) -> list[Drift]:
     around, near, ratio = _witnesses(scene, own, small, large)
     outside = (around[:, :, None] != small[:, None]).all(axis=-1)
     # Half of the witnesses are expected to have a partner.
-    support = (np.logaddexp(ratio, 0) - np.log(2)).sum(axis=1, where=outside)
+    support = (np.logaddexp(ratio, 0) - np.log(2)).mean(axis=1, where=outside)
     starts = []
     for figure in np.argsort(-support)[:count]:
-        if (held := ratio[figure] > 0).sum() > scene.dimensions + 1:
+        if (held := ratio[figure] > 0).sum() > scene.dimensions + 1 and support[figure] > least:
             starts.append(from_pairs(scene, around[figure, held], near[figure, held], np.ones(held.sum())))
     return starts
 

@@ -113,11 +113,6 @@ class PlacedUnary:
     def candidates(self, motion: Placement) -> Candidates:
         return motion.scores.candidates(*motion.offers[:3])
 
-    def offsets(self, motion: Placement, data: Ints, model: Ints) -> Floats:
-        offers, key = motion.offers, motion.scores.rules.key
-        rows = np.searchsorted(key(*motion.scores.turned(offers.small, offers.large)), key(data, model))
-        return offers.miss[rows].view(float).reshape(-1, 2)
-
 
 def no_anchors(count: int) -> Anchors:
     return Anchors(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from operator import attrgetter
 
 import numpy as np
 
@@ -17,13 +18,17 @@ from .sampling import can_overlay, can_sample
 from .scene import Scene
 from .search import DECISIVE, Search, scattered
 
-# In a small graph, a few patches with this many nats are followed up before the search is over.
-_PROMISING, _TRIES = 10.0, 3
+# These were chosen on cluttered random points, the CMU House and contours of cars.
+# In a small graph, a few patches with this many nats are followed up. A good match waits for a better one only
+# until that many patches have been sought.
+_PROMISING, _TRIES, _PATIENCE = 10.0, 3, 6
 # This many nats for each pair leave no doubt of the labels, if there are enough pairs.
 _SHARP, _ENOUGH_PAIRS = 3.8, 15
 # Pairs are predicted from those before them in batches, each this share of all so far. None loses more than
 # that many nats.
 _BATCH, _WORST = 0.3, -3.0
+
+_evidence = attrgetter("evidence")
 
 
 def planar_matches(job: Job, scene: Scene, mirrored: bool) -> Iterator[tuple[Solution, bool]]:
@@ -32,53 +37,48 @@ def planar_matches(job: Job, scene: Scene, mirrored: bool) -> Iterator[tuple[Sol
     assert small is not None and large is not None
     layout = Layout.of(small * [-1 if mirrored else 1, 1], large)
     search = Search(layout, scene.scores, job.given.noise, job.given.bend, job.goes_on)
-    few, patches = can_sample(scene.scores.sizes), []
+    scores, few, patches = scene.scores, can_sample(scene.scores.sizes), []
     tries: list[Relaxed] = []
 
-    def in_common_terms(relaxed: Relaxed, evidence: float) -> Solution:
+    def in_common_terms(match: Solution) -> Solution:
         """Against the same density of clutter as a drift's evidence."""
         to_frame = 2 * np.log(scene.frames[1].radius / layout.large.spacing) - np.log(len(large))
-        partners = scene.scores.turned(relaxed.candidates.data, relaxed.candidates.model)[1]
-        denser = layout.log_density + to_frame - scene.log_density
-        return _solution(
-            relaxed, evidence + float(relaxed.probability @ denser[partners]) - MIRRORED * mirrored
+        denser = (layout.log_density + to_frame - scene.log_density)[
+            scores.turned(match.data, match.model)[1]
+        ]
+        return replace(
+            match, evidence=match.evidence + float(match.probability @ denser) - MIRRORED * mirrored
         )
 
     for found in search.patches():
         patches.append(found)
         if len(tries) < _TRIES and found.evidence > (_PROMISING if few else DECISIVE):
-            tries.append(job.relax(PlacedUnary(), search.placement(found)))
+            # Arcs that are made from positions only repeat them, and given edges count later.
+            tries.append(job.relax(PlacedUnary(), search.placement(found), weight=0.0))
         if not tries:
             continue
         best = max(tries, key=lambda relaxed: relaxed.objective)
-        objective, pairs = best.objective - scene.scores.known_credit / 2, np.count_nonzero(best.chosen >= 0)
+        objective, pairs = best.objective - scores.known_credit / 2, np.count_nonzero(best.chosen >= 0)
         confirmed = sum(np.array_equal(each.labels, best.labels) for each in tries) > 1
         # Where the graphs cannot simply lie on each other, chains would start only from these same patches.
-        last = (confirmed or len(tries) == _TRIES or len(patches) >= 6) and not can_overlay(scene.scores.sizes)
+        last = (confirmed or len(tries) == _TRIES or len(patches) >= _PATIENCE) and not can_overlay(
+            scores.sizes
+        )
         if objective > _SHARP * max(0 if last else int(pairs), _ENOUGH_PAIRS):
             yield _solution(best, objective), True
             return
         if not few:
             break
     for relaxed in tries:
-        yield in_common_terms(relaxed, _foretold(relaxed, search)), False
+        yield in_common_terms(_solution(relaxed, _prequential(relaxed, search))), False
     if few and patches and not mirrored:
-        sampled = search.sampler(max(patches, key=lambda found: found.evidence)).explore(patches)
-        yield in_common_terms(job.relax(sampled), sampled.evidence - _known_in_tables(scene)), False
+        yield in_common_terms(search.sampler(max(patches, key=_evidence)).explore(patches)), False
     elif patches and not tries:
-        yield _of_patch(max(patches, key=lambda found: found.evidence), scene), False
-
-
-def _known_in_tables(scene: Scene) -> float:
-    """The chains count known pairs as evidence, as far as a table lets any pair count."""
-    small, large = scene.scores.known
-    return float(scene.scores.table(small, large).trace())
+        yield _of_patch(max(patches, key=_evidence), scene), False
 
 
 def _solution(relaxed: Relaxed, evidence: float) -> Solution:
     solution, placement = Solution.of_engine(relaxed, evidence), relaxed.motion
-    if placement is None:
-        return solution
     pieces, taken = np.full(len(relaxed.chosen), -1), relaxed.chosen >= 0
     pieces[taken] = placement.offers.piece[relaxed.chosen[taken]]
     return replace(solution, pieces=pieces)
@@ -93,7 +93,7 @@ def _of_patch(found: Found, scene: Scene) -> Solution:
     )
 
 
-def _foretold(relaxed: Relaxed, search: Search) -> float:
+def _prequential(relaxed: Relaxed, search: Search) -> float:
     """The log Bayes factor of the pairs, each predicted only from earlier ones.
 
     The engine's objective predicts each from all the others, and so never pays for the warp.

@@ -12,11 +12,12 @@ from ..job import Job
 from ..solution import Solution
 from .annealing import annealed
 from .drift import Drift, drift_from, from_pairs
-from .figures import from_figures
+from .figures import from_figures, repeats
 from .planar import planar_matches
 from .scene import Scene
-from .starts import as_they_lie, overlie, shaken
+from .starts import as_they_lie, overlie, unbent
 
+# These were chosen on Chui and Rangarajan's character, the CMU House, tiles of roads and random points.
 # Graphs are tried as they lie if a sample of their nodes gives this many nats for it.
 _OVERLYING = 6.0
 # A drift is sharp with this many nats for each pair, and this many in all.
@@ -26,7 +27,10 @@ _FILLED, _NEAREST = 0.25, 11
 # Above this many nodes a drift's modes are too few to improve a sharp match, and doubtful starts get one try.
 # Above that many they get none, since each takes dozens of passes over all nodes.
 _MANY, _TOO_MANY = 2000, 30_000
-_ANNEALED, _FIGURES, _MOST_TURNS = 3, 5, 4
+# The most starts of each kind.
+_ANNEALED, _FIGURES, _UNBENDINGS = 3, 5, 4
+# Every pose is tried if a repeat has this share of a sharp match's evidence, as any shift of a lattice has.
+_REPEAT = 0.1
 # Two matches are rivals if they share less than this of their pairs.
 _SHARED = 0.3
 
@@ -80,47 +84,66 @@ class _Contest:
         if start := drift_from(self.scene, best):
             self.drift([start])
 
-    def shake(self) -> None:
-        """Outlines slide along themselves and limbs catch, so the best drift is shaken while it helps."""
-        for way in (0, 1, -1) if self.scene.dimensions == 2 else (0,):
-            for _ in range(_MOST_TURNS):
-                best = max(self.drifts, key=_evidence)
-                if self.over or best.evidence < 0:
-                    return
-                self.drift([shaken(best, way)])
-                if self.drifts[-1].evidence < best.evidence + 1:
-                    break
+    def unbend(self) -> None:
+        """The best drift starts again without its bends, while that helps."""
+        for _ in range(_UNBENDINGS):
+            best = max(self.drifts, key=_evidence)
+            if self.over or best.evidence < 0:
+                return
+            self.drift([unbent(best)])
+            if self.drifts[-1].evidence < best.evidence + 1:
+                return
+
+    def seek_symmetries(self) -> None:
+        """A sharp match ends the search before it meets a rival. In a lattice or a symmetric shape it has one."""
+        scores, best = self.scene.scores, self.best
+        others = scores.without(*scores.turned(best.data[best.chosen], best.model[best.chosen]))
+        for start in repeats(replace(self.scene, scores=others)):
+            self.matches.append(start.settled(self.job.goes_on).solution)
+            if self.matches[-1].evidence > _REPEAT * best.evidence:
+                self.matches += [each.settled(self.job.goes_on).solution for each in annealed(self.scene, 2)]
+
+    def search(self) -> None:
+        """The starts in any pose."""
+        scene, (small, large), planar = self.scene, self.scene.scores.known, self.scene.dimensions == 2
+        if planar:
+            self.in_the_plane(mirrored=False)
+        if len(small) > scene.dimensions and not self.over:
+            self.drift([from_pairs(scene, small, large, np.ones(len(small)))])
+        if not (planar or self.over):
+            self.drift(from_figures(scene, _FIGURES))
+        if planar and scene.given.mirror and not (self.sharp or self.over):
+            self.in_the_plane(mirrored=True)
+        if len(scene.small) > _TOO_MANY:
+            return
+        if not self.over:
+            self.drift(annealed(scene, _ANNEALED if len(scene.small) <= _MANY else 1))
+        if self.drifts and len(scene.small) <= _MANY:
+            self.unbend()
+        if self.whole and scene.scores.likeness.leaves_ties and not scene.scores.rules.restricts:
+            self.seek_symmetries()
 
 
-def by_position(job: Job, scene: Scene) -> tuple[Solution, Verdict, bool]:
-    """The best match, its verdict, and whether it is sharp."""
-    contest, (small, large), planar = _Contest(job, scene), scene.scores.known, scene.dimensions == 2
-    evidence, noise = overlie(scene)
+def by_position(job: Job, scene: Scene) -> tuple[list[Solution], bool]:
+    """The match from each start, and whether any is sharp."""
+    contest, (evidence, noise) = _Contest(job, scene), overlie(scene)
     if evidence > _OVERLYING or job.given.motion == "none":
         contest.drift([as_they_lie(scene, noise)])
-    if job.given.motion != "none":
-        if planar and not contest.over:
-            contest.in_the_plane(mirrored=False)
-        if len(small) > scene.dimensions and not contest.over:
-            contest.drift([from_pairs(scene, small, large, np.ones(len(small)))])
-        if not (planar or contest.over):
-            contest.drift(from_figures(scene, _FIGURES))
-        if planar and job.given.mirror and not (contest.sharp or contest.over):
-            contest.in_the_plane(mirrored=True)
-        if len(scene.small) <= _TOO_MANY and not contest.over:
-            contest.drift(annealed(scene, _ANNEALED if len(scene.small) <= _MANY else 1))
-        if contest.drifts and len(scene.small) <= _MANY:
-            contest.shake()
-    best = contest.best
-    rivals = [match.evidence for match in contest.matches if _shared(match, best) < _SHARED]
+    if job.given.motion != "none" and not contest.over:
+        contest.search()
+    return contest.matches or [contest.best], contest.sharp
+
+
+def winner(matches: list[Solution]) -> tuple[Solution, Verdict]:
+    """The best match, judged against the best of those that ended elsewhere."""
+    best = max(matches, key=_evidence)
+    rivals = [match.evidence for match in matches if _shared(match, best) < _SHARED]
     verdict = by_contest(best.evidence, max(rivals, default=-np.inf), best.count)
     if best.evidence < 0:
         # Among hopeless matches the smallest loses least, but a whole one is the better guess.
-        best = max(
-            [match for match in contest.matches if 2 * match.count > len(scene.small)] or [best],
-            key=_evidence,
-        )
-    return best, verdict, contest.sharp
+        whole = [match for match in matches if 2 * match.count > min(map(len, match.kept))]
+        best = max(whole or [best], key=_evidence)
+    return best, verdict
 
 
 def _shared(first: Solution, second: Solution) -> float:

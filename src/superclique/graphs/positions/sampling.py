@@ -12,6 +12,7 @@ from ...arrays import Floats, Ints
 from ...compute import in_threads
 from ...engine.assignment import Candidates, assign
 from ..scores import Scores
+from ..solution import Solution
 from .gibbs import Field, run_chain
 from .layout import Layout
 from .patches import Found, pose_density
@@ -32,6 +33,8 @@ _TEMPERING = 1 / 3
 # Nodes are in doubt together, so this share of their entropy is counted twice. It brings the evidence of
 # unrelated uniform sets down to that of a drift.
 _SHARED_DOUBT = 0.6
+# No pair is surer than this after a few hundred draws.
+_SURE = 0.998
 _NEIGHBOURS = 5
 
 
@@ -59,20 +62,6 @@ class _Chain:
     evidence: float = 0.0
 
 
-@dataclass(frozen=True)
-class SampledUnary:
-    """Scores whose marginals are the sampled ones. The warp has been integrated out, so no offsets remain."""
-
-    pairs: Candidates
-    evidence: float
-
-    def candidates(self, motion: None) -> Candidates:
-        return self.pairs
-
-    def offsets(self, motion: None, data: Ints, model: Ints) -> Floats:
-        return np.zeros((len(data), 2))
-
-
 def can_sample(sizes: tuple[int, int]) -> bool:
     return sizes[0] <= _MOST_NODES and sizes[0] * sizes[1] <= _MOST_PAIRS
 
@@ -91,7 +80,7 @@ class Sampler:
     stiffness: Stiffness | None
     goes_on: Callable[[], bool]
 
-    def explore(self, patches: list[Found]) -> SampledUnary:
+    def explore(self, patches: list[Found]) -> Solution:
         """Chains from many starts, fewer and longer in each heat."""
         chains = [
             self._from_patch(found) for found in sorted(patches, key=lambda found: -found.evidence)[:_PATCHES]
@@ -102,7 +91,7 @@ class Sampler:
         shifts = np.random.default_rng(0).normal(0, 0.5, (len(turns), 2)) @ [1, 1j]
         return self._pooled(chains + list(map(self._overlaid, np.exp(1j * turns), shifts)))
 
-    def _pooled(self, chains: list[_Chain]) -> SampledUnary:
+    def _pooled(self, chains: list[_Chain]) -> Solution:
         for stage, heat in enumerate(_HEATS):
             tasks = [(chain, heat, (stage, rank)) for rank, chain in enumerate(chains[: heat.chains])]
             chains = sorted(
@@ -114,7 +103,11 @@ class Sampler:
         presence = np.average(np.array([chain.presence for chain in chains]), 0, weights)
         best = cast(Floats, chains[0].presence)
         evidence = chains[0].evidence - _LEANING * float(best.sum()) - _SHARED_DOUBT * _entropy(best)
-        return SampledUnary(_as_candidates(self.scores, presence), evidence)
+        # The chains count known pairs as evidence, as far as a table lets any pair count.
+        evidence -= float(self.scores.table(*self.scores.known).trace())
+        presence[self.scores.known] = 1
+        pairs = Candidates(*np.nonzero(presence), presence[presence > 0], self.scores.sizes)
+        return Solution.decoded(self.scores, pairs, _SURE * pairs.score, evidence)
 
     def _advance(self, chain: _Chain, heat: _Heat, seed: tuple[int, int]) -> _Chain:
         stiffness, trust = (self.stiffness, 1e9) if self.stiffness else (_STIFFNESS, _TRUST)
@@ -165,13 +158,3 @@ class Sampler:
 def _entropy(presence: Floats) -> float:
     """As if each node were in doubt on its own."""
     return float(entr(presence).sum() + entr(np.maximum(1 - presence.sum(axis=1), 0)).sum())
-
-
-def _as_candidates(scores: Scores, presence: Floats) -> Candidates:
-    """Propagation gives probability p to a pair of weight p (1 - p) / (its nodes' chances of none)."""
-    presence[scores.known] = 1
-    presence *= 0.998  # no other pair is certain after a few hundred draws
-    small, large = np.nonzero(presence > 1e-3)
-    alone = (1 - presence.sum(axis=1))[small] * (1 - presence.sum(axis=0))[large]
-    probability = presence[small, large]
-    return scores.candidates(small, large, np.log(probability * (1 - probability) / alone) - scores.log_odds)

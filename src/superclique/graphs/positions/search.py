@@ -78,7 +78,7 @@ class Search:
         """A placement with a patch's parameters, and no anchors yet."""
         likeness = replace(self.scores.likeness.widened(2), freedom=SHORT_TAILS)
         scores = replace(
-            self.scores, likeness=likeness.with_noise_of(found.small, found.large, np.ones(len(found.small)))
+            self.scores, likeness=likeness.refit(found.small, found.large, np.ones(len(found.small)))
         )
         anchors = no_anchors(self.scores.sizes[0])
         return Placement(self.layout, scores, anchors, self.stiffness(found), self.noise is not None)

@@ -9,11 +9,9 @@ from .drift import Drift
 from .motion import spread_sample
 from .scene import Scene
 
-# The noises, in spacings, and the shares of partnered nodes with which graphs may be found to overlie.
+# Grids of the noise, in spacings, and of the share of partnered nodes; and the nodes that are tried on them.
 _NOISES, _SHARES = np.geomspace(0.01, 0.5, 6), np.array([0.1, 0.3, 0.8])
 _SAMPLE = 128
-# The mean step along a noisy outline, in distances to the nearest node.
-_SLIDE = 1.4
 
 
 def overlie(scene: Scene) -> tuple[float, float]:
@@ -37,13 +35,10 @@ def _lying(scene: Scene, points: Floats) -> Floats:
     return scene.frames[1].inside(scene.frames[0].outside(points))
 
 
-def shaken(drift: Drift, way: int) -> Drift:
-    """A drift's end, turned by a spacing either `way` in the plane, or for 0 unbent and blurred."""
-    scene, places = drift.scene, drift.motion.places
-    weight, noise = np.ones(len(places)), max(drift.noise, scene.spacing / 2)
-    if not way:
-        pose = scene.family.pose(places, drift.precision, drift.handed)
-        return Drift.through(scene, scene.small @ pose[1:] + pose[0], weight, 2 * noise, drift.scores)
-    angle, centre = way * _SLIDE * scene.spacing, places.mean(axis=0)
-    target = (places - centre) @ [[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]] + centre
-    return Drift.through(scene, target, weight, noise, drift.scores)
+def unbent(drift: Drift) -> Drift:
+    """A drift's end without its bends, and blurred, so that a limb which has caught can come free."""
+    scene, noise = drift.scene, max(2 * drift.noise, drift.scene.spacing)
+    pose = scene.family.pose(drift.motion.places, drift.precision, drift.handed)
+    return Drift.through(
+        scene, scene.small @ pose[1:] + pose[0], np.ones(len(scene.small)), noise, drift.scores
+    )

@@ -86,6 +86,11 @@ class Networks:
         by_count = count * (log_odds + neither * (count - 1) / 2)
         return EdgeTerms(self.small, self.large, small_cost, large_cost, gain, kind_gain, by_count)
 
+    def score(self, labels: Ints, fitted: bool = True) -> float:
+        """What the edges say of a labelling: with the shares that it shows itself if `fitted`, or else a guess."""
+        overlap = self.overlap(labels)
+        return edge_score(self.terms(overlap if fitted else None, 0.0), overlap)
+
     def _log_ratios(self, overlap: Overlap | None) -> list[float]:
         """For an edge in neither graph, the small only, the large only, and both."""
         p, q = _density(self.small), _density(self.large)

@@ -1,14 +1,15 @@
 """Graphs that are exact copies of each other, or of a part."""
 
+from dataclasses import replace
+
 import numpy as np
-from scipy.special import expit
 
 from ...arrays import Floats, Ints, Mask
-from ...engine.verdict import Verdict
+from ...engine.verdict import Verdict, by_odds
 from ..job import Job
 from ..scores import Scores
 from ..solution import Solution
-from .edges import Networks, edge_score
+from .edges import Networks
 from .embedding import copies
 from .symmetry import isomorphism
 
@@ -37,7 +38,7 @@ def as_copy(job: Job, networks: Networks, scores: Scores) -> tuple[Solution, Ver
         if same := isomorphism((networks.small, networks.large), attributes, job.goes_on):
             labels, probability = same
             solution = Solution.of(
-                scores, np.arange(n_small), labels, probability, labels, _evidence(networks, scores, labels)
+                scores, np.arange(n_small), labels, probability, labels, evidence_of(networks, scores, labels)
             )
             return solution, Verdict("matched", "The graphs are exact copies.", 1.0)
     return None
@@ -74,12 +75,11 @@ def _equal_nodes(job: Job, scores: Scores) -> Mask:
     return equal
 
 
-def _evidence(networks: Networks, scores: Scores, labels: Ints) -> float:
-    overlap, unary = (
-        networks.overlap(labels),
-        scores(np.arange(len(labels)), labels).sum() - scores.known_credit,
-    )
-    return edge_score(networks.terms(overlap, 0.0), overlap) + float(unary) + scores.log_prior_of(len(labels))
+def evidence_of(networks: Networks, scores: Scores, labels: Ints, fitted: bool = True) -> float:
+    """A labelling's log posterior against "no node has a partner"."""
+    nodes = np.flatnonzero(labels >= 0)
+    unary = float(scores(nodes, labels[nodes]).sum()) - scores.known_credit
+    return networks.score(labels, fitted) + unary + scores.log_prior_of(len(nodes))
 
 
 def _among_copies(networks: Networks, scores: Scores, found: Ints, induced: bool) -> tuple[Solution, Verdict]:
@@ -90,16 +90,12 @@ def _among_copies(networks: Networks, scores: Scores, found: Ints, induced: bool
     )
     # Of equals, the one nearest to the nodes' own order makes a graph its own copy.
     labels = found[(counts[pair].sum(axis=1) + np.mean(found == np.arange(n_small), axis=1) / 2).argmax()]
-    evidence = _evidence(networks, scores, labels)
+    evidence = evidence_of(networks, scores, labels, fitted=induced)
     solution = Solution.of(scores, *np.divmod(keys, n_large), counts / len(found), labels, evidence)
     if induced:
         return solution, Verdict(
             "matched", "One graph is an exact copy of the other, or of a part of it.", 1.0
         )
     # A sparse graph fits into a dense one by accident.
-    trust = float(expit(evidence))
-    if trust > 0.5:
-        return solution, Verdict("matched", "Every edge of one graph is in the other.", trust)
-    return solution, Verdict(
-        "ambiguous", "Every edge of one graph is in the other, as may be by chance.", trust
-    )
+    verdict = by_odds(evidence + np.log(len(found)))
+    return solution, replace(verdict, reason=f"Every edge of one graph is in the other. {verdict.reason}")

@@ -9,26 +9,30 @@ from scipy.sparse import csr_array
 
 from ...arrays import Floats, Ints
 from ...engine.assignment import Candidates, assign
+from ...engine.labels import carried_over
 from ..scores import Scores
 from ..solution import Solution
 from .chain import EdgeTerms, Walk, walk, walk_turned
 from .edges import Networks, Overlap, edge_score
-from .shortlist import distinct
+from .proposals import distinct, keys_of, second_thoughts
 
 # Edges come in triangles and are lost in clumps, so they count for this share of their face value, and none
 # for more than this many nats. Chosen so that probabilities were true on connectomes and co-author networks.
 _FACE_VALUE, _MOST_NATS = 0.75, 3.8
 # But a node's share of its edges keeps this many times the log of the nodes, or trees would melt.
 _HOLDING = 1.5
+# The rest were chosen on the same networks.
 # Inverse temperatures. A chain is warmed and cooled again and again, so that cliques can change places.
 _CYCLE = np.concatenate([np.geomspace(0.6, 1, 10, endpoint=False), np.ones(15)])
 _QUENCH = np.geomspace(1, 8, 6)
 _FITTING = np.ones(4), _CYCLE[::2].copy()
-_CYCLES = 16
+# The most cycles of a chain, and the weight of the first chains beside the one from their consensus.
+_CYCLES, _FIRST_CHAINS = 10, 0.4
 # Chains have fewer cycles if they would do more work than this, which takes a few seconds.
 _MOST_WORK = 2e9
-# Graphs of a dozen nodes are melted and frozen whole, from no start.
+# Graphs of a dozen nodes are melted and frozen whole, from no start, and then watched for a while.
 _MELTING = np.tile(np.concatenate([np.geomspace(0.4, 1, 5, endpoint=False), np.ones(3)]), 6)
+_AROUND = np.ones(12)
 # In the last descent, a pair that was always present gets this many nats.
 _FAVOUR = 40.0
 # No longer chain is run if every sampled label has this lead.
@@ -48,6 +52,11 @@ class Posterior:
     @cached_property
     def labels(self) -> Ints:
         return np.append(self.pairs.model, -1)[self.chosen]
+
+    @property
+    def beliefs(self) -> csr_array:
+        """(small, large): each pair's presence."""
+        return csr_array((self.presence, (self.pairs.data, self.pairs.model)), self.scores.sizes)
 
     @cached_property
     def overlap(self) -> Overlap:
@@ -115,6 +124,18 @@ class Posterior:
         sparser = 2 * len(terms.large_cost) < len(terms.small_cost)
         return (walk_turned if sparser else walk)(terms, pairs, self.chosen, weight * coldness, seed)
 
+    def _presence(self, effort: float, seed: int) -> Floats:
+        walked = self._walk(_CYCLE, 2 * seed)
+        more = int(effort * min(_CYCLES, _MOST_WORK / walked.work))
+        if more and not _frozen(walked):
+            walked = replace(self, chosen=walked.last)._walk(np.tile(_CYCLE, more), 2 * seed + 1)
+        return walked.presence
+
+    def _consensus(self, presence: Floats) -> "Posterior":
+        """The likeliest partners one by one may be a blend of labellings, which a descent makes whole."""
+        likeliest = replace(self, presence=presence, chosen=assign(replace(self.pairs, score=presence)))
+        return replace(likeliest, chosen=likeliest._walk(_QUENCH, 0, _FAVOUR * presence).best)
+
     def _refitted(self) -> "Posterior":
         taken = self.chosen[self.chosen >= 0]
         scores = self.scores.refit(self.pairs.data[taken], self.pairs.model[taken], np.ones(len(taken)))
@@ -123,10 +144,11 @@ class Posterior:
         )
 
 
-def polished(networks: Networks, scores: Scores, beliefs: Candidates) -> Posterior:
-    """A short chain from a start, whose scores are its beliefs in pairs of small and large nodes."""
-    labels = np.append(beliefs.model, -1)[assign(beliefs)]
-    posterior = _around(networks, scores, beliefs.data * scores.sizes[1] + beliefs.model, labels)
+def polished(networks: Networks, scores: Scores, beliefs: csr_array, *besides: Ints) -> Posterior:
+    """A short chain from a start's (small, large) `beliefs`, which may also visit the keys `besides`."""
+    start = beliefs.tocoo()
+    labels = np.append(start.col, -1)[assign(Candidates(start.row, start.col, start.data, scores.sizes))]
+    posterior = _around(networks, scores, np.concatenate([keys_of(beliefs), *besides]), labels)
     for seed, coldness in enumerate(_FITTING):
         posterior = posterior._refitted()
         walked = posterior._walk(coldness, seed)
@@ -138,34 +160,37 @@ def polished(networks: Networks, scores: Scores, beliefs: Candidates) -> Posteri
 
 
 def pooled(runs: list[Posterior], weights: Floats, effort: float) -> Posterior:
-    """The posterior as a mixture of chains, one from each run. The first is the best.
+    """The posterior from a chain for each run, and then from one that starts at their consensus.
 
-    `effort`, from 0 to 1, sets how long the chains are.
+    The first run is the best. `effort`, from 0 to 1, sets how long the chains are.
     """
-    best, size = runs[0], runs[0].scores.sizes[1]
-    keys = [run.pairs.data * size + run.pairs.model for run in runs]
-    if len(runs) > 1:
-        best = _around(best.networks, best.scores, np.concatenate(keys), best.labels)
-    elif best.leads.min() > _CERTAIN:
+    best, networks, scores = runs[0], runs[0].networks, runs[0].scores
+    if len(runs) == 1 and (best.labels >= 0).all() and best.leads.min() > _CERTAIN:
         return best
-    presence = np.zeros(len(best.pairs))
-    for rank, (run, weight) in enumerate(zip(runs, weights, strict=True)):
-        chain = replace(best, chosen=_choices(best.pairs, run.labels))
-        walked = chain._walk(_CYCLE, 2 * rank)
-        more = int(effort * weight * min(_CYCLES, _MOST_WORK / walked.work))
-        if more and not _frozen(walked):
-            walked = replace(chain, chosen=walked.last)._walk(np.tile(_CYCLE, more), 2 * rank + 1)
-        presence += weight * walked.presence
-    # The likeliest partners one by one may be a blend of labellings, which a last descent makes whole.
-    likeliest = replace(best, presence=presence, chosen=assign(replace(best.pairs, score=presence)))
-    return replace(likeliest, chosen=likeliest._walk(_QUENCH, 0, _FAVOUR * presence).best)
+    best = _around(networks, scores, np.concatenate([keys_of(run.beliefs) for run in runs]), best.labels)
+    presence = [
+        replace(best, chosen=_choices(best.pairs, run.labels))._presence(effort * weight, seed)
+        for seed, (run, weight) in enumerate(zip(runs, weights, strict=True))
+    ]
+    best = best._consensus(weights @ np.array(presence))
+    if not effort:
+        return best
+    # Pairs that no chain chose make way for new ones.
+    seen = (best.presence > 0) | (best.labels[best.pairs.data] == best.pairs.model)
+    keys = [keys_of(best.beliefs)[seen], *second_thoughts(scores, networks.links, best.beliefs)]
+    wider = _around(networks, scores, np.concatenate(keys), best.labels)
+    before = carried_over(best.pairs, best.presence, wider.pairs)
+    return wider._consensus(_FIRST_CHAINS * before + (1 - _FIRST_CHAINS) * wider._presence(effort, len(runs)))
 
 
 def melted(networks: Networks, scores: Scores) -> Posterior:
-    """The posterior of graphs so small that a chain visits all of it."""
-    pairs = _allowed(scores, np.arange(scores.sizes[0] * scores.sizes[1]))
-    walked = walk(networks.terms(None, scores.log_odds), pairs, np.full(scores.sizes[0], -1), _MELTING, 0)
-    return Posterior(networks, scores, pairs, walked.presence, walked.best)
+    """The best labelling of graphs so small that a chain needs no start, and the posterior around it."""
+    pairs, terms = (
+        _allowed(scores, np.arange(scores.sizes[0] * scores.sizes[1])),
+        networks.terms(None, scores.log_odds),
+    )
+    best = walk(terms, pairs, np.full(scores.sizes[0], -1), _MELTING, 0).best
+    return Posterior(networks, scores, pairs, walk(terms, pairs, best, _AROUND, 1).presence, best)
 
 
 def _frozen(walked: Walk) -> bool:

@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.sparse import csr_array
 
-from ...arrays import Floats, Ints, Mask
-from ...compute import in_threads, kernel
+from ...arrays import Floats, Ints
 from ...engine.assignment import Candidates
 from ...engine.problem import Relaxed
 from ..job import Job
 from ..scores import Scores
 from .edges import Networks
 from .profiles import structure_likeness
-from .shortlist import distinct, shortlist
+from .proposals import distinct, keys_of, pointed_to, shortlist
 
+# These were chosen on co-author networks, and on cluttered points with a weak attribute.
 # The first guess at the attributes' noise takes in about this share of a node's shortlist. Too little noise
 # is never corrected, since the true pairs are then not believed.
 _FIRST_SHARE = 1 / 6
@@ -22,11 +22,8 @@ _FIRST_SHARE = 1 / 6
 _COUNTING_FROM = 8
 # Each round, a node gets this many of the partners that its neighbours' labels point to.
 _PROPOSALS = 8
-# A pair is dropped if it is believed less than this, and points to no others if believed less than that.
-_HOPELESS, _TOO_FAINT_TO_POINT = 1e-3, 0.02
-# A pair that would point to more pairs than this says next to nothing about any of them.
-_MOST_POINTED = 100_000
-_POINTED_PER_TASK = 1_000_000
+# A pair is dropped if it is believed less than this.
+_HOPELESS = 1e-3
 # In a graph this many times the other's size, nodes have neighbours that the other lacks, and other profiles.
 _MUCH_LARGER = 1.5
 
@@ -65,10 +62,12 @@ class Spread:
         # relations there can show that the pairs are fewer than was guessed, but not that they are more.
         if self.rounds < _COUNTING_FROM or (self.planar and scores.matched > self.scores.matched):
             scores = replace(scores, matched=self.scores.matched)
-        held, pointing = probability > _HOPELESS, probability > _TOO_FAINT_TO_POINT
-        keys = [self.alike, small[held] * scores.sizes[1] + large[held]]
+        held, (n_small, n_large) = probability > _HOPELESS, scores.sizes
+        beliefs = csr_array((probability[held], (small[held], large[held])), scores.sizes)
+        keys = [self.alike, keys_of(beliefs)]
         if self.links:
-            keys += _pointed_to(scores, self.links, small[pointing], large[pointing], probability[pointing])
+            nodes, partners = pointed_to(self.links, beliefs, np.arange(n_small), scores, _PROPOSALS)
+            keys.append(nodes * n_large + partners)
         return replace(self, scores=scores, keys=distinct(np.concatenate(keys)), rounds=self.rounds + 1)
 
 
@@ -92,45 +91,3 @@ def relaxed_along(job: Job, networks: Networks, scores: Scores) -> Relaxed:
 
 def comparable(scores: Scores) -> bool:
     return scores.sizes[1] < _MUCH_LARGER * scores.sizes[0]
-
-
-def _pointed_to(
-    scores: Scores, links: tuple[csr_array, csr_array], small: Ints, large: Ints, probability: Floats
-) -> list[Ints]:
-    """The keys of each small node's best partners among the neighbours of its neighbours' labels."""
-    small_degree, large_degree = (np.diff(each.indptr).astype(int) for each in links)
-    telling = small_degree[small] * large_degree[large] <= _MOST_POINTED
-    reached = (
-        csr_array((probability[telling], (small[telling], large[telling])), shape=scores.sizes) @ links[1]
-    )
-
-    def best_of(rows: slice) -> Ints:
-        votes = links[0][rows] @ reached
-        node = np.repeat(np.arange(rows.start, rows.stop), np.diff(votes.indptr))
-        partner = votes.indices.astype(int)
-        degrees = small_degree[node], large_degree[partner]
-        # Roughly the support that the dictionary will find.
-        support = votes.data * np.log(1 + scores.sizes[1] / np.maximum(*degrees)) - np.minimum(*degrees) / 2
-        best = best_of_rows(votes.indptr.astype(int), scores(node, partner) + support, _PROPOSALS)
-        return node[best] * scores.sizes[1] + partner[best]
-
-    task = np.cumsum(links[0] @ np.diff(reached.indptr)) // _POINTED_PER_TASK
-    cuts = [0, *(np.flatnonzero(np.diff(task)) + 1).tolist(), len(task)]
-    return in_threads(best_of, map(slice, cuts, cuts[1:]))
-
-
-@kernel
-def best_of_rows(start: Ints, value: Floats, count: int) -> Mask:
-    """Marks the `count` greatest values of each row."""
-    best, ranked = np.zeros(len(value), np.bool_), np.empty(count + 1, np.int64)
-    for row in range(len(start) - 1):
-        filled = 0
-        for entry in range(start[row], start[row + 1]):
-            at = filled
-            while at and value[ranked[at - 1]] < value[entry]:
-                ranked[at] = ranked[at - 1]
-                at -= 1
-            ranked[at], filled = entry, min(filled + 1, count)
-        for at in range(filled):
-            best[ranked[at]] = True
-    return best

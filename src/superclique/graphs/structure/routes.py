@@ -6,19 +6,18 @@ import numpy as np
 
 from ...engine.grouping import EdgeGrouping, Grouping, Supercliques
 from ...engine.problem import Relaxed
-from ...engine.verdict import Verdict, by_evidence, by_rival
+from ...engine.verdict import Verdict, by_evidence, by_odds, by_rival
 from ..job import Job
 from ..scores import Scores
 from ..solution import Solution
 from .edges import Networks
-from .exact import as_copy
+from .exact import as_copy, evidence_of
 from .posterior import Posterior, melted, pooled
 from .relational import RelationalUnary, Spread, relaxed_along
 from .search import NetworkSearch
 
-# Up to this many pairs of nodes, a chain needs no start. It has no rival either, and so needs that many nats
-# more.
-_MELTED, _UNRIVALLED = 200, 3.0
+# Up to this many pairs of nodes, a chain needs no start: measured on random graphs.
+_MELTED = 200
 # A run counts for e times less if its evidence falls short by this share of the fit, down to that weight.
 _SHORTFALL, _LEAST_WEIGHT = 0.05, 0.05
 # With this share of its edges kept, a rival is nearly a copy too.
@@ -84,8 +83,12 @@ def _handicap(scores: Scores, pairs: int) -> float:
 
 def _searched(job: Job, networks: Networks, scores: Scores) -> tuple[Solution, Verdict]:
     if scores.sizes[0] * scores.sizes[1] <= _MELTED:
-        solution = melted(networks, scores).solution
-        return solution, by_evidence(solution.evidence - _UNRIVALLED)
+        best = melted(networks, scores)
+        evidence = evidence_of(networks, scores, best.labels, fitted=False)
+        solution = Solution.of(
+            scores, best.pairs.data, best.pairs.model, best.presence, best.labels, evidence
+        )
+        return solution, by_odds(evidence - _handicap(scores, solution.count))
     search = NetworkSearch(job, networks, scores)
     search.start()
     search.regrow()

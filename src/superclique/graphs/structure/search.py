@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from ...arrays import Floats, Mask
 from ...engine.assignment import Candidates, run_starts
@@ -16,8 +17,10 @@ from .dense import MAX_PAIRS, Guide, graduated_assignment
 from .edges import Networks
 from .posterior import Posterior, polished
 from .profiles import profile_table
-from .relational import best_of_rows, comparable, relaxed_along
+from .proposals import best_of_rows
+from .relational import comparable, relaxed_along
 
+# These were chosen on thinned contact, e-mail and co-author networks, connectomes and random graphs.
 # A label is pinned if it leads its runner-up by this many times the log of the number of nodes.
 _PINNED = 1.5
 # The weight of the nodes' profiles in a global start: to lead it, and only to break its ties.
@@ -32,8 +35,6 @@ _GROWTHS, _GAIN, _MOST_ENTRIES = 20, 0.005, 3_500_000
 _SAME, _SAME_LABELS = 0.003, 0.7
 # A match with this share of its edges kept is not tried again without its attributes, where that is slow.
 _CREDIBLE = 0.6
-# A node whose pair is less probable than this is offered that many more partners.
-_SURE, _OVERLOOKED = 0.9, 3
 # The steps of the walk that marks out a region.
 _WALK = 12
 
@@ -123,7 +124,7 @@ class NetworkSearch:
         likeness = relaxed.motion.scores.likeness if scores is self.scores else self.scores.likeness
         fitted, solution = replace(self.scores, likeness=likeness), Solution.of_engine(relaxed, 0.0)
         self.history = self.history or relaxed.history
-        return polished(self.networks, fitted, solution.beliefs(fitted, _overlooked(solution, fitted)))
+        return polished(self.networks, fitted, solution.beliefs(fitted))
 
     def _from_table(self, networks: Networks, scores: Scores, weight: float, both_ways: bool) -> Posterior:
         guide = Guide(weight * self._profiles, _no_pairs(scores.sizes), both_ways)
@@ -131,7 +132,7 @@ class NetworkSearch:
             self.networks, self.scores.widened(2), self._beliefs(networks, scores.widened(2), guide)
         )
 
-    def _beliefs(self, networks: Networks, scores: Scores, guide: Guide) -> Candidates:
+    def _beliefs(self, networks: Networks, scores: Scores, guide: Guide) -> csr_array:
         table = scores.table(*map(np.arange, scores.sizes))
         belief = graduated_assignment(networks, table, guide, self.job.goes_on)
         belief *= table > -np.inf
@@ -140,26 +141,7 @@ class NetworkSearch:
         value = belief[small, large] * np.random.default_rng(0).uniform(1, 1.01, len(small))
         first = run_starts(small, len(belief))
         kept = best_of_rows(first, value, _FEW) | (best_of_rows(first, value, _MANY) & (value > _FAIR))
-        return Candidates(small[kept], large[kept], value[kept], scores.sizes)
-
-
-def _overlooked(solution: Solution, scores: Scores) -> Candidates:
-    """The most alike among the nodes that are left in doubt. The engine's first shortlists are only rough."""
-    small, large = scores.turned(
-        solution.data[solution.probability > _SURE], solution.model[solution.probability > _SURE]
-    )
-    alike = scores(small, large) > 0
-    small, large = (
-        np.setdiff1d(np.arange(size), nodes[alike])
-        for size, nodes in zip(scores.sizes, (small, large), strict=True)
-    )
-    if not (scores.likeness.informative and 0 < len(small) * len(large) <= _MOST_ENTRIES):
-        return _no_pairs(scores.sizes)
-    table = scores.table(small, large).ravel()
-    best = np.flatnonzero(
-        best_of_rows(np.arange(len(small) + 1) * len(large), table, _OVERLOOKED) & (table > 0)
-    )
-    return Candidates(small[best // len(large)], large[best % len(large)], table[best], scores.sizes)
+        return csr_array((value[kept], (small[kept], large[kept])), scores.sizes)
 
 
 def _no_pairs(sizes: tuple[int, int]) -> Candidates:
