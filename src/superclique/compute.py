@@ -27,7 +27,7 @@ Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 _THREAD_NAME = "superclique"
-_ROWS = 1 << 15
+_ROWS = 1 << 15  # 256 KB of doubles, so that a few temporaries fit the cache of one core
 # Every fast-math flag but the two that would assume NaN and infinity away.
 _FAST_MATH = {"contract", "reassoc", "arcp", "nsz", "afn"}
 

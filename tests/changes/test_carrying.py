@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from superclique import InputError
-from superclique.changes.carrying import carry
+from superclique.changes.editing.carrying import carry
 
 SOURCE = pd.DataFrame(
     {

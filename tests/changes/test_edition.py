@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 from shapely import LineString as Line
 
 from superclique import InputError
-from superclique.changes.chainage import Chainage, Spans
-from superclique.changes.edition import next_edition
-from superclique.changes.new_ids import new_ids
-from superclique.changes.register import Register
+from superclique.changes.editing.chainage import Chainage, Spans
+from superclique.changes.editing.edition import next_edition
+from superclique.changes.editing.new_ids import new_ids
+from superclique.changes.editing.register import Register
 from superclique.io.decisions import read_decisions
 from superclique.segments.linework import Tracing
 
@@ -108,6 +108,11 @@ def test_a_stretch_across_the_start_of_a_ring_is_two_intervals_and_a_crossing_li
     found = ring.along(np.array([Line([(70, 0), (100, 0), (100, 20)]), Line([(50, -30), (50, 30)])]), 10)
     assert found.row.tolist() == [0, 0]
     np.testing.assert_allclose(np.c_[found.low, found.high] - ring.start, [[0, 20], [370, 400]])
+
+
+def test_a_border_that_is_drawn_twice_is_found_on_both_lines_and_not_across_the_lane():
+    lines = Chainage.of(np.array([Line([(0, y), (100, y)]) for y in (0, 0.05, 6)]), 10)
+    assert lines.line_of(lines.along(np.array([Line([(20, -1), (60, -1)])]), 10)).tolist() == [0, 1]
 
 
 @pytest.mark.parametrize("crs", [CRS, "EPSG:4326", "EPSG:3857"])

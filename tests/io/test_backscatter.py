@@ -107,6 +107,32 @@ def test_bands_without_names_that_are_no_backscatter_are_left_out(other, convert
         assert "Left out band" in raster.notes[1]
 
 
+@pytest.mark.parametrize(
+    ("other", "why"), [(0.1 + COLUMNS / 1e3, "no speckle"), (decibels(VH), "another scale")]
+)
+def test_smoothness_and_scale_each_suffice_to_leave_a_band_out(other, why):
+    raster = open_raster(np.stack([VV, VH, other]).astype("float32"))
+    assert raster.bands == (1, 2) and why in raster.notes[1]
+
+
+def test_power_so_large_that_every_float_is_whole_is_still_power():
+    assert open_raster(VV * np.float32(1e10)).scale == "power"
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_flat_squares_are_those_that_brute_force_finds(seed):
+    rng = np.random.default_rng(seed)
+    values = rng.random(rng.integers(2, 30, 2))
+    top, left = rng.integers(-7, values.shape)
+    values[max(top, 0) : top + 8, max(left, 0) : left + 8] = 0.5
+    padded = np.pad(values, 6, "edge")
+    flat = np.zeros(padded.shape, bool)
+    for row, column in np.ndindex(padded.shape[0] - 7, padded.shape[1] - 7):
+        square = np.s_[row : row + 8, column : column + 8]
+        flat[square] |= np.ptp(padded[square]) == 0
+    np.testing.assert_array_equal(flat_squares(values), flat[6:-6, 6:-6])
+
+
 @pytest.mark.parametrize("fill", [1, 1e-10, 255, 3.4e38, -32768])
 def test_untagged_fill_of_any_value_is_blank_in_every_window(fill, monkeypatch):
     filled = (COLUMNS < 30 - 0.4 * ROWS) | ((np.abs(ROWS - 50) < 10) & (np.abs(COLUMNS - 80) < 12))

@@ -17,6 +17,7 @@ _ANCILLARY = re.compile(
     r"|(?<![a-z])(alpha|dem|coh|coherence|ratio)(?![a-z])|[hv]{2} ?/ ?[hv]{2}"
 )
 _PARTS = ({"i", "real", "re"}, {"q", "imag", "imaginary", "im"})
+# The limits below are judgements.
 # Ancillary bands are smooth: `_roughness` is 0.15 on a slope and about 0.3 on terrain. It is 0.5 to 1 in
 # radar, and differs by a few per cent between the polarisations of one image.
 _SMOOTHER = 0.6
@@ -52,23 +53,14 @@ def by_pixels(chips: NDArray) -> dict[int, str]:
     if few.all():
         return {}
     smooth = few | (roughness < _SMOOTHER * roughness[~few].max())
-    unlike, rows = (
-        dict.fromkeys(np.flatnonzero(smooth).tolist(), "has no speckle"),
-        np.flatnonzero(~smooth).tolist(),
-    )
+    unlike = dict.fromkeys(np.flatnonzero(smooth).tolist(), "has no speckle")
+    rows = np.flatnonzero(~smooth).tolist()
     if chips.dtype.kind == "c":
         return unlike
     # The scale is the one that most bands share, or else that of the roughest.
-    levels = {row: np.inf if is_signed(values[row]) else abs(float(np.median(values[row]))) for row in rows}
-    alike = {
-        row: [
-            other
-            for other in rows
-            if levels[row] / _LEVEL_RATIO <= levels[other] <= levels[row] * _LEVEL_RATIO
-        ]
-        for row in rows
-    }
-    kept = alike[max(rows, key=lambda row: (len(alike[row]), roughness[row]))]
+    levels = np.array([np.inf if is_signed(values[row]) else abs(np.median(values[row])) for row in rows])
+    alike = (levels[:, None] <= levels * _LEVEL_RATIO) & (levels <= levels[:, None] * _LEVEL_RATIO)
+    kept = np.compress(alike[np.lexsort((-roughness[rows], -alike.sum(axis=1)))[0]], rows)
     return unlike | {row: "is on another scale" for row in rows if row not in kept}
 
 
@@ -119,7 +111,5 @@ def _roughness(chips: NDArray) -> float:
         return 0.0
     squares = blocks.reshape(-1, 8, 8)
     near = sum(np.abs(np.diff(squares, axis=axis)).mean(axis=(1, 2)) for axis in (1, 2))
-    far = np.abs(squares[:, 0] - squares[:, -1]).mean(axis=1) + np.abs(
-        squares[..., 0] - squares[..., -1]
-    ).mean(axis=1)
+    far = sum(np.abs(squares.take(0, axis) - squares.take(-1, axis)).mean(axis=1) for axis in (1, 2))
     return float(np.median(near / np.maximum(far, near / 2)))

@@ -16,6 +16,7 @@ from .options import ImageOptions
 from .radiometry import SCALES, Guess, decibel_step, guess_scale, measurements, to_power
 from .tiles import Window, chip_windows, strips
 
+# These are judgements.
 _NOTABLE = 0.002  # the share of fill that gets a note: two squares in all the chips
 _SCAN_PIXELS = 2**23  # where chips show nothing, valid pixels are sought in strips of this size
 

@@ -46,10 +46,8 @@ def write_control_points(image: str, control: Floats, crs: str | None, path: Pat
     rows = [[*row, 1, 0, 0, 0] for row in np.column_stack([control[:, 2:], source]).tolist()]
     header = _POINTS_HEADER
     if matrix[0, 1] or matrix[1, 0]:
-        header, rows = (
-            f"{header},col,row",
-            [row + pixel for row, pixel in zip(rows, control[:, :2].tolist(), strict=True)],
-        )
+        header += ",col,row"
+        rows = [row + pixel for row, pixel in zip(rows, control[:, :2].tolist(), strict=True)]
     lines = [f"#CRS: {crs}"] if crs else []
     path.write_text(
         "\n".join([*lines, header, *(",".join(map(repr, row)) for row in rows), ""]), encoding="utf-8"

@@ -27,6 +27,7 @@ _SETTINGS = {"GDAL_DISABLE_READDIR_ON_OPEN": "TRUE"}  # a folder may hold thousa
 _NETCDF = (".h5", ".hdf5", ".he5")  # GDAL's HDF5 driver would ignore the coordinates that these declare
 # Drivers for files that describe a web service.
 _SERVICES = {"WMS", "WMTS", "WCS", "OGCAPI", "DAAS", "PLMOSAIC", "EEDAI", "NGW"}
+# These limits are judgements.
 _DEEPEST, _LARGEST_TEXT = 8, 2**22  # VRTs within VRTs, and the bytes of a file that may describe others
 _WRAPPED = re.compile(r'(?i)(?:/vsizip/\{?|:"(?!/vsi))(.+?(?:\.zip|(?=")))')
 # An affine matrix that is this close to the control points, in pixels, says the same as they do.

@@ -48,11 +48,7 @@ def time_in(text: str) -> datetime | None:
     """The first date in a name, with its time of day if one follows."""
     for form in _FORMS:
         for found in form.finditer(text.lower()):
-            parts = {
-                name: part
-                for name, part in found.groupdict().items()
-                if part and name not in ("dash", "colon")
-            }
+            parts = {name: part for name, part in found.groupdict().items() if part and part.isalnum()}
             if parts["month"] in _MONTHS:
                 parts["month"] = str(_MONTHS.index(parts["month"]) + 1)
             with suppress(ValueError):  # as the 30th of February

@@ -62,15 +62,7 @@ def _tables(source: Any) -> Iterator[tuple[geopandas.GeoDataFrame, str]]:
         tables = [_read(source, layer) for layer in [each for each in _LAYERS if each in layers] or layers]
     else:
         raise InputError(f"decisions must be a path or a GeoDataFrame, not {type(source).__name__}.")
-    tables = [
-        table.rename(
-            columns={
-                label: "_".join(str(label).lower().split()) for label in table if label != table.geometry.name
-            }
-        )
-        for table in tables
-        if isinstance(table, geopandas.GeoDataFrame)
-    ]
+    tables = [_in_lower_case(table) for table in tables if isinstance(table, geopandas.GeoDataFrame)]
     marked = [table for table in tables if "decision" in table]
     if not marked and (not tables or any(map(len, tables))):
         raise InputError(
@@ -78,6 +70,11 @@ def _tables(source: Any) -> Iterator[tuple[geopandas.GeoDataFrame, str]]:
             "Save them from the report, or add that field to the layers gone and new of result.gpkg."
         )
     return ((table, name) for table in marked)
+
+
+def _in_lower_case(table: geopandas.GeoDataFrame) -> geopandas.GeoDataFrame:
+    labels = table.columns.drop(table.geometry.name)
+    return table.rename(columns={label: "_".join(str(label).lower().split()) for label in labels})
 
 
 def _read(path: PathLike, layer: str) -> geopandas.GeoDataFrame:

@@ -15,9 +15,10 @@ from .frame import Frame, ground_steps
 from .offline import without_secrets
 from .paths import PathLike, as_path
 
+# These are judgements, but for the lengths of feet.
 _FINEST = 10.0  # metres; a finer model shows trees and roofs, which are no relief
 _FINER = 1.5  # nodes for each cell of the model, so that interpolating twice blurs little
-_MOST_NODES = 12_000_000
+_MOST_NODES = 12_000_000  # about 50 MB of heights
 _MARGIN = 0.05  # of the map's extent, for the ground that casts shadows on it
 _ON_EARTH = -500.0, 9000.0  # metres; other values are voids that nobody tagged
 _FEET = {"ft": 0.3048, "foot": 0.3048, "feet": 0.3048, "us survey foot": 0.3048006}
@@ -77,10 +78,7 @@ def _sampled(dataset: Any, pixels: Floats, coarser: float) -> tuple[Floats, Floa
     """The heights at pixel coordinates, averaged over `coarser` pixels a side, and whether each is known."""
     size = np.array(dataset.shape[::-1])
     low, high = bounds(pixels)
-    low, high = (
-        np.clip(np.floor(low) - 2, 0, size).astype(int),
-        np.clip(np.ceil(high) + 2, 0, size).astype(int),
-    )
+    low, high = np.clip([np.floor(low) - 2, np.ceil(high) + 2], 0, size).astype(int)
     nothing = np.zeros(pixels.shape[:-1]), np.zeros(pixels.shape[:-1], bool)
     if (high <= low).any():
         return nothing

@@ -8,7 +8,7 @@ from ..arrays import Floats, Mask, bounds
 from .crs import is_geographic, reproject, system, wrapped
 from .georeferencing import Georeferencing
 
-_PROBES = 21  # along each side of a box, whose sides bend when it is reprojected
+_PROBES = 21  # as in PROJ, along each side of a box, whose sides bend when it is reprojected
 
 
 def box_around(xy: Floats) -> Floats:

@@ -22,7 +22,8 @@ from .crs import (
 )
 from .georeferencing import Georeferencing
 
-# A projection whose lengths are true to this share is used as it is, with its own east and north.
+# A projection whose lengths are true to this share is used as it is, with its own east and north. It is a
+# judgement, which admits national grids and UTM, and leaves out Web Mercator away from the equator.
 _TRUE_TO_SCALE = 0.01
 _STEPS = np.array([[0.0, 0.0], [1.0, 0.0], [0.0, 1.0]])
 

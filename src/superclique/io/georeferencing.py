@@ -71,11 +71,8 @@ class Georeferencing:
         A raster that spans more than 180 degrees needs its `shape`, to know which turn a longitude is on.
         """
         if self.control is None:
-            xy = (
-                wrapped(xy, self.matrix[0] @ (shape[1] / 2, shape[0] / 2, 1))
-                if is_geographic(self.crs)
-                else xy
-            )
+            if is_geographic(self.crs):
+                xy = wrapped(xy, self.matrix[0] @ (shape[1] / 2, shape[0] / 2, 1))
             return apply_affine(invert_affine(self.matrix), xy)
         spline = self._spline
         return spline.unbend(apply_affine(invert_affine(spline.matrix), reproject(xy, self.crs, spline.crs)))

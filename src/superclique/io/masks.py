@@ -21,6 +21,7 @@ from .paths import PathLike, as_path
 from .resampling import mapped_centres, window_around, within
 from .tiles import Window
 
+# These are judgements.
 _PROBES = 200  # along each side of the image, to see whether the mask lies on it at all
 _MARGIN = 0.05  # of the image's side: polygons are cut this far outside it
 _STEPS = 256  # along the image's side; an edge of a 250 km scene then strays by centimetres

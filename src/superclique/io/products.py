@@ -45,11 +45,8 @@ def contents(path: Path) -> list[str]:
         return sorted(
             str(file) for pattern in ("[!.]*", "measurement/[!.]*") for file in folder.glob(pattern)
         )
-    return (
-        [in_zip(path, name) for name in members(path)]
-        if path.suffix.lower() == ".zip" and path.exists()
-        else []
-    )
+    is_zip = path.suffix.lower() == ".zip" and path.exists()
+    return [in_zip(path, name) for name in members(path)] if is_zip else []
 
 
 def backscatter(names: Sequence[str]) -> list[str]:

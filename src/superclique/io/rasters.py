@@ -30,6 +30,7 @@ from .radiometry import Guess, by_odds
 from .series import Acquisition, open_dates
 from .tiles import Window, clipped, grown, place, slices, strips, tiles
 
+# These are judgements, which trade memory for time and change no result.
 # Images are decoded once, and kept at four bytes a pixel, if none has more pixels than the first
 # number and all together no more than the second: 64 MB and 512 MB.
 _HELD_EACH, _HELD_IN_ALL = 2**24, 2**27

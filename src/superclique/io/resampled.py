@@ -25,13 +25,12 @@ from .values import read_values
 
 RESAMPLINGS = ("bilinear", "nearest")
 
+# The numbers are judgements.
 _TILE = 512  # pixels a side of a task, and of the block that it fills in the file
 _MOST_CLASSES = 64  # CORINE, a large legend, has 44; eight-bit radar has well over a hundred levels
 _LAYOUT = {"driver": "GTiff", "tiled": True, "blockxsize": _TILE, "blockysize": _TILE, "BIGTIFF": "IF_SAFER"}
-_COMPRESSION = {
-    "compress": "deflate",
-    "zlevel": 1,
-}  # GDAL's own threads would hang a process that is forked later
+# In one thread, since GDAL's own would hang a process that is forked later.
+_COMPRESSION = {"compress": "deflate", "zlevel": 1}
 
 
 @dataclass(frozen=True, eq=False)

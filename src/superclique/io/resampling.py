@@ -10,7 +10,8 @@ from .tiles import Window, clipped
 Mapping = Callable[[Floats], Floats]
 """Takes points (n, 2) to points (n, 2)."""
 
-# A smooth mapping is computed on a lattice with this step in pixels, and is linear in between.
+# A smooth mapping is computed on a lattice with this step in pixels, and is linear in between. The step
+# is a judgement: a bend of 5 pixels over a wavelength of 200 then errs by 0.04 pixels.
 _LATTICE = 8
 
 

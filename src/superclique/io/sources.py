@@ -9,7 +9,7 @@ import numpy as np
 from ..errors import InputError
 from .options import ImageOptions
 
-_FEWEST_COLUMNS = 8  # an array with fewer is a table of coordinates
+_FEWEST_COLUMNS = 8  # a judgement: an array with fewer is a table of coordinates
 
 
 def image_sources(data: Any, options: ImageOptions) -> list[Any] | None:

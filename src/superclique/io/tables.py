@@ -11,10 +11,9 @@ import pandas
 
 from ..errors import InputError
 
-_TITLE_LINES = 100  # a header lies no further down than this
-_REMARK = (
-    r"(?i)#(\s|[a-z]+(\s|$)|$)|```|(total|sum|mean)$"  # in a first cell; but no id as #12, or error as #N/A
-)
+_TITLE_LINES = 100  # a judgement: a header lies no further down than this
+# The first cell of a row that is no data; but not an id such as #12, or an error such as #N/A.
+_REMARK = r"(?i)#(\s|[a-z]+(\s|$)|$)|```|(total|sum|mean)$"
 
 
 class Table(NamedTuple):

@@ -12,6 +12,7 @@ from ..progress import Progress
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
 
+# A judgement: 65,536 pixels give steady statistics, and are read in a moment.
 _CHIP, _CHIPS_ACROSS = 64, 4  # pixels a side, and chips a side
 
 Window = tuple[int, int, int, int]

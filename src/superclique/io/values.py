@@ -19,6 +19,7 @@ from .datasets import holders, open_dataset, reading
 from .offline import is_address
 from .tiles import Window
 
+# These are judgements, which trade memory for time and change no result.
 # A file compressed row by row must be decoded across its whole width to read any window. The tiles of
 # one row therefore share the decoded strips, of which the latest few are kept: 384 MB at most.
 _WIDE = 4096

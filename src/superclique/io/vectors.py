@@ -22,7 +22,7 @@ MAX_FEATURES = 5_000_000
 """The most features of one input, after a file has been cut to the extent of the data."""
 READ_WHOLE = 20_000
 """A file with no more features than this is read whole, so that the result has a row for each."""
-_FEATURE_BYTES = 200  # to estimate their number, where counting them means reading them all
+_FEATURE_BYTES = 200  # a rough guess, to estimate their number where counting them means reading them all
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,38 +98,26 @@ def read_layer(source: Any, selection: Selection | None = None, regions: Sequenc
 
 def _from_file(file: FileLayer, selection: Selection, regions: Sequence[Region]) -> Layer:
     crs = parse_crs(selection.crs or file.crs)
-    size = (
-        file.size
-        if file.size >= 0
-        else file.path.stat().st_size / _FEATURE_BYTES
-        if file.path.exists()
-        else np.inf
-    )
-    parts = [region.boxes(crs) for region in regions] if size > READ_WHOLE else []
+    parts = [region.boxes(crs) for region in regions] if _is_large(file) else []
     known = [part for part in parts if part is not None]
     boxes = np.concatenate(known) if 0 < len(known) == len(parts) else None
     if boxes is None and selection.where is None:
         _check_size(file.size, str(file.path))
     features = read_features(file, selection, boxes)
-    layer = _from_frame(features, selection, str(file.path))
-    layer = replace(
-        layer,
-        notes=tuple(features.attrs.pop("notes")),
-        is_part=boxes is not None or selection.where is not None,
-    )
-    if boxes is None:
-        return layer
-    if not len(layer) and len(extent := read_extent(file, selection)):
-        corners = extent[np.isfinite(extent).all(axis=1)].reshape(-1, 2)
-        _check_degrees(corners, crs, layer.name, selection)
-        raise far_apart(regions[0], layer.name, corners, crs)
-    return replace(
-        layer,
-        notes=(
-            *layer.notes,
-            f"Read only the {len(layer):,} features of {file.path.name} near the data.",
-        ),
-    )
+    layer, notes = _from_frame(features, selection, str(file.path)), features.attrs.pop("notes")
+    if boxes is not None:
+        if not len(layer) and len(extent := read_extent(file, selection)):
+            corners = extent[np.isfinite(extent).all(axis=1)].reshape(-1, 2)
+            _check_degrees(corners, crs, layer.name, selection)
+            raise far_apart(regions[0], layer.name, corners, crs)
+        notes.append(f"Read only the {len(layer):,} features of {file.path.name} near the data.")
+    return replace(layer, notes=tuple(notes), is_part=boxes is not None or selection.where is not None)
+
+
+def _is_large(file: FileLayer) -> bool:
+    if file.size >= 0:
+        return file.size > READ_WHOLE
+    return not file.path.exists() or file.path.stat().st_size > READ_WHOLE * _FEATURE_BYTES
 
 
 def far_apart(region: Region, name: str, corners: Floats, crs: str | None) -> NoOverlapError:

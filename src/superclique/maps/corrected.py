@@ -22,6 +22,7 @@ from ..io.vrt import dataset_of
 from ..progress import Progress
 from .transform import Passage, Transform
 
+# These are judgements.
 # Control points along each side. GDAL's thin-plate spline is slow past a few thousand in all.
 _GRID_SIDES = (5, 9, 17, 33, 49)
 _GRID_ERROR = 0.1  # pixels, of linear interpolation between the points; a spline does better

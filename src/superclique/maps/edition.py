@@ -9,8 +9,8 @@ import geopandas
 import numpy as np
 import pandas
 
-from ..changes.edition import Edition, next_edition
-from ..changes.register import Register
+from ..changes.editing.edition import Edition, next_edition
+from ..changes.editing.register import Register
 from ..io.options import Selection
 from ..io.vector_files import find_layer
 from ..io.vectors import Layer, read_layer
@@ -19,6 +19,7 @@ from ..segments.linework import Tracing
 from .inputs import WIDEST_METRES
 from .outcome import Outcome
 
+# These are judgements.
 _PIXELS = 1.5  # two sightings of one line in speckle lie within this of each other
 _METRES = 8.0  # and two drawings of one hedge within its crown
 _OFFSETS = 3.0  # between two maps, this many median offsets hold nearly every pair

@@ -30,6 +30,7 @@ DEFAULT_SHIFT = 300.0
 """In metres, or in the units of lines without a CRS."""
 DEFAULT_SHIFT_PIXELS = 30.0
 
+# The rest are judgements.
 # The map is kept this many reaches around the data, so that chance can be measured at wrong shifts.
 _SURROUNDINGS = 4.0
 _SAME_SIZE = 0.01  # pixels that differ by less need the same simplifying

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
     from ..io.rasters import Raster
 
-_PLACES = 2000
+_PLACES = 2000  # points at which a warp is described; a judgement
 
 
 @dataclass(frozen=True, eq=False, repr=False)

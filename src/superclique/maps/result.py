@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 import geopandas
 import pandas
 
-from ..changes.carrying import OneWay, carry
-from ..changes.decisions import Settlement, settle
-from ..changes.edition import THRESHOLD, Edition
+from ..changes.editing.carrying import OneWay, carry
+from ..changes.editing.decisions import Settlement, settle
+from ..changes.editing.edition import THRESHOLD, Edition
 from ..errors import InputError, NotRegisteredError
 from ..io.decisions import read_decisions
 from ..io.text import listed

@@ -12,7 +12,7 @@ import pandas
 
 from .. import __version__
 from ..arrays import Floats, bounds
-from ..changes.chainage import segments_of
+from ..changes.editing.chainage import segments_of
 from ..io.crs import system
 from ..plot.palette import STATUSES
 from ..plot.view import touching

@@ -9,7 +9,7 @@ import numpy as np
 import pandas
 
 from ..arrays import Floats, Ints, bounds
-from ..changes.chainage import segments_of
+from ..changes.editing.chainage import segments_of
 from ..plot.palette import STATUSES
 from ..plot.view import MapView
 from ..pose.warp import Warp
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 # A border that several features share takes the first of their statuses in this order.
 _PRECEDENCE = ("matched", "review", "missing", "unobserved")
-_RIM = 0.03  # around vector data, as a share of its extent
+_RIM = 0.03  # around vector data, as a share of its extent; chosen by eye
 
 
 def view_of(result: Outcome) -> MapView:

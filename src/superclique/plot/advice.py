@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+# These are judgements, which choose only the advice.
 _FEW = 20  # lines; a fit on half of so few cannot be tested on the other half
 _FAINT = 0.2  # lines found for each mapped feature; images that register show about one or more
 _WIDER = 5  # times the search's reach, for the next try

@@ -14,7 +14,7 @@ from .palette import BACKGROUND, PENS
 from .view import MapView
 
 _POINTS_PER_PIXEL = 0.75  # pens are in screen pixels, at 96 an inch, and matplotlib counts 72
-_UNCROWDED = 1000  # with more segments than this, lines get thinner
+_UNCROWDED = 1000  # with more segments than this, lines get thinner; chosen by eye
 
 
 def plot_view(

@@ -13,6 +13,7 @@ from ..io.tiles import Window, run_tasks, tiles
 from ..progress import Progress
 from .dates import POOLED, Pass, cells_of, gain, mean_chips, resampled
 
+# These were chosen by eye.
 OVERVIEW_SIDE = 3072  # larger images are reduced to this, by averaging their power
 STRETCH = (1.0, 99.6)  # the percentiles shown as black and white; hedges live in the bright tail
 WHITE, GAMMA = 225, 1.3  # both dim the image a little, so that coloured lines stand out

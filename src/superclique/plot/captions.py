@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 Summary = dict[str, Any]
 
 LISTED = ("matched", "missing", "gap", "new", "review", "unobserved")
+# These are judgements, which choose only the words.
 _WHOLE = 0.995  # a coverage that rounds to 100 %
 _LINE = 100  # characters
 _UNDECIDED = 0.25  # of the observed length; with more under review, the result says too little

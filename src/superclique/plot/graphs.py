@@ -15,7 +15,7 @@ from ..errors import LimitError
 MAX_LAID_OUT = 3000
 # More lines than this between the graphs hide both, so only a sample is drawn.
 _MOST_LINKS = 60
-_GAP = 0.2
+_GAP = 0.2  # between the graphs, each of which is 1 wide. All three are judgements
 
 
 class Drawing(NamedTuple):

@@ -18,6 +18,7 @@ from .palette import BACKGROUND, PENS, VERDICT_COLOURS
 from .strokes import stroke
 from .view import MapView, round_down, touching
 
+# These were chosen by eye.
 PANEL, MARGIN, GAP = 840, 40, 24  # pixels of the picture
 LOCATOR = 190  # the side of the small map that shows where a close-up lies
 TALLEST, FLATTEST = 1.15, 0.5  # a panel's height over its width

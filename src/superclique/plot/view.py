@@ -19,10 +19,11 @@ if TYPE_CHECKING:
     from ..io.rasters import Raster
     from .dates import Pass
 
+# These were chosen by eye.
 ARROW_SHARE = 0.04  # a typical residual arrow is drawn about this share of the scene long
 LONGEST_ARROW = 4.0  # typical ones; a wild block would otherwise cross the picture
 _MARGIN = 0.15  # of the data's extent
-_LEAST_PIXELS, _LEAST_METRES = 36, 80
+_LEAST_PIXELS, _LEAST_METRES = 36, 80  # across a close-up
 
 
 @dataclass(frozen=True, eq=False)

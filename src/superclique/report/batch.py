@@ -39,6 +39,8 @@ Row = dict[str, Any]
 
 @dataclass(frozen=True)
 class _Job:
+    """A scene, by its `name` within the folder, and the folder for its `results`."""
+
     name: str
     path: Path
     results: Path
@@ -113,9 +115,8 @@ def match_batch(
     scenes = _find_scenes(as_path(folder, "folder").absolute(), pattern, output, inputs)
     record = _open_record(Record.of(output, inputs, settings | writing), scenes, overwrite)
 
-    stamps = {
-        scene: stamp_of(scene.path) for scene in scenes
-    }  # before matching, in case a file changes meanwhile
+    # Taken before matching, in case a file changes meanwhile.
+    stamps = {scene: stamp_of(scene.path) for scene in scenes}
     done = (scene for scene in scenes if record.scenes.get(scene.name) == stamps[scene])
     rows = {scene: row | {"skipped": True} for scene in done if (row := _stored_row(scene))}
     task = partial(_match_scene, reference=reference, writing=writing, settings=settings)

@@ -35,16 +35,16 @@ class Record:
         hidden = {name: without_secrets(value) for name, value in settings.items() if is_address(value)}
         return cls(output / NAME, files, json.loads(json.dumps(settings | hidden, default=str)))
 
+    @property
+    def _terms(self) -> dict[str, Any]:
+        return {"version": VERSION, "files": self.files, "settings": self.settings}
+
     def resume(self, scenes: Mapping[str, tuple[Path, Path]]) -> None:
         """Take over the scenes that the stored record has. Each name has its source and its summary."""
         try:
             stored = json.loads(self.path.read_bytes())
             stored = self._from_version_1(stored, scenes) if stored["version"] == 1 else stored
-            same = [stored[key] for key in ("version", "files", "settings")] == [
-                VERSION,
-                self.files,
-                self.settings,
-            ]
+            same = all(stored[key] == value for key, value in self._terms.items())
             self.scenes = dict(stored["scenes"])
         except (OSError, ValueError, TypeError, KeyError, AttributeError) as error:
             raise OutputError(f"{self.path} is damaged. {_REMEDY}") from error
@@ -55,7 +55,7 @@ class Record:
             )
 
     def save(self) -> None:
-        content = {"version": VERSION, "files": self.files, "settings": self.settings, "scenes": self.scenes}
+        content = self._terms | {"scenes": self.scenes}
         with whole_file(self.path, overwrite=True) as staged:
             staged.write_text(json.dumps(content, indent=1, sort_keys=True) + "\n", "utf-8")
 

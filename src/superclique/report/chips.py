@@ -13,6 +13,7 @@ from ..plot.view import MapView
 from ..progress import Progress
 from .listing import DATES, Listing
 
+# These are judgements, which keep the picture within the page's budget.
 CHIP = 64  # pixels; a multiple of JPEG's blocks, so that chips do not bleed into each other
 MOST_CHIPS = 1500  # rows; for the others, the page cuts a chip from the overview
 _ACROSS = 64  # chips in a row of the picture

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from ..changes.carrying import OneWay
+from ..changes.editing.carrying import OneWay
 from ..changes.totals import PERIODS
 from ..errors import InputError
 from ..io.options import Selection

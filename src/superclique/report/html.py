@@ -26,6 +26,7 @@ from .scene import payload_of
 if TYPE_CHECKING:
     from ..maps.result import MatchResult
 
+# The numbers are judgements, which keep the page small.
 MOST_PLAIN = 1000  # rows of each table that is written out, and so needs no script
 _SCRIPTS = ("unpack", "paint", "features", "map", "exports", "decisions", "row", "list", "main")
 _STILL = 400_000  # characters, for the picture that stands in for the map without scripts

@@ -9,7 +9,7 @@ import pandas as pd
 import shapely
 
 from ..arrays import Floats, Ints, Mask, bounds, ranges
-from ..changes.chainage import segments_of
+from ..changes.editing.chainage import segments_of
 from ..io.text import id_texts
 from ..plot.view import MapView, touching
 from ..segments.geometry import lengths, points_along

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 DEGREES = "EPSG:4326"
 
-_NODES = 12, 128  # the fewest and most pairs of nodes across the grids of places
+_NODES = 12, 128  # the fewest and most pairs of nodes across the grids of places; a judgement
 
 
 def places_of(points: Floats, result: "MatchResult", view: MapView) -> Floats:

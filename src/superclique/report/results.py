@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from ..changes.carrying import OneWay
+from ..changes.editing.carrying import OneWay
 from ..errors import InputError, UnreadableError
 from ..io.companions import files_of
 from ..io.geopackage import write_geopackage
@@ -47,7 +47,7 @@ NAMES = (
     "summary.json",  # the last to arrive, so it marks a complete result
 )
 _STAGE = "writing results"
-_DECIMALS = 5  # in matches.csv
+_DECIMALS = 5  # in matches.csv: a centimetre of a feature that is a kilometre long
 
 
 def check_results_folder(folder: PathLike, *, overwrite: bool, inputs: Iterable[PathLike]) -> None:

@@ -10,7 +10,7 @@ import pandas as pd
 import shapely
 
 from ..arrays import Floats, Ints
-from ..changes.chainage import segments_of
+from ..changes.editing.chainage import segments_of
 from ..io.attributes import storable
 from ..io.crs import reprojected
 from ..io.decisions import FIELDS, VERSION
@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 BUDGET = 18_000_000
 """In characters; the rest of the page takes less than the 2 MB that this leaves of 20."""
 
+# The sizes are judgements.
 _PICTURE = 2_000_000, 4_500_000  # the least and the most for the overview, and again for the chips
 _STEPS = (0.02, 0.15)  # of the tolerance: where lines are rounded to, and in a scene too full for that
 _MOST_CHARACTERS = 200  # of an attribute
@@ -200,9 +201,8 @@ def _decisions(result: "MatchResult") -> list[dict[str, Any]]:
     """The decisions that the match was given, as the GeoJSON features that the page will save again."""
     given = result.decided
     given = given.assign(decided=given["decided"].dt.strftime("%Y-%m-%d"), format_version=VERSION)
-    return json.loads(given.set_geometry(reprojected(given.geometry, DEGREES)).to_json(drop_id=True))[
-        "features"
-    ]
+    given = given.set_geometry(reprojected(given.geometry, DEGREES))
+    return json.loads(given.to_json(drop_id=True))["features"]
 
 
 def _size(values: Any) -> int:

@@ -7,7 +7,7 @@ from typing import Any
 
 import geopandas
 
-from ..changes.edition import THRESHOLD, Edition
+from ..changes.editing.edition import THRESHOLD, Edition
 from ..errors import InputError, NotRegisteredError, UnreadableError
 from ..io.attributes import storable_layer
 from ..io.companions import files_of

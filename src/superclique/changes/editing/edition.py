@@ -10,8 +10,8 @@ import numpy as np
 import pandas
 import shapely
 
-from ..arrays import Ints, Mask
-from ..errors import InputError
+from ...arrays import Ints, Mask
+from ...errors import InputError
 from .chainage import Chainage, Spans, collected, only
 from .decisions import Settlement, settle
 from .new_ids import new_ids
@@ -34,7 +34,7 @@ LOG = (
     "decided",
     "reason",
 )
-_STUB = 2.0  # tolerances: what is left of a new line must be longer than the way that its ends may snap
+_STUB = 2.0  # tolerances, by judgement: what is left of a new line must be longer than its ends may snap
 _AREA = "the map's features are areas, whose outlines are not edited"
 
 

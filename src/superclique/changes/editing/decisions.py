@@ -12,10 +12,11 @@ import numpy as np
 import pandas
 import shapely
 
-from ..arrays import Floats, Ints, Mask
+from ...arrays import Floats, Ints, Mask
 from .chainage import Chainage, Spans, only
 from .register import ON_THE_LINE, Register
 
+# These are judgements.
 _MOST = 0.5  # a decision speaks for a line if it covers more than this share of it
 _OUTSIDE = 100  # tolerances around the map's extent: about the longest hedge that could leave it
 

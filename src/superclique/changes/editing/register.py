@@ -8,10 +8,10 @@ import numpy as np
 import pandas
 import shapely
 
-from ..arrays import Floats, Ints, Mask
-from ..io.frame import Chart, vector_chart
-from ..io.text import id_texts
-from ..segments.linework import Tracing, trace
+from ...arrays import Floats, Ints, Mask
+from ...io.frame import Chart, vector_chart
+from ...io.text import id_texts
+from ...segments.linework import Tracing, trace
 from .chainage import Chainage, Spans, collected
 
 ON_THE_LINE = 0.4

@@ -7,8 +7,8 @@ import numpy as np
 import pandas
 import shapely
 
-from ..arrays import Floats, Ints, Mask, totals
-from ..segments.geometry import lengths
+from ...arrays import Floats, Ints, Mask, totals
+from ...segments.geometry import lengths
 
 # All three are judgements.
 _PARALLEL = np.cos(np.radians(40))  # hedges that meet at a sharper angle are rare, and cannot be told apart

@@ -7,7 +7,7 @@ from itertools import count, islice
 import numpy as np
 import pandas
 
-from ..io.text import id_texts
+from ...io.text import id_texts
 
 
 def new_ids(taken: pandas.Index, wanted: int) -> pandas.Index:
@@ -16,7 +16,7 @@ def new_ids(taken: pandas.Index, wanted: int) -> pandas.Index:
     Examples
     --------
     >>> import pandas
-    >>> from superclique.changes.new_ids import new_ids
+    >>> from superclique.changes.editing.new_ids import new_ids
     >>> new_ids(pandas.Index(["H007", "H042", "old"]), 2).tolist()
     ['H043', 'H044']
     """

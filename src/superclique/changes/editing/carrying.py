@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import pandas
 
-from ..arrays import Mask
-from ..errors import InputError
+from ...arrays import Mask
+from ...errors import InputError
 
 OneWay = str | tuple[str, str]
 
-_RIVAL = 0.1  # a second value on less than this share of the paired length is an overrun at a junction
+_RIVAL = 0.1  # a judgement: a value on a smaller share of the paired length is an overrun at a junction
 _OPPOSITES = (  # the words of OpenStreetMap, of ArcGIS and of TomTom's and HERE's road files
     ("yes", "-1"),
     ("forward", "backward"),

@@ -4,10 +4,11 @@ import numpy as np
 import shapely
 from shapely.ops import substring
 
-from ..arrays import Ints, Mask
+from ...arrays import Ints, Mask
 from .chainage import Spans, collected, line_parts
 from .register import ON_THE_LINE, Register
 
+# These are judgements.
 _SNAP = 1.5  # tolerances; a line that is found in an image stops about two pixels short of a junction
 _BULGE = 2.0  # a gap is cut this many widths to each side, through any tree that widens the hedge
 
