@@ -1,9 +1,10 @@
 """Sixteen float32 numbers as one value in a kernel, which the processor works on at once.
 
 The compiler vectorises long loops well, but spends more on entering a loop of sixteen than on its work.
-`Lanes` take `+`, `-` and `*`, with each other and with numbers. Their arrays must be float32 and contiguous.
+`Lanes` take + - * and / with each other and with numbers. Their arrays must be float32 and contiguous.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -74,6 +75,7 @@ def maximum(one: Lanes, other: Lanes) -> Lanes:
 _define(_sum, operator.add, operator.iadd)
 _define(lambda builder, *both: builder.fsub(*both, flags=_FUSED), operator.sub, operator.isub)
 _define(lambda builder, *both: builder.fmul(*both, flags=_FUSED), operator.mul, operator.imul)
+_define(lambda builder, *both: builder.fdiv(*both), operator.truediv, operator.itruediv)
 _define(_larger, maximum)
 
 
@@ -104,9 +106,11 @@ def exp(_: Any, lanes: Any) -> Any:
     """The exponential of lanes that are at most 0, to within 1e-5: Taylor's series of x / 16, to the 16th."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        x, power = _larger(builder, *values, _FLOATS(-16.0)), _FLOATS(0.0)
-        for order, factorial in reversed([*enumerate((1, 1, 2, 6, 24, 120))]):
-            power = _sum(builder, builder.fmul(power, x, flags=_FUSED), _FLOATS(16.0**-order / factorial))
+        x, power = _larger(builder, *values, _FLOATS(-16.0)), _FLOATS(16.0**-5 / math.factorial(5))
+        for order in range(4, -1, -1):
+            power = _sum(
+                builder, builder.fmul(power, x, flags=_FUSED), _FLOATS(16.0**-order / math.factorial(order))
+            )
         for _ in range(4):
             power = builder.fmul(power, power)
         return power
@@ -114,14 +118,16 @@ def exp(_: Any, lanes: Any) -> Any:
     return _LANES(_LANES), lower
 
 
-def _located(context: Any, builder: Any, signature: Any, values: Any) -> tuple[Any, Any]:
-    """The address of `array[index]`, and which lanes from there on lie within its row."""
-    (kind, kinds, *_), array = (
-        signature.args,
-        context.make_array(signature.args[0])(context, builder, values[0]),
-    )
+def _array(context: Any, builder: Any, kind: Any, value: Any) -> Any:
     if kind.dtype != types.float32 or kind.layout != "C":
         raise TypeError(f"Lanes need a contiguous float32 array, not {kind}.")
+    return context.make_array(kind)(context, builder, value)
+
+
+def _located(context: Any, builder: Any, signature: Any, values: Any) -> tuple[Any, Any]:
+    """The address of `array[index]`, and which lanes from there on lie within its row."""
+    kind, kinds = signature.args[:2]
+    array = _array(context, builder, kind, values[0])
     parts = zip(cgutils.unpack_tuple(builder, values[1]), kinds, strict=True)
     index = [context.cast(builder, *part, types.intp) for part in parts]
     address = cgutils.get_item_pointer(context, builder, kind, array, index)
@@ -179,3 +185,42 @@ def store_part(_: Any, array: Any, index: Any, lanes: Any) -> Any:
         _call(builder, "llvm.masked.store.v16f32.p0", ir.VoidType(), *arguments)
 
     return types.none(array, index, _LANES), lower
+
+
+@intrinsic
+def bilinear(_: Any, image: Any, x: Any, y: Any) -> Any:
+    """An image at lanes of (column, row) from the centre of its first pixel, which must lie within it."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        array, lane, words = _array(context, builder, image, values[0]), _INTS.element, ir.IntType(64)
+        width, whole = (
+            builder.extract_value(array.shape, 1),
+            [builder.fptosi(each, _INTS) for each in values[1:]],
+        )
+        right, down = (
+            builder.fsub(*pair)
+            for pair in zip(values[1:], (builder.sitofp(each, _FLOATS) for each in whole), strict=True)
+        )
+        corner = builder.add(builder.mul(whole[1], _repeated(builder, builder.trunc(width, lane))), whole[0])
+        # The processor's own gathers are slower than loads, and one load brings a pixel and its neighbour.
+        corners, rows = (
+            [builder.zext(builder.extract_element(corner, lane(k)), words) for k in range(LANES)],
+            [],
+        )
+        for start in (array.data, builder.gep(array.data, [width])):
+            pairs = ir.VectorType(words, LANES)(None)
+            for k, place in enumerate(corners):
+                pair = builder.load(
+                    builder.bitcast(builder.gep(start, [place]), words.as_pointer()), align=_ALIGNMENT
+                )
+                pairs = builder.insert_element(pairs, pair, lane(k))
+            pairs = builder.bitcast(pairs, ir.VectorType(ir.FloatType(), 2 * LANES))
+            sides = (builder.shuffle_vector(pairs, pairs, _INTS([*range(k, 2 * LANES, 2)])) for k in range(2))
+            rows.append(_between(builder, *sides, right))
+        return _between(builder, *rows, down)
+
+    return _LANES(image, _LANES, _LANES), lower
+
+
+def _between(builder: Any, one: Any, other: Any, share: Any) -> Any:
+    return _sum(builder, one, builder.fmul(share, builder.fsub(other, one), flags=_FUSED))

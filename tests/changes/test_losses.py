@@ -149,7 +149,7 @@ def test_the_guessed_scale_changes_no_fate(series):
     )
     found = right.changes.survey
     other = survey([replace(found.kind.dates[0], raster=wrong.raster)], right.inputs.map_lines)
-    assert other.fates.gone == pytest.approx(found.fates.gone, abs=0.005)
+    assert other.gone == pytest.approx(found.gone, abs=0.005)
 
 
 def test_a_hedge_drawn_astray_is_that_hedge_with_its_offset(unchanged):

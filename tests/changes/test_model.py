@@ -12,25 +12,24 @@ from hypothesis import strategies as st
 from scipy.stats import multivariate_normal
 
 from superclique.changes import emissions
-from superclique.changes.chain import VARIETIES, Emissions, marginals
+from superclique.changes.chain import VARIETIES, Emissions, Marginals, sweep
 from superclique.changes.gone import date_columns
 from superclique.changes.priors import BELL, FAINT, Priors
 from superclique.changes.sightings import Sightings
-from superclique.changes.stretches import cut
-from superclique.changes.totals import Pieces, totals_table
+from superclique.changes.strokes import strokes_of
+from superclique.changes.totals import Lengths, totals_table
 from superclique.segments.geometry import lengths, points_along
 
 PRIORS = Priors(arc=5, shares=np.full((2, 2), 0.05), frequency=BELL, faint=np.array([0.02, 0.05]))
 
 
 def test_the_chain_equals_forward_backward_on_the_full_matrix():
-    rng, link = np.random.default_rng(0), np.array([2, 0, 0, 1, 0, 2, 1], np.int8)
+    rng, arc = np.random.default_rng(0), np.array([0, 0, 0, 1, 1, 2, 3])
     moves = PRIORS.transitions(np.array([-0.5, 0, 0.5]), np.array([[0.05, 0.02], [0.1, 0.03]]), 13)
-    looks, of_offset, of_fate = (
-        rng.random((7, *shape), "f") ** 3 for shape in ((3, 3, VARIETIES), (3,), (5,))
-    )
-    look = np.array([2, 0, 1, 0, 1])
-    found = marginals(Emissions(looks, look, of_offset, of_fate, link), moves)
+    looks, of_fate = (rng.random(shape, "f") ** 3 for shape in ((7, 3, 3, VARIETIES), (4, 5)))
+    look, link = np.array([2, 0, 1, 0, 1]), np.diff(arc, prepend=0)
+    found = Marginals(*(np.zeros((7, size), "f") for size in (5, 3, VARIETIES)))
+    sweep(0, 7, arc, Emissions(looks, look, of_fate), moves, np.empty((9, 3, 5, VARIETIES), "f"), 0, found)
 
     prior, matrices = np.kron(np.kron(moves.offset, moves.fate), moves.variety).astype(float), []
     for (jump, fresh), leave in zip(moves.redraw, moves.leave, strict=True):
@@ -41,8 +40,7 @@ def test_the_chain_equals_forward_backward_on_the_full_matrix():
         matrices.append(
             np.kron(np.kron(offset, fate), (1 - fresh) * np.eye(VARIETIES) + fresh * moves.variety)
         )
-    matrices.append(np.tile(prior, (len(prior), 1)))
-    seen = (looks[:, :, look] * of_offset[:, :, None, None] * of_fate[:, None, :, None]).reshape(7, -1)
+    seen = (looks[:, :, look] * of_fate[arc, None, :, None]).reshape(7, -1)
     forward, backward = [prior * seen[0]], [np.ones(len(prior))]
     for i in range(1, 7):
         forward.append(forward[-1] @ matrices[link[i]] * seen[i])
@@ -54,51 +52,68 @@ def test_the_chain_equals_forward_backward_on_the_full_matrix():
     assert found.variety == pytest.approx(exact[:, :, 0].sum(axis=1), abs=1e-4)
 
 
-@pytest.mark.parametrize("stands", [0, 2, 4])
-def test_the_quadratics_are_the_gaussian_likelihoods(stands):
-    rng, there = np.random.default_rng(stands), np.arange(4) < stands
-    weight, expected, size, contrast, ridge, relief = rng.uniform(0.5, 2, (6, 1, 4))
-    sightings = replace(
-        Sightings.blank(1, 4, 1), weight=weight, expected=expected, expected_relief=size, contrast=contrast
+@pytest.mark.parametrize("offsets", [3, 19])
+def test_the_looks_are_the_gaussian_likelihoods(offsets):
+    rng, priors = np.random.default_rng(offsets), replace(PRIORS, seasonal=False)
+    weight, expected, size, contrast = rng.uniform(0.3, 1, (4, 1, 4)).astype("f")
+    ridge, relief = rng.uniform(0, 1, (2, 1, 4, offsets)).astype("f")
+    sightings = Sightings.blank(1, 4, offsets)._replace(
+        weight=weight,
+        expected=expected,
+        expected_relief=size,
+        contrast=contrast[0],
+        ridge=ridge,
+        relief=relief,
     )
-    sightings = replace(sightings, ridge=ridge[..., None], relief=relief[..., None])
-    terms = emissions._quadratics(sightings, np.array([np.zeros(4), there, np.ones(4)]))[:, 1, 0, 0]
+    found = np.empty((1, offsets - 1, 3, VARIETIES), "f")
+    emissions.likelihoods(0, 1, sightings, emissions.Looks.of(priors, np.array([0, 2]), 4), 1, found)
 
-    def ratio(values, mean, scale):
+    def likelihood(values, mean, scale, there):
         own = sum(np.outer(scale * when, scale * when) for when in (there, ~there)) * emissions.OWN**2
-        noise = np.diag(1 / weight[0])
-        shown = multivariate_normal((mean * there)[0], noise + own).logpdf(values)
-        return shown - multivariate_normal(cov=noise).logpdf(values)
+        noise, values = np.diag(1 / weight[0]), values[0].T[1:]
+        bare = multivariate_normal(cov=noise).pdf(values)
+        return multivariate_normal((mean * there)[0], noise + own).pdf(values) / bare
 
-    for u, h in ((0, 0), (0.7, -0.4)):
-        exact = ratio(ridge, expected + u * contrast, contrast) + ratio(relief, (1 + h) * size, size)
-        assert terms[:5] @ [1, u, h, -u * u / 2, -h * h / 2] == pytest.approx(exact, abs=1e-4)
-    for a in FAINT:
-        exact = ratio(ridge, a * expected, contrast) + ratio(relief, a * size, size)
-        assert terms[5:] @ [1, a, -a * a / 2] == pytest.approx(exact, abs=1e-4)
+    means = [(expected + u * contrast, (1 + h) * size) for u, h in priors.varieties.T]
+    means += [(a * expected, a * size) for a in FAINT]
+    exact = np.array(
+        [
+            [
+                likelihood(ridge, one, contrast, there) * likelihood(relief, two, size, there)
+                for one, two in means
+            ]
+            for there in np.arange(4) < [[0], [2], [4]]
+        ]
+    ).transpose(2, 0, 1)
+    assert found[0] / found.max() == pytest.approx((exact / exact.max() + 3e-3) / 1.003, abs=1e-4)
 
 
 @given(
-    st.lists(st.tuples(*[st.integers(0, 6)] * 4), min_size=1, max_size=12), st.floats(0.3, 5), st.randoms()
+    st.lists(st.tuples(*[st.integers(0, 6)] * 4), min_size=1, max_size=12), st.floats(0.03, 5), st.randoms()
 )
 def test_stretches_cover_each_segment_once_in_any_order(corners, size, random):
     edges = {tuple(sorted([each[:2], each[2:]])) for each in corners if each[:2] != each[2:]} or {
         ((0, 0), (1, 0))
     }
     segments = np.array(sorted(edges), float)
-    stretches, (stretch, segment, shares) = cut(segments, size)
+    strokes = strokes_of(segments, size)
+    rows = np.arange(len(strokes))
+    stretches, (stretch, segment, shares) = strokes[rows], strokes.on_segments(rows, rows + 1)
+    spans = strokes.on_axis(segment, shares, stretch)
+    assert np.bincount(stretch, spans.sums(rows + 1)) == pytest.approx(rows + 1)
+    assert strokes[rows[::3]].ends == pytest.approx(stretches.ends[::3])
     share = np.abs(shares[:, 1] - shares[:, 0])
     assert np.bincount(segment, share) == pytest.approx(np.ones(len(segments)))
     assert np.bincount(stretch, share * lengths(segments)[segment]) == pytest.approx(stretches.length)
     starts = points_along(segments[segment], shares)[np.diff(stretch, prepend=-1) > 0, 0]
     assert starts == pytest.approx(stretches.ends[:, 0])
     shuffled = segments[random.sample(range(len(segments)), len(segments)), ::-1]
-    assert cut(shuffled, size)[0].ends == pytest.approx(stretches.ends)
+    assert strokes_of(shuffled, size)[rows].ends == pytest.approx(stretches.ends)
 
 
 def test_a_stroke_runs_straight_through_a_junction_and_ends_at_a_corner():
     bar, stem, corner = [[(0, 0), (10, 0)], [(10, 0), (20, 1)]], [(10, 0), (10, 10)], [(10, 10), (20, 10)]
-    stretches, _ = cut(np.array([*bar, stem, corner], float), 2)
+    stretches = strokes_of(np.array([*bar, stem, corner], float), 2)[np.arange(20)]
     assert sorted(np.bincount(stretches.stroke)) == [5, 5, 10]
     assert np.bincount(stretches.arc).tolist() == [5] * 4
 
@@ -114,7 +129,9 @@ def test_a_date_interval_holds_nine_tenths_and_is_empty_before_the_series():
 
 def pieces(ends, probability, group):
     ends = np.array(ends, float)
-    return Pieces(ends, lengths(ends), np.array(probability), np.array(group), np.ones((max(group) + 1, 1)))
+    return Lengths(
+        lambda: ends, lengths(ends), np.array(probability), np.array(group), np.ones((max(group) + 1, 1))
+    )
 
 
 def test_totals_cover_what_their_probabilities_draw():

@@ -75,6 +75,7 @@ def test_the_order_and_direction_of_the_maps_lines_change_nothing(tmp_path):
     first, second = superclique.match(path, lines), superclique.match(path, shuffled)
     assert second.to_map(scene.map[:, 0]) == pytest.approx(first.to_map(scene.map[:, 0]), abs=1e-6)
     assert second.accuracy.rmse == pytest.approx(first.accuracy.rmse)
+    assert second.features["p_missing"].sort_index().to_numpy() == pytest.approx(first.features["p_missing"])
 
 
 @pytest.mark.parametrize("flip", [(-1, 1), (1, -1), (-1, -1)])

@@ -3,49 +3,68 @@
 A step is Gaussian, and the same along one pair of fields. It is nothing where both bear the same crop.
 """
 
+from dataclasses import dataclass
+from functools import cached_property
+
 import numpy as np
 
 from ..arrays import Floats, Ints
 from .priors import Priors
 from .sightings import Sightings, random_effect
-from .stretches import Runs, Stretches
+from .stretches import Stretches
 
-_SAME_CROP = 0.15  # the chance that a border shows no step on one date
-
-
-def step_ratios(stretches: Stretches, sightings: Sightings, size: float = 1.0) -> Floats:
-    """The log likelihood ratios (sides, dates) of a border against one field, for `size` typical steps."""
-    weight, first = sightings.weight, stretches.sides.first
-    score, information = (stretches.sides.sums(each) for each in (weight * sightings.step, weight))
-    return sometimes(random_effect(score, information, size * sightings.step_size[first]), _SAME_CROP)
+_SAME_CROP = 0.15  # the chance that a border shows no step on one date. A judgement
+# A step may also fade for a season or for good. That is so many times commoner than that it never shows, up
+# to this chance. Chosen on simulated countryside.
+_FADING = 3.0, 0.6
 
 
-def shared_step_ratios(stretches: Stretches, sightings: Sightings) -> Floats:
-    """Each stretch's part (stretches, dates) of its side's `step_ratios`."""
-    density = step_ratios(stretches, sightings) / np.maximum(stretches.sides.sums(sightings.weight), 1e-9)
-    return density[stretches.sides.number] * sightings.weight
+@dataclass(frozen=True, eq=False)
+class Steps:
+    """The `score` and `information` (sides, dates) of the steps along stretches, and the `typical` ones."""
+
+    stretches: Stretches
+    score: Floats
+    information: Floats
+    typical: Floats
+
+    @classmethod
+    def of(cls, stretches: Stretches, sightings: Sightings) -> "Steps":
+        sums = map(stretches.sides.sums, (sightings.weight * sightings.step, sightings.weight))
+        return cls(stretches, next(sums), next(sums), sightings.step_size)
+
+    def ratios(self, size: float) -> Floats:
+        """The log likelihood ratios (sides, dates) of a border against one field, at `size` typical steps."""
+        return sometimes(random_effect(self.score, self.information, size * self.typical), _SAME_CROP)
+
+    @cached_property
+    def by_side(self) -> Floats:
+        return self.ratios(1.0)
+
+    @cached_property
+    def by_arc(self) -> Floats:
+        return self.stretches.sides_by_arc.sums(self.by_side)
+
+    def by_stretch(self, weight: Floats) -> Floats:
+        """The part of its side's ratios that falls to each stretch, by its `weight` (stretches, dates)."""
+        return (self.by_side / np.maximum(self.information, 1e-9)).repeat(
+            self.stretches.sides.size, 0
+        ) * weight
 
 
-def arc_ratios(stretches: Stretches, sightings: Sightings, size: float = 1.0) -> Floats:
-    """The `step_ratios` (arcs, dates) of whole arcs."""
-    return np.add.reduceat(
-        step_ratios(stretches, sightings, size), stretches.sides.number[stretches.arcs.first]
-    )
-
-
-def without_border(arcs: Runs, ratios: Floats, tried: Ints, priors: Priors) -> Floats:
-    """Each stretch's part (stretches, tried) of the log likelihood ratio, by the `ratios` of its arc's steps,
-    of a loss on one of the dates `tried` that may take the border with it, against a border that stays.
+def without_border(ratios: Floats, tried: Ints, priors: Priors) -> Floats:
+    """The log likelihood ratio (arcs, tried), by the `ratios` (arcs, dates) of the steps, of a loss on one of
+    the dates `tried` that may take the border with it, against a border that stays.
     """
-    stands = np.arange(ratios.shape[1])[:, None] < tried
-    before, after = ratios @ stands, ratios @ ~stands
-    # A step may also fade for a season or for good, which is commoner than that it never shows.
-    after = np.where(stands.any(axis=0), sometimes(after, min(3 * priors.stepless, 0.6)), after)
+    stands = (np.arange(ratios.shape[1])[:, None] < tried).astype(np.float32)
+    before, after = ratios @ stands, ratios @ (1 - stands)
+    after[:, 1:] = sometimes(after[:, 1:], min(_FADING[0] * priors.stepless, _FADING[1]))
     lost, kept = (before + each for each in (sometimes(after, 1 - priors.border_stays), after))
-    ratio = sometimes(lost, priors.stepless) - sometimes(kept, priors.stepless)
-    return (ratio / arcs.size[:, None])[arcs.number]
+    return sometimes(lost, priors.stepless) - sometimes(kept, priors.stepless)
 
 
-def sometimes(log_ratio: Floats, blank: float) -> Floats:
+def sometimes(log_ratio: Floats, blank: float | Floats) -> Floats:
     """The log likelihood ratio of something that shows nothing with the probability `blank`."""
-    return np.logaddexp(log_ratio + float(np.log1p(-blank)), float(np.log(blank)))
+    # `np.logaddexp` is not vectorised, and takes ten times as long.
+    blank, most = np.asarray(blank, np.float32), log_ratio.clip(-60, 60)
+    return np.log((1 - blank) * np.exp(most) + blank) + np.maximum(log_ratio - 60, 0)

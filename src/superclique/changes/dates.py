@@ -7,13 +7,16 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas
 
-from ..arrays import Floats, Mask
+from ..arrays import Floats, Mask, bounds
+from ..compute import kernel
 from ..io.attitude import Attitude
 from ..io.frame import Chart
 from ..io.rasters import Raster
 from ..pose.warp import Warp
 from ..registration.types import Coverage
 from ..segments.geometry import within
+
+_LATTICE = 1 / 4  # of the spacing of a warp's knots
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +37,7 @@ class Date:
 
     def to_pixels(self, xy: Floats) -> Floats:
         """Points (n, 2) of the map in the image."""
-        return self.warp.inverse(_converted(self.attitude.stored(xy), self.shared, self.own))
+        return self.warp.inverse(self._as_own(xy))
 
     def to_map(self, pixels: Floats) -> Floats:
         """The reverse of `to_pixels`."""
@@ -42,12 +45,18 @@ class Date:
 
     def holds(self, xy: Floats) -> Mask:
         """Whether the registration can be trusted at (n, 2) points of the map."""
-        return self.coverage.contains(_converted(self.attitude.stored(xy), self.shared, self.own))
+        return self.coverage.contains(self._as_own(xy))
 
     def locate(self, xy: Floats) -> tuple[Floats, Mask]:
-        """`to_pixels`, and whether each point lies in the image where the registration holds."""
-        pixels = self.to_pixels(xy)
-        return pixels, within(pixels, np.zeros(2), np.array(self.raster.shape[::-1])) & self.holds(xy)
+        """`to_pixels` to a hundredth of a pixel, and whether each point lies where the registration holds."""
+        xy = self._as_own(xy)
+        pixels = _smoothly_back(self.warp.smooth, self.warp.displaced(xy))
+        return pixels, within(
+            pixels, np.zeros(2), np.array(self.raster.shape[::-1])
+        ) & self.coverage.contains(xy)
+
+    def _as_own(self, xy: Floats) -> Floats:
+        return _converted(self.attitude.stored(xy), self.shared, self.own)
 
     def jacobian(self, xy: Floats) -> Floats:
         """The (2, 2) matrix that takes a step on the map to one in pixels, around (n, 2) points."""
@@ -59,6 +68,33 @@ class Date:
     def pixel(self, xy: Floats) -> float:
         """The side of a pixel on the map, around (n, 2) points."""
         return float(abs(np.linalg.det(self.jacobian(xy))) ** -0.5)
+
+
+def _smoothly_back(warp: Warp, xy: Floats) -> Floats:
+    """`warp.inverse` of points that may be dense enough to be interpolated between those of a lattice."""
+    if warp.spline is None or not len(xy):
+        return warp.inverse(xy)
+    (low, high), step = bounds(xy), _LATTICE * warp.spline.spacing * warp.scale
+    count = (high - low) // step + 2
+    if not count.prod() < len(xy) / 2:
+        return warp.inverse(xy)
+    lattice, pixels = (
+        warp.inverse(low + step * np.indices(count.astype(int)).transpose(1, 2, 0)),
+        np.empty_like(xy),
+    )
+    _interpolate(lattice, low, step, np.ascontiguousarray(xy), pixels)
+    return pixels
+
+
+@kernel
+def _interpolate(lattice: Floats, low: Floats, step: float, xy: Floats, found: Floats) -> None:
+    for k in range(len(xy)):
+        x, y = (xy[k, 0] - low[0]) / step, (xy[k, 1] - low[1]) / step
+        i, j = min(int(x), len(lattice) - 2), min(int(y), lattice.shape[1] - 2)
+        for axis in range(2):
+            near = lattice[i, j, axis] + (y - j) * (lattice[i, j + 1, axis] - lattice[i, j, axis])
+            far = lattice[i + 1, j, axis] + (y - j) * (lattice[i + 1, j + 1, axis] - lattice[i + 1, j, axis])
+            found[k, axis] = near + (x - i) * (far - near)
 
 
 def _converted(xy: Floats, source: Chart, target: Chart) -> Floats:

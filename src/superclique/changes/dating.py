@@ -3,18 +3,19 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array
 from scipy.special import softmax
 
 from ..arrays import Floats, Ints, Mask
-from .borders import shared_step_ratios
+from ..compute import kernel
+from .borders import Steps
 from .priors import RELIEF_SPREAD, Priors
 from .sightings import Sightings, random_effect
-from .stretches import Stretches
+from .strokes import Spans
 
 # The weather and the crops are the same all along a line. So on one date its ridge is never known to
 # better than this share of the typical one, however long it is.
-_DATE_ERROR = 0.28
+_DATE_ERROR = 0.28  # chosen on simulated countryside
+_HALVES = np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(np.float32)  # kernels have no float16
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,28 +66,78 @@ class Pooled:
         return softmax(self._line(before) + self._left(after) + np.log(prior), axis=1)
 
 
-def membership(group: Ints, stretch: Ints, share: Floats, shape: tuple[int, int]) -> csr_array:
-    """The (groups, stretches) matrix by which group `group[k]` has `share[k]` of stretch `stretch[k]`."""
-    return csr_array((share.astype(np.float32), (group, stretch)), shape)
+def in_place(steps: Steps, sightings: Sightings, offsets: Floats) -> Floats:
+    """All that is kept of the pixels: what each stretch shows where the probability of its `offsets` peaks.
+
+    It is (stretches, dates, 6) float16: the weight, the ridge and that expected, the relief and that
+    expected, and the stretch's part of the log likelihood ratio of a border.
+    """
+    shown = np.empty((*sightings.weight.shape, 6), np.float32)
+    _gather(sightings, offsets, steps.by_stretch(sightings.weight), shown)
+    return shown.astype(np.float16)
+
+
+@kernel
+def _gather(seen: Sightings, offsets: Floats, border: Floats, shown: Floats) -> None:
+    for i in range(len(shown)):
+        place, best = 0, offsets[i, 0]
+        for d in range(offsets.shape[1]):
+            if offsets[i, d] > best:
+                place, best = d, offsets[i, d]
+        for date in range(shown.shape[1]):
+            shown[i, date, 0], shown[i, date, 5] = seen.weight[i, date], border[i, date]
+            shown[i, date, 1], shown[i, date, 2] = seen.ridge[i, date, place], seen.expected[i, date]
+            shown[i, date, 3], shown[i, date, 4] = seen.relief[i, date, place], seen.expected_relief[i, date]
+
+
+def restored(shown: Floats, contrast: Floats) -> tuple[Sightings, Floats]:
+    """The sightings at one offset that are kept `in_place`, and each one's part of the ratio of a border."""
+    weight, ridge, expected, relief, size, border = np.moveaxis(shown, 2, 0).astype(np.float32, order="C")
+    kept = {
+        "ridge": ridge[..., None],
+        "relief": relief[..., None],
+        "expected": expected,
+        "expected_relief": size,
+    }
+    return Sightings.blank(*weight.shape, 1)._replace(weight=weight, contrast=contrast, **kept), border
 
 
 def pooled(
-    members: csr_array, stretches: Stretches, sightings: Sightings, place: Ints, priors: Priors
+    shown: Floats, spans: Spans, count: int, contrast: Floats, priors: Priors, counted: Floats | None = None
 ) -> Pooled:
-    """Sum what groups show, each stretch at the offset that has the number `place`."""
-    rows = np.arange(len(place))
-    sums = np.empty((5, members.shape[0], sightings.dates))
-    for date in range(sightings.dates):
-        weight, contrast = sightings.weight[:, date], sightings.contrast[:, date]
-        expected, size = sightings.expected[:, date], sightings.expected_relief[:, date]
-        ridge, relief = (
-            sightings.ridge[rows, date, place] - expected,
-            sightings.relief[rows, date, place] - size,
-        )
-        ratio = expected * (ridge + expected / 2) + size * (relief + size / 2)
-        terms = np.array([ratio, contrast * ridge, contrast**2, size * relief, size**2]) * weight
-        sums[..., date] = (members @ terms.T).T
-    sums /= 1 + _DATE_ERROR**2 * np.maximum(sums[2], sums[4])
-    return Pooled(
-        sums, members @ shared_step_ratios(stretches, sightings), members @ sightings.weight, priors
-    )
+    """Sum what `count` groups of spans show `in_place`. Each stretch may be `counted` only in part."""
+    sums = np.zeros((count, len(contrast), 7), np.float32)
+    counted = np.ones(len(shown), np.float32) if counted is None else counted
+    _add_up(shown.view(np.uint16), _HALVES, *spans, counted, contrast, sums)
+    sums = np.moveaxis(sums, 2, 0).copy()
+    sums[:5] /= 1 + _DATE_ERROR**2 * np.maximum(sums[2], sums[4])
+    return Pooled(sums[:5], sums[5], sums[6], priors)
+
+
+@kernel
+def _add_up(
+    shown: Ints,
+    values: Floats,
+    group: Ints,
+    start: Floats,
+    stop: Floats,
+    counted: Floats,
+    contrast: Floats,
+    sums: Floats,
+) -> None:
+    for k, its in enumerate(group):
+        for i in range(int(start[k]), int(np.ceil(stop[k]))):
+            share = np.float32(min(stop[k], i + 1) - max(start[k], i)) * counted[i]
+            for date in range(len(contrast)):
+                weight = share * values[shown[i, date, 0]]
+                expected, size = values[shown[i, date, 2]], values[shown[i, date, 4]]
+                ridge, relief = values[shown[i, date, 1]] - expected, values[shown[i, date, 3]] - size
+                sums[its, date, 0] += weight * (
+                    expected * (ridge + expected / 2) + size * (relief + size / 2)
+                )
+                sums[its, date, 1] += weight * contrast[date] * ridge
+                sums[its, date, 2] += weight * contrast[date] ** 2
+                sums[its, date, 3] += weight * size * relief
+                sums[its, date, 4] += weight * size**2
+                sums[its, date, 5] += share * values[shown[i, date, 5]]
+                sums[its, date, 6] += weight

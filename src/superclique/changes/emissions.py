@@ -14,101 +14,153 @@ A faint variety shows a share a of both, and a stretch that is gone shows none:
 certain. They are Gaussian, and are integrated out. What remains is a quadratic in u, h and a.
 """
 
+from typing import NamedTuple
+
 import numpy as np
-from scipy.linalg import block_diag
 
 from ..arrays import Floats, Ints
-from .borders import arc_ratios, without_border
-from .chain import VARIETIES, Emissions
+from ..compute import inlined, kernel
+from ..simd import LANES, exp, full, largest, load, load_part, maximum, store
+from .chain import VARIETIES
 from .priors import FAINT, Priors
-from .sightings import Sightings, random_effect
-from .stretches import Runs, Stretches, opens
+from .sightings import Sightings, random_effects
 
-OWN = 0.12
-"""The standard deviation of `own`, chosen on simulated countryside."""
-
-_CONTRARY = 0.7  # the standard deviation, in typical ridges, of a line whose ridge has the other sign
+OWN = np.float32(0.12)
+"""The standard deviation of `own`. It and the following were chosen on simulated countryside."""
+_CONTRARY = np.float32(0.7)  # the standard deviation, in typical ridges, of a ridge of the other sign
 # A line also differs from date to date, all along it, with the leaves and the crops beside it. So the
-# evidence of n dates for a loss within the series is discounted by a + b / n. Chosen in simulation.
+# evidence of n dates for a loss within the series is discounted by a + b / n.
 _SEASONS = 0.1, 0.3
 _OUTLIER = 3e-3  # the chance that a stretch shows something that no state explains
 _BORDER_ELSEWHERE = 0.3  # the chance that the strongest step in a profile is not the line's own
-_LEAST = -30.0  # nats; less would be denormal, and slow
+
+_TERMS = (
+    8  # of a log likelihood: in 1, u, h, -u^2/2 and -h^2/2 if it is plain, and in 1, a and -a^2/2 if faint
+)
 
 
-def emissions_of(stretches: Stretches, sightings: Sightings, priors: Priors, tried: Ints) -> Emissions:
-    """The fates are: standing, a gap from each of the dates `tried`, and a whole loss from each."""
-    epochs, stands = len(tried), np.arange(sightings.dates)[:, None] < np.r_[tried, sightings.dates]
-    terms = _quadratics(sightings, stands.T.astype(np.float32))
-    if priors.seasonal:
-        doubt = _SEASONS[0] + _SEASONS[1] / (sightings.dates - tried[1:, None, None])
-        terms[:, 1:-1] += doubt * (terms[:, -1:] - terms[:, 1:-1])
-    plain = np.vstack([np.ones(VARIETIES - len(FAINT)), priors.varieties, -(priors.varieties**2) / 2])
-    powers = block_diag(plain, [np.ones(len(FAINT)), FAINT, -(FAINT**2) / 2]).astype(np.float32)
-    looks = (terms.T.reshape(-1, len(powers)) @ powers).reshape(len(stretches), -1)
-    looks -= looks.max(axis=1, keepdims=True)
-    np.exp(np.maximum(looks, _LEAST, out=looks), out=looks)
-    looks += _OUTLIER
+class Looks(NamedTuple):
+    """The ways in which a stretch may show. In look k it stands on the dates before `until[k]`: never in the
+    first look, and always in the last.
 
-    border = np.exp(np.maximum(sightings.border, _LEAST, dtype=np.float32)) + _BORDER_ELSEWHERE
-    return Emissions(
-        looks=looks.reshape(len(stretches), -1, epochs + 1, VARIETIES),
-        look=np.r_[epochs, np.arange(epochs), np.arange(epochs)],
-        of_offset=np.ascontiguousarray(border),
-        of_fate=by_borders(stretches.arcs, arc_ratios(stretches, sightings), tried, priors),
-        link=opens(stretches.arc).astype(np.int8) + opens(stretches.stroke),
-    )
-
-
-def by_borders(arcs: Runs, ratios: Floats, tried: Ints, priors: Priors) -> Floats:
-    """`Emissions.of_fate`, from the `ratios` of the arcs' steps. A gap leaves the border as it was."""
-    likelihood = np.ones((len(arcs.number), 1 + 2 * len(tried)), np.float32)
-    likelihood[:, -len(tried) :] = np.exp(np.maximum(without_border(arcs, ratios, tried, priors), _LEAST))
-    return likelihood
-
-
-def _quadratics(sightings: Sightings, stands: Floats) -> Floats:
-    """The coefficients (8, looks, offsets, stretches) of 1, u, h, -u^2/2, -h^2/2 and of 1, a, -a^2/2 in the
-    log likelihood ratio against bare ground. `stands` (looks, dates) says when the line is there; the first
-    look is that of a line which never is, and the last of one which always is.
+    The share `doubt[k]` of the evidence against the last look is discounted. `powers` (terms, varieties) are
+    the values of the terms.
     """
 
-    def summed(values: Floats) -> Floats:
-        """From (dates, offsets or 1, stretches) to (looks, ...)."""
-        return np.tensordot(stands, values, 1)
+    until: Ints
+    doubt: Floats
+    powers: Floats
 
-    names = "weight", "contrast", "expected", "expected_relief"
-    weight, contrast, expected, size = (getattr(sightings, name).T[:, None] for name in names)
-    ridge, relief = (
-        each.transpose(1, 2, 0).astype("f", order="C") for each in (sightings.ridge, sightings.relief)
+    @classmethod
+    def of(cls, priors: Priors, tried: Ints, dates: int) -> "Looks":
+        """For losses that first show on the dates `tried`."""
+        doubt, powers = np.zeros(len(tried) + 1, "f"), np.zeros((_TERMS, VARIETIES), "f")
+        doubt[1:-1] = priors.seasonal * (_SEASONS[0] + _SEASONS[1] / (dates - tried[1:]))
+        plain, faint = powers[:5, : -len(FAINT)], powers[5:, -len(FAINT) :]
+        plain[0], plain[1:3], faint[0], faint[1] = 1, priors.varieties, 1, FAINT
+        plain[3:], faint[2] = -(plain[1:3] ** 2) / 2, -(FAINT**2) / 2
+        return cls(np.append(tried, dates), doubt, powers)
+
+
+@kernel
+def likelihoods(start: int, stop: int, sightings: Sightings, looks: Looks, low: int, found: Floats) -> None:
+    """Fill `found` (stretches, offsets, looks, varieties) for some rows, from offset number `low` on."""
+    count, offsets = len(looks.until), found.shape[1]
+    terms, scores = np.empty((count, _TERMS, LANES), np.float32), np.empty((count, 3, LANES), np.float32)
+    weights, border = (
+        np.empty((count, 4), np.float32),
+        np.empty(sightings.border.shape[1] + LANES, np.float32),
     )
-    # Scores, and the information that goes with them, along the contrast, the expected ridge and the relief.
-    varied, varied_weight = summed(weight * contrast * ridge), summed(weight * contrast**2)
-    usual, usual_weight = summed(weight * expected * ridge), summed(weight * expected**2)
-    shaded, shaded_weight = summed(weight * size * relief), summed(weight * size**2)
-    overlap = summed(weight * contrast * expected)
+    for i in range(start, stop):
+        best = full(-np.inf)
+        for first in range(0, offsets, LANES):
+            _sum_dates(sightings, i, low + first, looks.until, scores, weights)
+            _quadratics(scores, weights, looks.doubt, terms)
+            for d in range(min(offsets - first, LANES)):
+                for look in range(count):
+                    value = full(0)
+                    for term in range(_TERMS):
+                        value += terms[look, term, d] * load(looks.powers, (term, 0))
+                    store(found, (i - start, first + d, look, 0), value)
+                    best = maximum(best, value)
+        _by_steps(sightings.border, i, border)
+        most = largest(best)
+        for d in range(offsets):
+            for look in range(count):
+                at = i - start, d, look, 0
+                store(found, at, (exp(load(found, at) - most) + _OUTLIER) * border[low + d])
 
-    gone = random_effect(varied[-1] - varied, varied_weight[-1] - varied_weight, OWN)
-    # A road is no sign of a hedge that should show as a bright ridge, rather than by its shadow.
-    is_ridge = (np.abs(overlap[-1]) > varied_weight[-1] / 2) & (usual_weight[-1] > 2 * shaded_weight[-1])
-    contrary = is_ridge & (varied[-1] * overlap[-1] < 0)
-    other = np.where(contrary, random_effect(varied[-1], varied_weight[-1], _CONTRARY), -np.inf)
-    gone[0] = np.maximum(gone[0], other)
-    gone += random_effect(shaded[-1] - shaded, shaded_weight[-1] - shaded_weight, OWN)
 
-    excess, taller = varied - overlap, shaded - shaded_weight
-    own = random_effect(excess, varied_weight, OWN) + random_effect(taller, shaded_weight, OWN)
-    plain = gone + usual + shaded - (usual_weight + shaded_weight) / 2 + own
-    ridge_part, relief_part = 1 / (1 + OWN**2 * varied_weight), 1 / (1 + OWN**2 * shaded_weight)
-    slopes = (
-        excess * ridge_part,
-        taller * relief_part,
-        varied_weight * ridge_part,
-        shaded_weight * relief_part,
-    )
+@inlined
+def _by_steps(border: Floats, i: int, found: Floats) -> None:
+    """The likelihood of each offset by the steps alone, which tend to lie on the line."""
+    best = full(0)
+    for first in range(0, border.shape[1], LANES):
+        best = maximum(best, load_part(border, (i, first)))
+    for first in range(0, border.shape[1], LANES):
+        store(found, (first,), exp(load_part(border, (i, first)) - largest(best)) + _BORDER_ELSEWHERE)
 
-    faint = gone + random_effect(varied, varied_weight, OWN) + random_effect(shaded, shaded_weight, OWN)
-    absorbed = OWN**2 * ridge_part * overlap
-    slope = usual - absorbed * varied + shaded * relief_part
-    curvature = usual_weight - absorbed * overlap + shaded_weight * relief_part
-    return np.array(np.broadcast_arrays(plain, *slopes, faint, slope, curvature))
+
+@inlined
+def _sum_dates(seen: Sightings, i: int, first: int, until: Ints, scores: Floats, weights: Floats) -> None:
+    """Over the dates on which a stretch stands in each look: its `scores` along the contrast, the expected
+    ridge and the relief. `weights` are the information of each, and that which the first two share.
+    """
+    varied = usual = shaded = full(0)
+    varied_weight = usual_weight = shaded_weight = overlap = np.float32(0)
+    for look in range(len(until)):
+        for date in range(until[look - 1] if look else 0, until[look]):
+            weight, contrast = seen.weight[i, date], seen.contrast[date]
+            expected, size = seen.expected[i, date], seen.expected_relief[i, date]
+            ridge = load_part(seen.ridge, (i, date, first))
+            varied, varied_weight = varied + weight * contrast * ridge, varied_weight + weight * contrast**2
+            usual, usual_weight = usual + weight * expected * ridge, usual_weight + weight * expected**2
+            shaded += weight * size * load_part(seen.relief, (i, date, first))
+            shaded_weight, overlap = shaded_weight + weight * size**2, overlap + weight * contrast * expected
+        store(scores, (look, 0, 0), varied)
+        store(scores, (look, 1, 0), usual)
+        store(scores, (look, 2, 0), shaded)
+        weights[look, 0], weights[look, 1] = varied_weight, usual_weight
+        weights[look, 2], weights[look, 3] = shaded_weight, overlap
+
+
+@inlined
+def _quadratics(scores: Floats, weights: Floats, doubt: Floats, terms: Floats) -> None:
+    """The coefficients (looks, terms, offsets) of the log likelihood ratio against bare ground."""
+    last = len(doubt) - 1
+    for look in range(last, -1, -1):
+        varied, varied_weight = load(scores, (look, 0, 0)), weights[look, 0]
+        usual, usual_weight = load(scores, (look, 1, 0)), weights[look, 1]
+        shaded, shaded_weight = load(scores, (look, 2, 0)), weights[look, 2]
+        overlap, gone = weights[look, 3], full(0)
+        if look < last:
+            rest, rest_weight = load(scores, (last, 0, 0)) - varied, weights[last, 0] - varied_weight
+            gone = random_effects(rest, rest_weight, OWN)
+            # A road is no sign of a hedge that should show as a bright ridge, rather than by its shadow.
+            is_ridge = (
+                abs(weights[last, 3]) > weights[last, 0] / 2 and weights[last, 1] > 2 * weights[last, 2]
+            )
+            if look == 0 and is_ridge:
+                contrary = maximum(rest * -np.sign(weights[last, 3]), 0)
+                gone = maximum(gone, random_effects(contrary, rest_weight, _CONTRARY))
+            gone += random_effects(load(scores, (last, 2, 0)) - shaded, weights[last, 2] - shaded_weight, OWN)
+
+        excess, taller = varied - overlap, shaded - shaded_weight
+        own = random_effects(excess, varied_weight, OWN) + random_effects(taller, shaded_weight, OWN)
+        ridge_part, relief_part = 1 / (1 + OWN**2 * varied_weight), 1 / (1 + OWN**2 * shaded_weight)
+        absorbed = OWN**2 * ridge_part * overlap
+        coefficients = (
+            gone + usual + shaded - (usual_weight + shaded_weight) / 2 + own,
+            excess * ridge_part,
+            taller * relief_part,
+            full(varied_weight * ridge_part),
+            full(shaded_weight * relief_part),
+            gone + random_effects(varied, varied_weight, OWN) + random_effects(shaded, shaded_weight, OWN),
+            usual - absorbed * varied + shaded * relief_part,
+            full(usual_weight - absorbed * overlap + shaded_weight * relief_part),
+        )
+        for term in range(_TERMS):
+            value = coefficients[term]
+            if doubt[look]:
+                value += doubt[look] * (load(terms, (last, term, 0)) - value)
+            store(terms, (look, term, 0), value)

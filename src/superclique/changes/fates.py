@@ -1,100 +1,119 @@
 """The fate of each stretch: it stands on the last date, or it went on one of them.
 
-Offset, fate and variety are chains along each stroke (`chain.py`), so that neighbours share them.
+Offset, fate and variety are chains along each stroke (`chain.py`), so that neighbours share them. The fates
+are: standing, a gap from each of the dates that are tried, and the loss of a whole arc from each.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 
 from ..arrays import Floats, Ints, Mask, totals
-from ..compute import in_threads
-from .chain import VARIETIES, Marginals, Transitions, marginals
-from .emissions import emissions_of
+from ..compute import in_chunks, kernel
+from ..simd import LANES, full, load_part, store_part
+from .borders import without_border
+from .chain import VARIETIES, Emissions, Marginals, Transitions, sweep
+from .emissions import Looks, likelihoods
 from .priors import Priors
-from .sightings import Sightings, random_effect
+from .sightings import Sightings, random_effects
 from .stretches import Stretches
 
-_EPOCHS = 6
-_STATES = 1 << 20  # in one task
+# Both save time, and changed no figure in simulated countryside:
 _NEAR = 0.98  # of the lines that are not astray lie within the offsets that count as near
 _NEGLIGIBLE = np.log(0.1)  # the log odds that a line lies further off, below which it is not sought there
+_STROKES = 256  # in one task
 
 
-class Fates(NamedTuple):
-    """For each stretch: the probability that it is `gone` on the last date, and the part of that which is no
-    gap but the loss of a `whole` arc. `place` numbers its likeliest offset; `offset` is the mean, in units.
-    """
-
-    gone: Floats
-    whole: Floats
-    place: Ints
-    offset: Floats
-
-
-def follow(stretches: Stretches, sightings: Sightings, priors: Priors) -> Fates:
-    """The fates of all stretches."""
-    tried = change_dates(sightings.dates, _EPOCHS)
-    gone, whole, offset = np.zeros((3, len(stretches)))
-    place = np.zeros(len(stretches), np.int8)
-
-    def run(rows: slice) -> None:
-        found = posteriors(stretches[rows], sightings[rows], priors, tried)
-        gone[rows], whole[rows] = (
-            np.maximum(1 - found.fate[:, 0], 0),
-            found.fate[:, -len(tried) :].sum(axis=1),
-        )
-        place[rows], offset[rows] = found.offset.argmax(axis=1), found.offset @ sightings.offsets
-
-    in_threads(run, stretches.batches(8192))
-    return Fates(gone, whole, place, offset)
-
-
-def posteriors(stretches: Stretches, sightings: Sightings, priors: Priors, tried: Ints) -> Marginals:
+def posteriors(
+    stretches: Stretches, borders: Floats, sightings: Sightings, priors: Priors, tried: Ints
+) -> Marginals:
     """The marginals of the chains, for losses that first show on the dates `tried`.
 
+    `borders` (arcs, dates) are the log likelihood ratios of a step along each arc.
     Most lines lie where they are drawn, so only the strokes that may not are followed at every offset.
     """
-    offsets, fates = sightings.offsets, _fate_priors(priors, sightings.dates, tried)
-    reach = len(offsets) // 2
-    near = (
-        min(
-            int(np.searchsorted(np.cumsum(priors.in_place(offsets)) / (1 - priors.astray), (1 + _NEAR) / 2)),
-            2 * reach,
+    offsets, epochs = sightings.offsets, len(tried)
+    fates, looks = _fate_priors(priors, sightings.dates, tried), Looks.of(priors, tried, sightings.dates)
+    # A gap leaves the border as it was.
+    of_fate = np.ones((len(stretches.arcs.size), 1 + 2 * epochs), np.float32)
+    each = without_border(borders, tried, priors) / stretches.arcs.size[:, None].astype("f")
+    of_fate[:, -epochs:] = np.exp(np.maximum(each, -30))  # less would be denormal, and slow
+
+    low = int(np.searchsorted(np.cumsum(priors.in_place(offsets)) / (1 - priors.astray), (1 - _NEAR) / 2))
+    wide = np.zeros(len(stretches.strokes.size), bool)
+    if low:
+        odds = np.log(priors.of_offsets(offsets) / priors.shares.sum()).astype(np.float32)
+        _find_strays(
+            stretches.sides.edges, stretches.strokes.number, sightings, odds, low, priors.spread, wide
         )
-        - reach
-    )
-    wide = _may_stray(stretches, sightings, priors, near)
-    found = Marginals(
-        *(np.zeros((len(wide), size), "f") for size in (1 + fates.size, len(offsets), VARIETIES))
-    )
-    for rows, span in ((np.flatnonzero(~wide), near), (np.flatnonzero(wide), reach)):
-        window = slice(reach - span, reach + span + 1)
-        moves = priors.transitions(offsets[window], fates, len(offsets))
-        for batch in stretches[rows].batches(_STATES // (len(moves.offset) * len(moves.fate) * VARIETIES)):
-            some = rows[batch]
-            part = marginals(
-                emissions_of(stretches[some], sightings.within(window)[some], priors, tried), moves
+    sizes = 1 + 2 * epochs, len(offsets), VARIETIES
+    found = Marginals(*(np.zeros((len(stretches), size), np.float32) for size in sizes))
+    for strokes, first in ((np.flatnonzero(~wide), low), (np.flatnonzero(wide), 0)):
+        if len(strokes):
+            moves = priors.transitions(offsets[first : len(offsets) - first], fates, len(offsets))
+            layout = strokes, stretches.strokes.edges, stretches.arcs.number
+            in_chunks(
+                _follow, len(strokes), _STROKES, *layout, sightings, looks, of_fate, moves, first, found
             )
-            found.fate[some], found.offset[some, window], found.variety[some] = part
     return found
 
 
-def _may_stray(stretches: Stretches, sightings: Sightings, priors: Priors, near: int) -> Mask:
-    """Whether each stretch is on a stroke that shows a line more than `near` offsets away, along any side."""
-    is_far = np.abs(np.arange(len(sightings.offsets)) - len(sightings.offsets) // 2) > near
-    if not is_far.any():
-        return np.zeros(len(stretches), bool)
-    weight, expected, size = sightings.weight, sightings.expected, sightings.expected_relief
-    score = np.einsum("ntd,nt->nd", sightings.ridge, weight * expected)
-    score += np.einsum("ntd,nt->nd", sightings.relief, weight * size)
-    information = sightings.signal.sum(axis=1, keepdims=True)
-    score, information = stretches.sides.sums(score), stretches.sides.sums(information)
-    ratio = score - information / 2 + random_effect(score - information, information, priors.spread)
-    ratio += np.log(priors.of_offsets(sightings.offsets))
-    otherwise = np.maximum(ratio[:, ~is_far].max(axis=1), np.log(priors.shares.sum()))
-    strays = ratio[:, is_far].max(axis=1) > otherwise + _NEGLIGIBLE
-    return (np.bincount(stretches.stroke, strays[stretches.sides.number]) > 0)[stretches.stroke]
+@kernel
+def _follow(
+    begin: int,
+    end: int,
+    strokes: Ints,
+    edges: Ints,
+    arc: Ints,
+    sightings: Sightings,
+    looks: Looks,
+    of_fate: Floats,
+    moves: Transitions,
+    low: int,
+    found: Marginals,
+) -> None:
+    longest, epochs, look = 0, len(looks.until) - 1, np.empty(len(moves.fate), np.int64)
+    for k in range(begin, end):
+        longest = max(longest, edges[strokes[k] + 1] - edges[strokes[k]])
+    for fate in range(len(look)):
+        look[fate] = (fate - 1) % epochs if fate else epochs
+    seen = Emissions(np.empty((longest, len(moves.offset), epochs + 1, VARIETIES), np.float32), look, of_fate)
+    room = np.empty((longest + 2, len(moves.offset), len(look), VARIETIES), np.float32)
+    for k in range(begin, end):
+        start, stop = edges[strokes[k]], edges[strokes[k] + 1]
+        likelihoods(start, stop, sightings, looks, low, seen.looks)
+        sweep(start, stop, arc, seen, moves, room, low, found)
+
+
+@kernel
+def _find_strays(
+    sides: Ints, stroke: Ints, seen: Sightings, odds: Floats, low: int, spread: float, strays: Mask
+) -> None:
+    """Mark the strokes that show a line at the first or last `low` offsets, along any side.
+
+    `odds` are the prior log odds of a line at each offset against none.
+    """
+    ratios = np.empty(len(odds), np.float32)
+    for side in range(len(sides) - 1):
+        for first in range(0, len(odds), LANES):
+            score, information = full(0), np.float32(0)
+            for i in range(sides[side], sides[side + 1]):
+                for date in range(len(seen.contrast)):
+                    weight, ridge, relief = (
+                        seen.weight[i, date],
+                        seen.expected[i, date],
+                        seen.expected_relief[i, date],
+                    )
+                    shown = ridge * load_part(seen.ridge, (i, date, first))
+                    score += weight * (shown + relief * load_part(seen.relief, (i, date, first)))
+                    information += weight * (ridge**2 + relief**2)
+            ratio = score - information / 2 + random_effects(score - information, information, spread)
+            store_part(ratios, (first,), ratio + load_part(odds, (first,)))
+        near, far = 0.0, -np.inf
+        for d in range(len(odds)):
+            if low <= d < len(odds) - low:
+                near = max(near, ratios[d])
+            else:
+                far = max(far, ratios[d])
+        strays[stroke[sides[side]]] |= far > near + _NEGLIGIBLE
 
 
 def change_dates(dates: int, epochs: int) -> Ints:
@@ -102,18 +121,11 @@ def change_dates(dates: int, epochs: int) -> Ints:
     if dates - 1 <= epochs or not epochs:
         return np.arange(min(dates, epochs + 1))
     absent = np.round(np.linspace(1, (dates - 1) ** 0.6, epochs, endpoint=False) ** (1 / 0.6)).astype(int)
-    return np.unique(np.r_[0, dates - absent])
+    return np.unique(np.append(0, dates - absent))
 
 
 def _fate_priors(priors: Priors, dates: int, tried: Ints) -> Floats:
     """(2, len(tried)). A date within the series that is tried stands for those that are nearest to it."""
-    distance = (
-        np.abs(np.arange(dates)[:, None] - tried) + dates * (tried == 0) * (np.arange(dates) > 0)[:, None]
-    )
+    date = np.arange(dates)[:, None]
+    distance = np.abs(date - tried) + dates * (tried == 0) * (date > 0)
     return np.array([totals(distance.argmin(axis=1), each) for each in priors.of_change(dates)])
-
-
-def moves_of(priors: Priors, sightings: Sightings, tried: Ints) -> Transitions:
-    """The chains' moves over all the offsets of some sightings."""
-    offsets = sightings.offsets
-    return priors.transitions(offsets, _fate_priors(priors, sightings.dates, tried), len(offsets))

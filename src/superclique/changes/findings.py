@@ -46,7 +46,7 @@ class Absence:
     """The whole map in pieces: piece k lies between the (k, 2) `shares` of segment `segment[k]`.
 
     It is gone with its `probability`, which is 0 unless it was `observed`. The pieces of a `group` tend to
-    go together.
+    go together, and `when` (groups, dates) is the posterior of the first image that lacks each.
     """
 
     segment: Ints
@@ -54,13 +54,12 @@ class Absence:
     probability: Floats
     observed: Mask
     group: Ints
+    when: Floats
 
     @classmethod
     def unobserved(cls, segments: int) -> "Absence":
-        rows = np.arange(segments)
-        return cls(
-            rows, np.tile([0.0, 1.0], (segments, 1)), np.zeros(segments), np.zeros(segments, bool), rows
-        )
+        rows, whole, none = np.arange(segments), np.tile([0.0, 1.0], (segments, 1)), np.zeros(segments)
+        return cls(rows, whole, none, none > 0, rows, np.ones((segments, 1)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,15 +78,16 @@ class Losses:
 
 
 def claimed(
-    absence: Absence, lines: Linework, sliver: float
-) -> tuple[Intervals, Floats, tuple[Ints, Ints, Floats]]:
+    segment: Ints, shares: Floats, gone: Floats, lines: Linework, sliver: float
+) -> tuple[Intervals, Floats, tuple[Ints, Ints]]:
     """The parts of features that are more likely gone than not, and the mean probability of each.
 
+    Piece k of the map lies between the (k, 2) `shares` of a `segment`, and is `gone` with that probability.
     A loss neither takes nor leaves less than the length `sliver` at the end of a feature. Also returns which
-    piece of `absence` makes up which length of which part, as (part, piece, length).
+    piece makes up which part, as (part, piece).
     """
-    likely = np.flatnonzero(absence.probability > MISSING)
-    pieces, row, _ = on_features(lines, absence.segment[likely], absence.shares[likely])
+    likely = np.flatnonzero(gone > MISSING)
+    pieces, row, _ = on_features(lines, segment[likely], shares[likely])
     extent, parts = lines.feature_lengths(), pieces.merged()
     part = parts.holding(pieces)
 
@@ -103,8 +103,8 @@ def claimed(
         likely[row[used]],
         (pieces.size * extent[pieces.line])[used],
     )
-    probability = weighted_means(part, absence.probability[piece], length, kept.sum())
-    return Intervals(parts.line, start, end)[kept], probability, (part, piece, length)
+    probability = weighted_means(part, gone[piece], length, kept.sum())
+    return Intervals(parts.line, start, end)[kept], probability, (part, piece)
 
 
 def weighted_means(rows: Ints, values: Floats | Mask, weights: Floats, count: int) -> Floats:

@@ -5,20 +5,26 @@ the map lays them astray. `Kind.sight` then measures any lines, mapped or not, b
 """
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from ..arrays import Floats
 from ..compute import in_threads
+from ..io.tiles import run_tasks, stream_tasks
+from .borders import Steps
+from .brightness import Brightness
 from .dates import Date
-from .dating import Pooled, membership, pooled
+from .dating import Pooled, in_place, pooled
 from .learning import aligned, first_priors
+from .noise import SectionNoise, noise_of, with_controls
 from .priors import Priors
-from .profiles import SPACING, STRETCH, Brightness, brightness_of
-from .sections import WINDOW, Noise, Sections, controls_of, noise_of, sections_of
+from .sections import SPACING, WINDOW, Sections, sections_of
 from .sightings import Sightings, sightings_of
-from .stretches import Stretches
+from .stretches import STRETCH, Stretches
+from .strokes import Spans
 from .templates import Template, learn_template
 
 _FEWEST = 20  # stretches from which a date's noise and template can be told
@@ -29,7 +35,6 @@ _SETTLED = 0.3  # units: a map with less scatter needs no more aligning
 _PLAIN = 4.0
 _REACH, _WIDE_REACH = 6, 14  # offsets to each side: for a map that is well drawn, and for a rough one
 _ROUGH = 1.0  # units: the scatter of a rough map
-_BATCH = 16384  # stretches
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,55 +65,72 @@ class Kind:
 
     def sections(self, stretches: Stretches) -> Iterator[Sections]:
         """The profiles across any stretches, date by date."""
-        for date, rule in zip(self.dates, self.rules, strict=True):
-            yield sections_of(date, rule, stretches, self.unit, WINDOW + self.reach)
+        read = partial(_sections, stretches, self.unit, self.reach)
+        return stream_tasks(read, list(zip(self.dates, self.rules, strict=True)))
 
     def sight(self, stretches: Stretches) -> Sightings:
         """What every date shows along any stretches."""
-        sightings = Sightings.blank(len(stretches), len(self.dates), 2 * self.reach + 1)
-
-        def fill(rows: slice) -> None:
-            some = stretches[rows]
-            sightings[rows].fill(some, zip(self.sections(some), self.templates, strict=True))
-
-        in_threads(fill, stretches.batches(min(_BATCH, max(len(stretches) // 2 + 1, _BATCH // 8))))
-        return sightings
+        return sightings_of(stretches, self.sections(stretches), self.templates, self.reach)
 
     def by_stroke(self, stretches: Stretches) -> Pooled:
         """What each stroke of any stretches shows on each date, just where it lies."""
-        rows, stroke = np.arange(len(stretches)), stretches.stroke
-        members = membership(stroke, rows, np.ones(len(rows)), (stroke[-1] + 1, len(rows)))
-        return pooled(members, stretches, replace(self, reach=0).sight(stretches), 0 * rows, self.priors)
+        sightings, spans = replace(self, reach=0).sight(stretches), Spans.of(stretches.strokes)
+        shown = in_place(Steps.of(stretches, sightings), sightings, np.ones((len(stretches), 1), "f"))
+        return pooled(shown, spans, len(spans.group), self.contrast, self.priors)
+
+    @property
+    def contrast(self) -> Floats:
+        """The typical ridge on each date."""
+        return np.array([each.contrast if each else 0 for each in self.templates], np.float32)
 
 
-def learn_kind(dates: Sequence[Date], stretches: Stretches, unit: float) -> Kind:
-    """Learn from a sample of the map's stretches, by turns the templates and where each stretch lies."""
-    beside = controls_of(stretches, unit)
+def learn_kind(
+    images: Sequence[tuple[Date, Brightness]], stretches: Stretches, unit: float, executor: Executor | None
+) -> tuple[Kind, Sightings]:
+    """Learn from a sample of the map's stretches, by turns the templates and where each stretch lies.
 
-    def prepared(date: Date) -> tuple[Brightness, Sections, Noise | None]:
-        rule = brightness_of(date, stretches.middles)
-        lines = sections_of(date, rule, stretches, unit, WINDOW + _REACH)
-        controls = sections_of(date, rule, beside, unit, WINDOW)
-        enough = min(lines.seen.sum(), controls.seen.sum()) >= _FEWEST
-        return rule, lines, noise_of(controls, stretches) if enough else None
+    Each date is a task. Also returns what the sample shows.
+    """
 
-    def widened(k: int) -> Sections:
-        return sections_of(dates[k], rules[k], stretches, unit, WINDOW + _WIDE_REACH)
-
-    def template(k: int) -> Template | None:
-        return noises[k] and learn_template(sections[k], stretches, noises[k], place)
-
-    rules, sections, noises = zip(*in_threads(prepared, dates), strict=True)
+    prepare = partial(_prepared, with_controls(stretches, unit), unit)
+    sections, noises = zip(*run_tasks(prepare, images, executor), strict=True)
     place, priors = _placed(stretches, _aligning(sections, noises), _REACH, SPACING)
     if priors.scatter > _ROUGH:
-        sections = tuple(in_threads(widened, range(len(dates))))
+        sections = tuple(run_tasks(partial(_sections, stretches, unit, _WIDE_REACH), images, executor))
         place, priors = _placed(stretches, _aligning(sections, noises), _WIDE_REACH, 2 * _ROUGH)
-    return Kind(
-        tuple(dates), rules, tuple(in_threads(template, range(len(dates)))), unit, place.shape[1] // 2, priors
+    dates, rules = zip(*images, strict=True)
+    templates, reach = (
+        tuple(in_threads(partial(_learnt, stretches, place), zip(sections, noises, strict=True))),
+        place.shape[1] // 2,
+    )
+    return Kind(dates, rules, templates, unit, reach, priors), sightings_of(
+        stretches, sections, templates, reach
     )
 
 
-def _aligning(images: Sequence[Sections], noises: Sequence[Noise | None]) -> list[tuple[Sections, Noise]]:
+def _sections(stretches: Stretches, unit: float, reach: int, image: tuple[Date, Brightness]) -> Sections:
+    return sections_of(*image, stretches, unit, WINDOW + reach)
+
+
+def _prepared(
+    both: Stretches, unit: float, image: tuple[Date, Brightness]
+) -> tuple[Sections, SectionNoise | None]:
+    """One date's sections of stretches `with_controls` and, if enough of them are seen, their noise."""
+    lines, controls = _sections(both, unit, _REACH, image).halves()
+    enough = min(lines.seen.sum(), controls.seen.sum()) >= _FEWEST
+    return lines, noise_of(controls, both.stroke[: len(both) // 2]) if enough else None
+
+
+def _learnt(
+    stretches: Stretches, place: Floats, image: tuple[Sections, SectionNoise | None]
+) -> Template | None:
+    sections, noise = image
+    return noise and learn_template(sections, stretches, noise, place)
+
+
+def _aligning(
+    images: Sequence[Sections], noises: Sequence[SectionNoise | None]
+) -> list[tuple[Sections, SectionNoise]]:
     """A few dates suffice to place the lines: the earliest, as most stand then, and any of other ground."""
     chosen, times_seen = [], np.zeros(len(images[0].seen))
     for sections, noise in zip(images, noises, strict=True):
@@ -119,14 +141,14 @@ def _aligning(images: Sequence[Sections], noises: Sequence[Noise | None]) -> lis
 
 
 def _placed(
-    stretches: Stretches, images: list[tuple[Sections, Noise]], reach: int, scatter: float
+    stretches: Stretches, images: list[tuple[Sections, SectionNoise]], reach: int, scatter: float
 ) -> tuple[Floats, Priors]:
     """The probability that each stretch stands at each offset, and the priors that go with it."""
     priors = first_priors(stretches, scatter, [noise.redundancy for _, noise in images])
     place = np.tile(np.arange(-reach, reach + 1) == 0, (len(stretches), 1)).astype(np.float32)
     for _ in range(_ROUNDS if images else 0):
-        pairs = ((sections, learn_template(sections, stretches, noise, place)) for sections, noise in images)
-        sightings = sightings_of(stretches, pairs, len(images), 2 * reach + 1)
+        templates = in_threads(partial(_learnt, stretches, place), images)
+        sightings = sightings_of(stretches, (sections for sections, _ in images), templates, reach)
         plain = np.average(sightings.signal, weights=sightings.weight > 0) > _PLAIN
         priors, place = aligned(stretches, sightings, priors, place)
         if plain or priors.scatter < _SETTLED or (priors.scatter > _ROUGH and reach < _WIDE_REACH):

@@ -5,10 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from ..arrays import Floats
-from .borders import arc_ratios, sometimes
-from .chain import Marginals, marginals
-from .emissions import by_borders, emissions_of
-from .fates import change_dates, moves_of, posteriors
+from .borders import Steps, sometimes
+from .chain import Marginals
+from .fates import change_dates, posteriors
 from .moments import with_borders, with_varieties
 from .priors import BELL, FAINT, GAP, NODES, Priors
 from .sightings import Sightings
@@ -29,6 +28,7 @@ _PRIOR_ARCS = 10.0  # every estimate is drawn towards a cautious guess as if by 
 # And that of the borders that stay, as if by so many lost ones. Few, as a real loss tells far less than one
 # whose border is known. Chosen on simulated hedges.
 _PRIOR_LOSSES = 5.0
+_STAYING = np.geomspace(0.03, 1, 12)  # the shares of the usual `border_stays` that are tried
 _ROUNDS, _EPOCHS = 6, 3
 _HASTE, _OFFSET_HASTE = 2.5, 1.5  # the most steps of EM that are taken at once
 
@@ -46,10 +46,10 @@ def aligned(
     """One round of EM on the priors and on `place`: the probability (stretches, offsets) that each stretch
     stands at each offset.
     """
-    standing, seen = place.sum(axis=1) + 1e-9, sightings.seen.astype(float)
-    priors = with_varieties(priors, stretches, sightings.at(place / standing[:, None]), standing)
-    priors = with_borders(priors, stretches, sightings)
-    found = posteriors(stretches, sightings, priors, change_dates(sightings.dates, 0))
+    steps, seen = Steps.of(stretches, sightings), sightings.seen.astype("f")
+    priors = with_varieties(priors, stretches, sightings.at(place), place @ np.ones(place.shape[1], "f"))
+    priors = with_borders(priors, steps, sightings)
+    found = posteriors(stretches, steps.by_arc, sightings, priors, change_dates(sightings.dates, 0))
     priors = _with_offsets(_with_shares(priors, found, seen), found, seen, sightings.offsets)
     return priors, found.offset * found.fate[:, :1]
 
@@ -58,45 +58,56 @@ def fitted(stretches: Stretches, sightings: Sightings, priors: Priors) -> Priors
     """The priors of fates and varieties, from all dates. For speed, each stretch is held in place."""
     if not sightings.weight.any():
         return priors
-    found = posteriors(stretches, sightings, priors, change_dates(sightings.dates, 0))
-    sightings, seen = sightings.at(found.offset), sightings.seen.astype(float)
-    priors = with_varieties(priors, stretches, sightings, found.fate[:, 0])
-    priors = with_borders(priors, stretches, sightings)
-    tried = change_dates(sightings.dates, _EPOCHS)
-    emissions = emissions_of(stretches, sightings, priors, tried)
-    ratios, usual = arc_ratios(stretches, sightings), priors.border_stays
-    for _ in range(_ROUNDS):
-        found = marginals(emissions, moves_of(priors, sightings, tried))
+    steps = Steps.of(stretches, sightings)
+    found = posteriors(stretches, steps.by_arc, sightings, priors, change_dates(sightings.dates, 0))
+    sightings = sightings.at(found.offset)
+    priors = with_borders(with_varieties(priors, stretches, sightings, found.fate[:, 0]), steps, sightings)
+    return with_rates(stretches, steps.by_arc, sightings, priors, _EPOCHS, _ROUNDS)
+
+
+def with_rates(
+    stretches: Stretches, borders: Floats, sightings: Sightings, priors: Priors, epochs: int, rounds: int
+) -> Priors:
+    """Rounds of EM on how often lines go, are faint, and leave their border. See `posteriors`."""
+    seen, tried = sightings.seen.astype("f"), change_dates(sightings.dates, epochs)
+    ratios, usual = borders.sum(axis=1), priors.border_stays
+    for _ in range(rounds):
+        found = posteriors(stretches, borders, sightings, priors, tried)
         lost = stretches.arcs.sums(found.fate[:, 1 + len(tried)] * seen) / stretches.arcs.size
-        stays = _staying(ratios.sum(axis=1), lost, priors, usual)
-        priors = replace(_with_shares(priors, found, seen), border_stays=stays)
-        emissions = emissions._replace(of_fate=by_borders(stretches.arcs, ratios, tried, priors))
+        priors = replace(
+            _with_shares(priors, found, seen), border_stays=_staying(ratios, lost, priors, usual)
+        )
     return priors
 
 
 def _staying(ratios: Floats, lost: Floats, priors: Priors, usual: float) -> float:
     """The likeliest `border_stays`, at most `usual`, from each arc's steps and its chance to be `lost`."""
-    shares = np.r_[priors.border_stays, usual * np.geomspace(0.03, 1, 12)]
-    left = sometimes(np.logaddexp(ratios[:, None] + np.log(shares), np.log1p(-shares)), priors.stepless)
-    fit = np.log1p(np.minimum(lost, 0.9999)[:, None] * np.expm1(left - left[:, :1])).sum(axis=0)
+    shares = np.append(priors.border_stays, usual * _STAYING)
+    left = sometimes(sometimes(ratios, 1 - shares[:, None]), priors.stepless)
+    fit = np.log1p(np.minimum(lost, 0.9999).astype("f") * (np.exp(left - left[0]) - 1)).sum(axis=1)
     fit += _PRIOR_LOSSES * (usual * np.log(shares) + (1 - usual) * np.log1p(-shares))
     return float(shares[fit.argmax()])
 
 
 def _with_shares(priors: Priors, found: Marginals, weight: Floats) -> Priors:
     """The shares of the fates and of the varieties."""
-    doubt, fates = _PRIOR_ARCS * priors.arc, found.fate[:, 1:].reshape(len(weight), 2, -1)
-    fates = np.stack([fates[..., 0], fates[..., 1:].sum(axis=2)], axis=2)
-    shares: Floats = _hastened(priors.shares, fates, weight, doubt, _LEAST_SHARES)
+    doubt, epochs = _PRIOR_ARCS * priors.arc, found.fate.shape[1] // 2
+    kinds = np.eye(4, dtype="f")[np.add.outer([0, 2], np.arange(epochs) > 0)].reshape(-1, 4)
+    fates = found.fate[:, 1:] @ kinds
+    shares = _hastened(priors.shares.ravel(), fates, weight, doubt, _LEAST_SHARES.ravel()).reshape(2, 2)
     shares[GAP] *= 1 - priors.filtered  # a filter leaves lines in patches
     # No more can be gone than lack a distinct ridge, or lack a step for no other reason.
     most = np.clip(priors.blank - priors.stepless, _MOST_SHARE * priors.distinct, _MOST_SHARE)
     shares = np.maximum(shares * min(most / shares.sum(), 1), _LEAST_SHARES)
 
-    plain, dim = np.split(found.variety / np.average(found.fate[:, 0], weights=weight), [-len(FAINT)], 1)
+    standing = weight @ found.fate[:, 0] / weight.sum()
+    plain, dim = (
+        (weight @ found.variety)[: -len(FAINT)] / standing,
+        found.variety[:, -len(FAINT) :] / standing,
+    )
     faint = _hastened(priors.faint, dim, weight, doubt + _FEW_FAINT * weight.sum(), _FIRST_FAINT)
     least = _LEAST_FAINT + _HIDDEN * max((1 - priors.distinct) ** 2, priors.filtered)
-    frequency = _single_peaked(weight @ plain + doubt * BELL)
+    frequency = _single_peaked(plain + doubt * BELL)
     return replace(priors, shares=shares, frequency=frequency, faint=np.clip(faint, least, _MOST_SHARE))
 
 
@@ -105,7 +116,7 @@ def _hastened(shares: Floats, posterior: Floats, weight: Floats, doubt: float, g
 
     EM goes only as far as the posteriors are decided, so its step is divided by that fraction.
     """
-    mean, square = (np.tensordot(weight, each, 1) for each in (posterior, posterior**2))
+    mean, square = weight @ posterior, weight @ posterior**2
     decided = np.maximum((square + doubt * guess) / (mean + doubt * guess), 1 / _HASTE)
     return shares * ((mean + doubt * guess) / (weight.sum() + doubt) / shares) ** (1 / np.minimum(decided, 1))
 

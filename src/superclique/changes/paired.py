@@ -69,6 +69,7 @@ def paired_absence(both: Comparison, found: Findings) -> Absence:
         probability=np.r_[(probability * observed)[once], np.zeros(len(covered))],
         observed=np.r_[observed[once], np.ones(len(covered), bool)],
         group=np.r_[feature[once], lines.first_feature(covered.line)],
+        when=np.ones((both.counts[1], 1)),
     )
 
 
@@ -96,7 +97,9 @@ def _gone_if_gap(both: Comparison, pieces: Intervals, ends: Floats) -> Floats:
 
 
 def paired_losses(both: Comparison, absence: Absence) -> Losses:
-    parts, probability, _ = claimed(absence, both.model, 2 * both.registered.noise)
+    parts, probability, _ = claimed(
+        absence.segment, absence.shares, absence.probability, both.model, 2 * both.registered.noise
+    )
     return Losses(parts, probability, np.ones((len(parts), 1)))
 
 

@@ -4,102 +4,129 @@ import numpy as np
 import pandas
 
 from ..arrays import Floats, Ints, Mask, totals
-from ..segments.geometry import lengths
+from ..compute import in_chunks, kernel
 from ..segments.linework import Linework
-from .borders import arc_ratios
-from .dating import membership
-from .findings import Absence, Findings, Losses, claimed, weighted_means
-from .intervals import Intervals, on_features
-from .priors import WHOLE
+from .findings import MISSING, Absence, Findings, Losses, claimed
+from .intervals import on_features
+from .stretches import Groups, opens
+from .strokes import Spans
 from .survey import Survey
 
-_REMNANT = 0.25  # of a feature: less is within the doubt about where a loss ends
-_SHOWN = 3.0  # the least likelihood ratio of a matched feature against its loss
-_SURE = 0.1  # the largest `p_missing` of one
-_MERE_BORDERS = 0.1  # the largest share of borders that outlast their lines, on a map of such
-_SLIVER = 1.6  # stretches: the end of a loss is no surer than this
+_SURE = 0.1  # the largest `p_missing` of a matched feature. A definition
+# The end of a loss is no surer than so many stretches, or this share of a feature. Chosen in simulation.
+_SLIVER, _REMNANT = 1.6, 0.25
+_LEVELS = 10  # of probability: neighbouring stretches within one are a single piece of the totals
+_FEATURES = 8192  # in one task
 
 
 def pixel_findings(found: Survey, lines: Linework, count: int, scale: float) -> Findings:
     """The findings for `count` features. One work unit is `scale` of the frame's units."""
-    fates, (stretch, segment, shares) = found.fates, found.cuts
-    seen = found.sightings.seen
-    parts, row, _ = on_features(lines, segment, shares)
-    parts, row = parts[seen[stretch[row]]], row[seen[stretch[row]]]
-    feature, its = parts.line, stretch[row]
+    judged, seen = found.judged, _ever_seen(found)
+    spans, share = _on_features(found, lines)
 
-    p_missing = _low_quantile(parts, fates.gone[its], count)
-    rate = found.kind.priors.of_change(len(found.times))[WHOLE].sum()
-    least = np.ones(count)
-    np.minimum.at(least, feature, fates.whole[its])
-    matched = (p_missing < _SURE) & (
-        (least < rate / (rate + _SHOWN * (1 - rate))) | _bordered(found, feature, its, count)
+    def total(values: Floats | Mask) -> Floats:
+        return totals(spans.group, spans.sums(values) * share, count)
+
+    p_missing, features = np.full(count, np.nan), Groups.opening(opens(spans.group))
+    in_chunks(
+        _low_quantiles,
+        len(features.size),
+        _FEATURES,
+        features.edges,
+        *spans,
+        share,
+        judged.gone,
+        seen,
+        p_missing,
     )
-    shows = matched[feature] & (fates.gone[its] < 0.5)
-    offset = weighted_means(feature, np.abs(found.offset[its]) * scale, parts.size * shows, count)
-    contrast = weighted_means(feature, _decibels(found)[its], parts.size, count)
-    return Findings(matched, p_missing, parts.total(count), parts[shows], offset, {"contrast": contrast})
+    matched, stands = (p_missing < _SURE) & (total(judged.shows) > 1e-9), seen & (judged.gone < MISSING)
+    parts = on_features(lines, *found.strokes.on_segments(*_runs(stands))[1:])[0]
+    with np.errstate(invalid="ignore"):
+        observed = total(seen)
+        offset = scale * total(np.abs(judged.offset.astype("f")) * stands) / total(stands)
+        contrast = total(judged.decibels) / observed
+    shown = parts[matched[parts.line]]
+    return Findings(matched, p_missing, np.minimum(observed, 1), shown, offset, {"contrast": contrast})
 
 
-def _bordered(found: Survey, feature: Ints, stretch: Ints, count: int) -> Mask:
-    """Whether each feature shows as a step, on a map whose lines are little more than steps."""
-    if found.kind.priors.border_stays > _MERE_BORDERS:
-        return np.zeros(count, bool)
-    ratios = arc_ratios(found.stretches, found.sightings).sum(axis=1)[found.stretches.arcs.number]
-    return totals(feature, ratios[stretch] > np.log(_SHOWN), count) > 0
+def _ever_seen(found: Survey) -> Mask:
+    return found.seen[:, 0] if found.seen.shape[1] == 1 else found.seen.any(axis=1)
 
 
-def _low_quantile(parts: Intervals, values: Floats, count: int) -> Floats:
-    """For each feature, the value that all but a remnant of its parts reach. NaN without parts."""
-    order = np.argsort(parts.line + values / 2)
-    feature, size = parts.line[order], totals(parts.line, parts.size, count)
-    wanted = np.cumsum(size) - (1 - _REMNANT) * size
-    present, quantile = np.unique(feature), np.full(count, np.nan)
-    place = np.searchsorted(np.cumsum(parts.size[order]), wanted[present])
-    quantile[present] = values[order[np.minimum(place, len(order) - 1)]]
-    return quantile
-
-
-def _decibels(found: Survey) -> Floats:
-    """By how much each stretch is brighter than its sides, on average over the dates."""
-    sightings, place = found.sightings, found.fates.place
-    gain = np.array(
-        [
-            template.gain / rule.exponent if template else 0
-            for template, rule in zip(found.kind.templates, found.kind.rules, strict=True)
-        ]
+def _on_features(found: Survey, lines: Linework) -> tuple[Spans, Floats]:
+    """The spans of the features, in their order, and the share of its feature that one stretch of each is."""
+    order = np.argsort(lines.owner_feature, kind="stable")
+    spans = found.strokes.on_axis(
+        lines.owner_segment[order], lines.owner_part.take(order, 0), lines.owner_feature[order]
     )
-    exponent = np.mean([rule.exponent for rule in found.kind.rules])
-    weighted = (sightings.ridge[np.arange(len(place)), :, place] * sightings.weight) @ gain
-    excess = exponent * weighted / np.maximum(sightings.weight.sum(axis=1), 1e-9)
-    return 10 * np.log10(np.maximum(1 + excess, 0.1)) / exponent
+    share = np.abs(lines.owner_span[:, 1] - lines.owner_span[:, 0])[order]
+    return spans, share / np.maximum(spans.stop - spans.start, 1e-300)
+
+
+def _runs(marked: Mask) -> tuple[Floats, Floats]:
+    """Where on the axis each run of marked stretches starts and stops."""
+    edges = np.flatnonzero(np.diff(marked, prepend=False, append=False)).astype(float)
+    return edges[::2], edges[1::2]
+
+
+@kernel
+def _low_quantiles(
+    begin: int,
+    end: int,
+    edges: Ints,
+    feature: Ints,
+    start: Floats,
+    stop: Floats,
+    share: Floats,
+    values: Floats,
+    seen: Mask,
+    found: Floats,
+) -> None:
+    """For each feature, the value that all but a remnant of its seen length reaches.
+
+    It is known to lie between two of the values, and each pass halves the distance between those.
+    """
+    for its in range(begin, end):
+        low, high, pivot = -1.0, 2.0, 2.0
+        while low < high:
+            below, whole, under, over = 0.0, 0.0, -1.0, 2.0
+            for k in range(edges[its], edges[its + 1]):
+                for i in range(int(start[k]), int(np.ceil(stop[k]))):
+                    weight = (min(stop[k], i + 1) - max(start[k], i)) * share[k] * seen[i]
+                    is_below, counts = values[i] <= pivot, weight > 1e-12
+                    below, whole = below + weight * is_below, whole + weight
+                    under = max(under, values[i] if is_below & counts else -1.0)
+                    over = min(over, values[i] if counts & ~is_below else 2.0)
+            # Even shares, as of four stretches, must not be left to rounding.
+            low, high = (low, under) if below >= (_REMNANT - 1e-6) * whole else (over, high)
+            pivot = np.sqrt(low * high) if low > 0 else (high / 8 if low < 0 else high / 2)
+        found[feature[edges[its]]] = high if high >= 0 else np.nan
 
 
 def pixel_absence(found: Survey) -> Absence:
-    stretch, segment, shares = found.cuts
-    seen = found.sightings.seen
-    return Absence(
-        segment, shares, (found.fates.gone * seen)[stretch], seen[stretch], found.stretches.arc[stretch]
-    )
+    """The whole map in pieces, whose groups are its arcs."""
+    seen, arcs = _ever_seen(found), found.strokes.arcs
+    gone = found.at_face_value() * seen
+    begins = opens((gone * _LEVELS + seen).astype(np.uint8))
+    begins[arcs.first] = True
+    runs = Groups.opening(begins)
+    run, segment, shares = found.strokes.on_segments(runs.first, runs.edges[1:])
+    first, mean = runs.first[run], np.minimum(runs.sums(gone) / runs.size, 1)[run]
+    when = found.pooled(Spans.of(arcs), len(arcs.size), gone).change_posterior()
+    return Absence(segment, shares, mean, seen[first], np.searchsorted(arcs.edges, first, "right") - 1, when)
 
 
 def pixel_losses(found: Survey, lines: Linework) -> Losses:
     """The parts of features that are probably gone, each with the posterior of its date."""
-    parts, probability, (loss, piece, length) = claimed(
-        pixel_absence(found), lines, _SLIVER * found.kind.stretch
-    )
-    stretch = found.cuts.stretch[piece]
-    share = length / found.stretches.length[stretch] * found.fates.gone[stretch]
-    members = membership(loss, stretch, share, (len(parts), len(found.stretches)))
-    return Losses(parts, probability, found.pooled(members).change_posterior())
+    rows = np.flatnonzero(_ever_seen(found) & (found.gone > MISSING))
+    row, segment, shares = found.strokes.on_segments(rows, rows + 1)
+    gone, sliver = found.gone[rows[row]], _SLIVER * found.kind.stretch
+    parts, probability, (loss, piece) = claimed(segment, shares, gone, lines, sliver)
+    spans = found.strokes.on_axis(segment[piece], shares[piece], loss)
+    return Losses(parts, probability, found.pooled(spans, len(parts), found.gone).change_posterior())
 
 
 def timeline_of(found: Survey, lines: Linework, ids: pandas.Index) -> pandas.DataFrame:
     """The log likelihood ratio, on each date alone, that each feature is there. NaN where it was not seen."""
-    stretch, segment, shares = found.cuts
-    owned = lines.owned(segment, shares)
-    its: Ints = stretch[owned.row]
-    length = np.abs(np.diff(owned.on_segment)[:, 0]) * lengths(lines.segments)[segment[owned.row]]
-    share = length / found.stretches.length[its]
-    shown = found.pooled(membership(owned.feature, its, share, (len(ids), len(found.stretches))))
-    return pandas.DataFrame(np.where(shown.weight > 0, shown.log_ratios, np.nan), ids, found.times)
+    shown = found.pooled(_on_features(found, lines)[0], len(ids))
+    return pandas.DataFrame(np.where(shown.weight > 0, shown.log_ratios, np.nan), ids, found.times, float)

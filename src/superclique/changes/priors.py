@@ -75,7 +75,8 @@ class Priors:
 
     def in_place(self, offsets: Floats) -> Floats:
         """The probability of each offset, without the lines that are astray."""
-        return (1 - self.astray) * softmax(-0.5 * (offsets / self.scatter) ** 2)
+        bell = np.exp(-0.5 * (offsets / self.scatter) ** 2)
+        return (1 - self.astray) * bell / bell.sum()
 
     def of_change(self, dates: int) -> Floats:
         """The prior (2, dates) that a stretch is gone in each way, and first absent on each date."""
@@ -88,11 +89,13 @@ class Priors:
         """
         offset, within = self.of_offsets(offsets, count), _ENDS_WITHIN / self.arc
         gap = 1 / max(_GAP_LENGTH[0] * self.arc, _GAP_LENGTH[1])
-        leave = np.repeat([[0, gap, within], [0, gap, _ENDS_AT_JUNCTION]], [1, *[fates.shape[1]] * 2], axis=1)
+        leave = np.array([[0, gap, within], [0, gap, _ENDS_AT_JUNCTION]]).repeat(
+            [1, *[fates.shape[1]] * 2], 1
+        )
         redraw = [[_JUMP / self.arc, within], [_JUMP, _ENDS_AT_JUNCTION]]
-        variety = np.r_[(1 - self.faint.sum()) * self.frequency, self.faint]
-        fate, walk = np.r_[1 - fates.sum(), fates.ravel()], _walk(offsets, offset, _WANDER * self.scatter)
-        parts = offset, fate, variety, walk, redraw, leave
+        variety = np.append((1 - self.faint.sum()) * self.frequency, self.faint)
+        fate, walk = np.append(1 - fates.sum(), fates), _walk(offsets, offset, _WANDER * self.scatter)
+        parts = offset, fate, variety, walk, redraw, leave, leave * fate / fate[0]
         return Transitions(*(np.ascontiguousarray(each, np.float32) for each in parts))
 
 
@@ -100,6 +103,6 @@ def _walk(offsets: Floats, prior: Floats, step: float) -> Floats:
     """A reversible Gaussian walk under which `prior` is stationary, by symmetric Sinkhorn scaling."""
     apart = (offsets[:, None] - offsets) / step
     kernel, scale = np.exp(-0.5 * apart**2) * (np.abs(apart) < 3.5), np.sqrt(prior)
-    for _ in range(20):
+    for _ in range(20 if len(offsets) > 1 else 0):
         scale = np.sqrt(scale * prior / (kernel @ scale))
     return kernel * scale / (kernel @ scale)[:, None]

@@ -5,15 +5,21 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..arrays import Floats
-from ..segments.geometry import canonical, middles, thinned
+from ..compute import kernel
+from ..segments.geometry import middles, thinned
+from ..simd import largest, load_part
+from .brightness import Brightness
 from .dates import Date
-from .profiles import STRETCH, Brightness, brightness_of
-from .sections import WINDOW, controls_of, noise_of, sections_of, slid
-from .stretches import Stretches, cut
+from .noise import noise_of, quantile, with_controls
+from .sections import WINDOW, response, sections_of
+from .stretches import STRETCH, Stretches
+from .strokes import strokes_of
 from .templates import BUMPS
 
 _UNITS = (1, 1.4, 2, 2.8, 4, 5.6, 8, 11, 16)  # pixels
 _SEGMENTS, _STRETCHES, _FEWEST = 512, 1024, 100  # that are sampled, and the stretches that must be seen
+_RUN = 4  # stretches in a row: the noise is told from their differences
+_PROBES = 1 << 15  # segments among which those in the image are sought
 _REACH = 6  # offsets to each side at which a line may lie
 _DISTINCT = 0.7  # the salience, for a pixel of length, below which real field borders and speckle stayed
 # Where crown and shadow are resolved, the narrower stands out most. A unit so much larger takes in both.
@@ -21,19 +27,20 @@ _RESOLVED = 1.4
 _COARSER = 1.1  # by so much must a coarser unit be better
 
 
-def unit_of(dates: Sequence[Date], segments: Floats) -> float:
-    """The scale, in work units, at which (n, 2, 2) segments stand out most in the median image."""
-    segments = canonical(segments)[0]
+def unit_of(dates: Sequence[Date], brightness: Sequence[Brightness], segments: Floats) -> float:
+    """The scale, in work units, at which (n, 2, 2) canonical segments stand out most in the median image."""
     xy = middles(thinned(segments, _SEGMENTS))
     pixel, number = sorted((date.pixel(xy), number) for number, date in enumerate(dates))[len(dates) // 2]
     date = dates[number]
+    segments = thinned(segments, _PROBES)
     segments = thinned(segments[date.locate(middles(segments))[1]], _SEGMENTS)
     if not len(segments):
         return pixel
-    rule, best = brightness_of(date, middles(segments)), (0.0, pixel)
+    best = 0.0, pixel
     for unit in pixel * np.array(_UNITS):
-        stretches = cut(segments, 3 * STRETCH * unit)[0]
-        salience = _salience(date, rule, stretches[stretches.sample(_STRETCHES, 4)], unit) * pixel / unit
+        strokes = strokes_of(segments, 3 * STRETCH * unit)
+        stretches = strokes[strokes.sample(np.arange(len(strokes)), _STRETCHES, _RUN)]
+        salience = _salience(date, brightness[number], stretches, unit) * pixel / unit
         if salience > max(_COARSER * best[0], _DISTINCT):
             best = salience, unit
         elif best[0]:
@@ -43,16 +50,22 @@ def unit_of(dates: Sequence[Date], segments: Floats) -> float:
 
 def _salience(date: Date, rule: Brightness, stretches: Stretches, unit: float) -> float:
     """By how much the strongest ridge near the lines outdoes that near their controls, as a squared score."""
-    both = [
-        sections_of(date, rule, each, unit, WINDOW + _REACH)
-        for each in (stretches, controls_of(stretches, unit))
-    ]
+    both = sections_of(date, rule, with_controls(stretches, unit), unit, WINDOW + _REACH).halves()
     if min(each.seen.sum() for each in both) < _FEWEST:
         return 0.0
-    noise = noise_of(both[1], stretches)
-    bump = noise.unit(BUMPS[4:5]) @ noise.whiten.T
-    peaks = (
-        (np.abs(slid(bump, each.shapes)[0]).max(axis=1) ** 2 * each.weights(noise.unrest))[each.seen]
-        for each in both
-    )
-    return float(np.subtract(*map(np.median, peaks)))
+    noise = noise_of(both[1], stretches.stroke)
+    bump, medians = (noise.unit(BUMPS[4:5]) @ noise.whiten.T).astype(np.float32), []
+    for each in both:
+        peaks = _peaks(each.shapes, bump, np.ones(2 * _REACH + 1, np.float32))
+        medians.append(quantile((peaks * each.weights(noise.unrest))[each.seen], 0.5))
+    return medians[0] - medians[1]
+
+
+@kernel
+def _peaks(shapes: Floats, bump: Floats, offsets: Floats) -> Floats:
+    """The greatest squared response of each shape, at the offsets that are marked with 1."""
+    peaks = np.empty(len(shapes), np.float32)
+    for i in range(len(shapes)):
+        value = response(shapes, i, 0, bump, 0) * load_part(offsets, (0,))
+        peaks[i] = largest(value * value)
+    return peaks

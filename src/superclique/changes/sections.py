@@ -1,32 +1,30 @@
-"""Profiles made comparable, and their noise as measured on controls: profiles taken at wrong places."""
+"""Sections: the profiles of brightness across stretches, made comparable."""
 
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import dataclass
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
-from scipy.linalg import toeplitz
 
-from ..arrays import Floats, Mask
+from ..arrays import Floats, Ints, Mask
+from ..compute import inlined, kernel
+from ..radar.profiles import average_along, by_tile
+from ..segments.geometry import thinned
+from ..simd import LANES, Lanes, full, largest, load_part, maximum, store_part, total
+from .brightness import Brightness
 from .dates import Date
-from .profiles import SPACING, STRETCH, Brightness, profiles_across
-from .stretches import Stretches
+from .stretches import STRETCH, Stretches
 
+SPACING = 0.5
+"""Between the samples of a profile, in units. Half a pixel keeps all that an oblique line shows."""
 WINDOW = 8
-"""Samples to each side of a line in which its appearance is described."""
+"""Samples to each side of a line in which its appearance is described: a crown and its shadow fit in."""
 ACROSS = np.arange(-WINDOW, WINDOW + 1) * SPACING
 """The places of a window's samples, in units."""
 
+_FLANK = 5  # samples from a line to the ground beside it, past the widest ridge; those between must be valid
+_FLAT = 1e-6  # a profile that varies by less than this share lies on a fill value: speckle never does
+# Chosen on simulated countryside and real streets:
 _FIELD = 4  # stretches to each side over which the ground is averaged
-_APART = 3  # stretches that share no noise
-_FLANK = 5  # samples from a line to the ground beside it
-_CONTROL = 9.0  # units from a line to its control
-_PLAIN_SHARE = 0.8  # of the controls; the others are taken to have landed on some line
-_NOISE_FLOOR = 0.02  # of the mean variance, at every frequency: the shapes are not exact
-_PROBE = np.exp(-(ACROSS**2))  # a ridge of middling width, to which the noise is scaled
 _UNREST = 0.4  # the share of a profile's variance that its own unrest predicts
-_OUTLYING = 3.0  # standard deviations at which controls are clipped
-_MAD = 1.4826  # standard deviations of a Gaussian in its median absolute deviation
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,29 +41,18 @@ class Sections:
     length: Floats
     unrest: Floats
 
-    @classmethod
-    def of(cls, profiles: Floats, stretches: Stretches, unit: float) -> "Sections":
-        size = profiles.shape[1]
-        beside = np.abs(np.arange(size) - size // 2) >= _FLANK
-        mean, ground = np.array([np.full(size, 1 / size), beside / beside.sum()], np.float32) @ profiles.T
-        seen = mean > 0
-        mean[~seen] = ground[~seen] = 1
-        shapes, ground = (
-            profiles / mean[:, None] - seen[:, None],
-            stretches.smoothed(np.log(ground), seen, _FIELD),
-        )
-
-        change = np.diff(shapes[:, size // 2 - WINDOW : size // 2 + WINDOW + 1], axis=0)
-        paired = np.pad((np.diff(stretches.stroke) == 0) & seen[1:] & seen[:-1], 1).astype(np.float32)
-        square = np.pad(np.einsum("nx,nx->n", change, change), 1) * paired
-        unrest = (square[1:] + square[:-1]) / np.maximum(paired[1:] + paired[:-1], 1)
-        return cls(shapes, seen, ground, (seen * stretches.length / (STRETCH * unit)).astype("f"), unrest)
-
     @property
     def middle(self) -> Floats:
         """The window around the line as it is drawn."""
         centre = self.shapes.shape[1] // 2
         return self.shapes[:, centre - WINDOW : centre + WINDOW + 1]
+
+    def halves(self) -> tuple["Sections", "Sections"]:
+        middle = len(self.seen) // 2
+        first, second = (
+            Sections(*(each[rows] for each in vars(self).values())) for rows in np.s_[:middle, middle:]
+        )
+        return first, second
 
     def weights(self, usual: float) -> Floats:
         """The precision of each profile, as under Student's t, where the `usual` unrest has a weight of 1."""
@@ -73,71 +60,99 @@ class Sections:
         return self.length / (1 + _UNREST * (excess - 1))
 
 
-def sections_of(date: Date, rule: Brightness, stretches: Stretches, unit: float, reach: int) -> Sections:
-    """The sections of `reach` samples to each side."""
-    return Sections.of(profiles_across(date, rule, stretches, unit, reach), stretches, unit)
+def sections_of(
+    date: Date, brightness: Brightness, stretches: Stretches, unit: float, reach: int
+) -> Sections:
+    """The sections of `reach` samples to each side, which ascend towards each stretch's normal."""
+    shapes = _profiles(date, brightness, stretches, unit, reach)
+    beside = np.abs(np.arange(-reach, reach + 1)) >= _FLANK
+    ground, unrest = np.zeros((2, len(shapes)), np.float32)
+    _normalise(shapes, (beside / beside.sum()).astype("f"), ground)
+    seen = ground > 0
+    _compare_neighbours(shapes, seen, stretches.stroke, unrest)
+    ground = stretches.smoothed(np.log(ground + ~seen), seen, _FIELD)
+    return Sections(shapes, seen, ground, stretches.length.astype("f") * seen / (STRETCH * unit), unrest)
 
 
-def controls_of(stretches: Stretches, unit: float) -> Stretches:
-    """The stretches moved aside, every other stroke to the left."""
-    aside = stretches.normal * (_CONTROL * unit * (-1) ** stretches.stroke)[:, None]
-    return replace(stretches, ends=stretches.ends + aside[:, None])
-
-
-@dataclass(frozen=True, eq=False)
-class Noise:
-    """The noise of one image's profiles. `whiten` (window, window) takes it to unit variance, and the
-    mean of a window to nothing. So many stretches in a row as `redundancy` hold the evidence of one.
-    """
-
-    whiten: Floats
-    redundancy: float
-    unrest: float
-
-    def unit(self, shapes: Floats) -> Floats:
-        """Shapes (k, window) as whitened unit vectors."""
-        whitened = shapes @ self.whiten
-        return whitened / np.linalg.norm(whitened, axis=-1, keepdims=True)
-
-
-def noise_of(controls: Sections, stretches: Stretches) -> Noise:
-    """Fit a stationary covariance to the plainer of the controls."""
-    unrest = float(np.median(controls.unrest[controls.unrest > 0])) if controls.unrest.any() else 1.0
-    windows = controls.middle * np.sqrt(controls.weights(unrest))[:, None]
-    # What a control has in common with those further along is some line that it landed on.
-    seen = plain = (windows[_APART:] - windows[:-_APART])[controls.seen[_APART:] | controls.seen[:-_APART]]
-    size = len(ACROSS)
-    centring, lag = np.eye(size) - 1 / size, toeplitz(np.arange(size)).ravel()
-    for _ in range(2):
-        products = plain.T @ plain / len(plain)
-        halves = (products.diagonal()[:, None] + products.diagonal()) / 2 - products
-        variogram = np.bincount(lag, halves.ravel()) / np.bincount(lag)
-        values, vectors = np.linalg.eigh(-centring @ toeplitz(variogram) @ centring)
-        values = np.maximum(values, 0) + _NOISE_FLOOR * values.mean()
-        whiten = centring @ (vectors / np.sqrt(values)) @ vectors.T
-        energy = np.square(seen @ whiten.astype(np.float32)).sum(axis=1)
-        plain = seen[energy <= np.quantile(energy, _PLAIN_SHARE)]
-
-    ridge = windows @ (whiten @ Noise(whiten, 1, 1).unit(_PROBE))
-    spread = robust_spread(ridge[controls.seen])
-    ridge = np.clip(ridge / spread, -_OUTLYING, _OUTLYING)
-    shared = sum(
-        (ridge[k:] * ridge[:-k]) @ (stretches.stroke[k:] == stretches.stroke[:-k]) for k in (1, 2, 3)
+def _profiles(date: Date, brightness: Brightness, stretches: Stretches, unit: float, reach: int) -> Floats:
+    """Zeros where the image shows nothing. Blocks of pixels are averaged first, so that samples miss none."""
+    centre, inside = date.locate(stretches.middles)
+    jacobian = date.jacobian(thinned(stretches.middles, 256))
+    (a, b), (c, d) = jacobian.tolist()
+    block = max(int(SPACING * unit * abs(a * d - b * c) ** 0.5 + 0.5), 1)
+    steps, parts = (stretches.heading, stretches.length, SPACING * unit, jacobian / block), []
+    margin = np.hypot(reach * SPACING * unit, stretches.length.max() / 2) * max(
+        np.hypot(a, b), np.hypot(c, d)
     )
-    return Noise(whiten / spread, max(float((ridge @ ridge + 2 * shared) / controls.seen.sum()), 1), unrest)
+    for rows in by_tile(centre, np.flatnonzero(inside)):
+        x, y = (each.take(rows) for each in centre.T)
+        window = np.array([y.min(), y.max(), x.min(), x.max()]) + (margin + 2 * block) * np.array(
+            [-1, 1, -1, 1]
+        )
+        image, (left, top) = brightness.around(tuple(window.astype(int).tolist()), block)
+        frames, part = np.empty((len(rows), 3, 2), "f"), np.empty((len(rows), 2 * reach + 1), "f")
+        _frame(rows, (x - left) / block - 0.5, (y - top) / block - 0.5, *steps, frames)
+        average_along(image, frames, _FLANK, part)
+        if len(rows) == len(stretches):
+            return part
+        parts.append((rows, part))
+    profiles = np.zeros((len(stretches), 2 * reach + 1), np.float32)
+    for rows, part in parts:
+        profiles[rows] = part
+    return profiles
 
 
-def robust_spread(values: Floats) -> float:
-    """The standard deviation about zero of the Gaussian core of some values."""
-    return _MAD * float(np.median(np.abs(values)))
+@kernel
+def _frame(
+    rows: Ints,
+    x: Floats,
+    y: Floats,
+    heading: Floats,
+    length: Floats,
+    spacing: float,
+    turn: Floats,
+    frames: Floats,
+) -> None:
+    """The `frames` of `average_along`. `turn` takes a step on the map to one in the image."""
+    for k, row in enumerate(rows):
+        frames[k, 0, 0], frames[k, 0, 1] = x[k], y[k]
+        for axis in range(2):
+            frames[k, 1, axis] = length[row] * (
+                turn[axis, 0] * heading[row, 0] + turn[axis, 1] * heading[row, 1]
+            )
+            frames[k, 2, axis] = spacing * (turn[axis, 1] * heading[row, 0] - turn[axis, 0] * heading[row, 1])
 
 
-def slid(filters: Floats, shapes: Floats) -> Floats:
-    """The (k, n, offsets) responses of (k, window) filters at every place within (n, samples) profiles."""
-    return shapes @ np.tensordot(filters.astype(np.float32), _placements(shapes.shape[1]), 1)
+@kernel
+def _normalise(profiles: Floats, beside: Floats, ground: Floats) -> None:
+    """Turn profiles into shapes, and give their means under the weights `beside`: 0 if nothing is seen."""
+    size, middle = profiles.shape[1], profiles.shape[1] // 2
+    for i in range(len(profiles)):
+        whole = outer = full(0)
+        for k in range(0, size, LANES):
+            values = load_part(profiles, (i, k))
+            whole, outer = whole + values, outer + values * load_part(beside, (k,))
+        apart = load_part(profiles, (i, middle - LANES // 2)) - profiles[i, middle]
+        is_seen = largest(maximum(apart, 0 - apart)) > _FLAT * profiles[i, middle]
+        ground[i], scale = total(outer) * is_seen, size / total(whole) if is_seen else 0.0
+        for k in range(0, size, LANES):
+            store_part(profiles, (i, k), load_part(profiles, (i, k)) * scale - np.float32(is_seen))
 
 
-@cache
-def _placements(size: int) -> Floats:
-    """(window, size, offsets): which sample each tap of a filter meets at each offset."""
-    return sliding_window_view(np.eye(size, dtype=np.float32), len(ACROSS), axis=1).transpose(2, 0, 1).copy()
+@kernel
+def _compare_neighbours(shapes: Floats, seen: Mask, stroke: Ints, unrest: Floats) -> None:
+    first = shapes.shape[1] // 2 - WINDOW
+    for i in range(1, len(shapes)):
+        if seen[i - 1] and seen[i] and stroke[i - 1] == stroke[i]:
+            change = load_part(shapes, (i, first)) - load_part(shapes, (i - 1, first))
+            square = total(change * change) + (shapes[i, first + LANES] - shapes[i - 1, first + LANES]) ** 2
+            unrest[i - 1], unrest[i] = (unrest[i - 1] + square) / 2 if unrest[i - 1] else square, square
+
+
+@inlined
+def response(shapes: Floats, row: int, first: int, filters: Floats, which: int) -> Lanes:
+    """What one of (k, window) filters makes of one shape, at the offsets from number `first` on."""
+    value = full(0)
+    for tap in range(2 * WINDOW + 1):
+        value += load_part(shapes, (row, first + tap)) * filters[which, tap]
+    return value

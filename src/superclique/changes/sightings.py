@@ -1,64 +1,58 @@
-"""What each date shows along some stretches, measured with its template: all that is kept of the pixels."""
+"""What each date shows along some stretches, at every offset, as measured with its template."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, fields, replace
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats, Ints, Mask
-from .profiles import SPACING
-from .sections import Sections
+from ..arrays import Floats, Mask
+from ..compute import inlined, kernel
+from ..simd import LANES, full, load_part, store_part, total
+from .sections import SPACING, Sections, response
 from .stretches import Stretches
-from .templates import Template
+from .templates import RELIEF_SHAPES, Template
 
 # A step that lies a little off its place looks like a ridge, of about this share of its own contrast.
+# Chosen on simulated countryside.
 _LEAK = 0.3
+_WATER = 4.5  # standard deviations below the usual ground: so dark a place is no field. A judgement
+_SHORE = 2  # stretches beside such a place, whose profiles reach into it
 
 
-@dataclass(frozen=True, eq=False)
-class Sightings:
+class Sightings(NamedTuple):
     """Arrays of (stretches, dates), in standard deviations of a stretch's noise at a `weight` of 1.
 
     `ridge` and `relief` have a last axis of offsets, `SPACING` units apart about the line as it is drawn.
-    `expected` and `expected_relief` are what a line of the map's kind would show, and `contrast` is the
-    date's typical ridge. `step` is that across the line as it is drawn, and `step_size`
-    the date's typical one. `ground` is the log brightness beside the line, less the date's typical one.
-    `border` (stretches, offsets) is the log likelihood of a step at each offset over all dates, at most 0.
+    `expected` and `expected_relief` are what a line of the map's kind would show. `step` is that across the
+    line as it is drawn, and `flooded` says whether the ground is as dark as water.
+
+    `border` (stretches, offsets) is the log likelihood of a step at each offset over all dates, but for a
+    constant. `contrast` and `step_size` (dates,) are the typical ridge and step.
     """
 
     weight: Floats
-    ridge: Floats
-    relief: Floats
     expected: Floats
     expected_relief: Floats
-    contrast: Floats
     step: Floats
-    step_size: Floats
-    ground: Floats
+    ridge: Floats
+    relief: Floats
+    flooded: Mask
     border: Floats
+    contrast: Floats
+    step_size: Floats
 
     @classmethod
     def blank(cls, count: int, dates: int, offsets: int) -> "Sightings":
-        """Room for sightings, in which each date lies together."""
-        weight, *others = (np.zeros((dates, count), np.float32).T for _ in range(7))
-        ridge, relief = (np.zeros((dates, count, offsets), np.float16).swapaxes(0, 1) for _ in range(2))
-        return cls(weight, ridge, relief, *others, np.zeros((count, offsets), np.float16))  # type: ignore[call-arg]
-
-    def __getitem__(self, rows: Ints | slice) -> "Sightings":
-        return Sightings(*(getattr(self, each.name)[rows] for each in fields(self)))
-
-    def within(self, offsets: slice) -> "Sightings":
-        """The same at some of the offsets."""
-        return replace(
-            self, **{name: getattr(self, name)[..., offsets] for name in ("ridge", "relief", "border")}
-        )
+        scalars, by_offset = np.zeros((4, count, dates), "f"), np.zeros((2, count, dates, offsets), "f")
+        others = np.zeros((count, dates), bool), np.zeros((count, offsets), "f"), *np.zeros((2, dates), "f")
+        return cls._make([*scalars, *by_offset, *others])
 
     def at(self, place: Floats) -> "Sightings":
-        """The same at one offset for each stretch: the mean under the probabilities (stretches, offsets)."""
-        ridge, relief = (
-            np.einsum("ntd,nd->nt", each, place)[..., None] for each in (self.ridge, self.relief)
-        )
-        return replace(self, ridge=ridge, relief=relief, border=np.zeros((len(place), 1), np.float16))
+        """The same at one offset for each stretch: the mean under the weights (stretches, offsets)."""
+        ridge, relief = np.empty((2, *self.weight.shape, 1), np.float32)
+        _average(self.ridge, place, ridge)
+        _average(self.relief, place, relief)
+        return self._replace(ridge=ridge, relief=relief, border=np.zeros((len(place), 1), np.float32))
 
     @property
     def dates(self) -> int:
@@ -67,7 +61,7 @@ class Sightings:
     @property
     def seen(self) -> Mask:
         """Whether any date shows each stretch."""
-        return self.weight.sum(axis=1) > 0
+        return self.weight @ np.ones(self.dates, np.float32) > 0
 
     @property
     def signal(self) -> Floats:
@@ -80,46 +74,69 @@ class Sightings:
         count = self.ridge.shape[2]
         return (np.arange(count) - count // 2) * SPACING
 
-    def fill(self, stretches: Stretches, images: Iterable[tuple[Sections, Template | None]]) -> None:
-        """Measure each date's sections in turn. A date without a template shows nothing."""
-        border = np.zeros(self.border.shape, np.float32)
-        for date, (sections, template) in enumerate(images):
-            if template is not None:
-                border += self._measure(date, stretches, sections, template)
-        self.border[:] = np.maximum(border - border.max(axis=1, keepdims=True), np.finfo(np.float16).min)
-
-    def _measure(self, date: int, stretches: Stretches, sections: Sections, template: Template) -> Floats:
-        """Fill in one date, and return its part of `border`."""
-        measured, means = template.measured(sections), template.expected(sections, stretches)
-        size = np.sqrt(np.einsum("nk,nk->n", means[:, 1:], means[:, 1:])) + 1e-6
-        step, ground = (
-            measured[0, :, measured.shape[2] // 2],
-            (sections.ground - template.ground.levels[1]) * sections.seen,
-        )
-        weight = sections.weights(template.noise.unrest) / np.float32(template.noise.redundancy)
-        self.weight[:, date] = weight / (1 + weight * np.square(_LEAK * step))
-        self.ridge[:, date] = measured[1]
-        self.relief[:, date] = np.einsum("knd,nk->nd", measured[2:], means[:, 1:] / size[:, None])
-        self.expected[:, date], self.expected_relief[:, date] = means[:, 0], size
-        self.contrast[:, date] = template.contrast
-        self.step[:, date], self.step_size[:, date], self.ground[:, date] = (
-            step,
-            np.sqrt(template.step_variance),
-            ground,
-        )
-        return np.square(measured[0]) * (weight * (0.5 / (1 + 1 / template.step_variance)))[:, None]
-
 
 def sightings_of(
-    stretches: Stretches, images: Iterable[tuple[Sections, Template | None]], dates: int, offsets: int
+    stretches: Stretches, images: Iterable[Sections], templates: Sequence[Template | None], reach: int
 ) -> Sightings:
-    """The sightings of sections that are at hand."""
-    sightings = Sightings.blank(len(stretches), dates, offsets)
-    sightings.fill(stretches, images)
-    return sightings
+    """Measure each date's sections at `reach` offsets to each side. Those without a template are blank."""
+    found = Sightings.blank(len(stretches), len(templates), 2 * reach + 1)
+    for date, (sections, template) in enumerate(zip(images, templates, strict=True)):
+        if template is None:
+            continue
+        found.contrast[date], found.step_size[date] = template.contrast, template.step_variance**0.5
+        weight = sections.weights(template.noise.unrest) / np.float32(template.noise.redundancy)
+        _measure(
+            sections.shapes, template.filters, template.expected(sections, stretches), weight, date, found
+        )
+        usual = template.covariates
+        water = sections.ground < usual.levels[1] - _WATER * usual.spread
+        if (water & sections.seen).any():
+            found.flooded[:, date] = stretches.smoothed(water.astype("f"), sections.seen, _SHORE) > 0
+    return found
+
+
+@kernel
+def _measure(
+    shapes: Floats, filters: Floats, means: Floats, weight: Floats, date: int, found: Sightings
+) -> None:
+    """Fill in one date. `means` are the ridge and the shapes of relief that each stretch should show."""
+    offsets, steps = found.border.shape[1], np.empty(found.border.shape[1], np.float32)
+    sharpness = 0.5 / (1 + 1 / found.step_size[date] ** 2)
+    for i in range(len(shapes)):
+        size = np.float32(0)
+        for k in range(1, 1 + RELIEF_SHAPES):
+            size += means[i, k] ** 2
+        size = np.sqrt(size) + np.float32(1e-6)
+        for first in range(0, offsets, LANES):
+            step, relief = response(shapes, i, first, filters, 0), full(0)
+            for k in range(1, 1 + RELIEF_SHAPES):
+                relief += response(shapes, i, first, filters, 1 + k) * means[i, k]
+            store_part(steps, (first,), step)
+            store_part(found.ridge, (i, date, first), response(shapes, i, first, filters, 1))
+            store_part(found.relief, (i, date, first), relief * (1 / size))
+            border = load_part(found.border, (i, first)) + step * step * (weight[i] * sharpness)
+            store_part(found.border, (i, first), border)
+        found.step[i, date] = steps[offsets // 2]
+        found.weight[i, date] = weight[i] / (1 + weight[i] * (_LEAK * steps[offsets // 2]) ** 2)
+        found.expected[i, date], found.expected_relief[i, date] = means[i, 0], size
+
+
+@kernel
+def _average(values: Floats, place: Floats, means: Floats) -> None:
+    for i in range(len(values)):
+        for date in range(values.shape[1]):
+            value = whole = full(0)
+            for first in range(0, place.shape[1], LANES):
+                share = load_part(place, (i, first))
+                value, whole = value + share * load_part(values, (i, date, first)), whole + share
+            means[i, date, 0] = total(value) / (total(whole) + 1e-9)
 
 
 def random_effect(score: Floats, information: Floats, spread: float | Floats) -> Floats:
     """log E[exp(a * score - a^2 * information / 2)] for a Gaussian amplitude a of that `spread`."""
-    gain = 1 + spread**2 * information
-    return np.square(score) * (spread**2 / 2 / gain) - np.log(gain) / 2
+    gain = np.float32(1) + spread * spread * information
+    return (score * score * (spread * spread / gain) - np.log(gain)) * np.float32(0.5)
+
+
+random_effects = inlined(random_effect)
+"""The same in kernels, for lanes of scores."""

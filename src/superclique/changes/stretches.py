@@ -1,4 +1,4 @@
-"""Lines cut into stretches: the short lengths of which each is judged to be there or not.
+"""Stretches: the short lengths of line of which each is judged to be there or not.
 
 A *stroke* is a line followed as straight on as it goes, through junctions too. An *arc* is the part of a
 stroke between two junctions or corners. Neither depends on where the map's features happen to end.
@@ -6,34 +6,56 @@ stroke between two junctions or corners. Neither depends on where the map's feat
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats, Ints, Mask, ranges, totals
-from ..relations.continuing import straight_on
-from ..segments.chains import walked
-from ..segments.geometry import canonical, equal_parts, lengths, middles, points_along, steps
-from ..segments.paths import number_points
+from ..arrays import Floats, Ints, Mask
+from ..compute import kernel
+from ..segments.geometry import equal_parts
 
-_SIDE = 8  # stretches; further on, the fields beside a line may be others
+STRETCH = 2.0
+"""The length of a stretch, in units: about the shortest along which speckle is not shared."""
+
+_SIDE = 8  # stretches; further on, the fields beside a line may be others. A judgement
 
 
 @dataclass(frozen=True, eq=False)
-class Runs:
-    """Rows in consecutive groups: the `first` row and the `size` of each group, and each row's `number`."""
+class Groups:
+    """Consecutive rows: group k has those from `edges[k]` up to `edges[k + 1]`."""
 
-    first: Ints
-    size: Ints
-    number: Ints
+    edges: Ints
 
     @classmethod
-    def opening(cls, begins: Mask) -> "Runs":
-        first = np.flatnonzero(begins)
-        return cls(first, np.diff(first, append=len(begins)), np.cumsum(begins) - 1)
+    def opening(cls, begins: Mask) -> "Groups":
+        return cls(np.append(np.flatnonzero(begins), len(begins)))
+
+    @property
+    def first(self) -> Ints:
+        return self.edges[:-1]
+
+    @cached_property
+    def size(self) -> Ints:
+        return self.edges[1:] - self.first
+
+    @cached_property
+    def number(self) -> Ints:
+        """The group of each row."""
+        return np.arange(len(self.size)).repeat(self.size)
 
     def sums(self, values: Floats) -> Floats:
-        return np.add.reduceat(values, self.first)
+        """In float32, of values with any further axes."""
+        sums = np.zeros((len(self.size), *values.shape[1:]), np.float32)
+        values = np.ascontiguousarray(values, np.float32)
+        _add_up(self.edges, values.reshape(len(values), -1), sums.reshape(len(sums), -1))
+        return sums
+
+
+@kernel
+def _add_up(edges: Ints, values: Floats, sums: Floats) -> None:
+    for group in range(len(sums)):
+        for row in range(edges[group], edges[group + 1]):
+            for k in range(sums.shape[1]):
+                sums[group, k] += values[row, k]
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,72 +76,64 @@ class Stretches:
     def __len__(self) -> int:
         return len(self.length)
 
-    def __getitem__(self, rows: Ints | slice) -> "Stretches":
-        """The stretches of ascending `rows`. Strokes and arcs end where rows are left out."""
-        skips = False if isinstance(rows, slice) else np.diff(rows, prepend=-2) > 1
-        stroke, arc = (np.cumsum(skips | opens(each[rows])) - 1 for each in (self.stroke, self.arc))
-        return Stretches(self.ends[rows], self.length[rows], self.width[rows], stroke, arc, self.at_end[rows])
+    @cached_property
+    def _points(self) -> np.ndarray:
+        """The ends as complex numbers, on which NumPy is several times as fast."""
+        return np.ascontiguousarray(self.ends).view(complex)[..., 0].T
 
     @cached_property
     def middles(self) -> Floats:
-        return middles(self.ends)
+        return (self._points[0] + self._points[1])[:, None].view(float) / 2
 
     @cached_property
     def heading(self) -> Floats:
         """The (n, 2) unit vectors along the stretches."""
-        step = steps(self.ends)
-        angle = np.arctan2(step[:, 1], step[:, 0])
-        return np.column_stack([np.cos(angle), np.sin(angle)])
+        x, y = (self._points[1] - self._points[0])[:, None].view(float).T
+        size = np.sqrt(x * x + y * y)
+        return np.column_stack([(x + (size == 0)) / (size + (size == 0)), y / (size + (size == 0))])
 
-    @cached_property
+    @property
     def normal(self) -> Floats:
         """The (n, 2) unit vectors across the stretches, towards positive offsets."""
-        return self.heading[:, ::-1] * [-1, 1]
+        return (self.heading.view(complex) * 1j).view(float)
 
     @cached_property
-    def arcs(self) -> Runs:
-        return Runs.opening(opens(self.arc))
+    def strokes(self) -> Groups:
+        return Groups.opening(opens(self.stroke))
 
     @cached_property
-    def sides(self) -> Runs:
+    def arcs(self) -> Groups:
+        return Groups.opening(opens(self.arc))
+
+    @cached_property
+    def sides(self) -> Groups:
         """The arcs, of which long ones are cut into equal parts: about the side of one field each."""
-        count, rank = (
-            self.arcs.size[self.arcs.number],
-            np.arange(len(self)) - self.arcs.first[self.arcs.number],
-        )
-        return Runs.opening((rank == 0) | (np.diff(rank * -(-count // _SIDE) // count, prepend=0) > 0))
+        arc, shares = equal_parts(-(-self.arcs.size // _SIDE))
+        within = np.ceil(shares[:, 0] * self.arcs.size[arc] - 1e-9).astype(np.intp)
+        return Groups(np.append(self.arcs.first[arc] + within, len(self)))
 
-    def batches(self, size: int) -> list[slice]:
-        """The rows in slices of about `size`, which cut no stroke."""
-        starts = np.flatnonzero(opens(self.stroke))
-        edges = np.r_[starts[opens(starts // max(size, 1))], len(self)].tolist()
-        return list(map(slice, edges[:-1], edges[1:]))
+    @cached_property
+    def sides_by_arc(self) -> Groups:
+        return Groups.opening(opens(self.arc[self.sides.first]))
 
-    def sample(self, most: int, run: int = 32) -> Ints:
-        """About `most` rows, in evenly spread runs."""
-        if len(self) <= most:
-            return np.arange(len(self))
-        starts = np.linspace(0, len(self) - run, most // run).astype(int)
-        return (starts[:, None] + np.arange(run)).ravel()
-
-    def smoothed(self, values: Floats, weights: Floats | Mask, reach: int) -> Floats:
-        """The weighted mean of the values within `reach` stretches on the same arc; 0 without weight."""
-        total, weight = values * weights, np.array(weights, values.dtype)
-        sums = total.copy(), weight.copy()
-        for lag in range(1, reach + 1):
-            same = self.arc[lag:] == self.arc[:-lag]
-            for summed, each in zip(sums, (total, weight), strict=True):
-                summed[lag:] += each[:-lag] * same
-                summed[:-lag] += each[lag:] * same
-        return sums[0] / np.maximum(sums[1], 1e-12)
+    def smoothed(self, values: Floats, counted: Mask, reach: int) -> Floats:
+        """The mean of the `counted` values within `reach` stretches on the same arc; 0 if there are none."""
+        means = np.empty(len(self), np.float32)
+        _smooth(self.arcs.edges, values, counted, reach, means)
+        return means
 
 
-class Cuts(NamedTuple):
-    """Row k: stretch `stretch[k]` takes in what lies between the (k, 2) `shares` of segment `segment[k]`."""
-
-    stretch: Ints
-    segment: Ints
-    shares: Floats
+@kernel
+def _smooth(edges: Ints, values: Floats, counted: Mask, reach: int, means: Floats) -> None:
+    for arc in range(len(edges) - 1):
+        first, stop, total, count = edges[arc], edges[arc + 1], 0.0, 0
+        for row in range(first - reach, stop):
+            if row + reach < stop and counted[row + reach]:
+                total, count = total + values[row + reach], count + 1
+            if row >= first:
+                means[row] = total / count if count else 0
+            if row - reach >= first and counted[row - reach]:
+                total, count = total - values[row - reach], count - 1
 
 
 def opens(ascending: Ints) -> Mask:
@@ -127,37 +141,3 @@ def opens(ascending: Ints) -> Mask:
     begins = np.ones(len(ascending), bool)
     np.not_equal(ascending[1:], ascending[:-1], out=begins[1:])
     return begins
-
-
-def cut(segments: Floats, size: float, width: Floats | None = None) -> tuple[Stretches, Cuts]:
-    """Cut each arc of (m, 2, 2) segments into equal stretches, as near to `size` as they can be."""
-    real = np.flatnonzero(lengths(segments) > 0)
-    ordered, rows, flipped = canonical(segments[real])
-    node = number_points(ordered.reshape(-1, 2))
-    strokes = walked(ordered, straight_on(ordered, node, size))
-    path, source = strokes.along(ordered), real[rows[strokes.segment]]
-    starts_arc = opens(strokes.chain) | (np.bincount(node)[strokes.along(node.reshape(-1, 2))[:, 0]] > 2)
-
-    # All strokes are laid out along one axis, on which the segments start at `reached`.
-    length = lengths(path)
-    reached = np.r_[0, np.cumsum(length)]
-    first = np.flatnonzero(starts_arc)
-    last, extent = np.r_[first[1:], len(path)] - 1, totals(np.cumsum(starts_arc) - 1, length)
-    count = np.maximum(np.round(extent / size), 1).astype(np.intp)
-    arc, shares = equal_parts(count)
-    span = reached[first[arc], None] + shares * extent[arc, None]
-    low, high = np.clip(np.searchsorted(reached, span, "right").T - 1, first[arc], last[arc])
-
-    stretch, step = ranges(low, high - low + 1)
-    on_step = np.clip((span[stretch] - reached[step, None]) / length[step, None], 0, 1)
-    points, begins = points_along(path[step], on_step), np.flatnonzero(opens(stretch))
-    stretches = Stretches(
-        ends=np.stack([points[begins, 0], points[begins + high - low, 1]], axis=1),
-        length=(extent / count)[arc],
-        width=np.zeros(len(arc)) if width is None else width[source[low]],
-        stroke=strokes.chain[low],
-        arc=arc,
-        at_end=(shares[:, 0] == 0) | (shares[:, 1] == 1),
-    )
-    backwards = (strokes.backwards != flipped[strokes.segment])[step]
-    return stretches, Cuts(stretch, source[step], np.where(backwards[:, None], 1 - on_step, on_step))

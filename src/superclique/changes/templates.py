@@ -13,45 +13,51 @@ The noise is measured on control profiles, taken at wrong places. It is the unit
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import ndtr
 
-from ..arrays import Floats
-from .sections import ACROSS, Noise, Sections, slid
-from .stretches import Runs, Stretches
+from ..arrays import Floats, Ints
+from ..compute import kernel
+from ..simd import LANES, full, load_part, store_part, total
+from .noise import SectionNoise, quantile, robust_spread
+from .sections import ACROSS, Sections, response
+from .stretches import Groups, Stretches
 
 BUMPS = np.exp(-0.5 * (ACROSS / (0.5 * 1.2 ** np.arange(7))[:, None]) ** 2)
 """The shapes that a ridge may have: Gaussians with standard deviations from half a unit to one and a half."""
-_RAMPS = ndtr(ACROSS / np.array([[0.5], [0.7], [1.0]]))
-_RELIEF_SHAPES = 3
+RELIEF_SHAPES = 3
+"""One for each way in which a relief varies: it is there, and it turns with either part of the heading."""
+
+_RAMPS = ndtr(ACROSS / np.array([[0.5], [0.7], [1.0]]))  # steps, as sharp as pixels allow or twice as blurred
 _ODD = np.array([1] * 6 + [-1] * 4, np.float32)  # whether a covariate changes sign with the heading
 _LOPSIDED = 0.4  # of the typical ridge; chance gives lines without a height about half of this
 _SCEPTICISM = 2.0  # times its variance is taken off a coefficient's square, since it is one of many
 
 
 @dataclass(frozen=True, eq=False)
-class Ground:
+class Covariates:
     """What a line's appearance is regressed on.
 
-    `levels` are the lowest, the typical and the highest log brightness beside the map's lines, and `width`
-    is their typical width.
+    `levels` are the lowest, the typical and the highest log brightness beside the map's lines, and `spread`
+    is its standard deviation. `width` is the lines' typical width.
     """
 
     levels: Floats
+    spread: float
     width: float
 
     @classmethod
-    def of(cls, sections: Sections, stretches: Stretches) -> "Ground":
-        widths, levels = stretches.width[stretches.width > 0], sections.ground[sections.seen]
-        return cls(np.quantile(levels, [0.005, 0.5, 0.995]), float(np.median(widths)) if len(widths) else 1.0)
+    def learnt(cls, sections: Sections, stretches: Stretches) -> "Covariates":
+        widths, ground = stretches.width[stretches.width > 0], sections.ground[sections.seen]
+        levels = np.array([quantile(ground, share) for share in (0.005, 0.5, 0.995)], np.float32)
+        return cls(levels, robust_spread(ground - levels[1]), quantile(widths, 0.5) if len(widths) else 1.0)
 
-    def covariates(self, sections: Sections, stretches: Stretches) -> Floats:
-        """(n, 10). A hedge has a brightness of its own, so its contrast grows as the ground gets darker."""
-        (x, y), (low, typical, high) = stretches.heading.T.astype("f"), self.levels.astype("f")
-        darkness = np.exp(typical - np.clip(sections.ground, low, high)) - 1
-        breadth = np.where(stretches.width > 0, np.minimum(stretches.width / self.width, 3) - 1, 0)
-        even = np.ones(len(x)), darkness, breadth, stretches.at_end, x * x - y * y, 2 * x * y
-        return np.array([*even, x, y, darkness * x, darkness * y], np.float32).T
+    def of(self, sections: Sections, stretches: Stretches) -> Floats:
+        """(10, n). A hedge has a brightness of its own, so its contrast grows as the ground gets darker."""
+        (x, y), (low, typical, high) = stretches.heading.T.astype("f", order="C"), self.levels
+        darkness, width = np.exp(typical - sections.ground.clip(low, high)) - 1, stretches.width.astype("f")
+        breadth = np.minimum(width / self.width, 3) - (width > 0)
+        even = np.ones_like(x), darkness, breadth, stretches.at_end, x * x - y * y, 2 * x * y
+        return np.array([*even, x, y, darkness * x, darkness * y], np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,8 +69,8 @@ class Template:
     brightness.
     """
 
-    noise: Noise
-    ground: Ground
+    noise: SectionNoise
+    covariates: Covariates
     filters: Floats
     trends: Floats
     contrast: float
@@ -82,60 +88,88 @@ class Template:
 
     def expected(self, sections: Sections, stretches: Stretches) -> Floats:
         """The (n, k - 1) ridge and relief that each stretch should show."""
-        return self.ground.covariates(sections, stretches) @ self.trends
-
-    def measured(self, sections: Sections) -> Floats:
-        """The (k, n, offsets) contrasts of lines at every offset that the profiles have room for."""
-        return slid(self.filters, sections.shapes)
+        return self.covariates.of(sections, stretches).T @ self.trends
 
 
-def learn_template(sections: Sections, stretches: Stretches, noise: Noise, place: Floats) -> Template:
+def learn_template(sections: Sections, stretches: Stretches, noise: SectionNoise, place: Floats) -> Template:
     """Regress the profiles on their covariates. `place` (n, offsets) is the probability that each stretch
     stands at each offset, and adds up to less than one where it may be gone.
     """
-    standing = place.sum(axis=1) + 1e-9
-    share, weight = place / standing[:, None], standing * sections.weights(noise.unrest)
+    standing, precision = place @ np.ones(place.shape[1], "f") + 1e-9, sections.weights(noise.unrest)
+    weight, windows = standing * precision, np.empty((len(place), len(ACROSS)), np.float32)
     weight /= weight.sum()
-    windows = np.einsum("ndx,nd->nx", sliding_window_view(sections.shapes, len(ACROSS), axis=1), share)
+    _centre(sections.shapes, place, standing, windows)
     windows = windows @ noise.whiten.astype(np.float32)
     # Stretches a little apart share their line, but not their noise.
-    moments = (windows[2:].T * weight[2:]) @ windows[:-2]
+    moments = windows[2:].T @ (weight[2:, None] * windows[:-2])
     ramp, bump = _likeliest(_RAMPS, noise, moments), _likeliest(BUMPS, noise, moments)
     basis = noise.unit(np.array([ramp, bump]))  # one is odd and one even, so they are orthogonal
 
-    ground = Ground.of(sections, stretches)
-    covariates = ground.covariates(sections, stretches)
+    covariates = Covariates.learnt(sections, stretches)
+    values = covariates.of(sections, stretches)
+    weighted = values * weight
     # A line walked the other way has the mirrored profile, so each counts once in each direction.
-    gram, cross = (covariates.T * weight) @ covariates, (covariates.T * weight) @ windows
+    gram, cross = weighted @ values.T, weighted @ windows
     gram, cross = (gram + gram * np.outer(_ODD, _ODD)) / 2, (cross + _ODD[:, None] * cross[:, ::-1]) / 2
     # Each covariate is rid of those before it, so that its own effect can be shrunk.
     apart = np.linalg.inv(np.linalg.cholesky(gram + np.diag(gram.diagonal() * 1e-3 + 1e-6))).T.astype("f")
-    covariates, effects = covariates @ apart, apart.T @ cross
+    effects = apart.T @ cross
     relief = effects - effects @ basis.T @ basis
-    basis = np.vstack([basis, np.linalg.eigh(relief.T @ relief)[1].T[-_RELIEF_SHAPES:]])
+    basis = np.vstack([basis, np.linalg.eigh(relief.T @ relief)[1].T[-RELIEF_SHAPES:]])
     effects = (effects @ basis[1:].T).astype("f")
-    residuals = windows @ basis[1:].T.astype("f") - covariates @ effects
-    trends = apart @ _shrunk(effects, covariates * weight[:, None], residuals, stretches.arcs)
+    residuals = windows @ basis[1:].T.astype("f") - values.T @ (apart @ effects)
+    trends = apart @ _shrunk(effects, weighted.T @ apart, residuals, stretches.arcs)
 
-    filters = basis @ noise.whiten.T
-    squares = (np.square(slid(filters[:2], sections.shapes)) * share).sum(axis=2)
-    variance = 1 / sections.weights(noise.unrest)[sections.seen]
-    step, ridge = np.maximum(squares @ weight - variance @ weight[sections.seen], 1e-3)
-    return Template(
-        noise, ground, filters, trends, float(np.sqrt(ridge)), float(step), float(1 / (filters[1] @ bump))
-    )
+    filters = (basis @ noise.whiten.T).astype(np.float32)
+    squares = (_mean_square(sections.shapes, filters, k, place, weight / standing) for k in range(2))
+    variance = weight[sections.seen] @ (1 / precision[sections.seen])
+    step, ridge = (max(float(each - variance), 1e-3) for each in squares)
+    return Template(noise, covariates, filters, trends, ridge**0.5, step, float(1 / (filters[1] @ bump)))
 
 
-def _likeliest(shapes: Floats, noise: Noise, moments: Floats) -> Floats:
+@kernel
+def _centre(shapes: Floats, place: Floats, standing: Floats, windows: Floats) -> None:
+    """The mean window of each shape, over the offsets at which it may stand."""
+    for i in range(len(shapes)):
+        for first in range(0, windows.shape[1], LANES):
+            window = full(0)
+            for offset in range(place.shape[1]):
+                window += load_part(shapes, (i, first + offset)) * place[i, offset]
+            store_part(windows, (i, first), window * (1 / standing[i]))
+
+
+@kernel
+def _mean_square(shapes: Floats, filters: Floats, which: int, place: Floats, weight: Floats) -> float:
+    """Of one filter's responses, each of which counts for its `place` times its stretch's `weight`."""
+    squares = full(0)
+    for i in range(len(shapes)):
+        for first in range(0, place.shape[1], LANES):
+            value = response(shapes, i, first, filters, which)
+            squares += value * value * load_part(place, (i, first)) * weight[i]
+    return total(squares)
+
+
+def _likeliest(shapes: Floats, noise: SectionNoise, moments: Floats) -> Floats:
     """The one of (k, window) shapes that holds most of the whitened profiles' second `moments`."""
     units = noise.unit(shapes)
     return shapes[np.argmax((units @ moments * units).sum(axis=1))]
 
 
-def _shrunk(trends: Floats, influence: Floats, residuals: Floats, arcs: Runs) -> Floats:
+def _shrunk(trends: Floats, influence: Floats, residuals: Floats, arcs: Groups) -> Floats:
     """Coefficients drawn towards zero as far as chance could have made them (James and Stein).
 
     Their errors are summed by the arc, whose stretches are far from independent.
     """
-    errors = arcs.sums(influence[:, :, None] * residuals[:, None])
-    return trends * np.maximum(1 - _SCEPTICISM * np.square(errors).sum(axis=0) / (trends**2 + 1e-12), 0)
+    variance = np.zeros((trends.shape[1], LANES), np.float32)
+    _add_squared_sums(arcs.edges, influence, residuals, variance)
+    return trends * np.maximum(1 - _SCEPTICISM * variance.T[: len(trends)] / (trends**2 + 1e-12), 0)
+
+
+@kernel
+def _add_squared_sums(edges: Ints, influence: Floats, residuals: Floats, variance: Floats) -> None:
+    for arc in range(len(edges) - 1):
+        for k in range(len(variance)):
+            error = full(0)
+            for i in range(edges[arc], edges[arc + 1]):
+                error += load_part(influence, (i, 0)) * residuals[i, k]
+            store_part(variance, (k, 0), load_part(variance, (k, 0)) + error * error)

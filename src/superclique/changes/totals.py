@@ -9,6 +9,7 @@ A loss within a series that only the last n images show may leave no trace in th
 to about 1 / n in simulated countryside, so the upper end grows by that share of each such loss that was seen.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,14 +29,14 @@ _ODDS_ERROR = 0.5  # the standard deviation of the log odds of change, which are
 
 
 @dataclass(frozen=True, eq=False)
-class Pieces:
-    """Segments `ends` (n, 2, 2) in the map's coordinates, with their `length` in the result's unit.
+class Lengths:
+    """Pieces of line with their `length` in the result's unit. Only zones need their (n, 2, 2) `ends()`.
 
     Each has changed with its `probability`. If so, image t was the first to show it with the probability
     `when[group, t]`.
     """
 
-    ends: Floats
+    ends: Callable[[], Floats]
     length: Floats
     probability: Floats
     group: Ints
@@ -43,7 +44,7 @@ class Pieces:
 
 
 def totals_table(
-    mapped: Pieces, observed: Mask, new: Pieces, zones: np.ndarray | None, period_of: Ints
+    mapped: Lengths, observed: Mask, new: Lengths, zones: np.ndarray | None, period_of: Ints
 ) -> pandas.DataFrame:
     """A row for each period in each polygon of `zones`, or without zones for all the lines.
 
@@ -52,7 +53,7 @@ def totals_table(
     count, periods = 1 if zones is None else len(zones), np.eye(period_of.max() + 1)[period_of]
     table: dict[str, Floats] = {}
     for name, pieces in (("gone", mapped), ("new", new)):
-        zone, piece, share = _in_zones(pieces.ends, zones)
+        zone, piece, share = _in_zones(pieces, zones)
         length, group = share * pieces.length[piece], pieces.group[piece]
         if name == "gone":
             for column, part in (("mapped", length), ("observed", length * observed[piece])):
@@ -80,11 +81,12 @@ def periods_of(times: pandas.DatetimeIndex, period: str) -> tuple[Ints, pandas.I
     return pandas.factorize(pandas.Index([EARLIER, *times[1:].to_period(PERIODS[period]).astype(str)]))
 
 
-def _in_zones(ends: Floats, zones: np.ndarray | None) -> tuple[Ints, Ints, Floats]:
+def _in_zones(pieces: Lengths, zones: np.ndarray | None) -> tuple[Ints, Ints, Floats]:
     """Zone, piece and the share of it that lies there. Zones divide a piece on their common border."""
     if zones is None:
-        return np.zeros(len(ends), np.intp), np.arange(len(ends)), np.ones(len(ends))
-    lines = shapely.linestrings(ends)
+        count = len(pieces.length)
+        return np.zeros(count, np.intp), np.arange(count), np.ones(count)
+    lines = shapely.linestrings(pieces.ends())
     shapely.prepare(zones)
     zone, piece = shapely.STRtree(lines).query(zones, "intersects")
     share, cut = np.ones(len(zone)), np.flatnonzero(~shapely.contains_properly(zones[zone], lines[piece]))
@@ -102,7 +104,7 @@ def _in_zones(ends: Floats, zones: np.ndarray | None) -> tuple[Ints, Ints, Float
 def _estimate(zone: Ints, group: Ints, length: Floats, p: Floats, count: int) -> Floats:
     """The (3, count) expected length that has changed in each zone, and the two ends of its interval."""
     key = zone * (group.max(initial=0) + 1) + group
-    order = np.lexsort((-p, key))
+    order = np.argsort(key - p.astype(float) / 2, kind="stable")
     zone, length, p, first = zone[order], length[order], p[order], opens(key[order])
     cluster, reached = np.cumsum(first) - 1, np.cumsum(length) - length
     # Where a piece has changed, so have all the likelier ones of its group.

@@ -8,14 +8,16 @@ import numpy as np
 import pandas
 from scipy import ndimage
 
-from ..arrays import Floats, Mask, bounds, totals
+from ..arrays import Floats, Ints, Mask, bounds, totals
+from ..compute import in_threads
 from ..pose.blocks import Blocks
+from .borders import sometimes
 from .dating import Pooled
-from .sections import robust_spread
-from .sightings import Sightings
-from .stretches import Stretches
+from .noise import quantile
+from .stretches import Groups
+from .strokes import Strokes
 
-_WATER = 4.5  # standard deviations below the usual ground: so dark a place is no field
+# Chosen on simulated floods and snow, and on real fields:
 _LONE_LOSS = 0.12  # the chance, with no veil, that an arc is gone although its neighbours are
 _SHOWN_THROUGH = -1.6  # nats: the most that one visible arc says against a veil
 _ARC_COST = 0.05  # nats for each veiled arc, since a patch of any shape is free to gather luck
@@ -24,37 +26,50 @@ _FEWEST_STROKES = 3  # one long hedge that is gone is no patch
 _LONGEST = pandas.Timedelta(days=180), 5  # that a veil lasts: in time or, where that is unknown, in images
 
 
-def veiled(stretches: Stretches, sightings: Sightings, arcs: Pooled, times: pandas.Index) -> Mask:
-    """Which stretches were hidden on which dates, given what each of their `arcs` shows."""
-    seen, size = sightings.weight > 0, np.bincount(stretches.arc)
-    shown = arcs.line_ratios + np.maximum(arcs.step, 0) / 2  # a map laid astray still meets some steps
-    support = np.maximum(-np.logaddexp(np.log(_LONE_LOSS), np.log1p(-_LONE_LOSS) + shown), _SHOWN_THROUGH)
-    support = (support - _ARC_COST) / size[:, None]
-    blocks = Blocks.over(*bounds(stretches.middles), arcs.priors.arc * float(np.median(stretches.length)) / 2)
-    block = blocks.number(stretches.middles)
-    blank, dark = np.zeros((2, *seen.shape), bool)
-    for date in np.flatnonzero(seen.any(axis=0)):
-        blank[:, date] = _patches(support[stretches.arc, date] * seen[:, date], block, blocks, stretches)
-        ground = sightings.ground[:, date]
-        water = ground < -_WATER * robust_spread(ground[seen[:, date]])
-        dark[:, date] = stretches.smoothed(water * 1.0, seen[:, date], 2) > 0 if water.any() else False
-    blank &= seen
-    return (blank & ~_cleared(blank, seen, times)[:, None]) | dark
+def blocks_over(strokes: Strokes, arc: float) -> Blocks:
+    """The grid on which veils are sought, where the typical arc has so many stretches."""
+    return Blocks.over(*bounds(strokes.path), arc * quantile(strokes.length, 0.5) / 2)
 
 
-def _patches(support: Floats, block: np.ndarray, blocks: Blocks, stretches: Stretches) -> Mask:
+def support_of(shown: Pooled, arcs: Groups) -> Floats:
+    """Each stretch's part (stretches, dates) of the nats by which its arc speaks for a veil."""
+    ratios = shown.line_ratios + np.maximum(shown.step, 0) / 2  # a map laid astray still meets some steps
+    support = np.maximum(-sometimes(ratios, _LONE_LOSS), _SHOWN_THROUGH) - _ARC_COST
+    return (support / arcs.size[:, None].astype("f")).repeat(arcs.size, axis=0)
+
+
+def veiled(
+    strokes: Strokes, blocks: Blocks, block: Ints, support: Floats, seen: Mask, times: pandas.Index
+) -> Mask:
+    """Which stretches were hidden on which dates, given each one's `block` and its `support` for a veil."""
+    blank = np.zeros(seen.shape, bool)
+
+    def mark(date: int) -> Ints:
+        rows = _in_patches(support[:, date], block, blocks, strokes)
+        blank[rows, date] = seen[rows, date]
+        return rows
+
+    rows = np.unique(np.concatenate(in_threads(mark, range(len(times)))))
+    blank[rows[_cleared(blank[rows], seen[rows], times)]] = False
+    return blank
+
+
+def _in_patches(support: Floats, block: Ints, blocks: Blocks, strokes: Strokes) -> Ints:
     """The stretches in and beside connected blocks whose `support` for a veil outweighs its cost."""
-    field = ndimage.gaussian_filter(
-        totals(block, support, len(blocks)).reshape(blocks.shape), 1.5, truncate=2
-    )
-    label, count = ndimage.label(field > 0)
-    patch = label.ravel()[block]
-    is_veil = totals(patch, support, count + 1) > _PATCH_COST
+    field = np.zeros(len(blocks), np.float32)
+    np.add.at(field, block, support)
+    label, count = ndimage.label(ndimage.gaussian_filter(field.reshape(blocks.shape), 1.5, truncate=2) > 0)
+    is_veil = totals(label.ravel(), field, count + 1) > _PATCH_COST
     is_veil[0] = False
-    rows = np.flatnonzero(is_veil[patch] & (support > 0))
-    strokes = np.unique(np.column_stack([patch[rows], stretches.stroke[rows]]), axis=0)[:, 0]
-    is_veil &= np.bincount(strokes, minlength=count + 1) >= _FEWEST_STROKES
-    return ndimage.binary_dilation(is_veil[label], np.ones((3, 3))).ravel()[block]
+    if is_veil.any():
+        rows = np.flatnonzero(is_veil[label.ravel()][block] & (support > 0))
+        pairs = np.unique(
+            np.searchsorted(strokes.strokes.edges, rows, "right") * (count + 1) + label.flat[block[rows]]
+        )
+        is_veil &= np.bincount(pairs % (count + 1), minlength=count + 1) >= _FEWEST_STROKES
+    if not is_veil.any():
+        return np.zeros(0, np.intp)
+    return np.flatnonzero(ndimage.maximum_filter(is_veil[label], 3).ravel()[block])
 
 
 def _cleared(blank: Mask, seen: Mask, times: pandas.Index) -> Mask:

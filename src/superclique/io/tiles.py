@@ -92,12 +92,12 @@ def run_tasks(
 
 def stream_tasks(
     function: Callable[[Task], Outcome],
-    tasks: list[Task],
+    tasks: Iterable[Task],
     executor: Executor | None = None,
     ahead: int | None = None,
 ) -> Generator[Outcome, None, None]:
     """Yield each task's outcome in order, with at most `ahead` of them under way or waiting to be taken."""
-    if executor is None and (len(tasks) < 2 or in_pool_thread()):
+    if executor is None and (in_pool_thread() or (isinstance(tasks, list) and len(tasks) < 2)):
         yield from map(function, tasks)
         return
     pending: deque[Future[Outcome]] = deque()

@@ -17,7 +17,7 @@ from ..changes.gains.from_lines import new_parts
 from ..changes.gains.table import LISTED, new_table, undated
 from ..changes.gone import date_columns, gone_table
 from ..changes.paired import paired_absence, paired_findings, paired_losses
-from ..changes.totals import PERIODS, Pieces, periods_of, totals_table
+from ..changes.totals import PERIODS, Lengths, periods_of, totals_table
 from ..errors import CRSError, InputError
 from ..io.crs import reprojected
 from ..io.options import Selection
@@ -59,10 +59,6 @@ class Changes:
     def times(self) -> pandas.Index:
         return pandas.DatetimeIndex([pandas.NaT], name="date").as_unit("ns")
 
-    def when(self) -> np.ndarray:
-        """For each group of `absence`, the posterior of the first image that lacks it."""
-        return np.ones((self.absence.group.max() + 1, 1))
-
     def timeline(self) -> pandas.DataFrame:
         return pandas.DataFrame(index=self.inputs.map_layer.ids, columns=self.times[:0], dtype=float)
 
@@ -99,24 +95,29 @@ class Changes:
             names = names.rename("period")
             ids = names if zones is None else pandas.MultiIndex.from_product([ids, names])
         absence, frame = self.absence, self.inputs.frame
-        ends = points_along(self.inputs.map_lines.segments[absence.segment], absence.shares)
-        mapped = Pieces(
-            frame.work_to_map(ends), self._on_ground(ends), absence.probability, absence.group, self.when()
-        )
+        segments, (start, stop) = self.inputs.map_lines.segments, absence.shares.T
+        length = self._on_ground(segments)[absence.segment] * np.abs(stop - start)
+
+        def ends() -> np.ndarray:
+            return frame.work_to_map(points_along(segments[absence.segment], absence.shares))
+
+        mapped = Lengths(ends, length, absence.probability, absence.group, absence.when)
         planted = self._new_pieces(self.gains, dated=period is not None)
         return totals_table(mapped, absence.observed, planted, shapes, period_of).set_axis(ids)
 
     def _on_ground(self, segments: np.ndarray) -> np.ndarray:
         return lengths(segments @ self.inputs.frame.ground.T)
 
-    def _new_pieces(self, new: geopandas.GeoDataFrame, *, dated: bool) -> Pieces:
+    def _new_pieces(self, new: geopandas.GeoDataFrame, *, dated: bool) -> Lengths:
         paths = paths_of(*shapely.get_parts(np.asarray(new.geometry.array), return_index=True))
         ends, row = paths.xy[np.c_[paths.edges, paths.edges + 1]], paths.feature[paths.path[paths.edges]]
         first, times = np.zeros(len(new), int), self.times
         if dated and len(times) > 1 and "date" in new:
             first = np.where(new["date"].isna(), 0, np.maximum(times.searchsorted(new["date"]), 1))
         length = self._on_ground(self.inputs.frame.map_to_work(ends))
-        return Pieces(ends, length, new["probability"].to_numpy(float)[row], row, np.eye(len(times))[first])
+        return Lengths(
+            lambda: ends, length, new["probability"].to_numpy(float)[row], row, np.eye(len(times))[first]
+        )
 
     def _zones(self, zones: Any) -> tuple[pandas.Index, np.ndarray]:
         """The zones' ids, and their polygons in the map's coordinates."""
@@ -177,10 +178,6 @@ class ImageChanges(Changes):
         return survey(dates, replace(lines, segments=turn.upright(lines.segments)))
 
     @cached_property
-    def _counted(self) -> "Survey":
-        return self.survey.at_face_value()
-
-    @cached_property
     def findings(self) -> Findings:
         from ..changes.presence import pixel_findings
 
@@ -190,7 +187,7 @@ class ImageChanges(Changes):
     def absence(self) -> Absence:
         from ..changes.presence import pixel_absence
 
-        return pixel_absence(self._counted)
+        return pixel_absence(self.survey)
 
     @cached_property
     def losses(self) -> Losses:
@@ -210,9 +207,6 @@ class ImageChanges(Changes):
     @property
     def times(self) -> pandas.Index:
         return self.survey.times
-
-    def when(self) -> np.ndarray:
-        return self._counted.by_arc(self._counted.fates.gone).change_posterior()
 
     def timeline(self) -> pandas.DataFrame:
         from ..changes.presence import timeline_of

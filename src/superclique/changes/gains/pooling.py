@@ -9,8 +9,8 @@ from ...arrays import Floats, Mask, bounds
 from ...compute import in_threads, vector_kernel
 from ...io.tiles import Window, clipped
 from ...radar.pictures import Upright
+from ..brightness import Brightness
 from ..dates import Date
-from ..profiles import Brightness
 
 _KNOTS = 16  # cells between the places at which a warp is evaluated; it is linear in between
 _RIM = np.mgrid[0:1:3j, 0:1:3j].reshape(2, -1).T  # the corners, sides and middle of a unit square
