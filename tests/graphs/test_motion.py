@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 from scipy.stats import multivariate_normal
 
 from superclique import match_graphs
-from superclique.graphs.positions.motion import USUAL_BEND, Family, Frame
+from superclique.graphs.positions.motion import USUAL_BEND, Family, Normalisation
 
 
 def identity(count):
@@ -17,7 +17,7 @@ def identity(count):
 def test_the_cost_of_a_fit_completes_the_marginal_likelihood(rng):
     points, precision = rng.normal(size=(30, 2)), rng.uniform(50, 100, 30)
     places = points + 0.2 * np.sin(points[:, ::-1]) + rng.normal(0, 0.1, points.shape)
-    family = Family.between(points, (Frame.of(points),) * 2, "smooth", None, 10)
+    family = Family.between(points, (Normalisation.of(points),) * 2, "smooth", None, 10)
     motion = family.fit(places, precision, np.ones(()), [USUAL_BEND])
     rest = places - family.columns[:, :3] @ family.pose(places, precision, np.ones(()))
     covariance = (family.columns * motion.spread**2) @ family.columns.T + np.diag(1 / precision)

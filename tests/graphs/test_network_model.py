@@ -12,7 +12,7 @@ from superclique.graphs.options import Names
 from superclique.graphs.structure.chain import walk, walk_turned
 from superclique.graphs.structure.edges import Networks, edge_score
 from superclique.graphs.structure.embedding import copies
-from superclique.graphs.structure.profiles import triangles
+from superclique.graphs.structure.signatures import triangles
 
 
 def networks_of(small, large):

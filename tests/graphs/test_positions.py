@@ -4,8 +4,8 @@ import pytest
 
 from superclique import NotRegisteredError, match_graphs, simulate_points
 from superclique.engine.spatial import box_tree
-from superclique.graphs.positions.gibbs import Field, run_chain
-from superclique.graphs.positions.warp import Anchors, Stiffness, predict
+from superclique.graphs.positions.gibbs import ChainModel, run_chain
+from superclique.graphs.positions.kriging import Anchors, GaussianProcess, predict
 
 
 def moved(xy, pose=-1 + 3j, shift=50):
@@ -96,7 +96,7 @@ def test_a_node_is_predicted_from_the_others_with_honest_doubt(rng):
     z = xy @ [1, 1j]
     place = (z + 0.2 * z.real + rng.normal(0, 0.05, (900, 2)) @ [1, 1j]) * 2j
     anchors = Anchors(np.ones(900, bool), place, np.ones(900), np.zeros(900, int))
-    expected = predict(box_tree(xy), anchors, Stiffness(0.05 / 1.1, 0.0), np.arange(900))
+    expected = predict(box_tree(xy), anchors, GaussianProcess(0.05 / 1.1, 0.0), np.arange(900))
     assert np.mean(np.abs((place - expected.place) / expected.deviation) ** 2) == pytest.approx(2, rel=0.15)
 
 
@@ -104,7 +104,36 @@ def test_the_chain_shares_a_node_evenly_between_equal_targets(rng):
     z = np.array([0, 2, 2j, 2 + 2j, 1 + 1j])
     targets = np.append(z[:4], z[4] + [0.05, -0.05])
     neighbours = np.array([np.delete(np.arange(5), node) for node in range(5)])
-    field = Field(z, neighbours, targets, np.full((5, 6), 3.0), Stiffness(0.1, 0.0), 1e9)
+    field = ChainModel(z, neighbours, targets, np.full((5, 6), 3.0), GaussianProcess(0.1, 0.0), 1e9)
     presence = run_chain(field, np.arange(5), np.zeros(1500), rng).presence
     assert presence[4, 4:] == pytest.approx([0.5, 0.5], abs=0.06)
     assert presence.sum(axis=0).max() <= 1
+
+
+@pytest.mark.parametrize("sides", [(7, 9), (3, 4, 5)])
+def test_a_turned_lattice_is_ambiguous(rng, sides):
+    model = np.argwhere(np.ones(sides)) * 1.0
+    match = match_graphs(50 - 3 * model[:, ::-1] + rng.normal(0, 0.05, model.shape), model)
+    assert match.verdict == "ambiguous" and max(match.probability.values()) <= 0.5
+    assert len(match.mapping) == len(model)
+
+
+def test_edges_tell_the_poses_of_a_lattice_apart(rng):
+    xy = np.argwhere(np.ones((6, 7))) * 1.0
+    data, model = (nx.gnm_random_graph(42, 90, seed=1) for _ in range(2))
+    nx.set_node_attributes(data, dict(enumerate(moved(xy + rng.normal(0, 0.02, xy.shape), -2))), "pos")
+    nx.set_node_attributes(model, dict(enumerate(xy)), "pos")
+    match = match_graphs(data, model, "pos")
+    assert match.verdict == "matched" and match.mapping == identity(42)
+
+
+def test_a_few_points_are_found_among_more_than_a_patch_is_offered(rng):
+    xy = rng.random((8000, 2))
+    part = np.argsort(np.hypot(*(xy - 0.15).T))[:30]
+    match = match_graphs(moved(xy[part] + rng.normal(0, 1e-4, (30, 2))), xy)
+    assert match.mapping == dict(enumerate(part.tolist()))
+
+
+def test_graphs_without_edges_are_compared_by_pos_if_nothing_is_named(points, rng):
+    xy = rng.random((40, 2))
+    assert match_graphs(points(pos=moved(xy)), points(pos=xy)).mapping == identity(40)

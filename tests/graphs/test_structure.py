@@ -159,3 +159,26 @@ def test_an_exact_part_is_found(disguised, seed):
 def test_a_hub():
     match = match_graphs(nx.star_graph(3000), nx.star_graph(3001))
     assert match.mapping[0] == 0 and match.probability[0] > 0.9 > 0.2 > match.probability.get(1, 0)
+
+
+def test_the_probabilities_of_ten_node_graphs_are_true(disguised, rng):
+    claims, passed = [], 0
+    for seed in range(150):
+        model, stranger = (nx.gnp_random_graph(10, 0.35, seed=2 * seed + k) for k in range(2))
+        match = match_graphs(stranger, model)
+        claims += [(probability, False) for probability in match.probability.values()]
+        passed += match.verdict == "matched"
+        data, truth = disguised(nx.symmetric_difference(model, nx.gnm_random_graph(10, 2, seed=seed)))
+        match = match_graphs(data, model)
+        claims += [(match.probability[node], label == truth[node]) for node, label in match.mapping.items()]
+    probability, right = np.array(claims).T
+    assert passed <= 1 and np.count_nonzero(probability > 0.5) > 300
+    assert right[probability > 0.5].mean() == pytest.approx(probability[probability > 0.5].mean(), abs=0.12)
+
+
+def test_a_rare_attribute_pairs_nodes_whose_edges_differ(rng):
+    model = nx.gnm_random_graph(300, 900, seed=1)
+    nx.set_node_attributes(model, dict(enumerate(rng.random((300, 3)))), "value")
+    data, lonely = model.copy(), [node for node, degree in model.degree if degree <= 3][:10]
+    data.remove_edges_from(list(data.edges(lonely)))
+    assert match_graphs(data, model, attributes="value").mapping == {node: node for node in model}

@@ -12,7 +12,7 @@ from scipy.optimize import minimize
 from scipy.stats import multivariate_normal
 
 from superclique import InputError, LimitError, match_points
-from superclique.points.problem import Problem
+from superclique.points.problem import PointProblem
 from superclique.points.space import make_space
 
 COVARIANCE = np.array([[0.5, 0.2, 0.1], [0.2, 0.4, -0.08], [0.1, -0.08, 0.09]])
@@ -60,7 +60,7 @@ def test_likelihood_and_probabilities_equal_a_sum_over_all_correspondences(seed)
     assert match.log_likelihood == pytest.approx(logs.max())
     posterior = np.exp(logs) / np.exp(logs).sum()
     expected = [posterior[labellings[:, j] == i].sum() for j, i in match.pairs]
-    problem = Problem(measured, model, detection, density)
+    problem = PointProblem(measured, model, detection, density)
     assert problem.solve(make_space(3, COVARIANCE, 0, None)).probability == pytest.approx(expected, abs=0.02)
 
 

@@ -14,13 +14,13 @@ from ..points.checks import as_numbers, as_whole_number
 from ..points.model import DETECTION
 from ..progress import Progress
 from .chips import MAX_PEAKS, NOISE, PEAKS, SHORTLIST, Chips, gather_chips
-from .evidence import KINDS
+from .likelihoods import KINDS
 from .point_sets import PointSets, gather_sets
-from .posterior import Classification, Posterior, Priors, hypothesis_priors, posterior
+from .posterior import Classification, Priors, QueryPosterior, hypothesis_priors, posterior
 from .store import read_arrays, write_arrays
 from .windows import ChipLike
 
-# Queries weighed at a time: this bounds the memory, and paces the progress reports.
+# A budget of queries weighed at a time, which bounds the memory, and paces the progress reports.
 _BATCH = 128
 
 
@@ -201,7 +201,7 @@ class Catalogue:
             raise InputError(f"evidence must be one of {', '.join(KINDS)}, not {evidence!r}")
         if as_numbers(none_prior, "none_prior").ndim or not 0 < none_prior < 1:
             raise InputError("none_prior must be one number, above 0 and below 1")
-        posteriors: list[Posterior] = []
+        posteriors: list[QueryPosterior] = []
         for start in range(0, len(queries), _BATCH):
             batch = self._hypotheses.weigh(
                 queries[start : start + _BATCH], prior.nonzero()[0], start, evidence
@@ -211,7 +211,7 @@ class Catalogue:
                 progress("classifying", len(posteriors), len(queries))
         return self._summarise(posteriors, none_prior)
 
-    def _summarise(self, posteriors: list[Posterior], none_prior: float) -> Classification:
+    def _summarise(self, posteriors: list[QueryPosterior], none_prior: float) -> Classification:
         by_class = np.zeros((len(posteriors), len(self.classes)))
         for row, query in zip(by_class, posteriors, strict=True):
             np.add.at(row, self._class_of[query.hypotheses], query.probability)

@@ -16,12 +16,12 @@ from ..points.space import make_space
 from ..progress import Progress
 from ..radar.peaks import scattering_peaks
 from .correlation import Templates, appearance, reach
-from .evidence import Evidence
+from .likelihoods import Likelihoods
 from .point_sets import PointSets, gather_sets
 from .windows import LARGEST_WINDOW, SMALLEST_WINDOW, ChipLike, as_magnitude, cut_window, window_side
 
-PEAKS = 60
-MAX_PEAKS = 1000
+# The defaults here, and the model of peaks below, were chosen on MSTAR.
+PEAKS, MAX_PEAKS = 60, 1000
 # Of x and y in pixels, for about 1.5 pixels to a resolution cell, and of log amplitude.
 NOISE = (1.3, 1.3, 0.35)
 SHORTLIST = 64
@@ -95,7 +95,7 @@ class Chips:
             raise InputError("its arrays do not fit together")
         return Chips(Templates(images), corners, sets, peaks, shortlist)
 
-    def weigh(self, queries: Sequence[ChipLike], allowed: Ints, offset: int, kind: str) -> list[Evidence]:
+    def weigh(self, queries: Sequence[ChipLike], allowed: Ints, offset: int, kind: str) -> list[Likelihoods]:
         """The evidence for the likeliest `allowed` hypotheses. Messages count the queries from `offset`."""
         side = self.templates.side
         targets = [describe(chip, k, side, self.peaks) for k, chip in enumerate(queries, offset)]
@@ -104,7 +104,7 @@ class Chips:
         shortlists = allowed[np.sort(np.argpartition(-coarse, length - 1)[:, :length])]
         return in_threads(lambda k: self._weigh(targets[k], shortlists[k], kind), range(len(targets)))
 
-    def _weigh(self, target: Target, hypotheses: Ints, kind: str) -> Evidence:
+    def _weigh(self, target: Target, hypotheses: Ints, kind: str) -> Likelihoods:
         correlation, moves = self.templates.fine(target.image, hypotheses)
         starts = np.column_stack([moves + target.corner - self.corners[hypotheses], np.zeros(len(moves))])
         by_peaks, shifts = self.sets.score(target.peaks, hypotheses, starts)
@@ -113,7 +113,7 @@ class Chips:
         rest = np.sort(log_likelihood)[:-1]
         # Priors share a class's probability among its chips, and so they would for an unknown class.
         log_none = (np.median(rest) if len(rest) else 0.0) + _LEAD_OVER_NONE - np.log(len(self.sets))
-        return Evidence(hypotheses, log_likelihood, float(log_none), target.peaks, shifts, correlation)
+        return Likelihoods(hypotheses, log_likelihood, float(log_none), target.peaks, shifts, correlation)
 
 
 def gather_chips(

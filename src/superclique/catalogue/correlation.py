@@ -9,6 +9,7 @@ from scipy import ndimage
 
 from ..arrays import Floats, Ints
 
+# These were chosen on MSTAR.
 # Smoothing, in pixels, that makes up for trying whole-pixel shifts only.
 _BLUR = 0.7
 # The coarse comparison uses blocks of pixels, about this many to a side.

@@ -15,11 +15,11 @@ from ..points.checks import as_numbers, as_points, column_names, in_column_order
 from ..points.evidence import evidence, judged, log_clumped
 from ..points.likelihood import Index, Library, index_points, score_sets
 from ..points.model import Density, canonical_order, extent, log_false_alarms, log_odds
-from ..points.problem import ANCHORS, Problem
+from ..points.problem import ANCHORS, PointProblem
 from ..points.result import PointMatch
 from ..points.space import Space, make_space
 from ..pose.translation import PointSet
-from .evidence import Evidence
+from .likelihoods import Likelihoods
 
 # Sets scored by one task: enough to hide its overhead, few enough that one query keeps every core busy.
 _SETS_IN_A_TASK = 1024
@@ -63,7 +63,7 @@ class PointSets:
     def __getitem__(self, hypothesis: int) -> Floats:
         return self.points[self.first[hypothesis] : self.first[hypothesis + 1]]
 
-    def weigh(self, queries: Sequence[ArrayLike], allowed: Ints, offset: int, kind: str) -> list[Evidence]:
+    def weigh(self, queries: Sequence[ArrayLike], allowed: Ints, offset: int, kind: str) -> list[Likelihoods]:
         """The evidence for each `allowed` hypothesis. Messages count the queries from `offset`."""
         if kind == "correlation":
             raise InputError("only a catalogue made from chips has correlation as evidence")
@@ -74,9 +74,9 @@ class PointSets:
         ]
         return in_threads(lambda query: self._weigh(query, allowed), checked)
 
-    def _weigh(self, query: Floats, allowed: Ints) -> Evidence:
+    def _weigh(self, query: Floats, allowed: Ints) -> Likelihoods:
         scores, shifts = self.score(query, allowed)
-        return Evidence(allowed, scores, self._log_none(query), query, shifts)
+        return Likelihoods(allowed, scores, self._log_none(query), query, shifts)
 
     def score(self, query: Floats, hypotheses: Ints, starts: Floats | None = None) -> tuple[Floats, Floats]:
         """Each hypothesis's log likelihood, less a term of the query alone, and its shift.
@@ -98,7 +98,7 @@ class PointSets:
     def match(self, query: Floats, hypothesis: int, shift: Floats) -> PointMatch:
         """The pairs behind a hypothesis's score."""
         detection = self.detection[self.first[hypothesis] : self.first[hypothesis + 1]]
-        problem = Problem(query, self[hypothesis], detection, np.exp(self._log_false(query)))
+        problem = PointProblem(query, self[hypothesis], detection, np.exp(self._log_false(query)))
         match = problem.solve(self.space, shift)
         # The best of many hypotheses has had as many chances.
         return judged(match, evidence(match, query, self[hypothesis], self.space, False) - np.log(len(self)))

@@ -12,7 +12,7 @@ from ..arrays import Floats, Ints
 from ..errors import InputError
 from ..points.checks import as_numbers
 from ..points.result import PointMatch
-from .evidence import Evidence
+from .likelihoods import Likelihoods
 from .point_sets import PointSets
 
 Priors = Mapping[Any, float] | ArrayLike
@@ -38,7 +38,7 @@ def hypothesis_priors(priors: Priors | None, classes: NDArray[Any], class_of: In
     return weights / weights.sum()
 
 
-class Posterior(NamedTuple):
+class QueryPosterior(NamedTuple):
     """One query's `probability` over the `hypotheses` considered, and what is known of the best one."""
 
     hypotheses: Ints
@@ -50,18 +50,18 @@ class Posterior(NamedTuple):
     correlation: float
 
 
-def posterior(evidence: Evidence, priors: Floats) -> Posterior:
-    joint = evidence.log_likelihood + np.log(priors[evidence.hypotheses])
+def posterior(likelihoods: Likelihoods, priors: Floats) -> QueryPosterior:
+    joint = likelihoods.log_likelihood + np.log(priors[likelihoods.hypotheses])
     top = int(joint.argmax())
     relative = np.exp(joint - joint[top])
-    return Posterior(
-        evidence.hypotheses,
+    return QueryPosterior(
+        likelihoods.hypotheses,
         relative / relative.sum(),
-        log_bayes_factor=float(joint[top] + np.log(relative.sum()) - evidence.log_none),
-        best=int(evidence.hypotheses[top]),
-        points=evidence.points,
-        shift=evidence.shifts[top].copy(),
-        correlation=np.nan if evidence.correlation is None else evidence.correlation[top],
+        log_bayes_factor=float(joint[top] + np.log(relative.sum()) - likelihoods.log_none),
+        best=int(likelihoods.hypotheses[top]),
+        points=likelihoods.points,
+        shift=likelihoods.shifts[top].copy(),
+        correlation=np.nan if likelihoods.correlation is None else likelihoods.correlation[top],
     )
 
 
@@ -101,7 +101,7 @@ class Classification:
     poses: NDArray[Any] | None
     shifts: Floats
     correlation: Floats
-    _posteriors: list[Posterior]
+    _posteriors: list[QueryPosterior]
     _sets: PointSets
 
     def __len__(self) -> int:

@@ -15,8 +15,10 @@ from ..io.paths import PathLike
 
 ChipLike = ArrayLike | Chip | PathLike
 
-# Correlation over all shifts costs the fourth power of the side; larger targets should be downsampled.
+# Limits: correlation over all shifts costs the fourth power of the side; larger targets should be
+# downsampled.
 SMALLEST_WINDOW, LARGEST_WINDOW = 8, 256
+# The rest were chosen on MSTAR.
 # Smoothing over this many pixels merges a target's scatterers and calms the speckle round it.
 _BLUR = 2.0
 # A target stands this many median absolute deviations above the smoothed background.

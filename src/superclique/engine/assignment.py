@@ -9,9 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Floats, Ints, Mask
-from ..compute import kernel
+from ..compute import inlined, kernel
 from .small_loops import correct_small_loops
 
+# Tolerances.
 # exp() of a score must stay finite, also when a node's many candidates are summed.
 _LARGEST_SCORE = 650.0
 # A message that moves by less than this share does not wake its receiver.
@@ -123,7 +124,7 @@ def best_matching(data: Ints, model: Ints, score: Floats, n_data: int, n_model: 
     return chosen
 
 
-@kernel
+@inlined
 def _push(keys: Floats, nodes: Ints, size: int, key: float, node: int) -> int:
     """Add to a binary heap, and return its new size."""
     at = size
@@ -134,7 +135,7 @@ def _push(keys: Floats, nodes: Ints, size: int, key: float, node: int) -> int:
     return size + 1
 
 
-@kernel
+@inlined
 def _pop(keys: Floats, nodes: Ints, size: int) -> int:
     """Remove the least entry of a binary heap, and return its new size."""
     size -= 1

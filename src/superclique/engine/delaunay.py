@@ -12,6 +12,7 @@ from ..arrays import Floats, Ints, Mask
 from ..compute import in_chunks, inlined, kernel
 from .spatial import LEAF_SIZE, STACK_SIZE, BoxTree, gap_squared, push_children
 
+# Tolerances and budgets, none of which changes the rings of ordinary points.
 # The first square's size, in extents of the points. Only slivers along the hull reach further.
 _FAR = 1e5
 # A corner this near to a bisector, as a share of the squared distance between its two points, lies on it.

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..arrays import Floats
 
-# The first guess counts as this many arcs for each level.
+# A judgement: the first guess counts as this many arcs for each level.
 _PRIOR_ARCS = 5.0
 
 

@@ -8,9 +8,9 @@ their groups are summed exactly, by a forward and a backward pass over the subse
 import numpy as np
 
 from ..arrays import Floats, Ints
-from ..compute import kernel
+from ..compute import inlined, kernel
 
-# The sum costs 2 ** (model nodes) for each candidate.
+# Budgets: the sum costs 2 ** (model nodes) for each candidate.
 _MOST_MODEL_NODES = 7
 _MOST_DATA_NODES = 32
 # A sum below this has lost its precision to underflow.
@@ -106,7 +106,7 @@ def _sum_group(
         reached, following = following, reached
 
 
-@kernel
+@inlined
 def _scale(weight: Floats, start: int, stop: int) -> float:
     """The factor that makes a node's choices, "unmatched" among them, sum to 1; so nothing overflows."""
     total = 1.0

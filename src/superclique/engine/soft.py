@@ -22,7 +22,7 @@ _FIRST_ARCS, _LEAST_WEIGHT, _GROWTH = 1.8, 0.06, 1.15
 _DAMPING = 0.3
 # Over this many rounds each graph shrinks from all its nodes to those that probably have a partner.
 _SHEDDING_ROUNDS = 4
-# The beliefs have settled when a round moves less than this share of them. Without relations they do not creep.
+# The beliefs have settled when a round moves less than this share of them. Only relations make them creep.
 _SETTLED, _SETTLED_IF_UNARY = 0.005, 0.02
 # A node stays if it is nearly as likely to have a partner as the typical matched node, so that no node goes
 # while all are equally in doubt.

@@ -7,8 +7,9 @@ import numpy as np
 from ..arrays import Floats, Ints, Mask
 from ..compute import in_chunks, inlined, kernel
 
+# A judgement, as usual for such trees.
 LEAF_SIZE = 8
-# A depth-first search holds one box for each level of the tree.
+# Derived: a depth-first search holds one box for each level of the tree.
 STACK_SIZE = 64
 # Bits of each coordinate in the Hilbert key: enough to part a tight cluster beside one far outlier.
 _KEY_BITS = 26

@@ -8,8 +8,8 @@ from scipy.special import expit
 
 # A match has even odds of being real at this many nats: its parameters were fitted to it, which flatters it.
 _FITTED = 3.0
-# Without fitting it has them at this many, for the labellings that the search did not meet: measured on related
-# and unrelated graphs of 10 to 14 nodes. It is "matched" at the customary odds of 19 to 1.
+# Without fitting it has them at this many, for the labellings that the search did not meet: measured on
+# related and unrelated graphs of 10 to 14 nodes. It is "matched" at the customary odds of 19 to 1.
 _UNSEEN, _SURE = 1.0, 0.95
 # Where graphs are unrelated, the best match leads the best without its pairs by a share of its fit: at most
 # about the first of these, give or take the second, and the third over the root of the fit. Measured on

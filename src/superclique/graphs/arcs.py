@@ -15,9 +15,11 @@ from ..errors import LimitError
 from .columns import Items, read_columns
 from .options import Names
 
+# Limits, set by memory.
 MAX_EDGES = 10_000_000
 MAX_EDGE_COLUMNS = 32
-# A numeric attribute is cut into levels of about this many edges, so that their table can be learned.
+# Judgements. A numeric attribute is cut into levels of about this many edges, so that their table can be
+# learned.
 _EDGES_PER_LEVEL, _LEVELS = 20, (4, 24)
 # Rarer categories of edge share levels.
 _MOST_CATEGORIES = 256
@@ -68,7 +70,7 @@ def _is_weighted(graph: nx.Graph) -> bool:
     if graph.is_multigraph():
         records = chain.from_iterable(parallel.values() for parallel in records)
     weights = (record.get(_WEIGHT) for record in filter(None, records))
-    numbers = (weight for weight in weights if isinstance(weight, Real) and weight == weight)
+    numbers = (weight for weight in weights if isinstance(weight, float | int | Real) and weight == weight)
     first = next(numbers, None)
     return any(weight != first for weight in numbers)
 

@@ -10,7 +10,7 @@ import numpy as np
 from ..arrays import Floats, Ints
 from ..errors import InputError
 
-# Squares and sums of larger values would overflow.
+# Derived: squares and sums of larger values would overflow.
 _LARGEST = 1e100
 _REAL = float | np.floating
 _HINT = "An attribute that mixes text and numbers can be named in categorical."

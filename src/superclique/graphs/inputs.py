@@ -4,12 +4,12 @@ from typing import Any
 
 import networkx as nx
 import numpy as np
-from scipy.sparse import coo_array, issparse
+from scipy.sparse import coo_array, issparse, triu
 
 from ..errors import InputError, LimitError
 from ..points.checks import as_numbers, as_points, is_table
 from .arcs import MAX_EDGES
-from .reading import MAX_NODES
+from .reading import MAX_NODES, are_segments
 
 # The node attribute that holds the rows of an array of points.
 _POINT = "pos"
@@ -43,6 +43,14 @@ def as_graphs(data: Any, model: Any, position: Any, attributes: bool) -> tuple[n
     if data.is_directed() != model.is_directed() and not (nx.is_empty(data) or nx.is_empty(model)):
         raise InputError("One graph is directed and the other is not. Convert one with to_undirected().")
     return data, model, position
+
+
+def unnamed_defaults(data: nx.Graph, model: nx.Graph) -> tuple[str | None, tuple[str, ...]]:
+    """The position and the attributes to compare if the caller names nothing, and edges say nothing alone."""
+    if are_segments(data, model):
+        return _POINT, ("length",)
+    placed = all(_POINT in record for graph in (data, model) for _, record in graph.nodes(data=True))
+    return _POINT if placed and (nx.is_empty(data) or nx.is_empty(model)) else None, ()
 
 
 def _without_points(sides: dict[str, Any], matrices: dict[str, Any]) -> str | None:
@@ -104,8 +112,20 @@ def _is_directed(matrix: Any) -> bool:
 def _from_adjacency(matrix: Any, name: str, directed: bool) -> nx.Graph:
     entries = _entries(matrix, f"The {name}")
     _check_size(name, entries.shape[0], entries.nnz // (1 if directed else 2))
-    graph = nx.from_scipy_sparse_array(entries, create_using=nx.DiGraph if directed else nx.Graph)
-    return nx.relabel_nodes(graph, dict(enumerate(matrix.index))) if is_table(matrix) else graph
+    # networkx's own conversion adds each edge twice, and takes five times as long.
+    entries, labels = (
+        entries if directed else triu(entries),
+        list(getattr(matrix, "index", range(entries.shape[0]))),
+    )
+    graph = nx.empty_graph(labels, nx.DiGraph if directed else nx.Graph)
+    if len(graph) < len(labels):
+        raise InputError(f"The {name}'s index names its nodes, and must have no repeats.")
+    ends = [map(labels.__getitem__, nodes.tolist()) for nodes in (entries.row, entries.col)]
+    if (entries.data == 1).all():
+        graph.add_edges_from(zip(*ends, strict=True))
+    else:
+        graph.add_weighted_edges_from(zip(*ends, entries.data.tolist(), strict=True))
+    return graph
 
 
 def _coordinates(sides: list[Any]) -> Any:

@@ -10,20 +10,20 @@ from ..engine.grouping import Grouping
 from ..engine.problem import Motion, Relaxed, Settings, Unary
 from ..engine.relax import relax
 from ..progress import Progress
-from .likeness import Likeness
+from .attribute_model import AttributeModel
 from .options import Knowledge
-from .reading import Side
+from .reading import GraphSide
 from .rules import Rules
 from .scores import Scores
 
-# Before any match is known, this share of the smaller graph is expected to have a partner.
+# A judgement: before any match is known, this share of the smaller graph is expected to have a partner.
 _FIRST_DETECTION = 0.75
 
 
 @dataclass(frozen=True)
-class Job:
-    data: Side
-    model: Side
+class GraphJob:
+    data: GraphSide
+    model: GraphSide
     groupings: tuple[Grouping, Grouping]
     given: Knowledge
     settings: Settings
@@ -39,14 +39,16 @@ class Job:
     def first_scores(self) -> Scores:
         data, model, clutter = self.data, self.model, self.given.clutter
         small, large = (data, model) if len(data) < len(model) else (model, data)
-        likeness = Likeness.first_guess(
+        attributes = AttributeModel.first_guess(
             small.columns, large.columns, self.given.covariance(data.columns.owner)
         )
         matched = (
             _FIRST_DETECTION * len(small) if clutter is None else min((1 - clutter) * len(data), len(small))
         )
         rules = Rules.read(data, model, self.given)
-        return Scores(likeness, rules, (len(small), len(large)), small is data, matched, clutter is not None)
+        return Scores(
+            attributes, rules, (len(small), len(large)), small is data, matched, clutter is not None
+        )
 
     def goes_on(self) -> bool:
         """Report a step of a search, whose length nobody knows, and say whether there is time for another."""

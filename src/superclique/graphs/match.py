@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from ..engine.problem import Settings
 from ..errors import InputError
 from ..progress import Progress
-from .inputs import as_graphs
-from .job import Job
+from .inputs import as_graphs, unnamed_defaults
+from .job import GraphJob
 from .options import Knowledge, MotionKind, Names, as_known, as_names
 from .reading import GroupingRule, read_groupings, read_sides
 from .result import GraphMatch
@@ -56,6 +56,8 @@ def match_graphs(
     position
         The node attribute that holds 2 or 3 coordinates, or one attribute for each; or a dict from nodes to
         positions; or a pair of dicts or arrays, for the data and the model. The graphs need share no frame.
+        If nothing is named, graphs without edges are compared by "pos", and those from `segment_graph` by
+        "pos" and "length".
     attributes, edge_attributes
         Names of attributes that partners roughly share: numbers, sequences of numbers, or categories. Values
         may be missing. By default edges are compared by their "weight", if both graphs have weights.
@@ -128,6 +130,8 @@ def match_graphs(
     deadline = time.monotonic() + settings.time_limit
     attributes = as_names(attributes, "attributes")
     data, model, position = as_graphs(data, model, position, bool(attributes))
+    if position is None and not attributes and unary is None:
+        position, attributes = unnamed_defaults(data, model)
     of_edges = None if edge_attributes is None else as_names(edge_attributes, "edge_attributes")
     names = Names(position, attributes, of_edges, as_names(categorical, "categorical"), periods or {})
     given = Knowledge(
@@ -143,5 +147,5 @@ def match_graphs(
         clutter=clutter,
     )
     sides = read_sides(data, model, names)
-    job = Job(*sides, read_groupings(*sides, names, grouping), given, settings, deadline, progress)
+    job = GraphJob(*sides, read_groupings(*sides, names, grouping), given, settings, deadline, progress)
     return GraphMatch(*solve(job, warp), *sides, job.groupings, given)

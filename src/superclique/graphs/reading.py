@@ -18,18 +18,19 @@ from .arcs import edge_groupings
 from .columns import Columns, Items, read_columns
 from .options import Names
 
+# A limit, set by memory: networkx takes about a kilobyte for each node with its edges.
 MAX_NODES = 2_000_000
 # `segment_graph` sets graph.graph["grouping"] to this, so that its rule can be applied again.
 SEGMENT_RULE = "superclique.segments/1"
 
-# In space, each node is joined to this many of its nearest.
+# As many as in a Delaunay graph of the plane: in space, each node is joined to this many of its nearest.
 _NEAREST = 6
 
 GroupingRule = Callable[[nx.Graph], Iterable[tuple[Any, Any]]]
 
 
 @dataclass(frozen=True)
-class Side:
+class GraphSide:
     """One graph. Node `i` of the engine is the caller's `labels[i]`."""
 
     graph: nx.Graph
@@ -58,23 +59,23 @@ class Side:
             raise InputError(f"{source} must name nodes: {error}.") from None
 
 
-def read_sides(data: nx.Graph, model: nx.Graph, names: Names) -> tuple[Side, Side]:
+def read_sides(data: nx.Graph, model: nx.Graph, names: Names) -> tuple[GraphSide, GraphSide]:
     records = [record for graph in (data, model) for _, record in graph.nodes(data=True)]
     nodes = Items("node", [*data, *model], records, len(data))
-    periods = {"orientation": np.pi, **names.periods} if _are_segments(data, model) else names.periods
+    periods = {"orientation": np.pi, **names.periods} if are_segments(data, model) else names.periods
     columns = read_columns(nodes, names.attributes, names.categorical, periods)
     xy = None if names.position is None else _positions(nodes, names.position)
 
-    def side(graph: nx.Graph, rows: Ints) -> Side:
+    def side(graph: nx.Graph, rows: Ints) -> GraphSide:
         rows = _in_order(nodes, rows, xy)
         labels = [nodes.labels[row] for row in rows.tolist()]
-        return Side(graph, labels, columns.take(rows), None if xy is None else xy[rows])
+        return GraphSide(graph, labels, columns.take(rows), None if xy is None else xy[rows])
 
     return side(data, np.arange(len(data))), side(model, len(data) + np.arange(len(model)))
 
 
 def read_groupings(
-    data: Side, model: Side, names: Names, rule: GroupingRule | None
+    data: GraphSide, model: GraphSide, names: Names, rule: GroupingRule | None
 ) -> tuple[Grouping, Grouping]:
     """The caller's rule, or else the rule that made the graphs, or their edges, or Delaunay neighbours."""
     if rule is not None:
@@ -83,7 +84,7 @@ def read_groupings(
                 "edge_attributes cannot be used with a grouping of your own, whose edges have none."
             )
         return _by_rule(data, rule), _by_rule(model, rule)
-    if _are_segments(data.graph, model.graph) and set(names.edge_attributes or ()) <= {"kind"}:
+    if are_segments(data.graph, model.graph) and set(names.edge_attributes or ()) <= {"kind"}:
         segments = _segments(data, model)
         return segment_grouping(segments[: len(data)]), segment_grouping(segments[len(data) :])
     if data.xy is not None and model.xy is not None and any(bare := (data.bare, model.bare)):
@@ -96,11 +97,11 @@ def read_groupings(
     return edge_groupings((data.graph, model.graph), (data.index, model.index), names)
 
 
-def _are_segments(*graphs: nx.Graph) -> bool:
+def are_segments(*graphs: nx.Graph) -> bool:
     return all(graph.graph.get("grouping") == SEGMENT_RULE for graph in graphs)
 
 
-def _segments(data: Side, model: Side) -> Floats:
+def _segments(data: GraphSide, model: GraphSide) -> Floats:
     records = [side.graph.nodes[label] for side in (data, model) for label in side.labels]
     nodes = Items("node", data.labels + model.labels, records, len(data))
     return nodes.complete("ends", nodes.values("ends")).reshape(-1, 2, 2)
@@ -156,7 +157,7 @@ def _by_position(xy: Floats) -> Grouping:
     return EdgeGrouping(Supercliques.of(*np.divmod(keys, size), np.zeros((len(keys), 0), np.int64), size))
 
 
-def _by_rule(side: Side, rule: GroupingRule) -> RuleGrouping:
+def _by_rule(side: GraphSide, rule: GroupingRule) -> RuleGrouping:
     def edges(nodes: Ints) -> Ints:
         found = (
             rule(side.graph.subgraph([side.labels[node] for node in nodes.tolist()])) if len(nodes) else ()

@@ -15,14 +15,14 @@ from ..errors import InputError, NotRegisteredError
 from ..points.checks import as_whole_number
 from ..relations.neighbours import ARC_KINDS
 from .options import Knowledge
-from .positions.transform import Transform
-from .reading import Side
+from .positions.piecewise import PiecewiseMotion
+from .reading import GraphSide
 from .solution import Solution
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-# A partner less probable than this is not listed, unless it is the one in the mapping.
+# By definition, a partner less probable than this is not listed, unless it is the one in the mapping.
 _UNLIKELY = 1e-3
 
 
@@ -55,8 +55,8 @@ class GraphMatch:
 
     _solution: Solution
     _verdict: Verdict
-    _data: Side
-    _model: Side
+    _data: GraphSide
+    _model: GraphSide
     _groupings: tuple[Grouping, Grouping]
     _given: Knowledge
 
@@ -227,19 +227,19 @@ class GraphMatch:
         return by_node[self._pairs[:, 0]]
 
     @cached_property
-    def _transform(self) -> Transform:
+    def _transform(self) -> PiecewiseMotion:
         if self._data.xy is None or self._model.xy is None:
             raise InputError("The graphs were matched without positions; name them in position.")
         if self.verdict == "failed":
             raise NotRegisteredError(f"The match failed, so there is no motion. {self.reason}")
-        return Transform.fitted(self._data.xy, self._model.xy, self._solution, self._given)
+        return PiecewiseMotion.fitted(self._data.xy, self._model.xy, self._solution, self._given)
 
 
-def _named(side: Side, nodes: Ints) -> list[Any]:
+def _named(side: GraphSide, nodes: Ints) -> list[Any]:
     return [side.labels[node] for node in nodes.tolist()]
 
 
-def _final_graph(side: Side, grouping: Grouping, kept: Mask) -> nx.Graph:
+def _final_graph(side: GraphSide, grouping: Grouping, kept: Mask) -> nx.Graph:
     graph = side.graph.subgraph(_named(side, np.flatnonzero(kept))).copy()
     if not isinstance(grouping, EdgeGrouping):
         graph = nx.Graph(nx.create_empty_copy(graph))

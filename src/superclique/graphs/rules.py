@@ -12,10 +12,10 @@ from ..errors import InputError
 from ..points.checks import as_numbers, is_table
 from .columns import Items
 from .options import Knowledge
-from .reading import Side
+from .reading import GraphSide
 
-# A known pair's score. Its nodes have no other candidates, so it need only outweigh all that speaks against
-# it.
+# A known pair's score: a judgement, which must outweigh all that speaks against the pair, and whose
+# exponential must be finite.
 KNOWN = 500.0
 
 OwnScores = Callable[[Ints, Ints], Floats]
@@ -38,7 +38,7 @@ class Rules:
     banned: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
 
     @classmethod
-    def read(cls, data: Side, model: Side, given: Knowledge) -> "Rules":
+    def read(cls, data: GraphSide, model: GraphSide, given: Knowledge) -> "Rules":
         restricted, reserved = np.zeros(len(data), bool), np.zeros(len(model), bool)
         known = data.rows(given.known, "known"), model.rows(given.known.values(), "known")
         if len(set(known[1].tolist())) < len(known[1]):
@@ -97,7 +97,7 @@ def _among(keys: Ints, ascending: Ints) -> Mask:
     return np.append(ascending, -1)[np.searchsorted(ascending, keys)] == keys
 
 
-def _classes(data: Side, model: Side, keys: tuple[Hashable, ...]) -> tuple[Ints, Ints]:
+def _classes(data: GraphSide, model: GraphSide, keys: tuple[Hashable, ...]) -> tuple[Ints, Ints]:
     codes = np.zeros((len(data) + len(model), len(keys)), np.int64)
     if keys:
         records = [side.graph.nodes[label] for side in (data, model) for label in side.labels]
@@ -106,13 +106,13 @@ def _classes(data: Side, model: Side, keys: tuple[Hashable, ...]) -> tuple[Ints,
     return codes[: len(data)], codes[len(data) :]
 
 
-def _own_scores(unary: Any, data: Side, model: Side) -> OwnScores | None:
+def _own_scores(unary: Any, data: GraphSide, model: GraphSide) -> OwnScores | None:
     if unary is None:
         return None
     return _from_function(unary, data, model) if callable(unary) else _from_matrix(unary, data, model)
 
 
-def _from_function(unary: Callable[..., float], data: Side, model: Side) -> OwnScores:
+def _from_function(unary: Callable[..., float], data: GraphSide, model: GraphSide) -> OwnScores:
     @cache
     def own(row: int, column: int) -> float:
         pair = data.labels[row], model.labels[column]
@@ -124,7 +124,7 @@ def _from_function(unary: Callable[..., float], data: Side, model: Side) -> OwnS
     return lambda rows, columns: np.fromiter(map(own, rows.tolist(), columns.tolist()), float, len(rows))
 
 
-def _from_matrix(unary: Any, data: Side, model: Side) -> OwnScores:
+def _from_matrix(unary: Any, data: GraphSide, model: GraphSide) -> OwnScores:
     """Rows and columns are in the graphs' own order of nodes, or those of a DataFrame are named by them."""
     matrix = as_numbers(unary, "unary, unless it is a function,")
     if matrix.shape != (len(data), len(model)):

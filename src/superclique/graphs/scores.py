@@ -11,10 +11,11 @@ import numpy as np
 
 from ..arrays import Floats, Ints
 from ..engine.assignment import Candidates
-from .likeness import MOST_TELLING, Likeness
+from .attribute_model import AttributeModel
 from .rules import KNOWN, Rules
+from .student import MOST_TELLING
 
-# Pairs that are scored at once for a table.
+# Pairs that are scored at once for a table, which bounds the memory.
 _BLOCK = 1 << 19
 
 
@@ -22,26 +23,28 @@ _BLOCK = 1 << 19
 class Scores:
     """`sizes` are those of the small and the large graph, and `matched` the expected number of pairs.
 
-    `structure` compares the nodes' structural profiles, where their attributes do not tell them apart. Beside
-    numeric attributes it only picks among equal candidates: one node split in two has a very different
-    profile. `placed` scores positions, once a motion is known.
+    `signatures` compares the nodes' structural signatures, where their attributes do not tell them apart.
+    Beside numeric attributes it only picks among equal candidates: one node split in two has a very different
+    signature. `placed` scores positions, once a motion is known.
     """
 
-    likeness: Likeness
+    attributes: AttributeModel
     rules: Rules
     sizes: tuple[int, int]
     data_is_small: bool
     matched: float
     matched_is_given: bool = False
-    structure: Likeness | None = None
+    signatures: AttributeModel | None = None
     placed: Callable[[Ints, Ints], Floats] | None = None
 
     def __call__(self, small: Ints, large: Ints) -> Floats:
         """Each pair's log likelihood ratio against two unrelated nodes."""
-        score = self.likeness(small, large) + self.rules(*self.turned(small, large))
+        score = self.attributes(small, large) + self.rules(*self.turned(small, large))
         score += self.placed(small, large) if self.placed else 0.0
         return (
-            score + self.structure(small, large) if self.structure and not len(self.likeness.unit) else score
+            score + self.signatures(small, large)
+            if self.signatures and not len(self.attributes.unit)
+            else score
         )
 
     def turned(self, first: Ints, second: Ints) -> tuple[Ints, Ints]:
@@ -101,12 +104,12 @@ class Scores:
         return Candidates(data[order], model[order], score[order] + self.log_odds, shape)
 
     def without_attributes(self) -> "Scores":
-        return replace(self, likeness=self.likeness.blank())
+        return replace(self, attributes=self.attributes.blank())
 
     def widened(self, factor: float) -> "Scores":
-        return self if factor == 1 else replace(self, likeness=self.likeness.widened(factor))
+        return self if factor == 1 else replace(self, attributes=self.attributes.widened(factor))
 
     def refit(self, small: Ints, large: Ints, probability: Floats, trust: float = 0.3) -> "Scores":
-        likeness = self.likeness.refit(small, large, probability, trust)
+        attributes = self.attributes.refit(small, large, probability, trust)
         matched = self.matched if self.matched_is_given else min(float(probability.sum()), self.sizes[0])
-        return replace(self, likeness=likeness, matched=matched)
+        return replace(self, attributes=attributes, matched=matched)

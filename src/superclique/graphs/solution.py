@@ -47,7 +47,7 @@ class Solution:
 
     @classmethod
     def decoded(cls, scores: Scores, pairs: Candidates, probability: Floats, evidence: float) -> "Solution":
-        """With the labels that get most pairs right, where a label for a node without a partner costs a half."""
+        """With the labels that get most pairs right. Labelling a node that has no partner costs a half."""
         alone = 1 - totals(pairs.data, probability, pairs.shape[0])
         labels = np.append(pairs.model, -1)[assign(replace(pairs, score=probability - alone[pairs.data] / 2))]
         return cls.of(scores, pairs.data, pairs.model, probability, labels, evidence)

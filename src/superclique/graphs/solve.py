@@ -6,10 +6,10 @@ import numpy as np
 
 from ..engine.grouping import EdgeGrouping
 from ..engine.verdict import Verdict
-from .job import Job
+from .job import GraphJob
+from .positions.contest import by_position, winner
 from .positions.drift import drift_from
-from .positions.routes import by_position, winner
-from .positions.scene import Scene
+from .positions.scene import GraphScene
 from .scores import Scores
 from .solution import Solution
 from .structure.posterior import polished, pooled
@@ -31,7 +31,7 @@ _BLUR = 2.0
 Answer = tuple[Solution, Verdict]
 
 
-def solve(job: Job, warp: bool) -> Answer:
+def solve(job: GraphJob, warp: bool) -> Answer:
     """The match, with probabilities that allow for a search that has gone wrong."""
     data, model = job.data, job.model
     if not (len(data) and len(model)):
@@ -40,22 +40,22 @@ def solve(job: Job, warp: bool) -> Answer:
     if not warp or data.xy is None or model.xy is None or not _can_place(job, data.xy, model.xy):
         return _discounted(*by_relations(job, scores), scores)
     small, large = (data.xy, model.xy) if scores.data_is_small else (model.xy, data.xy)
-    scene = Scene.of(small, large, scores, job.given)
+    scene = GraphScene.of(small, large, scores, job.given)
     given_edges = isinstance(job.groupings[0], EdgeGrouping) and not (data.bare or model.bare)
     return _discounted(*(_with_edges if given_edges else _without_edges)(job, scene), scores)
 
 
-def _can_place(job: Job, *places: np.ndarray) -> bool:
+def _can_place(job: GraphJob, *places: np.ndarray) -> bool:
     """Two points fit any similarity, and coincident ones have no shape."""
     fewest = 1 if job.given.motion == "none" else 3
     return min(map(len, places)) >= fewest and all(np.ptp(xy, axis=0).any() or len(xy) == 1 for xy in places)
 
 
-def _without_edges(job: Job, scene: Scene) -> Answer:
+def _without_edges(job: GraphJob, scene: GraphScene) -> Answer:
     """Positions, unless attributes and the neighbourhoods that positions give say much more."""
     scores, (placed, verdict) = scene.scores, winner(by_position(job, scene)[0])
     explained = verdict.word == "matched" and placed.count >= _EXPLAINED * scores.sizes[0]
-    if explained or not (scores.likeness.informative or scores.rules.own):
+    if explained or not (scores.attributes.informative or scores.rules.own):
         return placed, verdict
     # Neighbourhoods survive any motion, so they are asked only where any is allowed.
     if job.given.motion == "smooth" and (job.planar or job.given.mirror):
@@ -68,7 +68,7 @@ def _without_edges(job: Job, scene: Scene) -> Answer:
     return max((placed, verdict), by_attributes(job, scores), key=lambda answer: answer[0].evidence)
 
 
-def _with_edges(job: Job, scene: Scene) -> Answer:
+def _with_edges(job: GraphJob, scene: GraphScene) -> Answer:
     """The better of positions and edges gives a start, from which both count together."""
     scores, networks, (matches, sharp) = scene.scores, networks_of(job, scene.scores), by_position(job, scene)
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from ..arrays import Floats
 from ..errors import InputError, LimitError
 
-# Voting for a shift takes some seconds for each million points.
+# A limit: voting for a shift takes some seconds for each million points.
 MAX_POINTS = 5_000_000
 
 

@@ -18,6 +18,7 @@ from .model import extent
 from .result import PointMatch
 from .space import Space
 
+# These were chosen on related and unrelated sets, even and clumped.
 # Clumps are measured out to this many neighbours, among at most that many points, at no more places than
 # that.
 _NEIGHBOURS, _MOST_POINTS, _MOST_PLACES = 8, 50_000, 2000

@@ -20,14 +20,14 @@ from ..engine.assignment import best_matching, run_starts
 from ..errors import LimitError
 from ..pose.translation import PointSet, ShiftPrior, fit_shift, hash_stride, shift_penalty, vote_shifts
 
-# At one shift: the pairs that are kept (memory), and the pairs that are looked at (about a second).
+# Limits at one shift: the pairs that are kept (memory), and the pairs that are looked at (about a second).
 MAX_CANDIDATES, MAX_COMPARISONS = 20_000_000, 200_000_000
 _TOO_MANY = (
     "too many pairs of points lie within the noise of each other: "
     f"the limits are {MAX_CANDIDATES:,} candidates and {MAX_COMPARISONS:,} comparisons; check `noise`"
 )
-# A point keeps this many candidates, of which that many are not chosen for their score, from at most that
-# many hits. Among more, none is likely, and the assignment would take cubic time.
+# The rest are judgements. A point keeps this many candidates, of which that many are not chosen for their
+# score, from at most that many hits. Among more, none is likely, and the assignment would take cubic time.
 _CROWD, _UNCHOSEN, _MOST_HITS = 48, 12, 256
 # Steps of a prime visit every entry of a shorter run once.
 _PRIME, _OTHER_PRIME = 2_654_435_761, 40_503_001
@@ -58,7 +58,7 @@ class Index(NamedTuple):
     rows: Ints
 
 
-class Pairs(NamedTuple):
+class ScoredPairs(NamedTuple):
     """Candidate pairs in order of model point; the arrays may be longer than `count`.
 
     In a crowd, a model point's candidates have only this `share` of the weight of all its pairs.
@@ -130,7 +130,7 @@ def score_pairs(gain: Floats, differences: Floats, tails: float) -> Floats:
 
 
 @kernel
-def find_pairs(index: Index, model: PointSet, shift: Floats, least_score: float) -> Pairs:
+def find_pairs(index: Index, model: PointSet, shift: Floats, least_score: float) -> ScoredPairs:
     """The pairs that score above `least_score` at `shift`."""
     room, share = 2 * len(model.points), np.ones(len(model.points))
     while True:
@@ -162,7 +162,7 @@ def find_pairs(index: Index, model: PointSet, shift: Floats, least_score: float)
         if count > MAX_CANDIDATES or compared > MAX_COMPARISONS:
             raise LimitError(_TOO_MANY)
         if count <= room:
-            return Pairs(in_model, in_measured, scores, count, share)
+            return ScoredPairs(in_model, in_measured, scores, count, share)
         room = count
 
 

@@ -11,7 +11,7 @@ from .checks import as_numbers, as_points, column_names, in_column_order, one_fo
 from .evidence import evidence, judged
 from .model import DETECTION, Density
 from .noise import solve_for_noise
-from .problem import Problem
+from .problem import PointProblem
 from .result import PointMatch
 from .space import make_space
 
@@ -76,7 +76,7 @@ def match_points(
     measured = as_points(measured, "measured", model.shape[1] if len(model) else None)
     attributes = measured.shape[1]
     model = model.reshape(-1, attributes)
-    problem = Problem(
+    problem = PointProblem(
         measured, model, one_for_each(detection, len(model), "detection", 1), false_alarm_density
     )
     space_for = partial(make_space, attributes, max_shift=max_shift, shift_prior=shift_prior)

@@ -14,7 +14,8 @@ Density = ArrayLike | Callable[[Floats], ArrayLike]
 
 # The point-set paper's P_d.
 DETECTION = 0.9
-# Unless their density is given, at least this share of the measured points is expected to be false.
+# Judgements. Unless their density is given, at least this share of the measured points is expected to be
+# false.
 _LEAST_FALSE_SHARE = 0.15
 # No attribute spans fewer standard deviations of its noise than this, even if it is constant.
 _LEAST_EXTENT = 4.0

@@ -12,6 +12,7 @@ from .model import Density, canonical_order, log_false_alarms, log_odds
 from .result import PointMatch
 from .space import Space
 
+# Judgements.
 # This many points vote at first: enough for a clear peak while a third of them have a partner.
 ANCHORS = 48
 # While a rival shift has this share of the best score, four times as many vote, up to `_MAX_VOTES` votes.
@@ -22,7 +23,7 @@ _LEAST_SCORE = -5.0
 
 
 @dataclass(frozen=True)
-class Problem:
+class PointProblem:
     """Checked input: points (n, attributes) and (m, attributes), `detection` (m,), and the false alarms."""
 
     measured: Floats

@@ -14,7 +14,7 @@ from ...arrays import Floats, Ints
 from ..scores import Scores
 from .drift import MIRRORED, Drift
 from .motion import USUAL_BEND, Family, spread_sample
-from .scene import Scene
+from .scene import GraphScene
 
 # Annealing sees at most this many nodes of the small graph, and that many of the large.
 _SMALL, _LARGE = 128, 320
@@ -51,7 +51,7 @@ class _Overlays(NamedTuple):
 class _Annealer:
     """`family` moves the `small` nodes onto `targets`. `table` has their log odds but for distance."""
 
-    scene: Scene
+    scene: GraphScene
     scores: Scores
     small: Ints
     family: Family
@@ -60,7 +60,7 @@ class _Annealer:
     blurs: Floats
 
     @classmethod
-    def of(cls, scene: Scene, partnered: float) -> "_Annealer":
+    def of(cls, scene: GraphScene, partnered: float) -> "_Annealer":
         (n_small, n_large), scores = scene.scores.sizes, scene.scores.widened(np.inf)
         scores = scores if scores.matched_is_given else replace(scores, matched=partnered * n_small)
         # Both are thinned alike, so that partnered nodes weigh the same.
@@ -135,7 +135,7 @@ class _Annealer:
         return Drift.through(self.scene, target, weight, self.blurs[-1], self.scores)
 
 
-def annealed(scene: Scene, count: int) -> list[Drift]:
+def annealed(scene: GraphScene, count: int) -> list[Drift]:
     """The best `count` upright overlays, which may bend from the first, and as many in any pose."""
     poses, lying, kind = _poses(scene), scene.family.lying, scene.family.kind
     upright = [poses[0], lying] if np.abs(lying).max() < _APART else [poses[0]]
@@ -149,7 +149,7 @@ def annealed(scene: Scene, count: int) -> list[Drift]:
     return starts + partial.starts(_stretched(scene, poses), 0, count) if kind == "affine" else starts
 
 
-def _stretched(scene: Scene, poses: Floats) -> Floats:
+def _stretched(scene: GraphScene, poses: Floats) -> Floats:
     """The poses between the whitened sets, so that each gives the small one the large one's covariance."""
 
     def root(points: Floats) -> Floats:
@@ -161,7 +161,7 @@ def _stretched(scene: Scene, poses: Floats) -> Floats:
     )
 
 
-def _poses(scene: Scene) -> Floats:
+def _poses(scene: GraphScene) -> Floats:
     """With the same centre and radius: upright, and then turned and mirrored every way."""
     size = scene.dimensions
     angles = np.linspace(0, 2 * pi, _TURNS_IN_THE_PLANE, endpoint=False)

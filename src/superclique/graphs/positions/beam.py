@@ -14,6 +14,7 @@ from ...arrays import Floats, Ints
 from ...compute import inlined, kernel
 from ...engine.spatial import STACK_SIZE, BoxTree, search
 
+# These were chosen on cluttered and scrambled random points, the CMU House and contours of cars.
 # The size of noise and bending is learned along the way. The first guess counts as this many coordinates.
 _PRIOR_FREEDOM = 4.0
 # A node is offered this many partners within this many standard deviations of its predicted place.

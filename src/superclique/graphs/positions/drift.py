@@ -17,9 +17,10 @@ from ...engine.assignment import Candidates, marginals
 from ..rules import KNOWN
 from ..scores import Scores
 from ..solution import Solution, entropy
-from .motion import USUAL_BEND, Motion, moments
-from .scene import Scene, spacing_of
+from .motion import USUAL_BEND, MotionFit, moments
+from .scene import GraphScene, spacing_of
 
+# These were chosen on Chui and Rangarajan's character, the Stanford bunny and tiles of roads.
 # Each node is offered this many of the partners nearest to its place, if they have that many nats.
 _OFFERS, _HOPELESS = 10, -12.0
 # The rounds end when under this share of the belief moves and the noise changes by less than that.
@@ -44,16 +45,18 @@ _POSE, MIRRORED = {2: 3.0, 3: 7.0}, 5.0
 class Drift:
     """A `motion` through each small node's `target`, which was known to this `precision`; and the `noise`."""
 
-    scene: Scene
+    scene: GraphScene
     scores: Scores
-    motion: Motion
+    motion: MotionFit
     target: Floats
     precision: Floats
     noise: float
     handed: Floats
 
     @classmethod
-    def through(cls, scene: Scene, target: Floats, weight: Floats, noise: float, scores: Scores) -> "Drift":
+    def through(
+        cls, scene: GraphScene, target: Floats, weight: Floats, noise: float, scores: Scores
+    ) -> "Drift":
         """A start from rough targets for the nodes that have any `weight`."""
         family, noise = scene.family, max(noise, scene.least_noise)
         pose = family.pose(target, weight, None if scene.given.mirror else np.ones(()))
@@ -183,7 +186,7 @@ class Drift:
         return Solution.decoded(self.scores, pairs, marginals(replace(pairs, score=tempered)), self.evidence)
 
 
-def _pose_cost(motion: Motion, may_mirror: bool) -> float:
+def _pose_cost(motion: MotionFit, may_mirror: bool) -> float:
     size = motion.family.dimensions
     linear = motion.weights[1 : 1 + size]
     if np.linalg.det(linear) < 0:
@@ -193,7 +196,7 @@ def _pose_cost(motion: Motion, may_mirror: bool) -> float:
     return 0.0 if motion.family.kind == "none" else _POSE[size] / (3 if upright else 1)
 
 
-def drift_from(scene: Scene, match: Solution) -> Drift | None:
+def drift_from(scene: GraphScene, match: Solution) -> Drift | None:
     """A start from another match's pairs, if they are enough to tell a motion."""
     taken = match.chosen & (match.probability > 0.1)
     small, large = scene.scores.turned(match.data[taken], match.model[taken])
@@ -202,7 +205,7 @@ def drift_from(scene: Scene, match: Solution) -> Drift | None:
     return from_pairs(scene, small, large, match.probability[taken])
 
 
-def from_pairs(scene: Scene, small: Ints, large: Ints, probability: Floats) -> Drift:
+def from_pairs(scene: GraphScene, small: Ints, large: Ints, probability: Floats) -> Drift:
     """A start from some pairs, with the noise that the typical one shows."""
     target, weight = np.zeros_like(scene.small), np.zeros(len(scene.small))
     target[small], weight[small] = scene.large[large], probability

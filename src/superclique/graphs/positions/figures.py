@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 from ...arrays import Floats, Ints
 from .drift import Drift, from_pairs
 from .motion import similarity, spread_sample
-from .scene import Scene
+from .scene import GraphScene
 
 # These were chosen on the Stanford bunny and on random points in a cube.
 # A figure is a node and three of its nearest: of this many in the small graph, and one more in the large.
@@ -20,23 +20,26 @@ _CENTRES, _NODES_PER_CENTRE, _TRIES = 128, 50, 2
 _WITNESSES, _SLACK = 24, 0.08
 # The most nats that a witness's attributes add, while their noise is only a guess.
 _MOST_ALIKE = 5.0
-# A repeat is sought round this many small nodes and that many large ones. Its witnesses must give it so many
-# nats each, which is about half of what they give an exact copy.
-_PROBES, _PLACES, _REPEATED = 24, 2000, 0.7
+# A figure agrees well if its witnesses give it this many nats each: about half of what they give a copy.
+_CONVINCING = 0.7
+# A repeat is sought round this many small nodes and that many large ones.
+_PROBES, _PLACES = 24, 2000
 
 
-def from_figures(scene: Scene, count: int) -> list[Drift]:
-    """Starts from the `count` figures whose surroundings agree best."""
+def from_figures(scene: GraphScene, count: int) -> list[Drift]:
+    """Starts from the `count` figures whose surroundings agree best. In the plane they must agree well."""
     centres = _CENTRES + len(scene.large) // _NODES_PER_CENTRE, len(scene.large)
-    return _starts(scene, centres, _NEAR, count, -np.inf)
+    return _starts(scene, centres, _NEAR, count, _CONVINCING if scene.dimensions == 2 else -np.inf)
 
 
-def repeats(scene: Scene) -> list[Drift]:
+def repeats(scene: GraphScene) -> list[Drift]:
     """A start, if a quick search finds one figure whose surroundings agree well."""
-    return _starts(scene, (_PROBES, _PLACES), 3, 1, _REPEATED)
+    return _starts(scene, (_PROBES, _PLACES), 3, 1, _CONVINCING)
 
 
-def _starts(scene: Scene, centres: tuple[int, int], nearest: int, count: int, least: float) -> list[Drift]:
+def _starts(
+    scene: GraphScene, centres: tuple[int, int], nearest: int, count: int, least: float
+) -> list[Drift]:
     if len(scene.small) <= nearest + 1:
         return []
     own = KDTree(scene.small)
@@ -57,7 +60,7 @@ def _starts(scene: Scene, centres: tuple[int, int], nearest: int, count: int, le
     return starts
 
 
-def _witnesses(scene: Scene, own: KDTree, small: Ints, large: Ints) -> tuple[Ints, Ints, Floats]:
+def _witnesses(scene: GraphScene, own: KDTree, small: Ints, large: Ints) -> tuple[Ints, Ints, Floats]:
     """For each pair of figures: the small nodes around, where they land, and their log odds."""
     handed = None if scene.given.mirror else np.ones(1)
     poses = similarity(scene.small[small], scene.large[large], np.ones(small.shape), handed)

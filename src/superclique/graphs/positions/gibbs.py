@@ -12,25 +12,26 @@ import numpy as np
 
 from ...arrays import Floats, Ints
 from ...compute import inlined, kernel, vector_kernel
-from .warp import LEAST_NOISE, Stiffness, fill_covariance, remove_similarity
+from .kriging import LEAST_NOISE, GaussianProcess, fill_covariance, remove_similarity
 
+# These were chosen on the CMU House and on contours of cars.
 # Each node's noise has a size of its own, which makes it Student's t with this many degrees of freedom.
 _FREEDOM = 4.0
 # A node is offered this many partners within this many standard deviations of its predicted place.
 _OFFERS, _REACH = 8, 5.5
 
 
-class Field(NamedTuple):
+class ChainModel(NamedTuple):
     """Nodes at `z`, each with a row of `neighbours`, and `targets`. `table` is as in `beam.Patch`.
 
-    The size of noise and bending is learned, and `stiffness` counts as `trust` coordinates.
+    The size of noise and bending is learned, and `process` counts as `trust` coordinates.
     """
 
     z: np.ndarray
     neighbours: Ints
     targets: np.ndarray
     table: Floats
-    stiffness: Stiffness
+    process: GaussianProcess
     trust: float
 
 
@@ -46,7 +47,7 @@ class Sampled(NamedTuple):
     log_posterior: float
 
 
-class _State(NamedTuple):
+class _Conditional(NamedTuple):
     """`places` are the targets in the nodes' frame, and `noise` is each node's own variance."""
 
     labels: Ints
@@ -57,12 +58,12 @@ class _State(NamedTuple):
     noise: Floats
 
 
-def run_chain(field: Field, labels: Ints, heat: Floats, rng: np.random.Generator) -> Sampled:
+def run_chain(field: ChainModel, labels: Ints, heat: Floats, rng: np.random.Generator) -> Sampled:
     """One sweep for each entry of `heat`, the least noise of that sweep. Sweeps with none are averaged."""
     size, shape = len(labels), (len(heat), len(labels))
     owner = np.full(len(field.targets), -1)
     owner[labels[labels >= 0]] = np.flatnonzero(labels >= 0)
-    state = _State(
+    state = _Conditional(
         labels.copy(), owner, field.targets.copy(), field.z.copy(), np.empty((size, size)), np.ones(size)
     )
     gammas = rng.standard_gamma(_FREEDOM / 2, shape), rng.standard_gamma(_FREEDOM / 2 + 1, shape)
@@ -74,13 +75,13 @@ def run_chain(field: Field, labels: Ints, heat: Floats, rng: np.random.Generator
 
 @kernel
 def _sweeps(
-    field: Field, state: _State, likelihood: Floats, heat: Floats, draws: Floats, presence: Floats
+    field: ChainModel, state: _Conditional, likelihood: Floats, heat: Floats, draws: Floats, presence: Floats
 ) -> tuple[complex, float]:
     size, total, amplitude, pose = len(field.z), 0.0, 1.0, 1 + 0j
     spread, offers, weights = np.ones(size), np.empty((2, _OFFERS + 1), np.int64), np.empty((2, _OFFERS + 1))
     for sweep in range(len(heat)):
         pose *= _reframe(field.z, state)
-        noise = max(amplitude * field.stiffness.noise, heat[sweep], LEAST_NOISE)
+        noise = max(amplitude * field.process.noise, heat[sweep], LEAST_NOISE)
         for node in range(size):
             state.noise[node] = noise**2 * spread[node]
         pairs, squares, log_posterior = _condition(field, state, amplitude)
@@ -103,7 +104,7 @@ def _sweeps(
                 miss = abs(state.places[label] - state.mean[node] + wander) / noise
                 spread[node] = (_FREEDOM + miss**2) / 2 / posterior
                 presence[node, label] += not heat[sweep]
-        if heat[sweep] <= amplitude * field.stiffness.noise:
+        if heat[sweep] <= amplitude * field.process.noise:
             amplitude = np.sqrt(
                 (field.trust + squares * amplitude**2) / (field.trust + max(2 * pairs - 6, 0))
             )
@@ -111,7 +112,7 @@ def _sweeps(
 
 
 @kernel
-def _reframe(z: np.ndarray, state: _State) -> complex:
+def _reframe(z: np.ndarray, state: _Conditional) -> complex:
     """Move the targets so that partners best lie on their nodes. Returns the rotation and scale undone."""
     nodes, partners, count = np.empty_like(z), np.empty_like(z), 0
     for node, label in enumerate(state.labels):
@@ -126,14 +127,14 @@ def _reframe(z: np.ndarray, state: _State) -> complex:
 
 
 @kernel
-def _condition(field: Field, state: _State, amplitude: float) -> tuple[int, float, float]:
+def _condition(field: ChainModel, state: _Conditional, amplitude: float) -> tuple[int, float, float]:
     """Find the places' distribution afresh. Returns the pairs, their squares and the log posterior."""
     size, targets = field.table.shape
-    covariance, stiffness = state.covariance, field.stiffness
+    covariance, process = state.covariance, field.process
     fill_covariance(
         field.z,
         size,
-        Stiffness(0.0, amplitude * stiffness.bend, stiffness.shear, stiffness.length),
+        GaussianProcess(0.0, amplitude * process.bend, process.shear, process.length),
         covariance,
     )
     for node in range(size):
@@ -154,7 +155,7 @@ def _condition(field: Field, state: _State, amplitude: float) -> tuple[int, floa
 
 
 @vector_kernel
-def _observe(state: _State, node: int, sign: float) -> None:
+def _observe(state: _Conditional, node: int, sign: float) -> None:
     """Add what a node's partner says of all places, or with a sign of -1 take it out."""
     covariance = state.covariance
     column, gain = covariance[node].copy(), 1 / (covariance[node, node] + sign * state.noise[node])
@@ -167,7 +168,7 @@ def _observe(state: _State, node: int, sign: float) -> None:
 
 
 @inlined
-def _release(state: _State, node: int) -> int:
+def _release(state: _Conditional, node: int) -> int:
     if state.labels[node] < 0:
         return 0
     _observe(state, node, -1.0)
@@ -176,7 +177,7 @@ def _release(state: _State, node: int) -> int:
 
 
 @inlined
-def _take(state: _State, node: int, target: int) -> int:
+def _take(state: _Conditional, node: int, target: int) -> int:
     if target < 0:
         return 0
     state.labels[node], state.owner[target] = target, node
@@ -185,7 +186,7 @@ def _take(state: _State, node: int, target: int) -> int:
 
 
 @inlined
-def _list_offers(state: _State, node: int, likelihood: Floats, offers: Ints, weights: Floats) -> None:
+def _list_offers(state: _Conditional, node: int, likelihood: Floats, offers: Ints, weights: Floats) -> None:
     """No partner, and then the nearest free targets with their likelihoods. Spare entries weigh nothing."""
     reach = _REACH**2 * (state.covariance[node, node] + state.noise[node])
     for entry in range(len(offers)):
@@ -204,7 +205,7 @@ def _list_offers(state: _State, node: int, likelihood: Floats, offers: Ints, wei
 
 @inlined
 def _draw(
-    state: _State,
+    state: _Conditional,
     nodes: tuple[int, int],
     offers: Ints,
     weights: Floats,

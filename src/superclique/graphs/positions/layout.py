@@ -7,7 +7,7 @@ import numpy as np
 from ...arrays import Floats, Ints, Mask
 from ...engine.spatial import BoxTree, box_tree, nearest
 
-# The density of nodes is measured out to this many neighbours.
+# Judgements: the density of nodes is measured out to this many neighbours, and their spacing on that many.
 _DENSITY_NEIGHBOURS = 8
 _SPACING_SAMPLE = 256
 

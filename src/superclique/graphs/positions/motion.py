@@ -16,6 +16,7 @@ from scipy.spatial.distance import cdist
 from ...arrays import Floats, Ints, totals
 from ..options import MotionKind
 
+# Priors, chosen on Chui and Rangarajan's character, the CMU House and the Stanford bunny.
 # Standard deviations of the shift and of each entry of the linear part, by kind of motion.
 _SHIFT = {"none": 0.0}
 _SHEAR = {"affine": 0.5, "smooth": 0.2}
@@ -25,14 +26,14 @@ USUAL_BEND = (0.15, 1.2)
 _LANDMARKS_PER_MODE = 3
 
 
-class Frame(NamedTuple):
+class Normalisation(NamedTuple):
     """The centre of a set of points, and their root mean square distance from it."""
 
     centre: Floats
     radius: float
 
     @classmethod
-    def of(cls, points: Floats) -> "Frame":
+    def of(cls, points: Floats) -> "Normalisation":
         return cls(points.mean(axis=0), float(np.sqrt(points.var(axis=0).sum())) or 1.0)
 
     def inside(self, points: Floats) -> Floats:
@@ -54,7 +55,7 @@ class Modes:
     @classmethod
     def of(cls, points: Floats, count: int) -> "Modes":
         landmarks = spread_sample(points, _LANDMARKS_PER_MODE * count)
-        kernel, plain = cdist(points[landmarks], points[landmarks]) ** 3, _plain(points[landmarks])
+        kernel, plain = _cubed(points[landmarks], points[landmarks]), _plain(points[landmarks])
         fit = np.linalg.pinv(plain, 1e-8)
         rest = np.eye(len(plain)) - plain @ fit
         values, vectors = np.linalg.eigh(rest @ kernel @ rest)
@@ -65,7 +66,7 @@ class Modes:
     def __call__(self, points: Floats) -> Floats:
         """(points, 1 + dimensions + modes): the columns of the linear model."""
         plain = _plain(points)
-        return np.hstack([plain, cdist(points, self.landmarks) ** 3 @ self.mixing - plain @ self.affine])
+        return np.hstack([plain, _cubed(points, self.landmarks) @ self.mixing - plain @ self.affine])
 
     def variances(self, kind: MotionKind, bend: tuple[float, float]) -> Floats:
         """The prior variance of each column's weights."""
@@ -90,7 +91,12 @@ class Family:
 
     @classmethod
     def between(
-        cls, points: Floats, frames: tuple[Frame, Frame], kind: MotionKind, bend: float | None, count: int
+        cls,
+        points: Floats,
+        frames: tuple[Normalisation, Normalisation],
+        kind: MotionKind,
+        bend: float | None,
+        count: int,
     ) -> "Family":
         """For `points` inside the first frame, with `count` modes. `bend` is the caller's, in radii."""
         (source, target), smooth = frames, kind == "smooth" and bend != 0
@@ -120,7 +126,7 @@ class Family:
 
     def fit(
         self, places: Floats, precision: Floats, handed: Floats | None, bends: list[tuple[float, float]]
-    ) -> "Motion":
+    ) -> "MotionFit":
         """The posterior, if each point is seen at its place with this precision, under the likeliest bend."""
         seen = np.flatnonzero(precision > 1e-6 * precision.max())
         pose, columns = self.pose(places, precision, handed), self.columns[seen]
@@ -138,11 +144,11 @@ class Family:
         turns = self.dimensions * (self.dimensions - 1) / 2
         unpaid = {"rigid": turns, "similarity": turns + 1}.get(self.kind, 0) * np.log1p(precision.sum()) / 2
         cost = float(np.square(white[best]).sum() / 2 + volumes[best] + unpaid)
-        return Motion(self, weights, spreads[best], systems[best], bends[best], cost)
+        return MotionFit(self, weights, spreads[best], systems[best], bends[best], cost)
 
 
 @dataclass(frozen=True)
-class Motion:
+class MotionFit:
     """The mean `weights`, and the `cost` in nats of having fitted them.
 
     `system` is their precision, in units of their prior `spread`.
@@ -201,6 +207,11 @@ def moments(nodes: Ints, places: Floats, probability: Floats, size: int) -> tupl
 def spread_sample(points: Floats, count: int) -> Ints:
     """At most `count` rows. They follow a curve through the points, so even steps spread evenly."""
     return np.linspace(0, len(points) - 1, min(max(count, 1), len(points))).astype(int)
+
+
+def _cubed(points: Floats, landmarks: Floats) -> Floats:
+    distance = cdist(points, landmarks)
+    return distance * distance * distance  # a power is several times slower
 
 
 def _plain(points: Floats) -> Floats:

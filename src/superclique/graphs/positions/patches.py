@@ -8,10 +8,14 @@ from ...arrays import Floats, Ints, Mask
 from ...engine.spatial import box_tree
 from ..scores import Scores
 from .beam import Patch, Seeds, beam_search
+from .kriging import GaussianProcess, fill_covariance
 from .layout import Layout
-from .warp import Stiffness, fill_covariance
 
-_LOOSE = Stiffness(noise=0.1, bend=0.4)
+# These are judgements, kept since they did well on cluttered points, the CMU House and contours of cars.
+# Loose enough for most warps. The search learns the overall size as it goes.
+_LOOSE = GaussianProcess(noise=0.1, bend=0.4)
+# The second node is offered this many targets round each of the first's.
+_SECONDS = 20
 # The log of the scale between the graphs, in their own spacings. Clutter makes the large graph's spacing
 # smaller.
 _LOG_SCALE, _LOG_SCALE_DEVIATION = 0.2, 0.5
@@ -28,10 +32,8 @@ _WHOLE, _TARGETS_PER_NODE = 200, 6
 class Effort:
     """A patch of `size` nodes, matched by a beam of `width` from the best `seeds`.
 
-    Its first node is offered `firsts` targets, and its second the `seconds` nearest to each of those.
-
-    The first guess at the attributes' noise is multiplied by `widening`. The usual `stiffness` is loose
-    enough for most warps, and the search learns its overall size as it goes.
+    Its first node is offered `firsts` targets. The guess at the attributes' noise is multiplied by
+    `widening`.
     """
 
     size: int
@@ -39,12 +41,10 @@ class Effort:
     seeds: int
     width: int
     widening: float
-    seconds: int = 20
-    stiffness: Stiffness = _LOOSE
 
 
 @dataclass(frozen=True)
-class Found:
+class PatchMatch:
     """Pairs of small and large nodes, and their log likelihood ratio against clutter."""
 
     small: Ints
@@ -52,25 +52,27 @@ class Found:
     evidence: float
 
 
-NOTHING = Found(np.zeros(0, np.int64), np.zeros(0, np.int64), -np.inf)
+_NOTHING = PatchMatch(np.zeros(0, np.int64), np.zeros(0, np.int64), -np.inf)
 
 
-def search_patch(layout: Layout, scores: Scores, node: int, effort: Effort, free: tuple[Mask, Mask]) -> Found:
+def search_patch(
+    layout: Layout, scores: Scores, node: int, effort: Effort, free: tuple[Mask, Mask]
+) -> PatchMatch:
     """The best match for the free small nodes around `node`, among the free large nodes."""
     nodes = _visiting_order(layout, node, effort.size, free[0])
     if len(nodes) < 3:
-        return NOTHING
+        return _NOTHING
     seeds = _seeds(layout, scores, nodes[:2], effort, free[1])
     if not len(seeds.score):
-        return NOTHING
+        return _NOTHING
     targets = _targets(layout, seeds, len(nodes), free[1])
     z, covariance = layout.small.z[nodes] - layout.small.z[node], np.empty((len(nodes), len(nodes)))
-    fill_covariance(z, len(nodes), effort.stiffness, covariance)
+    fill_covariance(z, len(nodes), _LOOSE, covariance)
     table = scores.table(nodes, targets) - layout.log_density[targets]
     tree = layout.large.tree if len(targets) == len(free[1]) else box_tree(layout.large.tree.xy[targets])
     seeds = Seeds(np.searchsorted(targets, seeds.first), np.searchsorted(targets, seeds.second), seeds.score)
     labels, evidence = beam_search(Patch(z, covariance, tree, table), seeds, effort.width)
-    return Found(nodes[labels >= 0], targets[labels[labels >= 0]], evidence)
+    return PatchMatch(nodes[labels >= 0], targets[labels[labels >= 0]], evidence)
 
 
 def pose_density(pose: np.ndarray) -> Floats:
@@ -103,7 +105,7 @@ def _seeds(layout: Layout, scores: Scores, nodes: Ints, effort: Effort, free: Ma
     apart = np.abs(large.z[options] - layout.small.z[nodes[0]]) ** 2
     score += np.log(1 - _OVERLAID + _OVERLAID * len(free) * np.exp(-2 * np.minimum(apart, 50)) * 2 / np.pi)
     best = _greatest(score, effort.firsts)
-    around = large.around(large.z[options[best]], effort.seconds + 1, free)
+    around = large.around(large.z[options[best]], _SECONDS + 1, free)
     row, column = np.nonzero((around >= 0) & (large.z[around] != large.z[options[best], None]))
     first, second = options[best[row]], around[row, column]
 

@@ -10,9 +10,10 @@ from numpy.typing import ArrayLike
 from ...arrays import Floats, Ints, Mask
 from ...engine.assignment import Candidates
 from ..scores import Scores
+from .kriging import LEAST_NOISE, Anchors, GaussianProcess, predict
 from .layout import Layout
-from .warp import LEAST_NOISE, Anchors, Stiffness, predict
 
+# These were chosen on cluttered and scrambled random points.
 # Departures from a prediction follow Student's t with this many degrees of freedom.
 _FREEDOM = 15.0
 # A node is offered this many partners within this many standard deviations of its predicted place.
@@ -41,7 +42,7 @@ class Placement:
     layout: Layout
     scores: Scores
     anchors: Anchors
-    stiffness: Stiffness
+    process: GaussianProcess
     noise_is_given: bool = False
 
     @property
@@ -67,7 +68,7 @@ class Placement:
     def offers_to(self, nodes: Ints, free: Mask) -> Offers:
         """The free large nodes near the predicted places of some small nodes."""
         large = self.layout.large
-        expected = predict(self.layout.small.tree, self.anchors, self.stiffness, nodes)
+        expected = predict(self.layout.small.tree, self.anchors, self.process, nodes)
         near = large.around(expected.place, _OFFERS, free, _REACH * expected.deviation)
         row, column = np.nonzero(near >= 0)
         small, partner, deviation = expected.node[row], near[row, column], expected.deviation[row]
@@ -89,23 +90,23 @@ class Placement:
             probability[strong],
             offers.piece[strong],
         )
-        stiffness, moved = self._rescaled(offers.miss, probability), anchors.place != self.anchors.place
-        if moved.mean() <= _SETTLED and abs(np.log(stiffness.noise / self.stiffness.noise)) < _SAME_NOISE:
+        process, moved = self._rescaled(offers.miss, probability), anchors.place != self.anchors.place
+        if moved.mean() <= _SETTLED and abs(np.log(process.noise / self.process.noise)) < _SAME_NOISE:
             return self
         scores = scores.refit(offers.small, offers.large, probability)
-        return replace(self, scores=scores, anchors=anchors, stiffness=stiffness)
+        return replace(self, scores=scores, anchors=anchors, process=process)
 
-    def _rescaled(self, miss: np.ndarray, probability: Floats) -> Stiffness:
-        """The stiffness under which the misses of true pairs have the size that was predicted."""
+    def _rescaled(self, miss: np.ndarray, probability: Floats) -> GaussianProcess:
+        """The process under which the misses of true pairs have the size that was predicted."""
         if self.noise_is_given:
-            return self.stiffness
+            return self.process
         squared, variance = miss.real**2 + miss.imag**2, 1.0
         for _ in range(2):
             weight = probability * (_FREEDOM + 2) / (_FREEDOM + squared / variance)
             variance = (weight @ squared / 2 + variance) / (weight.sum() + 1)
-        factor = max(np.sqrt(variance), LEAST_NOISE / self.stiffness.noise)
-        return self.stiffness._replace(
-            noise=float(factor * self.stiffness.noise), bend=float(factor * self.stiffness.bend)
+        factor = max(np.sqrt(variance), LEAST_NOISE / self.process.noise)
+        return self.process._replace(
+            noise=float(factor * self.process.noise), bend=float(factor * self.process.bend)
         )
 
 

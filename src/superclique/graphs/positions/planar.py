@@ -8,19 +8,19 @@ import numpy as np
 
 from ...arrays import Floats, Ints
 from ...engine.problem import Relaxed
-from ..job import Job
+from ..job import GraphJob
 from ..solution import Solution
 from .drift import MIRRORED
 from .layout import Layout
-from .patches import Found
+from .patches import PatchMatch
 from .placed import PlacedUnary, Placement, hold, no_anchors
 from .sampling import can_overlay, can_sample
-from .scene import Scene
-from .search import DECISIVE, Search, scattered
+from .scene import GraphScene
+from .search import DECISIVE, PatchSearch, scattered
 
 # These were chosen on cluttered random points, the CMU House and contours of cars.
-# In a small graph, a few patches with this many nats are followed up. A good match waits for a better one only
-# until that many patches have been sought.
+# In a small graph, a few patches with this many nats are followed up. A good match waits for a better one
+# only until that many patches have been sought.
 _PROMISING, _TRIES, _PATIENCE = 10.0, 3, 6
 # This many nats for each pair leave no doubt of the labels, if there are enough pairs.
 _SHARP, _ENOUGH_PAIRS = 3.8, 15
@@ -31,12 +31,12 @@ _BATCH, _WORST = 0.3, -3.0
 _evidence = attrgetter("evidence")
 
 
-def planar_matches(job: Job, scene: Scene, mirrored: bool) -> Iterator[tuple[Solution, bool]]:
+def planar_matches(job: GraphJob, scene: GraphScene, mirrored: bool) -> Iterator[tuple[Solution, bool]]:
     """Matches with rising effort, and whether each is sharp. A mirror image gets only the cheaper ones."""
     small, large = (job.data.xy, job.model.xy) if scene.scores.data_is_small else (job.model.xy, job.data.xy)
     assert small is not None and large is not None
     layout = Layout.of(small * [-1 if mirrored else 1, 1], large)
-    search = Search(layout, scene.scores, job.given.noise, job.given.bend, job.goes_on)
+    search = PatchSearch(layout, scene.scores, job.given.noise, job.given.bend, job.goes_on)
     scores, few, patches = scene.scores, can_sample(scene.scores.sizes), []
     tries: list[Relaxed] = []
 
@@ -84,7 +84,7 @@ def _solution(relaxed: Relaxed, evidence: float) -> Solution:
     return replace(solution, pieces=pieces)
 
 
-def _of_patch(found: Found, scene: Scene) -> Solution:
+def _of_patch(found: PatchMatch, scene: GraphScene) -> Solution:
     """Too weak to be believed, but a drift may grow from it."""
     labels = np.full(len(scene.small), -1)
     labels[found.small] = found.large
@@ -93,7 +93,7 @@ def _of_patch(found: Found, scene: Scene) -> Solution:
     )
 
 
-def _prequential(relaxed: Relaxed, search: Search) -> float:
+def _prequential(relaxed: Relaxed, search: PatchSearch) -> float:
     """The log Bayes factor of the pairs, each predicted only from earlier ones.
 
     The engine's objective predicts each from all the others, and so never pays for the warp.

@@ -13,15 +13,16 @@ from ...compute import in_threads
 from ...engine.assignment import Candidates, assign
 from ..scores import Scores
 from ..solution import Solution
-from .gibbs import Field, run_chain
+from .gibbs import ChainModel, run_chain
+from .kriging import GaussianProcess
 from .layout import Layout
-from .patches import Found, pose_density
-from .warp import Stiffness
+from .patches import PatchMatch, pose_density
 
+# These were chosen on the CMU House and on contours of cars.
 # A sweep costs the cube of the small graph's size, and reads the whole table.
 _MOST_NODES, _MOST_PAIRS = 100, 50_000
 # The first guess, in spacings, and the number of coordinates that it counts as.
-_STIFFNESS, _TRUST = Stiffness(noise=0.08, bend=0.5), 12.0
+_PROCESS, _TRUST = GaussianProcess(noise=0.08, bend=0.5), 12.0
 # The attributes' last noise counts as this many pairs, so that a few lucky pairs cannot shrink it.
 _ATTRIBUTE_TRUST = 3.0
 # Nats in favour of each pair. Without them, the chains leave out many of the true pairs of real outlines.
@@ -48,6 +49,7 @@ class _Heat:
     cold: int
 
 
+# Fewer and longer chains in each heat, for about a tenth of a second in all.
 _HEATS = _Heat(_PATCHES + _UPRIGHT + _TURNED, 0.7, 40, 10), _Heat(10, 0.3, 30, 15), _Heat(6, 0.2, 15, 60)
 
 
@@ -73,14 +75,14 @@ def can_overlay(sizes: tuple[int, int]) -> bool:
 
 @dataclass(frozen=True)
 class Sampler:
-    """`stiffness` is the caller's, if there is one. `goes_on()` says whether there is time left."""
+    """`process` is the caller's, if there is one. `goes_on()` says whether there is time left."""
 
     layout: Layout
     scores: Scores
-    stiffness: Stiffness | None
+    process: GaussianProcess | None
     goes_on: Callable[[], bool]
 
-    def explore(self, patches: list[Found]) -> Solution:
+    def explore(self, patches: list[PatchMatch]) -> Solution:
         """Chains from many starts, fewer and longer in each heat."""
         chains = [
             self._from_patch(found) for found in sorted(patches, key=lambda found: -found.evidence)[:_PATCHES]
@@ -110,10 +112,10 @@ class Sampler:
         return Solution.decoded(self.scores, pairs, _SURE * pairs.score, evidence)
 
     def _advance(self, chain: _Chain, heat: _Heat, seed: tuple[int, int]) -> _Chain:
-        stiffness, trust = (self.stiffness, 1e9) if self.stiffness else (_STIFFNESS, _TRUST)
+        process, trust = (self.process, 1e9) if self.process else (_PROCESS, _TRUST)
         table = self._table(chain.scores) - self.layout.log_density + _LEANING
-        field = Field(self.layout.small.z, self._neighbours, self.layout.large.z, table, stiffness, trust)
-        cooling = np.geomspace(chain.warmth * heat.noise, _STIFFNESS.noise / 2, heat.cooling)
+        field = ChainModel(self.layout.small.z, self._neighbours, self.layout.large.z, table, process, trust)
+        cooling = np.geomspace(chain.warmth * heat.noise, _PROCESS.noise / 2, heat.cooling)
         sampled = run_chain(
             field, chain.labels, np.append(cooling, np.zeros(heat.cold)), np.random.default_rng(seed)
         )
@@ -124,7 +126,7 @@ class Sampler:
         scores = chain.scores.refit(small, large, presence[small, large], _ATTRIBUTE_TRUST)
         return _Chain(scores, sampled.labels, 1.0, presence, float(np.nan_to_num(evidence, nan=-1e9)))
 
-    def _from_patch(self, found: Found) -> _Chain:
+    def _from_patch(self, found: PatchMatch) -> _Chain:
         labels = np.full(self.scores.sizes[0], -1)
         labels[found.small] = found.large
         scores = self._vague.refit(found.small, found.large, np.ones(len(found.small)), _ATTRIBUTE_TRUST)

@@ -10,8 +10,9 @@ from scipy.spatial import KDTree
 from ...arrays import Floats
 from ..options import Knowledge
 from ..scores import Scores
-from .motion import Family, Frame
+from .motion import Family, Normalisation
 
+# Judgements.
 # The modes of bending, by dimension: enough to follow Chui and Rangarajan's strongest warps.
 _MODES = {2: 40, 3: 60}
 # Clutter is as dense as the large graph is within this many neighbours: enough to blur a shape's outline.
@@ -22,18 +23,18 @@ _SPACING_SAMPLE = 500
 
 
 @dataclass(frozen=True)
-class Scene:
+class GraphScene:
     """The `small` graph's points and the `large` one's, each inside its own frame."""
 
     small: Floats
     large: Floats
-    frames: tuple[Frame, Frame]
+    frames: tuple[Normalisation, Normalisation]
     scores: Scores
     given: Knowledge
 
     @classmethod
-    def of(cls, small: Floats, large: Floats, scores: Scores, given: Knowledge) -> "Scene":
-        frames = Frame.of(small), Frame.of(large)
+    def of(cls, small: Floats, large: Floats, scores: Scores, given: Knowledge) -> "GraphScene":
+        frames = Normalisation.of(small), Normalisation.of(large)
         return cls(frames[0].inside(small), frames[1].inside(large), frames, scores, given)
 
     @property

@@ -7,14 +7,15 @@ import numpy as np
 from ...arrays import Floats
 from .drift import Drift
 from .motion import spread_sample
-from .scene import Scene
+from .scene import GraphScene
 
-# Grids of the noise, in spacings, and of the share of partnered nodes; and the nodes that are tried on them.
+# Judgements: grids of the noise, in spacings, and of the share of partnered nodes; and the nodes that are
+# tried on them.
 _NOISES, _SHARES = np.geomspace(0.01, 0.5, 6), np.array([0.1, 0.3, 0.8])
 _SAMPLE = 128
 
 
-def overlie(scene: Scene) -> tuple[float, float]:
+def overlie(scene: GraphScene) -> tuple[float, float]:
     """The log likelihood ratio of a sample of nodes that the graphs share a frame, and the noise."""
     places = _lying(scene, scene.small[spread_sample(scene.small, _SAMPLE)])
     if np.linalg.norm(places, axis=1).min() > np.linalg.norm(scene.large, axis=1).max():
@@ -26,12 +27,12 @@ def overlie(scene: Scene) -> tuple[float, float]:
     return float(evidence.max()), float(_NOISES[evidence.argmax()] * scene.spacing)
 
 
-def as_they_lie(scene: Scene, noise: float) -> Drift:
+def as_they_lie(scene: GraphScene, noise: float) -> Drift:
     places = _lying(scene, scene.small)
     return Drift.through(scene, places, np.ones(len(places)), noise, scene.scores.widened(2))
 
 
-def _lying(scene: Scene, points: Floats) -> Floats:
+def _lying(scene: GraphScene, points: Floats) -> Floats:
     return scene.frames[1].inside(scene.frames[0].outside(points))
 
 

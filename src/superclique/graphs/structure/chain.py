@@ -16,7 +16,7 @@ from ...compute import inlined, kernel
 from ...engine.assignment import Candidates, run_starts
 from ...engine.grouping import Supercliques
 
-# A step takes about as long as updating this many scores.
+# Measured: a step takes about as long as updating this many scores.
 _STEP = 12
 
 

@@ -25,7 +25,7 @@ from ...engine.grouping import Supercliques
 from ...engine.kinds import ArcFeature
 from .edges import Networks
 
-# The tables of this size take about a gigabyte.
+# A limit: the tables of this size take about a gigabyte.
 MAX_PAIRS = 25_000_000
 # Each round's weight of the edges, and of the hint. These and the next two were chosen on thinned contact and
 # co-author networks, and on geometric, small-world and scale-free random graphs.

@@ -19,8 +19,8 @@ from ...engine.grouping import Supercliques
 from ...engine.kinds import ArcFeature, KindTables, kind_odds
 from .chain import EdgeTerms
 
-# Before any labelling, this share of the edges that could correspond is taken to do so, beyond chance. The
-# guess counts as this many edges.
+# Judgements: before any labelling, this share of the edges that could correspond is taken to do so, beyond
+# chance. The guess counts as this many edges.
 _FIRST_AGREEMENT, _GUESSED_EDGES = 0.8, 4.0
 
 
@@ -87,7 +87,7 @@ class Networks:
         return EdgeTerms(self.small, self.large, small_cost, large_cost, gain, kind_gain, by_count)
 
     def score(self, labels: Ints, fitted: bool = True) -> float:
-        """What the edges say of a labelling: with the shares that it shows itself if `fitted`, or else a guess."""
+        """What the edges say of a labelling, with the shares that it shows if `fitted`, or else a guess."""
         overlap = self.overlap(labels)
         return edge_score(self.terms(overlap if fitted else None, 0.0), overlap)
 

@@ -10,11 +10,12 @@ from ...engine.grouping import Supercliques
 from .chain import find, split_mix
 from .edges import Networks
 
-# Up to this many copies are listed. If there are more, this many are drawn, each by a search in a new order.
+# Budgets: up to this many copies are listed. If there are more, this many are drawn, each by a search in a
+# new order.
 _LISTED, _DRAWN = 512, 32
 
 
-class _Search(NamedTuple):
+class _Backtracking(NamedTuple):
     """Node `order[k]` is placed `k`-th, next to the label of `parent[k]` unless that is -1."""
 
     small: Supercliques
@@ -31,7 +32,7 @@ def copies(networks: Networks, allowed: Mask, induced: bool, steps: int) -> Ints
     `allowed` is a (small, large) table. An `induced` copy has no edges besides.
     """
     small, large = networks.small, networks.large
-    search = _Search(small, large, allowed, *_visiting_order(small, allowed.sum(axis=1)), induced)
+    search = _Backtracking(small, large, allowed, *_visiting_order(small, allowed.sum(axis=1)), induced)
     found = np.empty((_LISTED, len(allowed)), np.int64)
     count, complete = _backtrack(search, found, steps, 0)
     if complete or not count:
@@ -64,7 +65,7 @@ def _visiting_order(arcs: Supercliques, options: Ints) -> tuple[Ints, Ints]:
 
 
 @kernel
-def _backtrack(search: _Search, found: Ints, steps: int, seed: int) -> tuple[int, bool]:
+def _backtrack(search: _Backtracking, found: Ints, steps: int, seed: int) -> tuple[int, bool]:
     """Fill rows of `found`. Returns how many, and whether there are no others."""
     large, (size, targets) = search.large, search.allowed.shape
     labels, owner = np.full(size, -1), np.full(targets, -1)
@@ -97,7 +98,7 @@ def _backtrack(search: _Search, found: Ints, steps: int, seed: int) -> tuple[int
 
 
 @inlined
-def _fits(search: _Search, labels: Ints, owner: Ints, node: int, target: int) -> bool:
+def _fits(search: _Backtracking, labels: Ints, owner: Ints, node: int, target: int) -> bool:
     """Whether the edges to placed nodes agree, and enough free neighbours are left for the others."""
     small, large, placed, waiting = search.small, search.large, 0, 0
     first, last = large.start[target], large.start[target + 1]

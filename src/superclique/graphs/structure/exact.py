@@ -6,13 +6,14 @@ import numpy as np
 
 from ...arrays import Floats, Ints, Mask
 from ...engine.verdict import Verdict, by_odds
-from ..job import Job
+from ..job import GraphJob
 from ..scores import Scores
 from ..solution import Solution
 from .edges import Networks
 from .embedding import copies
 from .symmetry import isomorphism
 
+# Budgets, which keep a vain search under a second.
 # One graph is sought inside the other if their table has no more pairs than this. Up to that many nodes, the
 # copy may lack some of the other's edges.
 _MOST_PAIRS, _MOST_NODES = 50_000_000, 100
@@ -20,7 +21,7 @@ _MOST_PAIRS, _MOST_NODES = 50_000_000, 100
 _STEPS, _STEPS_IF_THINNED = 20_000_000, 500_000
 
 
-def as_copy(job: Job, networks: Networks, scores: Scores) -> tuple[Solution, Verdict] | None:
+def as_copy(job: GraphJob, networks: Networks, scores: Scores) -> tuple[Solution, Verdict] | None:
     """The match if the small graph is the large one, or a part of it, but for its labels."""
     if scores.rules.own or not len(networks.small.neighbour):
         return None
@@ -33,7 +34,7 @@ def as_copy(job: Job, networks: Networks, scores: Scores) -> tuple[Solution, Ver
             allowed = _equal_nodes(job, scores)
             if allowed.any(axis=1).all() and len(found := copies(networks, allowed, induced, steps)):
                 return _among_copies(networks, scores, found, induced)
-    if scores.likeness.leaves_ties and not scores.rules.restricts:
+    if scores.attributes.leaves_ties and not scores.rules.restricts:
         attributes = np.nan_to_num(np.concatenate(_attributes(job, scores)), nan=np.inf)
         if same := isomorphism((networks.small, networks.large), attributes, job.goes_on):
             labels, probability = same
@@ -52,7 +53,7 @@ def _may_fit(networks: Networks, induced: bool) -> bool:
     return bool((small <= large[-len(small) :]).all())
 
 
-def _attributes(job: Job, scores: Scores) -> list[Floats]:
+def _attributes(job: GraphJob, scores: Scores) -> list[Floats]:
     sides = (job.data, job.model) if scores.data_is_small else (job.model, job.data)
     return [
         np.hstack([side.columns.numbers, np.where(side.columns.codes < 0, np.nan, side.columns.codes)])
@@ -60,10 +61,10 @@ def _attributes(job: Job, scores: Scores) -> list[Floats]:
     ]
 
 
-def _equal_nodes(job: Job, scores: Scores) -> Mask:
+def _equal_nodes(job: GraphJob, scores: Scores) -> Mask:
     """(small, large): the pairs that are allowed, and whose attributes are equal as far as both have them."""
     equal = np.ones(scores.sizes, bool)
-    if scores.likeness.informative:
+    if scores.attributes.informative:
         small, large = _attributes(job, scores)
         for first, second in zip(small.T, large.T, strict=True):
             if not equal.any(axis=1).all():

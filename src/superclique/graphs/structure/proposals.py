@@ -24,8 +24,8 @@ MAX_ASKED = 4_000_000
 # A pair points to no others if it is believed less than this, or if they would be more than that.
 _TOO_FAINT_TO_POINT, _MOST_POINTED = 0.02, 100_000
 _POINTED_PER_TASK = 1_000_000
-# A node is in doubt if no partner is this probable. It is offered so many that its neighbours point to, and so
-# many that are alike, among which the log of the degree only breaks ties.
+# A node is in doubt if no partner is this probable. It is offered so many that its neighbours point to, and
+# so many that are alike, among which the log of the degree only breaks ties.
 _SURE, _POINTED, _ALIKE, _TIE_BREAK = 0.9, 8, 8, 0.05
 
 
@@ -41,8 +41,8 @@ def shortlist(scores: Scores) -> Ints:
         return np.sort(listed)
     if rules.own is not None and n_small * n_large <= MAX_ASKED:
         partners = np.argsort(-scores.table(np.arange(n_small), np.arange(n_large)), kind="stable")[:, :count]
-    elif rules.own is None or scores.likeness.informative:
-        models = [scores.likeness] + ([scores.structure] if scores.structure else [])
+    elif rules.own is None or scores.attributes.informative:
+        models = [scores.attributes] + ([scores.signatures] if scores.signatures else [])
         partners = _nearest(*np.split(np.hstack([model.embedding() for model in models]), [n_small]), count)
     else:
         raise LimitError(
@@ -53,7 +53,7 @@ def shortlist(scores: Scores) -> Ints:
 
 
 def second_thoughts(scores: Scores, links: tuple[csr_array, csr_array], beliefs: csr_array) -> list[Ints]:
-    """The keys of new partners for the nodes that (small, large) `beliefs` leave in doubt, among such nodes."""
+    """The keys of new pairs among the nodes that (small, large) `beliefs` leave in doubt."""
     n_small, n_large = scores.sizes
     free = [beliefs.max(axis=axis).toarray() < _SURE for axis in (1, 0)]
     small, large = map(np.flatnonzero, free)
@@ -71,9 +71,9 @@ def second_thoughts(scores: Scores, links: tuple[csr_array, csr_array], beliefs:
     else:
         partners, nodes = pointed_to(links[::-1], beliefs.T, large, lambda a, i: score(i, a), _POINTED)
     keys = [nodes * n_large + partners]
-    if scores.likeness.informative:
+    if scores.attributes.informative:
         degree = np.concatenate([np.diff(each.indptr) for each in links])
-        points = np.column_stack([scores.likeness.embedding(), _TIE_BREAK * np.log1p(degree)])
+        points = np.column_stack([scores.attributes.embedding(), _TIE_BREAK * np.log1p(degree)])
         alike = _nearest(points[small], points[n_small + large], min(_ALIKE, len(large)))
         keys.append((small[:, None] * n_large + large[alike]).ravel())
     return keys
@@ -86,7 +86,7 @@ def pointed_to(
     unary: Callable[[Ints, Ints], Floats],
     count: int,
 ) -> tuple[Ints, Ints]:
-    """Some `nodes` of the first graph, each with its `count` best among the neighbours of its neighbours' labels."""
+    """Some of the first graph's `nodes`, each with the `count` best neighbours of its neighbours' labels."""
     own_degree, other_degree = (np.diff(each.indptr).astype(int) for each in links)
     held = beliefs.tocoo()
     telling = (held.data > _TOO_FAINT_TO_POINT) & (

@@ -8,11 +8,11 @@ from scipy.sparse import csr_array
 from ...arrays import Floats, Ints
 from ...engine.assignment import Candidates
 from ...engine.problem import Relaxed
-from ..job import Job
+from ..job import GraphJob
 from ..scores import Scores
 from .edges import Networks
-from .profiles import structure_likeness
 from .proposals import distinct, keys_of, pointed_to, shortlist
+from .signatures import signature_model
 
 # These were chosen on co-author networks, and on cluttered points with a weak attribute.
 # The first guess at the attributes' noise takes in about this share of a node's shortlist. Too little noise
@@ -24,7 +24,8 @@ _COUNTING_FROM = 8
 _PROPOSALS = 8
 # A pair is dropped if it is believed less than this.
 _HOPELESS = 1e-3
-# In a graph this many times the other's size, nodes have neighbours that the other lacks, and other profiles.
+# In a graph this many times the other's size, nodes have neighbours that the other lacks, and other
+# signatures.
 _MUCH_LARGER = 1.5
 
 
@@ -46,7 +47,7 @@ class Spread:
     @classmethod
     def first(cls, scores: Scores, links: tuple[csr_array, csr_array] | None, planar: bool) -> "Spread":
         alike = shortlist(scores)
-        if links and (columns := len(scores.likeness.unit)):
+        if links and (columns := len(scores.attributes.unit)):
             scores = scores.widened(max(1.0, _FIRST_SHARE * len(alike) / scores.sizes[0]) ** (1 / columns))
         return cls(scores, links, planar, alike, alike)
 
@@ -79,11 +80,11 @@ class RelationalUnary:
         return motion.scores.candidates(small[allowed], large[allowed], score[allowed])
 
 
-def relaxed_along(job: Job, networks: Networks, scores: Scores) -> Relaxed:
+def relaxed_along(job: GraphJob, networks: Networks, scores: Scores) -> Relaxed:
     """The engine's match from the nodes' most alike partners, spread along the arcs."""
-    if scores.rules.own is None and scores.likeness.leaves_ties and comparable(scores):
-        scores = replace(scores, structure=structure_likeness(networks))
-    if not (len(scores.likeness.unit) or scores.rules.own or job.planar or scores.matched_is_given):
+    if scores.rules.own is None and scores.attributes.leaves_ties and comparable(scores):
+        scores = replace(scores, signatures=signature_model(networks))
+    if not (len(scores.attributes.unit) or scores.rules.own or job.planar or scores.matched_is_given):
         # Structure alone cannot say which nodes are extra until it has tried to place them all.
         scores = replace(scores, matched=scores.sizes[0], matched_is_given=True)
     return job.relax(RelationalUnary(), Spread.first(scores, networks.links, job.planar))

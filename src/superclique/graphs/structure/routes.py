@@ -7,7 +7,7 @@ import numpy as np
 from ...engine.grouping import EdgeGrouping, Grouping, Supercliques
 from ...engine.problem import Relaxed
 from ...engine.verdict import Verdict, by_evidence, by_odds, by_rival
-from ..job import Job
+from ..job import GraphJob
 from ..scores import Scores
 from ..solution import Solution
 from .edges import Networks
@@ -18,6 +18,7 @@ from .search import NetworkSearch
 
 # Up to this many pairs of nodes, a chain needs no start: measured on random graphs.
 _MELTED = 200
+# These were chosen on thinned networks, connectomes and unrelated random graphs.
 # A run counts for e times less if its evidence falls short by this share of the fit, down to that weight.
 _SHORTFALL, _LEAST_WEIGHT = 0.05, 0.05
 # With this share of its edges kept, a rival is nearly a copy too.
@@ -29,7 +30,7 @@ _SETTLED = 0.999
 _PINNED, _LIGHT = 0.3, 0.4
 
 
-def by_relations(job: Job, scores: Scores) -> tuple[Solution, Verdict]:
+def by_relations(job: GraphJob, scores: Scores) -> tuple[Solution, Verdict]:
     networks = networks_of(job, scores)
     if not (len(networks.small.neighbour) and len(networks.large.neighbour)):
         return by_attributes(job, scores)
@@ -40,7 +41,7 @@ def by_relations(job: Job, scores: Scores) -> tuple[Solution, Verdict]:
     return as_copy(job, networks, scores) or _searched(job, networks, scores)
 
 
-def by_attributes(job: Job, scores: Scores) -> tuple[Solution, Verdict]:
+def by_attributes(job: GraphJob, scores: Scores) -> tuple[Solution, Verdict]:
     method = "nearest" if job.settings.method == "nearest" else "unary"
     solution = _solution(
         job.relax(RelationalUnary(), Spread.first(scores, None, job.planar), method=method), scores
@@ -48,7 +49,7 @@ def by_attributes(job: Job, scores: Scores) -> tuple[Solution, Verdict]:
     return solution, by_evidence(solution.evidence)
 
 
-def networks_of(job: Job, scores: Scores) -> Networks:
+def networks_of(job: GraphJob, scores: Scores) -> Networks:
     data, model = map(_all_arcs, job.groupings, (len(job.data), len(job.model)))
     return Networks(*((data, model) if scores.data_is_small else (model, data)), job.groupings[0].features)
 
@@ -63,7 +64,7 @@ def _solution(relaxed: Relaxed, scores: Scores) -> Solution:
     return Solution.of_engine(relaxed, relaxed.objective - scores.known_credit)
 
 
-def _regrouped(job: Job, networks: Networks, scores: Scores) -> tuple[Solution, Verdict]:
+def _regrouped(job: GraphJob, networks: Networks, scores: Scores) -> tuple[Solution, Verdict]:
     """The engine alone. Regrouping makes any labels look better, and the rival's too."""
     solution = _solution(relaxed_along(job, networks, scores), scores)
     if not solution.count or by_evidence(solution.evidence).word == "failed" or not job.goes_on():
@@ -78,10 +79,10 @@ def _regrouped(job: Job, networks: Networks, scores: Scores) -> tuple[Solution, 
 
 def _handicap(scores: Scores, pairs: int) -> float:
     """A rival must do without each node's most alike partner, which by chance alone leads by about a nat."""
-    return float(pairs - len(scores.rules.known)) if len(scores.likeness.unit) or scores.rules.own else 0.0
+    return float(pairs - len(scores.rules.known)) if len(scores.attributes.unit) or scores.rules.own else 0.0
 
 
-def _searched(job: Job, networks: Networks, scores: Scores) -> tuple[Solution, Verdict]:
+def _searched(job: GraphJob, networks: Networks, scores: Scores) -> tuple[Solution, Verdict]:
     if scores.sizes[0] * scores.sizes[1] <= _MELTED:
         best = melted(networks, scores)
         evidence = evidence_of(networks, scores, best.labels, fitted=False)

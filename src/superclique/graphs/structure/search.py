@@ -10,20 +10,20 @@ from scipy.sparse import csr_array
 from ...arrays import Floats, Mask
 from ...engine.assignment import Candidates, run_starts
 from ...engine.problem import Round
-from ..job import Job
+from ..job import GraphJob
 from ..scores import Scores
 from ..solution import Solution
 from .dense import MAX_PAIRS, Guide, graduated_assignment
 from .edges import Networks
 from .posterior import Posterior, polished
-from .profiles import profile_table
 from .proposals import best_of_rows
 from .relational import comparable, relaxed_along
+from .signatures import signature_table
 
 # These were chosen on thinned contact, e-mail and co-author networks, connectomes and random graphs.
 # A label is pinned if it leads its runner-up by this many times the log of the number of nodes.
 _PINNED = 1.5
-# The weight of the nodes' profiles in a global start: to lead it, and only to break its ties.
+# The weight of the nodes' signatures in a global start: to lead it, and only to break its ties.
 _LEADING, _FAINT = 1.5, 0.1
 # A start passes on each node's best partners if it believes them at all, and more if it believes them well.
 _FEW, _HOPELESS, _MANY, _FAIR = 10, 1e-6, 40, 2e-3
@@ -43,7 +43,7 @@ _WALK = 12
 class NetworkSearch:
     """`runs` are the results so far, and `history` the engine's rounds if it gave the best start."""
 
-    job: Job
+    job: GraphJob
     networks: Networks
     scores: Scores
     runs: list[Posterior] = field(default_factory=list)
@@ -60,16 +60,16 @@ class NetworkSearch:
     def starts(self) -> Iterator[Callable[[], Posterior]]:
         """The starts that suit these graphs, the likeliest to succeed for its cost first."""
         scores, networks, alike = self.scores, self.networks, comparable(self.scores)
-        told = bool(len(scores.likeness.unit) or scores.rules.own)
+        told = bool(len(scores.attributes.unit) or scores.rules.own)
         if told or not self._fits_a_table:
             yield partial(self._from_engine, scores)
         if self._fits_a_table:
-            # Known pairs and attributes lead better than profiles do.
+            # Known pairs and attributes lead better than signatures do.
             first = _FAINT if told or len(scores.rules.known) else _LEADING
             yield partial(self._from_table, networks, scores, first, False)
             yield partial(self._from_table, networks, scores, _LEADING if alike else _FAINT, alike)
             # Attributes that say little, or whose noise was misjudged, can lead every start astray.
-            if scores.likeness.informative or networks.features:
+            if scores.attributes.informative or networks.features:
                 yield partial(
                     self._from_table, networks.plain(), scores.without_attributes(), _LEADING, False
                 )
@@ -93,7 +93,7 @@ class NetworkSearch:
             best = self.best
             held = (_one_region if growth % 2 else _soundest)(best, rng)[best.pairs.data]
             hint = rng.standard_normal(self.scores.sizes, np.float32) * 0.7
-            hint += (_FAINT if growth % 2 else _LEADING) * self._profiles
+            hint += (_FAINT if growth % 2 else _LEADING) * self._signatures
             both_ways = comparable(self.scores) and growth % 3 < 2
             guide = Guide(hint, replace(best.pairs, score=best.presence * held), both_ways)
             beliefs = self._beliefs(self.networks, best.scores, guide)
@@ -104,7 +104,7 @@ class NetworkSearch:
     def _confirmed(self) -> bool:
         """Whether the best run keeps every edge of one graph, or the first two starts came to the same."""
         if len(self.best.overlap.small) == min(len(self.networks.small.kind), len(self.networks.large.kind)):
-            return not (self.scores.likeness.informative or self.networks.features) or self.pinned(0.5)
+            return not (self.scores.attributes.informative or self.networks.features) or self.pinned(0.5)
         if len(self.runs) != 2:
             return False
         first, second = self.runs
@@ -116,18 +116,18 @@ class NetworkSearch:
         return self.scores.sizes[0] * self.scores.sizes[1] <= MAX_PAIRS
 
     @cached_property
-    def _profiles(self) -> Floats:
-        return profile_table(self.networks)
+    def _signatures(self) -> Floats:
+        return signature_table(self.networks)
 
     def _from_engine(self, scores: Scores) -> Posterior:
         relaxed = relaxed_along(self.job, self.networks, scores)
-        likeness = relaxed.motion.scores.likeness if scores is self.scores else self.scores.likeness
-        fitted, solution = replace(self.scores, likeness=likeness), Solution.of_engine(relaxed, 0.0)
+        attributes = relaxed.motion.scores.attributes if scores is self.scores else self.scores.attributes
+        fitted, solution = replace(self.scores, attributes=attributes), Solution.of_engine(relaxed, 0.0)
         self.history = self.history or relaxed.history
         return polished(self.networks, fitted, solution.beliefs(fitted))
 
     def _from_table(self, networks: Networks, scores: Scores, weight: float, both_ways: bool) -> Posterior:
-        guide = Guide(weight * self._profiles, _no_pairs(scores.sizes), both_ways)
+        guide = Guide(weight * self._signatures, _no_pairs(scores.sizes), both_ways)
         return polished(
             self.networks, self.scores.widened(2), self._beliefs(networks, scores.widened(2), guide)
         )

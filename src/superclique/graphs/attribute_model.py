@@ -11,27 +11,24 @@ from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
-from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtri
 
 from ..arrays import Floats, Ints
-from ..compute import in_chunks, inlined, kernel, vector_kernel
+from ..compute import in_chunks
 from .columns import Columns
+from .student import LEAST_NOISE, Mixture, least_gaps, log_densities, numeric_scores, scatter_step
 
+# These were chosen on venues of authors, words of papers, normals of contours and random attributes.
 # Degrees of freedom of the t: while matches are in doubt, and once positions have singled them out.
 _LONG_TAILS, SHORT_TAILS = 4, 12
 # The least share of strays, and the first guess at the share of categories that are drawn anew.
 _STRAY, _FIRST_SLIPS = 1e-4, 0.1
 # Of the nodes that have an exact equal, this share is at first taken to be partnered with one.
 _FIRST_COPIES, _MOST_COPIES = 0.9, 0.999
-# The least noise, in standard deviations of the attribute: true pairs may agree exactly.
-_FLOOR = 1e-4
 # The most noise that a guess assumes.
 _WIDEST = 0.7
-# Past singling a node out of this many times the graph, agreement counts for only that share.
-MOST_TELLING, _PAST_THE_KNEE = 1000.0, 0.2
 # Nodes that suffice for the attributes' density, for the first guess at their noise, and for its estimate.
 _DENSITY_SAMPLE, _GUESS_SAMPLE, _FIT_SAMPLE = 128, 32, 4000
 # A k-d tree is quick in this many dimensions. More are reduced to their principal axes.
@@ -42,7 +39,7 @@ _CHUNK = 65_536
 
 
 @dataclass(frozen=True)
-class Likeness:
+class AttributeModel:
     """Compares nodes of the `small` graph with those of the `large`, whose numbers were divided by `unit`.
 
     `covariance` is that of a true pair's difference, and `slips` the share of true pairs whose category in
@@ -61,7 +58,9 @@ class Likeness:
     strays: float = _STRAY
 
     @classmethod
-    def first_guess(cls, small: Columns, large: Columns, covariance: Floats | None = None) -> "Likeness":
+    def first_guess(
+        cls, small: Columns, large: Columns, covariance: Floats | None = None
+    ) -> "AttributeModel":
         """Before any match is known, the noise is taken to be a little over the gap to the nearest node."""
         slips, given = np.full(small.codes.shape[1], _FIRST_SLIPS), covariance is not None
         if not small.numbers.shape[1]:
@@ -80,7 +79,7 @@ class Likeness:
         if covariance is None:
             covariance = np.diag(np.square(_first_noise(small.numbers, large.numbers)))
         else:
-            covariance = covariance[np.ix_(varies, varies)] / np.outer(unit, unit) + _FLOOR**2 * np.eye(
+            covariance = covariance[np.ix_(varies, varies)] / np.outer(unit, unit) + LEAST_NOISE**2 * np.eye(
                 len(unit)
             )
         copies = 0.0 if given else _FIRST_COPIES * float(np.mean(repeats > 0))
@@ -100,17 +99,17 @@ class Likeness:
 
     def _numeric(self, small: Ints, large: Ints) -> Floats:
         score = np.empty(len(small))
-        in_chunks(_numeric_scores, len(small), _CHUNK, self._mixture, small, large, score)
+        in_chunks(numeric_scores, len(small), _CHUNK, self._mixture, small, large, score)
         return score
 
-    def widened(self, factor: float) -> "Likeness":
+    def widened(self, factor: float) -> "AttributeModel":
         """With more noise, though never so much that the attributes say nothing."""
         if self.given or not len(self.unit):
             return self
         factor = min(factor, max(1.0, _WIDEST / np.sqrt(self.covariance.diagonal().max())))
         return replace(self, covariance=self.covariance * factor**2)
 
-    def refit(self, small: Ints, large: Ints, probability: Floats, trust: float = 0.3) -> "Likeness":
+    def refit(self, small: Ints, large: Ints, probability: Floats, trust: float = 0.3) -> "AttributeModel":
         """The noise and the strays that these pairs show, if the present noise counts as `trust` pairs."""
         if len(small) > _FIT_SAMPLE:  # an even sample of the belief
             total = np.cumsum(probability)
@@ -141,12 +140,12 @@ class Likeness:
         """Whether a typical node has several in the other graph whose numbers, if any, equal its own."""
         return bool(not len(self.unit) or self.repeats.mean() > 2)
 
-    def blank(self) -> "Likeness":
-        """The likeness of the same nodes without any attributes."""
+    def blank(self) -> "AttributeModel":
+        """The model of the same nodes without any attributes."""
         small, large = (
             Columns(side.numbers[:, :0], side.codes[:, :0], ()) for side in (self.small, self.large)
         )
-        return Likeness.first_guess(small, large)
+        return AttributeModel.first_guess(small, large)
 
     def embedding(self) -> Floats:
         """The small graph's nodes and then the large's, as points that are near if the nodes are alike."""
@@ -165,13 +164,13 @@ class Likeness:
         old = trust * covariance.diagonal()
         for _ in range(3):
             whiten = np.ascontiguousarray(_whitening(covariance).T)
-            covariance = _scatter(differences, probability, whiten, self.freedom, old, trust, doubt)
+            covariance = scatter_step(differences, probability, whiten, self.freedom, old, trust, doubt)
         return covariance
 
     def _log_density(self, places: Floats, sample: Floats) -> Floats:
         density = np.empty(len(places))
         in_chunks(
-            _log_densities, len(places), _CHUNK // _DENSITY_SAMPLE, places, sample, self.freedom, density
+            log_densities, len(places), _CHUNK // _DENSITY_SAMPLE, places, sample, self.freedom, density
         )
         return density
 
@@ -186,11 +185,11 @@ class Likeness:
         return bool(np.isnan(self.small.numbers.sum() + self.large.numbers.sum()))
 
     @cached_property
-    def _mixture(self) -> "_Mixture":
+    def _mixture(self) -> "Mixture":
         related, information = 1 - self.strays, np.log1p(1 / self.covariance.diagonal())
         copy = related * self.copies * len(self.large.numbers) / np.maximum(self.repeats, 1)
         log_share = float(np.log(related * (1 - self.copies)))
-        return _Mixture(
+        return Mixture(
             *self._whitened,
             self._log_peak,
             information / information.sum(),
@@ -221,23 +220,6 @@ class Likeness:
     def _frequencies(self) -> list[Floats]:
         both = np.concatenate([self.small.codes, self.large.codes])
         return [np.bincount(codes[codes >= 0], minlength=1) / max(np.sum(codes >= 0), 1) for codes in both.T]
-
-
-class _Mixture(NamedTuple):
-    """Whitened numbers, and the three parts of a pair's likelihood ratio.
-
-    The t has the `log_share`, and peaks at each small node's `log_peak`, to which each column gives its share
-    of the `information`. An exact equal adds the small node's `copy`, and every pair has `stray`.
-    """
-
-    small: Floats
-    large: Floats
-    log_peak: Floats
-    information: Floats
-    freedom: int
-    log_share: float
-    copy: Floats
-    stray: float
 
 
 def _shortened(numbers: Floats, owner: tuple[Hashable, ...]) -> Floats:
@@ -283,10 +265,10 @@ def _first_noise(small: Floats, large: Floats) -> Floats:
     if not small.shape[1]:
         return np.zeros(0)
     sample, large = _filled(small[:: len(small) // _GUESS_SAMPLE + 1]), _filled(large)
-    gap = np.sort(_least_gaps(sample, large))[len(sample) * 2 // 3] / np.sqrt(small.shape[1])
+    gap = np.sort(least_gaps(sample, large))[len(sample) * 2 // 3] / np.sqrt(small.shape[1])
     steps = np.diff(np.sort(large[:: len(large) // _FIT_SAMPLE + 1], axis=0), axis=0)
     step = steps.min(axis=0, where=steps > 1e-9, initial=1.0)
-    return np.maximum(np.maximum(1.5 * gap, step / 3), _FLOOR)
+    return np.maximum(np.maximum(1.5 * gap, step / 3), LEAST_NOISE)
 
 
 def _repeats(small: Floats, large: Floats) -> Ints:
@@ -295,101 +277,3 @@ def _repeats(small: Floats, large: Floats) -> Ints:
     return (np.searchsorted(keys, wanted, "right") - np.searchsorted(keys, wanted, "left")) * ~np.isnan(
         wanted
     )
-
-
-@inlined
-def _squared(first: Floats, row: int, second: Floats, other: int) -> float:
-    total = 0.0
-    for column in range(first.shape[1]):
-        total += (first[row, column] - second[other, column]) ** 2
-    return total
-
-
-@vector_kernel
-def _scatter(
-    differences: Floats,
-    probability: Floats,
-    whiten: Floats,
-    freedom: int,
-    old: Floats,
-    trust: float,
-    doubt: float,
-) -> Floats:
-    """One step of EM, with the correlations shrunk by `doubt`. `trust` more pairs have the squares `old`."""
-    size = len(old)
-    scatter, counts, filled = np.zeros((size, size)), np.full(size, trust), np.empty(size)
-    for pair in range(len(differences)):
-        columns, squared = 0, 0.0
-        for row in range(size):
-            present, white = not np.isnan(differences[pair, row]), 0.0
-            filled[row], columns = differences[pair, row] if present else 0.0, columns + present
-            for column in range(row + 1):
-                white += whiten[row, column] * filled[column]
-            squared += white**2
-        weight = probability[pair] * (freedom + columns) / (freedom + squared)
-        for row in range(size):
-            counts[row] += 0.0 if np.isnan(differences[pair, row]) else weight
-            weighted = weight * filled[row]
-            for column in range(row + 1):
-                scatter[row, column] += weighted * filled[column]
-    for row in range(size):
-        for column in range(row):
-            scatter[row, column] = scatter[column, row] = scatter[row, column] * (1 - doubt) / counts[row]
-        scatter[row, row] = (scatter[row, row] + old[row]) / counts[row] + _FLOOR**2
-    return scatter
-
-
-@kernel
-def _least_gaps(sample: Floats, large: Floats) -> Floats:
-    """The distance from each of the sample to the nearest that is not its exact equal."""
-    gaps = np.empty(len(sample))
-    for row in range(len(sample)):
-        least = np.inf
-        for other in range(len(large)):
-            least = min(least, _squared(sample, row, large, other) or np.inf)
-        gaps[row] = np.sqrt(least) if least < np.inf else 0.0
-    return gaps
-
-
-@kernel
-def _log_densities(
-    start: int, stop: int, places: Floats, sample: Floats, freedom: int, density: Floats
-) -> None:
-    """The log of the kernel's mean over the sample, but for the nearest, which may be the partner."""
-    power, base = freedom + sample.shape[1], np.empty(len(sample))
-    for row in range(start, stop):
-        nearest, least, second = 0, np.inf, 1e300
-        for other in range(len(sample)):
-            base[other] = 1 + _squared(places, row, sample, other) / freedom
-            if base[other] < least:
-                nearest, least, second = other, base[other], min(least, second)
-            else:
-                second = min(second, base[other])
-        # Terms are relative to the largest, as in many dimensions all would underflow.
-        base[nearest], total = np.inf, 1e-300
-        for value in base:
-            total += np.sqrt(second / value) ** power
-        density[row] = np.log(total / len(sample)) - power / 2 * np.log(second)
-
-
-@kernel
-def _numeric_scores(
-    start: int, stop: int, mixture: _Mixture, small: Ints, large: Ints, score: Floats
-) -> None:
-    size, freedom, knee = len(mixture.information), mixture.freedom, np.log(MOST_TELLING * len(mixture.large))
-    for pair in range(start, stop):
-        row, other = small[pair], large[pair]
-        squared, columns, information = _squared(mixture.small, row, mixture.large, other), size, 1.0
-        ratio = mixture.stray + (mixture.copy[row] if squared == 0 else 0.0)
-        if np.isnan(squared):
-            squared, columns, information = 0.0, 0, 0.0
-            for column in range(size):
-                difference = mixture.small[row, column] - mixture.large[other, column]
-                if not np.isnan(difference):
-                    squared, columns = squared + difference**2, columns + 1
-                    information += mixture.information[column]
-        log_t = information * mixture.log_peak[row] - (freedom + columns) / 2 * np.log(1 + squared / freedom)
-        # With a gap, no pair can be seen to be a copy, and the t stands for those too.
-        log_t += mixture.log_share if columns == size else np.log(1 - mixture.stray)
-        log_t = min(log_t, knee + _PAST_THE_KNEE * (log_t - knee))
-        score[pair] = log_t if log_t > 40 else np.log(ratio + np.exp(log_t))

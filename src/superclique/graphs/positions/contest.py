@@ -8,13 +8,13 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from ...engine.verdict import Verdict, by_contest
-from ..job import Job
+from ..job import GraphJob
 from ..solution import Solution
 from .annealing import annealed
 from .drift import Drift, drift_from, from_pairs
 from .figures import from_figures, repeats
 from .planar import planar_matches
-from .scene import Scene
+from .scene import GraphScene
 from .starts import as_they_lie, overlie, unbent
 
 # These were chosen on Chui and Rangarajan's character, the CMU House, tiles of roads and random points.
@@ -41,8 +41,8 @@ _evidence = attrgetter("evidence")
 class _Contest:
     """The `matches` and `drifts` so far, whether any is `sharp`, and whether the best is `whole` too."""
 
-    job: Job
-    scene: Scene
+    job: GraphJob
+    scene: GraphScene
     matches: list[Solution] = field(default_factory=list)
     drifts: list[Drift] = field(default_factory=list)
     sharp: bool = False
@@ -95,7 +95,7 @@ class _Contest:
                 return
 
     def seek_symmetries(self) -> None:
-        """A sharp match ends the search before it meets a rival. In a lattice or a symmetric shape it has one."""
+        """A sharp match ends the search before it meets a rival, which lattices and symmetric shapes have."""
         scores, best = self.scene.scores, self.best
         others = scores.without(*scores.turned(best.data[best.chosen], best.model[best.chosen]))
         for start in repeats(replace(self.scene, scores=others)):
@@ -110,8 +110,8 @@ class _Contest:
             self.in_the_plane(mirrored=False)
         if len(small) > scene.dimensions and not self.over:
             self.drift([from_pairs(scene, small, large, np.ones(len(small)))])
-        if not (planar or self.over):
-            self.drift(from_figures(scene, _FIGURES))
+        if not (self.over or (planar and self.sharp)):
+            self.drift(from_figures(scene, 1 if planar else _FIGURES))
         if planar and scene.given.mirror and not (self.sharp or self.over):
             self.in_the_plane(mirrored=True)
         if len(scene.small) > _TOO_MANY:
@@ -120,11 +120,11 @@ class _Contest:
             self.drift(annealed(scene, _ANNEALED if len(scene.small) <= _MANY else 1))
         if self.drifts and len(scene.small) <= _MANY:
             self.unbend()
-        if self.whole and scene.scores.likeness.leaves_ties and not scene.scores.rules.restricts:
+        if self.whole and scene.scores.attributes.leaves_ties and not scene.scores.rules.restricts:
             self.seek_symmetries()
 
 
-def by_position(job: Job, scene: Scene) -> tuple[list[Solution], bool]:
+def by_position(job: GraphJob, scene: GraphScene) -> tuple[list[Solution], bool]:
     """The match from each start, and whether any is sharp."""
     contest, (evidence, noise) = _Contest(job, scene), overlie(scene)
     if evidence > _OVERLYING or job.given.motion == "none":
@@ -152,7 +152,7 @@ def _shared(first: Solution, second: Solution) -> float:
     return same / max(min(first.count, second.count), 1)
 
 
-def _is_filled(scene: Scene, match: Solution) -> bool:
+def _is_filled(scene: GraphScene, match: Solution) -> bool:
     sure = np.zeros(len(scene.small), bool)
     sure[scene.scores.turned(match.data, match.model)[0][match.probability > 0.5]] = True
     if sure.mean() < 0.5 or len(sure) > _MANY:

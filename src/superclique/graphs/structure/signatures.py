@@ -6,12 +6,12 @@ from scipy.sparse import csr_array
 from ...arrays import Floats
 from ...engine.grouping import Supercliques
 from ...errors import LimitError
+from ..attribute_model import AttributeModel
 from ..columns import Columns
-from ..likeness import Likeness
 from .edges import Networks, adjacency
 
-# Profiles change with every edge that is lost or gained, so they are compared with this many times the noise
-# that their nearest matches suggest.
+# Signatures change with every edge that is lost or gained, so they are compared with this many times the
+# noise that their nearest matches suggest: chosen on thinned networks.
 _LOOSENESS = 4.0
 # Paths of two edges that are visited to count triangles: about ten seconds.
 MAX_WEDGES = 2_000_000_000
@@ -20,10 +20,10 @@ _DENSE = 0.04
 _ROWS = 1024
 
 
-def structure_likeness(networks: Networks) -> Likeness:
-    """A loose comparison of profiles. It is never sharpened: the relations say the same better."""
+def signature_model(networks: Networks) -> AttributeModel:
+    """A loose comparison of signatures. It is never sharpened: the relations say the same better."""
 
-    def profiles(arcs: Supercliques) -> Columns:
+    def signatures(arcs: Supercliques) -> Columns:
         links, degree = adjacency(arcs), np.diff(arcs.start)
         strengths = [np.bincount(arcs.centre, levels, len(degree)) for levels in arcs.kind.T]
         own = np.log1p(np.column_stack([degree, triangles(links), *strengths]))
@@ -31,22 +31,24 @@ def structure_likeness(networks: Networks) -> Likeness:
         numbers = np.hstack([own, near, _around(links, near[:, :1])])
         return Columns(numbers, np.zeros((len(degree), 0), np.int64), tuple(range(numbers.shape[1])))
 
-    return Likeness.first_guess(profiles(networks.small), profiles(networks.large)).widened(_LOOSENESS)
+    return AttributeModel.first_guess(signatures(networks.small), signatures(networks.large)).widened(
+        _LOOSENESS
+    )
 
 
-def profile_table(networks: Networks) -> Floats:
+def signature_table(networks: Networks) -> Floats:
     """(small, large): minus half the squared distance between degrees and clustering, own and neighbours'.
 
     Each graph is standardised on its own, so that edges lost all over it change little.
     """
 
-    def profiles(links: csr_array) -> Floats:
+    def signatures(links: csr_array) -> Floats:
         degree = np.diff(links.indptr).astype(float)
         own = np.column_stack([np.log1p(degree), triangles(links) / np.maximum(degree * (degree - 1), 1)])
         both = np.hstack([own, _around(links, own)])
         return ((both - both.mean(axis=0)) / (both.std(axis=0) + 1e-9)).astype(np.float32)
 
-    small, large = map(profiles, networks.links)
+    small, large = map(signatures, networks.links)
     return small @ large.T - np.square(large).sum(axis=1) / 2
 
 

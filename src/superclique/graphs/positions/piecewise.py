@@ -12,21 +12,24 @@ from ...errors import InputError, NotRegisteredError
 from ...points.checks import as_numbers
 from ..options import Knowledge
 from ..solution import Solution
-from .motion import Family, Frame, Modes, moments, spread_sample
+from .motion import Family, Modes, Normalisation, moments, spread_sample
 
-# A motion has a mode for every few pairs, up to a limit, and is fitted to at most that many pairs.
+# Judgements. A motion has a mode for every few pairs, up to a limit, and is fitted to at most that many
+# pairs.
 _PAIRS_PER_MODE, _MOST_MODES, _MOST_PAIRS = 3, 300, 20_000
 # Pairs that miss by many times the noise count for less, as under Student's t with this freedom.
 _FREEDOM, _FITS = 20.0, 8
-_NEWTON_STEPS, _TINY = 12, 1e-6
-_ROWS = 4096
+# Tolerances of the inverse: its most steps, and in radii the step for a slope and the miss that is none.
+_NEWTON_STEPS, _NUDGE, _ARRIVED = 12, 1e-6, 1e-8
+# Points carried at once, so that their distances to the landmarks stay in the cache.
+_ROWS = 512
 
 
 @dataclass(frozen=True)
 class _Piece:
     """From the model's frame to the data's. `noise` is in the data's units."""
 
-    frames: tuple[Frame, Frame]
+    frames: tuple[Normalisation, Normalisation]
     modes: Modes
     weights: Floats
     noise: float
@@ -34,7 +37,7 @@ class _Piece:
     @classmethod
     def fitted(cls, model: Floats, data: Floats, mass: Floats, scatter: Floats, given: Knowledge) -> "_Piece":
         rows = spread_sample(model, _MOST_PAIRS)
-        frames, size = (Frame.of(model), Frame.of(data)), model.shape[1]
+        frames, size = (Normalisation.of(model), Normalisation.of(data)), model.shape[1]
         points, places, unit = frames[0].inside(model[rows]), frames[1].inside(data[rows]), frames[1].radius
         count = min(len(rows) // _PAIRS_PER_MODE, _MOST_MODES)
         family = Family.between(points, frames, given.motion, given.bend and given.bend / unit, count)
@@ -53,24 +56,23 @@ class _Piece:
     def to_model(self, places: Floats, near: Floats) -> Floats:
         """Newton's method from points `near` the answers. A step that does not help is halved."""
         points, miss, reach = near.copy(), self.to_data(near) - places, np.ones((len(near), 1))
-        nudges = _TINY * self.frames[0].radius * np.eye(near.shape[1])
+        nudges, rows = _NUDGE * self.frames[0].radius * np.eye(near.shape[1]), np.arange(len(near))
         for _ in range(_NEWTON_STEPS):
-            slopes = np.stack([self.to_data(points + nudge) - places - miss for nudge in nudges], axis=-1)
-            tried = points - reach * (np.linalg.pinv(slopes, 1e-6) @ miss[..., None])[..., 0] @ nudges
-            missed = self.to_data(tried) - places
-            better = np.square(missed).sum(axis=1) < np.square(miss).sum(axis=1)
-            points[better], miss[better], reach = (
-                tried[better],
-                missed[better],
-                np.where(better[:, None], 1, reach / 2),
-            )
-            if np.abs(miss).max() < _TINY**2 * 1e3 * self.frames[1].radius:
+            rows = rows[np.abs(miss[rows]).max(axis=1) > _ARRIVED * self.frames[1].radius]
+            if not len(rows):
                 break
+            here, now = points[rows], places[rows] + miss[rows]
+            slopes = np.stack([self.to_data(here + nudge) - now for nudge in nudges], axis=-1)
+            tried = here - reach[rows] * (np.linalg.pinv(slopes, 1e-6) @ miss[rows, :, None])[..., 0] @ nudges
+            missed = self.to_data(tried) - places[rows]
+            better = np.square(missed).sum(axis=1) < np.square(miss[rows]).sum(axis=1)
+            points[rows[better]], miss[rows[better]] = tried[better], missed[better]
+            reach[rows] = np.where(better[:, None], 1, reach[rows] / 2)
         return points
 
 
 @dataclass(frozen=True)
-class Transform:
+class PiecewiseMotion:
     """Matched nodes at `data` and `model`, each of which belongs to one of the `pieces` that moved apart."""
 
     data: Floats
@@ -79,7 +81,7 @@ class Transform:
     pieces: dict[int, _Piece]
 
     @classmethod
-    def fitted(cls, data: Floats, model: Floats, solution: Solution, given: Knowledge) -> "Transform":
+    def fitted(cls, data: Floats, model: Floats, solution: Solution, given: Knowledge) -> "PiecewiseMotion":
         """Each model node is seen at the mean of its possible partners."""
         fewest = 2 * data.shape[1]
         mass, mean, scatter = moments(solution.model, data[solution.data], solution.probability, len(model))

@@ -8,7 +8,7 @@ KINDS = ("both", "peaks", "correlation")
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class Likelihoods:
     """One query's log likelihood under each of the `hypotheses` considered and under "none of these".
 
     The two share an arbitrary constant. `points` are the query's, and `shifts` (hypotheses, attributes) carry

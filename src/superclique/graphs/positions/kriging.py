@@ -14,6 +14,7 @@ from ...arrays import Floats, Ints, Mask
 from ...compute import in_chunks, kernel, vector_kernel
 from ...engine.spatial import STACK_SIZE, BoxTree, search
 
+# These were chosen on bent random points, the CMU House and contours of cars.
 # The stretch and shear of a neighbourhood, as a share of its size.
 _SHEAR = 0.2
 # The ratios of bending to noise that are tried, and its lengths.
@@ -29,7 +30,7 @@ PIECES_AT_A_NODE = 3
 _CHUNK = 256
 
 
-class Stiffness(NamedTuple):
+class GaussianProcess(NamedTuple):
     """Standard deviations, in each coordinate: of a node's own `noise`, of bending, and of shear.
 
     Bending is correlated over a distance of `length`. All are in spacings of the small graph's nodes.
@@ -63,26 +64,26 @@ class Predictions(NamedTuple):
     share: Floats
 
 
-def predict(tree: BoxTree, anchors: Anchors, stiffness: Stiffness, nodes: Ints) -> Predictions:
+def predict(tree: BoxTree, anchors: Anchors, process: GaussianProcess, nodes: Ints) -> Predictions:
     """Where each of some small nodes lies, by each piece that has anchors around it."""
     size = len(nodes) * PIECES_AT_A_NODE
     found = Predictions(
         np.repeat(nodes, PIECES_AT_A_NODE), np.full(size, -1), np.empty(size, complex), *np.empty((2, size))
     )
-    in_chunks(_predict, len(nodes), _CHUNK, tree, anchors, stiffness, found)
+    in_chunks(_predict, len(nodes), _CHUNK, tree, anchors, process, found)
     made = np.flatnonzero(found.piece >= 0)
     return Predictions._make(field[made] for field in found)
 
 
 @vector_kernel
-def fill_covariance(z: np.ndarray, count: int, stiffness: Stiffness, covariance: Floats) -> None:
+def fill_covariance(z: np.ndarray, count: int, process: GaussianProcess, covariance: Floats) -> None:
     """The lower triangle of the covariance of the first `count` departures. Any common shift is allowed."""
     for row in range(count):
         for column in range(row + 1):
             apart = (z[row].real - z[column].real) ** 2 + (z[row].imag - z[column].imag) ** 2
-            shear = stiffness.shear**2 * (z[row].real * z[column].real + z[row].imag * z[column].imag)
-            covariance[row, column] = 1 + shear + stiffness.bend**2 / np.sqrt(1 + apart / stiffness.length**2)
-        covariance[row, row] += stiffness.noise**2
+            shear = process.shear**2 * (z[row].real * z[column].real + z[row].imag * z[column].imag)
+            covariance[row, column] = 1 + shear + process.bend**2 / np.sqrt(1 + apart / process.length**2)
+        covariance[row, row] += process.noise**2
 
 
 @vector_kernel
@@ -127,7 +128,7 @@ def remove_similarity(z: np.ndarray, y: np.ndarray, count: int) -> tuple[complex
 
 @kernel
 def _predict(
-    start: int, stop: int, tree: BoxTree, anchors: Anchors, stiffness: Stiffness, found: Predictions
+    start: int, stop: int, tree: BoxTree, anchors: Anchors, process: GaussianProcess, found: Predictions
 ) -> None:
     size = _ANCHORS + 2
     near, squared, stack = np.empty(size - 1, np.int64), np.empty(size - 1), np.empty(STACK_SIZE, np.int64)
@@ -152,9 +153,9 @@ def _predict(
                 continue
             a, b = remove_similarity(z, y, members)
             z[members] = y[members] = 0
-            fill_covariance(z, members + 1, stiffness, covariance)
+            fill_covariance(z, members + 1, process, covariance)
             for member in range(members):
-                covariance[member, member] += doubt[member] * stiffness.noise**2
+                covariance[member, member] += doubt[member] * process.noise**2
             found.place[row] = a + b * whiten(covariance, y, members + 1)
             found.deviation[row] = abs(b) * covariance[members, members]
             found.piece[row], found.share[row] = piece, closeness
@@ -168,10 +169,10 @@ def pose_of(z: np.ndarray, y: np.ndarray) -> complex:
     return remove_similarity(z, y.copy(), len(z))[1]
 
 
-def fit_stiffness(z: np.ndarray, y: np.ndarray) -> Stiffness:
+def fit_process(z: np.ndarray, y: np.ndarray) -> GaussianProcess:
     """The likeliest noise and bending for a few dozen pairs."""
     noise, bend, length = _likeliest(z - z.mean(), y.copy(), _SHAPES)
-    return Stiffness(noise, bend, _SHEAR, length)
+    return GaussianProcess(noise, bend, _SHEAR, length)
 
 
 @kernel
@@ -181,7 +182,7 @@ def _likeliest(z: np.ndarray, y: np.ndarray, shapes: Floats) -> tuple[float, flo
     remove_similarity(z, y, count)
     covariance, freedom = np.empty((count, count)), max(count - 3, 1)
     for bend, length in shapes:
-        fill_covariance(z, count, Stiffness(1.0, bend, 1000.0, length), covariance)
+        fill_covariance(z, count, GaussianProcess(1.0, bend, 1000.0, length), covariance)
         white, squares, log_density = y.copy(), 0.0, 0.0
         whiten(covariance, white, count)
         for row in range(count):
