@@ -4,6 +4,7 @@ import geopandas
 import numpy as np
 import pandas
 import shapely
+from geopandas.array import from_shapely
 
 from ..arrays import Floats, Ints, ranges, totals
 from ..io.frame import Frame
@@ -13,6 +14,7 @@ from ..segments.linework import Linework
 from ..segments.paths import paths_of
 from .findings import Losses
 from .intervals import Intervals
+from .stretches import opens
 
 CONFIDENCE = 0.9
 """The probability that a change lies between its `after` and its `by`."""
@@ -41,7 +43,7 @@ def gone_table(
         "end": parts.end,
         **date_columns(losses.when, times),
     }
-    return geopandas.GeoDataFrame(columns, geometry=geometry, crs=layer.crs)
+    return geopandas.GeoDataFrame(columns | {"geometry": from_shapely(geometry, layer.crs)})
 
 
 def date_columns(posterior: Floats, times: pandas.Index) -> dict[str, pandas.Index]:
@@ -57,7 +59,10 @@ def date_columns(posterior: Floats, times: pandas.Index) -> dict[str, pandas.Ind
         low, high = low - (short & (earlier > later)), high + (short & (earlier <= later))
         held = held + np.maximum(earlier, later) * short
     places = {"date": likeliest, "after": low - 1, "by": high}
-    return {name: times[each].where((likeliest > 0) & (each >= 0)) for name, each in places.items()}
+    return {
+        name: pandas.Index(times.array.take(np.where(likeliest > 0, each, -1), allow_fill=True))
+        for name, each in places.items()
+    }
 
 
 def _as_drawn(layer: Layer, features: Ints, frame: Frame) -> tuple[Floats, Ints, Floats]:
@@ -91,6 +96,13 @@ def _cut(parts: Intervals, edges: Floats, feature: Ints, span: Floats) -> np.nda
     pieces = points_along(edges[edge], shares)
     whole = np.column_stack([shares[:, 0] < _TRIFLE, shares[:, 1] > 1 - _TRIFLE])
     pieces[whole] = edges[edge][whole]
-    return shapely.line_merge(
-        shapely.multilinestrings(shapely.linestrings(pieces), indices=part), directed=True
-    )
+    opening = opens(part) | np.append(True, (pieces[1:, 0] != pieces[:-1, 1]).any(axis=1))
+    line, kept = np.cumsum(opening) - 1, np.column_stack([opening, np.ones(len(part), bool)])
+    lines, part = shapely.linestrings(pieces[kept], indices=line.repeat(1 + opening)), part[opening]
+    geometry, several = lines[opens(part)], np.bincount(part) > 1
+    if several.any():
+        multiple = shapely.multilinestrings(
+            lines[several[part]], indices=(np.cumsum(several) - 1)[part[several[part]]]
+        )
+        geometry[several] = shapely.line_merge(multiple, directed=True)
+    return geometry

@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas
 
 from ..arrays import Floats, Ints, Mask
 from ..segments.linework import Linework
-
-_PERCENT = np.array([f"{k / 100:g}" for k in range(101)], object)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,9 +71,9 @@ class Intervals:
         """For each line, its merged intervals as text such as "0-0.45;0.6-1", which any format can hold."""
         part, texts = self.merged(0.005), np.full(lines, "", object)
         if len(part):
-            start, end = (_PERCENT[np.round(100 * share).astype(int)] for share in (part.start, part.end))
-            is_first = np.diff(part.line, prepend=-1) != 0
-            words = start + "-" + end
+            code, distinct = pandas.factorize((np.round(100 * part.shares) @ [101, 1]).astype(int))
+            words = [f"{each // 101 / 100:g}-{each % 101 / 100:g}" for each in distinct.tolist()]
+            words, is_first = np.array(words, object)[code], np.diff(part.line, prepend=-1) != 0
             words[~is_first] = ";" + words[~is_first]
             texts[part.line[is_first]] = np.add.reduceat(words, np.flatnonzero(is_first))
         return texts

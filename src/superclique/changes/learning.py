@@ -29,6 +29,7 @@ _PRIOR_ARCS = 10.0  # every estimate is drawn towards a cautious guess as if by 
 # whose border is known. Chosen on simulated hedges.
 _PRIOR_LOSSES = 5.0
 _STAYING = np.geomspace(0.03, 1, 12)  # the shares of the usual `border_stays` that are tried
+_SETTLED = 0.05  # a share that changes by less than this part of itself is well within its sampling error
 _ROUNDS, _EPOCHS = 6, 3
 _HASTE, _OFFSET_HASTE = 2.5, 1.5  # the most steps of EM that are taken at once
 
@@ -74,9 +75,10 @@ def with_rates(
     for _ in range(rounds):
         found = posteriors(stretches, borders, sightings, priors, tried)
         lost = stretches.arcs.sums(found.fate[:, 1 + len(tried)] * seen) / stretches.arcs.size
-        priors = replace(
-            _with_shares(priors, found, seen), border_stays=_staying(ratios, lost, priors, usual)
-        )
+        before, stays = priors.shares, _staying(ratios, lost, priors, usual)
+        priors = replace(_with_shares(priors, found, seen), border_stays=stays)
+        if np.abs(np.log(priors.shares / before)).max() < _SETTLED:
+            break
     return priors
 
 

@@ -13,13 +13,14 @@ from .dates import Date
 from .noise import noise_of, quantile, with_controls
 from .sections import WINDOW, response, sections_of
 from .stretches import STRETCH, Stretches
-from .strokes import strokes_of
+from .strokes import runs_from, strokes_of
 from .templates import BUMPS
 
 _UNITS = (1, 1.4, 2, 2.8, 4, 5.6, 8, 11, 16)  # pixels
 _SEGMENTS, _STRETCHES, _FEWEST = 512, 1024, 100  # that are sampled, and the stretches that must be seen
 _RUN = 4  # stretches in a row: the noise is told from their differences
-_PROBES = 1 << 15  # segments among which those in the image are sought
+_NEIGHBOURS = 16  # segments in a row from a large map, so that few places of its image are read
+_PROBES = 1 << 13  # segments among which those in the image are sought
 _REACH = 6  # offsets to each side at which a line may lie
 _DISTINCT = 0.7  # the salience, for a pixel of length, below which real field borders and speckle stayed
 # Where crown and shadow are resolved, the narrower stands out most. A unit so much larger takes in both.
@@ -32,14 +33,15 @@ def unit_of(dates: Sequence[Date], brightness: Sequence[Brightness], segments: F
     xy = middles(thinned(segments, _SEGMENTS))
     pixel, number = sorted((date.pixel(xy), number) for number, date in enumerate(dates))[len(dates) // 2]
     date = dates[number]
-    segments = thinned(segments, _PROBES)
-    segments = thinned(segments[date.locate(middles(segments))[1]], _SEGMENTS)
-    if not len(segments):
+    probes = thinned(np.arange(len(segments)), _PROBES)
+    if not len(probes := probes[date.locate(middles(segments[probes]))[1]]):
         return pixel
+    run = _NEIGHBOURS if len(segments) > 4 * _PROBES else 1
+    segments = segments[runs_from(probes, _SEGMENTS, run, len(segments))]
     best = 0.0, pixel
     for unit in pixel * np.array(_UNITS):
         strokes = strokes_of(segments, 3 * STRETCH * unit)
-        stretches = strokes[strokes.sample(np.arange(len(strokes)), _STRETCHES, _RUN)]
+        stretches = strokes[runs_from(np.arange(len(strokes)), _STRETCHES, _RUN, len(strokes))]
         salience = _salience(date, brightness[number], stretches, unit) * pixel / unit
         if salience > max(_COARSER * best[0], _DISTINCT):
             best = salience, unit

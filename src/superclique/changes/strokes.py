@@ -109,10 +109,11 @@ class Strokes:
         stroke = np.searchsorted(self.strokes.edges, rows, "right") - 1
         return stroke[opens(stroke)]
 
-    def sample(self, starts: Ints, size: int, run: int) -> Ints:
-        """About `size` rows, in runs that begin at evenly spread ones of the ascending rows `starts`."""
-        chosen = starts[np.linspace(0, len(starts) - 1, size // run).astype(int)]
-        return ranges(chosen, np.minimum(chosen + run, np.append(chosen[1:], len(self))) - chosen)[1]
+
+def runs_from(starts: Ints, size: int, run: int, count: int) -> Ints:
+    """About `size` of `count` rows, in runs that begin at evenly spread ones of the ascending `starts`."""
+    chosen = starts[np.linspace(0, len(starts) - 1, size // run).astype(int)]
+    return ranges(chosen, np.minimum(chosen + run, np.append(chosen[1:], count)) - chosen)[1]
 
 
 def strokes_of(segments: Floats, size: float, width: Floats | None = None) -> Strokes:

@@ -30,7 +30,7 @@ from .priors import WHOLE
 from .scale import unit_of
 from .sightings import Sightings
 from .stretches import STRETCH, Stretches, opens
-from .strokes import Spans, Strokes, strokes_of
+from .strokes import Spans, Strokes, runs_from, strokes_of
 from .veils import blocks_over, support_of, veiled
 
 _SHOWN = 3.0  # the least likelihood ratio of a line against its loss that counts as a sighting. A definition
@@ -129,7 +129,9 @@ class Survey:
             return stretches, stretches.arcs.sums(borders), sightings
 
         priors, gone = replace(self.kind.priors, seasonal=False), np.empty_like(self.gone)
-        priors = with_rates(*kept(strokes.sample(seen, _FOR_TOTALS, _RUN)), priors, _EPOCHS, _TOTALS_ROUNDS)
+        priors = with_rates(
+            *kept(runs_from(seen, _FOR_TOTALS, _RUN, len(strokes))), priors, _EPOCHS, _TOTALS_ROUNDS
+        )
 
         def judge(tile: Ints) -> None:
             rows = strokes.rows_of(tile)
@@ -152,7 +154,7 @@ def survey(dates: Sequence[Date], lines: Linework) -> Survey:
     unit = unit_of(local, rules, segments)
     strokes = strokes_of(lines.segments, STRETCH * unit, lines.width)
     size = max(int(_SAMPLE[0] / len(dates) ** 0.5), _SAMPLE[1])
-    rows = strokes.sample(_covered(local, strokes), size, _RUN)
+    rows = runs_from(_covered(local, strokes), size, _RUN, len(strokes))
     sample = strokes[rows]
     first, sightings = learn_kind(list(zip(local, rules, strict=True)), sample, unit, executor)
     blocks, hidden = blocks_over(strokes, first.priors.arc), np.zeros((len(strokes), len(dates)), bool)

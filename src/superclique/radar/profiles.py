@@ -7,8 +7,8 @@ from ..compute import kernel
 from ..simd import LANES, bilinear, full, load_part, store_part, total
 
 _TILE = 4096, 1024  # columns and rows: most files are stored in strips
-_PATCH = 128, 128  # the same, for pieces that lie far apart
-_SPARSE = 10_000  # pixels for each piece, beyond which many small reads took less time than few large ones
+_PATCH = 512, 512  # the same, for pieces that lie far apart: the usual tile of a file
+_READ = 500_000  # pixels that take as long to decode as a patch takes to open and read
 
 
 def by_tile(xy: Floats, rows: Ints) -> list[Ints]:
@@ -16,10 +16,16 @@ def by_tile(xy: Floats, rows: Ints) -> list[Ints]:
     if not len(rows):
         return []
     x, y = (each - each.min() for each in (xy[:, 0].take(rows), xy[:, 1].take(rows)))
-    width, height = _PATCH if x.max() * y.max() > max(_SPARSE * len(rows), np.prod(_TILE)) else _TILE
-    if x.max() < width and y.max() < height:
+    width, height = x.max(), y.max()
+    if width < _TILE[0] and height < _TILE[1]:
         return [rows]
-    tile = (y / height).astype(np.int32) * int(x.max() / width + 1) + (x / width).astype(np.int32)
+
+    def numbered(columns: int, lines: int) -> Ints:
+        return (y / lines).astype(np.int32) * int(width / columns + 1) + (x / columns).astype(np.int32)
+
+    tile = numbered(*_PATCH)
+    if np.count_nonzero(np.bincount(tile)) * _READ > width * height:
+        tile = numbered(*_TILE)
     order = np.argsort(tile, kind="stable")
     return np.split(rows[order], np.flatnonzero(np.diff(tile[order])) + 1)
 

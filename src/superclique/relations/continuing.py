@@ -3,7 +3,8 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from ..arrays import Floats, Ints, ranges
+from ..arrays import Floats, Ints
+from ..compute import kernel
 from ..segments.chains import chains_of, walked
 from ..segments.curves import Curves
 from ..segments.geometry import lengths, steps
@@ -19,19 +20,33 @@ def straight_on(segments: Floats, node: Ints, size: float) -> Ints:
 
     Segments shorter than `size` may turn any way.
     """
-    points = segments.reshape(-1, 2) @ [1, 1j]
-    away = points[np.arange(len(points)) ^ 1] - points
-    order, degree = np.argsort(node, kind="stable"), np.bincount(node)
-    end, place = ranges((np.cumsum(degree) - degree)[node], degree[node])
-    other = order[place]
-    straightness = -(np.sign(away[end]) * np.sign(away[other]).conj()).real
-    # The steps of a ragged outline are no corners.
-    ragged = (degree[node[end]] == 2) & (np.minimum(np.abs(away[end]), np.abs(away[other])) < size)
-    fits = np.flatnonzero((end != other) & ((straightness > np.cos(_SHARPEST)) | ragged))
-    fits = fits[np.lexsort((-straightness[fits], end[fits]))]
-    fits, best = fits[np.diff(end[fits], prepend=-1) != 0], np.full(len(points), -1)
-    best[end[fits]] = other[fits]
-    return np.where((best >= 0) & (best[best] == np.arange(len(points))), best, -1)
+    best, ends = np.full(len(node), -1), np.arange(len(node))
+    _straightest(np.ascontiguousarray(segments).reshape(-1, 2), node, size, np.full(len(node), -1), best)
+    return np.where((best >= 0) & (best[best] == ends), best, -1)
+
+
+@kernel
+def _straightest(points: Floats, node: Ints, size: float, latest: Ints, best: Ints) -> None:
+    """Give each end the one at its node that goes on straightest. `latest` is each node's last end so far."""
+    before, away = np.empty(len(node), np.int64), np.empty((len(node), 3))
+    straightest = np.empty(len(node))
+    for end in range(len(node)):
+        x, y = points[end ^ 1, 0] - points[end, 0], points[end ^ 1, 1] - points[end, 1]
+        length = np.sqrt(x * x + y * y)
+        away[end, 0], away[end, 1], away[end, 2] = x / length, y / length, length
+        before[end], latest[node[end]], straightest[end] = latest[node[end]], end, np.cos(_SHARPEST)
+    for end in range(len(node)):
+        other = before[end]
+        # The steps of a ragged outline are no corners.
+        is_pair = other >= 0 and before[other] < 0 and latest[node[end]] == end
+        if is_pair and min(away[end, 2], away[other, 2]) < size:
+            best[end], best[other], other = other, end, -1
+        while other >= 0:
+            straightness = -away[end, 0] * away[other, 0] - away[end, 1] * away[other, 1]
+            for one, two in ((end, other), (other, end)):
+                if straightness > straightest[one] or (straightness == straightest[one] and two < best[one]):
+                    straightest[one], best[one] = straightness, two
+            other = before[other]
 
 
 def continuing_ends(tips: Floats, curve: Ints, *, gap: float, tolerance: float) -> Ints:
