@@ -1,4 +1,6 @@
 import json
+import linecache
+import runpy
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -96,6 +98,21 @@ def test_an_interrupted_sweep_goes_on_where_it_stopped(tmp_path):
     pd.testing.assert_frame_equal(untimed(tmp_path / "a"), untimed(tmp_path / "b"))
     with pytest.raises(OutputError, match="exists"):
         sweep(tmp_path / "a")
+
+
+def test_a_sweep_does_not_go_on_with_a_matcher_that_was_edited(tmp_path):
+    def sweep(body):
+        (tmp_path / "mine.py").write_text(f"def mine(data, model):\n    {body}\n")
+        linecache.clearcache()  # as a new process would find it
+        mine = runpy.run_path(str(tmp_path / "mine.py"))["mine"]
+        clutter_experiment(tmp_path / "out", matchers={"mine": mine}, **SMALL)
+
+    with pytest.raises(ZeroDivisionError):
+        sweep("1 / 0")
+    journal = tmp_path / "out" / "unfinished.jsonl"
+    journal.write_text(journal.read_text() + "{}\n")  # a finished trial
+    with pytest.raises(OutputError, match="edited matchers"):
+        sweep("return {}")
 
 
 def test_worker_processes_and_a_matcher_from_a_file_give_the_same_rows(tmp_path):

@@ -26,6 +26,7 @@ from .simulate import LineDamage, PointDamage
 from .simulate.damage import check_range
 
 NAMES = ("trials.csv", "summary.csv", "curves.png", SETTINGS)
+# For each parameter, from harmless to where most methods fail.
 USUAL_VALUES: dict[str, Sequence[Any]] = {
     "clutter": (0, 0.25, 0.5, 0.65, PointDamage.clutter, 0.85, 0.9),
     "missed": (0, 0.1, 0.25, 0.4, 0.55, 0.7),
@@ -44,7 +45,7 @@ USUAL_VALUES: dict[str, Sequence[Any]] = {
     "merged": (0, 0.25, 0.5, 1),
     "coverage": (0.25, 0.5, 1),
 }
-MOST_TRIALS = 100_000
+MOST_TRIALS = 100_000  # a limit; each seed has so many scenes of its own
 # Trials handed to the workers ahead of the one that is awaited: enough for a large machine.
 _AHEAD = 256
 
@@ -160,7 +161,7 @@ def clutter_experiment(
     seeds = range(seed * MOST_TRIALS, seed * MOST_TRIALS + trials)
     tasks = [Trial(size, number, each, methods, matchers) for each in damages for number in seeds]
     record = journal.Journal(Path(folder, journal.NAME))
-    outcomes = _run(scene, tasks, record.resume(settings, overwrite), record, executor, progress)
+    outcomes = _run(scene, tasks, record.resume(settings, matchers, overwrite), record, executor, progress)
 
     table = pd.DataFrame(
         [

@@ -1,7 +1,11 @@
 """The finished trials of a sweep, kept on disk so that an interrupted one can go on."""
 
+import inspect
 import json
+import linecache
 import warnings
+import zlib
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,21 +23,26 @@ class Journal:
 
     path: Path
 
-    def resume(self, settings: dict[str, Any], overwrite: bool) -> list[Any]:
-        """The outcomes so far. With `overwrite`, those of other settings are dropped instead of refused."""
-        heading = json.loads(json.dumps({"version": VERSION} | settings))
+    def resume(
+        self, settings: dict[str, Any], matchers: Mapping[str, Callable], overwrite: bool
+    ) -> list[Any]:
+        """The outcomes so far. Those of other settings or matchers are refused, unless to `overwrite`."""
+        sources = {"sources": list(map(_checksum, matchers.values()))}
+        heading = json.loads(json.dumps({"version": VERSION} | settings | sources))
         try:
             # What follows the last line break was cut short.
             lines = self.path.read_text("utf-8").split("\n")[:-1] if self.path.exists() else []
             found, *rest = [json.loads(line) for line in lines] or [heading]
-            outcomes = rest if found | {"superclique": None} == heading | {"superclique": None} else None
+            found = sources | found  # version 1 may have none
+            same = found | {"superclique": None} == heading | {"superclique": None}
+            outcomes = rest if same or not rest else None
         except (TypeError, ValueError):
             outcomes = None
         except OSError as error:
             raise OutputError(f"cannot read {self.path}: {error.strerror}") from error
         if outcomes is None and not overwrite:
             raise OutputError(
-                f"{self.path} is from a sweep with other settings, or is damaged: "
+                f"{self.path} is from a sweep with other settings or edited matchers, or is damaged: "
                 "start afresh with --overwrite (overwrite=True in Python)"
             )
         if outcomes and found != heading:
@@ -53,3 +62,10 @@ class Journal:
                 print(json.dumps(outcome), file=file)
         except OSError as error:
             raise OutputError(f"cannot write {self.path}: {error.strerror}") from error
+
+
+def _checksum(matcher: Callable) -> int:
+    """Of the file, or the notebook's cell, that defines a function, a partial one or a callable object."""
+    function = inspect.unwrap(getattr(matcher, "func", matcher))
+    code = getattr(function, "__code__", None) or getattr(type(function).__call__, "__code__", None)
+    return zlib.crc32("".join(linecache.getlines(code.co_filename) if code else "").encode())
