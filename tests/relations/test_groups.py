@@ -43,3 +43,12 @@ def test_each_relation_is_an_arc_of_its_kind():
     edges, kinds = perceptual_arcs(LINES, 1.0, 0.1, 20.0)
     found = {(*sorted(edge), ARC_KINDS[kind]) for edge, kind in zip(edges.tolist(), kinds, strict=True)}
     assert found == {(0, 1, "junction"), (2, 3, "collinear"), (4, 5, "parallel")}
+
+
+def test_a_join_is_likelier_the_straighter_it_is_and_where_nothing_branches_off():
+    def odds(aside, *others):
+        segments = np.array([[[0, 0], [48, aside]], [[52, aside], [100, 0]], *others], float)
+        return joins(segments, find_junctions(segments, 5, shortfall=0.1), 5).odds.item()
+
+    assert odds(0) > odds(1) > 10 * odds(4) > 0
+    assert odds(0, [[50, 0], [50, 60]]) == pytest.approx(0.15 * odds(0))

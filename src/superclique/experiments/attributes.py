@@ -12,7 +12,7 @@ from ..arrays import Floats, Ints
 from ..engine.assignment import Candidates
 from ..segments.geometry import lengths, steps
 
-# The scores are worked out for every pair of nodes.
+# A limit of memory, since the scores are worked out for every pair of nodes.
 MAX_PAIRS = 2_000_000
 # A data node's candidates are the model nodes within this many nats of its nearest.
 _GATE = 8.0

@@ -23,6 +23,7 @@ from .simulate.damage import check_range
 
 NAMES = ("panels.png", "rounds.gif", "counts.csv", "trials.csv", SETTINGS)
 NOTICE = "The paper's own image and map are not available. These segments are simulated, with its counts."
+# The counts that the paper gives.
 PAPER = {
     "segments": 95,
     "map lines": 30,

@@ -13,7 +13,7 @@ from ..io.paths import PathLike
 from ..io.staging import check_output
 
 SETTINGS = "settings.json"
-CONFIDENCE = 0.95
+CONFIDENCE = 0.95  # by convention
 
 
 def mean_with_band(table: pd.DataFrame, keys: list[str], measures: Sequence[str]) -> pd.DataFrame:

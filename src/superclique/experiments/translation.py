@@ -20,7 +20,7 @@ from .simulate.damage import FAR, check_range
 from .targets import CHIP_SIDE, Targets, mstar_targets, simulated_targets
 
 NAMES = ("accuracy.csv", "accuracy.png", SETTINGS)
-SHIFTS = (0.0, 1.0, 2.0, 3.0, 5.0)
+SHIFTS = (0.0, 1.0, 2.0, 3.0, 5.0)  # pixels, from none to where a start from zero has failed
 # The paper's model: a variance of 1/2 for each coordinate, and three false alarms in a chip.
 _NOISE = np.sqrt(0.5)
 _FALSE_ALARM_DENSITY = 3 / CHIP_SIDE**2
@@ -36,7 +36,7 @@ _CLASSIFIERS = (
 
 
 @dataclass(frozen=True)
-class Accuracy:
+class Recognition:
     """The share `correct`, with its 95 % band, for each added `shift`, `classifier` and `start`."""
 
     source: str
@@ -55,7 +55,7 @@ def translation_experiment(
     seed: int = 0,
     overwrite: bool = False,
     progress: Progress | None = None,
-) -> Accuracy:
+) -> Recognition:
     """Repeat the point-set paper's experiment: classify targets that have been moved by unknown shifts.
 
     Parameters
@@ -76,7 +76,7 @@ def translation_experiment(
 
     Returns
     -------
-    Accuracy
+    Recognition
         Its `table` has the share `correct`, with a 95 % band, for each `shift`, `classifier` and `start`.
 
     References
@@ -117,7 +117,7 @@ def translation_experiment(
         write_csv(table, stage / "accuracy.csv")
         draw_translation(table, targets.source).savefig(stage / "accuracy.png")
         write_settings(stage, described("translation", settings))
-    return Accuracy(targets.source, table)
+    return Recognition(targets.source, table)
 
 
 def _hypotheses(targets: Targets, classifier: str, shift: float) -> PointSets:

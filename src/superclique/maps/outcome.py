@@ -10,7 +10,7 @@ import pandas
 
 from ..arrays import Floats
 from ..errors import NotRegisteredError
-from ..pairing.history import Round, history_of
+from ..pairing.history import PairingRound, history_of
 from ..pose.holdout import HeldOut
 from ..pose.warp import Warp
 from ..registration.types import Coverage, Registered, Verdict
@@ -206,7 +206,7 @@ class Outcome:
         return final_graphs(self.scene)
 
     @property
-    def history(self) -> tuple[Round, ...]:
+    def history(self) -> tuple[PairingRound, ...]:
         """Each round's `stage` and `objective`, and the nodes of `graphs` that it changed.
 
         Those are listed as `deleted`, `reinstated`, `relabelled` and `regrouped`.

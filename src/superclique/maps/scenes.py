@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from ..io.vectors import Layer
     from ..radar.extraction import Extraction
 
-_LAST_BIT = 2.0**-20  # pixels
+_LAST_BIT = 2.0**-20  # pixels: above the rounding of any image's coordinates, and below all that matters
 
 
 @dataclass(eq=False)

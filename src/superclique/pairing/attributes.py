@@ -14,8 +14,9 @@ from ..points.likelihood import score_pairs
 from .routes import Gates, Routes
 
 TAILS = 6.0
-"""The degrees of freedom of the noise, which is Student's."""
+"""The degrees of freedom of the noise, which is Student's: between a Gaussian and what detectors give."""
 
+# These were chosen on simulated rough and cluttered maps, and on two real pairs of maps.
 _GATE = 5.0  # scales of the mean offset; at 6 degrees of freedom 1 true line in 400 lies further off
 _ALONG_GATE, _ROUGH_GATE = 3.5, 4.0  # scales, of errors that are nearly Gaussian
 _GAP_GATE = 2.0  # scales of a line's own error

@@ -12,11 +12,11 @@ from .attributes import Readings, readings_of
 from .graph import LineGraph
 from .routes import Gates, Routes, find_routes
 
-_MARGIN = 1 / 8  # of a claim, at each end
+_MARGIN = 1 / 8  # of a claim, at each end: a judgement, of how far a detector's fragments overlap
 
 
 @dataclass(frozen=True, eq=False)
-class Candidates:
+class CandidateRoutes:
     """Route r is a label of the data's `node[r]`, whose `length[r]` it is given; and the routes' readings."""
 
     data: LineGraph
@@ -27,7 +27,9 @@ class Candidates:
     readings: Readings
 
     @classmethod
-    def of(cls, data: LineGraph, model: LineGraph, gates: Gates, nodes: Ints, placed: Floats) -> "Candidates":
+    def of(
+        cls, data: LineGraph, model: LineGraph, gates: Gates, nodes: Ints, placed: Floats
+    ) -> "CandidateRoutes":
         """Those of some `nodes`, if their segments were `placed` so."""
         routes = find_routes(placed, model.grid, gates)
         length = lengths(placed)[routes.data]
@@ -39,13 +41,13 @@ class Candidates:
     def __len__(self) -> int:
         return len(self.routes)
 
-    def only(self, readings: Mask) -> "Candidates":
+    def only(self, readings: Mask) -> "CandidateRoutes":
         """With only some readings, and without the routes that have none left."""
         kept = np.bincount(self.readings.route[readings], minlength=len(self)) > 0
         if kept.all() and readings.all():
             return self
         rest = self.routes[kept], self.node[kept], self.length[kept], self.readings[readings].of_routes(kept)
-        return Candidates(self.data, self.model, *rest)
+        return CandidateRoutes(self.data, self.model, *rest)
 
     @cached_property
     def main(self) -> Ints:

@@ -10,7 +10,8 @@ from ..relations.groups import Groups, cuts, joins, merges, singles
 from ..relations.junctions import Junctions, find_junctions
 from ..segments.grid import SegmentGrid, grid_of
 
-# Ends are extended by this share of their length to find what they meet. More gives clutter false junctions.
+# Ends are extended by this share of their length to find what they meet. More gave false junctions
+# to the clutter of simulated scenes.
 SHORTFALL = 0.1
 
 

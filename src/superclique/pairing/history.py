@@ -11,7 +11,7 @@ from .overlaps import Overlaps
 
 
 @dataclass(frozen=True)
-class Round:
+class PairingRound:
     """The data's segments that one round `deleted`, `reinstated`, `relabelled` and `regrouped`.
 
     `labels` are the map segments that the relabelled ones now have, or -1. `groupings` says of the regrouped
@@ -39,7 +39,7 @@ def partners(overlaps: Overlaps, own: Ints, count: int) -> Ints:
     return longest
 
 
-def history_of(rounds: Sequence[Overlaps], count: int) -> tuple[Round, ...]:
+def history_of(rounds: Sequence[Overlaps], count: int) -> tuple[PairingRound, ...]:
     """From the overlaps of `count` data segments after each round."""
     history, kept, labels, groupings = [], np.ones(count, bool), np.full(count, -1), np.zeros(count, int)
     for overlaps in rounds:
@@ -55,7 +55,7 @@ def history_of(rounds: Sequence[Overlaps], count: int) -> tuple[Round, ...]:
             np.unique(overlaps.route[overlaps.claimed], return_index=True)[1]
         ]
         history.append(
-            Round(
+            PairingRound(
                 stage="relational" if overlaps.relations.any() else "unary",
                 # An arc is in the supercliques of both its lines, so each counts it half.
                 objective=float((overlaps.unary + overlaps.relations / 2)[once].sum()),

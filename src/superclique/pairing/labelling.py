@@ -8,9 +8,10 @@ from scipy.special import expit
 from ..arrays import Floats, Mask, totals
 from ..engine.packing import Packing, Vacancies, packing_of
 from ..engine.sites import Sites
-from .candidates import Candidates
+from .candidates import CandidateRoutes
 from .supercliques import data_sites, map_sites, twin_support
 
+# These were chosen on simulated rough maps.
 _SWEEPS = 20  # messages go on creeping only round loops of near ties
 _UPDATES, _SWEEPS_BETWEEN = 12, 3  # twice as many updates gained nothing on rough maps
 # The share of a support that is the last update's. Without it neighbours swap labels for ever.
@@ -33,7 +34,7 @@ class Labelling:
     `of_readings` is the probability of each reading, and `errors` the values of Pe that the labels suggest.
     """
 
-    candidates: Candidates
+    candidates: CandidateRoutes
     packing: Packing
     flush: Mask
     unary: Floats
@@ -43,7 +44,7 @@ class Labelling:
     errors: tuple[float, ...]
 
 
-def label(candidates: Candidates, odds: Floats, prior: HammingPrior, noise: float) -> Labelling:
+def label(candidates: CandidateRoutes, odds: Floats, prior: HammingPrior, noise: float) -> Labelling:
     """Weigh the readings' unary `odds` against their rivals, and by what their supercliques say.
 
     Each update deletes a node from its neighbours' supercliques, or reinstates it, as far as its labels have

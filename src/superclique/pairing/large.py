@@ -16,7 +16,7 @@ _MOST_CLUTTER = 10  # times as many of the data's segments, at most
 _PATCHES = 5  # a judgement: enough to meet several kinds of country, and each still 15 fields wide
 # n segments make sqrt(n / this) strips. Each is then some 60 fields wide, and its margins add an eighth.
 _STRIP = 8000
-_FIELDS = 2.0  # beyond which one line has no say in another's label
+_FIELDS = 2.0  # a judgement: beyond so many, one line has no say in another's label
 
 
 def is_large(task: Task) -> bool:

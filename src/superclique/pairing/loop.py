@@ -5,19 +5,19 @@ from dataclasses import dataclass, replace
 
 from ..segments.geometry import spacing_of
 from ..segments.ordered import Ordered
-from .candidates import Candidates
-from .chance import Chance, measure_chance
+from .candidates import CandidateRoutes
+from .chance import FalseAlarms, measure_chance
 from .graph import SHORTFALL
 from .labelling import HammingPrior, Labelling
 from .large import is_large, overlaps_by_strips, sample_of
 from .model import MAP_TOUCH, SceneModel, Task
 from .overlaps import Overlaps, overlaps_of
 
-# The noise is learnt in the first rounds only. Left free, it creeps onto the sharpest of the true lines.
-_NOISE_ROUNDS, _LEAST_ROUNDS, _MOST_ROUNDS = 5, 4, 8
+# Chosen on simulated rough maps, where twelve rounds and a third of this tolerance gain under 0.002 of F1.
+_LEAST_ROUNDS, _MOST_ROUNDS = 4, 8
 _SETTLED = 0.01  # the share by which the number of true routes may still change
-_TRIFLE = 0.01  # of the pairs: in a large scene, a smaller change is not worth the relations' time
-_TOUCH = 4.0  # of the noise: the data's ends meet within this, unless that has been measured
+_TRIFLE = 0.01  # of the pairs: a smaller change is judged not worth the relations' time in a large scene
+_TOUCH = 4.0  # of the noise, as 98 % of true ends do: the data's ends meet within this, unless it is measured
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,9 +37,9 @@ class Pairing:
 
     @classmethod
     def of(cls, rounds: Iterable[Overlaps], model: SceneModel) -> "Pairing":
-        noise, grouping = model.unary.noise.ends, model.grouping
-        ours = grouping.touch or _TOUCH * noise, SHORTFALL, grouping.widest[0]
-        theirs = MAP_TOUCH * noise, 0.0, grouping.widest[1]
+        noise, within = model.unary.noise.ends, model.tolerances
+        ours = within.touch or _TOUCH * noise, SHORTFALL, within.widest[0]
+        theirs = MAP_TOUCH * noise, 0.0, within.widest[1]
         return cls(tuple(rounds), model.prior.weight, (ours, theirs))
 
     def as_given(self, data: Ordered, model: Ordered) -> "Pairing":
@@ -75,8 +75,7 @@ def _rounds(task: Task, spacing: float, model: SceneModel) -> Iterator[tuple[Lab
         labelling = model.labelling(candidates, task.covered)
         yield labelling, model
         false_alarms = chance.beside(labelling)
-        if done <= _NOISE_ROUNDS:
-            model = model.rescaled(task, labelling, false_alarms)
+        model = model.rescaled(task, labelling, false_alarms)
         if done > 1:
             model = model.without_idle_merges(labelling)
         before, count, outgrown = count, labelling.probability.sum(), model.outgrows(searched)
@@ -87,7 +86,7 @@ def _rounds(task: Task, spacing: float, model: SceneModel) -> Iterator[tuple[Lab
             searched, (candidates, chance) = model, _searched(task, model, spacing)
 
 
-def _searched(task: Task, model: SceneModel, spacing: float) -> tuple[Candidates, Chance]:
+def _searched(task: Task, model: SceneModel, spacing: float) -> tuple[CandidateRoutes, FalseAlarms]:
     found = model.candidates(task)
     return found, measure_chance(found.data, found.model, model.unary.noise.gates, spacing)
 

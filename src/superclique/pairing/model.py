@@ -9,8 +9,8 @@ from ..arrays import Mask
 from ..relations.groups import MERGED
 from ..segments.geometry import spacing_of, typical_length
 from .attributes import LineNoise
-from .candidates import Candidates
-from .chance import Chance
+from .candidates import CandidateRoutes
+from .chance import FalseAlarms
 from .graph import Lines, data_graph, map_graph
 from .labelling import HammingPrior, Labelling, label
 from .roughness import measure_roughness
@@ -20,20 +20,21 @@ Method = Literal["integrated", "fixed", "unary"]
 METHODS: tuple[Method, ...] = get_args(Method)
 
 MAP_TOUCH = 0.1
-"""The map's own ends meet within this share of the noise."""
+"""The map's own ends meet within this share of the noise: a judgement, for maps that were snapped."""
 
 _FINEST = 5e-4  # of a typical line: the least noise, since true lines may agree exactly
 # Carriageways are no further apart than this share of a field's side. On a sparse map, such as one of
 # railways, that share of a typical line counts instead, or so many times the noise if that is more.
+# Both were chosen on two real pairs of maps.
 _WIDEST, _WIDEST_IN_NOISE = 0.15, 15.0
-_SURE = 0.8
+_SURE = 0.8  # the probability of a route that counts as taken; a judgement
 # The junctions' share of an end's variance: below the first, relations only repeat the positions, and from
-# the second on they have their full weight.
+# the second on they have their full weight. Chosen on simulated maps in heavy clutter, which can look rough.
 _SMOOTH, _ROUGH = 0.1, 0.33
 # Routes are sought again once the gates have grown or shrunk by these factors, or the tolerance of junctions
 # has. On rough maps a first factor of 1.2 costs 0.005 of F1.
 _WIDER, _NARROWER, _REGROUPED = 1.05, 0.6, 0.7
-_HOPELESS = 1e-4  # odds from which no relations could save a reading
+_HOPELESS = 1e-4  # odds that the support of two whole junctions would seldom make even
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +55,7 @@ class Task:
 
 
 @dataclass(frozen=True)
-class Grouping:
+class Tolerances:
     """The distances within which the data's ends `touch`, and each side's lines may be merged; or 0."""
 
     touch: float
@@ -67,7 +68,7 @@ class SceneModel:
 
     unary: LineUnary
     prior: HammingPrior
-    grouping: Grouping
+    tolerances: Tolerances
 
     @classmethod
     def first(cls, task: Task, spacing: float) -> "SceneModel":
@@ -83,22 +84,22 @@ class SceneModel:
         spacing = max(spacing, spacing_of(task.data.segments))
         widest = min(_WIDEST * spacing, max(_WIDEST_IN_NOISE * task.noise, _WIDEST * typical))
         widest *= task.method == "integrated"
-        return cls(unary, HammingPrior(), Grouping(0.0, (widest, widest)))
+        return cls(unary, HammingPrior(), Tolerances(0.0, (widest, widest)))
 
-    def candidates(self, task: Task) -> Candidates:
+    def candidates(self, task: Task) -> CandidateRoutes:
         """Regroup both sides, and find the routes of the data's nodes."""
-        touch, widest, noise = self.grouping.touch, self.grouping.widest, self.unary.noise
+        touch, widest, noise = self.tolerances.touch, self.tolerances.widest, self.unary.noise
         data = data_graph(task.data, touch, widest[0], regroup=task.method == "integrated")
         model = map_graph(task.model, touch and MAP_TOUCH * noise.ends, widest[1])
-        return Candidates.of(data, model, noise.gates, np.arange(len(data.groups)), data.segments)
+        return CandidateRoutes.of(data, model, noise.gates, np.arange(len(data.groups)), data.segments)
 
-    def labelling(self, found: Candidates, covered: Mask) -> Labelling:
+    def labelling(self, found: CandidateRoutes, covered: Mask) -> Labelling:
         """Of the data's nodes, with routes on the `covered` segments of the map."""
         odds, first = self.unary.odds(found), found.model.groups.lines.first_feature(found.main)
         hopeful = (odds > _HOPELESS) & covered[first][found.readings.route]
         return label(found.only(hopeful), odds[hopeful], self.prior, self.unary.noise.ends)
 
-    def rescaled(self, task: Task, labelling: Labelling, chance: Chance) -> "SceneModel":
+    def rescaled(self, task: Task, labelling: Labelling, chance: FalseAlarms) -> "SceneModel":
         """With the noise that a labelling shows, and the weight and tolerance of relations that follow."""
         candidates, probability, noise = labelling.candidates, labelling.of_readings, self.unary.noise
         rough = measure_roughness(candidates, probability, MAP_TOUCH * noise.ends)
@@ -110,7 +111,7 @@ class SceneModel:
         return SceneModel(
             replace(self.unary, noise=noise),
             replace(self.prior, weight=weight * (task.method != "unary")),
-            replace(self.grouping, touch=rough.touch if weight else 0.0),
+            replace(self.tolerances, touch=rough.touch if weight else 0.0),
         )
 
     def without_idle_merges(self, labelling: Labelling, share: float = 0.0) -> "SceneModel":
@@ -121,10 +122,10 @@ class SceneModel:
         ours, theirs = (
             probability[(grouping == MERGED) & (probability > _SURE)].sum() > few for grouping in groupings
         )
-        widest = self.grouping.widest[0] * ours, self.grouping.widest[1] * theirs
-        return replace(self, grouping=replace(self.grouping, widest=widest))
+        widest = self.tolerances.widest[0] * ours, self.tolerances.widest[1] * theirs
+        return replace(self, tolerances=replace(self.tolerances, widest=widest))
 
-    def learned(self, labelling: Labelling, chance: Chance) -> "SceneModel":
+    def learned(self, labelling: Labelling, chance: FalseAlarms) -> "SceneModel":
         """With the traits, the rate and the Pe that a labelling shows."""
         prior = replace(self.prior, errors=labelling.errors)
         return replace(self, unary=self.unary.learned(labelling, chance), prior=prior)
@@ -133,6 +134,6 @@ class SceneModel:
         """Whether the candidates and the chance of an earlier model will not do for this one."""
         was, now = old.unary.noise.gates, self.unary.noise.gates
         wider = np.array(now[:3]) > _WIDER * np.array(was[:3]) + [0, 0, was.across / 5]
-        closer, further = sorted((old.grouping.touch, self.grouping.touch))
-        regrouped = old.grouping.widest != self.grouping.widest or closer < _REGROUPED * further
+        closer, further = sorted((old.tolerances.touch, self.tolerances.touch))
+        regrouped = old.tolerances.widest != self.tolerances.widest or closer < _REGROUPED * further
         return bool(wider.any()) or now.across < _NARROWER * was.across or regrouped

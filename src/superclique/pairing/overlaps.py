@@ -14,7 +14,7 @@ from .labelling import Labelling
 CLAIMED = 0.45
 """The least probability of a pair: just under even odds, so that one of two twins is claimed."""
 
-_FAINT = 1e-3  # the probability of a route that is not worth reporting
+_FAINT = 1e-3  # a route of less probability changes no pair's third decimal
 
 
 @dataclass(frozen=True, eq=False)

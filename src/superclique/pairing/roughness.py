@@ -11,7 +11,7 @@ import numpy as np
 from ..arrays import Floats, dot, totals
 from ..relations.junctions import find_junctions
 from ..segments.geometry import steps
-from .candidates import Candidates
+from .candidates import CandidateRoutes
 
 # The distance between two noisy ends is Rayleigh's. Its lower quartile, which wrong labels hardly move, is
 # this many times less than what 99.9 % of true ends keep to.
@@ -28,7 +28,7 @@ class Roughness(NamedTuple):
     touch: float
 
 
-def measure_roughness(candidates: Candidates, probability: Floats, map_touch: float) -> Roughness:
+def measure_roughness(candidates: CandidateRoutes, probability: Floats, map_touch: float) -> Roughness:
     """From the `probability` of each reading. The map's own ends meet within `map_touch`."""
     readings, routes = candidates.readings, candidates.routes
     reading, side = np.nonzero(readings.flush & (probability[:, None] > 1e-3))

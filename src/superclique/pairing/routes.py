@@ -15,7 +15,8 @@ from ..compute import in_chunks, inlined, kernel
 from ..relations.junctions import as_complex, modulus
 from ..segments.grid import SegmentGrid, near, scratch
 
-_CHUNK = 8192
+_CHUNK = 8192  # segments for each task; it changes no result
+# Judgements, which were checked on simulated scenes and on real pairs of maps.
 _STEEPEST = 0.6  # the tangent of the widest angle between a leg and its data segment, on an exact map
 _OVERSHOOT = 1 / 3  # of the gate along a line, about one scale of the noise: what is shorter cannot be told
 _MOST_LEGS = 512  # beside one data segment

@@ -14,7 +14,7 @@ from ..engine.sites import Sites
 from ..points.likelihood import score_pairs
 from ..relations.groups import MERGED
 from .attributes import TAILS
-from .candidates import Candidates
+from .candidates import CandidateRoutes
 
 # By chance a neighbour's label would put a junction at one of about so many junctions, or on one of so many
 # lines. Both were chosen on simulated rough maps, where F1 moves by under 0.005 for a factor of two.
@@ -34,7 +34,7 @@ class _Claims(NamedTuple):
     weight: Floats
 
 
-def data_sites(candidates: Candidates, noise: float) -> Sites:
+def data_sites(candidates: CandidateRoutes, noise: float) -> Sites:
     """What the readings say of the data's junctions. `noise` is the scale of an end's error."""
     ours, theirs = candidates.data.junctions, candidates.model.junctions
 
@@ -48,7 +48,7 @@ def data_sites(candidates: Candidates, noise: float) -> Sites:
     return Sites.of(*_together(_at_data_ends(candidates), _inside_data(candidates)), agreement=agreement)
 
 
-def map_sites(candidates: Candidates) -> Sites:
+def map_sites(candidates: CandidateRoutes) -> Sites:
     """What the readings say of the map's junctions. Agreement has had its due in the data's."""
     readings, routes, vertices = candidates.readings, candidates.routes, candidates.model.groups.ends.ravel()
 
@@ -67,7 +67,7 @@ def map_sites(candidates: Candidates) -> Sites:
     return Sites.of(*_together(ending, passing), agreement=lambda junction, _: np.ones(len(junction)))
 
 
-def _at_data_ends(candidates: Candidates) -> _Claims:
+def _at_data_ends(candidates: CandidateRoutes) -> _Claims:
     """A flush end puts its junction at the route's vertex, and a free end puts it on the outer leg."""
     data, model, readings, routes = candidates.data, candidates.model, candidates.readings, candidates.routes
     lines, node = data.groups.lines, candidates.node[readings.route]
@@ -85,7 +85,7 @@ def _at_data_ends(candidates: Candidates) -> _Claims:
     return _Claims(label, junction[label, side], lines.owner_feature[part], site, weight)
 
 
-def _inside_data(candidates: Candidates) -> _Claims:
+def _inside_data(candidates: CandidateRoutes) -> _Claims:
     """A node that is not cut at a junction puts it on a line of the map."""
     data, lines, route = candidates.data, candidates.data.groups.lines, candidates.readings.route
     part, row = data.junctions.passed_by(lines.owner_feature)
@@ -99,7 +99,7 @@ def _inside_data(candidates: Candidates) -> _Claims:
     )
 
 
-def _on_line(candidates: Candidates, line: Ints) -> Ints:
+def _on_line(candidates: CandidateRoutes, line: Ints) -> Ints:
     """The sites of the map's lines, which are negative. Centre lines come in pieces, and are all one."""
     return -1 - np.minimum(line, len(candidates.model.lines))
 
@@ -108,7 +108,7 @@ def _together(one: _Claims, other: _Claims) -> _Claims:
     return _Claims._make(np.concatenate(columns) for columns in zip(one, other, strict=True))
 
 
-def twin_support(candidates: Candidates) -> Floats:
+def twin_support(candidates: CandidateRoutes) -> Floats:
     """Each reading's P / chance from lines that run beside each other.
 
     Where a side draws its lines in twos they share their fate, and a centre line is a label for both.

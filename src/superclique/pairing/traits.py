@@ -11,7 +11,8 @@ import numpy as np
 from ..arrays import Floats, Ints
 from .attributes import LineNoise, Readings
 
-_LEVELS = 12
+# Judgements. Without any traits F1 falls by up to 0.05, and without one of them by up to 0.02.
+_LEVELS = 12  # of each trait, at most
 _PRIOR_ROUTES = 4.0  # a ratio stays near 1 until its level has more routes than this
 _UNSEEN = 10.0  # routes' worth of chance that is taken to look like true routes
 _SWEEPS = 2

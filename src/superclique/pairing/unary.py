@@ -14,8 +14,8 @@ from ..arrays import Floats, Ints, dot, totals
 from ..relations.groups import GROUPINGS, MERGED
 from ..segments.chance import true_count
 from .attributes import LineNoise
-from .candidates import Candidates
-from .chance import Chance
+from .candidates import CandidateRoutes
+from .chance import FalseAlarms
 from .labelling import Labelling
 from .traits import TraitLikelihoods, trait_levels
 
@@ -47,19 +47,19 @@ class LineUnary:
     rate: float = 1.0
     wholeness: float = 0.0
 
-    def odds(self, candidates: Candidates) -> Floats:
+    def odds(self, candidates: CandidateRoutes) -> Floats:
         """Of each reading."""
         likelihood, levels = self._described(candidates, candidates.readings.attributes)
         return self.rate * likelihood * self.traits.ratios(levels)
 
-    def started(self, candidates: Candidates, chance: Chance) -> "LineUnary":
+    def started(self, candidates: CandidateRoutes, chance: FalseAlarms) -> "LineUnary":
         """With a first rate, from the number of nodes whose routes are better than chance's."""
         attributes, weight = chance.drawn(self.noise)
         expected = _expected(weight * self._described(chance.candidates, attributes)[0])
         ratio = totals(candidates.node[candidates.readings.route], self.odds(candidates)) / expected
         return replace(self, rate=max(true_count(ratio), 1) / expected / _FIRST_VACANCY)
 
-    def spread(self, labelling: Labelling, chance: Chance) -> Floats:
+    def spread(self, labelling: Labelling, chance: FalseAlarms) -> Floats:
         """By what factors the true readings' three variances exceed those that this model expects."""
         candidates, probability = labelling.candidates, labelling.of_readings
         attributes, weight = chance.drawn(self.noise)
@@ -72,7 +72,7 @@ class LineUnary:
         )
         return seen / self.noise.spread(attributes, chance.candidates.readings, weight, _EVEN_CHANCE)
 
-    def learned(self, labelling: Labelling, chance: Chance) -> "LineUnary":
+    def learned(self, labelling: Labelling, chance: FalseAlarms) -> "LineUnary":
         """With the wholeness, the traits and the rate of the readings that a labelling believes."""
         candidates, probability = labelling.candidates, labelling.of_readings
         attributes, weight = chance.drawn(self.noise)
@@ -92,7 +92,7 @@ class LineUnary:
         rate = max(probability.sum(), 1) / _expected(density * traits.ratios(by_chance))
         return replace(self, traits=traits, rate=rate, wholeness=self.wholeness + step)
 
-    def _described(self, candidates: Candidates, attributes: Floats) -> tuple[Floats, Ints]:
+    def _described(self, candidates: CandidateRoutes, attributes: Floats) -> tuple[Floats, Ints]:
         """Each reading's likelihood before any trait is known, and its (traits, k) levels."""
         data, model, readings = candidates.data, candidates.model, candidates.readings
         node, main = candidates.node[readings.route], candidates.main[readings.route]

@@ -10,6 +10,7 @@ from ..segments.curves import Curves
 from ..segments.geometry import lengths, steps
 from ..segments.paths import number_points
 
+# These are judgements.
 _SHARPEST = np.radians(35)  # a sharper bend is a corner, where one hedge ends and another begins
 _FANNING = 0.15  # by this share of a gap, its two sides may lie further aside of each other
 _ROUNDS = 3  # of pairing the ends that are each other's best; later rounds find next to none

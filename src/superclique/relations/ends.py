@@ -10,8 +10,8 @@ from ..segments.geometry import lengths, steps
 from ..segments.grid import SegmentGrid, near, scratch
 from .junctions import as_complex, modulus
 
-_LEAST_SINE = 0.6  # of the angle at a junction: a slanting one is poorly placed
-_CHUNK = 1 << 14
+_LEAST_SINE = 0.6  # of the angle at a junction: one that slants more is judged too poorly placed
+_CHUNK = 1 << 14  # segments for each task; it changes no result
 
 
 def crossings_ahead(

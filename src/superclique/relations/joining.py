@@ -5,9 +5,10 @@ from scipy.spatial import KDTree
 
 from ..arrays import Floats, Ints
 from ..compute import kernel
+from .junctions import SAME_DIRECTION
 
-_LEAST_COSINE = np.cos(np.radians(12))
-_GAP_SHARE = 0.25  # of the length that is seen: two stubs do not make a line of the gap between them
+_LEAST_COSINE = np.sqrt(1 - SAME_DIRECTION**2)
+_GAP_SHARE = 0.25  # of the length that is seen; a judgement: two stubs do not make a line of their gap
 
 
 def join_collinear(segments: Floats, kind: Ints, *, gap: float, tolerance: float) -> tuple[Floats, Ints]:

@@ -19,11 +19,12 @@ from ..segments.grid import SegmentGrid, grid_of, near, scratch
 SAME_DIRECTION = 0.2
 """The sine of 12 degrees, about the error of a short detected line: closer directions are one."""
 
+# Judgements, which were checked on simulated surveys.
 # No end touches what is further off than this share of its segment, or a line's two ends would meet.
 _TOUCH = 1 / 3
 _GAP = 3.0  # shortfalls: chance seldom lines up two fragments, so they may be further apart than a corner
 _ASKEW = 0.6  # the sine of the widest angle between fragments of one line, however short
-_CHUNK = 1 << 14
+_CHUNK = 1 << 14  # segments for each task; it changes no result
 
 
 @dataclass(frozen=True, eq=False)

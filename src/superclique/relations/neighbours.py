@@ -13,7 +13,7 @@ from .junctions import SAME_DIRECTION
 ARC_KINDS = ("collinear", "parallel", "junction", "near")
 COLLINEAR, PARALLEL, JUNCTION, NEAR = range(len(ARC_KINDS))
 
-# Segments meet if the gap is under this share of their mean length, as detectors stop short of corners.
+# A judgement: detectors stop short of corners, so segments meet within this share of their mean length.
 _MEETING_GAP = 0.2
 # Middles move by this share of the length, so that segments which cross at their middles are two places.
 _NUDGE = 1e-9
