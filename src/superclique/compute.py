@@ -61,7 +61,7 @@ def _compile(function: Function, **options: Any) -> Any:
     # numba's cache watches only a kernel's own file, and would keep old copies of kernels from others.
     if borrowed := _borrowed(function.__module__):
         function.__qualname__ += f"_{borrowed:x}"
-    options = {"nogil": True, "error_model": "numpy", "_nrt": True} | options
+    options = {"nogil": True, "error_model": "numpy", "_nrt": True, **options}
     compiled: Any = numba.njit(**options)(function)
     if hasattr(compiled, "_cache"):  # unless numba is switched off
         with suppress(RuntimeError):  # numba found no folder that it may write its cache to

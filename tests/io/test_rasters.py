@@ -11,6 +11,7 @@ from rasterio.transform import Affine
 from sample_files import GRID, UTM, control_points, speckle, through, write_raster
 
 from superclique.errors import EmptyInputError, InputError, LimitError, NoOverlapError, UnreadableError
+from superclique.io import values as stored
 from superclique.io.rasters import open_raster, read_power
 from superclique.io.tiles import place, tiles
 
@@ -102,6 +103,23 @@ def test_a_wide_file_compressed_by_row_reads_the_same_and_is_never_stale(tmp_pat
         assert store.strip > 50
         found = replace(store, strip=7).read((1,), (17, 50, 4000, 4100))[0]
         np.testing.assert_array_equal(found, values[17:, 4000:4100])
+
+
+@pytest.mark.parametrize("has_room", [True, False])
+def test_a_stack_of_interleaved_bands_is_decoded_once(tmp_path, monkeypatch, has_room):
+    stack, reads, read_values = speckle((6, 96, 128)), [], stored.read_values
+    layout = {"interleave": "pixel", "compress": "deflate", "tiled": True, "blockxsize": 32, "blockysize": 32}
+    monkeypatch.setattr(stored, "_LARGE_STACK", 0)
+    monkeypatch.setattr(stored, "_STRIP_BYTES", 1)
+    monkeypatch.setattr(stored, "read_values", lambda *given: reads.append(1) or read_values(*given))
+    if not has_room:
+        monkeypatch.setattr(stored, "TemporaryFile", (tmp_path / "absent" / "file").open)
+    with rasterio.open(path := write_raster(tmp_path / "a.tif", stack, **layout)) as file:
+        store = stored.file_store(file, str(path), False)
+    for bands in ((2,), (6, 1), (2,)):
+        found = store.read(bands, (20, 96, 7, 50))
+        np.testing.assert_array_equal(found, stack[np.array(bands) - 1, 20:, 7:50])
+    assert len(reads) == (3 if has_room else 9)
 
 
 @pytest.mark.parametrize(

@@ -22,9 +22,7 @@ from .products import images_in
 from .sources import is_dataset, is_xarray
 from .values import file_store, read_values
 
-_NARROWEST = (
-    8  # pixels, by judgement; a narrower variable of a NetCDF file is a table, such as bounds
-)
+_NARROWEST = 8  # pixels, by judgement; a narrower variable of a NetCDF file is a table, such as bounds
 
 
 def open_images(source: Any, options: ImageOptions) -> list[StoredImage]:

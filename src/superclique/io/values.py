@@ -2,16 +2,18 @@
 
 import os
 import threading
-from contextlib import nullcontext
+import weakref
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 import numpy as np
 import rasterio
 from numpy.typing import NDArray
-from rasterio.enums import ColorInterp, MaskFlags
+from rasterio.enums import ColorInterp, Interleaving, MaskFlags
 
 from ..errors import InputError, UnreadableError
 from .bands import blanked, unpacked
@@ -19,14 +21,13 @@ from .datasets import holders, open_dataset, reading
 from .offline import is_address
 from .tiles import Window
 
-# These are judgements, which trade memory for time and change no result.
-# A file compressed row by row must be decoded across its whole width to read any window. The tiles of
-# one row therefore share the decoded strips, of which the latest few are kept: 384 MB at most.
+# A file that is compressed row by row must be decoded across its whole width to read any window. If it is
+# wide, its strips are therefore decoded once, and kept. These sizes are judgements, and change no result.
 _WIDE = 4096
 _STRIP_BYTES = 2**24
-_STRIPS_KEPT = 24
+# The same goes for a large stack of dates whose bands lie pixel by pixel, since reading one decodes them all.
+_MANY_BANDS, _LARGE_STACK = 5, 2**27
 _WATCHED = 16  # files of a VRT; each read looks at them all, and a mosaic may have thousands
-_decoding = threading.Lock()
 # Of an uncompressed TIFF, read only the window and not its whole rows. See `file_store`.
 _DIRECT = {"GTIFF_DIRECT_IO": "YES"}
 
@@ -36,13 +37,15 @@ class FileStore:
     """The bands of what GDAL opens as `path`. It holds no open handle.
 
     `strip` is the number of rows of one band to decode and keep at a time, or None if windows are cheap
-    to read. `stamps` has each file that holds the pixels, with its size and time when it was opened.
+    to read. Of a `stack` of so many bands, strips have just that many rows of all. `stamps` has each file
+    that holds the pixels, with its size and time when it was opened.
     """
 
     path: str
     remote: bool = False
     stamps: tuple[tuple[str, tuple[int, int] | None], ...] = ()
     strip: int | None = None
+    stack: int = 0
 
     def check(self) -> None:
         """Make sure that the pixels are still those that were opened."""
@@ -54,16 +57,17 @@ class FileStore:
 
     def read(self, indexes: tuple[int, ...], window: Window) -> NDArray:
         self.check()
-        row0, row1, column0, column1 = window
         if self.strip is None:
             with open_dataset(self.path, self.remote, **_DIRECT) as dataset:
                 return read_values(dataset, indexes, window)
-        height = max(1, self.strip // len(indexes))
-        starts = range(row0 - row0 % height, row1, height)
-        with _decoding:
-            strips = [_strip(self, indexes, start, start + height) for start in starts]
-        values = np.concatenate([each[..., column0:column1] for each in strips], axis=1)
-        return values[:, row0 - starts[0] : row1 - starts[0]]
+        row0, row1, column0, column1 = window
+        bands = tuple(range(1, self.stack + 1)) or indexes
+        height = self.strip if self.stack else max(1, self.strip // len(indexes))
+        strips, wanted, parts = _strips_of(self, os.getpid()), list(map(bands.index, indexes)), []
+        for top in range(row0 - row0 % height, row1, height):
+            strip = strips.read(bands, top, top + height)
+            parts.append(strip[wanted, max(row0 - top, 0) : row1 - top, column0:column1])
+        return np.concatenate(parts, axis=1)
 
 
 def file_store(dataset: Any, path: str, remote: bool) -> FileStore:
@@ -75,12 +79,15 @@ def file_store(dataset: Any, path: str, remote: bool) -> FileStore:
         dataset.read(window=((dataset.height - 1, dataset.height), (dataset.width - 1, dataset.width)))
     names = dataset.files[:_WATCHED] if dataset.driver == "VRT" else [path]
     stamps = tuple((file, _stamp(file)) for file in holders(names) if not is_address(file))
-    is_by_row = dataset.block_shapes[0][1] >= dataset.width > _WIDE
-    is_large_zip = is_zipped and dataset.width * dataset.height > _WIDE**2
-    if not is_large_zip and (not is_by_row or (is_tiff and dataset.compression is None)):
-        return FileStore(path, remote, stamps)
-    item_size = max(read_values(dataset, (1,), (0, 1, 0, 1)).itemsize, 4)  # nodata turns integers to floats
-    return FileStore(path, remote, stamps, max(1, _STRIP_BYTES // (dataset.width * item_size)))
+    pixels, (block_rows, block_columns) = dataset.width * dataset.height, dataset.block_shapes[0]
+    rows = max(1, _STRIP_BYTES // (4 * dataset.width))  # of floats, to which nodata turns integers
+    is_stack = is_tiff and dataset.interleaving == Interleaving.pixel and dataset.count >= _MANY_BANDS
+    if is_stack and pixels * dataset.count > _LARGE_STACK and not is_address(path):
+        return FileStore(
+            path, remote, stamps, block_rows * max(1, rows // dataset.count // block_rows), dataset.count
+        )
+    is_by_row = block_columns >= dataset.width > _WIDE and not (is_tiff and dataset.compression is None)
+    return FileStore(path, remote, stamps, rows if is_by_row or (is_zipped and pixels > _WIDE**2) else None)
 
 
 def _stamp(file: str) -> tuple[int, int] | None:
@@ -91,20 +98,46 @@ def _stamp(file: str) -> tuple[int, int] | None:
     return state.st_size, state.st_mtime_ns
 
 
-@lru_cache(maxsize=_STRIPS_KEPT)
-def _strip(store: FileStore, indexes: tuple[int, ...], start: int, stop: int) -> NDArray:
-    is_zipped = store.path.startswith("/vsizip/")
-    with (
-        reading(store.path, store.remote, **_DIRECT),
-        nullcontext(_kept_open(store, os.getpid())) if is_zipped else rasterio.open(store.path) as dataset,
-    ):
-        return read_values(dataset, indexes, (start, min(stop, dataset.height), 0, dataset.width))
+class _Strips:
+    """The decoded strips of one image, in a temporary file: those of a series would fill the memory."""
+
+    def __init__(self, path: str, remote: bool) -> None:
+        self.path, self.remote, self.lock = path, remote, threading.Lock()
+        self.kept: dict[tuple[tuple[int, ...], int], dict[str, Any]] = {}
+        self.dataset: Any = None
+        self.file: Any = None
+
+    def read(self, indexes: tuple[int, ...], top: int, bottom: int) -> NDArray:
+        with self.lock:
+            if (indexes, top) in self.kept:
+                return np.memmap(self.file, mode="r", **self.kept[indexes, top])
+            with reading(self.path, self.remote, **_DIRECT):
+                dataset = self.dataset or rasterio.open(self.path)
+                values = read_values(dataset, indexes, (top, min(bottom, dataset.height), 0, dataset.width))
+                if self.path.startswith("/vsizip/"):  # a new handle would inflate it from its first byte
+                    self.dataset = dataset
+                else:
+                    dataset.close()
+            with suppress(OSError):  # without room, a strip is decoded each time
+                self.kept[indexes, top] = self._written(values)
+            return values
+
+    def _written(self, values: NDArray) -> dict[str, Any]:
+        if self.file is None:
+            self.file = TemporaryFile()  # noqa: SIM115
+            weakref.finalize(self, self.file.close)
+        offset = self.file.seek(0, os.SEEK_END)
+        values.tofile(self.file)
+        return {"offset": offset, "shape": values.shape, "dtype": values.dtype}
 
 
-@lru_cache(maxsize=4)
-def _kept_open(store: FileStore, process: int) -> Any:
-    """A new handle on a member of a zip would inflate it again from its first byte."""
-    return rasterio.open(store.path)
+_in_use: weakref.WeakKeyDictionary[FileStore, dict[int, _Strips]] = weakref.WeakKeyDictionary()
+
+
+@lru_cache(maxsize=2)
+def _strips_of(store: FileStore, process: int) -> _Strips:
+    """Strips last as long as their store. The cache keeps a worker's latest two from task to task."""
+    return _in_use.setdefault(store, {}).setdefault(process, _Strips(store.path, store.remote))
 
 
 def read_values(dataset: Any, bands: tuple[int, ...], window: Window) -> NDArray:
