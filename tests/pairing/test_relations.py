@@ -103,10 +103,10 @@ def test_relations_pair_more_of_an_image_s_lines_with_a_rough_map(tmp_path):
     assert wrong < 0.08 * right
 
 
-def test_a_large_scene_is_paired_by_strips_as_well_as_whole(monkeypatch):
+def test_a_large_scene_is_paired_by_tiles_as_well_as_whole(monkeypatch):
     scene = superclique.simulate_lines(3000, roughness=0.1, **SURVEY)
     whole = scene.f1(pairs_of(superclique.match(scene.data, scene.map)))
-    for name, value in (("_SAMPLE", 1000), ("_STRIP", 400)):
+    for name, value in (("_SAMPLE", 1000), ("_TILE_ROUTES", 2000)):
         monkeypatch.setattr(f"superclique.pairing.large.{name}", value)
     result = superclique.match(scene.data, scene.map)
     assert len(result.history) == 1

@@ -1,12 +1,13 @@
-"""A large scene is learnt from a few patches, and labelled strip by strip."""
+"""A large scene is learnt from a few patches, and labelled tile by tile."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import Floats, Ints, Mask, bounds, concatenated
+from ..arrays import Floats, Ints, Mask, concatenated
 from ..compute import in_threads
 from ..segments.geometry import middles
+from .graph import Lines
 from .model import SceneModel, Task
 from .overlaps import Overlaps, overlaps_of
 
@@ -14,9 +15,10 @@ from .overlaps import Overlaps, overlaps_of
 _SAMPLE = 3000
 _MOST_CLUTTER = 10  # times as many of the data's segments, at most
 _PATCHES = 5  # a judgement: enough to meet several kinds of country, and each still 15 fields wide
-# n segments make sqrt(n / this) strips. Each is then some 60 fields wide, and its margins add an eighth.
-_STRIP = 8000
+_TILE_ROUTES = 100_000  # at most, which bounds the memory of a labelling to about 200 MB
 _FIELDS = 2.0  # a judgement: beyond so many, one line has no say in another's label
+
+_Tile = tuple[Ints, Ints, Ints]  # its own rows of the data; those with the rows around; and the map's rows
 
 
 def is_large(task: Task) -> bool:
@@ -33,50 +35,62 @@ def sample_of(task: Task) -> Task:
 
     They have no margin: chance would find the map vacant there, and so be overrated.
     """
-    places, count = middles(task.data.segments), _sample_size(task) // _PATCHES
-    centres = places[(2 * np.arange(_PATCHES) + 1) * len(places) // (2 * _PATCHES)]
-    low, high = (
-        np.minimum(*task.model.segments.swapaxes(0, 1)),
-        np.maximum(*task.model.segments.swapaxes(0, 1)),
-    )
+    places, count, theirs = middles(task.data.segments), _sample_size(task) // _PATCHES, _boxes(task.model)
 
     def patch(centre: Floats) -> tuple[Mask, Mask]:
         distance = np.maximum(*np.abs(places - centre).T)
         half = np.partition(distance, count)[count]
-        return distance <= half, np.maximum(*np.maximum(low - centre, centre - high).T) <= half
+        return distance <= half, _touching(theirs, centre - half, centre + half)
 
+    centres = places[(2 * np.arange(_PATCHES) + 1) * len(places) // (2 * _PATCHES)]
     data, model = (np.any(masks, axis=0) for masks in zip(*in_threads(patch, centres), strict=True))
     return _part(task, np.flatnonzero(data), np.flatnonzero(model))
 
 
-def overlaps_by_strips(task: Task, model: SceneModel, spacing: float) -> Overlaps:
-    """Each strip is labelled together with the lines around it, and speaks for its own."""
-    low, high = bounds(task.data.segments)
-    axis, margin = int(np.argmax(high - low)), _FIELDS * max(spacing, 20 * task.noise)
-    ours, theirs = (np.sort(side.segments[..., axis], axis=1) for side in (task.data, task.model))
-    count = int(np.ceil(np.sqrt(len(ours) / _STRIP)))
-    edges = np.r_[-np.inf, np.quantile(ours[:, 0], np.arange(1, count) / count), np.inf]
+def overlaps_by_tiles(task: Task, model: SceneModel, spacing: float, routes: float) -> Overlaps:
+    """Each tile is labelled together with the lines around it, and speaks for its own.
 
-    def strip(number: int) -> Overlaps:
-        own = (ours[:, 0] >= edges[number]) & (ours[:, 0] < edges[number + 1])
-        data = _touching(ours, ours[own], margin)
-        near = _touching(theirs, ours[data], margin)
+    `routes` is how many the whole scene is expected to have.
+    """
+    ours, theirs, margin = _boxes(task.data), _boxes(task.model), _FIELDS * max(spacing, 20 * task.noise)
+
+    def tile(own: Ints, data: Ints, near: Ints) -> _Tile:
+        boxes = ours.take(own, axis=1)
+        low, high = boxes[:2].min(axis=1) - margin, boxes[2:].max(axis=1) + margin
+        data = data[_touching(ours.take(data, axis=1), low, high)]
+        return own, data, near[_touching(theirs.take(near, axis=1), low - margin, high + margin)]
+
+    def halves(whole: _Tile) -> list[_Tile]:
+        own, data, near = whole
+        corners = ours[:2].take(own, axis=1)
+        along = corners[np.argmax(np.ptp(corners, axis=1))]
+        first = along < np.median(along)
+        return [tile(half, data, near) for half in (own[first], own[~first]) if len(half)]
+
+    def overlaps(number: int) -> Overlaps:
+        own, data, near = tiles[number]
         if not len(near):
             return Overlaps.none()
         part = _part(task, data, near)
         found = overlaps_of(model.labelling(model.candidates(part), part.covered))
-        found = found[np.flatnonzero(own[data[found.data]])]
-        return replace(
-            found, data=data[found.data], model=near[found.model], route=found.route * count + number
-        )
+        found = found[np.flatnonzero(np.isin(data, own)[found.data])]
+        route = found.route * len(tiles) + number
+        return replace(found, data=data[found.data], model=near[found.model], route=route)
 
-    return concatenated(in_threads(strip, range(count)))
+    tiles = [(np.arange(len(task.data)), np.arange(len(task.data)), np.arange(len(task.model)))]
+    for _ in range(int(np.ceil(np.log2(max(routes / _TILE_ROUTES, 2))))):
+        tiles = [half for pair in in_threads(halves, tiles) for half in pair]
+    return concatenated(in_threads(overlaps, range(len(tiles))))
 
 
-def _touching(spans: Floats, others: Floats, margin: float) -> Ints:
-    """The rows of the ascending (n, 2) spans that come within `margin` of the range of some others."""
-    low, high = others.min(initial=np.inf) - margin, others.max(initial=-np.inf) + margin
-    return np.flatnonzero((spans[:, 1] >= low) & (spans[:, 0] <= high))
+def _boxes(lines: Lines) -> Floats:
+    """(4, n): the least x and y of each segment, and the greatest."""
+    start, end = lines.segments.transpose(1, 2, 0)
+    return np.concatenate([np.minimum(start, end, order="C"), np.maximum(start, end, order="C")])
+
+
+def _touching(boxes: Floats, low: Floats, high: Floats) -> Mask:
+    return (boxes[2] >= low[0]) & (boxes[3] >= low[1]) & (boxes[0] <= high[0]) & (boxes[1] <= high[1])
 
 
 def _part(task: Task, data: Ints, model: Ints) -> Task:

@@ -1,5 +1,6 @@
 """Which line is which: grouping, labelling and learning in turn, until they agree."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
@@ -9,7 +10,7 @@ from .candidates import CandidateRoutes
 from .chance import FalseAlarms, measure_chance
 from .graph import SHORTFALL
 from .labelling import HammingPrior, Labelling
-from .large import is_large, overlaps_by_strips, sample_of
+from .large import is_large, overlaps_by_tiles, sample_of
 from .model import MAP_TOUCH, SceneModel, Task
 from .overlaps import Overlaps, overlaps_of
 
@@ -53,18 +54,19 @@ def pair_lines(task: Task) -> Pairing:
     spacing = float(spacing_of(task.model.segments))
     first = SceneModel.first(task, spacing)
     if not is_large(task):
-        labellings, models = zip(*_rounds(task, spacing, first), strict=True)
-        return Pairing.of(map(overlaps_of, labellings), models[-1])
+        rounds = [(overlaps_of(labelling), model) for labelling, model in _rounds(task, spacing, first)]
+        return Pairing.of((overlaps for overlaps, _ in rounds), rounds[-1][1])
     sample = sample_of(task)
     if not len(sample.model):  # the map lies on a small part of the data, between the patches
         sample = task
-    *_, (labelling, model) = _rounds(sample, spacing, first)
+    labelling, model = deque(_rounds(sample, spacing, first), maxlen=1).pop()
     model = model.without_idle_merges(labelling, _TRIFLE)
     if model.prior.weight:
         plain = replace(model, prior=HammingPrior())
         related, alone = _pairs(labelling), _pairs(plain.labelling(labelling.candidates, sample.covered))
         model = model if len(related ^ alone) > _TRIFLE * len(related) else plain
-    return Pairing.of([overlaps_by_strips(task, model, spacing)], model)
+    routes = len(labelling.candidates) * len(task.data) / len(sample.data)
+    return Pairing.of([overlaps_by_tiles(task, model, spacing, routes)], model)
 
 
 def _rounds(task: Task, spacing: float, model: SceneModel) -> Iterator[tuple[Labelling, SceneModel]]:
