@@ -12,13 +12,15 @@ from scipy.stats import norm
 from superclique.io.rasters import open_raster
 from superclique.radar.pictures import Upright
 from superclique.registration.pixels.appearance import learn_filters, learn_kinds, log_ratio
-from superclique.registration.pixels.location import OFFSETS, offset_curves, sight
+from superclique.registration.pixels.location import OFFSETS, locate_lines, offset_curves
 from superclique.registration.pixels.profiles import ACROSS, Profiles, sample_profiles
-from superclique.registration.pixels.source import Source
+from superclique.registration.pixels.source import PixelSource
 
 
 def source_of(folder, power, executor=None):
-    return Source(Upright.of(open_raster(write_raster(folder / "image.tif", power), scale="power")), executor)
+    return PixelSource(
+        Upright.of(open_raster(write_raster(folder / "image.tif", power), scale="power")), executor
+    )
 
 
 def drawn(count, ridge, step, offset=0.0, seed=0):
@@ -54,7 +56,7 @@ def test_a_profile_is_the_mean_amplitude_along_its_parallels_in_any_tile(tmp_pat
         profiles = sample_profiles(source_of(tmp_path, power, executor), pieces, 1)
     for (start, end), found, length in zip(pieces, profiles.decibels, profiles.length, strict=True):
         step = end - start
-        stations = int(np.hypot(*step)) + 1
+        stations = max(round(np.hypot(*step)), 1)
         along = start + (np.arange(stations)[:, None] + 0.5) / stations * step
         xy = along[:, None] + ACROSS[:, None] * step[::-1] * (-1, 1) / np.hypot(*step) - 0.5
         amplitude = ndimage.map_coordinates(np.sqrt(power), xy.T[::-1], order=1).mean(axis=1)
@@ -120,7 +122,7 @@ def test_sightings_find_a_small_shift_and_the_scatter_of_a_rough_map():
         lines = drawn(1500, 4, rng.normal(0, 2, 1500), rng.normal(0.3, scatter, 1500), seed=4)
         curves, shift = curves_of(lines, filters, kinds), 0.0
         for _ in range(4):
-            sightings = sight(curves, np.full(1500, shift))
-            shift = np.average(sightings.offset, weights=sightings.weight)
+            locations = locate_lines(curves, np.full(1500, shift))
+            shift = np.average(locations.offset, weights=locations.weight)
         assert shift == pytest.approx(0.3, abs=0.02 + scatter / 15)
-        assert sightings.rough == rough
+        assert locations.rough == rough

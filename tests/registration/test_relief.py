@@ -13,7 +13,7 @@ from superclique.maps.transform import Transform
 from superclique.pose.blocks import Blocks
 from superclique.pose.displacements import Relief
 from superclique.registration.pixels.relief import without_hidden
-from superclique.registration.types import Region
+from superclique.registration.types import CoveredRegion
 
 LOOK, INCIDENCE = 260.0, 35.0
 TO_RADAR = -np.array([np.sin(np.radians(LOOK)), np.cos(np.radians(LOOK))]) / np.tan(np.radians(INCIDENCE))
@@ -92,7 +92,7 @@ def test_layover_and_shadow_are_not_covered():
     x = np.arange(400) * 10.0
     ridge = np.tile(300.0 * (np.abs(x - 2000) < 400), (20, 1)).astype("float32")
     relief = Relief(ridge, np.eye(2, 3) / 10, np.array([-1.0, 0]))
-    region = Region(Blocks(np.zeros(2), 200.0, (1, 20)), np.ones((1, 20), bool), 1.0)
+    region = CoveredRegion(Blocks(np.zeros(2), 200.0, (1, 20)), np.ones((1, 20), bool), 1.0)
     places = np.column_stack([[1000, 1450, 1750, 2200, 2550, 2900], np.full(6, 100.0)])
     seen = without_hidden(region, relief, np.eye(2), places)
     assert seen.contains(places).tolist() == [True, False, False, True, False, True]

@@ -6,7 +6,7 @@ from itertools import pairwise, product
 
 import numpy as np
 
-from ..arrays import Floats, Ints, Mask
+from ..arrays import Floats, Ints
 from ..compute import in_threads, vector_kernel
 
 _TILE = 24  # blocks on a side that are solved together, which bounds the memory
@@ -31,14 +31,11 @@ class ShiftField:
     support: Floats
 
 
-def shift_field(
-    surfaces: Surfaces, shape: tuple[int, int], step: float, wanted: Mask | None = None
-) -> ShiftField:
+def shift_field(surfaces: Surfaces, shape: tuple[int, int], step: float) -> ShiftField:
     """The most probable shift of each of `shape` blocks, if neighbours differ by about `step` cells.
 
     `surfaces(rows, columns)` returns the float32 log likelihoods of those blocks, of shape
     (rows, columns, size, size) with an odd size, y before x. It is called on several threads.
-    Blocks far from any that are `wanted` may be passed over, and then have no confidence.
     """
     field = ShiftField(np.zeros((*shape, 2)), np.zeros(shape), np.zeros(shape))
     reach = 2 * np.ceil(1.1 * step)
@@ -55,7 +52,7 @@ def shift_field(
         field.shift[tile], field.confidence[tile] = shift[inner], confidence[inner]
         field.support[tile] = support[inner]
 
-    in_threads(solve, (tile for tile in product(*map(_runs, shape)) if wanted is None or wanted[tile].any()))
+    in_threads(solve, product(*map(_runs, shape)))
     return field
 
 

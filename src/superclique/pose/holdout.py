@@ -18,8 +18,8 @@ from .warp import Warp
 _MOST_ROWS = 200_000  # whole blocks of so many offsets suffice for the misfit that lines share
 _OPEN, _FAINT = 1e-6, 0.05  # judgements: the damping of the shift of a scene, and of a block
 _WITH_SMOOTHING = 1.5  # a smoother's bias adds about half to its variance, and no refit shows it
-# The odds against a misfit grow so much each time that its reach is halved. In simulated scenes, more left the
-# true error of faint short bends at three times the stated one, and less made that of a shift five times true.
+# The odds against a misfit grow so much each time that its reach is halved. In simulated scenes, 3 let faint
+# short bends be 3.6 times the stated error, and 1 stated five times the true error of a plain shift.
 _RARER = 1.5
 _LOCAL_DOUBT = 0.5  # the misfit of one neighbourhood is taken to lie within this share of the scene's
 

@@ -66,7 +66,7 @@ class Spline:
 
     @property
     def main_way(self) -> tuple[complex, float]:
-        """The unit vector x + iy along which the field varies most, and the share of its variance that way."""
+        """The unit vector x + iy along which the field varies most, and that share of its variance."""
         z = self.coefficients.reshape(-1, 2) @ [1, 1j]
         z -= z.mean()
         moment = (z * z).sum() / max((z * z.conj()).real.sum(), 1e-300)

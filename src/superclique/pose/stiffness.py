@@ -25,13 +25,14 @@ _HINT = 2.0  # standard errors; held-out blocks then ask for more than this
 
 # The ladder of bends. Lengths are in blocks.
 _FIRST_LENGTH, _LEAST_LENGTH, _LENGTH_STEP = 3.4, 0.4, 1.5
-_HINT_OF_A_WAY = 0.7
+_HINT_OF_A_WAY = (
+    0.7  # the share of their variance in one direction, from which bends are tried that way alone
+)
 _AMPLITUDE_STEP = 2.5
-_UNEVEN = 6.0  # cells' worth of loss by which a rung may be worse through luck alone
 
 
 @dataclass(frozen=True, eq=False)
-class _Judge:
+class _HeldOutLosses:
     """The losses of held-out cells under each stiffness that is asked about."""
 
     folds: Folds
@@ -62,7 +63,7 @@ def choose_stiffness(offsets: Offsets, start: Warp, *, block: float | None = Non
     rigid = Stiffness(_POSES[turned])
     if not (offsets.weight > 0).any():
         return rigid
-    whole = _Judge(Folds.of(offsets, start, block or offsets.block_side))
+    whole = _HeldOutLosses(Folds.of(offsets, start, block or offsets.block_side))
     for pose in _POSES[1 + turned :]:
         rigid = Stiffness(pose) if whole.prefers(Stiffness(pose), rigid) else rigid
     if turned and Stiffness.like(start, 0.0).pose == "quadratic":
@@ -74,7 +75,7 @@ def choose_stiffness(offsets: Offsets, start: Warp, *, block: float | None = Non
         return bent if whole.prefers(bent, rigid) else rigid
 
     # In a large scene the hardest ground decides, or one hill in a plain would count for nothing.
-    part = _Judge(_hardest_part(whole.folds, rigid))
+    part = _HeldOutLosses(_hardest_part(whole.folds, rigid))
     bent = _best_bends(part, rigid)
     bent = replace(bent, amplitude=max(bent.amplitude, _amplitude(whole.folds, rigid) / _AMPLITUDE_STEP))
     return bent if part.prefers(bent, rigid) or whole.prefers(bent, rigid) else rigid
@@ -89,28 +90,28 @@ def _neighbours_agree(folds: Folds, rigid: Stiffness) -> bool:
     return any(misfit.variance > _HINT * misfit.doubt for misfit in misfits)
 
 
-def _best_bends(judge: _Judge, rigid: Stiffness) -> Stiffness:
-    """Shorten the bends for as long as that helps, then lengthen them, then try other amplitudes."""
-    folds, side = judge.folds, judge.folds.blocks.side
+def _best_bends(held_out: _HeldOutLosses, rigid: Stiffness) -> Stiffness:
+    """Try bends one way only, shorten them for as long as that helps, lengthen them, and scale them."""
+    folds, side = held_out.folds, held_out.folds.blocks.side
     extent = float(folds.box.size.max()) or side
     first = Stiffness(rigid.pose, _amplitude(folds, rigid), min(extent, _FIRST_LENGTH * side))
     if bends := folds.fitted(first).spline:
         way, share = bends.main_way
         if share > _HINT_OF_A_WAY:
             first = min(
-                first, replace(first, amplitude=first.amplitude * np.sqrt(2), way=way), key=judge.loss
+                first, replace(first, amplitude=first.amplitude * np.sqrt(2), way=way), key=held_out.loss
             )
     ladder = [first]
-    for step, patience in ((1 / _LENGTH_STEP, 1 + _UNEVEN / len(folds)), (_LENGTH_STEP, 1.0)):
+    for step in (1 / _LENGTH_STEP, _LENGTH_STEP):
         rung = first
-        while judge.loss(rung) <= patience * min(map(judge.loss, ladder)) or len(ladder) < 3:
+        while held_out.loss(rung) <= min(map(held_out.loss, ladder)) or len(ladder) < 3:
             rung = replace(rung, length=rung.length * step)
             if not _LEAST_LENGTH * side <= rung.length <= extent:
                 break
             ladder.append(rung)
-    best = min(ladder, key=judge.loss)
+    best = min(ladder, key=held_out.loss)
     scaled = [replace(best, amplitude=best.amplitude * _AMPLITUDE_STEP**power) for power in (-1, 1)]
-    return min(best, *scaled, key=judge.loss)
+    return min(best, *scaled, key=held_out.loss)
 
 
 def _hardest_part(folds: Folds, rigid: Stiffness) -> Folds:

@@ -5,17 +5,17 @@ from dataclasses import replace
 import numpy as np
 
 from .lines.bends import block_ballot
-from .lines.fit import LineFit
 from .lines.carriageways import readings
-from .lines.fitting import best_fit, is_steep
-from .lines.proof import best_proof, ranked, tried
+from .lines.fit import LineFit
+from .lines.hypotheses import best_trials, ranked, tried
+from .lines.regrowth import best_fit, is_steep
 from .lines.scene import Scene
 from .lines.search.poses import rival_poses
 from .lines.starts import echoes
-from .lines.tolerance import yardstick_of
+from .lines.tolerance import pose_metric
 from .lines.trials import Trial
 from .types import PoseEvidence, Registration, Search, Unregistered
-from .verdict import ENOUGH, Yardstick, near_equals, nothing_found, objection
+from .verdict import ENOUGH, PoseMetric, near_equals, nothing_found, objection
 
 _MOST_RESCALING = 1.25  # a fit that strays further from its start has collapsed on a few lines
 
@@ -24,28 +24,28 @@ def register_lines(scene: Scene, search: Search) -> Registration:
     """Find a pose that held-out lines bear out, fit the warp from it, and look for reasons to doubt it."""
     if not len(scene.data):
         return Unregistered("failed", "the data shows no lines")
-    read = [(each, best_proof(each, search)) for each in readings(scene)]
+    read = [(each, best_trials(each, search)) for each in readings(scene)]
     scene, trials = max(read, key=lambda pair: pair[1][0].promise if pair[1] else -np.inf)
     trials = [replace(trial, cost=trial.cost + np.log(len(read))) for trial in trials]
     if not trials or trials[0].evidence < ENOUGH:
         return nothing_found(search, *trials[:1])
 
-    examined = best_fit(scene, trials[0], search)
-    best, fit = trials[0], examined.fit
+    validated = best_fit(scene, trials[0], search)
+    best, fit = trials[0], validated.fit
     if not 1 / _MOST_RESCALING < fit.warp.scale / best.warp.scale < _MOST_RESCALING:
         return nothing_found(search, replace(best, nats=0.0))
-    yardstick = yardstick_of(scene, search, fit.warp, fit.noise.offset)
+    metric = pose_metric(scene, search, fit.warp, fit.noise.offset)
 
     def rivals() -> list[PoseEvidence]:
-        contests = _contests(scene, trials, fit, yardstick, search)
-        return [rival for contest in contests for rival in near_equals([*contest], yardstick, search)]
+        contests = _contests(scene, trials, fit, metric, search)
+        return [rival for contest in contests for rival in near_equals([*contest], metric, search)]
 
-    refusal = objection(replace(best, warp=fit.warp), rivals, yardstick, search)
-    return refusal or examined.registered(best.evidence)
+    refusal = objection(replace(best, warp=fit.warp), rivals, metric, search)
+    return refusal or validated.registered(best.evidence)
 
 
 def _contests(
-    scene: Scene, trials: list[Trial], fit: LineFit, yardstick: Yardstick, search: Search
+    scene: Scene, trials: list[Trial], fit: LineFit, metric: PoseMetric, search: Search
 ) -> list[list[Trial]]:
     """Lists of trials that can be compared with one another, each led by its best."""
     best = trials[0]
@@ -61,4 +61,4 @@ def _contests(
     ballot, shifted = block_ballot(scene, search, fit.warp), echoes(scene, fit.warp, search, fit.noise)
     copies = ranked(scene, tried(scene, shifted, "shift", search, best.cost, fit.noise), search)
     reach = 0.0 if best.warp.spline else ballot.cell * ballot.radius
-    return [copies, [best, *(t for t in trials[1:] if yardstick.distance(t.warp, fit.warp) > reach)]]
+    return [copies, [best, *(t for t in trials[1:] if metric.distance(t.warp, fit.warp) > reach)]]

@@ -8,7 +8,7 @@ from ..pose.blocks import Blocks
 from ..pose.fit import Stiffness
 from ..pose.holdout import HeldOut
 from ..pose.warp import Warp
-from .types import Coverage, Region, Registered
+from .types import Coverage, CoveredRegion, Registered
 
 _AROUND = np.ones((3, 3))
 _ROUNDS = 3
@@ -21,7 +21,7 @@ _TINY = 1e-300
 
 def region_of(
     blocks: Blocks, nats: Floats, exposure: Floats, *, rugged: bool = False, bridged: bool = False
-) -> Region:
+) -> CoveredRegion:
     """The blocks in which the lines, with the word of their neighbours, bear a warp out.
 
     `nats` is each block's log likelihood ratio of the warp against chance, and `exposure` how much line could
@@ -30,7 +30,7 @@ def region_of(
     up to two blocks wide may be `bridged`.
     """
     if not exposure[0].any():
-        return Region(blocks, np.zeros(blocks.shape, bool), 0.0)
+        return CoveredRegion(blocks, np.zeros(blocks.shape, bool), 0.0)
     holds = np.all(
         [_holding(*each, rugged) for each in zip(nats, exposure, strict=True) if each[1].any()], axis=0
     )
@@ -38,11 +38,11 @@ def region_of(
         holds = ndimage.binary_erosion(holds, border_value=1)
     if bridged:
         holds |= ndimage.binary_erosion(ndimage.binary_dilation(holds, _AROUND), _AROUND, border_value=1)
-    return Region(blocks, holds, float(exposure[0][holds].sum() / exposure[0].sum()))
+    return CoveredRegion(blocks, holds, float(exposure[0][holds].sum() / exposure[0].sum()))
 
 
 def concluded(
-    warp: Warp, stiffness: Stiffness, region: Region, accuracy: HeldOut, evidence: float, noise: float
+    warp: Warp, stiffness: Stiffness, region: CoveredRegion, accuracy: HeldOut, evidence: float, noise: float
 ) -> Registered:
     """The registration, with the `accuracy` of the `region` alone, and an error for each of its blocks.
 

@@ -13,7 +13,7 @@ from ..pose.fit import Stiffness, fit_displacements
 from ..pose.offsets import Offsets
 from ..pose.warp import Warp
 
-# Judgements. Halving or doubling any of them changed no error on simulated scenes by more than a few per cent.
+# All are judgements.
 _MOST_STEPS, _MOST_MEASUREMENTS = 6, 6
 _STILL = 0.2  # of the scatter: the root mean square movement of a last step
 _STEADY = 0.85  # the scatter has stopped falling when it keeps this share

@@ -48,7 +48,7 @@ class Search:
 
 
 @dataclass(frozen=True, eq=False)
-class Region:
+class CoveredRegion:
     """Square `blocks` of the map, and in an array of their shape whether a warp `holds` in each."""
 
     blocks: Blocks
@@ -62,7 +62,7 @@ class Region:
 
 
 @dataclass(frozen=True, eq=False)
-class Coverage(Region):
+class Coverage(CoveredRegion):
     """Where a registration holds, and its root mean square `error` in each block, in the map's work units.
 
     The error is infinite where it does not hold.

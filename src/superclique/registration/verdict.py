@@ -15,7 +15,7 @@ RIVAL_SHARE = 0.7  # of the best pose's evidence
 
 
 @dataclass(frozen=True, eq=False)
-class Yardstick:
+class PoseMetric:
     """How poses are compared: at (n, 2) `places` of the data, and with three lengths on the map.
 
     Poses nearer than `distinct` are one pose. A shift may pass the limit by `slack`. A pose that is open in
@@ -57,18 +57,18 @@ def nothing_found(search: Search, *guesses: PoseEvidence) -> Unregistered:
 
 
 def objection(
-    best: PoseEvidence, rivals: Callable[[], Iterable[PoseEvidence]], yardstick: Yardstick, search: Search
+    best: PoseEvidence, rivals: Callable[[], Iterable[PoseEvidence]], metric: PoseMetric, search: Search
 ) -> Unregistered | None:
     """Why `best` is no registration, if it is none. `rivals` is called only if it beats chance."""
     if best.evidence < ENOUGH:
         return nothing_found(search, best)
-    if not yardstick.within_limit(best, search):
+    if not metric.within_limit(best, search):
         return Unregistered("failed", f"the lines agree at a shift beyond {search.limit}", (best,))
     if found := tuple(rivals()):
         reason = "the map repeats itself, and other poses fit about as well"
         return Unregistered("ambiguous", reason, (best, *found))
     if best.crosswise < ENOUGH_CROSSWISE:
-        slides = (Warp.shift(way * yardstick.slide * best.along).matrix for way in (-1, 1))
+        slides = (Warp.shift(way * metric.slide * best.along).matrix for way in (-1, 1))
         reason = (
             f"the lines that agree all run one way, so the shift along them is open, even past {search.limit}"
         )
@@ -78,12 +78,12 @@ def objection(
     return None
 
 
-def near_equals(poses: list[PoseEvidence], yardstick: Yardstick, search: Search) -> list[PoseEvidence]:
+def near_equals(poses: list[PoseEvidence], metric: PoseMetric, search: Search) -> list[PoseEvidence]:
     """The distinct poses within the limit that have nearly as much evidence as the first."""
     kept = poses[:1]
     for pose in poses[1:]:
         strong = pose.nats > min(RIVAL_SHARE * kept[0].nats, kept[0].nats - ENOUGH)
-        apart = strong and all(yardstick.distance(pose.warp, k.warp) > yardstick.distinct for k in kept)
-        if apart and yardstick.within_limit(pose, search):
+        apart = strong and all(metric.distance(pose.warp, k.warp) > metric.distinct for k in kept)
+        if apart and metric.within_limit(pose, search):
             kept.append(pose)
     return kept[1:]

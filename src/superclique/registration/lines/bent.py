@@ -1,8 +1,7 @@
 """Bent proposals. Each is fitted to part of the map, and tried on the rest."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial, reduce
+from functools import reduce
 
 import numpy as np
 
@@ -14,8 +13,8 @@ from ...segments.grid import grid_of
 from ..types import Search
 from ..verdict import ENOUGH, RIVAL_SHARE, convinces
 from .bends import COARSE, FINE, block_ballot, voted_warp
-from .growth.growing import Growth, Soil
-from .growth.seeds import Sprout, sprouts
+from .growth.growing import Growth, GrowthSetting
+from .growth.seeds import GrownSeed, grown_seeds
 from .scene import Scene
 from .starts import LOOK_BEYOND
 from .tolerance import first_noise, least_noise
@@ -37,7 +36,7 @@ def _folds(scene: Scene) -> Ints:
     """
     kinds, gap = np.zeros(len(scene.model), int), _GAP * scene.spacing
     strokes, stroke = join_collinear(scene.model, kinds, gap=gap, tolerance=_ASTRAY * scene.grain)
-    column, row = chessboard(scene, strokes).T
+    row, column = chessboard(scene, strokes)
     return ((column + 3 * row) % _FOLDS)[stroke]
 
 
@@ -71,63 +70,52 @@ def grown_trials(scene: Scene, search: Search, prior: Warp | None) -> list[Trial
     if min(len(scene.data), len(scene.model)) < _FEWEST_TO_GROW:
         return []
     if prior:
-        soil = Soil.of(scene, prior(scene.data), least_noise(search, prior))
+        setting = GrowthSetting.of(scene, prior(scene.data), least_noise(search, prior))
     else:
-        soil = Soil.of(scene, scene.data, search.noise)
-    for found, cost in sprouts(soil, reach if prior else None):
+        setting = GrowthSetting.of(scene, scene.data, search.noise)
+    for found, cost in grown_seeds(setting, reach if prior else None):
         if found:
-            judge = partial(_cross_validated, folds=_folds(scene), search=search, cost=cost + _SHARED_LINES)
-            best, growth = judge(found[0])
+            best, growth = _cross_validated(found[0], _folds(scene), search, cost + _SHARED_LINES)
             if convinces(best):
-                return _united(best, growth, found[1:_MOST_GROWTHS], judge, search)
+                return _with_rivals(best, growth, found[1:_MOST_GROWTHS], search)
     return []
 
 
-def _cross_validated(sprout: Sprout, folds: Ints, search: Search, cost: float) -> tuple[Trial, Growth]:
+def _cross_validated(grown: GrownSeed, folds: Ints, search: Search, cost: float) -> tuple[Trial, Growth]:
     """Regrow a seed without one fold after another, and add up the trials until the matter is clear.
 
     Also returns the growth that they vouch for. A seed may grow astray once and not again, so that is the
-    one that did best, grown on over the whole map, or else the sprout's own if that agrees and is better.
+    one that did best, grown on over the whole map, or else the first growth if that agrees and is better.
     """
-    seed, soil, refuted = sprout.seed, sprout.seed.soil, 0
-    jurors = np.isin(np.arange(len(folds)), seed.matches.line)  # these chose the seed, and are never scored
+    seed, setting, refuted = grown.seed, grown.seed.setting, 0
+    checks = np.isin(np.arange(len(folds)), seed.matches.line)  # these chose the seed, and are never scored
     tries: list[tuple[Trial, Growth]] = []
     for fold in np.unique(folds):
         growth = max(
-            seed.without(folds == fold).spread().matured(), seed, key=lambda each: each.matched.sum()
+            seed.without(folds == fold).spread().alternated(), seed, key=lambda each: each.matched.sum()
         )
-        warp, unseen = growth.warp(search), _unseen(soil.scene, folds == fold) & ~jurors
-        trial = try_pose(soil.scene, warp, first_noise(soil.scene, search, warp), "shift", cost, unseen)
+        warp, unseen = growth.warp(search), _unseen(setting.scene, folds == fold) & ~checks
+        trial = try_pose(setting.scene, warp, first_noise(setting.scene, search, warp), "shift", cost, unseen)
         tries.append((trial, growth))
         total = reduce(Trial.plus, (trial for trial, _ in tries))
         # A seed may wither for want of the very lines that are held out, which refutes nothing.
-        refuted += growth.nats > sprout.growth.nats / 2 and trial.nats < ENOUGH
+        refuted += growth.nats > grown.growth.nats / 2 and trial.nats < ENOUGH
         if total.is_clear or refuted == _REFUTATIONS:
             break
-    growth = replace(max(tries, key=lambda pair: pair[0].nats)[1], soil=soil)
+    growth = replace(max(tries, key=lambda pair: pair[0].nats)[1], setting=setting)
     if not convinces(total):
         return total, growth
-    growth = growth.spread().matured()
-    return total, growth if growth.contradicts(sprout.growth) else max(
-        growth, sprout.growth, key=lambda g: g.nats
-    )
+    growth = growth.spread().alternated()
+    if growth.contradicts(grown.growth):
+        return total, growth
+    return total, max(growth, grown.growth, key=lambda each: each.nats)
 
 
-def _united(
-    best: Trial,
-    whole: Growth,
-    others: list[Sprout],
-    judge: Callable[[Sprout], tuple[Trial, Growth]],
-    search: Search,
-) -> list[Trial]:
-    """The best trial and its rivals: the growths that contradict it. Others that convince are parts of it."""
+def _with_rivals(best: Trial, whole: Growth, others: list[GrownSeed], search: Search) -> list[Trial]:
+    """The best trial and its rivals: the growths that contradict it, and are nearly as good."""
     rivals = []
     for other in others:
-        if not whole.contradicts(other.growth):
-            if (other.growth.matched & ~whole.matched).sum() > _FEWEST_TO_GROW / 2:
-                trial, growth = judge(other)
-                whole = whole.joined(growth).spread().matured() if convinces(trial) else whole
-        elif other.growth.nats > RIVAL_SHARE * whole.nats:
+        if whole.contradicts(other.growth) and other.growth.nats > RIVAL_SHARE * whole.nats:
             # Growths that have seen the whole map compare better than their trials, which may have withered.
             nats = best.nats * other.growth.nats / whole.nats
             rivals.append(replace(best, warp=other.growth.warp(search), nats=nats))

@@ -10,7 +10,7 @@ from ...pose.holdout import CrossValidation
 from ...segments.chance import true_count
 from ...segments.geometry import lengths, middles, within
 from ..coverage import concluded, region_of
-from ..types import Region, Registered
+from ..types import CoveredRegion, Registered
 from .fit import LineFit
 from .scene import Scene
 
@@ -22,16 +22,16 @@ _TINY = 1e-300
 
 
 @dataclass(frozen=True, eq=False)
-class Examined:
+class ValidatedFit:
     """A fit, and what its held-out blocks say: its evidence in nats, and where it holds."""
 
     fit: LineFit
     validation: CrossValidation
     evidence: float
-    region: Region
+    region: CoveredRegion
 
     @classmethod
-    def of(cls, scene: Scene, fit: LineFit) -> "Examined":
+    def of(cls, scene: Scene, fit: LineFit) -> "ValidatedFit":
         validation = CrossValidation.of(fit.offsets, fit.warp, fit.stiffness)
         unseen = replace(fit, residual=fit.residual + validation.residual - fit.offsets.residuals(fit.warp))
         unseen = unseen.with_learned_noise()
@@ -47,7 +47,7 @@ class Examined:
         return concluded(fit.warp, fit.stiffness, self.region, accuracy, evidence, fit.noise.ends)
 
 
-def _region(scene: Scene, fit: LineFit) -> Region:
+def _region(scene: Scene, fit: LineFit) -> CoveredRegion:
     """The blocks whose own evidence, with the word of their neighbours, favours the fit."""
     moved, places = fit.warp(scene.data), middles(scene.model)
     ratios = totals(fit.overlay.runs.model, fit.ratios, len(places))
@@ -63,7 +63,7 @@ def _region(scene: Scene, fit: LineFit) -> Region:
     chance = data_length * model_length
     lines = whole.totals(places, 1.0 * inside) * np.minimum(data_length / np.maximum(model_length, _TINY), 1)
     if not (chance.any() and count):
-        return Region(whole, np.ones(whole.shape, bool), 1.0)
+        return CoveredRegion(whole, np.ones(whole.shape, bool), 1.0)
     local = ratios * (lines * chance.sum() / np.maximum(chance, _TINY))[whole.locate(places)]
     rate = count / lines.sum()
     for _ in range(_ROUNDS):  # lines are to be seen at the rate of the ground that fits
@@ -81,8 +81,7 @@ def _block_side(places: Floats, evidence: Floats, spacing: float) -> float:
     places, evidence = places.compress(evidence > _TRIFLE, 0), evidence[evidence > _TRIFLE]
     side = 2 * spacing
     while evidence.sum() > 2 * _NATS_IN_A_BLOCK and len(evidence) > 2 * _FEWEST_LINES:
-        squares = np.floor((places - bounds(places)[0]) / side).astype(np.int64)
-        _, block = np.unique(squares[:, 1] * (squares[:, 0].max() + 1) + squares[:, 0], return_inverse=True)
+        block = Blocks.over(*bounds(places), side).number(places)
         others = np.bincount(block, evidence)[block] - evidence, np.bincount(block)[block] - 1
         nats, lines = (np.average(amount, weights=evidence) for amount in others)
         full = min(nats / _NATS_IN_A_BLOCK, lines / _FEWEST_LINES)

@@ -21,7 +21,6 @@ from .scene import Scene
 
 # All are judgements, made on simulated and surveyed fields.
 FIELDS_IN_A_BEND = 3.5  # the length of the bends that are allowed before any have been seen
-ROOMIER = 1.15  # lines that took no part in a fit lie a little further from it
 _MANY_SEGMENTS, _THINNEST = 1_000_000, 3  # of more, the first steps take a part, but one in three at least
 _PLACES = 1000  # at which the warp's movement is watched
 _CORE = 0.6  # of the gate: where true runs lie
@@ -32,7 +31,7 @@ _MOST_DOUBT = 0.6  # of the information, which bounds the length of a step
 
 @dataclass(frozen=True, eq=False)
 class LineFit:
-    """`residual` is what the warp leaves of each row of the overlay's offsets. It `learns` the noise, or not."""
+    """`residual` is what the warp leaves of each row of the overlay's offsets. A fit `learns` its noise."""
 
     scene: Scene
     warp: Warp
@@ -101,9 +100,7 @@ class LineFit:
         """Look for runs again if some may have been missed."""
         overlay, places = self.overlay, middles(thinned(self.scene.data, _PLACES))
         moved = np.quantile(np.abs(self.warp(places) - overlay.warp(places)), 0.99)
-        if len(overlay.segments) < len(self.scene.data):
-            return self._measured(self.noise.scaled(ROOMIER))
-        if moved > overlay.gate - _CORE * self.noise.gate:
+        if len(overlay.segments) < len(self.scene.data) or moved > overlay.gate - _CORE * self.noise.gate:
             return self._measured(self.noise)
         # Lines that lie beside the true ones can hold the noise at a wide optimum, far from the best.
         sharper = replace(self, noise=self.noise.scaled(_SHARPER)).with_learned_noise()

@@ -5,7 +5,7 @@ import numpy as np
 from ...pose.warp import Warp
 from ...segments.geometry import middles, thinned
 from ..types import Search
-from ..verdict import Yardstick
+from ..verdict import PoseMetric
 from .noise import Noise
 from .scene import Scene
 
@@ -43,7 +43,7 @@ def rough_noise(scene: Scene) -> Noise:
     return Noise.of_ends(1.25 * rough_cell(scene))
 
 
-def yardstick_of(scene: Scene, search: Search, warp: Warp, noise: float = 0.0) -> Yardstick:
+def pose_metric(scene: Scene, search: Search, warp: Warp, noise: float = 0.0) -> PoseMetric:
     """How to compare poses like `warp`, about which the lines' ends scatter by `noise`."""
     places, distinct = middles(thinned(scene.data, _PLACES)), _DISTINCT * max(scene.grain, 1.5 * noise)
-    return Yardstick(places, distinct, vote_cell(scene, search, warp) / 4, scene.spacing / 2)
+    return PoseMetric(places, distinct, vote_cell(scene, search, warp) / 4, scene.spacing / 2)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...arrays import Floats, Ints, Mask, totals
+from ...pose.blocks import Blocks
 from ...pose.fit import Pose, Stiffness
 from ...pose.warp import Warp
 from ...segments.chance import true_count
@@ -12,7 +13,7 @@ from ...segments.geometry import middles, steps
 from ..refinement import stepped
 from ..types import PoseEvidence
 from ..verdict import ENOUGH, convinces
-from .fit import ROOMIER, LineFit
+from .fit import LineFit
 from .noise import Noise
 from .odds import Overlay, overlay_of
 from .scene import Scene
@@ -54,14 +55,9 @@ class _RigidFit(LineFit):
         return self.overlay.runs.model
 
 
-def is_white(scene: Scene, lines: Floats) -> Mask:
-    """Whether segments lie on the white squares of a chessboard whose squares are a field wide."""
-    return chessboard(scene, lines).sum(axis=1) % 2 == 0
-
-
-def chessboard(scene: Scene, lines: Floats) -> Ints:
-    """(n, 2): the column and row of that chessboard in which each segment lies."""
-    return ((middles(lines) - scene.grid.low) / scene.spacing).astype(np.int64)
+def chessboard(scene: Scene, lines: Floats) -> tuple[Ints, Ints]:
+    """The row and column in which each segment lies, of a board whose squares are a field wide."""
+    return Blocks.over(scene.grid.low, scene.grid.high, scene.spacing).locate(middles(lines))
 
 
 def try_pose(
@@ -77,7 +73,7 @@ def try_pose(
     whole = overlay_of(replace(scene, data=start(scene.data)), Warp(), noise.gate)
     lines_of = whole.runs.model, whole.chance.runs.model
     if unseen is None:
-        white = [is_white(scene, scene.model[lines]) for lines in lines_of]
+        white = [np.add(*chessboard(scene, scene.model[lines])) % 2 == 0 for lines in lines_of]
         folds = [white, [~each for each in white]]
     else:
         folds = [[unseen[lines] for lines in lines_of]]
@@ -87,8 +83,7 @@ def try_pose(
         fit = _RigidFit.at(scene, whole.part(~held, ~held_by_chance), Stiffness(pose), noise)
         for _ in range(_ROUNDS):
             fit = stepped(fit) if fit.probability.sum() >= 2 else fit
-        roomier = Noise(ROOMIER * fit.noise.offset, fit.noise.tilt)
-        scores.append(_score(whole.part(held, held_by_chance), fit.warp, roomier))
+        scores.append(_score(whole.part(held, held_by_chance), fit.warp, fit.noise))
         fits.append(fit)
     gains, lines = map(np.concatenate, zip(*scores, strict=True))
     warp = start.then(np.mean([fit.warp.matrix for fit in fits], axis=0))

@@ -7,7 +7,7 @@ contrasts. A line is of one of three kinds, each a Gaussian in the plane of the 
     ridge: brighter than both sides     valley: darker than both     step: a change of level alone
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import toeplitz
@@ -22,7 +22,6 @@ WIDTHS = 0.58 * 1.2 ** np.arange(8)
 
 _PLAIN_SHARE = 0.75  # of the controls; the others are taken to have landed on some line
 _NOISE_FLOOR = 0.02  # of the mean variance, at every frequency: the shapes are not exact
-_TEXTURE_LENGTHS = (np.inf, 60.0, 25.0, 10.0)
 _LEAST_VARIANCE = 1e-3  # dB^2, for images without noise
 _SIGNS = np.array([1.0, -1.0, 0.0])  # of each kind's ridge
 _FAINTEST = 1.5  # standard deviations of the noise; a fainter kind would be no different from nothing
@@ -35,15 +34,13 @@ _LAG, _CENTRING = toeplitz(np.arange(len(ACROSS))), np.eye(len(ACROSS)) - 1 / le
 class Filters:
     """Matched filters for the ridge and the step contrast, and the noise that they let through.
 
-    A contrast's variance on a piece of length L is `variance * (1 / L + 1 / texture)`: speckle averages
-    out along a line, but the ground's own texture does not.
+    A contrast's variance on a piece of length L is `variance / L`.
     """
 
     precision: Floats  # the inverse covariance of a profile's noise, for unit length
     widths: tuple[float, float]  # of the bump and the ramp
-    texture: float = np.inf
-    variance: tuple[float, float] = (1.0, 1.0)
-    salience: float = 0.0  # how far the map's lines stand out through these filters, beyond the controls
+    variance: Floats  # of the two contrasts
+    salience: float  # how far the map's lines stand out through these filters, beyond the controls
 
     def at(self, offsets: Floats, bump: Floats | None = None) -> Floats:
         """The (2, len(ACROSS), len(offsets)) filters for lines that lie off the middle of a profile.
@@ -60,7 +57,7 @@ class Filters:
 
     def weights(self, length: Floats) -> Floats:
         """The (n, 2) precisions of the contrasts of pieces of these lengths."""
-        return (length / (1 + length / self.texture))[:, None] / np.array(self.variance)
+        return length[:, None] / self.variance
 
 
 @dataclass(frozen=True)
@@ -85,8 +82,9 @@ def learn_filters(lines: Profiles, controls: Profiles) -> Filters:
     unit = _unit_filters(precision, *_shapes(ACROSS[:, None], WIDTHS, WIDTHS))
     merit = _salience(unit, lines) - _salience(unit, controls)
     ridge, step = WIDTHS[merit.argmax(axis=1)]
-    filters = _calibrated(Filters(precision, (float(ridge), float(step))))
-    return _with_texture(replace(filters, salience=float(merit.max(axis=1).sum())), controls)
+    shapes = np.array(_shapes(ACROSS, ridge, step))
+    variance = 1 / (shapes @ precision * shapes).sum(axis=1)  # so that the filters answer in decibels
+    return Filters(precision, (float(ridge), float(step)), variance, float(merit.max(axis=1).sum()))
 
 
 def _shapes(x: Floats, bump_width: Floats | float, ramp_width: Floats | float) -> tuple[Floats, Floats]:
@@ -94,7 +92,7 @@ def _shapes(x: Floats, bump_width: Floats | float, ramp_width: Floats | float) -
 
 
 def _unit_filters(precision: Floats, bump: Floats, ramp: Floats) -> Floats:
-    """Uncorrelated filters for the columns of two shapes. All let the same noise through, so none is favoured."""
+    """Uncorrelated filters for the columns of two shapes. All pass the same noise, so none is favoured."""
     step = precision @ ramp
     bump = bump - ramp * (bump * step).sum(axis=0) / (ramp * step).sum(axis=0)
     shapes, filters = np.array([bump, ramp]), np.array([precision @ bump, step])
@@ -120,35 +118,11 @@ def _noise_precision(controls: Profiles) -> Floats:
     return precision
 
 
-def _calibrated(filters: Filters) -> Filters:
-    """The same filters, scaled to answer in decibels."""
-    ridge, step = (
-        float(1 / (shape @ filters.precision @ shape)) for shape in _shapes(ACROSS, *filters.widths)
-    )
-    return replace(filters, variance=(ridge, step))
-
-
 def _salience(unit: Floats, profiles: Profiles) -> Floats:
     """How far each contrast stands out of the noise, as a mean that a few bright lines do not rule."""
     return np.log1p((profiles.decibels @ unit.astype(np.float32)) ** 2 * (profiles.length[:, None] / 4)).mean(
         axis=1
     )
-
-
-def _with_texture(filters: Filters, controls: Profiles) -> Filters:
-    """Split the noise into speckle and texture, by how it falls with length, at the same typical level."""
-    squares, typical = filters.contrasts(controls) ** 2, np.median(controls.length)
-
-    def split(texture: float) -> Filters:
-        gain, (ridge, step) = 1 + float(typical) / texture, filters.variance
-        variance = ridge / gain, step / gain
-        return replace(filters, precision=filters.precision * gain, texture=texture, variance=variance)
-
-    def likelihood(candidate: Filters) -> float:  # Student's t with 4 degrees of freedom
-        weights = candidate.weights(controls.length)
-        return (np.log(weights) / 2 - 2.5 * np.log1p(squares * weights / 4)).sum()
-
-    return max(map(split, _TEXTURE_LENGTHS), key=likelihood)
 
 
 def log_ratio(contrast: Floats, weight: Floats, mean: Floats, variance: Floats) -> Floats:

@@ -1,7 +1,5 @@
 """The stiffness of an image's warp. It is chosen on held-out blocks, whose size sets the shortest bends."""
 
-import numpy as np
-
 from ...pose.blocks import Blocks
 from ...pose.fit import Stiffness
 from ...pose.offsets import Offsets
@@ -9,21 +7,22 @@ from ...pose.stiffness import choose_stiffness
 from ...pose.variogram import shared_by_lines
 from ...pose.warp import Warp
 from .job import Job
-from .location import LEAST_SCATTER, Sightings
+from .location import LEAST_SCATTER, LineLocations
 from .sample import ProfileSample
 
-# The side of a block, over the usual one: for short bends, a rough map, and hedges of differing heights.
-_NARROW, _WIDE, _WIDEST = 0.5, 1.8, 2.5
-_FEWEST_ACROSS = 4  # blocks
+# The side of a block, over the usual one: for short bends, and for hedges of differing heights. Without the
+# first, simulated bends of 60 pixels left 1.8 times the error; without the second, 1 m images twice.
+_NARROW, _WIDE = 0.5, 2.5
+# Judgements.
 _SURE = 3.0  # standard errors of a misfit that different lines share
 _MUCH_SHARED = 0.25  # of the lines' scatter
 _GENTLE = 1.0  # cells of bend
 
 
 def stiffness_for(
-    job: Job, sample: ProfileSample, sightings: Sightings, offsets: Offsets, warp: Warp, fitted: Stiffness
+    job: Job, sample: ProfileSample, locations: LineLocations, offsets: Offsets, warp: Warp, fitted: Stiffness
 ) -> Stiffness:
-    """The stiffness that predicts best. That of other dates stays, if `warp` was `fitted` with it and serves."""
+    """The stiffness that predicts best; that of other dates, if `warp` was `fitted` with it and it serves."""
     side, unit = offsets.block_side, sample.cell * warp.scale
     blocks = Blocks.over(*offsets.bounds, side)
     if fitted is job.usual and fitted.amplitude < _GENTLE * unit:
@@ -33,13 +32,9 @@ def stiffness_for(
 
     present = Stiffness.like(warp, 0.0).length
     if job.hedge.lean:
-        side *= _WIDEST
-    elif sightings.scatter > LEAST_SCATTER and _unfollowed(offsets, warp, blocks, sightings.scatter * unit):
+        side *= _WIDE
+    elif locations.scatter > LEAST_SCATTER and _unfollowed(offsets, warp, blocks, locations.scatter * unit):
         side = min(_NARROW * side, present)
-    elif sightings.rough:
-        # The errors of a rough map run on along each line, so a block must hold whole ones.
-        pieces_in_a_line = len(sample.pieces) / len(np.unique(sample.pieces.line))
-        side = min(side * max(_WIDE, np.sqrt(pieces_in_a_line)), max(offsets.extent / _FEWEST_ACROSS, side))
     else:
         side = min(side, present)
     return choose_stiffness(offsets, warp, block=side)

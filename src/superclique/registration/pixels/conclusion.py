@@ -29,7 +29,7 @@ def conclusion(best: Supported, lean: Lean, seed: Seed) -> Registration:
     offsets = offsets if covered.all() else offsets[covered]
     accuracy = CrossValidation.of(offsets, warp.smooth, fit.stiffness).error(_HALVINGS)
     accuracy = accuracy.plus((_undecided(fit) + lean.variance) * warp.scale**2)
-    noise = max(fit.sightings.scatter * fit.sample.cell, _LEAST_NOISE) * warp.scale
+    noise = max(fit.locations.scatter * fit.sample.cell, _LEAST_NOISE) * warp.scale
     return concluded(lean.on_feet(warp), fit.stiffness, region, accuracy, seed.evidence, noise)
 
 
@@ -38,7 +38,7 @@ def _undecided(fit: PixelFit) -> float:
 
     Those cannot be told from the map's own errors, so the lines' scatter counts in part.
     """
-    cell, scatter, hedge = fit.sample.cell, fit.sightings.scatter, fit.job.hedge
+    cell, scatter, hedge = fit.sample.cell, fit.locations.scatter, fit.job.hedge
     if not hedge.lean:
         scatter = max(scatter, fit.sample.local_scatter(fit.expected))
     usual = max(_USUAL_SCATTER, hedge.spread / cell)

@@ -15,8 +15,8 @@ from ...radar.pictures import Upright, pixel_size
 from ...segments.linework import Linework
 from ..types import Search
 from .job import Job
-from .pieces import Drawing
-from .source import Source
+from .pieces import MapCutter
+from .source import PixelSource
 from .transfer import Transfer
 
 _HEDGE = 4.5  # metres: in cells of this side, a hedge or a street is one or two wide
@@ -49,13 +49,13 @@ class Date:
 def upright_dates(
     images: Sequence[Image], executor: Executor | None, progress: Progress | None
 ) -> Iterator[Date]:
-    drawings: dict[Linework, Drawing] = {}
+    cutters: dict[Linework, MapCutter] = {}
     for image in images:
         picture, search = Upright.of(image.raster), image.search
         to_stored = Transfer.to_stored(picture, image.frame.shared)
         turn = to_stored.inverse
-        if image.lines not in drawings:
-            drawings[image.lines] = Drawing(Warp(turn.map)(image.lines.segments), image.lines.width)
+        if image.lines not in cutters:
+            cutters[image.lines] = MapCutter(Warp(turn.map)(image.lines.segments))
         search = replace(
             search,
             ties=np.stack([Warp(turn.data)(search.ties[:, 0]), search.ties[:, 1]], 1),
@@ -63,5 +63,5 @@ def upright_dates(
             ground=search.ground @ to_stored.map[:, :2],
         )
         cell = round(np.fmax(_HEDGE / pixel_size(image.raster), 1))
-        job = Job(Source(picture, executor, progress), drawings[image.lines], search, cell)
+        job = Job(PixelSource(picture, executor, progress), cutters[image.lines], search, cell)
         yield Date(image, picture, job, to_stored)

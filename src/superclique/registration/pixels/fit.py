@@ -13,7 +13,7 @@ from ...segments.geometry import left_normals, middles, thinned
 from ..refinement import refine
 from .bends import stiffness_for
 from .job import Job
-from .location import SCATTERS, Sightings, sight
+from .location import SCATTERS, LineLocations, locate_lines
 from .sample import ProfileSample, best_sample
 
 # All are judgements, made on simulated hills. Movements are in cells, from where the profiles were sampled.
@@ -57,7 +57,7 @@ class PixelFit:
     warp: Warp
     stiffness: Stiffness
     expected: Floats  # where `warp` puts each piece across its profile, in cells
-    sightings: Sightings
+    locations: LineLocations
     offsets: Offsets
 
     @classmethod
@@ -77,14 +77,16 @@ class PixelFit:
             middles(warp.displaced(sample.pieces.ends)) if warp.displacements else sample.pieces.places,
         )
         expected = (line - _dot(normal, warp.smooth(middle))) / gain
-        sightings = sight(sample.curves, expected, np.maximum(scatters, job.hedge.spread / sample.cell))
-        target, weight = line - gain * sightings.offset, sightings.weight / gain**2
+        locations = locate_lines(
+            sample.curves, expected, np.maximum(scatters, job.hedge.spread / sample.cell)
+        )
+        target, weight = line - gain * locations.offset, locations.weight / gain**2
         offsets = Offsets(middle, normal, target, weight, sample.pieces.line)[weight > 0]
-        return cls(job, sample, sections, warp, stiffness, expected, sightings, offsets)
+        return cls(job, sample, sections, warp, stiffness, expected, locations, offsets)
 
     @property
     def scatter(self) -> float:
-        return self.sightings.scatter * self.sample.cell * self.warp.scale
+        return self.locations.scatter * self.sample.cell * self.warp.scale
 
     @property
     def strain(self) -> float:
@@ -101,21 +103,21 @@ class PixelFit:
 
         Bends of a cell reach three here and there, which is beyond the profiles.
         """
-        return self.sightings.rough or self.warp.bend > self.sample.cell * self.warp.scale or self.steep
+        return self.locations.rough or self.warp.bend > self.sample.cell * self.warp.scale or self.steep
 
     def under(self, warp: Warp) -> Self:
-        near = np.abs(np.log(SCATTERS / min(self.sightings.scatter, SCATTERS[-1]))) < np.log(_COOLING)
+        near = np.abs(np.log(SCATTERS / min(self.locations.scatter, SCATTERS[-1]))) < np.log(_COOLING)
         return self.of(self.job, self.sample, self.sections, warp, self.stiffness, SCATTERS[near])
 
     def remeasured(self) -> "PixelFit":
-        shown, moved = self.sightings.shown, np.abs(self.expected)
+        shown, moved = self.locations.shown, np.abs(self.expected)
         if moved**2 @ shown < _STALE**2 * shown.sum() and (moved > _CRAWLING).mean() < _FEW:
             return self
         return _measured(self.job, self.warp, self.sample.finest) or self
 
     def with_chosen_stiffness(self) -> Self:
         best = stiffness_for(
-            self.job, self.sample, self.sightings, self.offsets, self.warp.smooth, self.stiffness
+            self.job, self.sample, self.locations, self.offsets, self.warp.smooth, self.stiffness
         )
         return self if best == self.stiffness else replace(self, stiffness=best)
 

@@ -12,7 +12,7 @@ from .job import Job
 from .lean import Lean, lean_of
 from .seams import is_seam, with_seam
 from .seed import Seed
-from .spread import RANGE, WIDE, Round, voted_warp
+from .spread import RANGE, WIDE, VotingRound, voted_warp
 from .support import Supported, supported, votes_at
 
 _WHOLE = 0.98  # of the lines in view
@@ -53,7 +53,7 @@ def _finer(cell: int) -> int:
 def _spread(job: Job, best: Supported, seed: Seed) -> Supported:
     """Vote around the refined warp and refine again, for as long as that pays."""
 
-    def improved(vote: Round) -> Supported | None:
+    def improved(vote: VotingRound) -> Supported | None:
         vote = replace(vote, ballot=replace(vote.ballot, bright=seed.bright))
         settled = None if best.fit.doubtful else best.region
         warp = voted_warp(job, best.fit.warp, seed.cell, vote, settled)

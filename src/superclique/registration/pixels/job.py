@@ -10,8 +10,8 @@ from ...pose.warp import Warp
 from ...segments.geometry import lengths, middles, within
 from ..types import Search
 from .hedge import FLAT, Hedge
-from .pieces import Drawing, Pieces
-from .source import Source
+from .pieces import MapCutter, MapPieces
+from .source import PixelSource
 
 _NO_BENDS = Stiffness()
 _RIM = 8.0  # cells beyond the picture, from which a piece may yet be drawn into it
@@ -24,8 +24,8 @@ class Job:
     The fit starts from the `usual` stiffness of other dates, and looks for lines of the shape of the `hedge`.
     """
 
-    source: Source
-    drawing: Drawing
+    source: PixelSource
+    cutter: MapCutter
     search: Search
     cell: int
     usual: Stiffness = _NO_BENDS
@@ -35,9 +35,9 @@ class Job:
     def may_bend(self) -> bool:
         return self.search.stiffness is None or self.search.stiffness.amplitude > 0
 
-    def in_view(self, warp: Warp, cell: int) -> tuple[Pieces, Floats]:
+    def in_view(self, warp: Warp, cell: int) -> tuple[MapPieces, Floats]:
         """The pieces that `warp` lays on the picture, and their (n, 2, 2) places there in pixels."""
-        pieces = self.drawing.pieces(cell * warp.scale)
+        pieces = self.cutter.pieces(cell * warp.scale)
         placed, rim = warp.inverse(pieces.ends), np.full(2, _RIM * cell)
         kept = within(middles(placed), -rim, self.source.size + rim) & (lengths(placed) > 0)
         return (pieces, placed) if kept.all() else (pieces[kept], placed[kept])

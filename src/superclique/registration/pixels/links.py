@@ -12,7 +12,7 @@ from ...segments.geometry import thinned
 from ..verdict import ENOUGH, RIVAL_SHARE
 from .patches import PEAK, best_shift
 from .pool import Member
-from .source import Source
+from .source import PixelSource
 
 _TILE, _MOST_TILES = 256, 12
 _WIDEST = 128  # cells
@@ -31,7 +31,7 @@ class Link:
     error: float
 
 
-def link(source: Source, member: Member, reach: float, cell: int) -> Link | None:
+def link(source: PixelSource, member: Member, reach: float, cell: int) -> Link | None:
     """Shift a member by up to `reach` pixels onto the source's picture. None unless it fits in one way."""
     windows = thinned(np.array(tiles(replace(source.picture, factor=cell).shape, _TILE)), _MOST_TILES)
     cells = int(np.clip(reach / cell + 3, 4 * PEAK, _WIDEST))

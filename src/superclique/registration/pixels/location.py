@@ -31,14 +31,14 @@ _PADDED = 2 * LANES  # the offsets, padded to whole vector registers
 
 
 @dataclass(frozen=True)
-class Curves:
+class OffsetCurves:
     """`odds[i, k]`: that piece i shows its line at OFFSETS[k], against showing none or a stray one."""
 
     odds: Floats
 
 
 @dataclass(frozen=True)
-class Sightings:
+class LineLocations:
     """Each piece's offset with its precision, the probability that it shows, and the lines' `scatter`."""
 
     offset: Floats
@@ -54,13 +54,13 @@ class Sightings:
 
 def offset_curves(
     profiles: Profiles, strength: Floats, weights: Floats, filters: tuple[Floats, Ints], kinds: Kinds
-) -> Curves:
+) -> OffsetCurves:
     """Slide filters across each profile: a stack of `Filters.at(OFFSETS)`, and each piece's own among them.
 
     `strength` (n,) scales the ridge that a piece should show, and `weights` (n, 2) are its precisions.
     """
     count = len(profiles.length)
-    curves = Curves(np.empty((count, len(OFFSETS)), np.float32))
+    curves = OffsetCurves(np.empty((count, len(OFFSETS)), np.float32))
     common = kinds.share >= min(_RARE_KIND, kinds.share.max())
     shown = kinds.share[common].sum()
     table = np.column_stack([np.log(kinds.share / shown), kinds.ridge, kinds.variance])[common]
@@ -71,7 +71,7 @@ def offset_curves(
     return curves
 
 
-def sight(curves: Curves, expected: Floats, scatters: Floats = SCATTERS) -> Sightings:
+def locate_lines(curves: OffsetCurves, expected: Floats, scatters: Floats = SCATTERS) -> LineLocations:
     """One Newton step on each curve's log likelihood from the `expected` offsets, as a measurement.
 
     Real lines scatter about the map, so a curve is first blurred by the one of `scatters` that fits best.
@@ -89,16 +89,16 @@ def sight(curves: Curves, expected: Floats, scatters: Floats = SCATTERS) -> Sigh
     weight *= np.clip(curvature / max(weight.sum(), 1e-12), 0.5, 1)
     weight[weight < 1e-4] = 0
     step = np.divide(slope, weight, out=np.zeros_like(slope), where=weight > 0)
-    return Sightings(expected + step, weight, shown, scatter)
+    return LineLocations(expected + step, weight, shown, scatter)
 
 
-def sure_scatter(curves: Curves, expected: Floats) -> float:
+def sure_scatter(curves: OffsetCurves, expected: Floats) -> float:
     """The scatter about the `expected` offsets; 0 unless it is surely more than the least."""
     fits = _fits(curves.odds, expected, SCATTERS)
     return _likeliest(SCATTERS, fits) if max(fits) > max(fits[:2]) + _SURELY_MORE else 0.0
 
 
-def agreement(curves: Curves, expected: Floats, scatter: float, shown: float) -> Floats:
+def agreement(curves: OffsetCurves, expected: Floats, scatter: float, shown: float) -> Floats:
     """Each piece's log likelihood ratio of lying at the `expected` offset, against being lost.
 
     In place, the share `shown` of the pieces show their lines. A lost one shows some other line by chance.

@@ -34,7 +34,7 @@ _SOME_SUPPORT = 5.0  # nats, without which no other bend is tried
 
 
 @dataclass(frozen=True)
-class Ballot:
+class BlockBallot:
     """Blocks with a side of `block` vote on shifts of up to `reach`.
 
     `bends` are the amounts tried, likeliest first, by which the shifts of neighbouring blocks differ. With
@@ -86,7 +86,7 @@ def patches_of(xy: Floats, side: float, overlap: float = 0.0) -> list[Ints]:
     return np.split(point, np.flatnonzero(np.diff(patch)) + 1)
 
 
-def patch_vote(picture: Picture, task: tuple[Floats, Ballot]) -> PatchVote:
+def patch_vote(picture: Picture, task: tuple[Floats, BlockBallot]) -> PatchVote:
     """Place short pieces (n, 2, 2) of line, and then let each family of directions vote on that placement."""
     pieces, ballot = task
     energy = Energy.around(picture, pieces, ballot.reach * (1.5 if ballot.bends else 1), ballot.bright)
@@ -108,7 +108,7 @@ def patch_vote(picture: Picture, task: tuple[Floats, Ballot]) -> PatchVote:
     return PatchVote(best, float(share * best.nats), directions[main], rivals)
 
 
-def _placed(energy: Energy, pieces: Floats, ballot: Ballot) -> tuple[BlockShifts, Ints, Floats]:
+def _placed(energy: Energy, pieces: Floats, ballot: BlockBallot) -> tuple[BlockShifts, Ints, Floats]:
     """The blocks' shifts, each piece's block among them, and the factor that scales each block's votes."""
     blocks, number, total, centre = blocks_of(pieces, ballot.block)
     scores, gain = energy.scores(pieces, number, len(blocks), ballot.reach)

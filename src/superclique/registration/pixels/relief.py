@@ -14,7 +14,7 @@ from ...pose.displacements import FLATTEST, STEEPEST, Relief
 from ...pose.warp import Warp
 from ...radar.pictures import Picture
 from ...segments.geometry import lengths, middles
-from ..types import Region
+from ..types import CoveredRegion
 from .job import Job
 from .patches import patches_of
 from .votes import Energy
@@ -60,7 +60,7 @@ def relief_starts(job: Job) -> Iterator[tuple[Warp, float]]:
         yield Warp(displacements=(found,)), float(np.log(len(scores)))
 
 
-def without_hidden(region: Region, relief: Relief, ground: Floats, places: Floats) -> Region:
+def without_hidden(region: CoveredRegion, relief: Relief, ground: Floats, places: Floats) -> CoveredRegion:
     """The region less the ground in layover or shadow. Its share is that of the map's (n, 2) `places`."""
     if not relief.is_radars(ground):
         return region
@@ -74,7 +74,7 @@ def without_hidden(region: Region, relief: Relief, ground: Floats, places: Float
     )
     if not lost.any():
         return region
-    seen = Region(blocks, region.holds.repeat(_PARTS, 0).repeat(_PARTS, 1) & ~lost, 0.0)
+    seen = CoveredRegion(blocks, region.holds.repeat(_PARTS, 0).repeat(_PARTS, 1) & ~lost, 0.0)
     return replace(
         seen, share=region.share * seen.contains(places).sum() / max(region.contains(places).sum(), 1)
     )

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import erf
 
 from ...arrays import Floats, Ints
 from ...pose.warp import Warp
@@ -11,8 +10,8 @@ from ...segments.geometry import left_normals, lengths, middles, steps, thinned
 from .appearance import Filters, Kinds, learn_filters, learn_kinds
 from .hedge import Hedge
 from .job import Job
-from .location import OFFSETS, Curves, offset_curves, sure_scatter
-from .pieces import Pieces
+from .location import OFFSETS, OffsetCurves, offset_curves, sure_scatter
+from .pieces import MapPieces
 from .profiles import ACROSS, Profiles, sample_profiles
 
 _SAMPLE, _CONTROLS = 800, 500  # pieces from which a scene's appearance is learnt, and its noise
@@ -25,7 +24,6 @@ _CLEARLY_BETTER = 1.25  # coarser cells place lines less exactly, so they must s
 _SHORT = 3.9  # cells
 _ANGLES = 11
 _DARKEST = 0.05  # of the fields' power: the noise that fills a shadow
-_BLUR = 0.6  # cells: about the standard deviation of a sensor's response to a thin line
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,14 +34,14 @@ class ProfileSample:
     rows `shortened`.
     """
 
-    pieces: Pieces
+    pieces: MapPieces
     placed: Floats
     cell: int
     finest: int
     profiles: Profiles
     filters: Filters
     kinds: Kinds
-    curves: Curves
+    curves: OffsetCurves
     short: Profiles
     shortened: Ints
 
@@ -72,7 +70,7 @@ def best_sample(job: Job, warp: Warp, finest: int) -> ProfileSample | None:
 
 def _sample_at(job: Job, warp: Warp, cell: int, finest: int) -> ProfileSample | None:
     """Sample the profiles under the pieces and at controls nearby, and learn what a line looks like."""
-    (pieces, placed), unit = job.in_view(warp, cell), cell * warp.scale
+    pieces, placed = job.in_view(warp, cell)
     if len(pieces) < _FEWEST_PIECES:
         return None
     cells, shortened = placed / cell, thinned(np.arange(len(pieces)), _SAMPLE)
@@ -90,11 +88,10 @@ def _sample_at(job: Job, warp: Warp, cell: int, finest: int) -> ProfileSample | 
     )
     if min(len(sample), len(controls.length)) < _FEWEST_PIECES:
         return None
-    filters, strength = learn_filters(profiles[sample], controls), _strength(pieces.width / unit)
+    filters, strength = learn_filters(profiles[sample], controls), np.ones(len(pieces))
     stack, own = _plain(filters, len(pieces))
     if job.hedge.lean:
-        stack, own, fit = _shadowed(filters, job.hedge.scaled(1 / cell), left_normals(placed))
-        strength *= fit
+        stack, own, strength = _shadowed(filters, job.hedge.scaled(1 / cell), left_normals(placed))
     weights, middle = filters.weights(profiles.length), stack[..., len(OFFSETS) // 2][own[sample]]
     contrasts = np.einsum("ijk,ik->ij", middle, profiles.decibels[sample])
     kinds = learn_kinds(contrasts, weights[sample], strength[sample])
@@ -129,12 +126,3 @@ def _controls(pieces: Floats) -> Floats:
     index, (near, far) = np.arange(_CONTROLS), _CONTROL_RANGE
     step = (near + (far - near) * (index * np.sqrt(2) % 1)) * np.exp(2j * np.pi * _GOLDEN * index)
     return pieces[index * len(pieces) // _CONTROLS] + np.column_stack([step.real, step.imag])[:, None]
-
-
-def _strength(width: Floats) -> Floats:
-    """How strongly each piece should show, beside the others: a line thinner than the blur is fainter."""
-    strength, known = np.ones(len(width)), width > 0
-    if known.any():
-        covered = erf(width[known] / (np.sqrt(8) * _BLUR))
-        strength[known] = covered / covered.mean()
-    return strength

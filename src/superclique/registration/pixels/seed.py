@@ -9,9 +9,9 @@ from ...arrays import Floats, Ints
 from ...pose.warp import Warp
 from ...segments.geometry import lengths, middles, thinned
 from ..types import PoseEvidence, Unregistered
-from ..verdict import Yardstick, near_equals, nothing_found, objection
+from ..verdict import PoseMetric, near_equals, nothing_found, objection
 from .job import Job
-from .patches import BLOCK, PEAK, Ballot, PatchVote, patch_vote, patches_of
+from .patches import BLOCK, PEAK, BlockBallot, PatchVote, patch_vote, patches_of
 from .spread import warp_through
 
 BENT_REACH = 80
@@ -91,7 +91,7 @@ def _tries(job: Job, start: Warp, reach: float) -> Iterator[_Try]:
         for bright in (False, True):
             yield _Try(job.cell, _PATCH, _BENDS, _LATER_TRY, bright)
     for cell in (2 * job.cell, 4 * job.cell):
-        if 2 * PEAK * cell * start.scale <= job.drawing.spacing:  # else the next field would be the same pose
+        if 2 * PEAK * cell * start.scale <= job.cutter.spacing:  # else the next field would be the same pose
             yield _Try(cell, _PATCH, (), _LATER_TRY)
 
 
@@ -107,7 +107,7 @@ def _tried(job: Job, start: Warp, reach: float, attempt: _Try) -> list[Seed | Un
         patches = [max(patches, key=lambda rows: length[rows].sum())]
     cells = max(int(np.ceil(reach / cell)) + _RIM, _LEAST_REACH)
     block = BLOCK if attempt.bends else max(BLOCK, cells / 2)  # which bounds the memory of a wide search
-    ballot = Ballot(cells, block, attempt.bends, reach / cell + 0.5, attempt.bright)
+    ballot = BlockBallot(cells, block, attempt.bends, reach / cell + 0.5, attempt.bright)
     patches = [patches[k] for k in thinned(np.arange(len(patches)), _MOST_PATCHES)]
     tasks = [(placed[rows], ballot) for rows in patches]
     votes = job.source.run(patch_vote, tasks, cell, "voting with pixels")
@@ -125,7 +125,7 @@ def _luck(line: Ints, length: Floats) -> float:
 
 
 def _judged(
-    job: Job, start: Warp, vote: PatchVote, ballot: Ballot, cell: int, cost: float
+    job: Job, start: Warp, vote: PatchVote, ballot: BlockBallot, cell: int, cost: float
 ) -> Seed | Unregistered:
     best, along = vote.best, start.linear @ vote.along
 
@@ -139,6 +139,6 @@ def _judged(
     pose = PoseEvidence(warp, best.nats, float(best.cost + cost), vote.crosswise, along / np.hypot(*along))
     poses = [pose, *(replace(pose, warp=moved(warp, shift), nats=nats) for shift, nats in vote.rivals)]
     unit = cell * start.scale
-    yardstick = Yardstick((best.centre + best.shift) * cell, PEAK * unit, unit / 2, _SLIDE * unit)
-    refusal = objection(pose, lambda: near_equals(poses, yardstick, job.search), yardstick, job.search)
+    metric = PoseMetric((best.centre + best.shift) * cell, PEAK * unit, unit / 2, _SLIDE * unit)
+    refusal = objection(pose, lambda: near_equals(poses, metric, job.search), metric, job.search)
     return refusal or Seed(pose, cell, ballot.bright)

@@ -18,7 +18,7 @@ from .job import Job
 from .links import Link, link
 from .pool import Member, Pool
 from .seed import BEYOND_DOUBT, Seed
-from .source import Source
+from .source import PixelSource
 from .starts import needs_no_lines, seed_of, voted_seed
 from .tied import register_by_ties
 from .transfer import Transfer, matrix_through
@@ -55,7 +55,10 @@ def _side_by_side(dates: list[Date]) -> list[Registration]:
     held = all(date.image.raster.held is not None for date in dates)
     if len(dates) < (2 if held else max(cores(), 2)) or not all(needs_no_lines(date.job) for date in dates):
         return list(map(_registered, dates))
-    source, jobs = dates[0].job.source, [replace(date.job, source=Source(date.picture)) for date in dates]
+    source, jobs = (
+        dates[0].job.source,
+        [replace(date.job, source=PixelSource(date.picture)) for date in dates],
+    )
     return run_tasks(_by_votes, jobs, source.executor, source.progress, "registering dates")
 
 

@@ -16,7 +16,7 @@ from .pool import Pool
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class PixelSource:
     """One image, or several pooled, with north at the top. Lengths are in its pixels."""
 
     picture: Upright | Pool

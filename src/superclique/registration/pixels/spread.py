@@ -12,9 +12,9 @@ from ...pose.offsets import Offsets
 from ...pose.warp import Warp
 from ...radar.pictures import Picture
 from ...segments.geometry import middles
-from ..types import Region
+from ..types import CoveredRegion
 from .job import Job
-from .patches import BLOCK, Ballot, BlockShifts, blocks_of, log_likelihood, patches_of, shift_fields
+from .patches import BLOCK, BlockBallot, BlockShifts, blocks_of, log_likelihood, patches_of, shift_fields
 from .ranges import along_range, range_field
 from .votes import Energy
 
@@ -27,20 +27,22 @@ _BLOCKS_IN_A_BEND = 1.4
 
 
 @dataclass(frozen=True)
-class Round:
+class VotingRound:
     """A vote, the nats that a group of blocks must gain to move, and the one `way` that it may, if any."""
 
-    ballot: Ballot
+    ballot: BlockBallot
     worth: float
     way: tuple[float, ...] = ()
 
 
 # A wide vote finds the hills. One in range alone, around a warp that already bends, climbs the steep slopes.
-WIDE = Round(Ballot(32, BLOCK, (1.5, 0.6, 3.0)), 6.0)
-RANGE = Round(Ballot(32, 0.5 * BLOCK, (2.0, 4.0)), 2.0)
+WIDE = VotingRound(BlockBallot(32, BLOCK, (1.5, 0.6, 3.0)), 6.0)
+RANGE = VotingRound(BlockBallot(32, 0.5 * BLOCK, (2.0, 4.0)), 2.0)
 
 
-def voted_warp(job: Job, warp: Warp, cell: int, vote: Round, settled: Region | None) -> Warp | None:
+def voted_warp(
+    job: Job, warp: Warp, cell: int, vote: VotingRound, settled: CoveredRegion | None
+) -> Warp | None:
     """`warp` with the moves that blocks are sure of; None if there are none. What is `settled` stays."""
     (pieces, placed), block = job.in_view(warp, cell), vote.ballot.block
     placed = placed / cell
@@ -55,7 +57,7 @@ def voted_warp(job: Job, warp: Warp, cell: int, vote: Round, settled: Region | N
     return warp_through(shifts, warp, cell, block)
 
 
-def _moves(picture: Picture, task: tuple[Floats, Round]) -> BlockShifts:
+def _moves(picture: Picture, task: tuple[Floats, VotingRound]) -> BlockShifts:
     """Move the blocks of short pieces (n, 2, 2) of line that their neighbours place better than they lie."""
     pieces, vote = task
     reach, bends = vote.ballot.reach, vote.ballot.bends

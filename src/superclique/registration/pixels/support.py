@@ -8,7 +8,7 @@ from ...arrays import Floats, bounds
 from ...pose.blocks import Blocks
 from ...segments.geometry import middles, steps
 from ..coverage import region_of
-from ..types import Region
+from ..types import CoveredRegion
 from .fit import PixelFit
 from .job import Job
 from .location import agreement
@@ -25,7 +25,7 @@ class Supported:
     """A refined warp, and the `region` in which the pixels bear it out."""
 
     fit: PixelFit
-    region: Region
+    region: CoveredRegion
 
 
 def supported(fit: PixelFit) -> Supported:
@@ -58,7 +58,7 @@ def _nats(fit: PixelFit) -> Floats:
     The lines of a rough map may lie anywhere across their profiles, so theirs is told by their votes.
     """
     sample = fit.sample
-    if not fit.sightings.rough:
-        return agreement(sample.curves, fit.expected, fit.sightings.scatter, sample.kinds.share.sum())
+    if not fit.locations.rough:
+        return agreement(sample.curves, fit.expected, fit.locations.scatter, sample.kinds.share.sum())
     votes = votes_at(fit.job, fit.warp.inverse(sample.pieces.ends), max(fit.job.cell, sample.cell))
     return votes * max(votes.sum() / sample.profiles.length.sum(), 0) / 2

@@ -33,7 +33,7 @@ def register_by_ties(job: Job, ties: Floats) -> Registration:
     pose = job.search.stiffness or Stiffness(Stiffness.like(seed.pose.warp, 0.0).pose)
     stiff = replace(job, search=replace(job.search, stiffness=pose))
     fit = fit_pixels(stiff, seed.pose.warp, job.cell)
-    if not (fit and fit.sightings.rough):
+    if not (fit and fit.locations.rough):
         return grown(job, seed)
     found = grown(stiff, seed)
     if isinstance(found, Unregistered):

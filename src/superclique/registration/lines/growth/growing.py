@@ -16,7 +16,7 @@ from ....segments.geometry import left_normals, lengths, middles, steps
 from ....segments.grid import scratch
 from ...types import Search
 from ..scene import Scene
-from .propagation import WOKEN, Bending, Ground, Matches, spread
+from .propagation import WOKEN, Bending, GrowthIndex, Matches, spread
 
 # These were chosen on simulated and surveyed fields, under flows whose slope reaches 1, and perspectives.
 _NEIGHBOURS = 40  # among which the witnesses are sought, so a third of the data must be true
@@ -32,7 +32,7 @@ _MANY = 5000  # places, for which threads pay
 
 
 @dataclass(frozen=True, eq=False)
-class Soil:
+class GrowthSetting:
     """A scene in which matches can grow, whose ends have the standard deviation `noise` across their lines.
 
     Local affine maps start from the data as it is `placed`. Segments that are `settled` keep their match.
@@ -41,17 +41,17 @@ class Soil:
     scene: Scene
     placed: Floats
     noise: float
-    ground: Ground
+    ground: GrowthIndex
     tree: KDTree  # of the placed segments' middles
     settled: Mask
 
     @classmethod
-    def of(cls, scene: Scene, placed: Floats, least_noise: float) -> "Soil":
+    def of(cls, scene: Scene, placed: Floats, least_noise: float) -> "GrowthSetting":
         tree, theirs = KDTree(middles(placed)), KDTree(middles(scene.model))
         distance, crowd = nearest(theirs, theirs.data, _CROWD)
         radius = np.maximum(distance[:, -1:], scene.grain)
         density = (np.minimum(lengths(scene.model)[crowd], 2 * radius) / (np.pi * radius**2)).sum(axis=1)
-        ground = Ground(
+        ground = GrowthIndex(
             tree.data @ [1, 1j],
             steps(placed) @ [0.5, 0.5j],
             nearest(tree, tree.data, _NEIGHBOURS)[1].astype(np.int32),
@@ -72,17 +72,17 @@ class Soil:
 class Growth:
     """Some segments' matches. `nats` compares growths, but is no verdict: neighbours vouch for each other."""
 
-    soil: Soil
+    setting: GrowthSetting
     matches: Matches
 
     @classmethod
-    def planted(cls, soil: Soil, rows: Ints, lines: Ints, affines: np.ndarray) -> "Growth":
+    def planted(cls, setting: GrowthSetting, rows: Ints, lines: Ints, affines: np.ndarray) -> "Growth":
         """Data segments on map lines, each with its local affine map."""
-        count = len(soil.scene.data)
-        variance = np.full((count, 2), (2 * soil.noise) ** 2)
+        count = len(setting.scene.data)
+        variance = np.full((count, 2), (2 * setting.noise) ** 2)
         matches = Matches(np.zeros((count, 3), complex), np.full(count, -1), variance, np.zeros(count))
         matches.line[rows], matches.affine[rows] = lines, affines
-        return cls(soil, matches)
+        return cls(setting, matches)
 
     @cached_property
     def nats(self) -> float:
@@ -93,26 +93,26 @@ class Growth:
         return self.matches.line >= 0
 
     def without(self, lines: Mask) -> "Growth":
-        """The growth in a soil that lacks some of the map's lines."""
-        ground = self.soil.ground._replace(chance=np.where(lines, np.inf, self.soil.ground.chance))
+        """The growth in a setting that lacks some of the map's lines."""
+        ground = self.setting.ground._replace(chance=np.where(lines, np.inf, self.setting.ground.chance))
         line = np.where(lines[self.matches.line], -1, self.matches.line)
-        return Growth(replace(self.soil, ground=ground), self.matches._replace(line=line))
+        return Growth(replace(self.setting, ground=ground), self.matches._replace(line=line))
 
     def spread(self, fields: tuple[float, float] = _USUAL) -> "Growth":
         """The growth after each segment near a match has been looked at, and all that they lead to."""
-        support = self.matched[self.soil.ground.neighbours[:, :WOKEN]].sum(axis=1) * ~self.soil.settled
+        support = self.matched[self.setting.ground.neighbours[:, :WOKEN]].sum(axis=1) * ~self.setting.settled
         queue, matches = np.argsort(-support, kind="stable"), Matches(*map(np.copy, self.matches))
         spread(
-            self.soil.ground,
-            self.soil.bending(fields),
+            self.setting.ground,
+            self.setting.bending(fields),
             matches,
-            self.soil.settled,
+            self.setting.settled,
             queue,
             int(np.count_nonzero(support)),
         )
-        return Growth(self.soil, matches)
+        return Growth(self.setting, matches)
 
-    def matured(self) -> "Growth":
+    def alternated(self) -> "Growth":
         """Spread under gentle and steep bends by turns, while that pays: each frees the other."""
         best = self
         for _ in range(_MOST_CYCLES):
@@ -132,12 +132,12 @@ class Growth:
         rows, matches = other.matched & ~self.matched, Matches(*map(np.copy, self.matches))
         for ours, theirs in zip(matches, other.matches, strict=True):
             ours[rows] = theirs[rows]
-        return Growth(self.soil, matches)
+        return Growth(self.setting, matches)
 
     def warp(self, search: Search, *, tuned: bool = False) -> Warp:
         """The warp through the matches. If `tuned`, they choose its stiffness, unless the user has."""
         pose: Pose = "affine" if search.turns else "shift"
-        scene, noise, rows = self.soil.scene, self.soil.noise, self.matched
+        scene, noise, rows = self.setting.scene, self.setting.noise, self.matched
         data, lines, affine = (
             scene.data[rows],
             scene.model[self.matches.line[rows]],

@@ -26,7 +26,7 @@ _MOST_STRETCH = 0.55  # |b / a|: one direction is stretched 3.4 times as much as
 _TRUE_SHARE = 0.5
 
 
-class Ground(NamedTuple):
+class GrowthIndex(NamedTuple):
     """The data's `middle` and `half` step, and each one's nearest `neighbours`; and the map.
 
     `chance` is the density, around each map line, of the offsets at two ends that a wrong segment of unit
@@ -64,7 +64,7 @@ class Matches(NamedTuple):
 
 @inlined
 def likeliest_line(
-    ground: Ground, start: complex, end: complex, first: float, both: float, last: float, spot: Floats
+    ground: GrowthIndex, start: complex, end: complex, first: float, both: float, last: float, spot: Floats
 ) -> tuple[int, float, float]:
     """The map line on which a foretold segment most likely lies, its probability, and the evidence in nats.
 
@@ -136,7 +136,7 @@ def _whiten(places: np.ndarray, normals: np.ndarray, bending: Bending, count: in
         table[-1, j] /= table[j, j]
 
 
-class _Hearsay(NamedTuple):
+class _Kriging(NamedTuple):
     """Scratch for kriging: witnessed ends about the segment, their lines' normals, and `_whiten`'s table."""
 
     places: np.ndarray
@@ -146,7 +146,7 @@ class _Hearsay(NamedTuple):
 
 @inlined
 def _witnessed(
-    ground: Ground, matches: Matches, row: int, said: _Hearsay
+    ground: GrowthIndex, matches: Matches, row: int, said: _Kriging
 ) -> tuple[int, complex, complex, complex]:
     """List the ends of the matches near a segment. Returns their number, and the nearest's affine map."""
     count, place, a, b, lines = 0, 0j, 0j, 0j, ground.grid.segments
@@ -171,7 +171,7 @@ def _witnessed(
 
 @inlined
 def _kriged(
-    said: _Hearsay, count: int, half: complex, bending: Bending
+    said: _Kriging, count: int, half: complex, bending: Bending
 ) -> tuple[complex, complex, complex, complex]:
     """How the witnesses move the ends at -`half` and `half`, and the (a, b) they add to the identity.
 
@@ -197,7 +197,7 @@ def _kriged(
 
 @inlined
 def _rematch(
-    ground: Ground, bending: Bending, matches: Matches, row: int, said: _Hearsay, spot: Floats
+    ground: GrowthIndex, bending: Bending, matches: Matches, row: int, said: _Kriging, spot: Floats
 ) -> None:
     """Foretell a segment from the others' matches, if any are near, and give it the line that fits."""
     count, place, a, b = _witnessed(ground, matches, row, said)
@@ -223,7 +223,7 @@ def _rematch(
 
 @kernel
 def spread(
-    ground: Ground, bending: Bending, matches: Matches, settled: Mask, queue: Ints, waiting: int
+    ground: GrowthIndex, bending: Bending, matches: Matches, settled: Mask, queue: Ints, waiting: int
 ) -> None:
     """Look at the first `waiting` segments of the ring `queue`, and at all that they wake.
 
@@ -231,7 +231,7 @@ def spread(
     its neighbours outvote it. A doubtful match counts for less, as in probabilistic data association.
     """
     size, spot, head = 2 * WITNESSES + 3, np.empty((2, 2)), 0
-    said = _Hearsay(np.empty(size, np.complex128), np.empty(size, np.complex128), np.empty((size, size)))
+    said = _Kriging(np.empty(size, np.complex128), np.empty(size, np.complex128), np.empty((size, size)))
     queued, visits = np.zeros(len(queue), np.bool_), np.zeros(len(queue), np.uint8)
     for k in range(waiting):
         queued[queue[k]] = True

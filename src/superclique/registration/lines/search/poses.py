@@ -27,14 +27,14 @@ _GROWTH_POINTS = 1000
 
 
 @dataclass(frozen=True, eq=False)
-class Found:
+class PoseBatch:
     """Distinct poses from data to map, best first. `cost` is the log of the number tried so far."""
 
     warps: list[Warp]
     cost: float
 
 
-def search_poses(data: Floats, model: Floats, *, similarity: bool) -> Iterator[Found]:
+def search_poses(data: Floats, model: Floats, *, similarity: bool) -> Iterator[PoseBatch]:
     """Yield the best poses of one sweep after another, the cheap and likely sweeps first.
 
     The caller judges the poses, and stops when one convinces. `data` and `model` are (n, 2, 2) segments,
@@ -51,7 +51,7 @@ def search_poses(data: Floats, model: Floats, *, similarity: bool) -> Iterator[F
     sides, tried = (Side(data), Side(model)), 0.0
     for planned in (similarity_sweeps if similarity else shift_sweeps)(*sides):
         tried += planned.poses
-        yield Found(
+        yield PoseBatch(
             _warps(planned, sides[0], _MOST_SCOUTED if similarity else _MOST_POSES), float(np.log(tried))
         )
 

@@ -32,7 +32,7 @@ class Turning:
     mirrored: bool
 
 
-class Candidates(NamedTuple):
+class ScoredPoses(NamedTuple):
     """Poses (k, 2), place -> pose[0] * place + pose[1]; whether they mirror the probe first; their scores."""
 
     poses: Points
@@ -52,17 +52,17 @@ class _Tile:
     least: int
 
 
-def sweep(turnings: list[Turning], level: Level, *, turns: bool) -> Candidates:
+def sweep(turnings: list[Turning], level: Level, *, turns: bool) -> ScoredPoses:
     """The most promising poses, polished and best first. Without `turns`, polishing only shifts them."""
     reach = max(np.abs(each.probe.place).max() * abs(each.factors[0]) for each in turnings)
     tiles = _tiles(level, int(reach / level.cell) + 2)
     return _ranked(in_threads(partial(_sweep_tile, turnings, turns), tiles))
 
 
-def _ranked(parts: list[Candidates]) -> Candidates:
+def _ranked(parts: list[ScoredPoses]) -> ScoredPoses:
     poses, mirrored, score = (np.concatenate(column) for column in zip(*parts, strict=True))
     order = np.argsort(-score, kind="stable")
-    return Candidates(poses[order], mirrored[order], score[order])
+    return ScoredPoses(poses[order], mirrored[order], score[order])
 
 
 def _tiles(level: Level, margin: int) -> Iterator[_Tile]:
@@ -82,7 +82,7 @@ def _tiles(level: Level, margin: int) -> Iterator[_Tile]:
         yield _Tile(level, parts[near], origin, (rows, columns), margin, least)
 
 
-def _sweep_tile(turnings: list[Turning], turns: bool, tile: _Tile) -> Candidates:
+def _sweep_tile(turnings: list[Turning], turns: bool, tile: _Tile) -> ScoredPoses:
     """Find every turning's peaks, and polish the highest: as many as cost about what finding them did."""
     field = field_of(tile.lines, tile.origin, tile.level.cell, tile.shape)
     peaks = in_threads(partial(_peaks, field, tile.margin), turnings)
@@ -92,7 +92,7 @@ def _sweep_tile(turnings: list[Turning], turns: bool, tile: _Tile) -> Candidates
     chosen[np.argsort(-heights, kind="stable")[: max(int(work / _WORK_FOR_A_POLISH), tile.least)]] = True
     chosen_of = np.split(chosen, np.cumsum([height.size for height, _ in peaks]))
 
-    def improved(k: int) -> Candidates:
+    def improved(k: int) -> ScoredPoses:
         turning, cells = turnings[k], peaks[k][1]
         factor, run = np.nonzero(chosen_of[k].reshape(cells.shape))
         row, column = np.divmod(cells[factor, run], field.values.shape[2])
@@ -100,7 +100,7 @@ def _sweep_tile(turnings: list[Turning], turns: bool, tile: _Tile) -> Candidates
         rough = np.column_stack([turning.factors[factor], shifts])
         poses = polished(turning.probe, tile.level, rough, turns=turns, field=field)
         score = scores(turning.probe, field, poses)
-        return Candidates(poses, np.full(len(poses), turning.mirrored), score)
+        return ScoredPoses(poses, np.full(len(poses), turning.mirrored), score)
 
     return _ranked(in_threads(improved, range(len(turnings))))
 

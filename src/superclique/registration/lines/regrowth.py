@@ -1,4 +1,4 @@
-"""The best fit from a start that has passed its trial: settle, and reach for the ground that it leaves."""
+"""The best fit from a start that has passed its trial: refine it, and grow into the ground that it leaves."""
 
 from dataclasses import replace
 
@@ -7,34 +7,28 @@ import numpy as np
 from ...pose.warp import Warp
 from ...segments.geometry import middles, thinned
 from ..types import Search
-from .bends import COARSE, FINE, block_ballot, voted_warp
-from .coverage import Examined
+from .bends import block_ballot
+from .coverage import ValidatedFit
 from .fit import LineFit, fit_lines
-from .growth.growing import Growth, Soil, local_affines
+from .growth.growing import Growth, GrowthSetting, local_affines
 from .scene import Scene
-from .tolerance import first_noise, least_noise, vote_cell, yardstick_of
+from .tolerance import first_noise, least_noise, pose_metric, vote_cell
 from .trials import Trial
 
 _MOST_GROWTHS = 2
-# Voting again on data that is partly in place reaches ground that was too steep the first time.
-_VOTES = (COARSE, False), (FINE, False), (FINE, True), (FINE, True)
 _WORTH_ANOTHER = 10.0  # nats
 _LUCK_OF_A_LINE = 0.4  # nats that bends gain for each map line that they move, where all is clutter
-_DIFFERENT = 1.5  # cells; settling would make up a smaller difference
+_DIFFERENT = 1.5  # cells; refining would make up a smaller difference
 _FEW_FIELDS = 3.0
 _PLACES = 20_000
 _SURE, _FEWEST_SURE = 0.8, 20  # the probability and the number of the runs from which a fit can grow
-_CLEAR = 0.25  # grains of noise, below which growing finds all that votes would
 
 
-def best_fit(scene: Scene, start: Trial, search: Search) -> Examined:
-    """Settle from `start`. Unless that fits everywhere, grow from where it does, then let blocks vote.
-
-    Growing follows steeper ground, and votes hear a fainter signal.
-    """
+def best_fit(scene: Scene, start: Trial, search: Search) -> ValidatedFit:
+    """Refine `start`. Unless that fits everywhere, grow from where it does."""
     ballot, noise = block_ballot(scene, search, start.warp), first_noise(scene, search, start.warp)
     scene = scene.under(start.warp, ballot.cell * ballot.radius)
-    best = Examined.of(scene, fit_lines(scene, start.warp, noise.at_least(start.noise), search))
+    best = ValidatedFit.of(scene, fit_lines(scene, start.warp, noise.at_least(start.noise), search))
     if search.stiffness and not search.stiffness.amplitude:
         return best
 
@@ -45,22 +39,13 @@ def best_fit(scene: Scene, start: Trial, search: Search) -> Examined:
         best, gain = _better(scene, best, _regrown(scene, best, steep, search), start, search)
         if gain < _WORTH_ANOTHER:
             break
-    for level, revisit in _VOTES:
-        # On gentle ground only the parts that do not fit need a vote.
-        settled = None if is_steep(scene, best.fit, search) else best.region
-        if best.is_whole and (settled or best.fit.noise.offset < _CLEAR * scene.grain):
-            break
-        base = best.fit.warp if revisit or settled else Warp(best.fit.warp.matrix)
-        best, gain = _better(scene, best, voted_warp(scene, base, ballot, level, settled), start, search)
-        if gain < _WORTH_ANOTHER and (revisit or (settled and level == FINE)):
-            break
     return best
 
 
 def _better(
-    scene: Scene, best: Examined, bent: Warp | None, start: Trial, search: Search
-) -> tuple[Examined, float]:
-    """`best`, or the fit that settles from `bent` if it gains more than luck would; and that gain."""
+    scene: Scene, best: ValidatedFit, bent: Warp | None, start: Trial, search: Search
+) -> tuple[ValidatedFit, float]:
+    """`best`, or the fit that is refined from `bent` if it gains more than luck would; and that gain."""
     places, cell = middles(thinned(scene.data, _PLACES)), vote_cell(scene, search, start.warp)
 
     def moved_share(warp: Warp) -> float:
@@ -68,10 +53,8 @@ def _better(
 
     if not (bent and moved_share(bent)):
         return best, 0.0
-    other = Examined.of(scene, fit_lines(scene, bent, first_noise(scene, search, start.warp), search))
-    allowed = yardstick_of(scene, search, start.warp).within_limit(
-        replace(start, warp=other.fit.warp), search
-    )
+    other = ValidatedFit.of(scene, fit_lines(scene, bent, first_noise(scene, search, start.warp), search))
+    allowed = pose_metric(scene, search, start.warp).within_limit(replace(start, warp=other.fit.warp), search)
     # On a rough map the slightest bend finds something to gain.
     moved = 1.0 if best.fit.noise.is_rough(scene.grain) else moved_share(other.fit.warp)
     luck = _LUCK_OF_A_LINE * min(len(scene.data), len(scene.model)) * moved
@@ -79,18 +62,18 @@ def _better(
     return other if gain > 0 else best, gain
 
 
-def _regrown(scene: Scene, examined: Examined, steep: bool, search: Search) -> Warp | None:
+def _regrown(scene: Scene, validated: ValidatedFit, steep: bool, search: Search) -> Warp | None:
     """The warp that grows from the sure runs on covered ground, which stays as it is unless `steep`."""
-    fit, runs, places = examined.fit, examined.fit.overlay.runs, middles(scene.data)
-    covered = examined.region.contains(fit.warp(places))
+    fit, runs, places = validated.fit, validated.fit.overlay.runs, middles(scene.data)
+    covered = validated.region.contains(fit.warp(places))
     sure = (fit.probability > _SURE) & covered[runs.data]
     if sure.sum() < _FEWEST_SURE:
         return None
-    soil, rows = Soil.of(scene, scene.data, least_noise(search, fit.warp)), runs.data[sure]
+    setting, rows = GrowthSetting.of(scene, scene.data, least_noise(search, fit.warp)), runs.data[sure]
     if not steep:
-        soil = replace(soil, settled=covered[soil.ground.neighbours].min(axis=1))
+        setting = replace(setting, settled=covered[setting.ground.neighbours].min(axis=1))
     affines = local_affines(fit.warp, places[rows], scene.grain / fit.warp.scale)
-    growth = Growth.planted(soil, rows, runs.model[sure], affines).spread().matured()
+    growth = Growth.planted(setting, rows, runs.model[sure], affines).spread().alternated()
     return growth.warp(search, tuned=True) if growth.matched.sum() >= _FEWEST_SURE else None
 
 

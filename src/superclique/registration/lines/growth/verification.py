@@ -1,4 +1,4 @@
-"""Kernels that judge the affine map between two wedges by the segments around them, the *jury*."""
+"""Kernels that judge the affine map between two wedges by the segments around them, the *checks*."""
 
 from typing import NamedTuple
 
@@ -7,10 +7,10 @@ import numpy as np
 from ....arrays import Floats, Ints
 from ....compute import inlined, kernel
 from ....relations.junctions import modulus
-from .propagation import Bending, Ground, likeliest_line
+from .propagation import Bending, GrowthIndex, likeliest_line
 
 _SLOPE = 0.04  # the error of a linear part that three junctions give: a few metres in a field's side
-_GRACE, _LEAST_NATS = 1.2, 0.2  # a hearing ends once it falls this far behind so many nats for each juror
+_GRACE, _LEAST_NATS = 1.2, 0.2  # it ends once it falls this far behind so many nats for each check
 
 
 class Limits(NamedTuple):
@@ -30,19 +30,19 @@ class Limits(NamedTuple):
 
 
 @inlined
-def hear(
-    ground: Ground,
+def verify(
+    ground: GrowthIndex,
     bending: Bending,
-    jury: Ints,
+    checks: Ints,
     origin: complex,
     affine: np.ndarray,
     lines: Ints,
     spot: Floats,
 ) -> float:
-    """The jury's nats for the local `affine` map at `origin`. Lists each juror's map line, or -1."""
+    """The nats of the checks for the local `affine` map at `origin`. Lists each check's map line, or -1."""
     total, curvature, noise = 0.0, bending.amplitude / bending.length**2 / 2, bending.noise**2
-    for k in range(len(jury)):
-        z, half = ground.middle[jury[k]] - origin, ground.half[jury[k]]
+    for k in range(len(checks)):
+        z, half = ground.middle[checks[k]] - origin, ground.half[checks[k]]
         z, half = affine[1] * z + affine[2] * z.conjugate(), affine[1] * half + affine[2] * half.conjugate()
         far = z.real**2 + z.imag**2
         offset = 4 * noise + far * (_SLOPE**2 + curvature**2 * far)
@@ -59,20 +59,20 @@ def hear(
 
 @kernel
 def best_partners(
-    ground: Ground,
+    ground: GrowthIndex,
     bending: Bending,
     ours: np.ndarray,
-    juries: Ints,
+    checks: Ints,
     theirs: np.ndarray,
     limits: Limits,
     affines: np.ndarray,
     lines: Ints,
     scores: Floats,
 ) -> int:
-    """For each of our wedges, find the best of theirs: the affine map at its centre, the jury's lines,
-    and the score, if that beats the one given. Returns the number of hearings.
+    """For each of our wedges, find the best of theirs: the affine map at its centre, the lines of its checks,
+    and the score, if that beats the one given. Returns the number of verifications.
     """
-    affine, heard, spot, count = np.empty(3, np.complex128), np.empty_like(lines[0]), np.empty((2, 2)), 0
+    affine, verified, spot, count = np.empty(3, np.complex128), np.empty_like(lines[0]), np.empty((2, 2)), 0
     for k in range(len(ours)):
         centre = (ours[k, 0] + ours[k, 1] + ours[k, 2]) * (1 / 3)
         u, v = ours[k, 1] - ours[k, 0], ours[k, 2] - ours[k, 0]
@@ -89,9 +89,9 @@ def best_partners(
                     and modulus(a - 1) < limits.turn
                 ):
                     affine[0], affine[1], affine[2], count = place, a, b, count + 1
-                    score = hear(ground, bending, juries[k], centre, affine, heard, spot)
+                    score = verify(ground, bending, checks[k], centre, affine, verified, spot)
                     if score > scores[k]:
                         affines[k, 0], affines[k, 1], affines[k, 2], scores[k] = place, a, b, score
-                        for juror in range(len(heard)):
-                            lines[k, juror] = heard[juror]
+                        for check in range(len(verified)):
+                            lines[k, check] = verified[check]
     return count

@@ -14,7 +14,7 @@ from .bent import grown_trials, voted_trials
 from .noise import Noise
 from .scene import Scene
 from .starts import DECOY_COST, Starts, decoys, near_starts, priors_of, wide_starts
-from .tolerance import first_noise, rough_cell, rough_noise, yardstick_of
+from .tolerance import first_noise, pose_metric, rough_cell, rough_noise
 from .trials import Trial, try_pose
 
 # Lines that wind or run on agree in groups, so that luck brings more than independent lines would give.
@@ -29,18 +29,18 @@ _RETRIED = 3  # of the wide search's poses, as a rough map's
 _QUICK_SWEEPS = 3  # that come before the junctions: they find most poses, and cost about as much
 
 
-def best_proof(scene: Scene, search: Search) -> list[Trial]:
+def best_trials(scene: Scene, search: Search) -> list[Trial]:
     """The best trial of any kind of proposal, and then the others of its kind. Empty if there were none."""
     best: list[Trial] = []
     for trials in filter(None, _contests(scene, search)):
-        trials = [_less_luck(scene, trials[0], search), *trials[1:]]
+        trials = [_null_corrected(scene, trials[0], search), *trials[1:]]
         best = max(best or trials, trials, key=lambda each: (convinces(each[0]), each[0].promise))
-        if _settles(scene, best[0]):
+        if _suffices(scene, best[0]):
             break
     return best
 
 
-def _settles(scene: Scene, best: Trial) -> bool:
+def _suffices(scene: Scene, best: Trial) -> bool:
     """Whether a pose is clear and no partial fit: it explains much, or fits sharply and explains some."""
     lines = min(len(scene.data), len(scene.model), _MOST_LINES)
     sharp = best.noise.offset < _SHARP * scene.grain
@@ -101,17 +101,17 @@ def ranked(scene: Scene, trials: list[Trial], search: Search) -> list[Trial]:
     """The trials, best first. One beyond the limit leads only if it has no rival within."""
     if len(trials) < 2:
         return trials
-    yardstick = yardstick_of(scene, search, trials[0].warp)
-    return sorted(trials, key=lambda t: -t.nats * (1 if yardstick.within_limit(t, search) else RIVAL_SHARE))
+    metric = pose_metric(scene, search, trials[0].warp)
+    return sorted(trials, key=lambda t: -t.nats * (1 if metric.within_limit(t, search) else RIVAL_SHARE))
 
 
-def _less_luck(scene: Scene, best: Trial, search: Search) -> Trial:
+def _null_corrected(scene: Scene, best: Trial, search: Search) -> Trial:
     """Add to the cost the luck that the best wrong shifts nearby have, if that could matter."""
     if not ENOUGH <= best.evidence < ENOUGH + _MOST_LUCK * best.share:
         return best
-    yardstick = yardstick_of(scene, search, best.warp, best.noise.offset)
+    metric = pose_metric(scene, search, best.warp, best.noise.offset)
     others = tried(scene, decoys(scene, best.warp, search, best.noise), "shift", search, 0.0, best.noise)
-    distinct = (trial for trial in others if yardstick.distance(trial.warp, best.warp) > yardstick.distinct)
+    distinct = (trial for trial in others if metric.distance(trial.warp, best.warp) > metric.distinct)
     wrong = [trial.nats for trial in distinct if trial.nats < RIVAL_SHARE * best.nats]
     luck = _LUCK * np.mean(sorted(wrong)[-3:]) if wrong else 0.0
     return replace(best, cost=best.cost + float(best.share * np.clip(luck - DECOY_COST, 0, _MOST_LUCK)))
