@@ -14,6 +14,7 @@ from pyogrio.raw import detect_write_driver
 from ..errors import OutputError
 from .attributes import GEOPACKAGE_COLUMNS, storable_layer
 from .crs import parse_crs, reprojected
+from .offline import configured
 from .paths import check_vector_path
 from .quiet import ignoring
 from .seal import KEY, seal
@@ -22,6 +23,8 @@ from .text import with_printable
 from .vector_files import FileLayer
 
 _GEOPACKAGE_VERSION = "1.2"  # GDAL before 3.7, which many a QGIS has, warns of newer ones
+_HARMLESS = "'crs' was not provided|Measured"  # pixel coordinates have no CRS
+_SETTINGS = {"OGR_SQLITE_SYNCHRONOUS": "OFF"}  # staging flushes the whole file once, not after each layer
 _DAY = "date32[pyarrow]"  # pandas has no type of its own for a date without a time
 _PREFERRED = {".kml": "KML", ".json": "GeoJSON"}  # where several drivers claim a suffix
 
@@ -55,7 +58,7 @@ def write_layer(frame: pd.DataFrame, path: Path, **options: Any) -> None:
     if hasattr(frame, "has_z") and shapely.has_m(frame.geometry.array).any():
         options |= _for_measures(frame, driver, path)
     try:
-        with ignoring("'crs' was not provided|Measured"):  # pixel coordinates have no CRS
+        with ignoring(_HARMLESS), configured("pyogrio", _SETTINGS, remote=False):
             pyogrio.write_dataframe(frame, path, driver=driver, use_arrow=True, **options)
             if driver == "GPKG":
                 seal(path)

@@ -14,6 +14,7 @@ _COUNTER = slice(24, 28)  # the bytes of the file change counter, by SQLite's fi
 def seal(path: Path) -> None:
     """Seal a GeoPackage that was written with the layer metadata `{KEY: "open"}`."""
     with closing(sqlite3.connect(path)) as file, file:
+        file.execute("PRAGMA synchronous = OFF")  # staging flushes it
         file.execute(
             "UPDATE gpkg_metadata SET metadata = replace(metadata, ?, ?)",
             (_item("open"), _item(_count(path) + 1)),

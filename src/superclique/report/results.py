@@ -4,6 +4,7 @@ import json
 import os
 import warnings
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -165,9 +166,11 @@ def _write_pictures(
     view = view_of(result)
     backdrop = read_backdrop(view.raster, view.passes, progress) if view.raster else None
     overlay = draw_overlay(view, captions_of(summary), backdrop)
-    # Speckle hardly compresses, so the quickest level loses little.
-    overlay.save(folder / "overlay.png", compress_level=1)
-    page = render_report(result, summary, view, (backdrop, overlay), extras, totals, progress)
+    with ThreadPoolExecutor(1) as meanwhile:
+        # Speckle hardly compresses, so the quickest level loses little.
+        saved = meanwhile.submit(overlay.copy().save, folder / "overlay.png", compress_level=1)
+        page = render_report(result, summary, view, (backdrop, overlay), extras, totals, progress)
+        saved.result()
     (folder / "report.html").write_text(page, "utf-8", "replace")
 
 
