@@ -25,7 +25,7 @@ _REACH = 6  # offsets to each side at which a line may lie
 _DISTINCT = 0.7  # the salience, for a pixel of length, below which real field borders and speckle stayed
 # Where crown and shadow are resolved, the narrower stands out most. A unit so much larger takes in both.
 _RESOLVED = 1.4
-_COARSER = 1.1  # by so much must a coarser unit be better
+_COARSER = 1.1, 0.2  # a coarser unit must be better by this factor, and by twice the error of a salience
 
 
 def unit_of(dates: Sequence[Date], brightness: Sequence[Brightness], segments: Floats) -> float:
@@ -43,7 +43,7 @@ def unit_of(dates: Sequence[Date], brightness: Sequence[Brightness], segments: F
         strokes = strokes_of(segments, 3 * STRETCH * unit)
         stretches = strokes[runs_from(np.arange(len(strokes)), _STRETCHES, _RUN, len(strokes))]
         salience = _salience(date, brightness[number], stretches, unit) * pixel / unit
-        if salience > max(_COARSER * best[0], _DISTINCT):
+        if salience > max(_COARSER[0] * best[0] + _COARSER[1], _DISTINCT):
             best = salience, unit
         elif best[0]:
             break
