@@ -15,7 +15,7 @@ from superclique.changes import emissions
 from superclique.changes.chain import VARIETIES, Emissions, Marginals, sweep
 from superclique.changes.gone import date_columns
 from superclique.changes.priors import BELL, FAINT, Priors
-from superclique.changes.sightings import Sightings
+from superclique.changes.responses import Responses
 from superclique.changes.strokes import strokes_of
 from superclique.changes.totals import Lengths, totals_table
 from superclique.segments.geometry import lengths, points_along
@@ -57,7 +57,7 @@ def test_the_looks_are_the_gaussian_likelihoods(offsets):
     rng, priors = np.random.default_rng(offsets), replace(PRIORS, seasonal=False)
     weight, expected, size, contrast = rng.uniform(0.3, 1, (4, 1, 4)).astype("f")
     ridge, relief = rng.uniform(0, 1, (2, 1, 4, offsets)).astype("f")
-    sightings = Sightings.blank(1, 4, offsets)._replace(
+    responses = Responses.blank(1, 4, offsets)._replace(
         weight=weight,
         expected=expected,
         expected_relief=size,
@@ -66,7 +66,7 @@ def test_the_looks_are_the_gaussian_likelihoods(offsets):
         relief=relief,
     )
     found = np.empty((1, offsets - 1, 3, VARIETIES), "f")
-    emissions.likelihoods(0, 1, sightings, emissions.Looks.of(priors, np.array([0, 2]), 4), 1, found)
+    emissions.likelihoods(0, 1, responses, emissions.LookTable.of(priors, np.array([0, 2]), 4), 1, found)
 
     def likelihood(values, mean, scale, there):
         own = sum(np.outer(scale * when, scale * when) for when in (there, ~there)) * emissions.OWN**2

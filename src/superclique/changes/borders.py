@@ -10,7 +10,7 @@ import numpy as np
 
 from ..arrays import Floats, Ints
 from .priors import Priors
-from .sightings import Sightings, random_effect
+from .responses import Responses, random_effect
 from .stretches import Stretches
 
 _SAME_CROP = 0.15  # the chance that a border shows no step on one date. A judgement
@@ -29,9 +29,9 @@ class Steps:
     typical: Floats
 
     @classmethod
-    def of(cls, stretches: Stretches, sightings: Sightings) -> "Steps":
-        sums = map(stretches.sides.sums, (sightings.weight * sightings.step, sightings.weight))
-        return cls(stretches, next(sums), next(sums), sightings.step_size)
+    def of(cls, stretches: Stretches, responses: Responses) -> "Steps":
+        sums = map(stretches.sides.sums, (responses.weight * responses.step, responses.weight))
+        return cls(stretches, next(sums), next(sums), responses.step_size)
 
     def ratios(self, size: float) -> Floats:
         """The log likelihood ratios (sides, dates) of a border against one field, at `size` typical steps."""

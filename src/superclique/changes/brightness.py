@@ -22,7 +22,9 @@ _SPREAD = 0.42
 # The spread is measured in so many chips of this side, between pixels so far apart that they share no
 # speckle. A judgement.
 _CHIPS, _CHIP, _LAG = 12, 64, 16
-_RIM = 24  # pixels around an image that is held: the reach of the widest profile at the finest scale
+_RIM = (
+    24  # pixels of nodata around an image that is held: the reach of the widest profile at the finest scale
+)
 _STRIP = 1 << 17  # pixels that fit the processor's cache
 
 
@@ -67,10 +69,12 @@ class Brightness:
         return image, (window[2], window[0])
 
 
-def brightness_of(date: Date, xy: Floats) -> Brightness:
+def brightness_of(xy: Floats, date: Date) -> Brightness:
     """An image's brightness, by chips around some of (n, 2) points of the map."""
-    raster = date.raster
-    corners = np.round(np.nan_to_num(date.to_pixels(thinned(xy, _CHIPS)))).astype(int) - _CHIP // 2
+    raster, (pixels, inside) = date.raster, date.locate(xy)
+    corners = (
+        np.round(np.nan_to_num(thinned(pixels[inside | ~inside.any()], _CHIPS))).astype(int) - _CHIP // 2
+    )
     chips = np.log([read_power(raster, (y, y + _CHIP, x, x + _CHIP)) for x, y in corners.tolist()])
     differences = np.abs(chips[..., _LAG:] - chips[..., :-_LAG])
     differences = differences[differences > 0]

@@ -18,6 +18,7 @@ from ..compute import inlined, kernel
 from ..simd import LANES, full, load, store, total
 
 VARIETIES = LANES
+"""As many as the processor works on at once."""
 
 
 class Transitions(NamedTuple):

@@ -16,6 +16,7 @@ from ..segments.linework import Linework
 from .footprint import among
 from .intervals import on_features
 
+# Judgements:
 _MARGIN = 3.0  # times the lines' noise
 _BESIDE = 0.15  # of the side of a field
 _MOSTLY = 0.7  # of a feature's length

@@ -9,12 +9,14 @@ from ..arrays import Floats, Ints, Mask
 from ..compute import kernel
 from .borders import Steps
 from .priors import RELIEF_SPREAD, Priors
-from .sightings import Sightings, random_effect
-from .strokes import Spans
+from .responses import Responses, random_effect
+from .strokes import AxisSpans
 
 # The weather and the crops are the same all along a line. So on one date its ridge is never known to
 # better than this share of the typical one, however long it is.
 _DATE_ERROR = 0.28  # chosen on simulated countryside
+KEPT = 6
+"""The numbers that are kept of a stretch on each date: see `in_place`."""
 _HALVES = np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(np.float32)  # kernels have no float16
 
 
@@ -66,19 +68,19 @@ class Pooled:
         return softmax(self._line(before) + self._left(after) + np.log(prior), axis=1)
 
 
-def in_place(steps: Steps, sightings: Sightings, offsets: Floats) -> Floats:
+def in_place(steps: Steps, responses: Responses, offsets: Floats) -> Floats:
     """All that is kept of the pixels: what each stretch shows where the probability of its `offsets` peaks.
 
-    It is (stretches, dates, 6) float16: the weight, the ridge and that expected, the relief and that
+    It is (stretches, dates, KEPT) float16: the weight, the ridge and that expected, the relief and that
     expected, and the stretch's part of the log likelihood ratio of a border.
     """
-    shown = np.empty((*sightings.weight.shape, 6), np.float32)
-    _gather(sightings, offsets, steps.by_stretch(sightings.weight), shown)
+    shown = np.empty((*responses.weight.shape, KEPT), np.float32)
+    _gather(responses, offsets, steps.by_stretch(responses.weight), shown)
     return shown.astype(np.float16)
 
 
 @kernel
-def _gather(seen: Sightings, offsets: Floats, border: Floats, shown: Floats) -> None:
+def _gather(seen: Responses, offsets: Floats, border: Floats, shown: Floats) -> None:
     for i in range(len(shown)):
         place, best = 0, offsets[i, 0]
         for d in range(offsets.shape[1]):
@@ -90,8 +92,8 @@ def _gather(seen: Sightings, offsets: Floats, border: Floats, shown: Floats) -> 
             shown[i, date, 3], shown[i, date, 4] = seen.relief[i, date, place], seen.expected_relief[i, date]
 
 
-def restored(shown: Floats, contrast: Floats) -> tuple[Sightings, Floats]:
-    """The sightings at one offset that are kept `in_place`, and each one's part of the ratio of a border."""
+def restored(shown: Floats, contrast: Floats) -> tuple[Responses, Floats]:
+    """The responses at one offset that are kept `in_place`, and each one's part of the ratio of a border."""
     weight, ridge, expected, relief, size, border = np.moveaxis(shown, 2, 0).astype(np.float32, order="C")
     kept = {
         "ridge": ridge[..., None],
@@ -99,11 +101,16 @@ def restored(shown: Floats, contrast: Floats) -> tuple[Sightings, Floats]:
         "expected": expected,
         "expected_relief": size,
     }
-    return Sightings.blank(*weight.shape, 1)._replace(weight=weight, contrast=contrast, **kept), border
+    return Responses.blank(*weight.shape, 1)._replace(weight=weight, contrast=contrast, **kept), border
 
 
 def pooled(
-    shown: Floats, spans: Spans, count: int, contrast: Floats, priors: Priors, counted: Floats | None = None
+    shown: Floats,
+    spans: AxisSpans,
+    count: int,
+    contrast: Floats,
+    priors: Priors,
+    counted: Floats | None = None,
 ) -> Pooled:
     """Sum what `count` groups of spans show `in_place`. Each stretch may be `counted` only in part."""
     sums = np.zeros((count, len(contrast), 7), np.float32)

@@ -23,7 +23,7 @@ from ..compute import inlined, kernel
 from ..simd import LANES, exp, full, largest, load, load_part, maximum, store
 from .chain import VARIETIES
 from .priors import FAINT, Priors
-from .sightings import Sightings, random_effects
+from .responses import Responses, random_effects
 
 OWN = np.float32(0.12)
 """The standard deviation of `own`. It and the following were chosen on simulated countryside."""
@@ -39,7 +39,7 @@ _TERMS = (
 )
 
 
-class Looks(NamedTuple):
+class LookTable(NamedTuple):
     """The ways in which a stretch may show. In look k it stands on the dates before `until[k]`: never in the
     first look, and always in the last.
 
@@ -52,7 +52,7 @@ class Looks(NamedTuple):
     powers: Floats
 
     @classmethod
-    def of(cls, priors: Priors, tried: Ints, dates: int) -> "Looks":
+    def of(cls, priors: Priors, tried: Ints, dates: int) -> "LookTable":
         """For losses that first show on the dates `tried`."""
         doubt, powers = np.zeros(len(tried) + 1, "f"), np.zeros((_TERMS, VARIETIES), "f")
         doubt[1:-1] = priors.seasonal * (_SEASONS[0] + _SEASONS[1] / (dates - tried[1:]))
@@ -63,18 +63,20 @@ class Looks(NamedTuple):
 
 
 @kernel
-def likelihoods(start: int, stop: int, sightings: Sightings, looks: Looks, low: int, found: Floats) -> None:
+def likelihoods(
+    start: int, stop: int, responses: Responses, looks: LookTable, low: int, found: Floats
+) -> None:
     """Fill `found` (stretches, offsets, looks, varieties) for some rows, from offset number `low` on."""
     count, offsets = len(looks.until), found.shape[1]
     terms, scores = np.empty((count, _TERMS, LANES), np.float32), np.empty((count, 3, LANES), np.float32)
     weights, border = (
         np.empty((count, 4), np.float32),
-        np.empty(sightings.border.shape[1] + LANES, np.float32),
+        np.empty(responses.border.shape[1] + LANES, np.float32),
     )
     for i in range(start, stop):
         best = full(-np.inf)
         for first in range(0, offsets, LANES):
-            _sum_dates(sightings, i, low + first, looks.until, scores, weights)
+            _sum_dates(responses, i, low + first, looks.until, scores, weights)
             _quadratics(scores, weights, looks.doubt, terms)
             for d in range(min(offsets - first, LANES)):
                 for look in range(count):
@@ -83,7 +85,7 @@ def likelihoods(start: int, stop: int, sightings: Sightings, looks: Looks, low: 
                         value += terms[look, term, d] * load(looks.powers, (term, 0))
                     store(found, (i - start, first + d, look, 0), value)
                     best = maximum(best, value)
-        _by_steps(sightings.border, i, border)
+        _by_steps(responses.border, i, border)
         most = largest(best)
         for d in range(offsets):
             for look in range(count):
@@ -102,7 +104,7 @@ def _by_steps(border: Floats, i: int, found: Floats) -> None:
 
 
 @inlined
-def _sum_dates(seen: Sightings, i: int, first: int, until: Ints, scores: Floats, weights: Floats) -> None:
+def _sum_dates(seen: Responses, i: int, first: int, until: Ints, scores: Floats, weights: Floats) -> None:
     """Over the dates on which a stretch stands in each look: its `scores` along the contrast, the expected
     ridge and the relief. `weights` are the information of each, and that which the first two share.
     """

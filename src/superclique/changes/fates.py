@@ -11,27 +11,30 @@ from ..compute import in_chunks, kernel
 from ..simd import LANES, full, load_part, store_part
 from .borders import without_border
 from .chain import VARIETIES, Emissions, Marginals, Transitions, sweep
-from .emissions import Looks, likelihoods
+from .emissions import LookTable, likelihoods
 from .priors import Priors
-from .sightings import Sightings, random_effects
+from .responses import Responses, random_effects
 from .stretches import Stretches
 
-# Both save time, and changed no figure in simulated countryside:
+EPOCHS = 6
+"""The most dates within a series on which a loss is tried. The chains take time in proportion."""
+
+# These save time, and are judgements. Holding near lines at one offset doubled the false losses of one image.
 _NEAR = 0.98  # of the lines that are not astray lie within the offsets that count as near
 _NEGLIGIBLE = np.log(0.1)  # the log odds that a line lies further off, below which it is not sought there
 _STROKES = 256  # in one task
 
 
 def posteriors(
-    stretches: Stretches, borders: Floats, sightings: Sightings, priors: Priors, tried: Ints
+    stretches: Stretches, borders: Floats, responses: Responses, priors: Priors, tried: Ints
 ) -> Marginals:
     """The marginals of the chains, for losses that first show on the dates `tried`.
 
     `borders` (arcs, dates) are the log likelihood ratios of a step along each arc.
     Most lines lie where they are drawn, so only the strokes that may not are followed at every offset.
     """
-    offsets, epochs = sightings.offsets, len(tried)
-    fates, looks = _fate_priors(priors, sightings.dates, tried), Looks.of(priors, tried, sightings.dates)
+    offsets, epochs = responses.offsets, len(tried)
+    fates, looks = _fate_priors(priors, responses.dates, tried), LookTable.of(priors, tried, responses.dates)
     # A gap leaves the border as it was.
     of_fate = np.ones((len(stretches.arcs.size), 1 + 2 * epochs), np.float32)
     each = without_border(borders, tried, priors) / stretches.arcs.size[:, None].astype("f")
@@ -42,7 +45,7 @@ def posteriors(
     if low:
         odds = np.log(priors.of_offsets(offsets) / priors.shares.sum()).astype(np.float32)
         _find_strays(
-            stretches.sides.edges, stretches.strokes.number, sightings, odds, low, priors.spread, wide
+            stretches.sides.edges, stretches.strokes.number, responses, odds, low, priors.spread, wide
         )
     sizes = 1 + 2 * epochs, len(offsets), VARIETIES
     found = Marginals(*(np.zeros((len(stretches), size), np.float32) for size in sizes))
@@ -51,7 +54,7 @@ def posteriors(
             moves = priors.transitions(offsets[first : len(offsets) - first], fates, len(offsets))
             layout = strokes, stretches.strokes.edges, stretches.arcs.number
             in_chunks(
-                _follow, len(strokes), _STROKES, *layout, sightings, looks, of_fate, moves, first, found
+                _follow, len(strokes), _STROKES, *layout, responses, looks, of_fate, moves, first, found
             )
     return found
 
@@ -63,8 +66,8 @@ def _follow(
     strokes: Ints,
     edges: Ints,
     arc: Ints,
-    sightings: Sightings,
-    looks: Looks,
+    responses: Responses,
+    looks: LookTable,
     of_fate: Floats,
     moves: Transitions,
     low: int,
@@ -79,13 +82,13 @@ def _follow(
     room = np.empty((longest + 2, len(moves.offset), len(look), VARIETIES), np.float32)
     for k in range(begin, end):
         start, stop = edges[strokes[k]], edges[strokes[k] + 1]
-        likelihoods(start, stop, sightings, looks, low, seen.looks)
+        likelihoods(start, stop, responses, looks, low, seen.looks)
         sweep(start, stop, arc, seen, moves, room, low, found)
 
 
 @kernel
 def _find_strays(
-    sides: Ints, stroke: Ints, seen: Sightings, odds: Floats, low: int, spread: float, strays: Mask
+    sides: Ints, stroke: Ints, seen: Responses, odds: Floats, low: int, spread: float, strays: Mask
 ) -> None:
     """Mark the strokes that show a line at the first or last `low` offsets, along any side.
 

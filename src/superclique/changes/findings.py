@@ -10,9 +10,9 @@ from ..segments.linework import Linework
 from .intervals import Intervals, on_features
 
 MISSING = 0.5
-"""A feature is missing if its `p_missing` is above this."""
+"""A feature is missing if its `p_missing` is above this: by definition, more likely gone than not."""
 
-_OBSERVED = 0.5  # a feature needs this share of its length in the data, unless what is there shows it
+_OBSERVED = 0.5  # a feature needs this share of its length in the data, unless it shows. A definition
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,7 +20,7 @@ CONFIDENCE = 0.9
 """The probability that a change lies between its `after` and its `by`."""
 
 _LINES = shapely.GeometryType.LINESTRING, shapely.GeometryType.MULTILINESTRING
-_TRIFLE = 1e-9  # of a feature's length
+_TRIFLE = 1e-9  # of a feature's length: rounding
 
 
 def gone_table(

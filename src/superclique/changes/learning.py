@@ -9,29 +9,29 @@ from .borders import Steps, sometimes
 from .chain import Marginals
 from .fates import change_dates, posteriors
 from .moments import with_borders, with_varieties
-from .priors import BELL, FAINT, GAP, NODES, Priors
-from .sightings import Sightings
+from .priors import BELL, FAINT, GAP, Priors
+from .responses import Responses
 from .stretches import Stretches
 
-_FIRST_SHARES = np.array([[0.01, 0.004], [0.06, 0.015]])
+# Where learning starts, and the bounds that keep it sane, are judgements. See `Priors` for their meanings.
+_FIRST_SHARES, _FIRST_FAINT = np.array([[0.01, 0.004], [0.06, 0.015]]), np.array([0.003, 0.012])
 _LEAST_SHARES = np.array([[0.002, 0.0005], [0.004, 0.002]])  # a rare change is still a change
-_MOST_SHARE = 0.3
-_FIRST_FAINT, _LEAST_FAINT = np.array([0.003, 0.012]), 0.001
+_LEAST_FAINT, _LEAST_ASTRAY, _MOST_SHARE = 0.001, 0.01, 0.3
+_LEAST_SCATTER = 0.22  # units: a map is never known to be better than the offsets are spaced
+_PRIOR_ARCS = 10.0  # every estimate is drawn towards a cautious guess as if by so many arcs
+
+# Chosen on simulated hedges and real streets:
+_PRIOR_LOSSES = 5.0  # the same for `border_stays`, in lost arcs
 # Where faint lines cannot be told from lost ones, few are taken to be faint: the first guess weighs this
-# share of the map. Chosen on simulated hedges and real streets.
+# share of the map.
 _FEW_FAINT = 0.2
 _HIDDEN = 0.15  # the share of each faint variety where lines are indistinct, or have been filtered
 _FILTERED = 2.7, 4.0  # the redundancy of the smoothest real images, and that after a 5 x 5 Lee filter
-_LEAST_ASTRAY = 0.01
-_LEAST_SCATTER = 0.22  # units: a map is never known to be better than the offsets are spaced
-_PRIOR_ARCS = 10.0  # every estimate is drawn towards a cautious guess as if by so many arcs
-# And that of the borders that stay, as if by so many lost ones. Few, as a real loss tells far less than one
-# whose border is known. Chosen on simulated hedges.
-_PRIOR_LOSSES = 5.0
+
+# These save time, and are judgements:
 _STAYING = np.geomspace(0.03, 1, 12)  # the shares of the usual `border_stays` that are tried
+_EPOCHS, _ROUNDS, _HASTE = 3, 6, 2.5  # dates of loss that are tried, rounds of EM, and its steps in one
 _SETTLED = 0.05  # a share that changes by less than this part of itself is well within its sampling error
-_ROUNDS, _EPOCHS = 6, 3
-_HASTE, _OFFSET_HASTE = 2.5, 1.5  # the most steps of EM that are taken at once
 
 
 def first_priors(stretches: Stretches, scatter: float, redundancy: list[float]) -> Priors:
@@ -42,38 +42,38 @@ def first_priors(stretches: Stretches, scatter: float, redundancy: list[float]) 
 
 
 def aligned(
-    stretches: Stretches, sightings: Sightings, priors: Priors, place: Floats
+    stretches: Stretches, responses: Responses, priors: Priors, place: Floats
 ) -> tuple[Priors, Floats]:
     """One round of EM on the priors and on `place`: the probability (stretches, offsets) that each stretch
     stands at each offset.
     """
-    steps, seen = Steps.of(stretches, sightings), sightings.seen.astype("f")
-    priors = with_varieties(priors, stretches, sightings.at(place), place @ np.ones(place.shape[1], "f"))
-    priors = with_borders(priors, steps, sightings)
-    found = posteriors(stretches, steps.by_arc, sightings, priors, change_dates(sightings.dates, 0))
-    priors = _with_offsets(_with_shares(priors, found, seen), found, seen, sightings.offsets)
+    steps, seen = Steps.of(stretches, responses), responses.seen.astype("f")
+    priors = with_varieties(priors, stretches, responses.at(place), place @ np.ones(place.shape[1], "f"))
+    priors = with_borders(priors, steps, responses)
+    found = posteriors(stretches, steps.by_arc, responses, priors, change_dates(responses.dates, 0))
+    priors = _with_offsets(_with_shares(priors, found, seen), found, seen, responses.offsets)
     return priors, found.offset * found.fate[:, :1]
 
 
-def fitted(stretches: Stretches, sightings: Sightings, priors: Priors) -> Priors:
+def fitted(stretches: Stretches, responses: Responses, priors: Priors) -> Priors:
     """The priors of fates and varieties, from all dates. For speed, each stretch is held in place."""
-    if not sightings.weight.any():
+    if not responses.weight.any():
         return priors
-    steps = Steps.of(stretches, sightings)
-    found = posteriors(stretches, steps.by_arc, sightings, priors, change_dates(sightings.dates, 0))
-    sightings = sightings.at(found.offset)
-    priors = with_borders(with_varieties(priors, stretches, sightings, found.fate[:, 0]), steps, sightings)
-    return with_rates(stretches, steps.by_arc, sightings, priors, _EPOCHS, _ROUNDS)
+    steps = Steps.of(stretches, responses)
+    found = posteriors(stretches, steps.by_arc, responses, priors, change_dates(responses.dates, 0))
+    responses = responses.at(found.offset)
+    priors = with_borders(with_varieties(priors, stretches, responses, found.fate[:, 0]), steps, responses)
+    return with_rates(stretches, steps.by_arc, responses, priors, _EPOCHS)
 
 
 def with_rates(
-    stretches: Stretches, borders: Floats, sightings: Sightings, priors: Priors, epochs: int, rounds: int
+    stretches: Stretches, borders: Floats, responses: Responses, priors: Priors, epochs: int
 ) -> Priors:
     """Rounds of EM on how often lines go, are faint, and leave their border. See `posteriors`."""
-    seen, tried = sightings.seen.astype("f"), change_dates(sightings.dates, epochs)
+    seen, tried = responses.seen.astype("f"), change_dates(responses.dates, epochs)
     ratios, usual = borders.sum(axis=1), priors.border_stays
-    for _ in range(rounds):
-        found = posteriors(stretches, borders, sightings, priors, tried)
+    for _ in range(_ROUNDS):
+        found = posteriors(stretches, borders, responses, priors, tried)
         lost = stretches.arcs.sums(found.fate[:, 1 + len(tried)] * seen) / stretches.arcs.size
         before, stays = priors.shares, _staying(ratios, lost, priors, usual)
         priors = replace(_with_shares(priors, found, seen), border_stays=stays)
@@ -103,13 +103,11 @@ def _with_shares(priors: Priors, found: Marginals, weight: Floats) -> Priors:
     shares = np.maximum(shares * min(most / shares.sum(), 1), _LEAST_SHARES)
 
     standing = weight @ found.fate[:, 0] / weight.sum()
-    plain, dim = (
-        (weight @ found.variety)[: -len(FAINT)] / standing,
-        found.variety[:, -len(FAINT) :] / standing,
-    )
+    plain = weight @ found.variety[:, : -len(FAINT)] / standing + doubt * BELL
+    dim = found.variety[:, -len(FAINT) :] / standing
     faint = _hastened(priors.faint, dim, weight, doubt + _FEW_FAINT * weight.sum(), _FIRST_FAINT)
     least = _LEAST_FAINT + _HIDDEN * max((1 - priors.distinct) ** 2, priors.filtered)
-    frequency = _single_peaked(plain + doubt * BELL)
+    frequency = plain / plain.sum()
     return replace(priors, shares=shares, frequency=frequency, faint=np.clip(faint, least, _MOST_SHARE))
 
 
@@ -123,21 +121,11 @@ def _hastened(shares: Floats, posterior: Floats, weight: Floats, doubt: float, g
     return shares * ((mean + doubt * guess) / (weight.sum() + doubt) / shares) ** (1 / np.minimum(decided, 1))
 
 
-def _single_peaked(counts: Floats) -> Floats:
-    """The bell that fits counts of the varieties, by Poisson regression. A second peak would hide losses."""
-    x, y = NODES
-    terms, fit = np.array([np.ones(len(x)), x, y, x * x, x * y, y * y]).T, counts
-    for _ in range(4):
-        working = np.log(fit) + counts / fit - 1
-        fit = np.exp(terms @ np.linalg.solve(terms.T * fit @ terms, terms.T @ (fit * working)))
-    return fit / fit.sum()
-
-
 def _with_offsets(priors: Priors, found: Marginals, weight: Floats, offsets: Floats) -> Priors:
     prior, in_place = priors.of_offsets(offsets), priors.in_place(offsets)
     counts = (weight * found.fate[:, 0]) @ found.offset + _PRIOR_ARCS * priors.arc * prior
     placed = counts * in_place / prior
     growth = np.average(offsets**2, weights=placed) / np.average(offsets**2, weights=in_place)
-    scatter = float(np.clip(priors.scatter * growth ** (_OFFSET_HASTE / 2), _LEAST_SCATTER, offsets[-1]))
+    scatter = float(np.clip(priors.scatter * growth**0.5, _LEAST_SCATTER, offsets[-1]))
     astray = max(float(1 - placed.sum() / counts.sum()), _LEAST_ASTRAY)
     return replace(priors, scatter=scatter, astray=astray)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import toeplitz
 
 from ..arrays import Floats, Ints, concatenated
-from .sections import ACROSS, Sections
+from .sections import ACROSS, CrossSections
 from .stretches import Stretches
 
 _CONTROL = 9.0  # units from a line to its control, so that their windows do not overlap
@@ -46,7 +46,7 @@ def with_controls(stretches: Stretches, unit: float) -> Stretches:
     return concatenated([stretches, replace(stretches, ends=stretches.ends + aside[:, None], **numbers)])
 
 
-def noise_of(controls: Sections, stroke: Ints) -> SectionNoise:
+def noise_of(controls: CrossSections, stroke: Ints) -> SectionNoise:
     """Fit a stationary covariance to the plainer of the controls, which lie on these strokes."""
     unrest = quantile(controls.unrest[controls.unrest > 0], 0.5) if controls.unrest.any() else 1.0
     windows = controls.middle * np.sqrt(controls.weights(unrest))[:, None]

@@ -11,9 +11,9 @@ from .comparison import Comparison
 from .findings import MISSING, Absence, Findings, Losses, claimed, weighted_means
 from .intervals import Intervals, on_features
 
+# Judgements:
 _DOUBTFUL = 0.1  # the probability of a partner, above which a feature is for review
-_LENGTH_CLASSES = 8
-_FEATURES_IN_A_CLASS = 20
+_LENGTH_CLASSES, _FEATURES_IN_A_CLASS = 8, 20  # the most classes, and the fewest features in one
 _HABITUAL = 0.9  # the share of the breaks and ends of paired lines that are taken to be the data's habit
 _LOSSES = 0.05  # the prior share of them that are losses
 

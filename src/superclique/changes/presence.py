@@ -8,8 +8,8 @@ from ..compute import in_chunks, kernel
 from ..segments.linework import Linework
 from .findings import MISSING, Absence, Findings, Losses, claimed
 from .intervals import on_features
-from .stretches import Groups, opens
-from .strokes import Spans
+from .stretches import RowGroups, opens
+from .strokes import AxisSpans
 from .survey import Survey
 
 _SURE = 0.1  # the largest `p_missing` of a matched feature. A definition
@@ -27,7 +27,7 @@ def pixel_findings(found: Survey, lines: Linework, count: int, scale: float) -> 
     def total(values: Floats | Mask) -> Floats:
         return totals(spans.group, spans.sums(values) * share, count)
 
-    p_missing, features = np.full(count, np.nan), Groups.opening(opens(spans.group))
+    p_missing, features = np.full(count, np.nan), RowGroups.opening(opens(spans.group))
     in_chunks(
         _low_quantiles,
         len(features.size),
@@ -53,7 +53,7 @@ def _ever_seen(found: Survey) -> Mask:
     return found.seen[:, 0] if found.seen.shape[1] == 1 else found.seen.any(axis=1)
 
 
-def _on_features(found: Survey, lines: Linework) -> tuple[Spans, Floats]:
+def _on_features(found: Survey, lines: Linework) -> tuple[AxisSpans, Floats]:
     """The spans of the features, in their order, and the share of its feature that one stretch of each is."""
     order = np.argsort(lines.owner_feature, kind="stable")
     spans = found.strokes.on_axis(
@@ -109,10 +109,10 @@ def pixel_absence(found: Survey) -> Absence:
     gone = found.at_face_value() * seen
     begins = opens((gone * _LEVELS + seen).astype(np.uint8))
     begins[arcs.first] = True
-    runs = Groups.opening(begins)
+    runs = RowGroups.opening(begins)
     run, segment, shares = found.strokes.on_segments(runs.first, runs.edges[1:])
     first, mean = runs.first[run], np.minimum(runs.sums(gone) / runs.size, 1)[run]
-    when = found.pooled(Spans.of(arcs), len(arcs.size), gone).change_posterior()
+    when = found.pooled(AxisSpans.of(arcs), len(arcs.size), gone).change_posterior()
     return Absence(segment, shares, mean, seen[first], np.searchsorted(arcs.edges, first, "right") - 1, when)
 
 

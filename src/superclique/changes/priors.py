@@ -13,19 +13,21 @@ GAP, WHOLE = 0, 1
 RELIEF_SPREAD = 0.45
 """The standard deviation of the log of a line's relief: hedges differ in height by about that much."""
 FAINT = np.array([0.12, 0.4])
-"""The last varieties show only these shares of what is expected. They keep faint lines from being lost."""
+"""The last varieties show only these shares of what is expected, so that faint lines are not lost."""
 
 _PLAIN = VARIETIES - len(FAINT)
-_WIDER = 1.3
+_WIDER = 1.3  # than a standard Gaussian, so that so few nodes reach its tails. A judgement
 NODES = _WIDER * ndtri((np.arange(_PLAIN) * [[1], [5]] + [[0.5], [4.5]]) % _PLAIN / _PLAIN)
 """The other varieties in standard deviations: a lattice, so each has its own ridge and its own relief."""
 BELL = softmax(-(1 - _WIDER**-2) * (NODES**2).sum(axis=0) / 2)
 """The weights that make the lattice a standard Gaussian."""
 
+_MERE_BORDERS = 0.1  # the largest share of borders that outlast their lines, on a map of such. A judgement
+# Chosen on simulated countryside:
 _GAP_LENGTH = 0.4, 3.0  # its mean is this share of the typical arc, and at least so many stretches
 _WANDER = 0.4  # of the scatter: by so much an offset changes from one stretch to the next
 _ENDS_WITHIN = 0.07  # how often a loss, or a variety, ends within the typical arc rather than at its junction
-_ENDS_AT_JUNCTION = 0.85
+_ENDS_AT_JUNCTION = 0.85  # and how often at a junction
 _JUMP = 0.05  # how often an offset jumps, within the typical arc or at a junction
 
 
@@ -43,7 +45,6 @@ class Priors:
     """The share of each faint variety."""
     spread: float = 0.4
     """The standard deviation of the lines' ridges about the expected ones, over the typical ridge."""
-    skew: float = 0.0
     scatter: float = 0.4
     """The standard deviation of an offset, in units."""
     astray: float = 0.03
@@ -64,9 +65,12 @@ class Priors:
     @property
     def varieties(self) -> Floats:
         """(2, plain varieties): the excess of ridge in typical ridges, and of relief in expected reliefs."""
-        root = self.skew / 6 + 1e-4  # a gamma distribution, after Wilson and Hilferty
-        ridge = (np.maximum(1 - root**2 + root * NODES[0], 0) ** 3 - 1) / (3 * root)
-        return np.array([self.spread * ridge, np.expm1(RELIEF_SPREAD * (NODES[1] - RELIEF_SPREAD / 2))])
+        return np.array([self.spread * NODES[0], np.expm1(RELIEF_SPREAD * (NODES[1] - RELIEF_SPREAD / 2))])
+
+    @property
+    def mere_borders(self) -> bool:
+        """Whether the map's lines are little more than the steps between fields."""
+        return self.border_stays < _MERE_BORDERS
 
     def of_offsets(self, offsets: Floats, count: int = 0) -> Floats:
         """The prior of the offsets, which may be the nearest of `count`."""

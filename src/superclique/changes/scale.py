@@ -16,16 +16,20 @@ from .stretches import STRETCH, Stretches
 from .strokes import runs_from, strokes_of
 from .templates import BUMPS
 
-_UNITS = (1, 1.4, 2, 2.8, 4, 5.6, 8, 11, 16)  # pixels
-_SEGMENTS, _STRETCHES, _FEWEST = 512, 1024, 100  # that are sampled, and the stretches that must be seen
-_RUN = 4  # stretches in a row: the noise is told from their differences
-_NEIGHBOURS = 16  # segments in a row from a large map, so that few places of its image are read
+_UNITS = (1, 1.4, 2, 2.8, 4, 5.6, 8, 11, 16)  # pixels: half an octave apart
+# The sample, of a size that is a judgement:
 _PROBES = 1 << 13  # segments among which those in the image are sought
-_REACH = 6  # offsets to each side at which a line may lie
+_SEGMENTS, _NEIGHBOURS = (
+    512,
+    16,
+)  # so many in a row from a large map, so that few places of its image are read
+_STRETCHES, _RUN, _FEWEST = 1024, 4, 100  # in runs, as noise is told from differences; so many must be seen
+_REACH = 6  # offsets to each side at which a line may lie, as many as fit the lanes
 _DISTINCT = 0.7  # the salience, for a pixel of length, below which real field borders and speckle stayed
+_COARSER = 1.1, 0.2  # a coarser unit must be better by this factor, and by more than chance was on real roads
 # Where crown and shadow are resolved, the narrower stands out most. A unit so much larger takes in both.
+# Chosen on simulated hedges at 0.5 and 1 m.
 _RESOLVED = 1.4
-_COARSER = 1.1, 0.2  # a coarser unit must be better by this factor, and by twice the error of a salience
 
 
 def unit_of(dates: Sequence[Date], brightness: Sequence[Brightness], segments: Floats) -> float:

@@ -28,7 +28,7 @@ _UNREST = 0.4  # the share of a profile's variance that its own unrest predicts
 
 
 @dataclass(frozen=True, eq=False)
-class Sections:
+class CrossSections:
     """Profiles as `shapes` (n, samples): over their mean, less one. Those that are not `seen` are flat.
 
     `ground` is the log brightness beside the line, and `length` a stretch's over the usual one.
@@ -47,10 +47,10 @@ class Sections:
         centre = self.shapes.shape[1] // 2
         return self.shapes[:, centre - WINDOW : centre + WINDOW + 1]
 
-    def halves(self) -> tuple["Sections", "Sections"]:
+    def halves(self) -> tuple["CrossSections", "CrossSections"]:
         middle = len(self.seen) // 2
         first, second = (
-            Sections(*(each[rows] for each in vars(self).values())) for rows in np.s_[:middle, middle:]
+            CrossSections(*(each[rows] for each in vars(self).values())) for rows in np.s_[:middle, middle:]
         )
         return first, second
 
@@ -62,7 +62,7 @@ class Sections:
 
 def sections_of(
     date: Date, brightness: Brightness, stretches: Stretches, unit: float, reach: int
-) -> Sections:
+) -> CrossSections:
     """The sections of `reach` samples to each side, which ascend towards each stretch's normal."""
     shapes = _profiles(date, brightness, stretches, unit, reach)
     beside = np.abs(np.arange(-reach, reach + 1)) >= _FLANK
@@ -71,7 +71,7 @@ def sections_of(
     seen = ground > 0
     _compare_neighbours(shapes, seen, stretches.stroke, unrest)
     ground = stretches.smoothed(np.log(ground + ~seen), seen, _FIELD)
-    return Sections(shapes, seen, ground, stretches.length.astype("f") * seen / (STRETCH * unit), unrest)
+    return CrossSections(shapes, seen, ground, stretches.length.astype("f") * seen / (STRETCH * unit), unrest)
 
 
 def _profiles(date: Date, brightness: Brightness, stretches: Stretches, unit: float, reach: int) -> Floats:

@@ -20,13 +20,13 @@ _SIDE = 8  # stretches; further on, the fields beside a line may be others. A ju
 
 
 @dataclass(frozen=True, eq=False)
-class Groups:
+class RowGroups:
     """Consecutive rows: group k has those from `edges[k]` up to `edges[k + 1]`."""
 
     edges: Ints
 
     @classmethod
-    def opening(cls, begins: Mask) -> "Groups":
+    def opening(cls, begins: Mask) -> "RowGroups":
         return cls(np.append(np.flatnonzero(begins), len(begins)))
 
     @property
@@ -98,23 +98,23 @@ class Stretches:
         return (self.heading.view(complex) * 1j).view(float)
 
     @cached_property
-    def strokes(self) -> Groups:
-        return Groups.opening(opens(self.stroke))
+    def strokes(self) -> RowGroups:
+        return RowGroups.opening(opens(self.stroke))
 
     @cached_property
-    def arcs(self) -> Groups:
-        return Groups.opening(opens(self.arc))
+    def arcs(self) -> RowGroups:
+        return RowGroups.opening(opens(self.arc))
 
     @cached_property
-    def sides(self) -> Groups:
+    def sides(self) -> RowGroups:
         """The arcs, of which long ones are cut into equal parts: about the side of one field each."""
         arc, shares = equal_parts(-(-self.arcs.size // _SIDE))
         within = np.ceil(shares[:, 0] * self.arcs.size[arc] - 1e-9).astype(np.intp)
-        return Groups(np.append(self.arcs.first[arc] + within, len(self)))
+        return RowGroups(np.append(self.arcs.first[arc] + within, len(self)))
 
     @cached_property
-    def sides_by_arc(self) -> Groups:
-        return Groups.opening(opens(self.arc[self.sides.first]))
+    def sides_by_arc(self) -> RowGroups:
+        return RowGroups.opening(opens(self.arc[self.sides.first]))
 
     def smoothed(self, values: Floats, counted: Mask, reach: int) -> Floats:
         """The mean of the `counted` values within `reach` stretches on the same arc; 0 if there are none."""

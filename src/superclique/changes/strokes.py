@@ -16,12 +16,12 @@ from ..relations.continuing import straight_on
 from ..segments.chains import walked
 from ..segments.geometry import canonical, equal_parts, lengths
 from ..segments.paths import number_points
-from .stretches import Groups, Stretches, opens
+from .stretches import RowGroups, Stretches, opens
 
 _LONGEST = 128  # stretches, after which an arc or a stroke is ended, so that it fits a tile
 
 
-class Spans(NamedTuple):
+class AxisSpans(NamedTuple):
     """Parts of the axis: that from `start[k]` up to `stop[k]` belongs to `group[k]`."""
 
     group: Ints
@@ -29,7 +29,7 @@ class Spans(NamedTuple):
     stop: Floats
 
     @classmethod
-    def of(cls, groups: Groups) -> "Spans":
+    def of(cls, groups: RowGroups) -> "AxisSpans":
         edges = groups.edges.astype(float)
         return cls(np.arange(len(groups.size)), edges[:-1], edges[1:])
 
@@ -60,8 +60,8 @@ class Strokes:
     segment: Ints
     backwards: Mask
     width: Floats
-    arcs: Groups
-    strokes: Groups
+    arcs: RowGroups
+    strokes: RowGroups
     length: Floats
 
     def __len__(self) -> int:
@@ -87,12 +87,12 @@ class Strokes:
         real = high > low
         return part[real], self.segment[step[real]], np.column_stack(list(shares))[real]
 
-    def on_axis(self, segment: Ints, shares: Floats, group: Ints) -> Spans:
+    def on_axis(self, segment: Ints, shares: Floats, group: Ints) -> AxisSpans:
         """The reverse, for parts of segments that belong to groups."""
         step = self._step[segment]
         low, high, backwards = self.marks[step], self.marks[step + 1], self.backwards[step]
         one, other = (np.minimum(low + np.abs(each - backwards) * (high - low), high) for each in shares.T)
-        return Spans(group, np.minimum(one, other), np.maximum(one, other))
+        return AxisSpans(group, np.minimum(one, other), np.maximum(one, other))
 
     @cached_property
     def _step(self) -> Ints:
@@ -123,18 +123,18 @@ def strokes_of(segments: Floats, size: float, width: Floats | None = None) -> St
     node = number_points(ordered.reshape(-1, 2))
     chains = walked(ordered, straight_on(ordered, node, size))
     path, entered = chains.along(ordered), node[2 * chains.segment + chains.backwards]
-    steps = Groups.opening(opens(chains.chain) | (np.bincount(node)[entered] > 2))
+    steps = RowGroups.opening(opens(chains.chain) | (np.bincount(node)[entered] > 2))
 
     reached = np.append(0, np.cumsum(lengths(path)))
     extent = np.diff(reached[steps.edges])
     count = np.maximum(np.round(extent / size), 1).astype(np.intp)
-    arcs, arc = Groups(np.append(0, np.cumsum(count))), steps.number
+    arcs, arc = RowGroups(np.append(0, np.cumsum(count))), steps.number
     marks = arcs.first[arc] + (reached[:-1] - reached[steps.first][arc]) * (count / extent)[arc]
 
     # A long arc is cut into equal parts, and a long chain at its junctions.
     part, shares = equal_parts(-(-count // _LONGEST))
     first = arcs.first[part] + (shares[:, 0] * count[part]).astype(np.intp)
-    of_chain = Groups.opening(opens(chains.chain[steps.first][part]))
+    of_chain = RowGroups.opening(opens(chains.chain[steps.first][part]))
     lap = (first - first[of_chain.first][of_chain.number]) // _LONGEST
     # Segments without length lie at the end of the axis.
     segment = np.append(np.flatnonzero(real)[rows[chains.segment]], np.flatnonzero(~real))
@@ -144,8 +144,8 @@ def strokes_of(segments: Floats, size: float, width: Floats | None = None) -> St
         segment=segment,
         backwards=np.append(chains.backwards != flipped[chains.segment], real[~real]),
         width=np.zeros(len(segment)) if width is None else width[segment],
-        arcs=Groups(np.append(first, arcs.edges[-1])),
-        strokes=Groups(np.append(first[opens(of_chain.number) | opens(lap)], arcs.edges[-1])),
+        arcs=RowGroups(np.append(first, arcs.edges[-1])),
+        strokes=RowGroups(np.append(first[opens(of_chain.number) | opens(lap)], arcs.edges[-1])),
         length=(extent / count)[part],
     )
 

@@ -19,8 +19,8 @@ from ..arrays import Floats, Ints
 from ..compute import kernel
 from ..simd import LANES, full, load_part, store_part, total
 from .noise import SectionNoise, quantile, robust_spread
-from .sections import ACROSS, Sections, response
-from .stretches import Groups, Stretches
+from .sections import ACROSS, CrossSections, response
+from .stretches import RowGroups, Stretches
 
 BUMPS = np.exp(-0.5 * (ACROSS / (0.5 * 1.2 ** np.arange(7))[:, None]) ** 2)
 """The shapes that a ridge may have: Gaussians with standard deviations from half a unit to one and a half."""
@@ -46,12 +46,12 @@ class Covariates:
     width: float
 
     @classmethod
-    def learnt(cls, sections: Sections, stretches: Stretches) -> "Covariates":
+    def learnt(cls, sections: CrossSections, stretches: Stretches) -> "Covariates":
         widths, ground = stretches.width[stretches.width > 0], sections.ground[sections.seen]
         levels = np.array([quantile(ground, share) for share in (0.005, 0.5, 0.995)], np.float32)
         return cls(levels, robust_spread(ground - levels[1]), quantile(widths, 0.5) if len(widths) else 1.0)
 
-    def of(self, sections: Sections, stretches: Stretches) -> Floats:
+    def of(self, sections: CrossSections, stretches: Stretches) -> Floats:
         """(10, n). A hedge has a brightness of its own, so its contrast grows as the ground gets darker."""
         (x, y), (low, typical, high) = stretches.heading.T.astype("f", order="C"), self.levels
         darkness, width = np.exp(typical - sections.ground.clip(low, high)) - 1, stretches.width.astype("f")
@@ -86,12 +86,14 @@ class Template:
         lean = trends @ self.filters[1:] @ (ACROSS * np.exp(-(ACROSS**2) / 4))
         return lean * (np.linalg.norm(trends) > _LOPSIDED * self.contrast)
 
-    def expected(self, sections: Sections, stretches: Stretches) -> Floats:
+    def expected(self, sections: CrossSections, stretches: Stretches) -> Floats:
         """The (n, k - 1) ridge and relief that each stretch should show."""
         return self.covariates.of(sections, stretches).T @ self.trends
 
 
-def learn_template(sections: Sections, stretches: Stretches, noise: SectionNoise, place: Floats) -> Template:
+def learn_template(
+    sections: CrossSections, stretches: Stretches, noise: SectionNoise, place: Floats
+) -> Template:
     """Regress the profiles on their covariates. `place` (n, offsets) is the probability that each stretch
     stands at each offset, and adds up to less than one where it may be gone.
     """
@@ -155,7 +157,7 @@ def _likeliest(shapes: Floats, noise: SectionNoise, moments: Floats) -> Floats:
     return shapes[np.argmax((units @ moments * units).sum(axis=1))]
 
 
-def _shrunk(trends: Floats, influence: Floats, residuals: Floats, arcs: Groups) -> Floats:
+def _shrunk(trends: Floats, influence: Floats, residuals: Floats, arcs: RowGroups) -> Floats:
     """Coefficients drawn towards zero as far as chance could have made them (James and Stein).
 
     Their errors are summed by the arc, whose stretches are far from independent.

@@ -24,7 +24,7 @@ PERIODS = {"month": "M", "quarter": "Q", "year": "Y"}
 EARLIER = "earlier"
 """The period of the changes that predate the first image."""
 
-_TAIL = 0.025
+_TAIL = 0.025  # by definition of a 95 % interval
 _ODDS_ERROR = 0.5  # the standard deviation of the log odds of change, which are learnt in the scene
 
 

@@ -4,6 +4,8 @@ When all the lines of a patch vanish at once, that is the likelier cause, unless
 than any flood or winter.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas
 from scipy import ndimage
@@ -14,10 +16,11 @@ from ..pose.blocks import Blocks
 from .borders import sometimes
 from .dating import Pooled
 from .noise import quantile
-from .stretches import Groups
+from .responses import Responses
+from .stretches import Stretches
 from .strokes import Strokes
 
-# Chosen on simulated floods and snow, and on real fields:
+# Judgements, checked on simulated floods and snow:
 _LONE_LOSS = 0.12  # the chance, with no veil, that an arc is gone although its neighbours are
 _SHOWN_THROUGH = -1.6  # nats: the most that one visible arc says against a veil
 _ARC_COST = 0.05  # nats for each veiled arc, since a patch of any shape is free to gather luck
@@ -26,32 +29,47 @@ _FEWEST_STROKES = 3  # one long hedge that is gone is no patch
 _LONGEST = pandas.Timedelta(days=180), 5  # that a veil lasts: in time or, where that is unknown, in images
 
 
+class VeilEvidence(NamedTuple):
+    """Each stretch's `block`; and by date whether it was `flooded`, and its part of the nats by which its arc
+    speaks for a veil.
+    """
+
+    block: Ints
+    flooded: Mask
+    support: Floats
+
+    @classmethod
+    def room(cls, count: int, dates: int) -> "VeilEvidence":
+        return cls(np.empty(count, np.int32), np.empty((count, dates), bool), np.empty((count, dates), "f"))
+
+    @classmethod
+    def of(cls, stretches: Stretches, responses: Responses, arcs: Pooled, blocks: Blocks) -> "VeilEvidence":
+        ratios = arcs.line_ratios + np.maximum(arcs.step, 0) / 2  # a map laid astray still meets some steps
+        support, size = (
+            np.maximum(-sometimes(ratios, _LONE_LOSS), _SHOWN_THROUGH) - _ARC_COST,
+            stretches.arcs.size,
+        )
+        support = (support / size[:, None].astype("f")).repeat(size, axis=0) * (responses.weight > 0)
+        return cls(blocks.number(stretches.middles).astype(np.int32), responses.flooded, support)
+
+
 def blocks_over(strokes: Strokes, arc: float) -> Blocks:
     """The grid on which veils are sought, where the typical arc has so many stretches."""
     return Blocks.over(*bounds(strokes.path), arc * quantile(strokes.length, 0.5) / 2)
 
 
-def support_of(shown: Pooled, arcs: Groups) -> Floats:
-    """Each stretch's part (stretches, dates) of the nats by which its arc speaks for a veil."""
-    ratios = shown.line_ratios + np.maximum(shown.step, 0) / 2  # a map laid astray still meets some steps
-    support = np.maximum(-sometimes(ratios, _LONE_LOSS), _SHOWN_THROUGH) - _ARC_COST
-    return (support / arcs.size[:, None].astype("f")).repeat(arcs.size, axis=0)
-
-
-def veiled(
-    strokes: Strokes, blocks: Blocks, block: Ints, support: Floats, seen: Mask, times: pandas.Index
-) -> Mask:
-    """Which stretches were hidden on which dates, given each one's `block` and its `support` for a veil."""
+def veiled(strokes: Strokes, blocks: Blocks, evidence: VeilEvidence, seen: Mask, times: pandas.Index) -> Mask:
+    """Which stretches were hidden on which dates."""
     blank = np.zeros(seen.shape, bool)
 
     def mark(date: int) -> Ints:
-        rows = _in_patches(support[:, date], block, blocks, strokes)
+        rows = _in_patches(evidence.support[:, date], evidence.block, blocks, strokes)
         blank[rows, date] = seen[rows, date]
         return rows
 
     rows = np.unique(np.concatenate(in_threads(mark, range(len(times)))))
     blank[rows[_cleared(blank[rows], seen[rows], times)]] = False
-    return blank
+    return blank | evidence.flooded
 
 
 def _in_patches(support: Floats, block: Ints, blocks: Blocks, strokes: Strokes) -> Ints:

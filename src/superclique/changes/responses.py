@@ -8,7 +8,7 @@ import numpy as np
 from ..arrays import Floats, Mask
 from ..compute import inlined, kernel
 from ..simd import LANES, full, load_part, store_part, total
-from .sections import SPACING, Sections, response
+from .sections import SPACING, CrossSections, response
 from .stretches import Stretches
 from .templates import RELIEF_SHAPES, Template
 
@@ -19,7 +19,7 @@ _WATER = 4.5  # standard deviations below the usual ground: so dark a place is n
 _SHORE = 2  # stretches beside such a place, whose profiles reach into it
 
 
-class Sightings(NamedTuple):
+class Responses(NamedTuple):
     """Arrays of (stretches, dates), in standard deviations of a stretch's noise at a `weight` of 1.
 
     `ridge` and `relief` have a last axis of offsets, `SPACING` units apart about the line as it is drawn.
@@ -42,12 +42,12 @@ class Sightings(NamedTuple):
     step_size: Floats
 
     @classmethod
-    def blank(cls, count: int, dates: int, offsets: int) -> "Sightings":
+    def blank(cls, count: int, dates: int, offsets: int) -> "Responses":
         scalars, by_offset = np.zeros((4, count, dates), "f"), np.zeros((2, count, dates, offsets), "f")
         others = np.zeros((count, dates), bool), np.zeros((count, offsets), "f"), *np.zeros((2, dates), "f")
         return cls._make([*scalars, *by_offset, *others])
 
-    def at(self, place: Floats) -> "Sightings":
+    def at(self, place: Floats) -> "Responses":
         """The same at one offset for each stretch: the mean under the weights (stretches, offsets)."""
         ridge, relief = np.empty((2, *self.weight.shape, 1), np.float32)
         _average(self.ridge, place, ridge)
@@ -75,11 +75,11 @@ class Sightings(NamedTuple):
         return (np.arange(count) - count // 2) * SPACING
 
 
-def sightings_of(
-    stretches: Stretches, images: Iterable[Sections], templates: Sequence[Template | None], reach: int
-) -> Sightings:
+def responses_of(
+    stretches: Stretches, images: Iterable[CrossSections], templates: Sequence[Template | None], reach: int
+) -> Responses:
     """Measure each date's sections at `reach` offsets to each side. Those without a template are blank."""
-    found = Sightings.blank(len(stretches), len(templates), 2 * reach + 1)
+    found = Responses.blank(len(stretches), len(templates), 2 * reach + 1)
     for date, (sections, template) in enumerate(zip(images, templates, strict=True)):
         if template is None:
             continue
@@ -97,7 +97,7 @@ def sightings_of(
 
 @kernel
 def _measure(
-    shapes: Floats, filters: Floats, means: Floats, weight: Floats, date: int, found: Sightings
+    shapes: Floats, filters: Floats, means: Floats, weight: Floats, date: int, found: Responses
 ) -> None:
     """Fill in one date. `means` are the ridge and the shapes of relief that each stretch should show."""
     offsets, steps = found.border.shape[1], np.empty(found.border.shape[1], np.float32)
