@@ -1,6 +1,8 @@
 """New lines: their mathematics against brute force, and whole simulated countryside."""
 
 import itertools
+import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import geopandas
 import numpy as np
@@ -10,8 +12,13 @@ import shapely
 from scipy.special import expit
 
 import superclique
-from superclique.changes.gains import tracing
+from superclique.changes.gains import search, tracing
+from superclique.changes.gains.across import HEADINGS, profiles_at
+from superclique.changes.gains.claims import claimed, claims_of
 from superclique.changes.gains.likeness import Likeness
+from superclique.changes.gains.matched import TAPS, learn_filters, lines_and_controls
+from superclique.changes.gains.probe import OFFSETS, Probe, respond
+from superclique.changes.gains.seeds import find_seeds
 from superclique.experiments.simulate.country.scene import length_near, precision_recall
 
 
@@ -25,6 +32,51 @@ def test_the_best_run_is_the_best_of_all(seed):
         for i, j in itertools.combinations(range(12), 2)
     ]
     assert tracing.best_run(np.column_stack([response, information, toll])) == pytest.approx(max(runs))
+
+
+def test_a_segment_claims_the_cells_beside_it_in_its_own_direction():
+    centres = np.indices((40, 50))[::-1].reshape(2, -1).T + 0.5
+    for segment in np.random.default_rng(0).uniform(-10, 60, (30, 2, 2)):
+        line, claims = shapely.linestrings(segment), claims_of(segment[None], 1.5, (40, 50))
+        way = np.tile(segment[1] - segment[0], (len(centres), 1))
+        inner = shapely.distance(shapely.points(centres), line.boundary) > 2.5
+        beside = shapely.distance(shapely.points(centres), line) < 1.5
+        assert (claimed(claims, centres, -way) == beside)[inner].all()
+        assert not claimed(claims, centres, way[:, ::-1] * [-1, 1]).any()
+
+
+@pytest.fixture(scope="module")
+def ring():
+    """A hedge round a circle, with its shadow to the right; and the filters that it teaches."""
+    y, x = np.indices((160, 160)) + 0.5
+    crown, shadow = (np.exp(-((np.hypot(x - centre, y - 80) - 50) ** 2)) for centre in (80, 81.5))
+    picture = (1 + crown - 0.5 * shadow) * np.random.default_rng(0).gamma(30, 1 / 30, (1, 160, 160))
+    picture, angle = picture.astype("f"), np.linspace(0, 2 * np.pi, 400)
+    xy = 80 + 50 * np.column_stack([np.sin(angle), -np.cos(angle)])
+    return picture, learn_filters(lines_and_controls(picture, xy, angle), angle, borders=False)
+
+
+def test_the_filter_along_rows_is_the_filter_across_the_line(ring):
+    y, x = np.indices((64, 64)) + 0.5
+    for heading, angle in enumerate(2 * np.pi * np.arange(HEADINGS) / HEADINGS):
+        cos, sin = np.cos(angle), np.sin(angle)
+        picture = (1 + np.exp(-(((y - 31.6) * cos - (x - 32.3) * sin - 0.4) ** 2) / 3))[None].astype("f")
+        probe = Probe.of(picture, ring[1])
+        assert respond(probe, 32.3, 31.6, cos, sin, heading) == ring[1].information[heading, 0]
+        profile = profiles_at(picture, np.array([[32.3, 31.6]]), np.array([[cos, sin]]), TAPS + OFFSETS - 1)
+        direct = np.correlate(profile.ravel(), ring[1].weights[heading, 0]) / profile.mean()
+        assert probe.responses == pytest.approx(direct, abs=0.15 * float(np.abs(direct).max()))
+
+
+@pytest.mark.parametrize("mapped", [0.1, 20])
+def test_a_ring_is_traced_once_but_not_where_it_is_claimed(ring, mapped):
+    probe = Probe.of(*ring)
+    barred = claims_of(np.array([[[130.0, 80], [130, 80 + mapped]]]), 5, (160, 160))
+    curves, _ = tracing.traced(probe, find_seeds(probe, ring[1], borders=False), barred, barred, 1.5)
+    long = curves[curves.lengths > 20]
+    assert len(long) <= 2
+    assert long.lengths.sum() == pytest.approx(2 * np.pi * 50 - mapped, abs=10)
+    assert np.abs(np.hypot(*(long.xy - 80).T) - 50).mean() < 0.5
 
 
 def test_the_probability_of_a_real_line_is_learnt_without_false_examples():
@@ -60,6 +112,23 @@ def test_a_new_hedge_ends_on_the_map_where_it_meets_it(year):
     true_ends, ends = (shapely.get_parts(each.boundary) for each in (scene.new, new))
     meeting = shapely.multipoints(true_ends[shapely.distance(true_ends, network) < 1])
     assert (shapely.distance(ends[shapely.distance(ends, meeting) < 20], network) < 4).mean() > 0.8
+
+
+class Pickling(ThreadPoolExecutor):
+    """Hands each task over as another machine would get it."""
+
+    def submit(self, *task):
+        return super().submit(*pickle.loads(pickle.dumps(task)))
+
+
+def test_small_tiles_give_the_same_whole_lines_on_any_executor(year, monkeypatch):
+    scene, paths, whole = year
+    monkeypatch.setattr(search, "_TILE", 128)
+    tiled = superclique.match(paths, scene.register).new
+    assert min(precision_recall(tiled, whole, 5)) > 0.85
+    assert len(tiled) < 1.1 * len(whole)
+    with Pickling(2) as executor:
+        assert superclique.match(paths, scene.register, executor=executor).new.equals(tiled)
 
 
 def test_a_planting_is_dated(year):

@@ -34,8 +34,6 @@ def test_even_steps_and_smoothing_keep_the_ends(walks):
     even = walks.evenly(1.0)
     assert shapely.distance(shapely.points(even.xy), shapes(walks)[even.of_vertex]).max() < 1e-9
     assert np.diff(even.first) - 1 == pytest.approx(np.maximum(walks.lengths, 1), abs=0.5)
-    assert even.smoothed(3).tips(1)[:, 1] == pytest.approx(walks.tips(1)[:, 1])
-    assert (even.smoothed(3).lengths <= even.lengths + 1e-9).all()
 
 
 def test_shuffled_segments_chain_up_again(walks):

@@ -174,7 +174,7 @@ def _scan(sums: Floats, blocks: int, precision: Floats, gains: Floats, seeds: Fl
                     step * step * step_gain * step_gains[x + _SIDE],
                     band * band * band_gain * band_gains[x + _SIDE],
                 )
-        count += _collect_peaks(scores, first * BLOCK + (rows - 1) / 2, seeds[count:])
+        count += collect_peaks(scores, first * BLOCK + (rows - 1) / 2, seeds[count:])
     return count
 
 
@@ -193,8 +193,11 @@ def _sum_window(sums: Floats, slope: float, total: Floats) -> None:
 
 
 @vector_kernel
-def _collect_peaks(scores: Floats, y: float, seeds: Floats) -> int:
-    """Write the local maxima above 1 of `scores` (slope, x) to `seeds`, and count them."""
+def collect_peaks(scores: Floats, y: float, seeds: Floats) -> int:
+    """Write the local maxima above 1 of `scores` (slope, x) to `seeds`, and count them.
+
+    The slopes run from -1 to 1, between two rows of zeros.
+    """
     rows, width, count = len(scores) - 3, scores.shape[1], 0
     peaks = np.zeros(width, np.bool_)
     octets = peaks.view(np.uint64)  # peaks are rare, so they are looked for eight at a time

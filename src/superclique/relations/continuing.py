@@ -101,9 +101,8 @@ def linked(
 def bridges(segments: Floats, *, gap: float, tolerance: float, tip: float) -> Floats:
     """The (n, 2, 2) segments between dead ends of a network that point at each other. See `linked`."""
     curves = Curves.of_chains(segments, chains_of(segments))
-    ends = curves.xy[np.column_stack([curves.first[:-1], curves.first[1:] - 1]).ravel()]
-    node = number_points(ends)
+    node = number_points(curves.ends)
     dead = np.flatnonzero(np.bincount(node)[node] == 1)
     other = continuing_ends(curves.tips(tip)[dead], dead // 2, gap=gap, tolerance=tolerance)
     one = np.flatnonzero(other > np.arange(len(other)))
-    return ends[dead[np.column_stack([one, other[one]])]]
+    return curves.ends[dead[np.column_stack([one, other[one]])]]

@@ -8,6 +8,7 @@ from ..compute import in_chunks, kernel
 from ..segments.curves import Curves
 from ..segments.geometry import lengths, steps
 from ..segments.grid import SegmentGrid, near, scratch
+from ..segments.paths import number_points
 from .junctions import as_complex, modulus
 
 _LEAST_SINE = 0.6  # of the angle at a junction: one that slants more is judged too poorly placed
@@ -51,12 +52,11 @@ def ended_on(curves: Curves, others: SegmentGrid, *, reach: float, tip: float) -
     distances, cosines = crossings_ahead(tips, others, ahead=reach, behind=reach, overhang=0)
     ends, loose = lengthened(tips, distances)[:, 1], np.flatnonzero(cosines[:, 1] == 1)
 
-    points, count = np.unique(others.segments.reshape(-1, 2) @ [1, 1j], return_counts=True)
-    free = np.setdiff1d(points[count == 1], tips[:, 1] @ [1, 1j])
-    gap, nearest = KDTree(np.column_stack([free.real, free.imag])).query(
-        ends[loose], distance_upper_bound=reach
-    )
-    ends[loose[gap < reach]] = free[nearest[gap < reach], None].view(float)
+    points = others.segments.reshape(-1, 2)
+    node = number_points(np.vstack([points, curves.ends]))  # so their own ends are not free
+    free = points[np.bincount(node)[node[: len(points)]] == 1]
+    gap, nearest = KDTree(free).query(ends[loose], distance_upper_bound=reach)
+    ends[loose[gap < reach]] = free[nearest[gap < reach]]
 
     # The last of a curve gives way, so that it bends gently to its new end.
     ahead = ((ends - tips[:, 1]) * steps(tips)).sum(axis=1) / lengths(tips)

@@ -76,6 +76,11 @@ class Curves:
         return np.stack([self.xy[start], self.xy[start + 1]], axis=1)
 
     @cached_property
+    def ends(self) -> Floats:
+        """(2 n, 2): the first and the last vertex of each curve."""
+        return self.xy[np.column_stack([self.first[:-1], self.first[1:] - 1]).ravel()]
+
+    @cached_property
     def lengths(self) -> Floats:
         return totals(self.of_segment, lengths(self.segments), len(self))
 
@@ -147,11 +152,3 @@ class Curves:
         return Curves.of_counts(
             np.insert(self.xy, places, ends.reshape(-1, 2), axis=0), np.diff(self.first) + 2
         )
-
-    def smoothed(self, passes: int) -> "Curves":
-        """Each pass averages every inner vertex with its neighbours, by the weights 1, 2, 1."""
-        xy = self.xy.copy()
-        inner = np.flatnonzero(self.of_vertex[2:] == self.of_vertex[:-2]) + 1
-        for _ in range(passes):
-            xy[inner] = (xy[inner - 1] + 2 * xy[inner] + xy[inner + 1]) / 4
-        return Curves(xy, self.first)

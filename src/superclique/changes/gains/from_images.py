@@ -10,6 +10,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ...arrays import Floats, Ints
+from ...compute import in_threads
 from ...radar.sections import KINDS
 from ...relations.continuing import linked
 from ...relations.ends import ended_on
@@ -24,10 +25,11 @@ from .looks import TIP
 from .mapped import Mapped, in_cells
 from .parts import cut_out, unrepeated
 from .pooling import Layer, Pool
-from .search import LESSONS, TAUGHT, search, windows_over
+from .search import LESSONS, TAUGHT, Likely, search, windows_over
 from .table import COUNTED, LISTED
 
 # Judgements.
+_RARER = 4.0  # before any is seen, one in so many lines is taken to have come late
 _SHORTER = 4  # each pool holds this many times fewer dates than the one before
 _MERE_BORDERS = 0.1  # a map whose lines so seldom leave a border behind is a map of borders
 _PLAINNESS = np.array([1.5, 1, 1 / 3])  # by which a peak, a trough and a step compete to name a line
@@ -74,50 +76,60 @@ def new_lines(survey: Survey, segments: Floats) -> NewLines:
         Layer.of(*each, kind.unit, places) for each in zip(kind.dates, kind.rules, _passes(kind), strict=True)
     ]
     grid, mapped = layers[-1], Mapped.of(survey, segments, layers[-1])
-    found = _dated(survey, layers, mapped, rim)
+    found = _dated(survey, _searched(survey, layers, mapped, rim), grid)
     if len(layers) > 1:
         parts = unrepeated(found.curves, found.probability, mapped.width * grid.cell, _SHORTEST * grid.cell)
         found = found.of(parts.line, cut_out(found.curves, parts))
     return _joined(found, segments[lengths(segments) > 0], grid.cell, mapped.width)
 
 
-def _dated(survey: Survey, layers: list[Layer], mapped: Mapped, rim: Floats) -> NewLines:
-    """The lines of all pools, in pieces. Those of a shorter pool count only if they came late."""
-    grid, dates = layers[-1], len(layers)
+def _searched(survey: Survey, layers: list[Layer], mapped: Mapped, rim: Floats) -> list[Likely]:
+    """What the pool of each of the `_spans` shows within the map's outermost points."""
+    grid, kind = layers[-1], survey.kind
     windows, rim = windows_over(Pool(layers).extent(rim)), grid.to_cells(rim)
     corners = np.array(windows, float).reshape(-1, 2, 2)[:, ::-1]
     windows = [windows[k] for k in np.flatnonzero(among(corners.mean(axis=2), rim, np.diff(corners).max()))]
-    parts, pooled = [], []
-    for count in _spans(dates):
+    borders, executor = bool(kind.priors.border_stays < _MERE_BORDERS), kind.dates[-1].executor
+
+    def in_last(count: int) -> Likely:
         rows = np.flatnonzero((survey.gone < 0.5) & survey.seen[:, -count:].any(axis=1))
         rows = thinned(rows, LESSONS * max(len(windows) // TAUGHT, 1))
-        # In a fine image, the survey's offsets follow the shadows.
-        standing = in_cells(survey, rows, grid, as_found=grid.picture.factor == 1)
-        parts += search(
-            Pool(layers[-count:]),
-            windows,
-            mapped,
-            standing,
-            rim=rim,
-            borders=bool(survey.kind.priors.border_stays < _MERE_BORDERS),
-            executor=survey.kind.dates[-1].executor,
+        standing = in_cells(survey, rows, grid, as_found=grid.factor == 1)  # fine offsets follow the shadows
+        return search(
+            Pool(layers[-count:]), windows, mapped, standing, rim=rim, borders=borders, executor=executor
         )
-        pooled += [count] * (len(parts) - len(pooled))
-    curves = Curves.concatenated([part.curves for part in parts])
-    curves = replace(curves, xy=grid.to_map(curves.xy))
-    pooled = np.repeat(pooled, [len(part.curves) for part in parts])
-    probability = np.concatenate([np.zeros(0), *(part.probability for part in parts)])
-    outline = np.concatenate([np.zeros((0, 3)), *(part.outline for part in parts)])
 
+    # Tiles share the cores, unless there is only one.
+    return list((in_threads if len(windows) == 1 else map)(in_last, _spans(len(layers))))
+
+
+def _dated(survey: Survey, pools: list[Likely], grid: Layer) -> NewLines:
+    """The lines of all pools, in pieces. Those of a shorter pool count only if they came late."""
+    found, dates = Likely.concatenated(pools), len(survey.kind.dates)
+    curves, probability = replace(found.curves, xy=grid.to_map(found.curves.xy)), found.probability
+    pooled = np.repeat(_spans(dates), [len(each.curves) for each in pools])
     since, covered = history(survey, curves)
-    probability *= since.sum(axis=1) * ((pooled == dates) | (since[:, 1:].sum(axis=1) > 0.5))
+    late = since[:, 1:].sum(axis=1)
+    for count in _spans(dates)[1:]:
+        rows = pooled == count
+        probability[rows] = _as_late(probability[rows], late[rows])
+    probability *= since.sum(axis=1)
     when = since / np.maximum(since.sum(axis=1, keepdims=True), 1e-300)
     # A line is diluted by the dates of its pool that lack it.
     decibels = 10 / np.log(10) / grid.rule.exponent * np.maximum(pooled / (dates - when.argmax(axis=1)), 1)
     kept = np.flatnonzero(probability >= COUNTED)
-    return NewLines(curves, probability, when, outline * decibels[:, None], covered * 1.0).of(
+    return NewLines(curves, probability, when, found.outline * decibels[:, None], covered * 1.0).of(
         kept, curves[kept]
     )
+
+
+def _as_late(probability: Floats, late: Floats) -> Floats:
+    """The probabilities of the lines of a short pool, where only those count that came `late`.
+
+    Its judge has not told them from the older ones, so the odds fall by the share that they make up.
+    """
+    share = (probability @ late + 1) / (probability.sum() + _RARER)
+    return (late > 0.5) * share * probability / (share * probability + 1 - probability)
 
 
 def _joined(found: NewLines, segments: Floats, cell: float, width: float) -> NewLines:

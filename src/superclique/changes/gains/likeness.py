@@ -14,13 +14,17 @@ from scipy.special import expit, log_expit
 from ...arrays import Floats, Mask
 from ...segments.geometry import thinned
 
-_SAMPLE = 1500  # lines on the map, and as many off it: more did not change the fit
+SAMPLE = 1500
+"""Lines on the map, and as many off it, from which to learn. A judgement, for speed."""
+
 # Chosen on simulated countryside, for probabilities that are true ones. A trait counts against a line below
 # these quantiles of the mapped lines. The priors are those of the nats lost for each standard deviation.
 _KNEES = (0.25, 0.7)
 _USUAL_SLOPES, _SLOPE_DOUBTS = (0.35, 0.05), (0.8, 0.3)
 _USUAL_ODDS, _ODDS_DOUBT = 5.0, 0.7  # the prior of the log odds that a line is real if no trait falls short
 _LEAST_SPREAD = 0.15  # of that of all lines: mapped ones may all be alike in a trait
+_VAGUE = 100.0  # nats: as good as no prior, and no bound
+_ROUNDS, _SETTLED = 50, 0.05  # the fit ends when a round gains so few nats, mostly within ten
 _WEIGHT = 0.25  # a line counts for this power of its length: a long one is measured better, but is one line
 
 
@@ -40,7 +44,7 @@ class Likeness:
         Without lines both on the map and off it, the odds are even.
         """
         count = traits.shape[1]
-        mapped, others = (thinned(np.flatnonzero(each), _SAMPLE) for each in (on_map, ~on_map))
+        mapped, others = (thinned(np.flatnonzero(each), SAMPLE) for each in (on_map, ~on_map))
         if not len(mapped) or not len(others):
             return cls(np.zeros((1, count)), np.ones(count), 0.0, np.zeros(count))
         sample = np.r_[mapped, others]
@@ -62,23 +66,32 @@ class Likeness:
 
 
 def _fitted(shortfalls: Floats, on_map: Mask, weight: Floats, usual_odds: float) -> Floats:
-    """The log odds of a line that falls short in nothing, and the slopes."""
-    from scipy.optimize import minimize
+    """The log odds of a line that falls short in nothing, and the slopes. By Fisher's scoring, in bounds."""
+    from scipy.optimize import nnls
 
     traits, weight = shortfalls.shape[1] // len(_KNEES), weight / weight.mean()
-    usual = np.r_[0, usual_odds, np.repeat(_USUAL_SLOPES, traits)]
-    doubt = np.r_[np.inf, _ODDS_DOUBT, np.repeat(_SLOPE_DOUBTS, traits)]
+    usual = np.r_[0, usual_odds, np.repeat(_USUAL_SLOPES, traits)]  # log k comes first
+    precision = np.r_[_VAGUE, _ODDS_DOUBT, np.repeat(_SLOPE_DOUBTS, traits)] ** -2.0
+    lowest = np.r_[-_VAGUE, -_VAGUE, np.zeros(shortfalls.shape[1])]
+    terms, sign = np.column_stack([np.zeros(len(weight)), np.ones(len(weight)), shortfalls]), 2.0 * on_map - 1
 
-    def loss(parameters: Floats) -> tuple[float, Floats]:
-        log_k, odds, slopes = parameters[0], parameters[1], parameters[2:]
-        real = odds + shortfalls @ slopes
-        score = log_expit(real) - log_k
-        error = weight * (expit(score) - on_map)
-        pull, surprise = error * expit(-real), (parameters - usual) / doubt
-        gradient = np.r_[-error.sum(), pull.sum(), pull @ shortfalls] + surprise / doubt
-        return surprise @ surprise / 2 - weight @ log_expit(np.where(on_map, score, -score)), gradient
+    def loss(fit: Floats) -> float:
+        return precision @ (fit - usual) ** 2 / 2 - weight @ log_expit(
+            sign * (log_expit(terms @ fit) - fit[0])
+        )
 
-    # Where s is near 1 the loss is flat, so the search also starts from a strict judge.
-    limits = [(None, None)] * 2 + [(0, None)] * shortfalls.shape[1]
-    starts = usual, usual + np.r_[-2, -1, np.ones(shortfalls.shape[1])]
-    return min((minimize(loss, x, jac=True, bounds=limits) for x in starts), key=lambda fit: fit.fun).x[1:]
+    fit = usual
+    best = loss(fit)
+    for _ in range(_ROUNDS):
+        real = expit(terms @ fit)
+        mapped, slopes = real / (real + np.exp(fit[0])), terms * (1 - real)[:, None]
+        slopes[:, 0] = -1
+        gradient = (weight * (mapped - on_map)) @ slopes + precision * (fit - usual)
+        root = np.linalg.cholesky((slopes.T * (weight * mapped * (1 - mapped))) @ slopes + np.diag(precision))
+        step = lowest - fit + nnls(root.T, root.T @ (fit - lowest) - np.linalg.solve(root, gradient))[0]
+        while (now := loss(fit + step)) > best + _SETTLED:
+            step /= 2
+        fit, gained, best = fit + step, best - now, now
+        if gained < _SETTLED:
+            break
+    return fit[1:]

@@ -7,12 +7,13 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from ...arrays import Floats, Ints, Mask, totals
-from ...compute import vector_kernel
-from ...radar.sampling import empty_row
-from ...relations.ends import crossings_ahead
+from ...compute import inlined, vector_kernel
+from ...relations.ends import crossings_ahead, lengthened
 from ...segments.curves import Curves
+from ...segments.geometry import lengths, middles, steps
 from ...segments.grid import grid_of
-from .across import read_across
+from .across import profiles_at
+from .claims import claimed
 
 TIP = 6.0
 """The length over which the direction at an end is taken. A judgement."""
@@ -20,9 +21,10 @@ TIP = 6.0
 # Samples: in a profile, which reaches six cells to each side; and in a flank, for its level and roughness.
 _SAMPLES, _FLANK, _SIDE = 25, 3, 7
 # Chosen on simulated countryside of 0.5 to 10 m, and on the streets of Santa Monica.
-_LONG = 40.0  # more length is no merit, since the map's own lines run on through its junctions
-_FAINT = 0.03  # a peak or a step of less than this share is as good as none
+_LONG = 30.0  # more length is no merit, since the map's own lines run on through its junctions
+_FAINT = 0.03  # a peak of less than this share is as good as none
 _AHEAD, _BEHIND = 25.0, 3.0  # how far from an end the mapped line is sought that it points at
+_GAPS = (2.0, 8.0)  # beyond an end, where a mapped line may carry it on
 _ASKEW = 0.6  # the cosine beyond which that line is not square to it at all
 
 
@@ -31,7 +33,8 @@ class Looks:
     """A row for each line. More of any of its `traits` can only make it more real.
 
     `profile` (n, passes, samples) is relative to its mean, and `heading` (n, 2) is its mean direction.
-    `outline` (n, 3) is by what shares it peaks, sinks and steps.
+    `outline` (n, 3) is by what shares it peaks, sinks and steps. `joins` counts the ends at which the map
+    carries it straight on.
     """
 
     length: Floats
@@ -39,31 +42,35 @@ class Looks:
     profile: Floats
     heading: Floats
     outline: Floats
+    joins: Ints
 
     def __getitem__(self, rows: Ints | Mask) -> "Looks":
         return Looks(*(getattr(self, each.name)[rows] for each in fields(self)))
 
 
-def looks_of(picture: Floats, curves: Curves, response: Floats, drawn: Floats) -> Looks:
-    """Describe curves, given the `response` of each segment, and the map as `drawn`."""
+def looks_of(picture: Floats, curves: Curves, response: Floats, drawn: Floats, claims: Ints) -> Looks:
+    """Describe curves, given the `response` of each segment, and the map as `drawn` with its `claims`."""
     count, length = np.diff(curves.first) - 1, curves.lengths
     mean = totals(curves.of_segment, response, len(curves)) / count
-    variance = totals(curves.of_segment, response**2, len(curves)) / count - mean**2
     strength = np.log(np.maximum(mean, 0.1))
 
-    sums = np.zeros((3, len(curves), len(picture), _SAMPLES), np.float32)
-    _sum_along(picture, curves.xy, curves.first, sums)
-    level = sums[0].mean(axis=2, keepdims=True)
-    profile = sums[0] / np.maximum(level, 1e-9) - (level > 0)
-    seen = sums[2].sum(axis=1)[:, 0]
-    peak, _, step = outline = _outline(profile)
-    flanks = np.r_[:_FLANK, -_FLANK:0]
-    ground = np.log(sums[0][..., flanks].mean(axis=2).sum(axis=1) / np.maximum(seen, 1) + 1e-3)
-    rough = np.maximum(*(_roughness(sums[..., side]) for side in (slice(_SIDE), slice(-_SIDE, None))))
+    segments = curves.segments
+    profiles = profiles_at(picture, middles(segments), steps(segments) / lengths(segments)[:, None], _SAMPLES)
+    means, rough = np.zeros((len(curves), len(picture), _SAMPLES), np.float32), np.empty((3, len(curves)))
+    _summarise(profiles, curves.first - np.arange(len(curves) + 1), means, rough)
+    level = means.mean(axis=2, keepdims=True)
+    profile, passes = (
+        means / np.maximum(level, 1e-9) - (level > 0),
+        np.maximum((level > 0).sum(axis=(1, 2)), 1),
+    )
+    peak, _, step = outline = _outline(profile).sum(axis=2) / passes
+    ground = np.log(means[..., np.r_[:_FLANK, -_FLANK:0]].mean(axis=2).sum(axis=1) / passes + 1e-3)
+    rough, crown = np.maximum(rough[0], rough[2]), rough[1]
     slopes = np.square(np.diff(profile)).sum(axis=1)
     centred = slopes[:, _SIDE:-_SIDE].sum(axis=1) / (slopes.sum(axis=1) + 1e-9)
 
     tips = curves.tips(TIP)
+    joined = np.any([claimed(claims, lengthened(tips, gap)[:, 1], steps(tips)) for gap in _GAPS], axis=0)
     askew = np.ones(len(tips))
     if len(drawn):
         askew = crossings_ahead(tips, grid_of(drawn), ahead=_AHEAD, behind=_BEHIND, overhang=_BEHIND)[1][:, 1]
@@ -72,11 +79,10 @@ def looks_of(picture: Floats, curves: Curves, response: Floats, drawn: Floats) -
         np.log(np.minimum(length, _LONG)),
         strength,
         strength + np.log(np.minimum(length, _LONG)) / 2,
-        strength - np.log(variance + 0.5) / 2,  # a line is even, unlike a few bright spots
         np.log(np.maximum(peak, 0) + _FAINT),
-        -np.log(step + _FAINT),
         -(ground + step / 2),  # a wood is bright
         -rough,  # and rough
+        crown - rough,  # as a crown is, unlike a road or a border
         np.log(centred + 1e-3),  # a filter also responds a little way beside a strong line
         *-askew,
     ]
@@ -84,13 +90,14 @@ def looks_of(picture: Floats, curves: Curves, response: Floats, drawn: Floats) -
         length=length,
         traits=np.column_stack(traits).astype(np.float32),
         profile=profile,
-        heading=np.diff(tips[:, 1].reshape(-1, 2, 2), axis=1)[:, 0] / length[:, None],
+        heading=steps(curves.ends.reshape(-1, 2, 2)) / length[:, None],
         outline=outline.T,
+        joins=joined.reshape(-1, 2).sum(axis=1),
     )
 
 
 def _outline(profile: Floats) -> Floats:
-    """(3, n): by what shares profiles peak above the ground, sink below both flanks, and those differ.
+    """(3, n, passes): by what shares profiles peak above the ground, sink below both flanks, and those differ.
 
     Where a shadow is the plainer, a crown need only rise above the field on its own side.
     """
@@ -101,35 +108,39 @@ def _outline(profile: Floats) -> Floats:
     own = np.where(
         np.arange(core.shape[2]) < core.argmin(axis=2)[..., None], left[..., None], right[..., None]
     )
-    by_pass = np.array(
-        [np.where(trough > peak, (core - own).max(axis=2), peak), trough, np.abs(left - right)]
-    )
-    return by_pass.sum(axis=2) / np.maximum(profile.any(axis=2).sum(axis=1), 1)
-
-
-def _roughness(sums: Floats) -> Floats:
-    """The log of the relative variance from one stretch to the next, in some samples of `_sum_along`."""
-    level, change, count = sums.sum(axis=(2, 3))
-    return np.log(change * count / (level**2 + 1e-9) + 1e-4)
+    return np.array([np.where(trough > peak, (core - own).max(axis=2), peak), trough, np.abs(left - right)])
 
 
 @vector_kernel
-def _sum_along(picture: Floats, xy: Floats, first: Ints, sums: Floats) -> None:
-    """Add up (3, curves, passes, samples): the profiles, their squared changes, and how many were seen."""
-    row, last_two = empty_row(_SAMPLES), np.zeros((2, len(picture), _SAMPLES), np.float32)
-    for curve in range(len(first) - 1):
-        for i in range(first[curve], first[curve + 1] - 1):
-            dx, dy = xy[i + 1, 0] - xy[i, 0], xy[i + 1, 1] - xy[i, 1]
-            x, y, length = (
-                np.float32(xy[i, 0] + dx / 2),
-                np.float32(xy[i, 1] + dy / 2),
-                np.sqrt(dx * dx + dy * dy),
-            )
-            read_across(picture, x, y, np.float32(dx / length), np.float32(dy / length), row, last_two[i % 2])
-            for side in range(len(picture)):
-                seen = last_two[i % 2, side, 0] > 0
-                paired = np.float32(i > first[curve] and seen and last_two[1 - i % 2, side, 0] > 0)
+def _summarise(profiles: Floats, first: Ints, means: Floats, rough: Floats) -> None:
+    """For each line, whose stretches start at `first`: its mean profile in each pass, and how `rough` it is.
+
+    That is the mean log of the relative variance from one stretch to the next, which a bright spot moves
+    little. It is taken on one flank, in the middle and on the other flank.
+    """
+    for line in range(len(means)):
+        left = middle = right = pairs = 0.0
+        for side in range(len(profiles)):
+            seen = 0
+            for i in range(first[line], first[line + 1]):
+                seen += profiles[side, i, 0] > 0
                 for k in range(_SAMPLES):
-                    sums[0, curve, side, k] += last_two[i % 2, side, k]
-                    sums[1, curve, side, k] += paired * (last_two[0, side, k] - last_two[1, side, k]) ** 2
-                    sums[2, curve, side, k] += seen
+                    means[line, side, k] += profiles[side, i, k]
+                if i > first[line] and profiles[side, i, 0] > 0 and profiles[side, i - 1, 0] > 0:
+                    left += _unrest(profiles, side, i, 0)
+                    middle += _unrest(profiles, side, i, (_SAMPLES - _SIDE) // 2)
+                    right += _unrest(profiles, side, i, _SAMPLES - _SIDE)
+                    pairs += 1
+            for k in range(_SAMPLES):
+                means[line, side, k] /= max(seen, 1)
+        for part, value in enumerate((left, middle, right)):
+            rough[part, line] = value / max(pairs, 1)
+
+
+@inlined
+def _unrest(profiles: Floats, side: int, i: int, start: int) -> float:
+    level = change = np.float32(0)
+    for k in range(_SIDE):
+        level += profiles[side, i, start + k]
+        change += (profiles[side, i, start + k] - profiles[side, i - 1, start + k]) ** 2
+    return np.log(change * np.float32(_SIDE) / (level * level) + np.float32(1e-4))

@@ -9,7 +9,7 @@ from ...arrays import Floats, Ints
 from ...compute import in_chunks
 from ...io.tiles import Window
 from ...relations.continuing import bridges
-from ...segments.geometry import divided, lengths, middles
+from ...segments.geometry import divided, lengths
 from ..survey import Survey
 from .claims import claims_of
 from .looks import TIP
@@ -26,7 +26,7 @@ _BATCH = 1 << 15
 
 @dataclass(frozen=True, eq=False)
 class Mapped:
-    """Short (n, 2, 2) segments in cells, by the row of their middles.
+    """Short (n, 2, 2) segments in cells, by the row of their starts.
 
     A line within `tolerance` of those that are `drawn`, or of where they were found `displaced`, is the
     map's. So is one a little further from those that are `missing`. Any line explains `width` to each side.
@@ -43,7 +43,7 @@ class Mapped:
     @classmethod
     def of(cls, survey: Survey, segments: Floats, grid: Layer) -> "Mapped":
         """From the survey of these segments."""
-        width = _FINE_WIDTH if grid.picture.factor > 1 else _WIDTH
+        width = _FINE_WIDTH if grid.factor > 1 else _WIDTH
         tolerance = max(width, 2 * survey.kind.priors.scatter * survey.kind.unit / grid.cell)
         gone = survey.gone > 0.5
         displaced = ~gone & (np.abs(survey.offset) > _DISPLACED * tolerance * grid.cell)
@@ -66,10 +66,7 @@ class Mapped:
         top, bottom, left, right = window
 
         def near(segments: Floats) -> Floats:
-            start, stop = (
-                bisect(segments, row, key=lambda ends: ends[:, 1].mean())
-                for row in (top - _STRAIGHT, bottom + _STRAIGHT)
-            )
+            start, stop = (bisect(segments[:, 0, 1], row) for row in (top - _STRAIGHT, bottom + _STRAIGHT))
             band = segments[start:stop]
             return band[np.abs(band[:, 0, 0] - (left + right) / 2) < (right - left) / 2 + _STRAIGHT] - (
                 left,
@@ -104,4 +101,4 @@ def in_cells(survey: Survey, rows: Ints, grid: Layer, *, as_found: bool) -> Floa
 
 def _by_row(segments: Floats) -> Floats:
     segments = segments[np.isfinite(lengths(segments)) & (lengths(segments) > 0)]
-    return segments[np.argsort(middles(segments)[:, 1])]
+    return segments[np.argsort(segments[:, 0, 1])]

@@ -12,7 +12,9 @@ from scipy.special import ndtri
 
 from ...arrays import Floats
 from ...segments.geometry import thinned
-from .across import HEADINGS, SPACING, STEP, profiles_at
+from ..sections import SPACING
+from ..stretches import STRETCH
+from .across import HEADINGS, profiles_at
 
 TAPS = 17
 """Samples in a filter: it reaches four cells to each side."""
@@ -26,7 +28,7 @@ _HARMONICS = 4  # of the heading: a shadow opens quickly as a hedge turns out of
 _VARIETY = 0.25  # of the covariance between the lines themselves counts as noise
 _FLOOR = 0.02  # of the mean variance, at every frequency: the mean profile is not exact
 _CLUTTER = 0.35  # the ground itself mimics a line of about this share of the typical one
-_FAINTEST, _ENOUGH = 0.7, 1.0  # the line that is sought: this share of the typical, or this information
+_FAINTEST, _ENOUGH = 0.55, 1.0  # the line that is sought: this share of the typical, or this information
 
 _RAMP = np.tanh((np.arange(TAPS) - TAPS // 2) * SPACING)
 
@@ -43,13 +45,13 @@ class Filters(NamedTuple):
 
 
 def lines_and_controls(picture: Floats, xy: Floats, angle: Floats) -> Floats:
-    """(2, n, passes, TAPS): the profiles of short pieces of line, and those of controls beside them."""
+    """(passes, 2, n, TAPS): the profiles of short pieces of line, and those of controls beside them."""
     way = np.column_stack([np.cos(angle), np.sin(angle)])
     aside = _CONTROL * way[:, ::-1] * [-1, 1] * (-1) ** np.arange(len(xy))[:, None]
-    along = (np.arange(_PIECE) - (_PIECE - 1) / 2)[:, None, None] * STEP * way
+    along = (np.arange(_PIECE) - (_PIECE - 1) / 2)[:, None, None] * STRETCH * way
     places = np.array([xy + along, xy + along + aside]).reshape(-1, 2)
-    profiles = profiles_at(picture, places, np.tile(angle, 2 * _PIECE), TAPS)
-    return profiles.reshape(2, _PIECE, len(xy), len(picture), TAPS).sum(axis=1)
+    profiles = profiles_at(picture, places, np.tile(way, (2 * _PIECE, 1)), TAPS)
+    return profiles.reshape(len(picture), 2, _PIECE, len(xy), TAPS).sum(axis=2)
 
 
 def learn_filters(profiles: Floats, angle: Floats, *, borders: bool) -> Filters:
@@ -58,13 +60,12 @@ def learn_filters(profiles: Floats, angle: Floats, *, borders: bool) -> Filters:
     If the map's lines are mere `borders`, each is taken to head the way that has its brighter field at
     positive offsets.
     """
-    weights = np.zeros((HEADINGS, profiles.shape[2], TAPS), np.float32)
+    weights = np.zeros((HEADINGS, len(profiles), TAPS), np.float32)
     information = np.zeros(weights.shape[:2], np.float32)
-    for side in range(profiles.shape[2]):
-        seen = (np.diff(profiles[:, :, side]) != 0).any(axis=2).all(axis=0)
+    for side, both in enumerate(profiles):
+        seen = (both[..., 0] != both[..., -1]).all(axis=0)  # neither unseen nor on a fill value
         if seen.sum() >= _FEWEST:
-            both = profiles[:, seen, side].astype(float)
-            lines, controls = both / both.mean(axis=2, keepdims=True) - 1
+            lines, controls = both[:, seen] / both[:, seen].mean(axis=2, keepdims=True, dtype=float) - 1
             weights[:, side], information[:, side] = _discriminant(lines, controls, angle[seen], borders)
     share = np.minimum(_FAINTEST, np.sqrt(_ENOUGH / (information.sum(axis=1, keepdims=True) + 1e-9)))
     return Filters(weights * share[..., None], information * share**2)

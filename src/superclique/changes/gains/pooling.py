@@ -2,38 +2,45 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from ...arrays import Floats, Mask, bounds
 from ...compute import in_threads, vector_kernel
-from ...io.tiles import Window, clipped
+from ...io.tiles import Window, clipped, grown
 from ...radar.pictures import Upright
+from ...simd import LANES, bilinear, load, maximum, store
 from ..brightness import Brightness
 from ..dates import Date
 
-_KNOTS = 16  # cells between the places at which a warp is evaluated; it is linear in between
+_KNOTS = LANES  # cells between the places at which a warp is evaluated; it is linear in between
 _RIM = np.mgrid[0:1:3j, 0:1:3j].reshape(2, -1).T  # the corners, sides and middle of a unit square
 
 
 @dataclass(frozen=True, eq=False)
 class Layer:
-    """One date in a pool. `side` tells the two passes apart, and `cell` is in the map's work units."""
+    """One date in a pool. `side` tells the two passes apart.
+
+    A cell is `factor` of its pixels across, and `cell` of the map's work units.
+    """
 
     date: Date
     rule: Brightness
-    picture: Upright
     side: bool
+    factor: int
     cell: float
 
     @classmethod
     def of(cls, date: Date, rule: Brightness, side: bool, unit: float, places: Floats) -> "Layer":
         """In cells of whole pixels, as near to `unit` as they can be around some places of the map."""
-        pixel = date.pixel(places)
-        picture = Upright.of(date.raster, max(round(unit / pixel), 1))
-        return cls(
-            replace(date, executor=None), rule, picture, side, picture.factor * pixel
-        )  # for tasks to carry
+        pixel, date = date.pixel(places), replace(date, executor=None)  # tasks carry the layer
+        factor = max(round(unit / pixel), 1)
+        return cls(date, rule, side, factor, factor * pixel)
+
+    @cached_property
+    def picture(self) -> Upright:
+        return Upright.of(self.date.raster, self.factor)
 
     def to_cells(self, xy: Floats) -> Floats:
         """Places (..., 2) of the map among the cells."""
@@ -43,21 +50,25 @@ class Layer:
         """The inverse of `to_cells`."""
         return self.date.to_map(self.picture.to_pixels(cells.reshape(-1, 2))).reshape(cells.shape)
 
-    def brightness(self, window: Window) -> Floats:
-        return np.ascontiguousarray(self.rule.of(self.picture.power(window)))
-
     def add(self, knots: Floats, total: Floats, count: Floats) -> None:
         """Add the brightness to a pool's cells, given where every `_KNOTS`-th lies on the map."""
-        cells = self.to_cells(knots)
-        low, high = bounds(cells)
-        top, bottom, left, right = source = clipped(
-            (low[1], high[1] + 1, low[0], high[0] + 1), self.picture.shape
-        )
-        if top < bottom and left < right:
-            holds = self.date.holds(knots.reshape(-1, 2)).reshape(knots.shape[:2])
-            _add_nearest(
-                self.brightness(source), (cells - (left, top)).astype(np.float32), holds, total, count
+        pixels, block = self.date.to_pixels(knots.reshape(-1, 2)), (self.factor + 1) // 2
+        (left, top), (right, bottom) = bounds(pixels)
+        window = clipped((top, bottom, left, right), self.date.raster.shape)
+        if window[0] < window[1] and window[2] < window[3]:
+            top, bottom, left, right = np.floor_divide(grown(window, 3 * block), block).tolist()
+            image, (x, y) = self.rule.around(
+                (top * block, bottom * block, left * block, right * block), block
             )
+            # More may have come if the image is held. It is cut off, so that all is rounded alike.
+            image = image[top - y // block : bottom - y // block, left - x // block : right - x // block]
+            places = (pixels / block - (left + 0.5, top + 0.5)).astype(np.float32).reshape(knots.shape)
+            _add_bilinear(np.ascontiguousarray(image), places, self.holds(knots), total, count)
+
+    def holds(self, knots: Floats) -> Mask:
+        """Whether the registration can be trusted in each square between (rows, columns, 2) places."""
+        holds = self.date.holds(knots.reshape(-1, 2)).reshape(knots.shape[:2])
+        return holds[:-1, :-1] | holds[1:, 1:]
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +86,7 @@ class Pool:
 
     def extent(self, places: Floats) -> Window:
         """The window in which some date shows the box around places of the map. It may be empty."""
-        shown = np.vstack([each.to_map(_RIM * each.picture.shape[::-1]) for each in self.layers])
+        shown = np.vstack([each.date.to_map(_RIM * each.date.raster.shape[::-1]) for each in self.layers])
         low, high = bounds(places)
         (first, last), (start, stop) = (
             bounds(self.grid.to_cells(xy)) for xy in (shown, low + _RIM * (high - low))
@@ -85,14 +96,15 @@ class Pool:
         return top, bottom, left, right
 
     def brightness(self, window: Window) -> Floats:
-        """(passes, rows, columns), with NaN where no date of a pass has data."""
+        """(passes, rows, columns), with NaN where no date of a pass has data. The sides are whole `LANES`."""
         top, bottom, left, right = window
-        cells = np.stack(
-            np.meshgrid(*(np.arange(a, b + _KNOTS, _KNOTS) + 0.5 for a, b in (window[2:], window[:2]))), -1
-        )
-        knots = self.grid.to_map(cells)
-        if len(self.layers) == 1 and self.grid.date.holds(knots.reshape(-1, 2)).all():
-            return self.grid.brightness(window)[None]
+        rows, columns = np.mgrid[top : bottom + 1 : _KNOTS, left : right + 1 : _KNOTS] + 0.5
+        knots = self.grid.to_map(np.stack([columns, rows], axis=-1))
+        if len(self.layers) == 1:  # interpolation would only blur it
+            power = np.ascontiguousarray(self.grid.picture.power(window))
+            squares = power.reshape(len(knots) - 1, _KNOTS, -1, _KNOTS).swapaxes(1, 2)
+            squares[~self.grid.holds(knots)] = np.nan
+            return self.grid.rule.of(power, power)[None]
 
         def mean(side: bool) -> Floats:
             total, count = np.zeros((2, bottom - top, right - left), np.float32)
@@ -106,24 +118,24 @@ class Pool:
 
 
 @vector_kernel
-def _add_nearest(image: Floats, knots: Floats, holds: Mask, total: Floats, count: Floats) -> None:
-    """Add to each cell the pixel in which it lies, given that place (column, row) for every `_KNOTS`-th."""
-    height, width = image.shape
-    for i in range(total.shape[0]):
+def _add_bilinear(image: Floats, knots: Floats, holds: Mask, total: Floats, count: Floats) -> None:
+    """Add the image to each cell, given the place (column, row) of every `_KNOTS`-th. Its rim must be NaN
+    on any side where places lie beyond it.
+    """
+    values, shares = np.empty(total.shape[1], np.float32), np.empty(LANES, np.float32)
+    for k in range(LANES):
+        shares[k] = k / LANES
+    along, last_x, last_y = load(shares, (0,)), image.shape[1] - 1.5, image.shape[0] - 1.5
+    for i in range(len(total)):
         row, down = i // _KNOTS, np.float32(i % _KNOTS / _KNOTS)
-        for column in range((total.shape[1] + _KNOTS - 1) // _KNOTS):
-            if not (holds[row, column] or holds[row + 1, column + 1]):
-                continue
-            x, y = _between(knots, row, column, down)
-            next_x, next_y = _between(knots, row, column + 1, down)
-            dx, dy = (next_x - x) / np.float32(_KNOTS), (next_y - y) / np.float32(_KNOTS)
-            for j in range(np.uint64(column * _KNOTS), np.uint64(min((column + 1) * _KNOTS, total.shape[1]))):
-                if 0 <= x < width and 0 <= y < height:
-                    value = image[np.uint32(y), np.uint32(x)]
-                    if value == value:
-                        total[i, j] += value
-                        count[i, j] += np.float32(1)
-                x, y = x + dx, y + dy
+        for column in range(holds.shape[1]):
+            (x0, y0), (x1, y1) = _between(knots, row, column, down), _between(knots, row, column + 1, down)
+            x, y = maximum(x0 + (x1 - x0) * along, 0), maximum(y0 + (y1 - y0) * along, 0)
+            found = bilinear(image, last_x - maximum(last_x - x, 0), last_y - maximum(last_y - y, 0))
+            store(values, (column * LANES,), found * (1 if holds[row, column] else np.nan))
+        for j in range(len(values)):
+            total[i, j] += values[j] if values[j] > 0 else np.float32(0)
+            count[i, j] += np.float32(values[j] > 0)
 
 
 @vector_kernel

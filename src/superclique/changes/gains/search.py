@@ -4,28 +4,25 @@ A few tiles are searched first, on the map as well as off it. They teach the fil
 judge of what it finds. Every other tile is then a task that returns only its likely lines.
 """
 
+from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from scipy.special import expit
 
-from ...arrays import Floats, Ints, Mask, concatenated
+from ...arrays import Floats, Mask, concatenated
 from ...io.tiles import Window, grown, run_tasks
-from ...radar.seeds import BLOCK
-from ...relations.ends import lengthened
 from ...segments.curves import Curves
-from ...segments.geometry import lengths, middles, steps, thinned, within
+from ...segments.geometry import lengths, middles, steps, within
+from ...simd import LANES
 from ..footprint import among
-from .claims import claimed
-from .following import Probe
-from .likeness import Likeness
-from .looks import TIP, Looks, looks_of
+from .judge import Judge
+from .looks import Looks, looks_of
 from .mapped import Mapped
 from .matched import Filters, learn_filters, lines_and_controls
-from .neighbours import Neighbours
 from .pooling import Pool
+from .probe import Probe
 from .seeds import find_seeds
 from .table import COUNTED
 from .tracing import traced
@@ -38,10 +35,7 @@ TAUGHT = 6
 _TILE, _MARGIN = 768, 24  # cells. A line is judged as far as the margin shows it
 _SQUARE, _EXAMPLES = 64.0, 20_000.0  # cells: mapped lines are traced in such squares, to this total length
 _RIM = 10.0  # cells beyond its outermost lines that a map is taken to cover. A judgement
-# Chosen on simulated countryside and on the streets of Santa Monica: the map's own lines cannot teach these.
-_GUESS = 10.0  # nats: the score of a seed in a gap of the map
-_JOINING = np.array([0.0, 1.0, 3.0])  # nats, if the map carries a line straight on at no end, one or both
-_AHEAD = (2.0, 8.0)  # cells beyond an end at which that is looked up
+_GUESS = 10.0  # nats: the score of a seed in a gap of the map, as of a faint line. A judgement
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +45,14 @@ class Likely:
     curves: Curves
     probability: Floats
     outline: Floats
+
+    @classmethod
+    def concatenated(cls, parts: Sequence["Likely"]) -> "Likely":
+        return cls(
+            Curves.concatenated([part.curves for part in parts]),
+            np.concatenate([np.zeros(0), *(part.probability for part in parts)]),
+            np.concatenate([np.zeros((0, 3)), *(part.outline for part in parts)]),
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +83,6 @@ class _Traced:
 
     curves: Curves
     looks: Looks
-    prior: Floats
     examples: Looks
 
 
@@ -96,12 +97,12 @@ class _Tracer:
     def __call__(self, tile: _Tile, picture: Floats, sampled: float) -> _Traced:
         """Trace all that is off the map, and what is on it in a `sampled` share of the ground."""
         probe, mapped = Probe.of(picture, self.filters), tile.mapped
-        seeds = find_seeds(picture, self.filters, borders=self.borders)
+        seeds = find_seeds(probe, self.filters, borders=self.borders)
         way = steps(mapped.gaps)
         guesses = np.column_stack(
             [np.full(len(way), _GUESS), middles(mapped.gaps), np.arctan2(way[:, 1], way[:, 0])]
         )
-        seeds = np.vstack([seeds, guesses.astype(np.float32)])
+        seeds = np.vstack([seeds, guesses])
         lines, missing = mapped.claims(picture.shape[1:])
         network = lines | missing
         curves, response = traced(probe, seeds, network, network, mapped.width)
@@ -111,45 +112,19 @@ class _Tracer:
             examples, theirs = traced(probe, seeds, ~lines | missing, network, 2 * mapped.tolerance)
         else:
             examples, theirs = Curves.none(), np.zeros(0)
-        looks = looks_of(picture, curves + examples, np.r_[response, theirs], mapped.drawn)
-        prior = _prior(curves, lines, mapped)
+        looks = looks_of(picture, curves + examples, np.r_[response, theirs], mapped.drawn, lines)
         curves = replace(curves, xy=curves.xy + tile.corner)
         covered = np.flatnonzero(among(curves.middles, self.rim, _RIM))
         own = len(curves) + np.flatnonzero(tile.holds(examples.middles + tile.corner))
-        return _Traced(curves[covered], looks[covered], prior[covered], looks[own])
-
-
-@dataclass(frozen=True, eq=False)
-class _Judge:
-    neighbours: Neighbours
-    likeness: Likeness
-
-    @classmethod
-    def of(cls, examples: Looks, others: Looks) -> "_Judge":
-        looks = concatenated([examples, others[thinned(np.arange(len(others.length)), 1500)]])
-        on_map = np.arange(len(looks.length)) < len(examples.length)
-        neighbours = Neighbours.of(looks, on_map)
-        traits = np.column_stack([looks.traits, neighbours.log_odds(looks)])
-        return cls(neighbours, Likeness.of(traits, looks.length, on_map))
-
-    def __call__(self, tile: _Tile, found: _Traced) -> Likely:
-        """The parts of the likely lines that lie in the tile's own window."""
-        looks = found.looks
-        log_odds = self.likeness.log_odds(np.column_stack([looks.traits, self.neighbours.log_odds(looks)]))
-        probability = expit(log_odds + found.prior)
-        segments, line = found.curves.segments, found.curves.of_segment
-        kept = np.flatnonzero((probability >= COUNTED)[line] & tile.holds(middles(segments)))
-        first = np.flatnonzero(np.diff(kept + line[kept], prepend=-2) > 1)
-        curves, line = Curves.of_runs(segments[kept], np.r_[first, len(kept)]), line[kept[first]]
-        return Likely(curves, probability[line], looks.outline[line])
+        return _Traced(curves[covered], looks[covered], looks[own])
 
 
 def windows_over(extent: Window) -> list[Window]:
-    """Tiles of one size, in whole blocks, that cover a window."""
+    """Tiles of one size, in whole `LANES`, that cover a window."""
     starts = []
     for start, stop in (extent[:2], extent[2:]):
         count = max(-(-(stop - start) // _TILE), 1)
-        side = max(-(-(stop - start) // (count * BLOCK)), 1) * BLOCK
+        side = max(-(-(stop - start) // (count * LANES)), 1) * LANES
         starts.append([(start + k * side, start + (k + 1) * side) for k in range(count)])
     return [(*rows, *columns) for rows in starts[0] for columns in starts[1]]
 
@@ -163,13 +138,13 @@ def search(
     rim: Floats,
     borders: bool,
     executor: Executor | None,
-) -> list[Likely]:
+) -> Likely:
     """The likely lines in some windows, given an even sample of the map's stretches that are `standing`."""
     tiles, xy = [_Tile.of(window, mapped) for window in windows], middles(standing)
     held = [np.flatnonzero(tile.holds(xy)) for tile in tiles]
     counts = np.cumsum([len(rows) for rows in held])
     if not len(tiles) or not counts[-1]:
-        return []
+        return Likely.concatenated([])
     taught = np.unique(np.searchsorted(counts, (np.arange(TAUGHT) + 0.5) / TAUGHT * counts[-1])).tolist()
     pictures = run_tasks(pool.brightness, [tiles[k].around for k in taught], executor)
 
@@ -180,31 +155,31 @@ def search(
         for k, picture in zip(taught, pictures, strict=True)
     ]
     angles = np.concatenate([angle[held[k]] for k in taught])
-    tracer = _Tracer(learn_filters(np.concatenate(profiles, axis=1), angles, borders=borders), borders, rim)
+    tracer = _Tracer(learn_filters(np.concatenate(profiles, axis=2), angles, borders=borders), borders, rim)
 
     sampled = _EXAMPLES / (sum(lengths(tiles[k].mapped.drawn).sum() for k in taught) + 1)
     tasks = [(tiles[k], picture, sampled) for k, picture in zip(taught, pictures, strict=True)]
     found = run_tasks(partial(_traced, tracer), tasks, executor)
     examples = concatenated([each.examples for each in found])
     if not len(examples.length):
-        return []
-    judge = _Judge.of(examples, concatenated([each.looks for each in found]))
+        return Likely.concatenated([])
+    judge = Judge.of(examples, concatenated([each.looks for each in found]))
     done = dict(zip(taught, found, strict=True))
     tasks = [(tile, done.get(k)) for k, tile in enumerate(tiles)]
-    return run_tasks(partial(_judged, pool, tracer, judge), tasks, executor)
-
-
-def _prior(curves: Curves, lines: Ints, mapped: Mapped) -> Floats:
-    """The nats that curves gain by carrying on the map's `lines`. On a rough map it may be straying."""
-    tips = curves.tips(TIP)
-    joined = np.any([claimed(lines, lengthened(tips, ahead)[:, 1], steps(tips)) for ahead in _AHEAD], axis=0)
-    return _JOINING[joined.reshape(-1, 2).sum(axis=1)] * (mapped.width / mapped.tolerance) ** 2
+    return Likely.concatenated(run_tasks(partial(_judged, pool, tracer, judge), tasks, executor))
 
 
 def _traced(tracer: _Tracer, task: tuple[_Tile, Floats, float]) -> _Traced:
     return tracer(*task)
 
 
-def _judged(pool: Pool, tracer: _Tracer, judge: _Judge, task: tuple[_Tile, _Traced | None]) -> Likely:
+def _judged(pool: Pool, tracer: _Tracer, judge: Judge, task: tuple[_Tile, _Traced | None]) -> Likely:
+    """The parts of a tile's likely lines that lie in its own window. It may have been traced already."""
     tile, found = task
-    return judge(tile, found or tracer(tile, pool.brightness(tile.around), 0))
+    found = found or tracer(tile, pool.brightness(tile.around), 0)
+    probability = judge.probability(found.looks)
+    segments, line = found.curves.segments, found.curves.of_segment
+    kept = np.flatnonzero((probability >= COUNTED)[line] & tile.holds(middles(segments)))
+    first = np.flatnonzero(np.diff(kept + line[kept], prepend=-2) > 1)
+    curves, line = Curves.of_runs(segments[kept], np.r_[first, len(kept)]), line[kept[first]]
+    return Likely(curves, probability[line], found.looks.outline[line])

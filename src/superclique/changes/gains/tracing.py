@@ -7,18 +7,21 @@ most readily at a junction.
 import numpy as np
 
 from ...arrays import Floats, Ints
-from ...compute import vector_kernel
+from ...compute import inlined
 from ...segments.curves import Curves
+from ..stretches import STRETCH
 from .across import heading_of
 from .claims import claim, runs_across, runs_along
-from .following import BARRED, OFFSETS, Probe, follow, respond
+from .following import BARRED, follow
+from .probe import OFFSETS, Probe, respond
 
 _LONGEST = 512  # steps to each side of a seed, which span a tile
 _SHORTEST = 3  # stretches: fewer make no line, by definition
 # Chosen on simulated countryside of 0.5 to 10 m.
 _STRENGTHS = (1.0, 2.0, 3.5)  # of a line, over the faintest that is sought
-_CARRYING_ON, _AT_JUNCTION, _IN_THE_OPEN = -0.5, 1.0, 3.5  # nats that it costs to end there
-_LEAST = 2.0  # nats that a line must have left
+_CARRYING_ON, _AT_JUNCTION, _IN_THE_OPEN = -1.5, 1.0, 3.5  # nats that it costs to end there
+_PROMISE = 1.0  # nats that a path must show as it is followed
+_LEAST = 1.0  # nats that a line must have left
 _PLAINEST = 5.0  # standard deviations at which one stretch's response is clipped
 
 _RESPONSE, _INFORMATION, _TOLL = range(3)  # of a path: the first two for a stretch, the last for a vertex
@@ -38,7 +41,7 @@ def traced(probe: Probe, seeds: Floats, barred: Ints, network: Ints, width: floa
     return curves, np.delete(vertices[:count, 2], curves.first[1:] - 1)
 
 
-@vector_kernel
+@inlined
 def _trace_all(
     probe: Probe,
     seeds: Floats,
@@ -53,19 +56,23 @@ def _trace_all(
     """Fill `vertices` with rows of (x, y, response), and `sizes` with how many each seed gave. Count them."""
     count = 0
     for s in range(len(seeds)):
-        x, y, angle = np.float64(seeds[s, 1]), np.float64(seeds[s, 2]), np.float64(seeds[s, 3])
+        x, y, angle = seeds[s, 1], seeds[s, 2], seeds[s, 3]
         if runs_along(barred, x, y, heading_of(angle)):
             continue
-        path[_LONGEST, 0], path[_LONGEST, 1], first, last = x, y, _LONGEST, _LONGEST
+        path[_LONGEST, 0], path[_LONGEST, 1], first, last, promise = x, y, _LONGEST, _LONGEST, 0.0
         for way in (-1, 1):
-            end = _LONGEST + way * follow(probe, barred, x, y, angle, way, path)
-            first, last = min(first, end), max(last, end)
+            steps, ratio = follow(probe, barred, x, y, angle, way, path)
+            first, last = min(first, _LONGEST + way * steps), max(last, _LONGEST + way * steps)
+            promise += ratio
+        if promise < _PROMISE:
+            continue
         line = path[first : last + 1]
         _smooth(line)
         _weigh(probe, barred, network, line, evidence)
         worth, start, stop = best_run(evidence[: len(line)])
         if worth < _LEAST or not _SHORTEST <= stop - start < len(vertices) - count:
             continue
+        stop = _closing(line, start, stop)
         for i in range(start, stop + 1):
             vertices[count, 0], vertices[count, 1] = line[i, 0], line[i, 1]
             if i < stop:
@@ -79,7 +86,16 @@ def _trace_all(
     return count
 
 
-@vector_kernel
+@inlined
+def _closing(line: Floats, start: int, stop: int) -> int:
+    """The vertex at which a run comes back to its `start`, if it does so before its `stop`."""
+    for i in range(start + _SHORTEST, stop):
+        if (line[i, 0] - line[start, 0]) ** 2 + (line[i, 1] - line[start, 1]) ** 2 < STRETCH**2:
+            return i
+    return stop
+
+
+@inlined
 def _smooth(line: Floats) -> None:
     """Average each inner vertex with its neighbours, by the weights 1, 2, 1, twice."""
     for axis in (0, 1, 0, 1):
@@ -88,7 +104,7 @@ def _smooth(line: Floats) -> None:
             line[i, axis], before = (before + 2 * line[i, axis] + line[i + 1, axis]) / 4, line[i, axis]
 
 
-@vector_kernel
+@inlined
 def _weigh(probe: Probe, barred: Ints, network: Ints, line: Floats, evidence: Floats) -> None:
     """Fill in the `evidence` along a line."""
     for i in range(len(line) - 1):
@@ -107,7 +123,7 @@ def _weigh(probe: Probe, barred: Ints, network: Ints, line: Floats, evidence: Fl
             evidence[vertex, _TOLL] = _CARRYING_ON if carries_on else toll
 
 
-@vector_kernel
+@inlined
 def best_run(evidence: Floats) -> tuple[float, int, int]:
     """The greatest log likelihood ratio less tolls, and its first and last vertex (Kadane's algorithm)."""
     best, best_start, best_stop = 0.0, 0, 0
