@@ -144,3 +144,14 @@ def test_the_spline_of_a_slanting_corridor_lies_along_it():
     warp = fit_warp(offsets, Warp(), Stiffness("shift", 10.0, 400.0))
     assert warp.spline.coefficients.size < 10_000
     assert error(warp, hills, offsets) < 0.5
+
+
+def test_bends_that_go_one_way_are_fitted_that_way_and_more_exactly():
+    def relief(xy):
+        return xy + 9 * np.sin(xy[:, :1] / 230) * np.cos(xy[:, 1:] / 190) * [0.8, 0.6]
+
+    offsets = line_offsets(np.random.default_rng(0), 600, relief)
+    stiffness = choose_stiffness(offsets, Warp())
+    assert abs((stiffness.way / (0.8 + 0.6j)).real) > 0.99
+    one_way, any_way = (fit_warp(offsets, Warp(), each) for each in (stiffness, replace(stiffness, way=0)))
+    assert error(one_way, relief, offsets) < 0.85 * error(any_way, relief, offsets)

@@ -1,5 +1,9 @@
 """Registering by the pixels: the vote, its refusals, and the refinement."""
 
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
 import geopandas
 import numpy as np
 import pytest
@@ -179,3 +183,29 @@ def test_a_date_that_is_too_faint_alone_is_carried_by_another(tmp_path):
     plain, faint = superclique.match(paths, scene.map_frame(), scale="power").scenes
     assert faint.to_data(scene.map[:, 0]) == pytest.approx(plain.to_data(scene.map[:, 0]) - [30, 50], abs=3)
     assert faint.accuracy.rmse > plain.accuracy.rmse
+
+
+def test_later_dates_are_tasks_of_their_own_and_give_the_same_warps(tmp_path, monkeypatch):
+    monkeypatch.setattr("superclique.registration.pixels.series.cores", lambda: 2)
+    scene = superclique.simulate_radar(150, seed=3, warp=10)
+    power, grid = pixels_of(scene.image.write(tmp_path / "image.tif"))
+    paths = [
+        write_raster(tmp_path / f"{k}.tif", np.roll(power, k, axis=1), transform=grid, crs=scene.crs)
+        for k in range(4)
+    ]
+    search, tasks = Search(30.0, resolution=1.0), []
+    images = [
+        Image(each.raster, each.map_lines, each.frame, search, list)
+        for each in open_scenes(paths, scene.map_frame())
+    ]
+
+    def submit(*task):
+        function, argument = pickle.loads(pickle.dumps(task))
+        tasks.append(type(argument).__name__)
+        return pool.submit(function, argument)
+
+    with ThreadPoolExecutor(2) as pool:
+        remote = register_images(images, SimpleNamespace(submit=submit))
+    assert tasks.count("Job") == 2 < len(tasks)
+    for ours, theirs in zip(register_images(images), remote, strict=True):
+        assert ours.warp.to_dict() == theirs.warp.to_dict()

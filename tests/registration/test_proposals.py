@@ -23,7 +23,7 @@ from superclique.registration.lines.growth.wedges import wedges_of
 from superclique.registration.lines.scene import scene_of
 from superclique.registration.lines.ties import curved_through_ties, open_curvature
 from superclique.registration.types import Search
-from superclique.segments.geometry import lengths
+from superclique.segments.geometry import left_normals, lengths
 from superclique.segments.ordered import Ordered
 
 NEAR, ANY = Search(500.0), Search(np.inf, any_pose=True)
@@ -84,6 +84,16 @@ def town(seed):
     corners = np.stack(np.meshgrid(x, y), axis=-1)
     streets = np.stack([corners[:-1], corners[1:]], 2), np.stack([corners[:, :-1], corners[:, 1:]], 2)
     return np.concatenate([each.reshape(-1, 2, 2) for each in streets])
+
+
+@pytest.mark.parametrize("doubled", ["map", "data", "both"])
+def test_lines_in_twos_are_registered_by_their_middles(doubled):
+    streets, rng = town(0), np.random.default_rng(0)
+    streets = streets[rng.random(len(streets)) < 0.8]
+    twos = np.concatenate([streets + side * left_normals(streets)[:, None] for side in (-13, 13)])
+    data, model = streets if doubled == "map" else twos, streets if doubled == "data" else twos
+    found = register_lines(scene_from(rng.normal(data + np.array([40, -25]), 1.5), model), NEAR)
+    assert found.warp.matrix[:, 2] == pytest.approx([-40, 25], abs=1)
 
 
 def test_one_street_grid_bent_onto_another_is_no_evidence():

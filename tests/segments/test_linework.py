@@ -15,6 +15,7 @@ from superclique.segments.geometry import (
     typical_length,
 )
 from superclique.segments.linework import Tracing, rejoined, trace
+from superclique.segments.paths import number_points
 
 METRES = Tracing(tolerance=2, widest=25)
 
@@ -198,3 +199,19 @@ def test_one_endless_line_leaves_the_scales_of_a_map_alone():
     spoilt = np.concatenate([segments, [[[500, 500], [-5e5, -5e6]]]])
     assert typical_length(spoilt) == pytest.approx(typical_length(segments), rel=0.25)
     assert spacing_of(spoilt) == pytest.approx(spacing_of(segments), rel=0.25)
+
+
+@given(st.lists(st.tuples(*2 * [st.sampled_from([0.0, -0.0, 1.0, 2.5, 1e300])]), max_size=30))
+def test_points_are_numbered_in_order_of_first_appearance(points):
+    distinct = list(dict.fromkeys(points))
+    assert number_points(np.reshape(points, (-1, 2))).tolist() == [*map(distinct.index, points)]
+
+
+def test_a_centre_line_ignores_where_its_ring_starts_and_which_way_it_runs():
+    axis = np.random.default_rng(0).normal((20, 0), 6, (12, 2)).cumsum(axis=0)
+    ring = shapely.get_coordinates(shapely.buffer(shapely.linestrings(axis), 4))[:-1]
+    first, *others = (
+        trace(np.array([shapely.polygons(each)]), Tracing(0.5, 20.0)).segments
+        for each in (ring, ring[::-1], np.roll(ring, 17, axis=0))
+    )
+    assert all(np.array_equal(first, each) for each in others)

@@ -91,27 +91,30 @@ def _neighbours_agree(folds: Folds, rigid: Stiffness) -> bool:
 
 
 def _best_bends(held_out: _HeldOutLosses, rigid: Stiffness) -> Stiffness:
-    """Try bends one way only, shorten them for as long as that helps, lengthen them, and scale them."""
-    folds, side = held_out.folds, held_out.folds.blocks.side
-    extent = float(folds.box.size.max()) or side
-    first = Stiffness(rigid.pose, _amplitude(folds, rigid), min(extent, _FIRST_LENGTH * side))
-    if bends := folds.fitted(first).spline:
-        way, share = bends.main_way
-        if share > _HINT_OF_A_WAY:
-            first = min(
-                first, replace(first, amplitude=first.amplitude * np.sqrt(2), way=way), key=held_out.loss
-            )
-    ladder = [first]
+    """Find the length of the bends, then whether they go one way only, and then their amplitude."""
+    folds = held_out.folds
+    extent = float(folds.box.size.max()) or folds.blocks.side
+    first = Stiffness(rigid.pose, _amplitude(folds, rigid), min(extent, _FIRST_LENGTH * folds.blocks.side))
+    best = _best_length(held_out, first, extent)
+    if (bends := folds.fitted(best).spline) and bends.main_way[1] > _HINT_OF_A_WAY:
+        one_way = replace(best, amplitude=best.amplitude * np.sqrt(2), way=bends.main_way[0])
+        if held_out.loss(one_way) < held_out.loss(best):
+            best = _best_length(held_out, one_way, extent)
+    scaled = [replace(best, amplitude=best.amplitude * _AMPLITUDE_STEP**power) for power in (-1, 1)]
+    return min(best, *scaled, key=held_out.loss)
+
+
+def _best_length(held_out: _HeldOutLosses, first: Stiffness, longest: float) -> Stiffness:
+    """Shorten the bends for as long as that helps, and then lengthen them."""
+    ladder, shortest = [first], _LEAST_LENGTH * held_out.folds.blocks.side
     for step in (1 / _LENGTH_STEP, _LENGTH_STEP):
         rung = first
         while held_out.loss(rung) <= min(map(held_out.loss, ladder)) or len(ladder) < 3:
             rung = replace(rung, length=rung.length * step)
-            if not _LEAST_LENGTH * side <= rung.length <= extent:
+            if not shortest <= rung.length <= longest:
                 break
             ladder.append(rung)
-    best = min(ladder, key=held_out.loss)
-    scaled = [replace(best, amplitude=best.amplitude * _AMPLITUDE_STEP**power) for power in (-1, 1)]
-    return min(best, *scaled, key=held_out.loss)
+    return min(ladder, key=held_out.loss)
 
 
 def _hardest_part(folds: Folds, rigid: Stiffness) -> Folds:

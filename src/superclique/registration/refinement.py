@@ -15,7 +15,7 @@ from ..pose.warp import Warp
 
 # All are judgements.
 _MOST_STEPS, _MOST_MEASUREMENTS = 6, 6
-_STILL = 0.2  # of the scatter: the root mean square movement of a last step
+_STILL = 0.04  # the chi-square of a last step, for each number in the warp: a fifth of its standard error
 _STEADY = 0.85  # the scatter has stopped falling when it keeps this share
 _SHARPER = 1.5  # when the scatter has fallen by this factor, finer bends may show
 _WATCHED = 1000  # offsets, at which the movement is taken
@@ -79,15 +79,16 @@ def _converged(fit: AnyFit) -> AnyFit:
         if not fit.offsets.weight.any():
             break
         before, fit = fit, stepped(fit)
-        if fit.scatter > _STEADY * before.scatter and _movement(before, fit.warp) < _STILL * fit.scatter:
+        if fit.scatter > _STEADY * before.scatter and _is_still(before, fit.warp):
             break
     return fit
 
 
-def _movement(before: Fit, warp: Warp) -> float:
-    """The root mean square distance by which `warp` moves the lines of a fit across themselves."""
+def _is_still(before: Fit, warp: Warp) -> bool:
+    """Whether `warp` moves the lines of a fit by less than they could tell."""
     offsets = before.offsets
     few = slice(None, None, len(offsets) // _WATCHED + 1)
     places, weight = offsets.position[few].copy(), offsets.weight[few]
     across = np.einsum("ij,ij->i", offsets.normal[few], warp(places) - before.warp(places))
-    return float(np.sqrt(across**2 @ weight / max(weight.sum(), 1e-300)))
+    numbers = warp.spline.coefficients.size if warp.spline else 2
+    return bool(across**2 @ weight * len(offsets) / len(weight) < _STILL * numbers)
