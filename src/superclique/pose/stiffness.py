@@ -57,8 +57,13 @@ class _HeldOutLosses:
         return bool(gain.sum() > significant * gain.std() * np.sqrt(len(gain)) + worthwhile)
 
 
-def choose_stiffness(offsets: Offsets, start: Warp, *, block: float | None = None) -> Stiffness:
-    """The prior that best predicts held-out blocks of side `block`; the stiffer one when in doubt."""
+def choose_stiffness(
+    offsets: Offsets, start: Warp, *, block: float | None = None, one_way: bool = True
+) -> Stiffness:
+    """The prior that best predicts held-out blocks of side `block`; the stiffer one when in doubt.
+
+    Unless `one_way` is false, bends in a single direction are tried too.
+    """
     turned = bool(np.abs(start.linear - np.eye(2)).max() > _TURNED)
     rigid = Stiffness(_POSES[turned])
     if not (offsets.weight > 0).any():
@@ -71,12 +76,12 @@ def choose_stiffness(offsets: Offsets, start: Warp, *, block: float | None = Non
     if not _neighbours_agree(whole.folds, rigid):
         return rigid
     if len(whole.folds) < 2 * _ENOUGH_CELLS:
-        bent = _best_bends(whole, rigid)
+        bent = _best_bends(whole, rigid, one_way)
         return bent if whole.prefers(bent, rigid) else rigid
 
     # In a large scene the hardest ground decides, or one hill in a plain would count for nothing.
     part = _HeldOutLosses(_hardest_part(whole.folds, rigid))
-    bent = _best_bends(part, rigid)
+    bent = _best_bends(part, rigid, one_way)
     bent = replace(bent, amplitude=max(bent.amplitude, _amplitude(whole.folds, rigid) / _AMPLITUDE_STEP))
     return bent if part.prefers(bent, rigid) or whole.prefers(bent, rigid) else rigid
 
@@ -90,16 +95,16 @@ def _neighbours_agree(folds: Folds, rigid: Stiffness) -> bool:
     return any(misfit.variance > _HINT * misfit.doubt for misfit in misfits)
 
 
-def _best_bends(held_out: _HeldOutLosses, rigid: Stiffness) -> Stiffness:
+def _best_bends(held_out: _HeldOutLosses, rigid: Stiffness, one_way: bool) -> Stiffness:
     """Find the length of the bends, then whether they go one way only, and then their amplitude."""
     folds = held_out.folds
     extent = float(folds.box.size.max()) or folds.blocks.side
     first = Stiffness(rigid.pose, _amplitude(folds, rigid), min(extent, _FIRST_LENGTH * folds.blocks.side))
     best = _best_length(held_out, first, extent)
-    if (bends := folds.fitted(best).spline) and bends.main_way[1] > _HINT_OF_A_WAY:
-        one_way = replace(best, amplitude=best.amplitude * np.sqrt(2), way=bends.main_way[0])
-        if held_out.loss(one_way) < held_out.loss(best):
-            best = _best_length(held_out, one_way, extent)
+    if one_way and (bends := folds.fitted(best).spline) and bends.main_way[1] > _HINT_OF_A_WAY:
+        along = replace(best, amplitude=best.amplitude * np.sqrt(2), way=bends.main_way[0])
+        if held_out.loss(along) < held_out.loss(best):
+            best = _best_length(held_out, along, extent)
     scaled = [replace(best, amplitude=best.amplitude * _AMPLITUDE_STEP**power) for power in (-1, 1)]
     return min(best, *scaled, key=held_out.loss)
 

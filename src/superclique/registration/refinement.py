@@ -14,7 +14,7 @@ from ..pose.offsets import Offsets
 from ..pose.warp import Warp
 
 # All are judgements.
-_MOST_STEPS, _MOST_MEASUREMENTS = 6, 6
+_MOST_STEPS, _MOST_MEASUREMENTS = 6, 10  # six measurements left the rim of simulated hills out
 _STILL = 0.04  # the chi-square of a last step, for each number in the warp: a fifth of its standard error
 _STEADY = 0.85  # the scatter has stopped falling when it keeps this share
 _SHARPER = 1.5  # when the scatter has fallen by this factor, finer bends may show

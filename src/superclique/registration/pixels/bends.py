@@ -31,9 +31,9 @@ def stiffness_for(
             return fitted
 
     present = Stiffness.like(warp, 0.0).length
-    if job.hedge.lean:
-        side *= _WIDE
-    elif locations.scatter > LEAST_SCATTER and _unfollowed(offsets, warp, blocks, locations.scatter * unit):
+    if job.hedge.lean:  # a tall hedge leans further, and the same way as a hill
+        return choose_stiffness(offsets, warp, block=_WIDE * side, one_way=False)
+    if locations.scatter > LEAST_SCATTER and _unfollowed(offsets, warp, blocks, locations.scatter * unit):
         side = min(_NARROW * side, present)
     else:
         side = min(side, present)
