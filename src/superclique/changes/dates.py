@@ -16,7 +16,7 @@ from ..pose.warp import Warp
 from ..registration.types import Coverage
 from ..segments.geometry import within
 
-_LATTICE = 1 / 4  # of the spacing of a warp's knots: the error then stayed near 0.01 pixels in hilly scenes
+_LATTICE = 1 / 2  # of the spacing of a warp's knots: the error then stayed under 0.05 pixels in hilly scenes
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +48,7 @@ class Date:
         return self.coverage.contains(self._as_own(xy))
 
     def locate(self, xy: Floats) -> tuple[Floats, Mask]:
-        """`to_pixels` to a hundredth of a pixel, and whether each point lies where the registration holds."""
+        """`to_pixels` to a twentieth of a pixel, and whether each point lies where the registration holds."""
         xy = self._as_own(xy)
         pixels = _smoothly_back(self.warp.smooth, self.warp.displaced(xy))
         return pixels, within(
@@ -76,7 +76,7 @@ def _smoothly_back(warp: Warp, xy: Floats) -> Floats:
         return warp.inverse(xy)
     (low, high), step = bounds(xy), _LATTICE * warp.spline.spacing * warp.scale
     count = (high - low) // step + 2
-    if not count.prod() < len(xy) / 2:
+    if not count.prod() < len(xy):
         return warp.inverse(xy)
     lattice, pixels = (
         warp.inverse(low + step * np.indices(count.astype(int)).transpose(1, 2, 0)),

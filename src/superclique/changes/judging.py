@@ -1,4 +1,4 @@
-"""One tile of a survey: from the pixels along its strokes to the few numbers that are kept of each stretch."""
+"""One tile of a survey: from the pixels along its strokes to the few numbers kept of each stretch."""
 
 from typing import NamedTuple
 
@@ -48,8 +48,9 @@ def tiles_of(strokes: Strokes, some: Ints, kind: Kind) -> list[Ints]:
     size = strokes.strokes.size[some]
     x, y = strokes[strokes.strokes.first[some] + size // 2].middles.T
     order, total = np.lexsort((x, np.floor(y / (_BAND * kind.unit)))), size.sum()
-    most = min(np.clip(total // _TILES + 1, _FEWEST, _MOST), _MOST_ON_ALL_DATES // len(kind.dates))
-    tile = (np.cumsum(size[order]) - size[order]) * -(-total // most) // total
+    most = min(_MOST, _MOST_ON_ALL_DATES // len(kind.dates))
+    count = max(-(-total // most), min(round(total / _FEWEST), _TILES))
+    tile = (np.cumsum(size[order]) - size[order]) * count // total
     return [np.sort(each) for each in np.split(some[order], np.flatnonzero(opens(tile)))[1:]]
 
 

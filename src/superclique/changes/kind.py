@@ -133,7 +133,7 @@ def _placed(
     stretches: Stretches, images: list[tuple[CrossSections, SectionNoise]], reach: int, scatter: float
 ) -> tuple[Floats, Priors]:
     """The probability that each stretch stands at each offset, and the priors that go with it."""
-    priors = first_priors(stretches, scatter, [noise.redundancy for _, noise in images])
+    priors = first_priors(stretches, scatter, [noise.filtered for _, noise in images])
     place = np.tile(np.arange(-reach, reach + 1) == 0, (len(stretches), 1)).astype(np.float32)
     for _ in range(_ROUNDS if images else 0):
         templates = in_threads(partial(_learnt, stretches, place), images)

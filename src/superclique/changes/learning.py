@@ -26,7 +26,6 @@ _PRIOR_LOSSES = 5.0  # the same for `border_stays`, in lost arcs
 # share of the map.
 _FEW_FAINT = 0.2
 _HIDDEN = 0.15  # the share of each faint variety where lines are indistinct, or have been filtered
-_FILTERED = 2.7, 4.0  # the redundancy of the smoothest real images, and that after a 5 x 5 Lee filter
 
 # These save time, and are judgements:
 _STAYING = np.geomspace(0.03, 1, 12)  # the shares of the usual `border_stays` that are tried
@@ -34,11 +33,11 @@ _EPOCHS, _ROUNDS, _HASTE = 3, 6, 2.5  # dates of loss that are tried, rounds of 
 _SETTLED = 0.05  # a share that changes by less than this part of itself is well within its sampling error
 
 
-def first_priors(stretches: Stretches, scatter: float, redundancy: list[float]) -> Priors:
-    """Where learning starts, for images whose noise has this `redundancy`."""
-    filtered = np.interp(redundancy, _FILTERED, [0, 1]).sum() / max(len(redundancy), 1) ** 1.5
+def first_priors(stretches: Stretches, scatter: float, filtered: list[float]) -> Priors:
+    """Where learning starts, for images whose noise seems so far `filtered`."""
+    on_all = sum(filtered) / max(len(filtered), 1) ** 1.5  # a filter seldom takes a line from every date
     arc = float(np.median(np.bincount(stretches.arc)[stretches.arc]))
-    return Priors(arc, _FIRST_SHARES, BELL, _FIRST_FAINT, scatter=scatter, filtered=float(filtered))
+    return Priors(arc, _FIRST_SHARES, BELL, _FIRST_FAINT, scatter=scatter, filtered=on_all)
 
 
 def aligned(

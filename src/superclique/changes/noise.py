@@ -16,6 +16,11 @@ _PROBE = np.exp(-(ACROSS**2))  # a ridge of middling width, to which the noise i
 _PLAIN_SHARE = 0.8  # of the controls; the others are taken to have landed on some line
 _NOISE_FLOOR = 0.02  # of the mean variance, at every frequency: the shapes are not exact
 _OUTLYING = 3.0  # standard deviations at which controls are clipped
+# Filtered noise is both redundant and smooth. Dense lines make it only the first, oversampling the second.
+_FILTERED = 2.7, 4.0  # the redundancy of the smoothest real images, and that after a 5 x 5 Lee filter
+_SMOOTH = (
+    0.62  # the unrest, over that between stretches `_APART`: under 0.54 after Lee filters, else over 0.7
+)
 
 _MAD = 1.4826  # standard deviations of a Gaussian in its median absolute deviation
 _LAG = toeplitz(np.arange(len(ACROSS)))
@@ -27,11 +32,13 @@ class SectionNoise:
     """`whiten` (window, window) takes the noise to unit variance, and the mean of a window to nothing.
 
     So many stretches in a row as `redundancy` hold the evidence of one. `unrest` is the usual one.
+    `filtered` says from 0 to 1 how far it is like that left by a speckle filter.
     """
 
     whiten: Floats
     redundancy: float
     unrest: float
+    filtered: float
 
     def unit(self, shapes: Floats) -> Floats:
         """Shapes (k, window) as whitened unit vectors."""
@@ -58,12 +65,14 @@ def noise_of(controls: CrossSections, stroke: Ints) -> SectionNoise:
     energy = np.einsum("nx,nx->n", whitened, whitened)
     whiten = _whitening(seen.compress(energy <= quantile(energy, _PLAIN_SHARE), axis=0))
 
-    ridge = windows @ (whiten @ SectionNoise(whiten, 1, 1).unit(_PROBE)).astype(np.float32)
+    ridge = windows @ (whiten @ SectionNoise(whiten, 1, 1, 0).unit(_PROBE)).astype(np.float32)
     spread = robust_spread(ridge[controls.seen])
     ridge = np.clip(ridge / spread, -_OUTLYING, _OUTLYING)
     shared = sum((ridge[k:] * ridge[:-k]) @ (stroke[k:] == stroke[:-k]) for k in range(1, _APART + 1))
+    redundancy = max(float((ridge @ ridge + 2 * shared) / controls.seen.sum()), 1)
+    is_smooth = unrest < _SMOOTH * quantile(np.einsum("nx,nx->n", seen, seen), 0.5)
     return SectionNoise(
-        whiten / spread, max(float((ridge @ ridge + 2 * shared) / controls.seen.sum()), 1), unrest
+        whiten / spread, redundancy, unrest, is_smooth * float(np.interp(redundancy, _FILTERED, [0, 1]))
     )
 
 

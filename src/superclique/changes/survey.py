@@ -34,6 +34,7 @@ from .veils import VeilEvidence, blocks_over, veiled
 # from all 200,000 of a simulated image raised the F1 of `missing` by less than 0.01.
 _SAMPLE, _SERIES_SAMPLE = 8192, 4096
 _RUN = 32  # stretches in a row in the sample, which is a few arcs
+_PLACES = 256  # of the map, some of which should lie in each image
 _MUCH_HIDDEN = 0.005  # of the map and its dates: more would have misled the priors. A judgement
 
 
@@ -93,7 +94,7 @@ def survey(dates: Sequence[Date], lines: Linework) -> Survey:
     executor = dates[0].executor
     local = [replace(date, executor=None) for date in dates]  # tasks carry these
     segments = canonical(lines.segments)[0]
-    rules = in_threads(partial(brightness_of, middles(thinned(segments, _SERIES_SAMPLE))), local)
+    rules = in_threads(partial(brightness_of, middles(thinned(segments, _PLACES))), local)
     unit = unit_of(local, rules, segments)
     strokes = strokes_of(lines.segments, STRETCH * unit, lines.width)
 
