@@ -1,5 +1,6 @@
 """What users of other libraries bring to `match_graphs`."""
 
+import geopandas as gpd
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -93,3 +94,11 @@ def test_the_best_partners_of_twins():
     assert match.partners()[0] == [(0, 1.0)]
     assert dict(match.partners()[1]) == pytest.approx(dict.fromkeys([1, 2, 3], 1 / 3))
     assert match.partners(1)[2] == [(match.mapping[2], match.probability[2])]
+
+
+def test_frames_of_shapely_points_and_missing_values_of_pandas(points, rng):
+    xy = rng.random((30, 2))
+    frames = [gpd.GeoDataFrame(geometry=gpd.points_from_xy(*each.T)) for each in (2 * xy + 5, xy)]
+    assert match_graphs(*frames).mapping == {node: node for node in range(30)}
+    data, model = points(size=[pd.NA, *range(1, 30)]), points(size=range(30))
+    assert match_graphs(data, model, attributes="size").mapping[7] == 7

@@ -137,3 +137,9 @@ def test_a_few_points_are_found_among_more_than_a_patch_is_offered(rng):
 def test_graphs_without_edges_are_compared_by_pos_if_nothing_is_named(points, rng):
     xy = rng.random((40, 2))
     assert match_graphs(points(pos=moved(xy)), points(pos=xy)).mapping == identity(40)
+
+
+def test_a_polygon_that_nearly_overlies_its_copy_is_still_ambiguous():
+    model = moved(np.array([[1.0, 0]] * 8), np.exp(2j * np.pi * np.arange(8) / 8), 0)
+    assert match_graphs(moved(model, np.exp(1.65j), 0), model).verdict == "ambiguous"
+    assert match_graphs(model, model).verdict == "matched"

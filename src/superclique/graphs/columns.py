@@ -13,6 +13,8 @@ from ..errors import InputError
 # Derived: squares and sums of larger values would overflow.
 _LARGEST = 1e100
 _REAL = float | np.floating
+# pandas's missing values and Shapely's points, known by name so that neither library is loaded.
+_FOREIGN = ("NAType", "NaTType", "Point")
 _HINT = "An attribute that mixes text and numbers can be named in categorical."
 
 
@@ -31,8 +33,8 @@ class Items:
     def values(self, key: Hashable) -> list[Any]:
         """Each item's value, or None where it is absent or NaN. A graph without any is a mistake."""
         values = [record.get(key) for record in self.records]
-        if any(issubclass(kind, _REAL) for kind in set(map(type, values))):
-            values = [None if isinstance(value, _REAL) and value != value else value for value in values]
+        if any(issubclass(kind, _REAL) or kind.__name__ in _FOREIGN for kind in set(map(type, values))):
+            values = list(map(_plain, values))
         for start, part in ((0, values[: self.split]), (self.split, values[self.split :])):
             if part and all(value is None for value in part):
                 raise InputError(f"The {self.name(start)} has no attribute {key!r}, nor has any other.")
@@ -131,6 +133,13 @@ def read_columns(
         numbers.append(column)
         owner += [key] * column.shape[1]
     return Columns(np.hstack(numbers), np.hstack(codes), tuple(owner))
+
+
+def _plain(value: Any) -> Any:
+    """None for a missing value, and a Shapely point's coordinates."""
+    if type(value).__name__ in _FOREIGN and not isinstance(value, tuple):
+        return next(iter(getattr(value, "coords", ())), None)
+    return None if isinstance(value, _REAL) and value != value else value
 
 
 def _is_numeric(value: Any) -> bool:

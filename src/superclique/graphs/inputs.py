@@ -129,10 +129,12 @@ def _from_adjacency(matrix: Any, name: str, directed: bool) -> nx.Graph:
 
 
 def _coordinates(sides: list[Any]) -> Any:
-    """The position of nodes that are rows: a table's columns by name, or the whole row of an array."""
+    """The position of nodes that are rows: a table's geometry or columns, or the whole row of an array."""
     tables = [side for side in sides if is_table(side)]
     if not tables:
         return _POINT if sides else None
+    if all("geometry" in table.columns for table in tables):
+        return "geometry"
     columns = tuple(tables[0].columns)
     if len(columns) not in (2, 3) or set(columns) != set(tables[-1].columns):
         raise InputError(

@@ -15,11 +15,13 @@ from .drift import Drift, drift_from, from_pairs
 from .figures import from_figures, repeats
 from .planar import planar_matches
 from .scene import GraphScene
-from .starts import as_they_lie, overlie, unbent
+from .starts import FINEST, as_they_lie, overlie, unbent
 
 # These were chosen on Chui and Rangarajan's character, the CMU House, tiles of roads and random points.
 # Graphs are tried as they lie if a sample of their nodes gives this many nats for it.
 _OVERLYING = 6.0
+# They share a frame if a fitted motion shrinks the noise by less than this factor.
+_AS_CLOSE = 3.0
 # A drift is sharp with this many nats for each pair, and this many in all.
 _SHARP, _DECISIVE = 3.0, 40.0
 # A match has no holes if this share of every node's nearest have a sure partner.
@@ -100,7 +102,7 @@ class _Contest:
         others = scores.without(*scores.turned(best.data[best.chosen], best.model[best.chosen]))
         for start in repeats(replace(self.scene, scores=others)):
             self.matches.append(start.settled(self.job.goes_on).solution)
-            if self.matches[-1].evidence > _REPEAT * best.evidence:
+            if self.matches[-1].evidence > _REPEAT * best.evidence and len(start.target) <= _TOO_MANY:
                 self.matches += [each.settled(self.job.goes_on).solution for each in annealed(self.scene, 2)]
 
     def search(self) -> None:
@@ -114,14 +116,10 @@ class _Contest:
             self.drift(from_figures(scene, 1 if planar else _FIGURES))
         if planar and scene.given.mirror and not (self.sharp or self.over):
             self.in_the_plane(mirrored=True)
-        if len(scene.small) > _TOO_MANY:
-            return
-        if not self.over:
+        if len(scene.small) <= _TOO_MANY and not self.over:
             self.drift(annealed(scene, _ANNEALED if len(scene.small) <= _MANY else 1))
         if self.drifts and len(scene.small) <= _MANY:
             self.unbend()
-        if self.whole and scene.scores.attributes.leaves_ties and not scene.scores.rules.restricts:
-            self.seek_symmetries()
 
 
 def by_position(job: GraphJob, scene: GraphScene) -> tuple[list[Solution], bool]:
@@ -129,8 +127,13 @@ def by_position(job: GraphJob, scene: GraphScene) -> tuple[list[Solution], bool]
     contest, (evidence, noise) = _Contest(job, scene), overlie(scene)
     if evidence > _OVERLYING or job.given.motion == "none":
         contest.drift([as_they_lie(scene, noise)])
-    if job.given.motion != "none" and not contest.over:
-        contest.search()
+    # Graphs that overlie as closely as any motion brings them share a frame, which settles their symmetries.
+    shared = contest.whole and noise < _AS_CLOSE * max(contest.drifts[0].noise, FINEST * scene.spacing)
+    if job.given.motion != "none" and not shared:
+        if not contest.over:
+            contest.search()
+        if contest.whole and scene.scores.attributes.leaves_ties and not scene.scores.rules.restricts:
+            contest.seek_symmetries()
     return contest.matches or [contest.best], contest.sharp
 
 

@@ -11,7 +11,8 @@ from .scene import GraphScene
 
 # Judgements: grids of the noise, in spacings, and of the share of partnered nodes; and the nodes that are
 # tried on them.
-_NOISES, _SHARES = np.geomspace(0.01, 0.5, 6), np.array([0.1, 0.3, 0.8])
+FINEST = 0.01
+_NOISES, _SHARES = np.geomspace(FINEST, 0.5, 6), np.array([0.1, 0.3, 0.8])
 _SAMPLE = 128
 
 

@@ -35,8 +35,6 @@ _GROWTHS, _GAIN, _MOST_ENTRIES = 20, 0.005, 3_500_000
 _SAME, _SAME_LABELS = 0.003, 0.7
 # A match with this share of its edges kept is not tried again without its attributes, where that is slow.
 _CREDIBLE = 0.6
-# The steps of the walk that marks out a region.
-_WALK = 12
 
 
 @dataclass
@@ -91,7 +89,7 @@ class NetworkSearch:
             if 2 * idle >= growths or self.pinned(0.8) or self._confirmed or not self.job.goes_on():
                 return
             best = self.best
-            held = (_one_region if growth % 2 else _soundest)(best, rng)[best.pairs.data]
+            held = _soundest(best, rng)[best.pairs.data]
             hint = rng.standard_normal(self.scores.sizes, np.float32) * 0.7
             hint += (_FAINT if growth % 2 else _LEADING) * self._signatures
             both_ways = comparable(self.scores) and growth % 3 < 2
@@ -152,14 +150,3 @@ def _soundest(run: Posterior, rng: np.random.Generator) -> Mask:
     """The small nodes around which most edges correspond."""
     agreement = run.local_agreement
     return agreement > np.quantile(agreement, rng.uniform(0.4, 0.9))
-
-
-def _one_region(run: Posterior, rng: np.random.Generator) -> Mask:
-    """The small nodes that a walk reaches from one sound node, if it shuns those whose edges disagree."""
-    agreement, links = run.local_agreement, run.networks.links[0]
-    passing = np.square(agreement / (agreement.max() or 1)) / np.maximum(np.diff(links.indptr), 1)
-    reached = np.zeros(len(agreement))
-    reached[rng.choice(np.argsort(-agreement)[: len(agreement) // 4 + 1])] = 1
-    for _ in range(_WALK):
-        reached += passing * (links @ reached)
-    return reached > np.quantile(reached, rng.uniform(0.5, 0.95))
