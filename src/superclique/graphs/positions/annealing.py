@@ -139,8 +139,6 @@ def annealed(scene: GraphScene, count: int) -> list[Drift]:
     """The best `count` upright overlays, which may bend from the first, and as many in any pose."""
     poses, lying, kind = _poses(scene), scene.family.lying, scene.family.kind
     upright = [poses[0], lying] if np.abs(lying).max() < _APART else [poses[0]]
-    if kind in ("affine", "smooth"):
-        upright.append(_stretched(scene, poses[:1])[0])
     starts, partial = (
         _Annealer.of(scene, 1.0).starts(np.array(upright), 0, count),
         _Annealer.of(scene, _PARTNERED),

@@ -13,6 +13,7 @@ from ..solution import Solution
 from .annealing import annealed
 from .drift import Drift, drift_from, from_pairs
 from .figures import from_figures, repeats
+from .patches import PatchMatch
 from .planar import planar_matches
 from .scene import GraphScene
 from .starts import FINEST, as_they_lie, overlie, unbent
@@ -73,10 +74,10 @@ class _Contest:
             if self.over:
                 return
 
-    def in_the_plane(self, mirrored: bool) -> None:
+    def in_the_plane(self, mirrored: bool, *patches: PatchMatch) -> None:
         """The local warp's matches, which count if the motion is smooth, and a drift from the best."""
         found = []
-        for match, sharp in planar_matches(self.job, self.scene, mirrored):
+        for match, sharp in planar_matches(self.job, self.scene, mirrored, *patches):
             found.append(match)
             if self.job.given.motion == "smooth":
                 self.add(match, sharp)
@@ -85,6 +86,17 @@ class _Contest:
             return
         if start := drift_from(self.scene, best):
             self.drift([start])
+
+    def by_figures(self) -> None:
+        """In a large plane, a local warp grows from a figure much sooner than a drift does."""
+        scene = self.scene
+        for start in from_figures(scene, 1 if scene.dimensions == 2 else _FIGURES):
+            if scene.dimensions == 2 and len(scene.small) > _MANY:
+                small = np.flatnonzero(start.precision)
+                patch = PatchMatch(small, scene.tree.query(start.target[small])[1], np.inf)
+                self.in_the_plane(bool(start.handed < 0), patch)
+            elif not self.over:
+                self.drift([start])
 
     def unbend(self) -> None:
         """The best drift starts again without its bends, while that helps."""
@@ -113,7 +125,7 @@ class _Contest:
         if len(small) > scene.dimensions and not self.over:
             self.drift([from_pairs(scene, small, large, np.ones(len(small)))])
         if not (self.over or (planar and self.sharp)):
-            self.drift(from_figures(scene, 1 if planar else _FIGURES))
+            self.by_figures()
         if planar and scene.given.mirror and not (self.sharp or self.over):
             self.in_the_plane(mirrored=True)
         if len(scene.small) <= _TOO_MANY and not self.over:

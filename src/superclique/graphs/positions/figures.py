@@ -1,5 +1,6 @@
 """Starts in any pose and any dimension, from figures of four near nodes that are alike in both graphs."""
 
+from dataclasses import replace
 from itertools import combinations
 from math import pi
 
@@ -20,8 +21,8 @@ _CENTRES, _NODES_PER_CENTRE, _TRIES = 128, 50, 2
 _WITNESSES, _SLACK = 24, 0.08
 # The most nats that a witness's attributes add, while their noise is only a guess.
 _MOST_ALIKE = 5.0
-# A figure agrees well if its witnesses give it this many nats each: about half of what they give a copy.
-_CONVINCING = 0.7
+# A figure agrees well if its witnesses give it this many nats each. The best in unrelated random sets had less.
+_CONVINCING = 0.45
 # A repeat is sought round this many small nodes and that many large ones.
 _PROBES, _PLACES = 24, 2000
 
@@ -56,7 +57,9 @@ def _starts(
     starts = []
     for figure in np.argsort(-support)[:count]:
         if (held := ratio[figure] > 0).sum() > scene.dimensions + 1 and support[figure] > least:
-            starts.append(from_pairs(scene, around[figure, held], near[figure, held], np.ones(held.sum())))
+            start = from_pairs(scene, around[figure, held], near[figure, held], np.ones(held.sum()))
+            # One figure's few pairs say nothing of how many there are in all.
+            starts.append(replace(start, scores=replace(start.scores, matched=scene.scores.matched)))
     return starts
 
 

@@ -68,6 +68,13 @@ class Modes:
         plain = _plain(points)
         return np.hstack([plain, _cubed(points, self.landmarks) @ self.mixing - plain @ self.affine])
 
+    def carry(self, points: Floats, weights: Floats) -> Floats:
+        """`self(points) @ weights`, without the columns."""
+        linear, bends = np.split(weights, [len(self.affine)])
+        return _plain(points) @ (linear - self.affine @ bends) + _cubed(points, self.landmarks) @ (
+            self.mixing @ bends
+        )
+
     def variances(self, kind: MotionKind, bend: tuple[float, float]) -> Floats:
         """The prior variance of each column's weights."""
         modes = self.softness ** bend[1]

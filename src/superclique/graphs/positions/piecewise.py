@@ -51,7 +51,7 @@ class _Piece:
         return cls(frames, family.modes, motion.weights, float(np.sqrt(variance) * unit))
 
     def to_data(self, points: Floats) -> Floats:
-        return self.frames[1].outside(self.modes(self.frames[0].inside(points)) @ self.weights)
+        return self.frames[1].outside(self.modes.carry(self.frames[0].inside(points), self.weights))
 
     def to_model(self, places: Floats, near: Floats) -> Floats:
         """Newton's method from points `near` the answers. A step that does not help is halved."""

@@ -31,8 +31,13 @@ _BATCH, _WORST = 0.3, -3.0
 _evidence = attrgetter("evidence")
 
 
-def planar_matches(job: GraphJob, scene: GraphScene, mirrored: bool) -> Iterator[tuple[Solution, bool]]:
-    """Matches with rising effort, and whether each is sharp. A mirror image gets only the cheaper ones."""
+def planar_matches(
+    job: GraphJob, scene: GraphScene, mirrored: bool, *given: PatchMatch
+) -> Iterator[tuple[Solution, bool]]:
+    """Matches with rising effort, and whether each is sharp. A mirror image gets only the cheaper ones.
+
+    Patches are sought unless some are `given`.
+    """
     small, large = (job.data.xy, job.model.xy) if scene.scores.data_is_small else (job.model.xy, job.data.xy)
     assert small is not None and large is not None
     layout = Layout.of(small * [-1 if mirrored else 1, 1], large)
@@ -50,7 +55,7 @@ def planar_matches(job: GraphJob, scene: GraphScene, mirrored: bool) -> Iterator
             match, evidence=match.evidence + float(match.probability @ denser) - MIRRORED * mirrored
         )
 
-    for found in search.patches():
+    for found in given or search.patches():
         patches.append(found)
         if len(tries) < _TRIES and found.evidence > (_PROMISING if few else DECISIVE):
             # Arcs that are made from positions only repeat them, and given edges count later.

@@ -108,7 +108,8 @@ class Sampler:
         # The chains count known pairs as evidence, as far as a table lets any pair count.
         evidence -= float(self.scores.table(*self.scores.known).trace())
         presence[self.scores.known] = 1
-        pairs = Candidates(*np.nonzero(presence), presence[presence > 0], self.scores.sizes)
+        small, large = np.nonzero(presence)
+        pairs = Candidates(small, large, presence[small, large], self.scores.sizes)
         return Solution.decoded(self.scores, pairs, _SURE * pairs.score, evidence)
 
     def _advance(self, chain: _Chain, heat: _Heat, seed: tuple[int, int]) -> _Chain:

@@ -43,7 +43,8 @@ def shortlist(scores: Scores) -> Ints:
         partners = np.argsort(-scores.table(np.arange(n_small), np.arange(n_large)), kind="stable")[:, :count]
     elif rules.own is None or scores.attributes.informative:
         models = [scores.attributes] + ([scores.signatures] if scores.signatures else [])
-        partners = _nearest(*np.split(np.hstack([model.embedding() for model in models]), [n_small]), count)
+        points = np.hstack([model.embedding() for model in models])
+        partners = _nearest(points[:n_small], points[n_small:], count)
     else:
         raise LimitError(
             f"unary would be asked about {n_small * n_large:,} pairs; the limit is {MAX_ASKED:,}. "
@@ -70,7 +71,7 @@ def second_thoughts(scores: Scores, links: tuple[csr_array, csr_array], beliefs:
         nodes, partners = pointed_to(links, beliefs, small, score, _POINTED)
     else:
         partners, nodes = pointed_to(links[::-1], beliefs.T, large, lambda a, i: score(i, a), _POINTED)
-    keys = [nodes * n_large + partners]
+    keys: list[Ints] = [nodes * n_large + partners]
     if scores.attributes.informative:
         degree = np.concatenate([np.diff(each.indptr) for each in links])
         points = np.column_stack([scores.attributes.embedding(), _TIE_BREAK * np.log1p(degree)])
