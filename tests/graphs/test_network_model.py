@@ -64,3 +64,13 @@ def test_the_copies_are_those_that_networkx_lists(seed, induced):
 def test_triangles(size):
     graph = nx.powerlaw_cluster_graph(size, 3, 0.5, seed=0)
     assert triangles(networks_of(graph, graph).links[0]).tolist() == list(nx.triangles(graph).values())
+
+
+def test_the_denser_graphs_edges_are_graded_by_their_triangles():
+    dense, sparse = nx.lollipop_graph(5, 8), nx.empty_graph(13)
+    sparse.add_edges_from([(0, 1), (6, 7)])
+    index = {node: node for node in dense}
+    small, large = edge_groupings((sparse, dense), (index, index), Names(None, (), None, (), {}))
+    graded = Networks(small.arcs, large.arcs, ()).by_embeddedness()
+    in_clique = np.maximum(graded.large.centre, graded.large.neighbour) < 5
+    assert np.array_equal(graded.large.kind[:, 0] > 0, in_clique) and not graded.small.kind.any()

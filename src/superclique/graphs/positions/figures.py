@@ -21,7 +21,8 @@ _CENTRES, _NODES_PER_CENTRE, _TRIES = 128, 50, 2
 _WITNESSES, _SLACK = 24, 0.08
 # The most nats that a witness's attributes add, while their noise is only a guess.
 _MOST_ALIKE = 5.0
-# A figure agrees well if its witnesses give it this many nats each. The best in unrelated random sets had less.
+# A figure agrees well if its witnesses give it this many nats each. The best in unrelated random sets had
+# less.
 _CONVINCING = 0.45
 # A repeat is sought round this many small nodes and that many large ones.
 _PROBES, _PLACES = 24, 2000

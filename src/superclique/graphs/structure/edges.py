@@ -22,6 +22,8 @@ from .chain import EdgeTerms
 # Judgements: before any labelling, this share of the edges that could correspond is taken to do so, beyond
 # chance. The guess counts as this many edges.
 _FIRST_AGREEMENT, _GUESSED_EDGES = 0.8, 4.0
+# The grades of embeddedness, chosen on phone calls against e-mails; and a budget of paths to count it on.
+_GRADES, _MOST_WEDGES = 10, 50_000_000
 
 
 class Overlap(NamedTuple):
@@ -60,6 +62,23 @@ class Networks:
         """Without the kinds of arc."""
         small, large = (arcs._replace(kind=arcs.kind[:, :0].copy()) for arcs in (self.small, self.large))
         return Networks(small, large, ())
+
+    def by_embeddedness(self) -> "Networks":
+        """If one graph shows few of the other's edges, the other's are graded by their common neighbours.
+
+        Strong ties lie in many triangles (Granovetter), and are likelier to show in both graphs. How much
+        likelier is learned, as for any kind of arc.
+        """
+        sides = [self.small, self.large]
+        sparser, denser = np.argsort([len(arcs.neighbour) for arcs in sides])
+        arcs, links, few = sides[denser], self.links[denser], len(sides[sparser].neighbour)
+        if self.features or 2 * few > links.nnz or np.square(np.diff(arcs.start)).sum() > _MOST_WEDGES:
+            return self
+        common = (links @ links * links + links).sorted_indices().data
+        grade = np.digitize(common, np.quantile(common, np.arange(1, _GRADES) / _GRADES), right=True)
+        sides[denser] = arcs._replace(kind=grade.reshape(-1, 1))
+        sides[sparser] = sides[sparser]._replace(kind=np.zeros((few, 1), np.int64))
+        return Networks(sides[0], sides[1], (ArcFeature(_GRADES, graded=True),))
 
     def overlap(self, labels: Ints) -> Overlap:
         in_small, in_large = (

@@ -26,10 +26,11 @@ _HOLDING = 1.5
 _CYCLE = np.concatenate([np.geomspace(0.6, 1, 10, endpoint=False), np.ones(15)])
 _QUENCH = np.geomspace(1, 8, 6)
 _FITTING = np.ones(4), _CYCLE[::2].copy()
-# The most cycles of a chain, and the weight of the first chains beside the one from their consensus.
-_CYCLES, _FIRST_CHAINS = 10, 0.4
+# The most cycles of a chain, and the length and weight of the first chains beside the one from their
+# consensus.
+_CYCLES, _FIRST_CHAINS = 24, 0.25
 # Chains have fewer cycles if they would do more work than this, which takes a few seconds.
-_MOST_WORK = 2e9
+_MOST_WORK = 5e9
 # Graphs of a dozen nodes are melted and frozen whole, from no start, and then watched for a while.
 _MELTING = np.tile(np.concatenate([np.geomspace(0.4, 1, 5, endpoint=False), np.ones(3)]), 6)
 _AROUND = np.ones(12)
@@ -169,7 +170,9 @@ def pooled(runs: list[Posterior], weights: Floats, effort: float) -> Posterior:
         return best
     best = _around(networks, scores, np.concatenate([keys_of(run.beliefs) for run in runs]), best.labels)
     presence = [
-        replace(best, chosen=_choices(best.pairs, run.labels))._presence(effort * weight, seed)
+        replace(best, chosen=_choices(best.pairs, run.labels))._presence(
+            _FIRST_CHAINS * effort * weight, seed
+        )
         for seed, (run, weight) in enumerate(zip(runs, weights, strict=True))
     ]
     best = best._consensus(weights @ np.array(presence))
@@ -178,7 +181,7 @@ def pooled(runs: list[Posterior], weights: Floats, effort: float) -> Posterior:
     # Pairs that no chain chose make way for new ones.
     seen = (best.presence > 0) | (best.labels[best.pairs.data] == best.pairs.model)
     keys = [keys_of(best.beliefs)[seen], *second_thoughts(scores, networks.links, best.beliefs)]
-    wider = _around(networks, scores, np.concatenate(keys), best.labels)
+    wider = _around(networks.by_embeddedness(), scores, np.concatenate(keys), best.labels)
     before = carried_over(best.pairs, best.presence, wider.pairs)
     return wider._consensus(_FIRST_CHAINS * before + (1 - _FIRST_CHAINS) * wider._presence(effort, len(runs)))
 

@@ -27,7 +27,7 @@ _ALIKE = 0.9
 _SETTLED = 0.999
 # With this share of its labels pinned, a match needs no rival, and only that share of the longest chain. In
 # unrelated random, scale-free, geometric, clustered and bipartite graphs, the share stayed under 0.1.
-_PINNED, _LIGHT = 0.3, 0.4
+_PINNED, _LIGHT = 0.3, 0.2
 
 
 def by_relations(job: GraphJob, scores: Scores) -> tuple[Solution, Verdict]:
