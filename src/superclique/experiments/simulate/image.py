@@ -29,18 +29,18 @@ LABEL = "Simulated radar image, made by superclique. It shows no real place."
 
 
 @dataclass(frozen=True)
-class Strokes:
+class PaintedLines:
     """Lines to paint, in pixel coordinates."""
 
     segments: Floats  # (n, 2, 2)
     tones: Floats  # (n,) dB over the mean field
     steps: Floats  # (n,) dB from the field on one side to that on the other
 
-    def reaching(self, top: float, bottom: float) -> "Strokes":
+    def reaching(self, top: float, bottom: float) -> "PaintedLines":
         """Those that have a part between two rows."""
         start, stop = self.segments[:, :, 1].T
         rows = np.flatnonzero((np.maximum(start, stop) >= top) & (np.minimum(start, stop) <= bottom))
-        return Strokes(self.segments[rows], self.tones[rows], self.steps[rows])
+        return PaintedLines(self.segments[rows], self.tones[rows], self.steps[rows])
 
 
 def framed(points: Floats, pixel: float, rng: np.random.Generator) -> tuple[tuple[int, int], Floats]:
@@ -127,7 +127,7 @@ class RadarImage(SimulatedImage):
     """An image of flat ground, with hedges as bright strokes between fields."""
 
     damage: RadarDamage
-    strokes: Strokes
+    strokes: PaintedLines
 
     def backscatter(self, window: Window) -> Floats:
         damage = self.damage

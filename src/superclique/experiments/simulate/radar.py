@@ -12,7 +12,7 @@ from ...arrays import Floats, Mask
 from ...segments.geometry import divided, middles, thinned
 from .damage import RadarDamage
 from .distortion import draw_distortion
-from .image import MOST_CHECKS, RadarImage, Strokes, framed
+from .image import MOST_CHECKS, PaintedLines, RadarImage, framed
 from .landscape import CRS, generators, georeferenced, landscape, scatter_beside
 from .noise import draw_key
 from .painting import field_steps
@@ -111,7 +111,7 @@ def simulate_radar(
     steps = field_steps(standing, settings.field_spread, for_crops, settings.dates)
     ground_key = draw_key(for_ground)
     images = tuple(
-        _take_image(lines, Strokes(standing, tones, crops), settings, crs, ground_key, rng)
+        _take_image(lines, PaintedLines(standing, tones, crops), settings, crs, ground_key, rng)
         for crops, rng in zip(steps, for_dates, strict=True)
     )
     return RadarScene(lines[mapped], removed[mapped], lines[~mapped], images, crs)
@@ -119,7 +119,7 @@ def simulate_radar(
 
 def _take_image(
     lines: Floats,
-    hedges: Strokes,
+    hedges: PaintedLines,
     damage: RadarDamage,
     crs: str | None,
     ground_key: int,
@@ -136,15 +136,17 @@ def _take_image(
     return replace(image, strokes=replace(strokes, segments=in_pixels))
 
 
-def _with_furrows(hedges: Strokes, lines: Floats, damage: RadarDamage, rng: np.random.Generator) -> Strokes:
+def _with_furrows(
+    hedges: PaintedLines, lines: Floats, damage: RadarDamage, rng: np.random.Generator
+) -> PaintedLines:
     furrows = scatter_beside(lines, round(damage.furrows * len(lines)), rng)
-    return Strokes(
+    return PaintedLines(
         np.concatenate([hedges.segments, furrows]),
         np.concatenate([hedges.tones, np.full(len(furrows), FURROW_CONTRAST * damage.contrast)]),
         np.concatenate([hedges.steps, np.zeros(len(furrows))]),
     )
 
 
-def _in_chords(strokes: Strokes, longest: float) -> Strokes:
+def _in_chords(strokes: PaintedLines, longest: float) -> PaintedLines:
     chords, line = divided(strokes.segments, longest)
-    return Strokes(chords, strokes.tones[line], strokes.steps[line])
+    return PaintedLines(chords, strokes.tones[line], strokes.steps[line])
