@@ -9,7 +9,7 @@ import numpy as np
 from ..arrays import Floats, Ints, totals
 from ..compute import kernel
 
-_MOST_ON_A_SIDE = 2000
+_MOST_ON_A_SIDE = 2000  # a limit on memory, which only a long thin corridor reaches
 
 
 @dataclass(frozen=True, eq=False)

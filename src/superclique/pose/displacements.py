@@ -16,8 +16,9 @@ from ..compute import in_chunks, vector_kernel
 STEEPEST, FLATTEST = 1 / np.tan(np.radians([18.0, 70.0]))
 """The displacement for a metre of height, in metres, at the incidence angles that radars have."""
 
+# Judgements, unless a source is given.
 _LEAST_HILLS = 3.0  # metres: about the error of a global elevation model
-_CHUNK = 1 << 14
+_CHUNK = 1 << 14  # points for a thread
 _HALVINGS = 32  # of the range of heights, which leaves a micrometre of a mountain
 
 

@@ -9,11 +9,12 @@ import numpy as np
 from ..arrays import Floats, Ints
 from ..compute import in_threads, vector_kernel
 
+# Judgements, unless a source is given.
 _TILE = 24  # blocks on a side that are solved together, which bounds the memory
-_MARGIN = 2
+_MARGIN = 2  # blocks that a tile borrows from its neighbours
 _DISSENT = 1e-4  # the chance that a block has nothing in common with its neighbour
 _DEEPEST = -25.0  # no block rules a shift out by more nats than this
-_PEAK_RADIUS = 2
+_PEAK_RADIUS = 2  # cells around the best shift, whose belief counts for it
 
 Surfaces = Callable[[slice, slice], Floats]
 

@@ -23,17 +23,18 @@ from .warp import Warp
 
 Pose = Literal["shift", "similarity", "affine", "quadratic"]
 
-_KNOTS_IN_A_LENGTH = 1.6
-_CELLS_IN_A_LENGTH = 3.0
-_MOST_KNOTS = 1500**2
-_CELLS_ON_A_RIGID_SIDE = 48
+# Judgements, unless a source is given.
+_KNOTS_IN_A_LENGTH = 1.6  # of the bends, which the spline must resolve
+_CELLS_IN_A_LENGTH = 3.0  # about two for each knot
+_MOST_KNOTS = 1500**2  # a limit on memory
+_CELLS_ON_A_RIGID_SIDE = 48  # so that a turn is nearly a shift within each
 _LENGTHS_IN_A_TREND = 4  # only the grid of a warp without bends
 _MOSTLY_TREND = 0.25  # bends that a quadratic explains but for this share are a quadratic pose
 _SMOOTHNESS = 8  # Matern order: nearly the squared exponential, but with some room for finer detail
 _HOLD = 1e-12 * np.diag([1.0, 1, 0, 1, 1, 0])  # of the information, on the linear part
-_ONE_WAY = 0.9  # the share of their variance in one direction, from which bends are taken to go only that way
+_ONE_WAY = 0.9  # of their variance in one direction, from which bends are taken to go only that way
 _ACROSS = 0.12  # of the amplitude along that way. In simulated hills, 0.03 left more ground uncovered.
-_MOST_STEPS = 60
+_MOST_STEPS = 60  # of conjugate gradients; about ten are usual
 _TOLERANCE = 2e-3  # chi-square left, for each knot, when the iteration stops
 # Where the prior's variance is this many times a knot's, the iteration stalls at the rim of the offsets.
 _SHARP, _FEW_UNKNOWNS = 2000.0, 600

@@ -13,8 +13,8 @@ from .offsets import Cells, Offsets, condense
 from .spline import Box
 from .warp import Warp
 
-FOLDS = 5
-_CELLS_ON_A_BLOCK_SIDE = 2
+FOLDS = 5  # the fewest for which a knight's move keeps the blocks of a fold apart
+_CELLS_ON_A_BLOCK_SIDE = 2  # a judgement of time against detail
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,6 +15,7 @@ from .offsets import Offsets
 from .variogram import shared_by_lines
 from .warp import Warp
 
+# Judgements, unless a source is given.
 _MOST_ROWS = 200_000  # whole blocks of so many offsets suffice for the misfit that lines share
 _OPEN, _FAINT = 1e-6, 0.05  # judgements: the damping of the shift of a scene, and of a block
 _WITH_SMOOTHING = 1.5  # a smoother's bias adds about half to its variance, and no refit shows it

@@ -12,9 +12,10 @@ from .blocks import Blocks
 from .spline import Box
 from .warp import Warp
 
+# Judgements, unless a source is given.
 # A faint pull towards the starting warp settles the directions that no offset fixes.
 _ANCHOR = 1e-6
-_LINES_IN_A_BLOCK = 8
+_LINES_IN_A_BLOCK = 8  # enough to fix a shift both ways
 _MOST_EMPTY = 400  # squares for each that is occupied
 _FEWEST_LINES, _FEW_BLOCKS = 3, (24, 80)  # a small scene needs smaller blocks to have enough of them
 

@@ -10,6 +10,7 @@ from scipy.fft import next_fast_len
 from ..arrays import Floats, bounds
 from ..compute import vector_kernel
 
+# A judgement.
 _WORTH_TURNING = 0.5  # of the area of the upright box
 
 

@@ -13,11 +13,12 @@ from .spline import Box
 from .variogram import SharedMisfit
 from .warp import Warp
 
+# Judgements, unless a source is given.
 _POSES: tuple[Pose, ...] = ("shift", "similarity", "affine")
 _TURNED = 0.1  # a linear part this far from the identity is no mere shift
 _ENOUGH_HELD_CELLS = 500  # with so many, further folds would not change the choice
 _ENOUGH_CELLS = 4000  # to choose the bends of a scene of any size
-_OUTLIER_CHI_SQUARE = 8.0
+_OUTLIER_CHI_SQUARE = 8.0  # of a cell, past which its loss grows only as a logarithm
 _WORTHWHILE = 0.2  # the least gain for which a suppler warp is taken: a chi-square of about two
 _WORTHWHILE_SHARE = 0.012  # of the loss: bends that explain less are far below the noise
 _NEIGHBOURHOODS = 1, 3  # blocks on a side
@@ -25,9 +26,7 @@ _HINT = 2.0  # standard errors; held-out blocks then ask for more than this
 
 # The ladder of bends. Lengths are in blocks.
 _FIRST_LENGTH, _LEAST_LENGTH, _LENGTH_STEP = 3.4, 0.4, 1.5
-_HINT_OF_A_WAY = (
-    0.7  # the share of their variance in one direction, from which bends are tried that way alone
-)
+_HINT_OF_A_WAY = 0.7  # of their variance in one direction, from which bends are tried that way alone
 _AMPLITUDE_STEP = 2.5
 
 

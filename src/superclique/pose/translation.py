@@ -11,6 +11,7 @@ import numpy as np
 from ..arrays import Floats
 from ..compute import kernel
 
+# Judgements, unless a source is given.
 # Votes are counted on several staggered grids, so that no cluster is cut in all of them.
 _GRIDS = 3
 # The side of a cell for one shifted axis, in standard deviations. It grows as the root of their number.
@@ -23,7 +24,7 @@ _APART = 0.6
 _LARGEST_TABLE = 2**26
 _GRID_OFFSET = 0x2545F4914F6CDD1D
 _GOLDEN_SECTION = (5**0.5 - 1) / 2
-_BISECTIONS = 60
+_BISECTIONS = 60  # enough for the last bit of a double
 
 
 class ShiftPrior(NamedTuple):

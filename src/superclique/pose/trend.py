@@ -5,6 +5,7 @@ import numpy as np
 from ..arrays import Floats
 from .spline import Spline
 
+# A judgement.
 _RIDGE = 1e-9  # settles the terms that the offsets leave open
 
 

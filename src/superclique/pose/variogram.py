@@ -18,7 +18,8 @@ from .blocks import Blocks
 from .offsets import Cells, Offsets
 from .warp import Warp
 
-_SHARES = np.linspace(0, 1, 256) ** 3  # equally likely shares of the misfit that are the warp's: mostly small
+# A judgement: the equally likely shares of the misfit that are the warp's, if any is. Most are small.
+_SHARES = np.linspace(0, 1, 256) ** 3
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,8 +10,9 @@ from ..compute import in_chunks, vector_kernel
 from .displacements import Displacement, displacement_from_dict
 from .spline import Spline, displacement
 
-_CHUNK = 1 << 15
-_INVERSE_STEPS = 60
+# Judgements, unless a source is given.
+_CHUNK = 1 << 15  # points for a thread
+_INVERSE_STEPS = 60  # at the most; only a fold takes more than ten
 _INVERSE_TOLERANCE = 1e-9  # of the knot spacing
 _FOLDED = 0.05  # of the expected gradient: a step that moves less teaches nothing
 _PROBE = 1e-4  # of the knot spacing: the step over which a derivative is taken

@@ -17,6 +17,7 @@ from .lines.trials import Trial
 from .types import PoseEvidence, Registration, Search, Unregistered
 from .verdict import ENOUGH, PoseMetric, near_equals, nothing_found, objection
 
+# A judgement.
 _MOST_RESCALING = 1.25  # a fit that strays further from its start has collapsed on a few lines
 
 

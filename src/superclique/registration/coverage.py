@@ -10,8 +10,9 @@ from ..pose.holdout import HeldOut
 from ..pose.warp import Warp
 from .types import Coverage, CoveredRegion, Registered
 
+# Judgements, unless a source is given.
 _AROUND = np.ones((3, 3))
-_ROUNDS = 3
+_ROUNDS = 3  # in which the bar and the sound ground settle each other
 # Lines that run along an error still fit, so a block is held to a share of what sound ground gives.
 _BAR, _BAR_OF_A_REGION = 0.25, 0.1
 _PERSUASION = 6.0  # nats that a block's neighbours are worth if they all agree

@@ -9,6 +9,7 @@ from ..arrays import Floats
 from ..pose.warp import Warp
 from .types import PoseEvidence, Search, Unregistered
 
+# Judgements. `benchmarks/unrelated.py` measures how near to the first one data of another place comes.
 ENOUGH = 10.0  # nats of held-out evidence, beyond all costs
 ENOUGH_CROSSWISE = 6.0  # nats from the lines that run across the main direction
 RIVAL_SHARE = 0.7  # of the best pose's evidence

@@ -11,12 +11,13 @@ from .centre_lines import breadth, centre_lines
 from .geometry import thinned
 from .paths import Paths, joined, paths_of
 
+# Judgements, unless a source is given.
 _THIN = 4.0  # a thin polygon is at least so many times as long as wide
-_THIN_IN_ANY_UNIT = 10.0
+_THIN_IN_ANY_UNIT = 10.0  # the same, where no width can be judged
 _SLIVER = 1e-6  # of its length: a polygon narrower than this has no inside to find the middle of
 _EXACT = 1e-9  # of a ring's length: the rounding of its coordinates
 _TANGLED = 2.0  # times the length of its hull; a shorter ring crosses itself too seldom to cost anything
-_SAMPLED_SIDES = 32
+_SAMPLED_SIDES = 32  # whose crossings are counted
 
 
 def simple_parts(geometry: np.ndarray, feature: Ints) -> tuple[np.ndarray, Ints, Mask]:

@@ -10,13 +10,13 @@ import shapely
 from ..arrays import Floats, Ints, Mask
 from .paths import number_edges, number_points
 
-# All as shares of the polygon's width.
+# Judgements. These four are shares of the polygon's width.
 _OUTLINE_TOLERANCE = 0.08
 _VERTEX_SPACING = 1.0
 _SHORTEST_BRANCH = 1.5
 _AXIS_TOLERANCE = 0.15
 
-_PRUNINGS = 3
+_PRUNINGS = 3  # each of which bares new spurs
 _STUBBY = 0.55  # of the length of the rectangle around the polygon
 _MOST_STEPS = 2000  # along one outline: a sliver has next to no width
 

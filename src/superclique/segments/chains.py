@@ -12,9 +12,10 @@ from ..arrays import Floats, Ints, Mask
 from ..compute import kernel
 from .paths import number_points
 
+# Judgements, unless a source is given.
 _STRAIGHT = 1e-4  # radians: what reprojection bends a straight line by, over a field or two
 _ASKEW = 0.318  # a slope that no drawn line has exactly, so that extremes are corners and never whole sides
-_TIE_BREAK = 1e-4
+_TIE_BREAK = 1e-4  # favours the later of two vertices that are equally far
 
 
 @dataclass(frozen=True, eq=False)

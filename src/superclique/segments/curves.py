@@ -10,6 +10,7 @@ from ..arrays import Floats, Ints, Mask, ranges, totals
 from .chains import Chains
 from .geometry import lengths, points_along
 
+# A judgement.
 _HAIR = 1e-6  # of a unit of length: a part that ends on a vertex takes nothing from beyond it
 
 

@@ -5,9 +5,10 @@ import numpy as np
 from ..arrays import Floats, Ints, Mask, bounds, ranges
 from ..compute import kernel
 
+# Judgements, unless a source is given.
 _SAMPLE = 4096  # segments that suffice for a median
 _HEAVIEST = 20.0  # typical lengths
-_CURVE_BITS = 24
+_CURVE_BITS = 24  # of each coordinate
 
 
 def steps(segments: Floats) -> Floats:

@@ -15,7 +15,7 @@ MOST_CROWDED = 2000
 _ENTRIES_FOR_A_SEGMENT, _FEW_ENTRIES = 4, 1 << 14  # long lines enter many cells, which bounds their side
 _SLOTS_FOR_A_SEGMENT = 8  # at the most, which bounds the memory of a sparse map
 _WIDEST = 2.0  # typical lengths on the side of a cell
-_MOST_CELLS_ON_A_SIDE = 2**24
+_MOST_CELLS_ON_A_SIDE = 2**24  # so that their numbers stay exact
 _NOBODY = np.empty(0, np.int32)
 
 

@@ -28,6 +28,7 @@ MAX_VERTICES = 30_000_000
 MAX_COINCIDENT = 100
 """The most features that may share one segment. Each of them pairs with each on the other side."""
 
+# Judgements, unless a source is given.
 _SNAP = 0.25  # of the tolerance: borders closer than this are one border
 _ROUNDING = 1e-6  # of a typical line: well above the rounding of doubles, and below anything that is drawn
 _TRIFLE = 1e-9  # a share of a segment

@@ -13,7 +13,8 @@ from ..arrays import Floats, Ints, Mask
 from ..compute import in_chunks, inlined, kernel
 from .grid import SegmentGrid, near, scratch
 
-_CHUNK = 8192
+# Judgements, unless a source is given.
+_CHUNK = 8192  # segments for a thread
 _STEEPEST = 0.6  # tangent of the widest angle between a piece and its map segment
 _MOST_PIECES = 512  # for one data segment
 

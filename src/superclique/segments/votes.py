@@ -13,11 +13,12 @@ from ..arrays import Floats, Ints
 from ..compute import in_threads, kernel, vector_kernel
 from .grid import SegmentGrid, near, scratch
 
+# Judgements, unless a source is given.
 _TURN = 0.06  # radians by which a warp may turn a line
 _TRUE_SHARE = 0.3  # of the data, as assumed before anything is known
 _LOUDEST = 3.0  # nats for one segment
-_BACKGROUND_CELLS = 6.0
-_POOLED_PARTS = 4
+_BACKGROUND_CELLS = 6.0  # the standard deviation over which chance is averaged
+_POOLED_PARTS = 4  # of the data, for threads
 
 
 @dataclass(frozen=True)

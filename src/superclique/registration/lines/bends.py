@@ -18,9 +18,10 @@ from .fit import FIELDS_IN_A_BEND
 from .scene import Scene
 from .tolerance import vote_cell
 
+# Judgements, unless a source is given.
 _RADIUS = 32  # cells
-_CONFIDENT = 0.7
-_FEWEST_BLOCKS = 4
+_CONFIDENT = 0.7  # the belief in a block's shift, from which it counts
+_FEWEST_BLOCKS = 4  # that can tell a bend
 
 
 class BlockScale(NamedTuple):

@@ -20,11 +20,12 @@ from .starts import LOOK_BEYOND
 from .tolerance import first_noise, least_noise
 from .trials import Trial, chessboard, try_pose
 
+# Judgements, unless a source is given.
 _SHARED_LINES = 15.0  # nats: what a bent warp can learn of the held-out part through lines that enter both
 # In fields and grains: a street goes on past a missing block, and need not be dead straight.
 _GAP, _ASTRAY = 1.2, 0.4
 _FOLDS, _REFUTATIONS = 8, 2  # in steep ground a growth seldom survives the loss of more than an eighth
-_MOST_GROWTHS = 5
+_MOST_GROWTHS = 5  # that are compared as rivals
 _FEWEST_TO_GROW = 60  # segments on each side; what is held out of fewer could not convince
 
 

@@ -14,9 +14,10 @@ from ..types import CoveredRegion, Registered
 from .fit import LineFit
 from .scene import Scene
 
+# Judgements, unless a source is given.
 _NATS_IN_A_BLOCK, _FEWEST_LINES = 22.0, 12  # where the fit holds
 _NEGLIGIBLE, _FEW_BLOCKS = 0.02, 4  # a share of the scene and a number of blocks, that may be left out
-_ROUNDS = 3
+_ROUNDS = 3  # in which the rate of true lines and the region settle each other
 _TRIFLE = 0.05  # nats
 _TINY = 1e-300
 

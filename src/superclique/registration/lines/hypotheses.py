@@ -17,6 +17,7 @@ from .starts import DECOY_COST, Starts, decoys, near_starts, priors_of, wide_sta
 from .tolerance import first_noise, pose_metric, rough_cell, rough_noise
 from .trials import Trial, try_pose
 
+# Judgements, unless a source is given.
 # Lines that wind or run on agree in groups, so that luck brings more than independent lines would give.
 # On mirrored real maps the best of all shifts scored up to this multiple of the next three.
 _LUCK = 2.4

@@ -8,6 +8,7 @@ import numpy as np
 from ...arrays import Floats
 from ...compute import by_rows
 
+# Judgements, unless a source is given.
 _TAILS = 6  # degrees of freedom
 _GATE = 5.5  # scales beyond which no run is looked for
 _PRIOR_RUNS = 2.0  # the present noise counts as so many runs when it is estimated again

@@ -19,6 +19,7 @@ from ...segments.runs import Runs, find_runs
 from .noise import Noise
 from .scene import Scene
 
+# Judgements, unless a source is given.
 _CHANCE_SEGMENTS = 6000  # that are slid, which measures chance to a few per cent
 _MOST_SLIDES = 48  # of one segment
 

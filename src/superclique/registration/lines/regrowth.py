@@ -15,12 +15,13 @@ from .scene import Scene
 from .tolerance import first_noise, least_noise, pose_metric, vote_cell
 from .trials import Trial
 
-_MOST_GROWTHS = 2
+# Judgements, unless a source is given.
+_MOST_GROWTHS = 2  # without any, the error in simulated hills was three times as large
 _WORTH_ANOTHER = 10.0  # nats
 _LUCK_OF_A_LINE = 0.4  # nats that bends gain for each map line that they move, where all is clutter
 _DIFFERENT = 1.5  # cells; refining would make up a smaller difference
-_FEW_FIELDS = 3.0
-_PLACES = 20_000
+_FEW_FIELDS = 3.0  # over which ground is steep or not
+_PLACES = 20_000  # at which two warps are compared
 _SURE, _FEWEST_SURE = 0.8, 20  # the probability and the number of the runs from which a fit can grow
 
 

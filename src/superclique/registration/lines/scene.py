@@ -10,6 +10,7 @@ from ...pose.warp import Warp
 from ...segments.geometry import middles, spacing_of, thinned, typical_length, within
 from ...segments.grid import MOST_CROWDED, SegmentGrid, crowding, grid_of
 
+# Judgements, unless a source is given.
 _EVEN_CROWDING = 8  # what evenly spread lines may reach, however few they are
 _SAMPLE = 2000  # segments that suffice to find and to judge a rigid pose
 

@@ -16,10 +16,11 @@ from .search.poses import search_poses
 from .ties import curved_through_ties, through_ties
 from .tolerance import vote_cell
 
+# Judgements, unless a source is given.
 _MOST_WITHIN, _MOST_BEYOND = 6, 2  # poses, inside the limit and outside it
 _LEAST_RADIUS, _ECHO_RADIUS, _WIDEST_RADIUS = 24, 48, 400  # cells
-_MOST_DECOYS = 8
-DECOY_COST = 2 * np.log(2 * _ECHO_RADIUS + 1)
+_MOST_DECOYS = 8  # wrong shifts, whose trials measure luck
+DECOY_COST = 2 * np.log(2 * _ECHO_RADIUS + 1)  # the log of the number of shifts that they are among
 LOOK_BEYOND = 1.5  # a true pose just past the limit must be seen, or its echoes within would pass
 _WORTH_A_TRIAL = 0.55  # of the best peak's height
 _FEWEST_FOR_AFFINE = 150  # segments on each side

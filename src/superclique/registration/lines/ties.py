@@ -10,11 +10,12 @@ from ...pose.offsets import Offsets
 from ...pose.trend import quadratic_terms
 from ...pose.warp import Warp
 
+# Judgements, unless a source is given.
 _IN_A_ROW = 0.05  # the spread of tie points across their line, over that along it
-_FEWEST_FOR_PERSPECTIVE, _FEWEST_FOR_QUADRATIC = 4, 5
+_FEWEST_FOR_PERSPECTIVE, _FEWEST_FOR_QUADRATIC = 4, 5  # ties; a fifth is the first to bend a quadratic
 _CURVATURE = 0.1  # of the ties' spread: how far a curve is expected to stray where they leave it open
 _NEAREST_HORIZON = 0.3  # of the distance at the ties: a horizon nearer to the data comes of a slip
-_LATTICE, _BENDS_IN_A_SCENE = 24, 3
+_LATTICE, _BENDS_IN_A_SCENE = 24, 3  # on a side: the points through which a curve is fitted, and its bends
 
 
 def through_ties(ties: Floats) -> list[Warp]:

@@ -9,8 +9,9 @@ from ..verdict import PoseMetric
 from .noise import Noise
 from .scene import Scene
 
-_CELLS_IN_REACH = 30
-_PLACES = 200
+# Judgements, unless a source is given.
+_CELLS_IN_REACH = 30  # of a vote, which bounds its time
+_PLACES = 200  # at which two poses are compared
 _DISTINCT = 2.0  # grains between two poses
 _ROUGH = 1.5  # grains. On maps whose junctions are a fifth to a third of a line off, wider gains little.
 

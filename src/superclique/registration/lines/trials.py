@@ -18,10 +18,11 @@ from .noise import Noise
 from .odds import Overlay, overlay_of
 from .scene import Scene
 
-_ROUNDS = 3
-_LEAST_SHARE = 0.05
+# Judgements, unless a source is given.
+_ROUNDS = 3  # steps that correct a pose
+_LEAST_SHARE = 0.05  # of the map, from which evidence is scaled up
 _SECTORS = 12  # of the half circle of directions
-_SECTORS_IN_A_BUNDLE = 3
+_SECTORS_IN_A_BUNDLE = 3  # so 45 degrees count as one direction
 
 
 @dataclass(frozen=True, eq=False)

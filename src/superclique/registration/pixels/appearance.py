@@ -20,6 +20,7 @@ KINDS = ("ridge", "valley", "step")
 WIDTHS = 0.58 * 1.2 ** np.arange(8)
 """The widths tried for the bump and the ramp: standard deviations, in cells."""
 
+# Judgements, unless a source is given.
 _PLAIN_SHARE = 0.75  # of the controls; the others are taken to have landed on some line
 _NOISE_FLOOR = 0.02  # of the mean variance, at every frequency: the shapes are not exact
 _LEAST_VARIANCE = 1e-3  # dB^2, for images without noise

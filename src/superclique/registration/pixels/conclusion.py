@@ -10,6 +10,7 @@ from .relief import without_hidden
 from .seed import Seed
 from .support import Supported
 
+# Judgements, unless a source is given.
 _HALVINGS = 2  # of a block's side; the middles of pieces lie no closer
 _USUAL_SCATTER = 0.21  # cells, of exact lines
 _UNDECIDED = 0.7  # of the scatter, which keeps the true error at about twice the stated one or less

@@ -19,6 +19,7 @@ from .pieces import MapCutter
 from .source import PixelSource
 from .transfer import Transfer
 
+# A judgement.
 _HEDGE = 4.5  # metres: in cells of this side, a hedge or a street is one or two wide
 
 
@@ -37,7 +38,7 @@ class Image:
 
 
 @dataclass(frozen=True, eq=False)
-class Date:
+class UprightDate:
     """An image, its upright `picture`, the `job` of registering that, and the way back."""
 
     image: Image
@@ -48,7 +49,7 @@ class Date:
 
 def upright_dates(
     images: Sequence[Image], executor: Executor | None, progress: Progress | None
-) -> Iterator[Date]:
+) -> Iterator[UprightDate]:
     cutters: dict[Linework, MapCutter] = {}
     for image in images:
         picture, search = Upright.of(image.raster), image.search
@@ -64,4 +65,4 @@ def upright_dates(
         )
         cell = round(np.fmax(_HEDGE / pixel_size(image.raster), 1))
         job = Job(PixelSource(picture, executor, progress), cutters[image.lines], search, cell)
-        yield Date(image, picture, job, to_stored)
+        yield UprightDate(image, picture, job, to_stored)

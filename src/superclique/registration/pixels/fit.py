@@ -22,7 +22,7 @@ _CRAWLING, _FEW = 1.2, 0.002  # if more than this share moved so far, the ground
 _FIRST_BLUR = 0.8  # a bent start may be a cell off in places, which only a wide scatter draws in
 _COOLING = 2.0  # the factor by which the scatter may change in a step
 _STEEP = 0.05  # the root mean square gradient of the displacement
-_STRAIN_PLACES = 1000
+_STRAIN_PLACES = 1000  # at which that gradient is taken
 _FOLDED = 0.2  # of the scale: the least by which a step across a piece is taken to move it
 
 

@@ -15,10 +15,11 @@ from .seed import Seed
 from .spread import RANGE, WIDE, VotingRound, voted_warp
 from .support import Supported, supported, votes_at
 
+# Judgements, unless a source is given.
 _WHOLE = 0.98  # of the lines in view
 _CELL_IN_LEANS = 0.7  # so that a profile holds the crown, the shadow and some of both fields
 _PLAIN_SHADOW = 0.7  # cells of lean, from which a shadow is a line of its own and draws the map
-_MOST_CLIMBS, _MOST_SEAMS = 6, 3
+_MOST_CLIMBS, _MOST_SEAMS = 6, 3  # without votes in range, twice the ground in hills of 400 m lay wrong
 _WORTH_ANOTHER, _WORTH_A_SEAM = 1.002, 0.995  # a seam replaces bends, which gain votes by fitting noise
 
 

@@ -16,6 +16,7 @@ import numpy as np
 from ...arrays import Floats
 from ...compute import vector_kernel
 
+# A judgement.
 _HEIGHTS = 0.35  # the standard deviation of the hedges' heights, over their mean
 
 

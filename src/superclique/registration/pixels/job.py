@@ -13,6 +13,7 @@ from .hedge import FLAT, Hedge
 from .pieces import MapCutter, MapPieces
 from .source import PixelSource
 
+# A judgement.
 _NO_BENDS = Stiffness()
 _RIM = 8.0  # cells beyond the picture, from which a piece may yet be drawn into it
 

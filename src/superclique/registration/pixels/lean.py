@@ -18,12 +18,13 @@ from .hedge import FLAT, Hedge, hedge_profiles
 from .profiles import ACROSS
 from .sample import ProfileSample
 
+# Judgements, unless a source is given.
 _SAMPLE = 4000  # pieces
-_HEADINGS = 12
+_HEADINGS = 12  # sectors of the half circle
 _BRIGHTEST = 6.0  # times the fields: a pylon counts for no more
-_FLANK = np.abs(ACROSS) >= 4.5
+_FLANK = np.abs(ACROSS) >= 4.5  # the fields
 _FLANKS = _FLANK.sum()
-_BESIDE = (np.abs(ACROSS) >= 1) & (np.abs(ACROSS) <= 2.5)
+_BESIDE = (np.abs(ACROSS) >= 1) & (np.abs(ACROSS) <= 2.5)  # where a shadow would lie
 # Simulated hedges at 10 to 5 m are darker on one side by these shares of the crown, and lean so many cells.
 _LOPSIDED, _USUAL_LEAN = np.array([0.06, 0.12, 0.24]), 0.6
 _MOSTLY = 0.6  # of the lines

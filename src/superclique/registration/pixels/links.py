@@ -14,7 +14,8 @@ from .patches import PEAK, best_shift
 from .pool import Member
 from .source import PixelSource
 
-_TILE, _MOST_TILES = 256, 12
+# Judgements, unless a source is given.
+_TILE, _MOST_TILES = 256, 12  # cells on a side of a window, and windows
 _WIDEST = 128  # cells
 _DETAIL, _BACKGROUND = 0.8, 4.0  # cells: the band of the image that is compared
 _LOUDEST = 2.5  # standard deviations

@@ -17,15 +17,16 @@ OFFSETS = np.arange(-12, 13) / 4
 LEAST_SCATTER = 0.15
 """The scatter of the lines about the map that the spacing of `OFFSETS` can resolve."""
 
-SCATTERS = LEAST_SCATTER * 1.4 ** np.arange(8)
+# Judgements, unless a source is given.
+SCATTERS = LEAST_SCATTER * 1.4 ** np.arange(8)  # that are tried, up to half of the reach of `OFFSETS`
 _SURELY_MORE = 2.0  # nats
-_ROUGH = 0.5
+_ROUGH = 0.5  # cells of scatter
 _ASTRAY = 0.1  # the share of lines that are not where the map draws them, or are some other line
 _BY_CHANCE, _MOST_SHOWN = 0.4, 0.9  # of the lines that show; the first is for fields 15 cells wide
-_RARE_KIND = 0.03
+_RARE_KIND = 0.03  # of the lines: a rarer kind is left out, which only saves time
 _TAILS = 5.0  # standard deviations, beyond which a Gaussian is taken as 0
 _LARGEST_PULL = 3.0  # standard deviations
-_ENOUGH_FOR_SCATTER = 800
+_ENOUGH_FOR_SCATTER = 800  # pieces
 _CHUNK = 4096  # pieces for a thread
 _PADDED = 2 * LANES  # the offsets, padded to whole vector registers
 

@@ -21,8 +21,9 @@ BLOCK = 32.0
 PEAK = 4
 """Shifts closer than this are one placement, such as the two edges of one hedge."""
 
+# Judgements, unless a source is given.
 _FAMILIES = 4  # of directions
-_MOST_RIVALS = 4
+_MOST_RIVALS = 4  # that are reported
 _FITTED_PEAK = 0.8  # a field of shifts was fitted to the votes, so its equals reach only this share of it
 _CROSSWISE_GRACE = 0.15  # of the peak: the crossing lines are fewer, and so their votes noisier
 # On 1,700 pairs of real chips and other chips' maps, the best z-score of n shifts passed z with a probability

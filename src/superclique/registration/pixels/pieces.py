@@ -9,6 +9,7 @@ from ...arrays import Floats, Ints, Mask
 from ...segments.chains import chains_of, corners
 from ...segments.geometry import canonical, divided, lengths, middles, spacing_of
 
+# Judgements, unless a source is given.
 _LONGEST = 20.0  # cells
 _TOLERANCE = 0.3  # cells by which a piece may stray from its line
 

@@ -33,7 +33,7 @@ class Member:
 
 
 @dataclass(frozen=True, eq=False)
-class Pool:
+class DateMean:
     """The mean amplitude of dates, on the grid of the first, in cells of `factor` pixels a side."""
 
     members: tuple[Member, ...]

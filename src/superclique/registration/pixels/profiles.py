@@ -12,6 +12,7 @@ from .source import PixelSource, window_around
 
 ACROSS = np.arange(-12, 13) / 2
 """Where a profile is sampled, in cells. Half a cell keeps all that an oblique line shows."""
+# Judgements, unless a source is given.
 _MEAN = np.full(len(ACROSS), 1 / len(ACROSS), np.float32)
 _CORE = 4  # samples on each side of the middle that must be valid for a piece to count as observed
 _PART = 2.0  # cells: a piece that touches nodata counts by those of its parts that do not

@@ -8,8 +8,9 @@ from scipy import ndimage
 
 from ...arrays import Floats
 
-_ROUNDS = 12
-_DAMPING = 0.5
+# Judgements, unless a source is given.
+_ROUNDS = 12  # of messages, which cross as many blocks
+_DAMPING = 0.5  # of each message, against oscillation
 _DISSENT = 1e-3  # the chance that a block has nothing in common with its neighbour
 _PEAK = 2  # cells
 

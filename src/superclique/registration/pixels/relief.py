@@ -19,6 +19,7 @@ from .job import Job
 from .patches import patches_of
 from .votes import Energy
 
+# Judgements, unless a source is given.
 _PATCH = 448  # cells on a side
 _LEVEL = 0.7  # cells: the heights that vote together
 _HIGHEST = 12.0  # cells above or below the patch's median height, that vote at all
@@ -26,7 +27,7 @@ _SMEAR = 1.6  # cells by which a vector's neighbour moves a typical height
 _WIDEST = 320  # cells
 _FORESHORTENED = 0.3  # of its length: ground that shows shorter than this is as good as in layover
 _PARTS = 4  # of a block's side, in which hidden ground is told
-_MOSTLY_SEEN = 0.75
+_MOSTLY_SEEN = 0.75  # of a part, for it to be covered
 
 
 def relief_starts(job: Job) -> Iterator[tuple[Warp, float]]:

@@ -14,15 +14,16 @@ from .location import OFFSETS, OffsetCurves, offset_curves, sure_scatter
 from .pieces import MapPieces
 from .profiles import ACROSS, Profiles, sample_profiles
 
+# Judgements, unless a source is given.
 _SAMPLE, _CONTROLS = 800, 500  # pieces from which a scene's appearance is learnt, and its noise
-_FEWEST_PIECES = 3
+_FEWEST_PIECES = 3  # from which anything can be learnt
 _CONTROL_RANGE = 7.0, 25.0  # cells from a piece to its control
 _GOLDEN = (np.sqrt(5) - 1) / 2
 _THIN = 1.3  # cells: the width of a bump that needs no coarser ones
-_COARSER = 2, 4, 8
+_COARSER = 2, 4, 8  # times the finest cell, tried for lines that are broad
 _CLEARLY_BETTER = 1.25  # coarser cells place lines less exactly, so they must stand out this much more
 _SHORT = 3.9  # cells
-_ANGLES = 11
+_ANGLES = 11  # between a hedge and the beam, each with its own filters
 _DARKEST = 0.05  # of the fields' power: the noise that fills a shadow
 
 

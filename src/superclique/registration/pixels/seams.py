@@ -14,7 +14,8 @@ from .fit import PixelFit
 from .job import Job
 from .support import Supported, votes_at
 
-_PLACES = 1500
+# Judgements, unless a source is given.
+_PLACES = 1500  # at which the bends are taken
 _FEWEST = 12  # places on each side
 _MUCH_OF_THE_BENDS = 0.35  # the share of their variance that a jump must explain; two seams share it
 _LEAST_JUMP = 2.0  # cells

@@ -19,9 +19,10 @@ BENT_REACH = 80
 BEYOND_DOUBT = 40.0
 """The evidence, in nats, with which nothing else is tried."""
 
+# Judgements, unless a source is given.
 _LEAST_REACH, _RIM = 16, 3  # cells: enough shifts to measure chance, and for a peak on the limit to be whole
 _GLIMPSE, _PATCH = 192, 512  # cells on a side
-_MOST_PATCHES = 64
+_MOST_PATCHES = 64  # of a large scene, which bounds the time of a failure
 _BENDS = 1.5, 0.6, 3.0  # cells from block to block
 _LATER_TRY = np.log(10)  # nats: the first try has half of the prior, and five others share the rest
 _MOST_OF_A_LINE = 1 / 3  # of the length, so that a lone coast can still register

@@ -12,22 +12,23 @@ from ...io.tiles import run_tasks
 from ...pose.fit import Stiffness
 from ...pose.warp import Warp
 from ..types import Registered, Registration
-from .dates import Date
+from .dates import UprightDate
 from .growth import grown
 from .job import Job
 from .links import Link, link
-from .pool import Member, Pool
+from .pool import DateMean, Member
 from .seed import BEYOND_DOUBT, Seed
 from .source import PixelSource
 from .starts import needs_no_lines, seed_of, voted_seed
 from .tied import register_by_ties
 from .transfer import Transfer, matrix_through
 
+# Judgements, unless a source is given.
 _FIRST = 2  # one of each pass
 _MOST_LEADERS = 4  # dates on which the faint ones are tried: a pass may only link to its own kind
 
 
-def each_alone(dates: list[Date]) -> list[Registration]:
+def each_alone(dates: list[UprightDate]) -> list[Registration]:
     """The dates of one grid mostly bend alike, so the first ones choose a stiffness for the others."""
     # With an executor, the first dates' tiles are its tasks, and then the other dates are.
     first = (
@@ -43,14 +44,14 @@ def each_alone(dates: list[Date]) -> list[Registration]:
     return first + _side_by_side(others)
 
 
-def _starting_from(date: Date, chosen: list[Stiffness]) -> Date:
+def _starting_from(date: UprightDate, chosen: list[Stiffness]) -> UprightDate:
     """The date with a usual stiffness that allows the largest and the shortest of the chosen bends."""
     largest = max(chosen, key=lambda each: each.amplitude, default=date.job.usual)
     usual = replace(largest, length=min(each.length for each in (largest, *chosen)))
     return replace(date, job=replace(date.job, usual=usual))
 
 
-def _side_by_side(dates: list[Date]) -> list[Registration]:
+def _side_by_side(dates: list[UprightDate]) -> list[Registration]:
     """Each date as one task, unless it needs its lines, or its tiles would keep more workers busy."""
     held = all(date.image.raster.held is not None for date in dates)
     if len(dates) < (2 if held else max(cores(), 2)) or not all(needs_no_lines(date.job) for date in dates):
@@ -67,7 +68,7 @@ def _by_votes(job: Job) -> Registration:
     return grown(job, seed) if isinstance(seed, Seed) else seed
 
 
-def carried(dates: list[Date], alone: list[Registration]) -> list[Registration]:
+def carried(dates: list[UprightDate], alone: list[Registration]) -> list[Registration]:
     """Lay each faint date on a plain one, or else register the faint ones as one picture."""
     faint = {
         k for k, each in enumerate(alone) if each.verdict != "registered" or each.evidence < BEYOND_DOUBT
@@ -88,7 +89,7 @@ def carried(dates: list[Date], alone: list[Registration]) -> list[Registration]:
     return found
 
 
-def _registered(date: Date) -> Registration:
+def _registered(date: UprightDate) -> Registration:
     job, seed = date.job, seed_of(date)
     if isinstance(seed, Seed):
         return grown(job, seed)
@@ -96,14 +97,14 @@ def _registered(date: Date) -> Registration:
     return register_by_ties(job, ties) if len(ties) and seed.verdict == "failed" else seed
 
 
-def _pooled(leader: Date, links: list[Link]) -> Registration:
-    pool = Pool((Member(leader.picture, np.eye(2, 3)), *(each.member for each in links)))
+def _pooled(leader: UprightDate, links: list[Link]) -> Registration:
+    pool = DateMean((Member(leader.picture, np.eye(2, 3)), *(each.member for each in links)))
     return _registered(
         replace(leader, job=replace(leader.job, source=replace(leader.job.source, picture=pool)))
     )
 
 
-def _linked(leader: Date, date: Date) -> Link | None:
+def _linked(leader: UprightDate, date: UprightDate) -> Link | None:
     """Each of the two may lie as far from the map as the search reaches."""
     job, matrix = leader.job, _same_ground(leader, date)[0]
     if not np.isfinite(matrix).all():
@@ -111,7 +112,7 @@ def _linked(leader: Date, date: Date) -> Link | None:
     return link(job.source, Member(date.picture, matrix), 2 * job.search.reach, job.cell)
 
 
-def _same_ground(leader: Date, date: Date) -> tuple[Floats, Floats]:
+def _same_ground(leader: UprightDate, date: UprightDate) -> tuple[Floats, Floats]:
     """The matrices from the leader's upright pixels to the date's, and from its map's plane to the date's."""
     ours, theirs, size = leader.image.frame, date.image.frame, leader.job.source.size
 

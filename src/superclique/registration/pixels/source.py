@@ -12,14 +12,14 @@ from ...arrays import Floats
 from ...io.tiles import Window, run_tasks
 from ...progress import Progress
 from ...radar.pictures import Upright
-from .pool import Pool
+from .pool import DateMean
 
 
 @dataclass(frozen=True, eq=False)
 class PixelSource:
     """One image, or several pooled, with north at the top. Lengths are in its pixels."""
 
-    picture: Upright | Pool
+    picture: Upright | DateMean
     executor: Executor | None = None
     progress: Progress | None = None
 

@@ -18,12 +18,13 @@ from .patches import BLOCK, BlockBallot, BlockShifts, blocks_of, log_likelihood,
 from .ranges import along_range, range_field
 from .votes import Energy
 
+# Judgements, unless a source is given.
 _PATCH, _OVERLAP = 20, 1.5  # blocks
 _SAME = 1.5  # cells; refining makes up a smaller shift
 _DISSENT = -1.0  # nats: a block that is only noise does not hold its group back by more
 _CLEARER = 1.7  # than blocks are otherwise taken to be: only clear ground is climbed
-_CONFIDENT = 0.3
-_BLOCKS_IN_A_BEND = 1.4
+_CONFIDENT = 0.3  # the belief in a block's shift, from which it counts
+_BLOCKS_IN_A_BEND = 1.4  # of the warp through those shifts
 
 
 @dataclass(frozen=True)

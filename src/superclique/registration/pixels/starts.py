@@ -7,17 +7,18 @@ from ..by_lines import register_lines
 from ..lines.scene import scene_of
 from ..types import PoseEvidence, Registered, Unregistered
 from ..verdict import ENOUGH
-from .dates import Date
+from .dates import UprightDate
 from .job import Job
 from .relief import on_relief, relief_starts
 from .seed import BENT_REACH, BEYOND_DOUBT, Seed, find_seed
 
+# Judgements, unless a source is given.
 _WIDEST_VOTE = 400  # cells
 _AROUND_A_GUESS = 30.0  # cells
 _CHOSEN_GUESS = 10.0  # nats: a guess from a wider search was chosen for fitting this very image
 
 
-def seed_of(date: Date) -> Seed | Unregistered:
+def seed_of(date: UprightDate) -> Seed | Unregistered:
     """The pixels vote where the pose is nearly known. Elsewhere the image's lines must propose one."""
     image, job, search = date.image, date.job, date.job.search
     near = not search.turns and search.reach <= _WIDEST_VOTE * job.cell

@@ -15,6 +15,7 @@ from .location import agreement
 from .patches import patches_of
 from .votes import votes_in_place
 
+# Judgements, unless a source is given.
 _FINER_IF_STEEP = 1.5  # steep ground is lost within less than a block
 _RUGGED = 0.1  # the root mean square gradient, as in hills of 200 m without an elevation model
 _TILE = 512  # cells

@@ -16,6 +16,7 @@ from .job import Job
 from .relief import on_relief
 from .seed import BENT_REACH, Seed, find_seed
 
+# Judgements, unless a source is given.
 _NEAR_A_TIE = 4.0  # cells, by which a point that was picked by eye may be off
 _POINTS_IN_A_POSE = {"shift": 1, "similarity": 2, "affine": 3, "quadratic": 6}
 _VAGUE = "the image shows the map's lines too vaguely to correct the tie points; give more, spread over it"

@@ -16,6 +16,7 @@ from ...segments.geometry import lengths
 from .energy import DIRECTIONS, MARGIN, oriented_energy
 from .source import window_around
 
+# Judgements, unless a source is given.
 _STRIDE = 3.0  # between the stations along a piece; the energy is already a mean over about seven cells
 # The standard deviation of a group's votes, for the root of its length: in real chips; under that in speckle.
 _USUAL_SPREAD, _LEAST_SPREAD = 0.27, 0.22

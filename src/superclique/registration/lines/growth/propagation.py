@@ -17,13 +17,14 @@ WITNESSES = 14
 """The matched segments from which one is foretold: a ring or two of fields."""
 WOKEN = 16
 """The neighbours that are looked at again when a segment's match changes."""
-_MOST_VISITS = 8
+# Judgements, unless a source is given.
+_MOST_VISITS = 8  # of one segment, so that no two can take turns for ever
 _SLOPE = 0.25  # how much the linear part may differ from a neighbour's, as a standard deviation
 _LOOSE = 0.3  # and the place, in lengths of a bend
 _GATE = 3.0  # standard deviations
-_LEAST_COSINE = 0.8
+_LEAST_COSINE = 0.8  # of the angle between a segment and its line
 _MOST_STRETCH = 0.55  # |b / a|: one direction is stretched 3.4 times as much as the other
-_TRUE_SHARE = 0.5
+_TRUE_SHARE = 0.5  # of the data, before anything is known
 
 
 class GrowthIndex(NamedTuple):

@@ -13,6 +13,7 @@ from .growing import Growth, GrowthSetting, nearest
 from .verification import Limits, best_partners
 from .wedges import wedges_of
 
+# Judgements, unless a source is given.
 _CHECKS = 12  # segments: a ring of fields
 _OWN = 8  # of the segments nearest to a wedge, the most that may lie on its legs
 _ON_A_LEG = 0.08  # in lengths of the other leg
@@ -22,8 +23,8 @@ _NEAR = 0.5, 1.8, _STRETCH, 0.6  # ground that is turned or scaled by more is ab
 _FIRST_BATCH, _MOST_WEDGES = 64, 1000  # one in eight is true in a clean scene, one in a hundred in a poor one
 _MOST_VERIFIED = 400_000  # as much work as a few sweeps
 _MOST_SEEDS = 12  # of each batch
-_CHUNK = 8
-_LEAST_SCORE = 3.0
+_CHUNK = 8  # wedges for a thread
+_LEAST_SCORE = 3.0  # nats, of the checks of a wedge
 # Nats of a growth. Less could not pass a trial, and few wrong growths among fields reach as much.
 _ALIVE, _VIABLE = 15.0, 140.0
 

@@ -9,6 +9,7 @@ from ....compute import inlined, kernel
 from ....relations.junctions import modulus
 from .propagation import Bending, GrowthIndex, likeliest_line
 
+# Judgements, unless a source is given.
 _SLOPE = 0.04  # the error of a linear part that three junctions give: a few metres in a field's side
 _GRACE, _LEAST_NATS = 1.2, 0.2  # it ends once it falls this far behind so many nats for each check
 

@@ -10,11 +10,12 @@ from ....relations.junctions import find_junctions
 from ....segments.chains import continuations, walked
 from ....segments.geometry import typical_length
 
+# Judgements, unless a source is given.
 _TOUCH, _SHORTFALL = 0.06, 0.25  # of the typical length, and of a line's own
 _STRAIGHT_ON = 0.85  # the cosine of a bend that is too slight to be placed along its line
 _SHORTEST_LEG = 0.3  # typical lengths
-_LEAST_SINE = 0.5
-_MOST_ARMS = 6
+_LEAST_SINE = 0.5  # of the angle between the legs; a flatter wedge fixes no affine map
+_MOST_ARMS = 6  # of a junction; more are a tangle
 _GOLDEN = (np.sqrt(5) - 1) / 2
 
 

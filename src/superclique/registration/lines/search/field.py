@@ -20,12 +20,13 @@ from ....compute import inlined, kernel
 DIRECTIONS = 24  # in half a turn
 SPREAD = 0.75  # cells: the standard deviation of likeness across a line, mostly the error of the pose's steps
 TURN = 0.09  # and in radians
-TRUE_SHARE = 0.4
-LEAST_CHANCE = 0.02
+TRUE_SHARE = 0.4  # p
+LEAST_CHANCE = 0.02  # so that a hit on empty ground is not worth everything
 BLOCK = 8  # cells a side over which chance is constant
 UNIT = 0.1  # nats for each step of a stored value, which is below 32 so that eight add up in a byte
 NEUTRAL = 5  # the stored value of no evidence
 
+# Judgements, unless a source is given.
 _SHADES = 32  # of likeness and of chance
 _CHANCE_BLOCKS = 1.2  # the standard deviation over which chance is averaged
 _STRIDE, _REACH = 0.7, 2  # lines are drawn in steps that miss no cell, this many of them to either side

@@ -15,22 +15,23 @@ from ....pose.warp import Warp
 from .sides import Level, Side
 from .sweep import Turning
 
+# Judgements, unless a source is given.
 _RADIUS, _LEAST_RADIUS = 26, 7  # cells
 _STEP = 1.4  # cells by which the disc's rim moves from one angle or scale to the next
-_POINTS = 160
+_POINTS = 160  # of a probe
 _SHIFT_RADIUS, _SHIFT_POINTS = 60, 640  # without turns, only the bending of the ground limits the disc
 _SCALE_RANGE = np.log(6)  # either way from the ratio of the sides' typical lengths
 # How far the logarithm of the scale usually is from two guesses: that the sides' lines are alike in
 # length, and that they cover the same ground.
 _ALIKE_SPREAD, _AS_LARGE_SPREAD = 0.4, 0.2
-_SCALES_IN_A_SWEEP = 6
+_SCALES_IN_A_SWEEP = 6  # that share the drawing of a field
 _OVERSIZE = 1.15  # how much larger than the target a probe's side may be, so that the two roles overlap
 _IN_PARTS = 1.5  # a side this much wider than the disc is also tried from the middle of each quarter
 _CENTRAL, _OFF_CENTRE = 0.8, 0.3  # the chance that a full disc finds the pose
 _OVERHEAD = 2e9  # of any sweep, in additions
 # Additions in all, and for each line of the larger side. Chips of 40 lines took up to half as many to find.
 _LEAST_BUDGET, _MOST_BUDGET, _BUDGET_OF_A_LINE = 1.3e11, 3e11, 1.2e8
-_RIVAL_BUDGET = 3e10
+_RIVAL_BUDGET = 3e10  # additions
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,12 +8,13 @@ from ....segments.grid import SegmentGrid, near, scratch
 from .field import BLOCK, LEAST_CHANCE, SPREAD, TRUE_SHARE, TURN, Field, likest_line, plane_of
 from .sides import Level, Points, Probe
 
+# Judgements, unless a source is given.
 _SPREADS = (1.0, 0.7, 0.45)  # cells, in each round of the fit
 _SHARP = 0.3  # cells: the spread of a good fit, when the pose's steps are out of it
 _GATE = 2.2  # standard deviations
 _DAMPING = 0.5  # in points' worth: what the lines leave open stays as it was
-_FIXED = 1e12
-_MOST_CHANGE = 0.1
+_FIXED = 1e12  # the damping of what may not change
+_MOST_CHANGE = 0.1  # of the turn and the scale
 _FACTORS = 32  # that are multiplied for each logarithm
 _NOTHING = np.zeros((0, 0, 0))
 _NO_FIELD = Field(

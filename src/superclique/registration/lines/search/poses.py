@@ -13,17 +13,15 @@ from .polish import polished
 from .sides import Points, Side
 from .sweep import sweep
 
-MOST_LINES_FOR_A_CHIP = 20_000
+MOST_LINES_FOR_A_CHIP = 20_000  # a limit on time
 LEAST_SHARE = 20  # of a larger side's lines, one in this many must be on the smaller side
 
-_MOST_POSES, _MOST_SCOUTED = (
-    6,
-    3,
-)  # from a sweep that is the only one or looks for rivals, and from one of many
+# Judgements, unless a source is given.
+_MOST_POSES, _MOST_SCOUTED = 6, 3  # from a sweep that stands alone, and from one of many
 _WORTH_A_TRIAL = 0.7  # of the sweep's best score
 _SAME = 2.0  # cells: poses that put the disc's points no further apart than this are one
-_GROWTH = 1.5
-_GROWTH_POINTS = 1000
+_GROWTH = 1.5  # of the radius, from one fit to the next
+_GROWTH_POINTS = 1000  # in each of those fits
 
 
 @dataclass(frozen=True, eq=False)

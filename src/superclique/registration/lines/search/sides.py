@@ -25,10 +25,11 @@ from ....segments.grid import SegmentGrid, grid_of
 
 Points = np.ndarray  # complex
 
-_FEWEST_IN_A_LEVEL = 50
-_LEVEL_RATIO = 3.5
+# Judgements, unless a source is given.
+_FEWEST_IN_A_LEVEL = 50  # lines
+_LEVEL_RATIO = 3.5  # of the numbers of lines in one level and the next
 _CELLS_IN_A_FIELD = 9  # so that about a tenth of the cells hold a line of any one direction
-_CELLS_FOR_A_SAMPLE = 2.5
+_CELLS_FOR_A_SAMPLE = 2.5  # along a line
 _SAMPLE_POWER = 0.75  # a line twice as long is not twice the evidence: it can coincide by chance as a whole
 _GAP, _TOLERANCE = 0.3, 0.015  # for joining, in typical lengths
 

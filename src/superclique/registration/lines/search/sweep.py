@@ -15,12 +15,13 @@ from .field import BLOCK, NEUTRAL, Field, field_of, plane_of
 from .polish import polished, scores
 from .sides import Level, Points, Probe
 
+# Judgements, unless a source is given.
 _TILE = 512  # cells a side; the memory of a search is that of one tile's field for each thread
 _PART = 32  # cells: lines are cut so that no point lies further than this from the middle of its part
 _RUN = 1024  # consecutive cells that are summed at once, and of which only the best is kept
 _GROUP = 8  # points whose values add up in one byte
 _WORK_FOR_A_POLISH = 1e7  # additions that take about as long as polishing one pose
-_LEAST_POLISHED = 150
+_LEAST_POLISHED = 150  # poses of a sweep
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +42,7 @@ class ScoredPoses(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class _Tile:
+class _LevelTile:
     """A part of a level, with a `margin` of cells for the probe's reach, and the `least` poses to polish."""
 
     level: Level
@@ -65,7 +66,7 @@ def _ranked(parts: list[ScoredPoses]) -> ScoredPoses:
     return ScoredPoses(poses[order], mirrored[order], score[order])
 
 
-def _tiles(level: Level, margin: int) -> Iterator[_Tile]:
+def _tiles(level: Level, margin: int) -> Iterator[_LevelTile]:
     """Equal tiles that, without their margins, cover the lines once. Empty ground gets none."""
     low, high = bounds(level.lines)
     low, size = low - BLOCK * level.cell, (high - low) / level.cell + 2 * BLOCK
@@ -79,10 +80,10 @@ def _tiles(level: Level, margin: int) -> Iterator[_Tile]:
     for first in np.column_stack([corners.real, corners.imag]) * side:
         near = index.query_ball_point(first + side / 2, side.max() / 2 + margin + _PART, p=np.inf)
         origin = complex(*(low + (first - margin) * level.cell))
-        yield _Tile(level, parts[near], origin, (rows, columns), margin, least)
+        yield _LevelTile(level, parts[near], origin, (rows, columns), margin, least)
 
 
-def _sweep_tile(turnings: list[Turning], turns: bool, tile: _Tile) -> ScoredPoses:
+def _sweep_tile(turnings: list[Turning], turns: bool, tile: _LevelTile) -> ScoredPoses:
     """Find every turning's peaks, and polish the highest: as many as cost about what finding them did."""
     field = field_of(tile.lines, tile.origin, tile.level.cell, tile.shape)
     peaks = in_threads(partial(_peaks, field, tile.margin), turnings)
