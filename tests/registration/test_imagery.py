@@ -206,6 +206,6 @@ def test_later_dates_are_tasks_of_their_own_and_give_the_same_warps(tmp_path, mo
 
     with ThreadPoolExecutor(2) as pool:
         remote = register_images(images, SimpleNamespace(submit=submit))
-    assert tasks.count("Job") == 2 < len(tasks)
+    assert tasks.count("ImageJob") == 2 < len(tasks)
     for ours, theirs in zip(register_images(images), remote, strict=True):
         assert ours.warp.to_dict() == theirs.warp.to_dict()

@@ -94,7 +94,7 @@ class Offsets:
     @cached_property
     def block_side(self) -> float:
         """The side of a block that holds a handful of lines or parts of long ones, where there are any."""
-        lines = max(len(self) / 2, np.count_nonzero(np.bincount(self.line)))
+        lines = max(len(self) / 2, int(np.count_nonzero(np.bincount(self.line))))
         blocks = max(lines / _LINES_IN_A_BLOCK, np.clip(lines / _FEWEST_LINES, *_FEW_BLOCKS))
         side, finest = self.extent / np.sqrt(blocks), self.extent / np.sqrt(_MOST_EMPTY * blocks)
         # Lines in clusters occupy fewer blocks than the box has, so the blocks must shrink.

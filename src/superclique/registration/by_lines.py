@@ -9,11 +9,11 @@ from .lines.carriageways import readings
 from .lines.fit import LineFit
 from .lines.hypotheses import best_trials, ranked, tried
 from .lines.regrowth import best_fit, is_steep
-from .lines.scene import Scene
+from .lines.scene import LineScene
 from .lines.search.poses import rival_poses
 from .lines.starts import echoes
 from .lines.tolerance import pose_metric
-from .lines.trials import Trial
+from .lines.trials import PoseTrial
 from .types import PoseEvidence, Registration, Search, Unregistered
 from .verdict import ENOUGH, PoseMetric, near_equals, nothing_found, objection
 
@@ -21,7 +21,7 @@ from .verdict import ENOUGH, PoseMetric, near_equals, nothing_found, objection
 _MOST_RESCALING = 1.25  # a fit that strays further from its start has collapsed on a few lines
 
 
-def register_lines(scene: Scene, search: Search) -> Registration:
+def register_lines(scene: LineScene, search: Search) -> Registration:
     """Find a pose that held-out lines bear out, fit the warp from it, and look for reasons to doubt it."""
     if not len(scene.data):
         return Unregistered("failed", "the data shows no lines")
@@ -46,8 +46,8 @@ def register_lines(scene: Scene, search: Search) -> Registration:
 
 
 def _contests(
-    scene: Scene, trials: list[Trial], fit: LineFit, metric: PoseMetric, search: Search
-) -> list[list[Trial]]:
+    scene: LineScene, trials: list[PoseTrial], fit: LineFit, metric: PoseMetric, search: Search
+) -> list[list[PoseTrial]]:
     """Lists of trials that can be compared with one another, each led by its best."""
     best = trials[0]
     if search.any_pose and not best.warp.spline:

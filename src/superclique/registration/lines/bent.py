@@ -15,10 +15,10 @@ from ..verdict import ENOUGH, RIVAL_SHARE, convinces
 from .bends import COARSE, FINE, block_ballot, voted_warp
 from .growth.growing import Growth, GrowthSetting
 from .growth.seeds import GrownSeed, grown_seeds
-from .scene import Scene
+from .scene import LineScene
 from .starts import LOOK_BEYOND
 from .tolerance import first_noise, least_noise
-from .trials import Trial, chessboard, try_pose
+from .trials import PoseTrial, chessboard, try_pose
 
 # Judgements, unless a source is given.
 _SHARED_LINES = 15.0  # nats: what a bent warp can learn of the held-out part through lines that enter both
@@ -29,7 +29,7 @@ _MOST_GROWTHS = 5  # that are compared as rivals
 _FEWEST_TO_GROW = 60  # segments on each side; what is held out of fewer could not convince
 
 
-def _folds(scene: Scene) -> Ints:
+def _folds(scene: LineScene) -> Ints:
     """Deal the map's segments into folds by the squares of a chessboard, whose white ones get the even folds.
 
     Segments that continue one another stay together. A bent warp can lay any street on any other, and
@@ -41,7 +41,7 @@ def _folds(scene: Scene) -> Ints:
     return ((column + 3 * row) % _FOLDS)[stroke]
 
 
-def _unseen(scene: Scene, held: Mask) -> Mask:
+def _unseen(scene: LineScene, held: Mask) -> Mask:
     """The held-out lines, less those that run close beside one that was seen, as a lane's hedges do."""
     rows = np.flatnonzero(held)
     row, other, shares = parts_alongside(scene.model[rows], scene.grid, scene.grain)
@@ -49,7 +49,7 @@ def _unseen(scene: Scene, held: Mask) -> Mask:
     return np.bincount(rows[beside < 0.5], minlength=len(held)) > 0
 
 
-def voted_trials(scene: Scene, search: Search, base: Warp, cost: float) -> list[Trial]:
+def voted_trials(scene: LineScene, search: Search, base: Warp, cost: float) -> list[PoseTrial]:
     """Let the blocks of half the map vote for bends of `base`. The better trial, if any."""
     if search.stiffness and not search.stiffness.amplitude:
         return []
@@ -64,7 +64,7 @@ def voted_trials(scene: Scene, search: Search, base: Warp, cost: float) -> list[
     return sorted(trials, key=lambda trial: (not convinces(trial), -trial.nats))[:1]
 
 
-def grown_trials(scene: Scene, search: Search, prior: Warp | None) -> list[Trial]:
+def grown_trials(scene: LineScene, search: Search, prior: Warp | None) -> list[PoseTrial]:
     """Grow warps from wedges of junctions, near a `prior` or else at any pose. The trials, best first."""
     reach = LOOK_BEYOND * search.reach + scene.spacing
     scene = scene.under(prior, reach) if prior else scene
@@ -82,7 +82,7 @@ def grown_trials(scene: Scene, search: Search, prior: Warp | None) -> list[Trial
     return []
 
 
-def _cross_validated(grown: GrownSeed, folds: Ints, search: Search, cost: float) -> tuple[Trial, Growth]:
+def _cross_validated(grown: GrownSeed, folds: Ints, search: Search, cost: float) -> tuple[PoseTrial, Growth]:
     """Regrow a seed without one fold after another, and add up the trials until the matter is clear.
 
     Also returns the growth that they vouch for. A seed may grow astray once and not again, so that is the
@@ -90,7 +90,7 @@ def _cross_validated(grown: GrownSeed, folds: Ints, search: Search, cost: float)
     """
     seed, setting, refuted = grown.seed, grown.seed.setting, 0
     checks = np.isin(np.arange(len(folds)), seed.matches.line)  # these chose the seed, and are never scored
-    tries: list[tuple[Trial, Growth]] = []
+    tries: list[tuple[PoseTrial, Growth]] = []
     for fold in np.unique(folds):
         growth = max(
             seed.without(folds == fold).spread().alternated(), seed, key=lambda each: each.matched.sum()
@@ -98,7 +98,7 @@ def _cross_validated(grown: GrownSeed, folds: Ints, search: Search, cost: float)
         warp, unseen = growth.warp(search), _unseen(setting.scene, folds == fold) & ~checks
         trial = try_pose(setting.scene, warp, first_noise(setting.scene, search, warp), "shift", cost, unseen)
         tries.append((trial, growth))
-        total = reduce(Trial.plus, (trial for trial, _ in tries))
+        total = reduce(PoseTrial.plus, (trial for trial, _ in tries))
         # A seed may wither for want of the very lines that are held out, which refutes nothing.
         refuted += growth.nats > grown.growth.nats / 2 and trial.nats < ENOUGH
         if total.is_clear or refuted == _REFUTATIONS:
@@ -112,7 +112,7 @@ def _cross_validated(grown: GrownSeed, folds: Ints, search: Search, cost: float)
     return total, max(growth, grown.growth, key=lambda each: each.nats)
 
 
-def _with_rivals(best: Trial, whole: Growth, others: list[GrownSeed], search: Search) -> list[Trial]:
+def _with_rivals(best: PoseTrial, whole: Growth, others: list[GrownSeed], search: Search) -> list[PoseTrial]:
     """The best trial and its rivals: the growths that contradict it, and are nearly as good."""
     rivals = []
     for other in others:

@@ -17,7 +17,7 @@ from ..refinement import refine, stepped
 from ..types import Search
 from .noise import Noise
 from .odds import Overlay, overlay_of, shared_out
-from .scene import Scene
+from .scene import LineScene
 
 # All are judgements, made on simulated and surveyed fields.
 FIELDS_IN_A_BEND = 3.5  # the length of the bends that are allowed before any have been seen
@@ -33,7 +33,7 @@ _MOST_DOUBT = 0.6  # of the information, which bounds the length of a step
 class LineFit:
     """`residual` is what the warp leaves of each row of the overlay's offsets. A fit `learns` its noise."""
 
-    scene: Scene
+    scene: LineScene
     warp: Warp
     stiffness: Stiffness
     noise: Noise
@@ -43,7 +43,7 @@ class LineFit:
 
     @classmethod
     def at(
-        cls, scene: Scene, overlay: Overlay, stiffness: Stiffness, noise: Noise, learns: bool = True
+        cls, scene: LineScene, overlay: Overlay, stiffness: Stiffness, noise: Noise, learns: bool = True
     ) -> Self:
         """The fit of the warp under which the runs were found."""
         return cls(scene, overlay.warp, stiffness, noise, overlay, overlay.runs.pieces.offset.ravel(), learns)
@@ -121,7 +121,7 @@ class LineFit:
         )
 
 
-def fit_lines(scene: Scene, start: Warp, noise: Noise, search: Search) -> LineFit:
+def fit_lines(scene: LineScene, start: Warp, noise: Noise, search: Search) -> LineFit:
     """Refine `start`, about which the lines lie within `noise`. The first steps allow generous bends."""
     some = replace(scene, data=thinned(scene.data, max(_MANY_SEGMENTS, -(-len(scene.data) // _THINNEST))))
     rigid = Stiffness("affine" if search.turns else "shift")
@@ -132,7 +132,7 @@ def fit_lines(scene: Scene, start: Warp, noise: Noise, search: Search) -> LineFi
     return refine(fit, choose=search.stiffness is None)
 
 
-def _generous(scene: Scene, fit: LineFit) -> Stiffness:
+def _generous(scene: LineScene, fit: LineFit) -> Stiffness:
     """A prior that lets the warp take up all of the present offsets, in bends no longer than its own."""
     if fit.probability.sum() < _FEWEST_TO_BEND:
         return Stiffness("similarity") if fit.stiffness.pose == "affine" else fit.stiffness

@@ -16,7 +16,7 @@ from ..verdict import ENOUGH, convinces
 from .fit import LineFit
 from .noise import Noise
 from .odds import Overlay, overlay_of
-from .scene import Scene
+from .scene import LineScene
 
 # Judgements, unless a source is given.
 _ROUNDS = 3  # steps that correct a pose
@@ -26,7 +26,7 @@ _SECTORS_IN_A_BUNDLE = 3  # so 45 degrees count as one direction
 
 
 @dataclass(frozen=True, eq=False)
-class Trial(PoseEvidence):
+class PoseTrial(PoseEvidence):
     """The evidence from the `share` of the map that was scored, and the noise that the other lines showed."""
 
     noise: Noise
@@ -42,7 +42,7 @@ class Trial(PoseEvidence):
         """Whether the trial is so well clear of doubt that a better one is unlikely to turn up."""
         return convinces(self) and self.evidence >= 3 * ENOUGH
 
-    def plus(self, other: "Trial") -> "Trial":
+    def plus(self, other: "PoseTrial") -> "PoseTrial":
         """This trial, with the evidence from another part of the map."""
         crosswise, share = self.crosswise + other.crosswise, self.share + other.share
         return replace(self, nats=self.nats + other.nats, crosswise=crosswise, share=share)
@@ -56,21 +56,21 @@ class _RigidFit(LineFit):
         return self.overlay.runs.model
 
 
-def chessboard(scene: Scene, lines: Floats) -> tuple[Ints, Ints]:
+def chessboard(scene: LineScene, lines: Floats) -> tuple[Ints, Ints]:
     """The row and column in which each segment lies, of a board whose squares are a field wide."""
     return Blocks.over(scene.grid.low, scene.grid.high, scene.spacing).locate(middles(lines))
 
 
 def try_pose(
-    scene: Scene, start: Warp, noise: Noise, pose: Pose, cost: float = 0.0, unseen: Mask | None = None
-) -> Trial:
+    scene: LineScene, start: Warp, noise: Noise, pose: Pose, cost: float = 0.0, unseen: Mask | None = None
+) -> PoseTrial:
     """Correct `start` rigidly on each half of the map, and sum the evidence that the other half gives.
 
     A start that was itself fitted to the map is scored only on the map's lines that it left `unseen`.
     """
     scene, share = scene.under(start, noise.gate).sample(), 1.0 if unseen is None else float(unseen.mean())
     if not len(scene.data):
-        return Trial(start, 0.0, cost, 0.0, np.array([1.0, 0.0]), noise, share)
+        return PoseTrial(start, 0.0, cost, 0.0, np.array([1.0, 0.0]), noise, share)
     whole = overlay_of(replace(scene, data=start(scene.data)), Warp(), noise.gate)
     lines_of = whole.runs.model, whole.chance.runs.model
     if unseen is None:
@@ -89,7 +89,9 @@ def try_pose(
     gains, lines = map(np.concatenate, zip(*scores, strict=True))
     warp = start.then(np.mean([fit.warp.matrix for fit in fits], axis=0))
     learned = Noise(*np.mean([(fit.noise.offset, fit.noise.tilt) for fit in fits], axis=0))
-    return Trial(warp, float(gains.sum()), cost, *_by_direction(gains, scene.model[lines]), learned, share)
+    return PoseTrial(
+        warp, float(gains.sum()), cost, *_by_direction(gains, scene.model[lines]), learned, share
+    )
 
 
 def _by_direction(gains: Floats, lines: Floats) -> tuple[float, Floats]:

@@ -6,7 +6,7 @@ from ...pose.offsets import Offsets
 from ...pose.stiffness import choose_stiffness
 from ...pose.variogram import shared_by_lines
 from ...pose.warp import Warp
-from .job import Job
+from .job import ImageJob
 from .location import LEAST_SCATTER, LineLocations
 from .sample import ProfileSample
 
@@ -20,7 +20,12 @@ _GENTLE = 1.0  # cells of bend
 
 
 def stiffness_for(
-    job: Job, sample: ProfileSample, locations: LineLocations, offsets: Offsets, warp: Warp, fitted: Stiffness
+    job: ImageJob,
+    sample: ProfileSample,
+    locations: LineLocations,
+    offsets: Offsets,
+    warp: Warp,
+    fitted: Stiffness,
 ) -> Stiffness:
     """The stiffness that predicts best; that of other dates, if `warp` was `fitted` with it and it serves."""
     side, unit = offsets.block_side, sample.cell * warp.scale

@@ -14,7 +14,7 @@ from ...progress import Progress
 from ...radar.pictures import Upright, pixel_size
 from ...segments.linework import Linework
 from ..types import Search
-from .job import Job
+from .job import ImageJob
 from .pieces import MapCutter
 from .source import PixelSource
 from .transfer import Transfer
@@ -43,7 +43,7 @@ class UprightDate:
 
     image: Image
     picture: Upright
-    job: Job
+    job: ImageJob
     to_stored: Transfer
 
 
@@ -64,5 +64,5 @@ def upright_dates(
             ground=search.ground @ to_stored.map[:, :2],
         )
         cell = round(np.fmax(_HEDGE / pixel_size(image.raster), 1))
-        job = Job(PixelSource(picture, executor, progress), cutters[image.lines], search, cell)
+        job = ImageJob(PixelSource(picture, executor, progress), cutters[image.lines], search, cell)
         yield UprightDate(image, picture, job, to_stored)

@@ -12,7 +12,7 @@ from ...pose.warp import Warp
 from ...segments.geometry import left_normals, middles, thinned
 from ..refinement import refine
 from .bends import stiffness_for
-from .job import Job
+from .job import ImageJob
 from .location import SCATTERS, LineLocations, locate_lines
 from .sample import ProfileSample, best_sample
 
@@ -51,7 +51,7 @@ class _Sections:
 class PixelFit:
     """A warp, and what a sample of the picture says under it. `offsets` are those of its smooth part."""
 
-    job: Job
+    job: ImageJob
     sample: ProfileSample
     sections: _Sections
     warp: Warp
@@ -63,7 +63,7 @@ class PixelFit:
     @classmethod
     def of(
         cls,
-        job: Job,
+        job: ImageJob,
         sample: ProfileSample,
         sections: _Sections,
         warp: Warp,
@@ -122,14 +122,14 @@ class PixelFit:
         return self if best == self.stiffness else replace(self, stiffness=best)
 
 
-def fit_pixels(job: Job, warp: Warp, cell: int) -> PixelFit | None:
+def fit_pixels(job: ImageJob, warp: Warp, cell: int) -> PixelFit | None:
     """Refine a warp that is right to two cells of `cell` pixels. None if hardly any piece is observed."""
     first = _measured(job, warp, cell)
     fit = first and refine(first, choose=job.search.stiffness is None)
     return fit if fit and len(fit.offsets) else None
 
 
-def _measured(job: Job, warp: Warp, cell: int) -> PixelFit | None:
+def _measured(job: ImageJob, warp: Warp, cell: int) -> PixelFit | None:
     if (sample := best_sample(job, warp, cell)) is None:
         return None
     stiffness, scatters = job.usual, SCATTERS

@@ -8,7 +8,7 @@ from ...pose.warp import Warp
 from ..types import Registration, Unregistered
 from .conclusion import conclusion
 from .fit import PixelFit, fit_pixels
-from .job import Job
+from .job import ImageJob
 from .lean import Lean, lean_of
 from .seams import is_seam, with_seam
 from .seed import Seed
@@ -23,7 +23,7 @@ _MOST_CLIMBS, _MOST_SEAMS = 6, 3  # without votes in range, twice the ground in 
 _WORTH_ANOTHER, _WORTH_A_SEAM = 1.002, 0.995  # a seam replaces bends, which gain votes by fitting noise
 
 
-def grown(job: Job, seed: Seed) -> Registration:
+def grown(job: ImageJob, seed: Seed) -> Registration:
     """The registration of all the ground that the seed leads to."""
     fit = fit_pixels(job, seed.pose.warp, _finer(seed.cell))
     if fit is None:
@@ -51,7 +51,7 @@ def _finer(cell: int) -> int:
     return round(2 * cell / 3)
 
 
-def _spread(job: Job, best: Supported, seed: Seed) -> Supported:
+def _spread(job: ImageJob, best: Supported, seed: Seed) -> Supported:
     """Vote around the refined warp and refine again, for as long as that pays."""
 
     def improved(vote: VotingRound) -> Supported | None:
@@ -74,7 +74,7 @@ def _spread(job: Job, best: Supported, seed: Seed) -> Supported:
     return best if best is voted else _with_seams(job, best, seed.cell)
 
 
-def _with_seams(job: Job, best: Supported, cell: int) -> Supported:
+def _with_seams(job: ImageJob, best: Supported, cell: int) -> Supported:
     for _ in range(_MOST_SEAMS):
         cut = with_seam(job, best, cell)
         better = _better(job, cut, best, cell, _WORTH_A_SEAM) if cut else None
@@ -84,7 +84,7 @@ def _with_seams(job: Job, best: Supported, cell: int) -> Supported:
     return best
 
 
-def _better(job: Job, warp: Warp, best: Supported, cell: int, worth: float) -> Supported | None:
+def _better(job: ImageJob, warp: Warp, best: Supported, cell: int, worth: float) -> Supported | None:
     """What a warp is refined to, if the pixels give that `worth` times the votes of the `best` so far."""
     if (fit := fit_pixels(job, warp, _finer(cell))) is None:
         return None

@@ -13,13 +13,13 @@ from .hedge import FLAT, Hedge
 from .pieces import MapCutter, MapPieces
 from .source import PixelSource
 
-# A judgement.
 _NO_BENDS = Stiffness()
+# A judgement.
 _RIM = 8.0  # cells beyond the picture, from which a piece may yet be drawn into it
 
 
 @dataclass(frozen=True, eq=False)
-class Job:
+class ImageJob:
     """`cell` is the side, in pixels, of the cells in which a hedge would be one or two wide.
 
     The fit starts from the `usual` stiffness of other dates, and looks for lines of the shape of the `hedge`.

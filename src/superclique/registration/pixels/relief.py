@@ -15,7 +15,7 @@ from ...pose.warp import Warp
 from ...radar.pictures import Picture
 from ...segments.geometry import lengths, middles
 from ..types import CoveredRegion
-from .job import Job
+from .job import ImageJob
 from .patches import patches_of
 from .votes import Energy
 
@@ -30,7 +30,7 @@ _PARTS = 4  # of a block's side, in which hidden ground is told
 _MOSTLY_SEEN = 0.75  # of a part, for it to be covered
 
 
-def relief_starts(job: Job) -> Iterator[tuple[Warp, float]]:
+def relief_starts(job: ImageJob) -> Iterator[tuple[Warp, float]]:
     """Warps that lay the map on the hills as the pixels' votes prefer, each with the cost of that choice.
 
     An image was projected on the mean height of its scene, or else on the level of the sea.
@@ -127,6 +127,6 @@ def _scores(picture: Picture, task: tuple[Floats, Ints, Ints, int]) -> Floats:
     return np.array([best(corners) for corners in moves + wide - reach])
 
 
-def on_relief(warp: Warp, job: Job) -> Warp:
+def on_relief(warp: Warp, job: ImageJob) -> Warp:
     """The warp with the job's relief, if it has any. That moves nothing until its vector is fitted."""
     return replace(warp, displacements=job.search.reliefs)

@@ -9,7 +9,7 @@ from ...pose.warp import Warp
 from ...segments.geometry import left_normals, lengths, middles, steps, thinned
 from .appearance import Filters, Kinds, learn_filters, learn_kinds
 from .hedge import Hedge
-from .job import Job
+from .job import ImageJob
 from .location import OFFSETS, OffsetCurves, offset_curves, sure_scatter
 from .pieces import MapPieces
 from .profiles import ACROSS, Profiles, sample_profiles
@@ -56,7 +56,7 @@ class ProfileSample:
         return sure_scatter(curves, expected[self.shortened])
 
 
-def best_sample(job: Job, warp: Warp, finest: int) -> ProfileSample | None:
+def best_sample(job: ImageJob, warp: Warp, finest: int) -> ProfileSample | None:
     """The sample in the cells that suit the lines. None if hardly any piece lies on valid pixels."""
     best = _sample_at(job, warp, finest, finest)
     if best is None or job.hedge.lean or (best.kinds.commonest != "step" and best.filters.widths[0] <= _THIN):
@@ -69,7 +69,7 @@ def best_sample(job: Job, warp: Warp, finest: int) -> ProfileSample | None:
     return best
 
 
-def _sample_at(job: Job, warp: Warp, cell: int, finest: int) -> ProfileSample | None:
+def _sample_at(job: ImageJob, warp: Warp, cell: int, finest: int) -> ProfileSample | None:
     """Sample the profiles under the pieces and at controls nearby, and learn what a line looks like."""
     pieces, placed = job.in_view(warp, cell)
     if len(pieces) < _FEWEST_PIECES:
@@ -89,7 +89,8 @@ def _sample_at(job: Job, warp: Warp, cell: int, finest: int) -> ProfileSample | 
     )
     if min(len(sample), len(controls.length)) < _FEWEST_PIECES:
         return None
-    filters, strength = learn_filters(profiles[sample], controls), np.ones(len(pieces))
+    filters = learn_filters(profiles[sample], controls)
+    strength: Floats = np.ones(len(pieces))
     stack, own = _plain(filters, len(pieces))
     if job.hedge.lean:
         stack, own, strength = _shadowed(filters, job.hedge.scaled(1 / cell), left_normals(placed))

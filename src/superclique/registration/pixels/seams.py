@@ -11,7 +11,7 @@ from ...pose.offsets import Offsets
 from ...pose.warp import Warp
 from ...segments.geometry import thinned
 from .fit import PixelFit
-from .job import Job
+from .job import ImageJob
 from .support import Supported, votes_at
 
 # Judgements, unless a source is given.
@@ -25,7 +25,7 @@ _BAND = 48.0  # cells to either side, over which a smooth warp has spread the ju
 _ROUGHLY, _FINELY = np.radians(np.arange(0, 180, 2.0)), np.radians(np.arange(-15, 15.01, 0.2))
 
 
-def with_seam(job: Job, best: Supported, cell: int) -> Warp | None:
+def with_seam(job: ImageJob, best: Supported, cell: int) -> Warp | None:
     """The warp with one seam more, if its bends look like a jump."""
     fit, warp = best.fit, best.fit.warp
     if fit.strain < _LEAST_STRAIN:

@@ -10,7 +10,7 @@ from ...pose.warp import Warp
 from ...segments.geometry import lengths, middles, thinned
 from ..types import PoseEvidence, Unregistered
 from ..verdict import PoseMetric, near_equals, nothing_found, objection
-from .job import Job
+from .job import ImageJob
 from .patches import BLOCK, PEAK, BlockBallot, PatchVote, patch_vote, patches_of
 from .spread import warp_through
 
@@ -51,7 +51,7 @@ class _Try:
     bright: bool = False
 
 
-def find_seed(job: Job, start: Warp, reach: float, cost: float = 0.0) -> Seed | Unregistered:
+def find_seed(job: ImageJob, start: Warp, reach: float, cost: float = 0.0) -> Seed | Unregistered:
     """Look for the map within `reach` pixels of where `start` puts it. `cost` is what chose that start."""
     found: list[Seed | Unregistered] = []
     for each in _tries(job, start, reach):
@@ -81,7 +81,7 @@ def _spans(seed: Seed, doubt: Unregistered, places: Floats) -> bool:
     return max(apart) <= PEAK / 2 * seed.cell * seed.pose.warp.scale
 
 
-def _tries(job: Job, start: Warp, reach: float) -> Iterator[_Try]:
+def _tries(job: ImageJob, start: Warp, reach: float) -> Iterator[_Try]:
     """A glimpse settles most scenes. Others need more ground, bright lines alone, bends, or broader cells."""
     if job.source.size.prod() > 2 * (_GLIMPSE * job.cell) ** 2:
         yield _Try(job.cell, _GLIMPSE, (), 0.0)
@@ -96,7 +96,7 @@ def _tries(job: Job, start: Warp, reach: float) -> Iterator[_Try]:
             yield _Try(cell, _PATCH, (), _LATER_TRY)
 
 
-def _tried(job: Job, start: Warp, reach: float, attempt: _Try) -> list[Seed | Unregistered]:
+def _tried(job: ImageJob, start: Warp, reach: float, attempt: _Try) -> list[Seed | Unregistered]:
     cell = attempt.cell
     pieces, placed = job.in_view(start, cell)
     placed, length = placed / cell, lengths(placed)
@@ -126,7 +126,7 @@ def _luck(line: Ints, length: Floats) -> float:
 
 
 def _judged(
-    job: Job, start: Warp, vote: PatchVote, ballot: BlockBallot, cell: int, cost: float
+    job: ImageJob, start: Warp, vote: PatchVote, ballot: BlockBallot, cell: int, cost: float
 ) -> Seed | Unregistered:
     best, along = vote.best, start.linear @ vote.along
 

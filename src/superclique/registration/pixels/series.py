@@ -14,7 +14,7 @@ from ...pose.warp import Warp
 from ..types import Registered, Registration
 from .dates import UprightDate
 from .growth import grown
-from .job import Job
+from .job import ImageJob
 from .links import Link, link
 from .pool import DateMean, Member
 from .seed import BEYOND_DOUBT, Seed
@@ -63,7 +63,7 @@ def _side_by_side(dates: list[UprightDate]) -> list[Registration]:
     return run_tasks(_by_votes, jobs, source.executor, source.progress, "registering dates")
 
 
-def _by_votes(job: Job) -> Registration:
+def _by_votes(job: ImageJob) -> Registration:
     seed = voted_seed(job)
     return grown(job, seed) if isinstance(seed, Seed) else seed
 

@@ -13,7 +13,7 @@ from ...pose.warp import Warp
 from ...radar.pictures import Picture
 from ...segments.geometry import middles
 from ..types import CoveredRegion
-from .job import Job
+from .job import ImageJob
 from .patches import BLOCK, BlockBallot, BlockShifts, blocks_of, log_likelihood, patches_of, shift_fields
 from .ranges import along_range, range_field
 from .votes import Energy
@@ -42,7 +42,7 @@ RANGE = VotingRound(BlockBallot(32, 0.5 * BLOCK, (2.0, 4.0)), 2.0)
 
 
 def voted_warp(
-    job: Job, warp: Warp, cell: int, vote: VotingRound, settled: CoveredRegion | None
+    job: ImageJob, warp: Warp, cell: int, vote: VotingRound, settled: CoveredRegion | None
 ) -> Warp | None:
     """`warp` with the moves that blocks are sure of; None if there are none. What is `settled` stays."""
     (pieces, placed), block = job.in_view(warp, cell), vote.ballot.block

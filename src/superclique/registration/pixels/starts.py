@@ -8,7 +8,7 @@ from ..lines.scene import scene_of
 from ..types import PoseEvidence, Registered, Unregistered
 from ..verdict import ENOUGH
 from .dates import UprightDate
-from .job import Job
+from .job import ImageJob
 from .relief import on_relief, relief_starts
 from .seed import BENT_REACH, BEYOND_DOUBT, Seed, find_seed
 
@@ -41,12 +41,12 @@ def seed_of(date: UprightDate) -> Seed | Unregistered:
     return voted if isinstance(voted, Seed) else by_lines
 
 
-def needs_no_lines(job: Job) -> bool:
+def needs_no_lines(job: ImageJob) -> bool:
     """Whether the pose is so nearly known that the votes have the last word."""
     return not job.search.turns and job.search.reach <= BENT_REACH * job.cell
 
 
-def voted_seed(job: Job) -> Seed | Unregistered:
+def voted_seed(job: ImageJob) -> Seed | Unregistered:
     """The best outcome of the votes around the image's own place."""
     outcomes = []
     for start, cost in relief_starts(job):

@@ -10,7 +10,7 @@ from ...segments.geometry import middles, steps
 from ..coverage import region_of
 from ..types import CoveredRegion
 from .fit import PixelFit
-from .job import Job
+from .job import ImageJob
 from .location import agreement
 from .patches import patches_of
 from .votes import votes_in_place
@@ -44,7 +44,7 @@ def supported(fit: PixelFit) -> Supported:
     return Supported(fit, region_of(blocks, *sums, rugged=steep and fit.strain > _RUGGED, bridged=not steep))
 
 
-def votes_at(job: Job, placed: Floats, cell: int) -> Floats:
+def votes_at(job: ImageJob, placed: Floats, cell: int) -> Floats:
     """The vote of each of (n, 2, 2) pieces, in pixels, for the place where it lies."""
     placed = placed / cell
     tiles, votes = patches_of(middles(placed), _TILE), np.empty(len(placed))

@@ -12,7 +12,7 @@ from ..lines.ties import curved_through_ties, open_curvature, through_ties
 from ..types import Registered, Registration, Unregistered
 from .fit import fit_pixels
 from .growth import grown
-from .job import Job
+from .job import ImageJob
 from .relief import on_relief
 from .seed import BENT_REACH, Seed, find_seed
 
@@ -22,7 +22,7 @@ _POINTS_IN_A_POSE = {"shift": 1, "similarity": 2, "affine": 3, "quadratic": 6}
 _VAGUE = "the image shows the map's lines too vaguely to correct the tie points; give more, spread over it"
 
 
-def register_by_ties(job: Job, ties: Floats) -> Registration:
+def register_by_ties(job: ImageJob, ties: Floats) -> Registration:
     """Register from (k, 2, 2) ties.
 
     Where lines show only vaguely, as streets do among like streets, each has a neighbour to lock on, and
@@ -45,7 +45,7 @@ def register_by_ties(job: Job, ties: Floats) -> Registration:
     return Unregistered("failed", _VAGUE, (replace(seed.pose, nats=0.0),))
 
 
-def _voted(job: Job, ties: Floats) -> Seed | Unregistered:
+def _voted(job: ImageJob, ties: Floats) -> Seed | Unregistered:
     """The best outcome of votes around each warp that the ties propose."""
     starts = through_ties(ties)
     unit, reach = job.cell * starts[0].scale, min(job.search.reach / starts[0].scale, BENT_REACH * job.cell)

@@ -35,7 +35,7 @@ _RIVAL_BUDGET = 3e10  # additions
 
 
 @dataclass(frozen=True, eq=False)
-class Sweep:
+class SweepPlan:
     """The disc of `probe` around `centre` against one level of `target`, at some scales."""
 
     probe: Side
@@ -81,14 +81,16 @@ class Sweep:
         return int(np.ceil(2 * np.pi / _step(self.probe, self.level, scale))) if self.turns else 1
 
 
-def shift_sweeps(data: Side, model: Side) -> list[Sweep]:
+def shift_sweeps(data: Side, model: Side) -> list[SweepPlan]:
     """The sweeps for an unknown shift."""
     probe, target = sorted((data, model), key=lambda side: side.radius)
-    sweeps = [Sweep(probe, centre, target, target.levels[0], np.ones(1), False) for centre in probe.centres]
+    sweeps = [
+        SweepPlan(probe, centre, target, target.levels[0], np.ones(1), False) for centre in probe.centres
+    ]
     return sweeps if probe.radius > sweeps[0].radius(1) else sweeps[:1]
 
 
-def similarity_sweeps(data: Side, model: Side) -> Iterator[Sweep]:
+def similarity_sweeps(data: Side, model: Side) -> Iterator[SweepPlan]:
     """The sweeps for an unknown similarity, as many as the budget allows.
 
     Next is always the sweep with the best chance for its work, given that those before it found nothing.
@@ -107,19 +109,19 @@ def similarity_sweeps(data: Side, model: Side) -> Iterator[Sweep]:
         finds[best] = 0
 
 
-def rival_sweep(data: Side, model: Side, pose: Warp) -> Sweep:
+def rival_sweep(data: Side, model: Side, pose: Warp) -> SweepPlan:
     """The finest affordable sweep at exactly the scale of a pose, starting from its angle."""
     probe, target, scale, angle = data, model, pose.scale, pose.rotation
     if data.radius * scale > model.radius:
         probe, target, scale, angle = model, data, 1 / scale, angle if pose.mirrored else -angle
     sweeps = [
-        Sweep(probe, probe.centres[0], target, level, np.array([scale]), True, angle)
+        SweepPlan(probe, probe.centres[0], target, level, np.array([scale]), True, angle)
         for level in target.levels
     ]
     return next((sweep for sweep in sweeps if sweep.work < _RIVAL_BUDGET), sweeps[-1])
 
 
-def _possible_sweeps(probe: Side, target: Side) -> Iterator[Sweep]:
+def _possible_sweeps(probe: Side, target: Side) -> Iterator[SweepPlan]:
     """Each sweep in which `probe` is the smaller side."""
     alike, as_large = target.length / probe.length, target.radius / probe.radius
     for level in target.levels:
@@ -130,7 +132,7 @@ def _possible_sweeps(probe: Side, target: Side) -> Iterator[Sweep]:
             some = np.array(scales[first : first + _SCALES_IN_A_SWEEP])
             in_parts = probe.radius * some.mean() > _IN_PARTS * _RADIUS * level.cell
             for centre in probe.centres if in_parts else probe.centres[:1]:
-                yield Sweep(probe, centre, target, level, some, turns=True)
+                yield SweepPlan(probe, centre, target, level, some, turns=True)
 
 
 def _bell(offset: Floats, spread: float) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 from ....arrays import Floats
 from ....errors import LimitError
 from ....pose.warp import Warp
-from .plan import Sweep, rival_sweep, shift_sweeps, similarity_sweeps
+from .plan import SweepPlan, rival_sweep, shift_sweeps, similarity_sweeps
 from .polish import polished
 from .sides import Points, Side
 from .sweep import sweep
@@ -63,7 +63,7 @@ def rival_poses(data: Floats, model: Floats, pose: Warp) -> list[Warp]:
     return _warps(rival_sweep(*sides, pose), sides[0], _MOST_POSES)
 
 
-def _warps(planned: Sweep, data: Side, most: int) -> list[Warp]:
+def _warps(planned: SweepPlan, data: Side, most: int) -> list[Warp]:
     """A sweep's best poses from data to map, whichever of them was the probe."""
     matrices = _best_poses(planned, most)
     return [
@@ -72,7 +72,7 @@ def _warps(planned: Sweep, data: Side, most: int) -> list[Warp]:
     ]
 
 
-def _best_poses(planned: Sweep, most: int) -> list[Floats]:
+def _best_poses(planned: SweepPlan, most: int) -> list[Floats]:
     """The (2, 3) matrices, from probe to target, of a sweep's best distinct poses."""
     turnings = [each for each in planned.turnings() if len(each.probe.place)]
     if not turnings:
@@ -89,7 +89,7 @@ def _best_poses(planned: Sweep, most: int) -> list[Floats]:
     return matrices
 
 
-def _grown(planned: Sweep, pose: Points, mirrored: bool) -> Points:
+def _grown(planned: SweepPlan, pose: Points, mirrored: bool) -> Points:
     """Fit a pose to ever wider discs, each of which the last one places well enough, and to finer levels."""
     scale, levels = abs(pose[0]), planned.target.levels
     whole = planned.probe.radius * 1.2 + abs(planned.centre - planned.probe.centres[0])
