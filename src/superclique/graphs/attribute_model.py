@@ -213,8 +213,11 @@ class AttributeModel:
         whiten = _whitening(self.covariance + np.eye(size) * len(sample) ** (-2 / (size + 4)) / 2)
         density = self._log_density(small @ whiten, sample @ whiten)
         density += np.log(whiten.diagonal() / self._whiten.diagonal()).sum()
-        # In many dimensions, or in clumps, the blur understates the density.
-        return -np.maximum(density, self._log_density(small @ self._whiten, sample @ self._whiten))
+        # Attributes that lie on a curve, or in clumps as counts do, are denser than the blur can show.
+        sharp = self._log_density(small @ self._whiten, sample @ self._whiten)
+        density += max(0.0, np.logaddexp.reduce(sharp) - np.logaddexp.reduce(density))
+        # In many dimensions, the blur also understates the density at outlying nodes.
+        return -np.maximum(density, sharp)
 
     @cached_property
     def _frequencies(self) -> list[Floats]:
