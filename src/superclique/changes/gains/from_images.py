@@ -99,8 +99,8 @@ def _searched(survey: Survey, layers: list[Layer], mapped: Mapped, rim: Floats) 
             Pool(layers[-count:]), windows, mapped, standing, rim=rim, borders=borders, executor=executor
         )
 
-    # Tiles share the cores, unless there is only one.
-    return list((in_threads if len(windows) == 1 else map)(in_last, _spans(len(layers))))
+    # The pools of a lone tile share the cores, but no thread may wait for an executor that needs it.
+    return list((in_threads if len(windows) == 1 and executor is None else map)(in_last, _spans(len(layers))))
 
 
 def _dated(survey: Survey, pools: list[Likely], grid: Layer) -> NewLines:
