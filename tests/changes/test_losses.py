@@ -1,5 +1,7 @@
 """What is gone, when it went and how much: in simulated countryside, and between two maps."""
 
+import pickle
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import geopandas
@@ -13,6 +15,7 @@ from scipy.ndimage import uniform_filter
 from shapely.ops import substring
 
 import superclique
+from superclique.changes import judging
 from superclique.changes.survey import survey
 from superclique.errors import InputError
 from superclique.experiments.simulate.country.scene import length_near
@@ -200,3 +203,24 @@ def test_a_field_that_lost_a_side_has_that_side_gone():
     assert result.gone["map_id"].tolist() == [27, 28]
     assert result.gone.hausdorff_distance(border).max() < 1
     assert result.totals()["gone"][0] == pytest.approx(border.length, rel=0.05)
+
+
+def test_neither_the_tiles_nor_an_executor_change_a_fate(series, monkeypatch):
+    class Pickling(ThreadPoolExecutor):
+        def submit(self, *task):
+            return super().submit(*pickle.loads(pickle.dumps(task)))
+
+    _, _, result = series
+    found, lines = result.changes.survey, result.inputs.map_lines
+    monkeypatch.setattr(judging, "_MOST", 1000)
+    with Pickling(2) as executor:
+        other = survey([replace(date, executor=executor) for date in found.kind.dates], lines)
+    assert other.gone == pytest.approx(found.gone, abs=0.02)
+
+
+def test_a_plain_image_of_dense_hedges_does_not_pass_for_filtered(tmp_path):
+    scene = superclique.simulate_radar(800, looks=400, warp=10, seed=1)
+    speckled = lambda power: power * np.random.default_rng(1).gamma(4.4, 1 / 4.4, power.shape)  # noqa: E731
+    path = rewritten(scene.image.write(tmp_path / "clean.tif"), tmp_path / "image.tif", speckled)
+    missing = superclique.match(path, scene.map_frame()).features["status"] == "missing"
+    assert missing[scene.removed].mean() > 0.55

@@ -9,15 +9,19 @@ import pytest
 import shapely
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.ndimage import map_coordinates
 from scipy.stats import multivariate_normal
 
-from superclique.changes import emissions
+from superclique.changes import dates, emissions, presence
 from superclique.changes.chain import VARIETIES, Emissions, Marginals, sweep
 from superclique.changes.gone import date_columns
 from superclique.changes.priors import BELL, FAINT, Priors
 from superclique.changes.responses import Responses
 from superclique.changes.strokes import strokes_of
 from superclique.changes.totals import Lengths, totals_table
+from superclique.pose.spline import Spline
+from superclique.pose.warp import Warp
+from superclique.radar.profiles import average_along
 from superclique.segments.geometry import lengths, points_along
 
 PRIORS = Priors(arc=5, shares=np.full((2, 2), 0.05), frequency=BELL, faint=np.array([0.02, 0.05]))
@@ -160,3 +164,34 @@ def test_the_upper_end_allows_for_late_losses_that_left_no_trace():
     table = totals_table(lines, np.ones(40), lines, None, np.arange(4))
     assert table["gone"].tolist() == pytest.approx([12] * 4)
     assert table["gone_high"].tolist() == pytest.approx([12, 12 + 12 / 3, 12 + 12 / 2, 12 + 12], rel=1e-3)
+
+
+@pytest.mark.parametrize("bend", [0.2, 4.0], ids=["gentle", "steep"])
+def test_dense_points_are_located_to_a_tenth_of_a_pixel(bend):
+    rng = np.random.default_rng(0)
+    warp = Warp(spline=Spline(np.zeros(2), 40.0, rng.normal(0, bend, (9, 9, 2))))
+    xy = rng.uniform(20, 200, (2000, 2))
+    assert dates._smoothly_back(warp, xy) == pytest.approx(warp.inverse(xy), abs=0.1)
+
+
+@given(st.lists(st.tuples(st.sampled_from([0, 1e-9, 0.01, 0.3, 1]), st.booleans()), min_size=3, max_size=20))
+def test_p_missing_is_what_three_quarters_of_the_seen_length_reach(stretches):
+    gone, seen = (np.array(each, kind) for each, kind in zip(np.transpose(stretches), "f?", strict=True))
+    span, found = (np.zeros(1, int), np.array([0.5]), np.array([len(gone) - 0.5])), np.zeros(1)
+    presence._low_quantiles(0, 1, np.arange(2), *span, np.ones(1), gone, seen, found)
+    halves = gone.repeat(2)[1:-1][seen.repeat(2)[1:-1]]
+    exact = np.quantile(halves, 0.25, method="inverted_cdf") if len(halves) else np.nan
+    assert found[0] == pytest.approx(exact, nan_ok=True)
+
+
+def test_profiles_are_means_of_the_bilinear_image_and_bridge_nodata_on_a_flank():
+    rng = np.random.default_rng(0)
+    image, profiles = rng.uniform(1, 2, (40, 50)).astype("f"), np.empty((3, 19), "f")
+    image[30:] = np.nan
+    frames = np.array([[(20.3, y), (3, 0), (0.1, 0.5)] for y in (10.4, 26.2, 28.6)], "f")
+    average_along(image, frames, 2, profiles)
+    across, along = np.arange(-9, 10)[:, None, None], np.array([-1, 0, 1])[:, None] / 3
+    places = [middle + along * extent + across * step for middle, extent, step in frames]
+    exact = map_coordinates(image, np.transpose(places, (3, 0, 1, 2))[::-1], order=1).mean(axis=2)
+    assert profiles[:2] == pytest.approx(pandas.DataFrame(exact[:2]).ffill(axis=1).to_numpy(), abs=1e-4)
+    assert np.isnan(exact[1]).any() and not profiles[2].any()

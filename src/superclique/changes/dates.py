@@ -16,7 +16,8 @@ from ..pose.warp import Warp
 from ..registration.types import Coverage
 from ..segments.geometry import within
 
-_LATTICE = 1 / 2  # of the spacing of a warp's knots: the error then stayed under 0.05 pixels in hilly scenes
+_LATTICE = 1 / 2  # of the spacing of a warp's knots, at which gentle warps are linear enough
+_ERROR = 0.04  # pixels along an axis: well under the error of the best registration
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +49,7 @@ class Date:
         return self.coverage.contains(self._as_own(xy))
 
     def locate(self, xy: Floats) -> tuple[Floats, Mask]:
-        """`to_pixels` to a twentieth of a pixel, and whether each point lies where the registration holds."""
+        """`to_pixels` to a tenth of a pixel, and whether each point lies where the registration holds."""
         xy = self._as_own(xy)
         pixels = _smoothly_back(self.warp.smooth, self.warp.displaced(xy))
         return pixels, within(
@@ -75,13 +76,14 @@ def _smoothly_back(warp: Warp, xy: Floats) -> Floats:
     if warp.spline is None or not len(xy):
         return warp.inverse(xy)
     (low, high), step = bounds(xy), _LATTICE * warp.spline.spacing * warp.scale
-    count = (high - low) // step + 2
+    count = (high - low) // step + 3
     if not count.prod() < len(xy):
         return warp.inverse(xy)
-    lattice, pixels = (
-        warp.inverse(low + step * np.indices(count.astype(int)).transpose(1, 2, 0)),
-        np.empty_like(xy),
-    )
+    lattice = warp.inverse(low + step * np.indices(count.astype(int)).transpose(1, 2, 0))
+    # A chord strays from its curve by an eighth of the second difference.
+    if not max(np.abs(np.diff(lattice, 2, axis)).max() for axis in range(2)) / 8 < _ERROR:
+        return warp.inverse(xy)
+    pixels = np.empty(xy.shape)
     _interpolate(lattice, low, step, np.ascontiguousarray(xy), pixels)
     return pixels
 
@@ -90,7 +92,7 @@ def _smoothly_back(warp: Warp, xy: Floats) -> Floats:
 def _interpolate(lattice: Floats, low: Floats, step: float, xy: Floats, found: Floats) -> None:
     for k in range(len(xy)):
         x, y = (xy[k, 0] - low[0]) / step, (xy[k, 1] - low[1]) / step
-        i, j = min(int(x), len(lattice) - 2), min(int(y), lattice.shape[1] - 2)
+        i, j = int(x), int(y)
         for axis in range(2):
             near = lattice[i, j, axis] + (y - j) * (lattice[i, j + 1, axis] - lattice[i, j, axis])
             far = lattice[i + 1, j, axis] + (y - j) * (lattice[i + 1, j + 1, axis] - lattice[i + 1, j, axis])

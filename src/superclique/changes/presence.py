@@ -84,10 +84,10 @@ def _low_quantiles(
 ) -> None:
     """For each feature, the value that all but a remnant of its seen length reaches.
 
-    It is known to lie between two of the values, and each pass halves the distance between those.
+    It lies between `low` and `high`, and each pass moves one of them past the pivot, onto a value.
     """
     for its in range(begin, end):
-        low, high, pivot = -1.0, 2.0, 2.0
+        low, high, pivot = 0.0, 2.0, 2.0
         while low < high:
             below, whole, under, over = 0.0, 0.0, -1.0, 2.0
             for k in range(edges[its], edges[its + 1]):
@@ -99,7 +99,7 @@ def _low_quantiles(
                     over = min(over, values[i] if counts & ~is_below else 2.0)
             # Even shares, as of four stretches, must not be left to rounding.
             low, high = (low, under) if below >= (_REMNANT - 1e-6) * whole else (over, high)
-            pivot = np.sqrt(low * high) if low > 0 else (high / 8 if low < 0 else high / 2)
+            pivot = np.sqrt(low * high) if low > 0 else high / 8
         found[feature[edges[its]]] = high if high >= 0 else np.nan
 
 
