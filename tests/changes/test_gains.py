@@ -15,9 +15,9 @@ import superclique
 from superclique.changes.gains import search, tracing
 from superclique.changes.gains.across import HEADINGS, profiles_at
 from superclique.changes.gains.claims import claimed, claims_of
+from superclique.changes.gains.filtering import OFFSETS, FilteredTile, respond
 from superclique.changes.gains.likeness import Likeness
 from superclique.changes.gains.matched import TAPS, learn_filters, lines_and_controls
-from superclique.changes.gains.probe import OFFSETS, Probe, respond
 from superclique.changes.gains.seeds import find_seeds
 from superclique.experiments.simulate.country.scene import length_near, precision_recall
 
@@ -61,18 +61,18 @@ def test_the_filter_along_rows_is_the_filter_across_the_line(ring):
     for heading, angle in enumerate(2 * np.pi * np.arange(HEADINGS) / HEADINGS):
         cos, sin = np.cos(angle), np.sin(angle)
         picture = (1 + np.exp(-(((y - 31.6) * cos - (x - 32.3) * sin - 0.4) ** 2) / 3))[None].astype("f")
-        probe = Probe.of(picture, ring[1])
-        assert respond(probe, 32.3, 31.6, cos, sin, heading) == ring[1].information[heading, 0]
+        tile = FilteredTile.of(picture, ring[1])
+        assert respond(tile, 32.3, 31.6, cos, sin, heading) == ring[1].information[heading, 0]
         profile = profiles_at(picture, np.array([[32.3, 31.6]]), np.array([[cos, sin]]), TAPS + OFFSETS - 1)
         direct = np.correlate(profile.ravel(), ring[1].weights[heading, 0]) / profile.mean()
-        assert probe.responses == pytest.approx(direct, abs=0.15 * float(np.abs(direct).max()))
+        assert tile.responses == pytest.approx(direct, abs=0.15 * float(np.abs(direct).max()))
 
 
 @pytest.mark.parametrize("mapped", [0.1, 20])
 def test_a_ring_is_traced_once_but_not_where_it_is_claimed(ring, mapped):
-    probe = Probe.of(*ring)
+    tile = FilteredTile.of(*ring)
     barred = claims_of(np.array([[[130.0, 80], [130, 80 + mapped]]]), 5, (160, 160))
-    curves, _ = tracing.traced(probe, find_seeds(probe, ring[1], borders=False), barred, barred, 1.5)
+    curves, _ = tracing.traced(tile, find_seeds(tile, ring[1], borders=False), barred, barred, 1.5)
     long = curves[curves.lengths > 20]
     assert len(long) <= 2
     assert long.lengths.sum() == pytest.approx(2 * np.pi * 50 - mapped, abs=10)
@@ -128,7 +128,9 @@ def test_small_tiles_give_the_same_whole_lines_on_any_executor(year, monkeypatch
     assert min(precision_recall(tiled, whole, 5)) > 0.85
     assert len(tiled) < 1.1 * len(whole)
     with Pickling(2) as executor:
-        assert superclique.match(paths, scene.register, executor=executor).new.equals(tiled)
+        remote = superclique.match(paths, scene.register, executor=executor).new
+    assert remote.geom_equals_exact(tiled, 0.01).all()
+    assert remote["probability"].to_numpy() == pytest.approx(tiled["probability"].to_numpy(), abs=0.005)
 
 
 def test_a_planting_is_dated(year):

@@ -12,7 +12,7 @@ from ..sections import SPACING
 from ..stretches import STRETCH
 from .across import heading_of
 from .claims import runs_along
-from .probe import OFFSETS, Probe, respond
+from .filtering import OFFSETS, FilteredTile, respond
 
 BARRED = 1.0
 """Nats that a stretch costs if it is unseen or claimed, so a line may graze another but not follow it."""
@@ -27,7 +27,7 @@ _SUREST = 40.0  # nats: more would overflow
 
 @inlined
 def follow(
-    probe: Probe, barred: Ints, x: float, y: float, angle: float, way: int, path: Floats
+    tile: FilteredTile, barred: Ints, x: float, y: float, angle: float, way: int, path: Floats
 ) -> tuple[int, float]:
     """Fill `path` from its middle, forwards (1) or backwards (-1), while the evidence holds.
 
@@ -41,8 +41,8 @@ def follow(
         across += step * (2 * shared + step * turning) + _WANDER**2
         shared, turning = shared + step * turning, turning + _TURN**2
 
-        information = respond(probe, x, y, cos, sin, heading)
-        ratio, mean, variance = _posterior(probe.responses, across)
+        information = respond(tile, x, y, cos, sin, heading)
+        ratio, mean, variance = _posterior(tile.responses, across)
         turn = mean * (shared / across)  # so small that its sine is itself
         x, y, angle, stays = x - mean * sin, y + mean * cos, angle + turn, 1 - turn * turn / 2
         cos, sin = stays * cos - turn * sin, stays * sin + turn * cos

@@ -24,7 +24,7 @@ from .history import history
 from .looks import TIP
 from .mapped import Mapped, in_cells
 from .parts import cut_out, unrepeated
-from .pooling import Layer, Pool
+from .pooling import PooledDate, PooledImage
 from .search import LESSONS, TAUGHT, Likely, search, windows_over
 from .table import COUNTED, LISTED
 
@@ -73,7 +73,8 @@ def new_lines(survey: Survey, segments: Floats) -> NewLines:
     kind, rim = survey.kind, outermost(segments)
     places = segments[:: -(-len(segments) // 256), 0]
     layers = [
-        Layer.of(*each, kind.unit, places) for each in zip(kind.dates, kind.rules, _passes(kind), strict=True)
+        PooledDate.of(*each, kind.unit, places)
+        for each in zip(kind.dates, kind.rules, _passes(kind), strict=True)
     ]
     grid, mapped = layers[-1], Mapped.of(survey, segments, layers[-1])
     found = _dated(survey, _searched(survey, layers, mapped, rim), grid)
@@ -83,10 +84,10 @@ def new_lines(survey: Survey, segments: Floats) -> NewLines:
     return _joined(found, segments[lengths(segments) > 0], grid.cell, mapped.width)
 
 
-def _searched(survey: Survey, layers: list[Layer], mapped: Mapped, rim: Floats) -> list[Likely]:
+def _searched(survey: Survey, layers: list[PooledDate], mapped: Mapped, rim: Floats) -> list[Likely]:
     """What the pool of each of the `_spans` shows within the map's outermost points."""
     grid, kind = layers[-1], survey.kind
-    windows, rim = windows_over(Pool(layers).extent(rim)), grid.to_cells(rim)
+    windows, rim = windows_over(PooledImage(layers).extent(rim)), grid.to_cells(rim)
     corners = np.array(windows, float).reshape(-1, 2, 2)[:, ::-1]
     windows = [windows[k] for k in np.flatnonzero(among(corners.mean(axis=2), rim, np.diff(corners).max()))]
     borders, executor = bool(kind.priors.border_stays < _MERE_BORDERS), kind.dates[-1].executor
@@ -96,14 +97,20 @@ def _searched(survey: Survey, layers: list[Layer], mapped: Mapped, rim: Floats) 
         rows = thinned(rows, LESSONS * max(len(windows) // TAUGHT, 1))
         standing = in_cells(survey, rows, grid, as_found=grid.factor == 1)  # fine offsets follow the shadows
         return search(
-            Pool(layers[-count:]), windows, mapped, standing, rim=rim, borders=borders, executor=executor
+            PooledImage(layers[-count:]),
+            windows,
+            mapped,
+            standing,
+            rim=rim,
+            borders=borders,
+            executor=executor,
         )
 
     # The pools of a lone tile share the cores, but no thread may wait for an executor that needs it.
     return list((in_threads if len(windows) == 1 and executor is None else map)(in_last, _spans(len(layers))))
 
 
-def _dated(survey: Survey, pools: list[Likely], grid: Layer) -> NewLines:
+def _dated(survey: Survey, pools: list[Likely], grid: PooledDate) -> NewLines:
     """The lines of all pools, in pieces. Those of a shorter pool count only if they came late."""
     found, dates = Likely.concatenated(pools), len(survey.kind.dates)
     curves, probability = replace(found.curves, xy=grid.to_map(found.curves.xy)), found.probability

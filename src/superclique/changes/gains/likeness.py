@@ -21,11 +21,10 @@ SAMPLE = 1500
 # these quantiles of the mapped lines. The priors are those of the nats lost for each standard deviation.
 _KNEES = (0.25, 0.7)
 _USUAL_SLOPES, _SLOPE_DOUBTS = (0.35, 0.05), (0.8, 0.3)
-_USUAL_ODDS, _ODDS_DOUBT = 5.0, 0.7  # the prior of the log odds that a line is real if no trait falls short
+_USUAL_ODDS, _ODDS_DOUBT = 5.0, 0.6  # the prior of the log odds that a line is real if no trait falls short
 _LEAST_SPREAD = 0.15  # of that of all lines: mapped ones may all be alike in a trait
 _VAGUE = 100.0  # nats: as good as no prior, and no bound
 _ROUNDS, _SETTLED = 50, 0.05  # the fit ends when a round gains so few nats, mostly within ten
-_WEIGHT = 0.25  # a line counts for this power of its length: a long one is measured better, but is one line
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,8 +52,7 @@ class Likeness:
         )
         spread = np.hypot((high - low) / 2, _LEAST_SPREAD * traits[sample].std(axis=0)) + 1e-9
         blank = cls(np.array(knees, float), spread, 0.0, np.zeros(0))
-        shortfalls, weight = blank._shortfalls(traits[sample]), length[sample] ** _WEIGHT
-        fit = _fitted(shortfalls, on_map[sample], weight, _USUAL_ODDS - wariness)
+        fit = _fitted(blank._shortfalls(traits[sample]), on_map[sample], _USUAL_ODDS - wariness)
         return replace(blank, most=fit[0], slopes=fit[1:])
 
     def log_odds(self, traits: Floats) -> Floats:
@@ -65,18 +63,18 @@ class Likeness:
         return (np.minimum(traits[:, None] - self.knees, 0) / self.spread).reshape(-1, self.knees.size)
 
 
-def _fitted(shortfalls: Floats, on_map: Mask, weight: Floats, usual_odds: float) -> Floats:
+def _fitted(shortfalls: Floats, on_map: Mask, usual_odds: float) -> Floats:
     """The log odds of a line that falls short in nothing, and the slopes. By Fisher's scoring, in bounds."""
     from scipy.optimize import nnls
 
-    traits, weight = shortfalls.shape[1] // len(_KNEES), weight / weight.mean()
+    count, traits = len(on_map), shortfalls.shape[1] // len(_KNEES)
     usual = np.r_[0, usual_odds, np.repeat(_USUAL_SLOPES, traits)]  # log k comes first
     precision = np.r_[_VAGUE, _ODDS_DOUBT, np.repeat(_SLOPE_DOUBTS, traits)] ** -2.0
     lowest = np.r_[-_VAGUE, -_VAGUE, np.zeros(shortfalls.shape[1])]
-    terms, sign = np.column_stack([np.zeros(len(weight)), np.ones(len(weight)), shortfalls]), 2.0 * on_map - 1
+    terms, sign = np.column_stack([np.zeros(count), np.ones(count), shortfalls]), 2.0 * on_map - 1
 
     def loss(fit: Floats) -> float:
-        return precision @ (fit - usual) ** 2 / 2 - weight @ log_expit(
+        return precision @ (fit - usual) ** 2 / 2 - log_expit(
             sign * (log_expit(terms @ fit) - fit[0])
         )
 
@@ -86,8 +84,8 @@ def _fitted(shortfalls: Floats, on_map: Mask, weight: Floats, usual_odds: float)
         real = expit(terms @ fit)
         mapped, slopes = real / (real + np.exp(fit[0])), terms * (1 - real)[:, None]
         slopes[:, 0] = -1
-        gradient = (weight * (mapped - on_map)) @ slopes + precision * (fit - usual)
-        root = np.linalg.cholesky((slopes.T * (weight * mapped * (1 - mapped))) @ slopes + np.diag(precision))
+        gradient = (mapped - on_map) @ slopes + precision * (fit - usual)
+        root = np.linalg.cholesky((slopes.T * (mapped * (1 - mapped))) @ slopes + np.diag(precision))
         step = lowest - fit + nnls(root.T, root.T @ (fit - lowest) - np.linalg.solve(root, gradient))[0]
         while (now := loss(fit + step)) > best + _SETTLED:
             step /= 2

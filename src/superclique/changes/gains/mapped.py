@@ -13,7 +13,7 @@ from ...segments.geometry import divided, lengths
 from ..survey import Survey
 from .claims import claims_of
 from .looks import TIP
-from .pooling import Layer
+from .pooling import PooledDate
 
 # Cells. Judgements.
 _WIDTH, _FINE_WIDTH = 1.5, 2.0  # that a line explains to each side; the second takes in crown and shadow
@@ -41,7 +41,7 @@ class Mapped:
     tolerance: float
 
     @classmethod
-    def of(cls, survey: Survey, segments: Floats, grid: Layer) -> "Mapped":
+    def of(cls, survey: Survey, segments: Floats, grid: PooledDate) -> "Mapped":
         """From the survey of these segments."""
         width = _FINE_WIDTH if grid.factor > 1 else _WIDTH
         tolerance = max(width, 2 * survey.kind.priors.scatter * survey.kind.unit / grid.cell)
@@ -88,7 +88,7 @@ class Mapped:
         return lines, claims_of(self.missing, self.tolerance + _ASTRAY, shape)
 
 
-def in_cells(survey: Survey, rows: Ints, grid: Layer, *, as_found: bool) -> Floats:
+def in_cells(survey: Survey, rows: Ints, grid: PooledDate, *, as_found: bool) -> Floats:
     """Some of the survey's stretches as segments among the cells: as they are drawn, or `as_found`."""
 
     def some(start: int, stop: int) -> Floats:

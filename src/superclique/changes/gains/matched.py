@@ -28,12 +28,12 @@ _HARMONICS = 4  # of the heading: a shadow opens quickly as a hedge turns out of
 _VARIETY = 0.25  # of the covariance between the lines themselves counts as noise
 _FLOOR = 0.02  # of the mean variance, at every frequency: the mean profile is not exact
 _CLUTTER = 0.35  # the ground itself mimics a line of about this share of the typical one
-_FAINTEST, _ENOUGH = 0.55, 1.0  # the line that is sought: this share of the typical, or this information
+_FAINTEST, _ENOUGH = 0.65, 1.0  # the line that is sought: this share of the typical, or this information
 
 _RAMP = np.tanh((np.arange(TAPS) - TAPS // 2) * SPACING)
 
 
-class Filters(NamedTuple):
+class MatchedFilter(NamedTuple):
     """For each heading and pass: `weights` (..., TAPS), and the `information` I of one stretch.
 
     Applied to a profile over its mean, the weights give a response S. A line that is `a` times as strong as
@@ -54,7 +54,7 @@ def lines_and_controls(picture: Floats, xy: Floats, angle: Floats) -> Floats:
     return profiles.reshape(len(picture), 2, _PIECE, len(xy), TAPS).sum(axis=2)
 
 
-def learn_filters(profiles: Floats, angle: Floats, *, borders: bool) -> Filters:
+def learn_filters(profiles: Floats, angle: Floats, *, borders: bool) -> MatchedFilter:
     """From `lines_and_controls`. A pass that shows too few of them gets a filter of zeros.
 
     If the map's lines are mere `borders`, each is taken to head the way that has its brighter field at
@@ -68,7 +68,7 @@ def learn_filters(profiles: Floats, angle: Floats, *, borders: bool) -> Filters:
             lines, controls = both[:, seen] / both[:, seen].mean(axis=2, keepdims=True, dtype=float) - 1
             weights[:, side], information[:, side] = _discriminant(lines, controls, angle[seen], borders)
     share = np.minimum(_FAINTEST, np.sqrt(_ENOUGH / (information.sum(axis=1, keepdims=True) + 1e-9)))
-    return Filters(weights * share[..., None], information * share**2)
+    return MatchedFilter(weights * share[..., None], information * share**2)
 
 
 def _discriminant(lines: Floats, controls: Floats, angle: Floats, borders: bool) -> tuple[Floats, Floats]:

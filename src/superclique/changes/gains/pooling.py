@@ -19,7 +19,7 @@ _RIM = np.mgrid[0:1:3j, 0:1:3j].reshape(2, -1).T  # the corners, sides and middl
 
 
 @dataclass(frozen=True, eq=False)
-class Layer:
+class PooledDate:
     """One date in a pool. `side` tells the two passes apart.
 
     A cell is `factor` of its pixels across, and `cell` of the map's work units.
@@ -32,7 +32,7 @@ class Layer:
     cell: float
 
     @classmethod
-    def of(cls, date: Date, rule: Brightness, side: bool, unit: float, places: Floats) -> "Layer":
+    def of(cls, date: Date, rule: Brightness, side: bool, unit: float, places: Floats) -> "PooledDate":
         """In cells of whole pixels, as near to `unit` as they can be around some places of the map."""
         pixel, date = date.pixel(places), replace(date, executor=None)  # tasks carry the layer
         factor = max(round(unit / pixel), 1)
@@ -72,16 +72,16 @@ class Layer:
 
 
 @dataclass(frozen=True, eq=False)
-class Pool:
+class PooledImage:
     """The mean brightness of dates on the cells of the last, which go on beyond its image.
 
     Each pass has a mean of its own: a crown and its shadow change places between them, and would cancel.
     """
 
-    layers: Sequence[Layer]
+    layers: Sequence[PooledDate]
 
     @property
-    def grid(self) -> Layer:
+    def grid(self) -> PooledDate:
         return self.layers[-1]
 
     def extent(self, places: Floats) -> Window:

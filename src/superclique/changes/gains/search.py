@@ -17,12 +17,12 @@ from ...segments.curves import Curves
 from ...segments.geometry import lengths, middles, steps, within
 from ...simd import LANES
 from ..footprint import among
+from .filtering import FilteredTile
 from .judge import Judge
 from .looks import Looks, looks_of
 from .mapped import Mapped
-from .matched import Filters, learn_filters, lines_and_controls
-from .pooling import Pool
-from .probe import Probe
+from .matched import MatchedFilter, learn_filters, lines_and_controls
+from .pooling import PooledImage
 from .seeds import find_seeds
 from .table import COUNTED
 from .tracing import traced
@@ -56,7 +56,7 @@ class Likely:
 
 
 @dataclass(frozen=True, eq=False)
-class _Tile:
+class _MappedTile:
     """A window, and what is mapped in and `around` it."""
 
     window: Window
@@ -64,7 +64,7 @@ class _Tile:
     mapped: Mapped
 
     @classmethod
-    def of(cls, window: Window, mapped: Mapped) -> "_Tile":
+    def of(cls, window: Window, mapped: Mapped) -> "_MappedTile":
         around = grown(window, _MARGIN)
         return cls(window, around, mapped.within(around))
 
@@ -78,7 +78,7 @@ class _Tile:
 
 
 @dataclass(frozen=True, eq=False)
-class _Traced:
+class _TracedTile:
     """The lines of a tile: those off the map, in the pool's cells; and the looks of `examples` on it."""
 
     curves: Curves
@@ -90,14 +90,14 @@ class _Traced:
 class _Tracer:
     """What all tiles share. `rim` are the map's outermost points; it may be one of mere `borders`."""
 
-    filters: Filters
+    filters: MatchedFilter
     borders: bool
     rim: Floats
 
-    def __call__(self, tile: _Tile, picture: Floats, sampled: float) -> _Traced:
+    def __call__(self, tile: _MappedTile, picture: Floats, sampled: float) -> _TracedTile:
         """Trace all that is off the map, and what is on it in a `sampled` share of the ground."""
-        probe, mapped = Probe.of(picture, self.filters), tile.mapped
-        seeds = find_seeds(probe, self.filters, borders=self.borders)
+        filtered, mapped = FilteredTile.of(picture, self.filters), tile.mapped
+        seeds = find_seeds(filtered, self.filters, borders=self.borders)
         way = steps(mapped.gaps)
         guesses = np.column_stack(
             [np.full(len(way), _GUESS), middles(mapped.gaps), np.arctan2(way[:, 1], way[:, 0])]
@@ -105,18 +105,18 @@ class _Tracer:
         seeds = np.vstack([seeds, guesses])
         lines, missing = mapped.claims(picture.shape[1:])
         network = lines | missing
-        curves, response = traced(probe, seeds, network, network, mapped.width)
+        curves, response = traced(filtered, seeds, network, network, mapped.width)
         if sampled:
             square = np.floor((seeds[:, 1:3] + tile.corner) / _SQUARE)
             seeds = seeds[(square @ [0.7549, 0.5698]) % 1 < sampled]  # a Kronecker sequence spreads them
-            examples, theirs = traced(probe, seeds, ~lines | missing, network, 2 * mapped.tolerance)
+            examples, theirs = traced(filtered, seeds, ~lines | missing, network, 2 * mapped.tolerance)
         else:
             examples, theirs = Curves.none(), np.zeros(0)
         looks = looks_of(picture, curves + examples, np.r_[response, theirs], mapped.drawn, lines)
         curves = replace(curves, xy=curves.xy + tile.corner)
         covered = np.flatnonzero(among(curves.middles, self.rim, _RIM))
         own = len(curves) + np.flatnonzero(tile.holds(examples.middles + tile.corner))
-        return _Traced(curves[covered], looks[covered], looks[own])
+        return _TracedTile(curves[covered], looks[covered], looks[own])
 
 
 def windows_over(extent: Window) -> list[Window]:
@@ -130,7 +130,7 @@ def windows_over(extent: Window) -> list[Window]:
 
 
 def search(
-    pool: Pool,
+    pool: PooledImage,
     windows: list[Window],
     mapped: Mapped,
     standing: Floats,
@@ -140,7 +140,7 @@ def search(
     executor: Executor | None,
 ) -> Likely:
     """The likely lines in some windows, given an even sample of the map's stretches that are `standing`."""
-    tiles, xy = [_Tile.of(window, mapped) for window in windows], middles(standing)
+    tiles, xy = [_MappedTile.of(window, mapped) for window in windows], middles(standing)
     held = [np.flatnonzero(tile.holds(xy)) for tile in tiles]
     counts = np.cumsum([len(rows) for rows in held])
     if not len(tiles) or not counts[-1]:
@@ -169,11 +169,13 @@ def search(
     return Likely.concatenated(run_tasks(partial(_judged, pool, tracer, judge), tasks, executor))
 
 
-def _traced(tracer: _Tracer, task: tuple[_Tile, Floats, float]) -> _Traced:
+def _traced(tracer: _Tracer, task: tuple[_MappedTile, Floats, float]) -> _TracedTile:
     return tracer(*task)
 
 
-def _judged(pool: Pool, tracer: _Tracer, judge: Judge, task: tuple[_Tile, _Traced | None]) -> Likely:
+def _judged(
+    pool: PooledImage, tracer: _Tracer, judge: Judge, task: tuple[_MappedTile, _TracedTile | None]
+) -> Likely:
     """The parts of a tile's likely lines that lie in its own window. It may have been traced already."""
     tile, found = task
     found = found or tracer(tile, pool.brightness(tile.around), 0)

@@ -12,21 +12,21 @@ from ...compute import vector_kernel
 from ...radar.seeds import BLOCK, SCORE, SLOPE, TILTS, X, Y, block_sums, collect_peaks
 from ..stretches import STRETCH
 from .across import HEADINGS
-from .matched import Filters
-from .probe import Probe, along_row
+from .filtering import FilteredTile, along_row
+from .matched import MatchedFilter
 
 _SIDE = 5  # cells of a row to each side that a filter takes in: all of it, but for oblique lines
 _SLOPES = np.linspace(-1, 1, 2 * TILTS + 1)
 _LEAST = 3.0  # nats that make a seed. Chosen on simulated countryside of 0.5 to 10 m
 
 
-def find_seeds(probe: Probe, filters: Filters, *, borders: bool) -> Floats:
+def find_seeds(tile: FilteredTile, filters: MatchedFilter, *, borders: bool) -> Floats:
     """Rows of (score, x, y, angle), in no order. The picture's sides are whole blocks.
 
     The score is a log likelihood ratio. Only `borders` look different when walked the other way.
     """
-    room, found = np.empty((probe.picture[0].size, 6), np.float32), []  # mostly untouched
-    for view, turned in ((probe.picture, False), (probe.turned, True)):
+    room, found = np.empty((tile.picture[0].size, 6), np.float32), []  # mostly untouched
+    for view, turned in ((tile.picture, False), (tile.turned, True)):
         sums = np.array([block_sums(each) for each in view])
         forward = np.arctan2(_SLOPES, 1) if turned else np.arctan2(1, _SLOPES)
         for angle in (forward, forward + np.pi)[: 1 + borders]:
@@ -41,7 +41,7 @@ def find_seeds(probe: Probe, filters: Filters, *, borders: bool) -> Floats:
     return np.concatenate(found)
 
 
-def _along_rows(filters: Filters, angle: Floats, across: Floats) -> tuple[Floats, Floats]:
+def _along_rows(filters: MatchedFilter, angle: Floats, across: Floats) -> tuple[Floats, Floats]:
     """For a block of each tilt and pass: the weights of the cells in a row, and what its score loses."""
     heading = np.rint(angle * HEADINGS / 2 / np.pi).astype(int) % HEADINGS
     stretches = BLOCK / STRETCH / np.abs(across)[:, None]

@@ -12,8 +12,8 @@ from ...segments.curves import Curves
 from ..stretches import STRETCH
 from .across import heading_of
 from .claims import claim, runs_across, runs_along
+from .filtering import OFFSETS, FilteredTile, respond
 from .following import BARRED, follow
-from .probe import OFFSETS, Probe, respond
 
 _LONGEST = 512  # steps to each side of a seed, which span a tile
 _SHORTEST = 3  # stretches: fewer make no line, by definition
@@ -27,7 +27,9 @@ _PLAINEST = 5.0  # standard deviations at which one stretch's response is clippe
 _RESPONSE, _INFORMATION, _TOLL = range(3)  # of a path: the first two for a stretch, the last for a vertex
 
 
-def traced(probe: Probe, seeds: Floats, barred: Ints, network: Ints, width: float) -> tuple[Curves, Floats]:
+def traced(
+    tile: FilteredTile, seeds: Floats, barred: Ints, network: Ints, width: float
+) -> tuple[Curves, Floats]:
     """The lines through some seeds, and the response of each of their segments in standard deviations.
 
     They end most readily on the claims in `network`. None runs along those in `barred`, to which each adds
@@ -36,14 +38,14 @@ def traced(probe: Probe, seeds: Floats, barred: Ints, network: Ints, width: floa
     seeds = seeds[np.argsort(-seeds[:, 0], kind="stable")]
     vertices, sizes = np.empty((barred.size, 3)), np.zeros(len(seeds), np.intp)  # mostly untouched
     path, evidence = np.empty((2 * _LONGEST + 1, 2)), np.empty((2 * _LONGEST + 1, 3))
-    count = _trace_all(probe, seeds, barred, network, width, path, evidence, vertices, sizes)
+    count = _trace_all(tile, seeds, barred, network, width, path, evidence, vertices, sizes)
     curves = Curves.of_counts(vertices[:count, :2].copy(), sizes[sizes > 0])
     return curves, np.delete(vertices[:count, 2], curves.first[1:] - 1)
 
 
 @inlined
 def _trace_all(
-    probe: Probe,
+    tile: FilteredTile,
     seeds: Floats,
     barred: Ints,
     network: Ints,
@@ -61,14 +63,14 @@ def _trace_all(
             continue
         path[_LONGEST, 0], path[_LONGEST, 1], first, last, promise = x, y, _LONGEST, _LONGEST, 0.0
         for way in (-1, 1):
-            steps, ratio = follow(probe, barred, x, y, angle, way, path)
+            steps, ratio = follow(tile, barred, x, y, angle, way, path)
             first, last = min(first, _LONGEST + way * steps), max(last, _LONGEST + way * steps)
             promise += ratio
         if promise < _PROMISE:
             continue
         line = path[first : last + 1]
         _smooth(line)
-        _weigh(probe, barred, network, line, evidence)
+        _weigh(tile, barred, network, line, evidence)
         worth, start, stop = best_run(evidence[: len(line)])
         if worth < _LEAST or not _SHORTEST <= stop - start < len(vertices) - count:
             continue
@@ -105,16 +107,16 @@ def _smooth(line: Floats) -> None:
 
 
 @inlined
-def _weigh(probe: Probe, barred: Ints, network: Ints, line: Floats, evidence: Floats) -> None:
+def _weigh(tile: FilteredTile, barred: Ints, network: Ints, line: Floats, evidence: Floats) -> None:
     """Fill in the `evidence` along a line."""
     for i in range(len(line) - 1):
         dx, dy = line[i + 1, 0] - line[i, 0], line[i + 1, 1] - line[i, 1]
         x, y, length = line[i, 0] + dx / 2, line[i, 1] + dy / 2, np.sqrt(dx * dx + dy * dy)
         heading, response, information = heading_of(np.arctan2(np.float32(dy), np.float32(dx))), -BARRED, 0.0
         if not runs_along(barred, x, y, heading):
-            information = respond(probe, x, y, dx / length, dy / length, heading)
+            information = respond(tile, x, y, dx / length, dy / length, heading)
         if information > 0:
-            response = min(probe.responses[OFFSETS // 2], _PLAINEST * np.sqrt(information))
+            response = min(tile.responses[OFFSETS // 2], _PLAINEST * np.sqrt(information))
         evidence[i, _RESPONSE], evidence[i, _INFORMATION] = response, information
         for vertex in range(i + (i > 0), i + 2):
             x, y = line[vertex, 0], line[vertex, 1]

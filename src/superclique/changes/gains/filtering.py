@@ -14,7 +14,7 @@ from ...compute import inlined
 from ...simd import LANES, load, total
 from ..sections import SPACING
 from .across import HEADINGS
-from .matched import TAPS, Filters
+from .matched import TAPS, MatchedFilter
 
 OFFSETS = 5
 """Places across a stretch, `SPACING` apart, at which the filter is applied."""
@@ -25,7 +25,7 @@ _PHASES = (
 _BEFORE = LANES // 2 - 1  # cells of a row that are read before the line's
 
 
-class Probe(NamedTuple):
+class FilteredTile(NamedTuple):
     """A picture (passes, rows, columns) as it is and `turned`, with room for the `responses` by offset.
 
     `weights` are (heading, pass, phase, offset, LANES). A further offset takes the mean.
@@ -38,7 +38,7 @@ class Probe(NamedTuple):
     responses: Floats
 
     @classmethod
-    def of(cls, picture: Floats, filters: Filters) -> "Probe":
+    def of(cls, picture: Floats, filters: MatchedFilter) -> "FilteredTile":
         weights = np.einsum("hst,hpotk->hspok", filters.weights, _layout())
         mean = np.broadcast_to(_layout().mean(axis=(2, 3))[:, None, :, None], weights[..., :1, :].shape)
         weights = np.concatenate([weights, mean], axis=3).copy()
@@ -69,13 +69,13 @@ def along_row(across: Floats, middle: Floats, size: int) -> Floats:
 
 
 @inlined
-def respond(probe: Probe, x: float, y: float, cos: float, sin: float, heading: int) -> float:
+def respond(tile: FilteredTile, x: float, y: float, cos: float, sin: float, heading: int) -> float:
     """Fill in the responses across one stretch, and return their information: 0 where it is unseen."""
-    view = probe.picture
+    view = tile.picture
     if _is_shallow(heading):
-        view, x, y, cos, sin = probe.turned, y, x, sin, cos
+        view, x, y, cos, sin = tile.turned, y, x, sin, cos
     for offset in range(OFFSETS):
-        probe.responses[offset] = 0
+        tile.responses[offset] = 0
     if not (_BEFORE + 3 < x < view.shape[2] - _BEFORE - 3 and 1 < y < view.shape[1] - 1):
         return 0.0
     row, slope, information = int(y - 0.5), cos / sin, 0.0
@@ -87,15 +87,15 @@ def respond(probe: Probe, x: float, y: float, cos: float, sin: float, heading: i
             load(view, (side, row + 1, lower // _PHASES)),
         )
         first, second = (
-            probe.weights[heading, side, upper % _PHASES],
-            probe.weights[heading, side, lower % _PHASES],
+            tile.weights[heading, side, upper % _PHASES],
+            tile.weights[heading, side, lower % _PHASES],
         )
         mean = total(above * load(first, (OFFSETS, 0)) + below * load(second, (OFFSETS, 0)))
         if mean > 0:
-            information += probe.information[heading, side]
+            information += tile.information[heading, side]
             for offset in range(OFFSETS):
                 response = total(above * load(first, (offset, 0)) + below * load(second, (offset, 0)))
-                probe.responses[offset] += response / mean
+                tile.responses[offset] += response / mean
     return information
 
 
