@@ -157,6 +157,17 @@ def test_one_lone_hedge_is_found_and_one_drawn_astray_is_not_new(year):
     assert found[astray] < 0.1
 
 
+def test_scattered_missing_pixels_cost_few_new_lines(year, tmp_path):
+    scene, paths, _ = year
+    with rasterio.open(paths[-1]) as file, rasterio.open(tmp_path / "holed.tif", "w", **file.profile) as copy:
+        copy.write(file.read() * (np.random.default_rng(0).random(file.shape) > 0.02))
+        copy.nodata = 0
+    whole, holed = (
+        superclique.match(each, scene.register).new for each in (paths[-1], tmp_path / "holed.tif")
+    )
+    assert precision_recall(holed, whole)[1] > 0.8
+
+
 def test_a_hedge_that_went_again_is_not_new(tmp_path):
     scene = superclique.simulate_country(600, dates=8, removed=0.15, gapped=0, planted=0, during=1, looks=8)
     felled = scene.gone[scene.gone["date"].dt.date <= scene.images[5].date]

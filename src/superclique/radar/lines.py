@@ -10,14 +10,14 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy import ndimage
 
 from ..arrays import Floats, Ints
-from ..io.tiles import Window, clipped, grown, place, run_tasks, tiles
+from ..io.tiles import Window, grown, place, run_tasks, tiles
 from ..progress import Progress
 from ..relations.joining import join_collinear
 from ..segments.geometry import lengths
 from .context import end_at_junctions, grain_odds, junction_odds
+from .holes import fill_holes
 from .pictures import Picture
 from .sections import KINDS, RIDGE, Templates, templates
 from .seeds import BLOCK, GRID, seed_precision
@@ -38,7 +38,6 @@ _GAP, _TOLERANCE = 16.0, 0.5  # pixels, for joining
 # Lines of each kind that pure speckle gives at a significance of 4.5, and how fast they thin out above it.
 _FALSE_LEVEL, _FALSE_PER_PIXEL, _FALSE_DECAY = 4.5, (350e-6, 300e-6, 50e-6), 3.4
 _SHORTEST = 3.0  # pixels: anything less is a stub that a seam cut off
-_HOLE = 5  # pixels a side of the neighbourhood that fills a lone missing pixel
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,7 +118,7 @@ def _trace_tile(
     top, left = top // GRID * GRID, left // GRID * GRID
     outer = top, bottom + -bottom % BLOCK, left, right + -right % BLOCK
     amplitude = picture.amplitude(outer)
-    _fill_holes(amplitude[place(clipped(outer, picture.shape), outer)])
+    fill_holes(amplitude)
     area = int(np.count_nonzero(amplitude[place(window, outer)] > 0))
     if not area:
         return np.empty((0, COLUMNS + shadows * len(ACROSS))), 0
@@ -132,17 +131,6 @@ def _trace_tile(
     table[~sure, SIGNIFICANCE] += np.log(odds[~sure]) / _FALSE_DECAY  # sure lines would vouch for themselves
     table[:, ENDS] = (ended + np.array([left, top])).reshape(-1, 4)
     return _inside(table, window), area
-
-
-def _fill_holes(amplitude: Floats) -> None:
-    """Give lone missing pixels the mean of those around them, or each would end the lines that pass it."""
-    valid = np.isfinite(amplitude)
-    if valid.all():
-        return
-    share = ndimage.uniform_filter(valid.astype(np.float32), _HOLE)
-    holes = ~valid & (share > 0.7)
-    if holes.any():
-        amplitude[holes] = ndimage.uniform_filter(np.where(valid, amplitude, 0), _HOLE)[holes] / share[holes]
 
 
 def _inside(table: Floats, window: Window) -> Floats:

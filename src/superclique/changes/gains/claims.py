@@ -7,7 +7,7 @@ from ...compute import inlined
 from .across import HEADINGS, heading_of
 
 SECTORS = HEADINGS // 2
-_SPREAD = 3  # sectors to each side, or 34 degrees: lines that cross at less run along each other
+_SPREAD = 3  # sectors to each side, or 34 degrees: lines that cross at less are one. A judgement
 
 
 def claims_of(segments: Floats, reach: float, shape: tuple[int, int]) -> Ints:

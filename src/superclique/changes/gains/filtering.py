@@ -17,7 +17,7 @@ from .across import HEADINGS
 from .matched import TAPS, MatchedFilter
 
 OFFSETS = 5
-"""Places across a stretch, `SPACING` apart, at which the filter is applied."""
+"""Places across a stretch, `SPACING` apart, at which the filter is applied. A judgement."""
 
 _PHASES = (
     4  # places within a cell at which a line may cross a row: it is then an eighth of a cell off at most

@@ -15,7 +15,9 @@ from .claims import runs_along
 from .filtering import OFFSETS, FilteredTile, respond
 
 BARRED = 1.0
-"""Nats that a stretch costs if it is unseen or claimed, so a line may graze another but not follow it."""
+"""Nats that a stretch costs if it is unseen or claimed, so a line may graze another but not follow it.
+A judgement.
+"""
 
 _SEED_PLACE, _SEED_ANGLE = 0.5, 0.12  # standard deviations: half the steps of the seeds' grid
 # Chosen on simulated countryside of 0.5 to 10 m.

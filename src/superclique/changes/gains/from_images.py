@@ -29,6 +29,7 @@ from .search import LESSONS, TAUGHT, Likely, search, windows_over
 from .table import COUNTED, LISTED
 
 # Judgements.
+_PLACES = 256  # of the map, around which the size of a pixel is measured
 _RARER = 4.0  # before any is seen, one in so many lines is taken to have come late
 _SHORTER = 4  # each pool holds this many times fewer dates than the one before
 _MERE_BORDERS = 0.1  # a map whose lines so seldom leave a border behind is a map of borders
@@ -71,7 +72,7 @@ class NewLines:
 def new_lines(survey: Survey, segments: Floats) -> NewLines:
     """Every line that may stand on the last date and is not among the surveyed (n, 2, 2) segments."""
     kind, rim = survey.kind, outermost(segments)
-    places = segments[:: -(-len(segments) // 256), 0]
+    places = thinned(segments[:, 0], _PLACES)
     layers = [
         PooledDate.of(*each, kind.unit, places)
         for each in zip(kind.dates, kind.rules, _passes(kind), strict=True)
@@ -96,15 +97,8 @@ def _searched(survey: Survey, layers: list[PooledDate], mapped: Mapped, rim: Flo
         rows = np.flatnonzero((survey.gone < 0.5) & survey.seen[:, -count:].any(axis=1))
         rows = thinned(rows, LESSONS * max(len(windows) // TAUGHT, 1))
         standing = in_cells(survey, rows, grid, as_found=grid.factor == 1)  # fine offsets follow the shadows
-        return search(
-            PooledImage(layers[-count:]),
-            windows,
-            mapped,
-            standing,
-            rim=rim,
-            borders=borders,
-            executor=executor,
-        )
+        pool = PooledImage(layers[-count:])
+        return search(pool, windows, mapped, standing, rim=rim, borders=borders, executor=executor)
 
     # The pools of a lone tile share the cores, but no thread may wait for an executor that needs it.
     return list((in_threads if len(windows) == 1 and executor is None else map)(in_last, _spans(len(layers))))
@@ -125,9 +119,8 @@ def _dated(survey: Survey, pools: list[Likely], grid: PooledDate) -> NewLines:
     # A line is diluted by the dates of its pool that lack it.
     decibels = 10 / np.log(10) / grid.rule.exponent * np.maximum(pooled / (dates - when.argmax(axis=1)), 1)
     kept = np.flatnonzero(probability >= COUNTED)
-    return NewLines(curves, probability, when, found.outline * decibels[:, None], covered * 1.0).of(
-        kept, curves[kept]
-    )
+    lines = NewLines(curves, probability, when, found.outline * decibels[:, None], covered.astype(np.float32))
+    return lines.of(kept, curves[kept])
 
 
 def _as_late(probability: Floats, late: Floats) -> Floats:

@@ -15,7 +15,7 @@ from ..survey import Survey
 # Judgements.
 _PLANTED, _FELLED, _FITFUL = 0.3, 0.03, 0.1
 _PLACES = 20_000  # of the map, at which it is looked up whether the ground was hidden
-_BATCH = 1 << 15  # lines times dates
+_BATCH = 1 << 17  # lines times dates, which bounds the memory
 
 
 def history(survey: Survey, curves: Curves) -> tuple[Floats, Mask]:
@@ -29,8 +29,8 @@ def history(survey: Survey, curves: Curves) -> tuple[Floats, Mask]:
     rows = thinned(np.flatnonzero(survey.seen.any(axis=1)), _PLACES)
     tree, spans = KDTree(survey.strokes[rows].middles), np.tri(count, dtype=bool)
     prior = np.r_[1, np.repeat([_PLANTED, _FELLED], count - 1) / (count - 1), _FITFUL]
-    for start in range(0, len(curves), _BATCH):
-        batch = np.arange(start, min(start + _BATCH, len(curves)))
+    for start in range(0, len(curves), _BATCH // count):
+        batch = np.arange(start, min(start + _BATCH // count, len(curves)))
         some = curves[batch].evenly(survey.kind.stretch)
         ends, curve = some.segments, some.of_segment
         stretches = Stretches(

@@ -74,9 +74,8 @@ def _fitted(shortfalls: Floats, on_map: Mask, usual_odds: float) -> Floats:
     terms, sign = np.column_stack([np.zeros(count), np.ones(count), shortfalls]), 2.0 * on_map - 1
 
     def loss(fit: Floats) -> float:
-        return precision @ (fit - usual) ** 2 / 2 - log_expit(
-            sign * (log_expit(terms @ fit) - fit[0])
-        )
+        mapped = log_expit(terms @ fit) - fit[0]  # the log odds of lying on the map
+        return precision @ (fit - usual) ** 2 / 2 - log_expit(sign * mapped).sum()
 
     fit = usual
     best = loss(fit)

@@ -19,13 +19,14 @@ TIP = 6.0
 """The length over which the direction at an end is taken. A judgement."""
 
 # Samples: in a profile, which reaches six cells to each side; and in a flank, for its level and roughness.
+# Judgements.
 _SAMPLES, _FLANK, _SIDE = 25, 3, 7
 # Chosen on simulated countryside of 0.5 to 10 m, and on the streets of Santa Monica.
 _LONG = 30.0  # more length is no merit, since the map's own lines run on through its junctions
 _FAINT = 0.03  # a peak of less than this share is as good as none
 _AHEAD, _BEHIND = 25.0, 3.0  # how far from an end the mapped line is sought that it points at
-_GAPS = (2.0, 8.0)  # beyond an end, where a mapped line may carry it on
 _ASKEW = 0.6  # the cosine beyond which that line is not square to it at all
+_GAPS = (2.0, 8.0)  # beyond an end, where a mapped line may carry it on
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,41 +51,32 @@ class Looks:
 
 def looks_of(picture: Floats, curves: Curves, response: Floats, drawn: Floats, claims: Ints) -> Looks:
     """Describe curves, given the `response` of each segment, and the map as `drawn` with its `claims`."""
-    count, length = np.diff(curves.first) - 1, curves.lengths
-    mean = totals(curves.of_segment, response, len(curves)) / count
-    strength = np.log(np.maximum(mean, 0.1))
+    length, tips, first = curves.lengths, curves.tips(TIP), curves.first - np.arange(len(curves) + 1)
+    strength = np.log(np.maximum(totals(curves.of_segment, response, len(curves)) / np.diff(first), 0.1))
 
     segments = curves.segments
     profiles = profiles_at(picture, middles(segments), steps(segments) / lengths(segments)[:, None], _SAMPLES)
     means, rough = np.zeros((len(curves), len(picture), _SAMPLES), np.float32), np.empty((3, len(curves)))
-    _summarise(profiles, curves.first - np.arange(len(curves) + 1), means, rough)
+    _summarise(profiles, first, means, rough)
     level = means.mean(axis=2, keepdims=True)
-    profile, passes = (
-        means / np.maximum(level, 1e-9) - (level > 0),
-        np.maximum((level > 0).sum(axis=(1, 2)), 1),
-    )
+    profile = means / np.maximum(level, 1e-9) - (level > 0)
+    passes = np.maximum(np.count_nonzero(level, axis=(1, 2)), 1)
     peak, _, step = outline = _outline(profile).sum(axis=2) / passes
     ground = np.log(means[..., np.r_[:_FLANK, -_FLANK:0]].mean(axis=2).sum(axis=1) / passes + 1e-3)
-    rough, crown = np.maximum(rough[0], rough[2]), rough[1]
-    slopes = np.square(np.diff(profile)).sum(axis=1)
+    flanks, slopes = rough[::2].max(axis=0), np.square(np.diff(profile)).sum(axis=1)
     centred = slopes[:, _SIDE:-_SIDE].sum(axis=1) / (slopes.sum(axis=1) + 1e-9)
 
-    tips = curves.tips(TIP)
     joined = np.any([claimed(claims, lengthened(tips, gap)[:, 1], steps(tips)) for gap in _GAPS], axis=0)
-    askew = np.ones(len(tips))
-    if len(drawn):
-        askew = crossings_ahead(tips, grid_of(drawn), ahead=_AHEAD, behind=_BEHIND, overhang=_BEHIND)[1][:, 1]
-    askew = np.sort(np.minimum(np.abs(askew), _ASKEW).reshape(-1, 2), axis=1).T
     traits = [
         np.log(np.minimum(length, _LONG)),
         strength,
         strength + np.log(np.minimum(length, _LONG)) / 2,
         np.log(np.maximum(peak, 0) + _FAINT),
         -(ground + step / 2),  # a wood is bright
-        -rough,  # and rough
-        crown - rough,  # as a crown is, unlike a road or a border
+        -flanks,  # and rough
+        rough[1] - flanks,  # as a crown is, unlike a road or a border
         np.log(centred + 1e-3),  # a filter also responds a little way beside a strong line
-        *-askew,
+        *-_askew(tips, drawn),  # fields and streets meet squarely
     ]
     return Looks(
         length=length,
@@ -96,8 +88,16 @@ def looks_of(picture: Floats, curves: Curves, response: Floats, drawn: Floats, c
     )
 
 
+def _askew(tips: Floats, drawn: Floats) -> Floats:
+    """(2, n): for a line's better end and its worse, the cosine at which it would cross the map."""
+    cosines = np.ones((len(tips), 2))
+    if len(drawn):
+        cosines = crossings_ahead(tips, grid_of(drawn), ahead=_AHEAD, behind=_BEHIND, overhang=_BEHIND)[1]
+    return np.sort(np.minimum(np.abs(cosines[:, 1]), _ASKEW).reshape(-1, 2), axis=1).T
+
+
 def _outline(profile: Floats) -> Floats:
-    """(3, n, passes): by what shares profiles peak above the ground, sink below both flanks, and those differ.
+    """(3, n, passes): the shares by which profiles peak, sink below both flanks, and step between them.
 
     Where a shadow is the plainer, a crown need only rise above the field on its own side.
     """

@@ -9,6 +9,7 @@ import numpy as np
 from ...arrays import Floats, Mask, bounds
 from ...compute import in_threads, vector_kernel
 from ...io.tiles import Window, clipped, grown
+from ...radar.holes import fill_holes
 from ...radar.pictures import Upright
 from ...simd import LANES, bilinear, load, maximum, store
 from ..brightness import Brightness
@@ -102,6 +103,7 @@ class PooledImage:
         knots = self.grid.to_map(np.stack([columns, rows], axis=-1))
         if len(self.layers) == 1:  # interpolation would only blur it
             power = np.ascontiguousarray(self.grid.picture.power(window))
+            fill_holes(power)
             squares = power.reshape(len(knots) - 1, _KNOTS, -1, _KNOTS).swapaxes(1, 2)
             squares[~self.grid.holds(knots)] = np.nan
             return self.grid.rule.of(power, power)[None]

@@ -28,7 +28,7 @@ from .table import COUNTED
 from .tracing import traced
 
 LESSONS = 4096
-"""Stretches of the map from which a filter is learnt."""
+"""Stretches of the map from which a filter is learnt. A judgement, for speed, like the next three."""
 TAUGHT = 6
 """Tiles in which that is done."""
 
@@ -97,12 +97,10 @@ class _Tracer:
     def __call__(self, tile: _MappedTile, picture: Floats, sampled: float) -> _TracedTile:
         """Trace all that is off the map, and what is on it in a `sampled` share of the ground."""
         filtered, mapped = FilteredTile.of(picture, self.filters), tile.mapped
-        seeds = find_seeds(filtered, self.filters, borders=self.borders)
-        way = steps(mapped.gaps)
         guesses = np.column_stack(
-            [np.full(len(way), _GUESS), middles(mapped.gaps), np.arctan2(way[:, 1], way[:, 0])]
+            [np.full(len(mapped.gaps), _GUESS), middles(mapped.gaps), _angles(mapped.gaps)]
         )
-        seeds = np.vstack([seeds, guesses])
+        seeds = np.vstack([find_seeds(filtered, self.filters, borders=self.borders), guesses])
         lines, missing = mapped.claims(picture.shape[1:])
         network = lines | missing
         curves, response = traced(filtered, seeds, network, network, mapped.width)
@@ -148,8 +146,7 @@ def search(
     taught = np.unique(np.searchsorted(counts, (np.arange(TAUGHT) + 0.5) / TAUGHT * counts[-1])).tolist()
     pictures = run_tasks(pool.brightness, [tiles[k].around for k in taught], executor)
 
-    step = steps(standing)
-    angle = np.arctan2(step[:, 1], step[:, 0])
+    angle = _angles(standing)
     profiles = [
         lines_and_controls(picture, xy[held[k]] - tiles[k].corner, angle[held[k]])
         for k, picture in zip(taught, pictures, strict=True)
@@ -167,6 +164,10 @@ def search(
     done = dict(zip(taught, found, strict=True))
     tasks = [(tile, done.get(k)) for k, tile in enumerate(tiles)]
     return Likely.concatenated(run_tasks(partial(_judged, pool, tracer, judge), tasks, executor))
+
+
+def _angles(segments: Floats) -> Floats:
+    return np.arctan2(*steps(segments).T[::-1])
 
 
 def _traced(tracer: _Tracer, task: tuple[_MappedTile, Floats, float]) -> _TracedTile:

@@ -13,9 +13,9 @@ from ...segments.curves import Curves
 from ..gone import date_columns
 
 LISTED = 0.35
-"""The least probability of a line in `new`."""
+"""The least probability of a line in `new`. A judgement: a line that is listed is one to look at."""
 COUNTED = 0.02
-"""The least probability of a line that counts towards the totals."""
+"""The least probability of a line that counts towards the totals. A judgement."""
 
 
 def new_table(
