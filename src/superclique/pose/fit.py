@@ -140,6 +140,18 @@ def fit_displacements(offsets: Offsets, start: Warp, stiffness: Stiffness) -> Wa
     return replace(fit_warp(moved, smooth, stiffness), displacements=tuple(displacements))
 
 
+def degrees_of_freedom(warp: Warp, stiffness: Stiffness, information: float) -> float:
+    """About how many numbers the bends of a warp took from offsets whose weights sum to `information`.
+
+    Each mode counts by the share of its variance that they explain, as if they were spread evenly.
+    """
+    if not (warp.spline and stiffness.amplitude):
+        return 0.0
+    spectrum, transfer = _spectra(warp.spline.coefficients.shape[:2], stiffness.length / warp.spline.spacing)
+    signal = spectrum * transfer * np.square(stiffness.axes).sum(axis=0) * information / spectrum.size
+    return float((signal / (1 + signal)).sum())
+
+
 def _fit_pose(cells: Cells, start: Warp, pose: Pose) -> Floats:
     """The (2, 3) matrix of the least-squares shift, similarity or affine map."""
     centre = cells.position[len(cells.position) // 2]

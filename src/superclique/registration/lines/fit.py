@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from ...arrays import Floats, Ints, totals
-from ...pose.fit import Stiffness
+from ...pose.fit import Stiffness, degrees_of_freedom
 from ...pose.offsets import Offsets
 from ...pose.stiffness import choose_stiffness
 from ...pose.warp import Warp
@@ -26,6 +26,7 @@ _PLACES = 1000  # at which the warp's movement is watched
 _CORE = 0.6  # of the gate: where true runs lie
 _SHARPER = 0.25  # of the noise, from which it is also learnt afresh
 _FEWEST_TO_BEND = 25  # true runs
+_MOST_TAKEN = 0.75  # of the noise's variance
 _MOST_DOUBT = 0.6  # of the information, which bounds the length of a step
 
 
@@ -94,7 +95,13 @@ class LineFit:
 
     def under(self, warp: Warp) -> Self:
         moved = replace(self, warp=warp, residual=self.overlay.residuals(warp))
-        return moved.with_learned_noise() if self.learns else moved
+        if not self.learns:
+            return moved
+        # Supple bends take up some of the noise. Unless that is allowed for, it shrinks to nothing.
+        freedom = degrees_of_freedom(warp, self.stiffness, self.offsets.weight.sum())
+        taken = min(freedom / (2 * self.probability.sum() + 1), _MOST_TAKEN)
+        learned = moved.with_learned_noise()
+        return replace(learned, noise=learned.noise.scaled((1 - taken) ** -0.5)) if taken else learned
 
     def remeasured(self) -> Self:
         """Look for runs again if some may have been missed."""
@@ -116,9 +123,8 @@ class LineFit:
         return replace(self, noise=self.noise.learned(self.across, self.probability, grain, shown))
 
     def _measured(self, noise: Noise) -> Self:
-        return self.at(
-            self.scene, overlay_of(self.scene, self.warp, noise.gate), self.stiffness, noise, self.learns
-        )
+        overlay = overlay_of(self.scene, self.warp, noise.gate)
+        return self.at(self.scene, overlay, self.stiffness, noise, self.learns) if len(overlay.runs) else self
 
 
 def fit_lines(scene: LineScene, start: Warp, noise: Noise, search: Search) -> LineFit:

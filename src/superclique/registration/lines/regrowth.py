@@ -54,7 +54,10 @@ def _better(
 
     if not (bent and moved_share(bent)):
         return best, 0.0
-    other = ValidatedFit.of(scene, fit_lines(scene, bent, first_noise(scene, search, start.warp), search))
+    fit = fit_lines(scene, bent, first_noise(scene, search, start.warp), search)
+    if not fit.offsets.weight.any():
+        return best, 0.0
+    other = ValidatedFit.of(scene, fit)
     allowed = pose_metric(scene, search, start.warp).within_limit(replace(start, warp=other.fit.warp), search)
     # On a rough map the slightest bend finds something to gain.
     moved = 1.0 if best.fit.noise.is_rough(scene.grain) else moved_share(other.fit.warp)
