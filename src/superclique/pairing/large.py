@@ -77,7 +77,8 @@ def overlaps_by_tiles(task: Task, model: SceneModel, spacing: float, routes: flo
         route = found.route * len(tiles) + number
         return replace(found, data=data[found.data], model=near[found.model], route=route)
 
-    tiles = [(np.arange(len(task.data)), np.arange(len(task.data)), np.arange(len(task.model)))]
+    rows = np.arange(len(task.data))
+    tiles: list[_Tile] = [(rows, rows, np.arange(len(task.model)))]
     for _ in range(int(np.ceil(np.log2(max(routes / _TILE_ROUTES, 2))))):
         tiles = [half for pair in in_threads(halves, tiles) for half in pair]
     return concatenated(in_threads(overlaps, range(len(tiles))))
