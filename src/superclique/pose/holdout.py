@@ -19,9 +19,6 @@ from .warp import Warp
 _MOST_ROWS = 200_000  # whole blocks of so many offsets suffice for the misfit that lines share
 _OPEN, _FAINT = 1e-6, 0.05  # judgements: the damping of the shift of a scene, and of a block
 _WITH_SMOOTHING = 1.5  # a smoother's bias adds about half to its variance, and no refit shows it
-# The odds against a misfit grow so much each time that its reach is halved. In simulated scenes, 3 let faint
-# short bends be 3.6 times the stated error, and 1 stated five times the true error of a plain shift.
-_RARER = 1.5
 _LOCAL_DOUBT = 0.5  # the misfit of one neighbourhood is taken to lie within this share of the scene's
 
 
@@ -124,9 +121,8 @@ def _unfollowed(offsets: Offsets, residual: Floats, blocks: Blocks, halvings: in
     """The misfit that different lines share around `places`, over whichever distance shows most of it."""
     most = _mean_square(offsets, residual)
     tried = [shared_by_lines(offsets, residual, blocks.split(2**k)) for k in range(halvings + 1)]
-    expected = [each.expected(most, _RARER**-k) for k, each in enumerate(tried)]
-    misfit, overall = tried[np.argmax(expected)], max(expected)
-    if not overall > 0:
+    misfit = max(tried, key=lambda each: each.expected(most))
+    if not (overall := misfit.expected(most)) > 0:
         return np.zeros(len(places))
     products, weights = (
         _around(blocks, misfit.places, sums, places) for sums in (misfit.products, misfit.weights)

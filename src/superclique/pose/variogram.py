@@ -18,8 +18,9 @@ from .blocks import Blocks
 from .offsets import Cells, Offsets
 from .warp import Warp
 
-# A judgement: the equally likely shares of the misfit that are the warp's, if any is. Most are small.
-_SHARES = np.linspace(0, 1, 256) ** 3
+# The equally likely shares of the misfit that are the warp's: none, or as likely any. Chosen with
+# `benchmarks/accuracy.py`: more weight on none understates short bends, and less overstates a shift.
+_SHARES = np.linspace(-1, 1, 512).clip(0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,12 +51,15 @@ class SharedMisfit:
         """The standard error of `variance`, if nothing is shared."""
         return float(2 * self.scatter / np.sqrt(self.weights.sum())) if self.weights.any() else np.inf
 
-    def expected(self, most: float, odds: float = 1.0) -> float:
-        """The posterior mean of the variance: none at all, or at prior `odds` some share of `most`."""
+    def expected(self, most: float) -> float:
+        """The posterior mean of the variance, which is some share of `most`.
+
+        Where there are too few pairs to tell, that is a quarter of it.
+        """
         possible = most * _SHARES
         squares = ((possible - self.variance) / max(self.doubt, 1e-6 * most, 1e-300)) ** 2
         likelihood = np.exp((squares.min() - squares) / 2)
-        return float(likelihood @ possible / (likelihood.sum() + likelihood[0] * len(possible) / odds))
+        return float(likelihood @ possible / likelihood.sum())
 
 
 def shared_by_lines(offsets: Offsets, residual: Floats, blocks: Blocks) -> SharedMisfit:
