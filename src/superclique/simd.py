@@ -10,9 +10,9 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 LANES = 16
 Lanes = Any
@@ -21,6 +21,7 @@ Lanes = Any
 _FLOATS, _INTS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(32), LANES)
 _ALIGNMENT = 4  # bytes: rows start anywhere
 _FUSED = ("contract",)
+intrinsic: Callable[[Any], Callable[..., Any]] = extending.intrinsic  # whose callers omit the first argument
 
 
 class _Lanes(types.Type):
@@ -106,7 +107,7 @@ def exp(_: Any, lanes: Any) -> Any:
     """The exponential of lanes that are at most 0, to within 1e-5: Taylor's series of x / 16, to the 16th."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        x, power = _larger(builder, *values, _FLOATS(-16.0)), _FLOATS(16.0**-5 / math.factorial(5))
+        x, power = _larger(builder, values[0], _FLOATS(-16.0)), _FLOATS(16.0**-5 / math.factorial(5))
         for order in range(4, -1, -1):
             power = _sum(
                 builder, builder.fmul(power, x, flags=_FUSED), _FLOATS(16.0**-order / math.factorial(order))
@@ -192,35 +193,34 @@ def bilinear(_: Any, image: Any, x: Any, y: Any) -> Any:
     """An image at lanes of (column, row) from the centre of its first pixel, which must lie within it."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        array, lane, words = _array(context, builder, image, values[0]), _INTS.element, ir.IntType(64)
-        width, whole = (
-            builder.extract_value(array.shape, 1),
-            [builder.fptosi(each, _INTS) for each in values[1:]],
-        )
+        array, (x, y) = _array(context, builder, image, values[0]), values[1:]
+        width = builder.trunc(builder.extract_value(array.shape, 1), _INTS.element)
+        column, row = builder.fptosi(x, _INTS), builder.fptosi(y, _INTS)
         right, down = (
-            builder.fsub(*pair)
-            for pair in zip(values[1:], (builder.sitofp(each, _FLOATS) for each in whole), strict=True)
+            builder.fsub(x, builder.sitofp(column, _FLOATS)),
+            builder.fsub(y, builder.sitofp(row, _FLOATS)),
         )
-        corner = builder.add(builder.mul(whole[1], _repeated(builder, builder.trunc(width, lane))), whole[0])
-        # The processor's own gathers are slower than loads, and one load brings a pixel and its neighbour.
-        corners, rows = (
-            [builder.zext(builder.extract_element(corner, lane(k)), words) for k in range(LANES)],
-            [],
+        corners = builder.add(builder.mul(row, _repeated(builder, width)), column)
+        upper, lower = (
+            _between(builder, _neighbours(builder, start, corners), right)
+            for start in (array.data, builder.gep(array.data, [width]))
         )
-        for start in (array.data, builder.gep(array.data, [width])):
-            pairs = ir.VectorType(words, LANES)(None)
-            for k, place in enumerate(corners):
-                pair = builder.load(
-                    builder.bitcast(builder.gep(start, [place]), words.as_pointer()), align=_ALIGNMENT
-                )
-                pairs = builder.insert_element(pairs, pair, lane(k))
-            pairs = builder.bitcast(pairs, ir.VectorType(ir.FloatType(), 2 * LANES))
-            sides = (builder.shuffle_vector(pairs, pairs, _INTS([*range(k, 2 * LANES, 2)])) for k in range(2))
-            rows.append(_between(builder, *sides, right))
-        return _between(builder, *rows, down)
+        return _between(builder, [upper, lower], down)
 
     return _LANES(image, _LANES, _LANES), lower
 
 
-def _between(builder: Any, one: Any, other: Any, share: Any) -> Any:
-    return _sum(builder, one, builder.fmul(share, builder.fsub(other, one), flags=_FUSED))
+def _neighbours(builder: Any, start: Any, places: Any) -> list[Any]:
+    """The numbers at some places, and those after them. One load brings both, and beats a gather."""
+    word, lane = ir.IntType(64), _INTS.element
+    pairs = ir.VectorType(word, LANES)(None)
+    for k in range(LANES):
+        address = builder.gep(start, [builder.zext(builder.extract_element(places, lane(k)), word)])
+        pair = builder.load(builder.bitcast(address, word.as_pointer()), align=_ALIGNMENT)
+        pairs = builder.insert_element(pairs, pair, lane(k))
+    pairs = builder.bitcast(pairs, ir.VectorType(ir.FloatType(), 2 * LANES))
+    return [builder.shuffle_vector(pairs, pairs, _INTS([*range(k, 2 * LANES, 2)])) for k in range(2)]
+
+
+def _between(builder: Any, ends: list[Any], share: Any) -> Any:
+    return _sum(builder, ends[0], builder.fmul(share, builder.fsub(ends[1], ends[0]), flags=_FUSED))

@@ -47,34 +47,35 @@ class Brightness:
         return np.exp(values, out=values)
 
     def around(self, window: Window, block: int) -> tuple[Floats, tuple[int, int]]:
-        """Means over squares of `block` pixels that cover a window, and their corner (column, row)."""
+        """Means over squares of `block` pixels that cover a window, and their corner (column, row).
+
+        They are contiguous, and may go on to the right of the window.
+        """
         top, bottom, left, right = window
         window = (top - top % block, bottom + -bottom % block, left - left % block, right + -right % block)
-        whole = _with_rim(self.raster)
-        if (
-            self.held is None
-            or min(top, left, whole[1] - bottom - _RIM, whole[3] - right - _RIM) < block - _RIM
-        ):
+        (rows, columns), corner = place(window, _with_rim(self.raster)), (window[2], window[0])
+        overhang = max(-window[0], -window[2], *np.subtract(window[1::2], self.raster.shape))
+        if self.held is None or overhang >= _RIM:
             power = read_power(self.raster, window)
             image = self.of(power, power)
-        elif block == 1:
-            return self.held, (whole[2], whole[0])
+        elif block == 1:  # whole rows from the corner on, which saves a copy
+            width = self.held.shape[1]
+            return self.held.ravel()[columns.start :][rows.start * width : rows.stop * width].reshape(
+                -1, width
+            ), corner
         else:
-            image = self.held[place(window, whole)]
+            image = self.held[rows, columns]
         if block > 1:
             image = reduce(np.add, (image[row::block] for row in range(block)))
-            image = reduce(np.add, (image[:, column::block] for column in range(block))) / np.float32(
-                block**2
-            )
-        return image, (window[2], window[0])
+            image = reduce(np.add, (image[:, column::block] for column in range(block))) / block**2
+        return image, corner
 
 
 def brightness_of(xy: Floats, date: Date) -> Brightness:
     """An image's brightness, by chips around some of (n, 2) points of the map."""
     raster, (pixels, inside) = date.raster, date.locate(xy)
-    corners = (
-        np.round(np.nan_to_num(thinned(pixels[inside | ~inside.any()], _CHIPS))).astype(int) - _CHIP // 2
-    )
+    places = np.nan_to_num(thinned(pixels[inside | ~inside.any()], _CHIPS))
+    corners = np.round(places).astype(int) - _CHIP // 2
     chips = np.log([read_power(raster, (y, y + _CHIP, x, x + _CHIP)) for x, y in corners.tolist()])
     differences = np.abs(chips[..., _LAG:] - chips[..., :-_LAG])
     differences = differences[differences > 0]
@@ -84,13 +85,14 @@ def brightness_of(xy: Floats, date: Date) -> Brightness:
         rule = Brightness(raster, _SPREAD / spread, float(chips[~np.isnan(chips)].mean()))
     if raster.held is None:
         return rule
-    held = np.empty(np.add(raster.shape, 2 * _RIM), np.float32)
+    shape = raster.shape[0] + 2 * _RIM, raster.shape[1] + 2 * _RIM
+    held = np.empty(shape, np.float32)
 
     def fill(strip: Window) -> None:
         top, bottom, left, right = (each - _RIM for each in strip)
         rule.of(read_power(raster, (top, bottom, left, right)), held[strip[0] : strip[1]])
 
-    in_threads(fill, strips((len(held), held.shape[1]), _STRIP))
+    in_threads(fill, strips(shape, _STRIP))
     return replace(rule, held=held)
 
 

@@ -79,7 +79,7 @@ def _smoothly_back(warp: Warp, xy: Floats) -> Floats:
     count = (high - low) // step + 3
     if not count.prod() < len(xy):
         return warp.inverse(xy)
-    lattice = warp.inverse(low + step * np.indices(count.astype(int)).transpose(1, 2, 0))
+    lattice = warp.inverse(low + step * np.indices(count.astype(int).tolist()).transpose(1, 2, 0))
     # A chord strays from its curve by an eighth of the second difference.
     if not max(np.abs(np.diff(lattice, 2, axis)).max() for axis in range(2)) / 8 < _ERROR:
         return warp.inverse(xy)

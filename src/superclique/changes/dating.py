@@ -101,7 +101,9 @@ def restored(shown: Floats, contrast: Floats) -> tuple[Responses, Floats]:
         "expected": expected,
         "expected_relief": size,
     }
-    return Responses.blank(*weight.shape, 1)._replace(weight=weight, contrast=contrast, **kept), border
+    return Responses.blank(len(weight), len(contrast), 1)._replace(
+        weight=weight, contrast=contrast, **kept
+    ), border
 
 
 def pooled(

@@ -114,7 +114,7 @@ def _learnt(
     stretches: Stretches, place: Floats, image: tuple[CrossSections, SectionNoise | None]
 ) -> Template | None:
     sections, noise = image
-    return noise and learn_template(sections, stretches, noise, place)
+    return learn_template(sections, stretches, noise, place) if noise else None
 
 
 def _aligning(

@@ -50,7 +50,7 @@ def pixel_findings(found: Survey, lines: Linework, count: int, scale: float) -> 
 
 
 def _ever_seen(found: Survey) -> Mask:
-    return found.seen[:, 0] if found.seen.shape[1] == 1 else found.seen.any(axis=1)
+    return found.seen[:, 0] if found.seen.shape[1] == 1 else np.asarray(found.seen.any(axis=1))
 
 
 def _on_features(found: Survey, lines: Linework) -> tuple[AxisSpans, Floats]:

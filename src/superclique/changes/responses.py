@@ -1,13 +1,13 @@
 """What each date shows along some stretches, at every offset, as measured with its template."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ..arrays import Floats, Mask
 from ..compute import inlined, kernel
-from ..simd import LANES, full, load_part, store_part, total
+from ..simd import LANES, Lanes, full, load_part, store_part, total
 from .sections import SPACING, CrossSections, response
 from .stretches import Stretches
 from .templates import RELIEF_SHAPES, Template
@@ -138,5 +138,5 @@ def random_effect(score: Floats, information: Floats, spread: float | Floats) ->
     return (score * score * (spread * spread / gain) - np.log(gain)) * np.float32(0.5)
 
 
-random_effects = inlined(random_effect)
+random_effects: Callable[..., Lanes] = inlined(random_effect)
 """The same in kernels, for lanes of scores."""

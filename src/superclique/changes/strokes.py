@@ -69,14 +69,13 @@ class Strokes:
 
     def __getitem__(self, rows: Ints) -> Stretches:
         """The stretches of ascending `rows`. Strokes and arcs end where rows are left out."""
-        count = len(rows)
-        ends, (length, width), (stroke, arc) = np.empty((count, 2, 2)), *np.empty((2, 2, count))
-        columns = ends, length, width, stroke.view(np.int64), arc.view(np.int64), np.empty(count, bool)
-        layout = self.marks, self.arcs.edges, self.strokes.edges
+        count, layout = len(rows), (self.marks, self.arcs.edges, self.strokes.edges)
+        (length, width), (stroke, arc) = np.empty((2, count)), np.empty((2, count), np.intp)
+        columns: tuple = np.empty((count, 2, 2)), length, width, stroke, arc, np.empty(count, bool)
         _cut(np.asarray(rows, np.intp), self.path, self.width, self.length, *layout, *columns)
         return Stretches(*columns)
 
-    def on_segments(self, start: Floats, stop: Floats) -> tuple[Ints, Ints, Floats]:
+    def on_segments(self, start: Floats | Ints, stop: Floats | Ints) -> tuple[Ints, Ints, Floats]:
         """Parts of the axis in pieces: each one's part, its segment, and the (k, 2) shares of that."""
         first = np.searchsorted(self.marks, start, "right") - 1
         part, step = ranges(first, np.searchsorted(self.marks, stop) - first)
