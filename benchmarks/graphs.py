@@ -1,4 +1,4 @@
-"""`match_graphs` beside SciPy and pycpd on public data: the share of true pairs found, and the time.
+"""`match_graphs` beside its peers on public data: the share of true pairs found, and the time.
 
 Usage: python benchmarks/graphs.py FOLDER [ROW ...] [--trials N]
 
@@ -24,6 +24,8 @@ from superclique import match_graphs
 
 # The most nodes for a dense assignment, and for FAQ, which solves one in each step.
 MOST_ASSIGNED, MOST_FOR_FAQ = 3000, 2000
+# Sinkhorn's steps in FUGAL. Each run starts from the last one's scaling, so fewer than its 500 are needed.
+SCALINGS = 50
 
 
 class Side(NamedTuple):
@@ -130,6 +132,50 @@ def faq(problem, known):
     )
 
 
+def fugal(problem, known):
+    """FUGAL (Bommakanti, Vonteri, Skitsas, Ranu, Mottin and Karras), with its published defaults.
+
+    Frank-Wolfe on the relaxed overlap of edges, plus the distance between the nodes' degrees and clustering,
+    while a growing penalty drives the doubly stochastic plan to a permutation.
+    """
+
+    def features(links):
+        own = np.column_stack([links.sum(axis=1), list(nx.clustering(nx.Graph(links)).values())])
+        return np.hstack([own, links @ own / np.maximum(own[:, :1], 1)])
+
+    a, b = (side.matrix(False) for side in problem[:2])
+    apart, plan, columns = (
+        cdist(features(a), features(b)),
+        np.full(a.shape, 1 / a.shape[0]),
+        np.ones(a.shape[0]),
+    )
+    for penalty, step in np.ndindex(15, 10):
+        gain = 2 * (b @ (a @ plan).T).T - apart + 2 * penalty * plan
+        weight = np.exp(np.maximum(gain - gain.max(axis=1, keepdims=True), -200))
+        for _ in range(SCALINGS):
+            rows = 1 / (weight @ columns)
+            columns = 1 / (rows @ weight)
+        plan += 2 / (step + 3) * (rows[:, None] * weight * columns - plan)
+        columns /= np.exp(np.log(columns).mean())
+    return zip(*linear_sum_assignment(plan, maximize=True), strict=True)
+
+
+def walks(problem, known):
+    """An assignment by the nodes' attributes, and by random walks that restart at each known pair."""
+
+    def described(side, seeds):
+        links = side.matrix(False)
+        step, start = links / np.maximum(links.sum(axis=1), 1)[:, None], np.eye(len(side.name))[:, seeds]
+        reached = start
+        for _ in range(20):
+            reached = 0.15 * start + 0.85 * (step @ reached)
+        parts = [np.sqrt(reached)] + ([] if side.values is None else [side.values])
+        return np.hstack([part / (np.linalg.norm(part, axis=1, keepdims=True) + 1e-12) for part in parts])
+
+    data, model = map(described, problem[:2], np.transpose(known))
+    return zip(*linear_sum_assignment(data @ model.T, maximize=True), strict=True)
+
+
 def nearest(key, problem, known):
     costs = cdist(getattr(problem.data, key), getattr(problem.model, key))
     if len(costs) > MOST_ASSIGNED:
@@ -154,6 +200,10 @@ def methods_for(problem):
                 methods[f"pycpd, w={share}"] = partial(drift, pycpd.DeformableRegistration, share)
     elif len(problem.model.name) < MOST_FOR_FAQ:
         methods["SciPy's FAQ"] = faq
+        if not (problem.known or problem.directed):
+            methods["FUGAL"] = fugal
+    if problem.known:
+        methods["random walks"] = walks
     if problem.data.values is not None:
         methods["assignment of attributes"] = partial(nearest, "values")
     return methods

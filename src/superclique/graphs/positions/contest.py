@@ -15,6 +15,7 @@ from .drift import Drift, drift_from, from_pairs
 from .figures import from_figures, repeats
 from .patches import PatchMatch
 from .planar import planar_matches
+from .sampling import can_overlay, can_sample
 from .scene import GraphScene
 from .starts import FINEST, as_they_lie, overlie, unbent
 
@@ -64,7 +65,11 @@ class _Contest:
     def add(self, match: Solution, sharp: bool) -> None:
         self.matches.append(match)
         self.sharp |= sharp
-        self.whole = self.sharp and _is_filled(self.scene, self.best)
+        # Where attributes led patches into a small graph's holes in vain, no drift or overlay has filled
+        # them.
+        sizes, led = self.scene.scores.sizes, not self.scene.scores.attributes.leaves_ties
+        searched = led and self.scene.dimensions == 2 and can_sample(sizes) and not can_overlay(sizes)
+        self.whole = self.sharp and (searched or _is_filled(self.scene, self.best))
 
     def drift(self, starts: Iterable[Drift]) -> None:
         for start in starts:
