@@ -13,6 +13,7 @@ from ..arrays import Floats, Ints
 from ..compute import vector_kernel
 from .seeds import BLOCK
 
+# Judgements, tried on simulated fields of 1 to 4 looks.
 _SECTORS = 16  # directions that a claim tells apart, one bit each
 _BAND_SECTORS, _STEP_SECTORS = 3, 6  # claimed to either side of a line's own; a step shows at any slant
 _REACH = 2.3  # pixels that a claim extends beyond the edge of a band

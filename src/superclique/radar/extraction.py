@@ -19,7 +19,9 @@ from .sections import STEP
 from .seeds import GRID
 
 MAX_MULTILOOK = 32
+"""A limit by definition: it takes pixels of 15 cm to the usual cell."""
 
+# Judgements.
 # Metres. The templates hold bands of 1 to 4 cells, so these cells suit hedges, lanes and their shadows.
 _USUAL_CELL, _COARSEST_CELL = 4.5, 7.0
 _SAMPLES, _SAMPLE = 2, 128  # windows in which two scales are compared, and their side in the coarser cells

@@ -26,13 +26,16 @@ from .speckle import Speckle, measure_speckle
 from .tracing import COLUMNS, CONTRAST, ENDS, KIND, SIGNIFICANCE, trace_lines
 
 TILE = 768
+"""The default side of a task, in pixels. A judgement between the margins' cost and the cache."""
 FALSE_SHARE = 0.35
+"""The default bound on false lines. A judgement that favours finding faint hedges."""
 SURE = 5.6
 """Lines of this significance are hardly ever speckle. They are the context in which others are judged."""
 
+# Judgements, tried on simulated fields of 1 to 4 looks.
 _MARGIN = GRID  # half of the longest window
 _PATCH = 128  # pixels a side of the patches in which speckle is measured
-_GOLDEN = (5**0.5 - 1) / 2
+_GOLDEN = (5**0.5 - 1) / 2  # the golden ratio, by definition
 _SEAM = -0.13  # seams lie off the pixel grid, so that no edge between pixels runs exactly along one
 _GAP, _TOLERANCE = 16.0, 0.5  # pixels, for joining
 # Lines of each kind that pure speckle gives at a significance of 4.5, and how fast they thin out above it.

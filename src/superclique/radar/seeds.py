@@ -17,13 +17,15 @@ from ..compute import vector_kernel
 from .sections import filter_variance, slope_row
 from .speckle import Speckle
 
-BLOCK = 8
-_WINDOW_BLOCKS = (2, 4, 8)
+# Judgements, tried on simulated fields of 1 to 4 looks.
+BLOCK = 8  # rows
+_WINDOW_BLOCKS = (2, 4, 8)  # the lengths of the windows
 GRID = BLOCK * max(_WINDOW_BLOCKS) // 2  # tiles that start on this grid test the same windows
 
 # The columns of the table of seeds.
 SCORE, TRANSPOSED, X, Y, SLOPE, ROWS = range(6)
 
+# Judgements, tried on simulated fields of 1 to 4 looks.
 # The score that makes a seed, in standard deviations. A window seldom fits its line, so tracing adds
 # about one; a long window has to show more, since tracing can add less to it.
 _LEAST_SCORES = (3.2, 3.9, 4.6)

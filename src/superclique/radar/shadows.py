@@ -13,9 +13,10 @@ from ..segments.geometry import lengths, points_along, steps
 from ..segments.grid import grid_of
 
 ACROSS = np.arange(-10, 11) / 2
-"""Cells to a line's left at which its profile is read."""
+"""Cells to a line's left at which its profile is read: enough for a crown, its shadow and both fields."""
 
-_STATIONS = (np.arange(24) + 0.5) / 24
+# Judgements, tried on simulated hedges in pixels of 0.5 to 3 m.
+_STATIONS = (np.arange(24) + 0.5) / 24  # shares of a line at which it is read
 _FLANK = 3  # samples at each end of a profile that stand for the fields
 _WIDEST = 7  # samples from the crown to the shadow
 _LEAST_RELIEF = 0.5  # dB by which the crown is brighter than its field and the shadow darker than its own

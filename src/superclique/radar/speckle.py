@@ -4,18 +4,19 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtri
 
 from ..arrays import Floats
 
+# Judgements, tried on simulated fields of 1 to 4 looks.
 _CELL = 16  # pixels a side of the cells whose mean amplitude is taken as the local level
 _ENOUGH_CELLS = 500  # the variation is then good to about 1 %
-_NORMAL_QUARTILE = 0.6745
 _LAGS = np.array([1, 3, 6])  # speckle is still correlated at the first; only the ground is at the others
 _TEXTURE_RANGE = 10.0  # pixels over which the ground's tone is correlated; a section barely depends on it
 _TEXTURE_SHARE = 0.5  # counted as noise; the rest is put down to the very lines that are sought
 _MOST_TEXTURE = 0.25  # of the variogram at one pixel: in a filtered image, the rest is smoothed speckle
 _LEAST_VARIATION = 0.01  # an image without noise still needs a finite threshold
-_MOST_CORRELATION = 0.9
+_MOST_CORRELATION = 0.9  # of neighbouring pixels: more is not speckle
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,7 @@ def _semivariance(cells: Floats, lag: int) -> float:
     """Half the variance of the differences along rows, from their median size."""
     differences = np.abs(cells[..., lag:] - cells[..., :-lag])
     known = differences[np.isfinite(differences)]
-    return float(np.partition(known, len(known) // 2)[len(known) // 2] / _NORMAL_QUARTILE) ** 2 / 2
+    return float(np.partition(known, len(known) // 2)[len(known) // 2] / ndtri(0.75)) ** 2 / 2
 
 
 def _spectrum(correlation: float, frequency: Floats) -> Floats:

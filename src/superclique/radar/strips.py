@@ -8,12 +8,14 @@ from .claims import Line, claim_bit
 from .sections import COUNT, WIDTH, Templates
 from .seeds import spline_weights
 
-_LEAST_ROWS = 5
+# Judgements, tried on simulated fields of 1 to 4 looks.
+_LEAST_ROWS = 5  # from which their scatter can be told
 _RIM = 2  # pixels at either side of a row that do not count in its mean
 _BRIGHTEST = 3.0  # a sample counts as at most this many times its row's mean
 _USUAL_SCATTER = 1.4  # speckle is multiplicative, so rows vary more on a bright line than beside it
 
 MOST_ROWS = 160
+"""Derived: the longest seed and all its growth, in whole vectors."""
 
 # Room to work on one line. It is one record, so that kernels know its layout when they are compiled,
 # and its last axis runs along the line, so that their loops vectorise.

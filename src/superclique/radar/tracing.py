@@ -27,6 +27,7 @@ from .strips import (
 ENDS, KIND, CONTRAST, SIGNIFICANCE = slice(0, 4), 4, 5, 6
 COLUMNS = 7
 
+# Judgements, tried on simulated fields of 1 to 4 looks.
 _LEAST_SIGNIFICANCE = (3.4, 4.1, 4.1)  # what a line must reach in each pass to be followed further
 _GROWTH = (8, 16, 16)  # rows by which it may grow at either end in each pass
 # The response in sigma that rows must show to extend a line, between two shares of the line's own mean

@@ -31,4 +31,4 @@ def profiles_at(picture: Floats, xy: Floats, way: Floats, size: int) -> Floats:
 @inlined
 def heading_of(angle: float) -> int:
     """The nearest of the `HEADINGS` to an angle."""
-    return np.int64(np.floor(angle * (HEADINGS / 2 / np.pi) + 0.5)) % HEADINGS
+    return int(np.floor(angle * (HEADINGS / 2 / np.pi) + 0.5)) % HEADINGS

@@ -22,8 +22,8 @@ TIP = 6.0
 # Judgements.
 _SAMPLES, _FLANK, _SIDE = 25, 3, 7
 # Chosen on simulated countryside of 0.5 to 10 m, and on the streets of Santa Monica.
-_LONG = 30.0  # more length is no merit, since the map's own lines run on through its junctions
-_FAINT = 0.03  # a peak of less than this share is as good as none
+_LONG = 20.0  # more length is no merit, since the map's own lines run on through its junctions
+_FAINT = 0.03  # a peak or a step of less than this share is as good as none
 _AHEAD, _BEHIND = 25.0, 3.0  # how far from an end the mapped line is sought that it points at
 _ASKEW = 0.6  # the cosine beyond which that line is not square to it at all
 _GAPS = (2.0, 8.0)  # beyond an end, where a mapped line may carry it on
@@ -35,7 +35,7 @@ class Looks:
 
     `profile` (n, passes, samples) is relative to its mean, and `heading` (n, 2) is its mean direction.
     `outline` (n, 3) is by what shares it peaks, sinks and steps. `joins` counts the ends at which the map
-    carries it straight on.
+    carries it straight on. `ground` (n, 2) is how bright and how rough it is beside it, as logs.
     """
 
     length: Floats
@@ -44,6 +44,7 @@ class Looks:
     heading: Floats
     outline: Floats
     joins: Ints
+    ground: Floats
 
     def __getitem__(self, rows: Ints | Mask) -> "Looks":
         return Looks(*(getattr(self, each.name)[rows] for each in fields(self)))
@@ -61,8 +62,10 @@ def looks_of(picture: Floats, curves: Curves, response: Floats, drawn: Floats, c
     level = means.mean(axis=2, keepdims=True)
     profile = means / np.maximum(level, 1e-9) - (level > 0)
     passes = np.maximum(np.count_nonzero(level, axis=(1, 2)), 1)
-    peak, _, step = outline = _outline(profile).sum(axis=2) / passes
-    ground = np.log(means[..., np.r_[:_FLANK, -_FLANK:0]].mean(axis=2).sum(axis=1) / passes + 1e-3)
+    peak, trough, step = outline = _outline(profile).sum(axis=2) / passes
+    brighter = step / 2 + np.log(
+        means[..., np.r_[:_FLANK, -_FLANK:0]].mean(axis=2).sum(axis=1) / passes + 1e-3
+    )
     flanks, slopes = rough[::2].max(axis=0), np.square(np.diff(profile)).sum(axis=1)
     centred = slopes[:, _SIDE:-_SIDE].sum(axis=1) / (slopes.sum(axis=1) + 1e-9)
 
@@ -72,7 +75,9 @@ def looks_of(picture: Floats, curves: Curves, response: Floats, drawn: Floats, c
         strength,
         strength + np.log(np.minimum(length, _LONG)) / 2,
         np.log(np.maximum(peak, 0) + _FAINT),
-        -(ground + step / 2),  # a wood is bright
+        -trough,  # a road is dark
+        -np.log(step + _FAINT),
+        -brighter,  # a wood is bright
         -flanks,  # and rough
         rough[1] - flanks,  # as a crown is, unlike a road or a border
         np.log(centred + 1e-3),  # a filter also responds a little way beside a strong line
@@ -85,12 +90,13 @@ def looks_of(picture: Floats, curves: Curves, response: Floats, drawn: Floats, c
         heading=steps(curves.ends.reshape(-1, 2, 2)) / length[:, None],
         outline=outline.T,
         joins=joined.reshape(-1, 2).sum(axis=1),
+        ground=np.column_stack([brighter, flanks]),
     )
 
 
 def _askew(tips: Floats, drawn: Floats) -> Floats:
     """(2, n): for a line's better end and its worse, the cosine at which it would cross the map."""
-    cosines = np.ones((len(tips), 2))
+    cosines: Floats = np.ones((len(tips), 2))
     if len(drawn):
         cosines = crossings_ahead(tips, grid_of(drawn), ahead=_AHEAD, behind=_BEHIND, overhang=_BEHIND)[1]
     return np.sort(np.minimum(np.abs(cosines[:, 1]), _ASKEW).reshape(-1, 2), axis=1).T

@@ -17,6 +17,7 @@ from .looks import Looks
 _VOTERS = 400  # on the map, and as many off it
 _COMPONENTS = 6  # of the profile, in the space in which lines are compared
 _HEADING = 0.3  # the weight of the heading beside them
+_GROUND = np.array([1.0, 0.5])  # and those of the ground's brightness and roughness
 _TONES = 0.9  # of the step between the flanks is taken out: it is the crops', not the line's
 _WIDTH = 0.1  # the squared distance at which a vote has fallen to a sixteenth
 
@@ -36,13 +37,21 @@ class Neighbours:
         ways = np.concatenate([shapes, shapes[..., ::-1]]).reshape(len(on_map), -1)
         size = np.sqrt(np.square(ways[on_map]).sum(axis=1).mean()) + 1e-9
         axes = np.linalg.eigh(ways.T @ ways)[1][:, -_COMPONENTS:] / size
-        voters = np.hstack([ways @ axes, _HEADING * np.vstack([heading, -heading])])
+        voters = np.hstack(
+            [
+                ways @ axes,
+                _HEADING * np.vstack([heading, -heading]),
+                _GROUND * np.tile(looks.ground[rows], (2, 1)),
+            ]
+        )
         return cls(axes, np.ascontiguousarray(voters.T, np.float32), on_map.astype(np.float32))
 
     def log_odds(self, looks: Looks) -> Floats:
         """That each line's neighbours lie on the map. A line has no vote on itself."""
         shapes = _shapes(looks.profile).reshape(len(looks.length), len(self.axes))
-        places = np.hstack([shapes @ self.axes, _HEADING * looks.heading]).astype(np.float32)
+        places = np.hstack([shapes @ self.axes, _HEADING * looks.heading, _GROUND * looks.ground]).astype(
+            np.float32
+        )
         votes = np.empty((len(places), 2))
         _vote(places, self.voters, self.on_map, votes)
         return np.log((votes[:, 0] + 1e-9) / (votes[:, 1] + 1e-9))
@@ -66,7 +75,7 @@ def _vote(places: Floats, voters: Floats, on_map: Floats, votes: Floats) -> None
     for i in range(len(places)):
         for j in range(count):
             square = np.float32(0)
-            for k in range(_COMPONENTS + 2):
+            for k in range(_COMPONENTS + 4):
                 square += (places[i, k] - voters[k, j]) ** 2
             squares[j] = square
         ayes = noes = np.float32(0)

@@ -162,8 +162,8 @@ def search(
         return Likely.concatenated([])
     judge = Judge.of(examples, concatenated([each.looks for each in found]))
     done = dict(zip(taught, found, strict=True))
-    tasks = [(tile, done.get(k)) for k, tile in enumerate(tiles)]
-    return Likely.concatenated(run_tasks(partial(_judged, pool, tracer, judge), tasks, executor))
+    every = [(tile, done.get(k)) for k, tile in enumerate(tiles)]
+    return Likely.concatenated(run_tasks(partial(_judged, pool, tracer, judge), every, executor))
 
 
 def _angles(segments: Floats) -> Floats:
