@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from ...arrays import Floats, Ints, totals
-from ...pose.fit import Stiffness, degrees_of_freedom
+from ...pose.fit import Stiffness, degrees_of_freedom, fit_warp
 from ...pose.offsets import Offsets
 from ...pose.stiffness import choose_stiffness
 from ...pose.warp import Warp
@@ -26,7 +26,7 @@ _PLACES = 1000  # at which the warp's movement is watched
 _CORE = 0.6  # of the gate: where true runs lie
 _SHARPER = 0.25  # of the noise, from which it is also learnt afresh
 _FEWEST_TO_BEND = 25  # true runs
-_MOST_TAKEN = 0.75  # of the noise's variance
+_OVERFITTED, _MOST_TAKEN = 0.4, 0.75  # shares of the noise's variance
 _MOST_DOUBT = 0.6  # of the information, which bounds the length of a step
 
 
@@ -93,15 +93,22 @@ class LineFit:
         count = true_count(ratios[ratios > 0])
         return float(np.log1p(count * ratios).sum() - count)
 
+    @cached_property
+    def _taken(self) -> float:
+        """The share of the noise's variance that the bends take up, and hide from its estimate."""
+        freedom = degrees_of_freedom(self.warp, self.stiffness, self.offsets.weight.sum())
+        return min(freedom / (2 * float(self.probability.sum()) + 1), _MOST_TAKEN)
+
     def under(self, warp: Warp) -> Self:
         moved = replace(self, warp=warp, residual=self.overlay.residuals(warp))
         if not self.learns:
             return moved
-        # Supple bends take up some of the noise. Unless that is allowed for, it shrinks to nothing.
-        freedom = degrees_of_freedom(warp, self.stiffness, self.offsets.weight.sum())
-        taken = min(freedom / (2 * self.probability.sum() + 1), _MOST_TAKEN)
         learned = moved.with_learned_noise()
-        return replace(learned, noise=learned.noise.scaled((1 - taken) ** -0.5)) if taken else learned
+        return (
+            replace(learned, noise=learned.noise.scaled((1 - self._taken) ** -0.5))
+            if self._taken
+            else learned
+        )
 
     def remeasured(self) -> Self:
         """Look for runs again if some may have been missed."""
@@ -109,12 +116,20 @@ class LineFit:
         moved = np.quantile(np.abs(self.warp(places) - overlay.warp(places)), 0.99)
         if len(overlay.segments) < len(self.scene.data) or moved > overlay.gate - _CORE * self.noise.gate:
             return self._measured(self.noise)
+        if not self.learns or self._taken > _OVERFITTED:
+            return self
         # Lines that lie beside the true ones can hold the noise at a wide optimum, far from the best.
         sharper = replace(self, noise=self.noise.scaled(_SHARPER)).with_learned_noise()
-        return self._measured(sharper.noise) if self.learns and sharper.evidence > self.evidence + 1 else self
+        return self._measured(sharper.noise) if sharper.evidence > self.evidence + 1 else self
 
     def with_chosen_stiffness(self) -> Self:
-        return replace(self, stiffness=choose_stiffness(self.offsets, self.warp))
+        chosen = replace(self, stiffness=choose_stiffness(self.offsets, self.warp))
+        if not self.learns or self._taken < _OVERFITTED:
+            return chosen
+        # The runs that stiffer bends no longer follow are still true.
+        across = self.overlay.across(fit_warp(self.offsets, self.warp, chosen.stiffness))
+        ends = np.sqrt(self.probability @ np.square(across).mean(axis=1) / (self.probability.sum() + 1))
+        return replace(chosen, noise=self.noise.at_least(Noise.of_ends(float(ends))))
 
     def with_learned_noise(self) -> Self:
         chance, grain, shown = self.overlay.chance, self.scene.grain, 1.0
