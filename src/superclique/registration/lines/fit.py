@@ -26,7 +26,7 @@ _PLACES = 1000  # at which the warp's movement is watched
 _CORE = 0.6  # of the gate: where true runs lie
 _SHARPER = 0.25  # of the noise, from which it is also learnt afresh
 _FEWEST_TO_BEND = 25  # true runs
-_OVERFITTED, _MOST_TAKEN = 0.4, 0.75  # shares of the noise's variance
+_OVERFITTED = 0.4  # degrees of freedom for each end of a true run
 _MOST_DOUBT = 0.6  # of the information, which bounds the length of a step
 
 
@@ -93,22 +93,15 @@ class LineFit:
         count = true_count(ratios[ratios > 0])
         return float(np.log1p(count * ratios).sum() - count)
 
-    @cached_property
-    def _taken(self) -> float:
-        """The share of the noise's variance that the bends take up, and hide from its estimate."""
+    @property
+    def _is_overfitted(self) -> bool:
+        """Whether the bends follow so much of the noise that its estimate is far too low."""
         freedom = degrees_of_freedom(self.warp, self.stiffness, self.offsets.weight.sum())
-        return min(freedom / (2 * float(self.probability.sum()) + 1), _MOST_TAKEN)
+        return bool(freedom > _OVERFITTED * 2 * self.probability.sum())
 
     def under(self, warp: Warp) -> Self:
         moved = replace(self, warp=warp, residual=self.overlay.residuals(warp))
-        if not self.learns:
-            return moved
-        learned = moved.with_learned_noise()
-        return (
-            replace(learned, noise=learned.noise.scaled((1 - self._taken) ** -0.5))
-            if self._taken
-            else learned
-        )
+        return moved.with_learned_noise() if self.learns else moved
 
     def remeasured(self) -> Self:
         """Look for runs again if some may have been missed."""
@@ -116,7 +109,7 @@ class LineFit:
         moved = np.quantile(np.abs(self.warp(places) - overlay.warp(places)), 0.99)
         if len(overlay.segments) < len(self.scene.data) or moved > overlay.gate - _CORE * self.noise.gate:
             return self._measured(self.noise)
-        if not self.learns or self._taken > _OVERFITTED:
+        if not self.learns or self._is_overfitted:
             return self
         # Lines that lie beside the true ones can hold the noise at a wide optimum, far from the best.
         sharper = replace(self, noise=self.noise.scaled(_SHARPER)).with_learned_noise()
@@ -124,7 +117,7 @@ class LineFit:
 
     def with_chosen_stiffness(self) -> Self:
         chosen = replace(self, stiffness=choose_stiffness(self.offsets, self.warp))
-        if not self.learns or self._taken < _OVERFITTED:
+        if not (self.learns and self._is_overfitted):
             return chosen
         # The runs that stiffer bends no longer follow are still true.
         across = self.overlay.across(fit_warp(self.offsets, self.warp, chosen.stiffness))
