@@ -24,7 +24,7 @@ _WORTHWHILE_SHARE = 0.012  # of the loss: bends that explain less are far below 
 _NEIGHBOURHOODS = 1, 3  # blocks on a side
 _HINT = 2.0  # standard errors; held-out blocks then ask for more than this
 
-# The ladder of bends. Lengths are in blocks.
+# The ladder of bends, a judgement too. Lengths are in blocks.
 _FIRST_LENGTH, _LEAST_LENGTH, _LENGTH_STEP = 3.4, 0.4, 1.5
 _HINT_OF_A_WAY = 0.7  # of their variance in one direction, from which bends are tried that way alone
 _AMPLITUDE_STEP = 2.5

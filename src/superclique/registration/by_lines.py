@@ -9,7 +9,7 @@ from .lines.carriageways import readings
 from .lines.fit import LineFit
 from .lines.hypotheses import best_trials, ranked, tried
 from .lines.regrowth import best_fit, is_steep
-from .lines.scene import LineScene
+from .lines.scene import SegmentSets
 from .lines.search.poses import rival_poses
 from .lines.starts import echoes
 from .lines.tolerance import pose_metric
@@ -21,7 +21,7 @@ from .verdict import ENOUGH, PoseMetric, near_equals, nothing_found, objection
 _MOST_RESCALING = 1.25  # a fit that strays further from its start has collapsed on a few lines
 
 
-def register_lines(scene: LineScene, search: Search) -> Registration:
+def register_lines(scene: SegmentSets, search: Search) -> Registration:
     """Find a pose that held-out lines bear out, fit the warp from it, and look for reasons to doubt it."""
     if not len(scene.data):
         return Unregistered("failed", "the data shows no lines")
@@ -46,7 +46,7 @@ def register_lines(scene: LineScene, search: Search) -> Registration:
 
 
 def _contests(
-    scene: LineScene, trials: list[PoseTrial], fit: LineFit, metric: PoseMetric, search: Search
+    scene: SegmentSets, trials: list[PoseTrial], fit: LineFit, metric: PoseMetric, search: Search
 ) -> list[list[PoseTrial]]:
     """Lists of trials that can be compared with one another, each led by its best."""
     best = trials[0]

@@ -16,6 +16,7 @@ _VERTEX_SPACING = 1.0
 _SHORTEST_BRANCH = 1.5
 _AXIS_TOLERANCE = 0.15
 
+# Judgements.
 _PRUNINGS = 3  # each of which bares new spurs
 _STUBBY = 0.55  # of the length of the rectangle around the polygon
 _MOST_STEPS = 2000  # along one outline: a sliver has next to no width

@@ -15,7 +15,7 @@ from ...segments.geometry import divided, middles
 from ...segments.votes import Ballot, vote
 from ..types import Search
 from .fit import FIELDS_IN_A_BEND
-from .scene import LineScene
+from .scene import SegmentSets
 from .tolerance import vote_cell
 
 # Judgements, unless a source is given.
@@ -29,16 +29,16 @@ class BlockScale(NamedTuple):
     step: float  # cells by which the shifts of neighbouring blocks differ
 
 
-# Large blocks hear a faint signal; small ones follow steep ground.
+# Judgements. Large blocks hear a faint signal; small ones follow steep ground.
 COARSE, FINE = BlockScale(5.0, 2.0), BlockScale(1.5, 3.5)
 
 
-def block_ballot(scene: LineScene, search: Search, base: Warp) -> Ballot:
+def block_ballot(scene: SegmentSets, search: Search, base: Warp) -> Ballot:
     """The shifts, beyond `base`, for which a block can vote."""
     return Ballot(vote_cell(scene, search, base), _RADIUS)
 
 
-def voted_warp(scene: LineScene, base: Warp, ballot: Ballot, level: BlockScale) -> Warp | None:
+def voted_warp(scene: SegmentSets, base: Warp, ballot: Ballot, level: BlockScale) -> Warp | None:
     """`base` corrected by the votes of blocks; None if too few agree."""
     side = level.fields * scene.spacing
     voters = divided(base(scene.data), side)[0]

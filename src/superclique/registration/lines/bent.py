@@ -15,7 +15,7 @@ from ..verdict import ENOUGH, RIVAL_SHARE, convinces
 from .bends import COARSE, FINE, block_ballot, voted_warp
 from .growth.growing import Growth, GrowthSetting
 from .growth.seeds import GrownSeed, grown_seeds
-from .scene import LineScene
+from .scene import SegmentSets
 from .starts import LOOK_BEYOND
 from .tolerance import first_noise, least_noise
 from .trials import PoseTrial, chessboard, try_pose
@@ -29,7 +29,7 @@ _MOST_GROWTHS = 5  # that are compared as rivals
 _FEWEST_TO_GROW = 60  # segments on each side; what is held out of fewer could not convince
 
 
-def _folds(scene: LineScene) -> Ints:
+def _folds(scene: SegmentSets) -> Ints:
     """Deal the map's segments into folds by the squares of a chessboard, whose white ones get the even folds.
 
     Segments that continue one another stay together. A bent warp can lay any street on any other, and
@@ -41,7 +41,7 @@ def _folds(scene: LineScene) -> Ints:
     return ((column + 3 * row) % _FOLDS)[stroke]
 
 
-def _unseen(scene: LineScene, held: Mask) -> Mask:
+def _unseen(scene: SegmentSets, held: Mask) -> Mask:
     """The held-out lines, less those that run close beside one that was seen, as a lane's hedges do."""
     rows = np.flatnonzero(held)
     row, other, shares = parts_alongside(scene.model[rows], scene.grid, scene.grain)
@@ -49,7 +49,7 @@ def _unseen(scene: LineScene, held: Mask) -> Mask:
     return np.bincount(rows[beside < 0.5], minlength=len(held)) > 0
 
 
-def voted_trials(scene: LineScene, search: Search, base: Warp, cost: float) -> list[PoseTrial]:
+def voted_trials(scene: SegmentSets, search: Search, base: Warp, cost: float) -> list[PoseTrial]:
     """Let the blocks of half the map vote for bends of `base`. The better trial, if any."""
     if search.stiffness and not search.stiffness.amplitude:
         return []
@@ -64,7 +64,7 @@ def voted_trials(scene: LineScene, search: Search, base: Warp, cost: float) -> l
     return sorted(trials, key=lambda trial: (not convinces(trial), -trial.nats))[:1]
 
 
-def grown_trials(scene: LineScene, search: Search, prior: Warp | None) -> list[PoseTrial]:
+def grown_trials(scene: SegmentSets, search: Search, prior: Warp | None) -> list[PoseTrial]:
     """Grow warps from wedges of junctions, near a `prior` or else at any pose. The trials, best first."""
     reach = LOOK_BEYOND * search.reach + scene.spacing
     scene = scene.under(prior, reach) if prior else scene

@@ -13,7 +13,7 @@ from ...relations.alongside import parts_alongside
 from ...relations.groups import merges
 from ...segments.geometry import canonical, left_normals, middles, spacing_of
 from ...segments.grid import grid_of
-from .scene import LineScene, scene_of
+from .scene import SegmentSets, scene_of
 
 # All are judgements.
 _WIDEST = 1.4  # times the usual gap
@@ -21,7 +21,7 @@ _MOSTLY = 0.5  # of a side's length, and of a segment's
 _SAMPLE = 600  # neighbouring segments, that tell whether a side is drawn so
 
 
-def readings(scene: LineScene) -> Iterator[LineScene]:
+def readings(scene: SegmentSets) -> Iterator[SegmentSets]:
     """The scene as it is drawn, and then with centre lines on each side that mostly runs in twos."""
     yield scene
     if widest := _width_of_twos(scene.model):

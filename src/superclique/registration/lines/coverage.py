@@ -12,7 +12,7 @@ from ...segments.geometry import lengths, middles, within
 from ..coverage import concluded, region_of
 from ..types import CoveredRegion, Registered
 from .fit import LineFit
-from .scene import LineScene
+from .scene import SegmentSets
 
 # Judgements, unless a source is given.
 _NATS_IN_A_BLOCK, _FEWEST_LINES = 22.0, 12  # where the fit holds
@@ -32,7 +32,7 @@ class ValidatedFit:
     region: CoveredRegion
 
     @classmethod
-    def of(cls, scene: LineScene, fit: LineFit) -> "ValidatedFit":
+    def of(cls, scene: SegmentSets, fit: LineFit) -> "ValidatedFit":
         validation = CrossValidation.of(fit.offsets, fit.warp, fit.stiffness)
         unseen = replace(fit, residual=fit.residual + validation.residual - fit.offsets.residuals(fit.warp))
         unseen = unseen.with_learned_noise()
@@ -48,7 +48,7 @@ class ValidatedFit:
         return concluded(fit.warp, fit.stiffness, self.region, accuracy, evidence, fit.noise.ends)
 
 
-def _region(scene: LineScene, fit: LineFit) -> CoveredRegion:
+def _region(scene: SegmentSets, fit: LineFit) -> CoveredRegion:
     """The blocks whose own evidence, with the word of their neighbours, favours the fit."""
     moved, places = fit.warp(scene.data), middles(scene.model)
     ratios = totals(fit.overlay.runs.model, fit.ratios, len(places))

@@ -17,7 +17,7 @@ from ..refinement import refine, stepped
 from ..types import Search
 from .noise import Noise
 from .odds import Overlay, overlay_of, shared_out
-from .scene import LineScene
+from .scene import SegmentSets
 
 # All are judgements, made on simulated and surveyed fields.
 FIELDS_IN_A_BEND = 3.5  # the length of the bends that are allowed before any have been seen
@@ -34,7 +34,7 @@ _MOST_DOUBT = 0.6  # of the information, which bounds the length of a step
 class LineFit:
     """`residual` is what the warp leaves of each row of the overlay's offsets. A fit `learns` its noise."""
 
-    scene: LineScene
+    scene: SegmentSets
     warp: Warp
     stiffness: Stiffness
     noise: Noise
@@ -44,7 +44,7 @@ class LineFit:
 
     @classmethod
     def at(
-        cls, scene: LineScene, overlay: Overlay, stiffness: Stiffness, noise: Noise, learns: bool = True
+        cls, scene: SegmentSets, overlay: Overlay, stiffness: Stiffness, noise: Noise, learns: bool = True
     ) -> Self:
         """The fit of the warp under which the runs were found."""
         return cls(scene, overlay.warp, stiffness, noise, overlay, overlay.runs.pieces.offset.ravel(), learns)
@@ -135,7 +135,7 @@ class LineFit:
         return self.at(self.scene, overlay, self.stiffness, noise, self.learns) if len(overlay.runs) else self
 
 
-def fit_lines(scene: LineScene, start: Warp, noise: Noise, search: Search) -> LineFit:
+def fit_lines(scene: SegmentSets, start: Warp, noise: Noise, search: Search) -> LineFit:
     """Refine `start`, about which the lines lie within `noise`. The first steps allow generous bends."""
     some = replace(scene, data=thinned(scene.data, max(_MANY_SEGMENTS, -(-len(scene.data) // _THINNEST))))
     rigid = Stiffness("affine" if search.turns else "shift")
@@ -146,7 +146,7 @@ def fit_lines(scene: LineScene, start: Warp, noise: Noise, search: Search) -> Li
     return refine(fit, choose=search.stiffness is None)
 
 
-def _generous(scene: LineScene, fit: LineFit) -> Stiffness:
+def _generous(scene: SegmentSets, fit: LineFit) -> Stiffness:
     """A prior that lets the warp take up all of the present offsets, in bends no longer than its own."""
     if fit.probability.sum() < _FEWEST_TO_BEND:
         return Stiffness("similarity") if fit.stiffness.pose == "affine" else fit.stiffness

@@ -12,7 +12,7 @@ from ..types import Search
 from ..verdict import ENOUGH, RIVAL_SHARE, convinces
 from .bent import grown_trials, voted_trials
 from .noise import Noise
-from .scene import LineScene
+from .scene import SegmentSets
 from .starts import DECOY_COST, Starts, decoys, near_starts, priors_of, wide_starts
 from .tolerance import first_noise, pose_metric, rough_cell, rough_noise
 from .trials import PoseTrial, try_pose
@@ -30,7 +30,7 @@ _RETRIED = 3  # of the wide search's poses, as a rough map's
 _QUICK_SWEEPS = 3  # that come before the junctions: they find most poses, and cost about as much
 
 
-def best_trials(scene: LineScene, search: Search) -> list[PoseTrial]:
+def best_trials(scene: SegmentSets, search: Search) -> list[PoseTrial]:
     """The best trial of any kind of proposal, and then the others of its kind. Empty if there were none."""
     best: list[PoseTrial] = []
     for trials in filter(None, _contests(scene, search)):
@@ -41,20 +41,20 @@ def best_trials(scene: LineScene, search: Search) -> list[PoseTrial]:
     return best
 
 
-def _suffices(scene: LineScene, best: PoseTrial) -> bool:
+def _suffices(scene: SegmentSets, best: PoseTrial) -> bool:
     """Whether a pose is clear and no partial fit: it explains much, or fits sharply and explains some."""
     lines = min(len(scene.data), len(scene.model), _MOST_LINES)
     sharp = best.noise.offset < _SHARP * scene.grain
     return best.is_clear and best.promise > (_FAIR if sharp else _MUCH) * lines
 
 
-def _contests(scene: LineScene, search: Search) -> Iterator[list[PoseTrial]]:
+def _contests(scene: SegmentSets, search: Search) -> Iterator[list[PoseTrial]]:
     """The trials of each kind of proposal, best first, from the cheapest kind to the dearest."""
     priors = priors_of(scene, search)
     return _near_contests(scene, search, priors) if priors else _wide_contests(scene, search)
 
 
-def _near_contests(scene: LineScene, search: Search, priors: list[Warp]) -> Iterator[list[PoseTrial]]:
+def _near_contests(scene: SegmentSets, search: Search, priors: list[Warp]) -> Iterator[list[PoseTrial]]:
     for cell, noise in ((0.0, _NONE), (rough_cell(scene), rough_noise(scene))):
         starts = near_starts(scene, search, priors, cell)
         yield ranked(scene, tried(scene, starts.warps, starts.pose, search, starts.cost, noise), search)
@@ -64,7 +64,7 @@ def _near_contests(scene: LineScene, search: Search, priors: list[Warp]) -> Iter
     yield grown_trials(scene, search, priors[0])
 
 
-def _wide_contests(scene: LineScene, search: Search) -> Iterator[list[PoseTrial]]:
+def _wide_contests(scene: SegmentSets, search: Search) -> Iterator[list[PoseTrial]]:
     sweeps = wide_starts(scene, search)
     rigid = _first_to_convince(scene, islice(sweeps, _QUICK_SWEEPS), [], search)
     if found := bool(rigid) and rigid[0].is_clear:
@@ -80,7 +80,7 @@ def _wide_contests(scene: LineScene, search: Search) -> Iterator[list[PoseTrial]
 
 
 def _first_to_convince(
-    scene: LineScene, batches: Iterator[Starts], trials: list[PoseTrial], search: Search
+    scene: SegmentSets, batches: Iterator[Starts], trials: list[PoseTrial], search: Search
 ) -> list[PoseTrial]:
     """Add the trials of one batch after another, until one is clear. All bear the whole cost."""
     for starts in batches:
@@ -92,13 +92,13 @@ def _first_to_convince(
 
 
 def tried(
-    scene: LineScene, warps: list[Warp], pose: Pose, search: Search, cost: float, least: Noise = _NONE
+    scene: SegmentSets, warps: list[Warp], pose: Pose, search: Search, cost: float, least: Noise = _NONE
 ) -> list[PoseTrial]:
     """The trials of rigid poses, each with the noise of a vote, but at `least` this."""
     return [try_pose(scene, w, first_noise(scene, search, w).at_least(least), pose, cost) for w in warps]
 
 
-def ranked(scene: LineScene, trials: list[PoseTrial], search: Search) -> list[PoseTrial]:
+def ranked(scene: SegmentSets, trials: list[PoseTrial], search: Search) -> list[PoseTrial]:
     """The trials, best first. One beyond the limit leads only if it has no rival within."""
     if len(trials) < 2:
         return trials
@@ -106,7 +106,7 @@ def ranked(scene: LineScene, trials: list[PoseTrial], search: Search) -> list[Po
     return sorted(trials, key=lambda t: -t.nats * (1 if metric.within_limit(t, search) else RIVAL_SHARE))
 
 
-def _null_corrected(scene: LineScene, best: PoseTrial, search: Search) -> PoseTrial:
+def _null_corrected(scene: SegmentSets, best: PoseTrial, search: Search) -> PoseTrial:
     """Add to the cost the luck that the best wrong shifts nearby have, if that could matter."""
     if not ENOUGH <= best.evidence < ENOUGH + _MOST_LUCK * best.share:
         return best

@@ -17,7 +17,7 @@ from ...segments.chance import slid
 from ...segments.geometry import points_along
 from ...segments.runs import Runs, find_runs
 from .noise import Noise
-from .scene import LineScene
+from .scene import SegmentSets
 
 # Judgements, unless a source is given.
 _CHANCE_SEGMENTS = 6000  # that are slid, which measures chance to a few per cent
@@ -42,7 +42,7 @@ class Chance:
         return self.weight * noise.tilt_density(self.runs.across)
 
 
-def measure_chance(scene: LineScene, moved: Floats, gate: float) -> Chance:
+def measure_chance(scene: SegmentSets, moved: Floats, gate: float) -> Chance:
     """Slide each of the `moved` segments just off the map's line, in many ways, and collect their runs.
 
     Clutter gathers near real lines, so chance is measured as close by as the gate allows. A wide gate must
@@ -123,7 +123,7 @@ class Overlay:
         return float(likeness.sum() + (likeness.max() if len(likeness) else 1 / (2 * self.gate**2)))
 
 
-def overlay_of(scene: LineScene, warp: Warp, gate: float) -> Overlay:
+def overlay_of(scene: SegmentSets, warp: Warp, gate: float) -> Overlay:
     """The scene under a warp."""
     moved = warp(scene.data)
     return Overlay(

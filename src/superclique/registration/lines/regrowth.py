@@ -11,7 +11,7 @@ from .bends import block_ballot
 from .coverage import ValidatedFit
 from .fit import LineFit, fit_lines
 from .growth.growing import Growth, GrowthSetting, local_affines
-from .scene import LineScene
+from .scene import SegmentSets
 from .tolerance import first_noise, least_noise, pose_metric, vote_cell
 from .trials import PoseTrial
 
@@ -25,7 +25,7 @@ _PLACES = 20_000  # at which two warps are compared
 _SURE, _FEWEST_SURE = 0.8, 20  # the probability and the number of the runs from which a fit can grow
 
 
-def best_fit(scene: LineScene, start: PoseTrial, search: Search) -> ValidatedFit:
+def best_fit(scene: SegmentSets, start: PoseTrial, search: Search) -> ValidatedFit:
     """Refine `start`. Unless that fits everywhere, grow from where it does."""
     ballot, noise = block_ballot(scene, search, start.warp), first_noise(scene, search, start.warp)
     scene = scene.under(start.warp, ballot.cell * ballot.radius)
@@ -44,7 +44,7 @@ def best_fit(scene: LineScene, start: PoseTrial, search: Search) -> ValidatedFit
 
 
 def _better(
-    scene: LineScene, best: ValidatedFit, bent: Warp | None, start: PoseTrial, search: Search
+    scene: SegmentSets, best: ValidatedFit, bent: Warp | None, start: PoseTrial, search: Search
 ) -> tuple[ValidatedFit, float]:
     """`best`, or the fit that is refined from `bent` if it gains more than luck would; and that gain."""
     places, cell = middles(thinned(scene.data, _PLACES)), vote_cell(scene, search, start.warp)
@@ -66,7 +66,7 @@ def _better(
     return other if gain > 0 else best, gain
 
 
-def _regrown(scene: LineScene, validated: ValidatedFit, steep: bool, search: Search) -> Warp | None:
+def _regrown(scene: SegmentSets, validated: ValidatedFit, steep: bool, search: Search) -> Warp | None:
     """The warp that grows from the sure runs on covered ground, which stays as it is unless `steep`."""
     fit, runs, places = validated.fit, validated.fit.overlay.runs, middles(scene.data)
     covered = validated.region.contains(fit.warp(places))
@@ -81,7 +81,7 @@ def _regrown(scene: LineScene, validated: ValidatedFit, steep: bool, search: Sea
     return growth.warp(search, tuned=True) if growth.matched.sum() >= _FEWEST_SURE else None
 
 
-def is_steep(scene: LineScene, fit: LineFit, search: Search) -> bool:
+def is_steep(scene: SegmentSets, fit: LineFit, search: Search) -> bool:
     """Whether the ground bends by about the tolerance of a vote within a few fields, fitted or not."""
     reach = min(_FEW_FIELDS * scene.spacing / (fit.stiffness.length * fit.warp.scale), 1)
     unfitted = max(fit.noise.offset**2 - (fit.noise.tilt / 2) ** 2, 0)

@@ -16,7 +16,7 @@ _SAMPLE = 2000  # segments that suffice to find and to judge a rigid pose
 
 
 @dataclass(frozen=True, eq=False)
-class LineScene:
+class SegmentSets:
     """Data segments, in canonical order, and the indexed map. Lengths are in the map's units."""
 
     data: Floats
@@ -28,7 +28,7 @@ class LineScene:
     def model(self) -> Floats:
         return self.grid.segments
 
-    def under(self, warp: Warp, margin: float) -> "LineScene":
+    def under(self, warp: Warp, margin: float) -> "SegmentSets":
         """The scene with only the data that `warp` brings within `margin` of the map's box."""
         low, high = self.grid.low - margin, self.grid.high + margin
         moved = warp(self.data)
@@ -39,13 +39,13 @@ class LineScene:
         )
         return self if kept.all() else replace(self, data=self.data.compress(kept, 0))
 
-    def sample(self) -> "LineScene":
+    def sample(self) -> "SegmentSets":
         """The scene with an even sample of the data, which keeps enough segments on a sparse map."""
         stride = min(len(self.data), len(self.model)) // _SAMPLE + 1
         return replace(self, data=thinned(self.data, max(len(self.data) // stride, 1)))
 
 
-def scene_of(data: Floats, model: Floats) -> LineScene:
+def scene_of(data: Floats, model: Floats) -> SegmentSets:
     grid = grid_of(model)
     _check_crowding("map", crowding(grid))
     if len(data) > MOST_CROWDED:
@@ -53,7 +53,7 @@ def scene_of(data: Floats, model: Floats) -> LineScene:
         _check_crowding("data", (crowding(grid_of(some)) - _EVEN_CROWDING) * len(data) / len(some))
     length = typical_length(model)
     spacing = spacing_of(model)
-    return LineScene(data, grid, spacing, grain=np.sqrt(spacing * min(length, spacing)) / 10)
+    return SegmentSets(data, grid, spacing, grain=np.sqrt(spacing * min(length, spacing)) / 10)
 
 
 def _check_crowding(side: str, crowd: float) -> None:

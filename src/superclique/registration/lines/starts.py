@@ -11,7 +11,7 @@ from ...pose.warp import Warp
 from ...segments.votes import Ballot, pooled_peaks
 from ..types import Search
 from .noise import Noise
-from .scene import LineScene
+from .scene import SegmentSets
 from .search.poses import search_poses
 from .ties import curved_through_ties, through_ties
 from .tolerance import vote_cell
@@ -35,7 +35,7 @@ class Starts:
     pose: Pose  # what a trial may correct
 
 
-def priors_of(scene: LineScene, search: Search) -> list[Warp]:
+def priors_of(scene: SegmentSets, search: Search) -> list[Warp]:
     """How the data is known to lie before any search; empty if that is too little known for a vote."""
     if not len(search.ties):
         radius = LOOK_BEYOND * search.reach / vote_cell(scene, search, Warp())
@@ -46,7 +46,7 @@ def priors_of(scene: LineScene, search: Search) -> list[Warp]:
     return priors + curved_through_ties(search.ties, bounds(scene.data), vote_cell(scene, search, priors[0]))
 
 
-def near_starts(scene: LineScene, search: Search, priors: list[Warp], least_cell: float) -> Starts:
+def near_starts(scene: SegmentSets, search: Search, priors: list[Warp], least_cell: float) -> Starts:
     """The shifts of the priors that votes favour, in cells no finer than `least_cell`."""
     cell = max(vote_cell(scene, search, priors[0]), least_cell)
     ballot = Ballot(cell, int(np.clip(LOOK_BEYOND * search.reach / cell + 2, _LEAST_RADIUS, _WIDEST_RADIUS)))
@@ -54,34 +54,34 @@ def near_starts(scene: LineScene, search: Search, priors: list[Warp], least_cell
     return Starts(warps, np.log(len(priors) * ballot.size**2), _freedom(scene, search))
 
 
-def wide_starts(scene: LineScene, search: Search) -> Iterator[Starts]:
+def wide_starts(scene: SegmentSets, search: Search) -> Iterator[Starts]:
     """Batches of poses from the wide search, the likeliest first."""
     for found in search_poses(scene.data, scene.model, similarity=search.any_pose):
         yield Starts(found.warps, found.cost, _freedom(scene, search))
 
 
-def _freedom(scene: LineScene, search: Search) -> Pose:
+def _freedom(scene: SegmentSets, search: Search) -> Pose:
     if not search.turns:
         return "shift"
     return "affine" if min(len(scene.data), len(scene.model)) >= _FEWEST_FOR_AFFINE else "similarity"
 
 
-def echoes(scene: LineScene, warp: Warp, search: Search, noise: Noise) -> list[Warp]:
+def echoes(scene: SegmentSets, warp: Warp, search: Search, noise: Noise) -> list[Warp]:
     """`warp`, and its copies at the other places nearby where the map looks much the same, within `noise`."""
     return _voted(scene, warp, _nearby(scene, warp, search, noise), search)
 
 
-def decoys(scene: LineScene, warp: Warp, search: Search, noise: Noise) -> list[Warp]:
+def decoys(scene: SegmentSets, warp: Warp, search: Search, noise: Noise) -> list[Warp]:
     """The best few shifted copies of `warp`, however poor they are."""
     shifts, _ = _peaks(scene, warp, _nearby(scene, warp, search, noise))
     return [warp.then(Warp.shift(shift).matrix) for shift in shifts[:_MOST_DECOYS]]
 
 
-def _nearby(scene: LineScene, warp: Warp, search: Search, noise: Noise) -> Ballot:
+def _nearby(scene: SegmentSets, warp: Warp, search: Search, noise: Noise) -> Ballot:
     return Ballot(max(vote_cell(scene, search, warp), noise.offset), _ECHO_RADIUS)
 
 
-def _voted(scene: LineScene, base: Warp, ballot: Ballot, search: Search) -> list[Warp]:
+def _voted(scene: SegmentSets, base: Warp, ballot: Ballot, search: Search) -> list[Warp]:
     shifts, heights = _peaks(scene, base, ballot)
     shifts = shifts[heights >= _WORTH_A_TRIAL * heights[:1]]
     allowed = search.allows(shifts * 0.9)
@@ -89,7 +89,7 @@ def _voted(scene: LineScene, base: Warp, ballot: Ballot, search: Search) -> list
     return [base.then(Warp.shift(shift).matrix) for shift in shifts]
 
 
-def _peaks(scene: LineScene, base: Warp, ballot: Ballot) -> tuple[Floats, Floats]:
+def _peaks(scene: SegmentSets, base: Warp, ballot: Ballot) -> tuple[Floats, Floats]:
     return pooled_peaks(
         base(scene.under(base, ballot.cell * ballot.radius).sample().data), scene.grid, ballot
     )

@@ -16,7 +16,7 @@ from ..verdict import ENOUGH, convinces
 from .fit import LineFit
 from .noise import Noise
 from .odds import Overlay, overlay_of
-from .scene import LineScene
+from .scene import SegmentSets
 
 # Judgements, unless a source is given.
 _ROUNDS = 3  # steps that correct a pose
@@ -56,13 +56,13 @@ class _RigidFit(LineFit):
         return self.overlay.runs.model
 
 
-def chessboard(scene: LineScene, lines: Floats) -> tuple[Ints, Ints]:
+def chessboard(scene: SegmentSets, lines: Floats) -> tuple[Ints, Ints]:
     """The row and column in which each segment lies, of a board whose squares are a field wide."""
     return Blocks.over(scene.grid.low, scene.grid.high, scene.spacing).locate(middles(lines))
 
 
 def try_pose(
-    scene: LineScene, start: Warp, noise: Noise, pose: Pose, cost: float = 0.0, unseen: Mask | None = None
+    scene: SegmentSets, start: Warp, noise: Noise, pose: Pose, cost: float = 0.0, unseen: Mask | None = None
 ) -> PoseTrial:
     """Correct `start` rigidly on each half of the map, and sum the evidence that the other half gives.
 

@@ -1,5 +1,7 @@
 """The stiffness of an image's warp. It is chosen on held-out blocks, whose size sets the shortest bends."""
 
+import numpy as np
+
 from ...pose.blocks import Blocks
 from ...pose.fit import Stiffness
 from ...pose.offsets import Offsets
@@ -10,13 +12,16 @@ from .job import ImageJob
 from .location import LEAST_SCATTER, LineLocations
 from .sample import ProfileSample
 
-# The side of a block, over the usual one: for short bends, and for hedges of differing heights. Without the
-# first, simulated bends of 60 pixels left 1.8 times the error; without the second, 1 m images twice.
+# The side of a block, over the usual one: for short bends, and for hedges of differing heights. Measured on
+# simulated scenes: without the first, bends of 60 pixels left 1.8 times the error; without the second, 1 m
+# images twice the error.
 _NARROW, _WIDE = 0.5, 2.5
+_ROUGH = 1.8  # the same for a rough map, to whose errors the warp otherwise bends
+_SURELY_SHORT = 5.0  # standard errors. Simulated rough maps reached 3.2, and hills and short bends over 10.
 # Judgements.
+_FEWEST_ACROSS = 4  # blocks
 _SURE = 3.0  # standard errors of a misfit that different lines share
 _MUCH_SHARED = 0.25  # of the lines' scatter
-_GENTLE = 1.0  # cells of bend
 
 
 def stiffness_for(
@@ -30,7 +35,7 @@ def stiffness_for(
     """The stiffness that predicts best; that of other dates, if `warp` was `fitted` with it and it serves."""
     side, unit = offsets.block_side, sample.cell * warp.scale
     blocks = Blocks.over(*offsets.bounds, side)
-    if fitted is job.usual and fitted.amplitude < _GENTLE * unit:
+    if fitted is job.usual:
         shared = shared_by_lines(offsets, offsets.residuals(warp), blocks)
         if shared.variance < _SURE * shared.doubt:
             return fitted
@@ -40,6 +45,10 @@ def stiffness_for(
         return choose_stiffness(offsets, warp, block=_WIDE * side, one_way=False)
     if locations.scatter > LEAST_SCATTER and _unfollowed(offsets, warp, blocks, locations.scatter * unit):
         side = min(_NARROW * side, present)
+    elif locations.rough:
+        # The errors of a rough map run on along each line, so a block must hold whole ones.
+        pieces_in_a_line = len(sample.pieces) / len(np.unique(sample.pieces.line))
+        side = min(side * max(_ROUGH, np.sqrt(pieces_in_a_line)), max(offsets.extent / _FEWEST_ACROSS, side))
     else:
         side = min(side, present)
     return choose_stiffness(offsets, warp, block=side)
@@ -49,4 +58,6 @@ def _unfollowed(offsets: Offsets, warp: Warp, blocks: Blocks, scatter: float) ->
     """Whether different lines share much of their `scatter` over less than a block, which then is a bend."""
     residual = offsets.residuals(warp)
     misfits = (shared_by_lines(offsets, residual, blocks.split(parts)) for parts in (2, 4))
-    return any(each.variance > max(_SURE * each.doubt, _MUCH_SHARED * 2 * scatter**2) for each in misfits)
+    return any(
+        each.variance > max(_SURELY_SHORT * each.doubt, _MUCH_SHARED * 2 * scatter**2) for each in misfits
+    )

@@ -21,6 +21,7 @@ _STALE = 0.4  # the root mean square movement past which the appearance is learn
 _CRAWLING, _FEW = 1.2, 0.002  # if more than this share moved so far, the ground beyond it is still to come
 _FIRST_BLUR = 0.8  # a bent start may be a cell off in places, which only a wide scatter draws in
 _COOLING = 2.0  # the factor by which the scatter may change in a step
+_GENTLE = 1.0  # cells: larger bends of other dates are not taken on trust
 _STEEP = 0.05  # the root mean square gradient of the displacement
 _STRAIN_PLACES = 1000  # at which that gradient is taken
 _FOLDED = 0.2  # of the scale: the least by which a step across a piece is taken to move it
@@ -135,7 +136,7 @@ def _measured(job: ImageJob, warp: Warp, cell: int) -> PixelFit | None:
     stiffness, scatters = job.usual, SCATTERS
     if warp.spline:
         stiffness, scatters = Stiffness.like(warp, sample.cell * warp.scale), SCATTERS[SCATTERS > _FIRST_BLUR]
-    elif not stiffness.amplitude:
+    elif not 0 < stiffness.amplitude < _GENTLE * sample.cell * warp.scale:
         stiffness = Stiffness.like(warp, 0.0)
     stiffness = job.search.stiffness_under(warp) or stiffness
     fit = PixelFit.of(job, sample, _Sections.of(sample, warp.smooth), warp, stiffness, scatters)

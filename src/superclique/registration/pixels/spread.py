@@ -36,6 +36,7 @@ class VotingRound:
     way: tuple[float, ...] = ()
 
 
+# Judgements, tried on simulated hills.
 # A wide vote finds the hills. One in range alone, around a warp that already bends, climbs the steep slopes.
 WIDE = VotingRound(BlockBallot(32, BLOCK, (1.5, 0.6, 3.0)), 6.0)
 RANGE = VotingRound(BlockBallot(32, 0.5 * BLOCK, (2.0, 4.0)), 2.0)

@@ -15,7 +15,7 @@ from ....pose.warp import Warp
 from ....segments.geometry import left_normals, lengths, middles, steps
 from ....segments.grid import scratch
 from ...types import Search
-from ..scene import LineScene
+from ..scene import SegmentSets
 from .propagation import WOKEN, Bending, GrowthIndex, Matches, spread
 
 # These were chosen on simulated and surveyed fields, under flows whose slope reaches 1, and perspectives.
@@ -38,7 +38,7 @@ class GrowthSetting:
     Local affine maps start from the data as it is `placed`. Segments that are `settled` keep their match.
     """
 
-    scene: LineScene
+    scene: SegmentSets
     placed: Floats
     noise: float
     ground: GrowthIndex
@@ -46,7 +46,7 @@ class GrowthSetting:
     settled: Mask
 
     @classmethod
-    def of(cls, scene: LineScene, placed: Floats, least_noise: float) -> "GrowthSetting":
+    def of(cls, scene: SegmentSets, placed: Floats, least_noise: float) -> "GrowthSetting":
         tree, theirs = KDTree(middles(placed)), KDTree(middles(scene.model))
         distance, crowd = nearest(theirs, theirs.data, _CROWD)
         radius = np.maximum(distance[:, -1:], scene.grain)

@@ -17,6 +17,7 @@ from scipy import ndimage
 from ....arrays import Floats, Ints
 from ....compute import inlined, kernel
 
+# Judgements.
 DIRECTIONS = 24  # in half a turn
 SPREAD = 0.75  # cells: the standard deviation of likeness across a line, mostly the error of the pose's steps
 TURN = 0.09  # and in radians
