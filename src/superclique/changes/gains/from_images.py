@@ -11,6 +11,7 @@ from scipy.sparse import csr_array
 
 from ...arrays import Floats, Ints
 from ...compute import in_threads
+from ...radar.extraction import natural_multilook
 from ...radar.sections import KINDS
 from ...relations.continuing import linked
 from ...relations.ends import ended_on
@@ -32,10 +33,10 @@ from .table import COUNTED, LISTED
 _PLACES = 256  # of the map, around which the size of a pixel is measured
 _RARER = 4.0  # before any is seen, one in so many lines is taken to have come late
 _SHORTER = 4  # each pool holds this many times fewer dates than the one before
-_MERE_BORDERS = 0.1  # a map whose lines so seldom leave a border behind is a map of borders
 _PLAINNESS = np.array([1.5, 1, 1 / 3])  # by which a peak, a trough and a step compete to name a line
 # Cells: the shortest line, the longest gap within one, its steps, and how far an end moves to meet another.
 _SHORTEST, _GAP, _SPACING, _SNAP = 4.0, 5.0, 4.0, 3.0
+_FINER = 0.75  # of the cells in which lines are extracted. Chosen on simulated hedges at 0.5 and 1 m
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,9 +74,9 @@ def new_lines(survey: Survey, segments: Floats) -> NewLines:
     """Every line that may stand on the last date and is not among the surveyed (n, 2, 2) segments."""
     kind, rim = survey.kind, outermost(segments)
     places = thinned(segments[:, 0], _PLACES)
+    cell = _cell(kind, places)
     layers = [
-        PooledDate.of(*each, kind.unit, places)
-        for each in zip(kind.dates, kind.rules, _passes(kind), strict=True)
+        PooledDate.of(*each, cell, places) for each in zip(kind.dates, kind.rules, _passes(kind), strict=True)
     ]
     grid, mapped = layers[-1], Mapped.of(survey, segments, layers[-1])
     found = _dated(survey, _searched(survey, layers, mapped, rim), grid)
@@ -91,7 +92,7 @@ def _searched(survey: Survey, layers: list[PooledDate], mapped: Mapped, rim: Flo
     windows, rim = windows_over(PooledImage(layers).extent(rim)), grid.to_cells(rim)
     corners = np.array(windows, float).reshape(-1, 2, 2)[:, ::-1]
     windows = [windows[k] for k in np.flatnonzero(among(corners.mean(axis=2), rim, np.diff(corners).max()))]
-    borders, executor = bool(kind.priors.border_stays < _MERE_BORDERS), kind.dates[-1].executor
+    borders, executor = bool(kind.priors.mere_borders), kind.dates[-1].executor
 
     def in_last(count: int) -> Likely:
         rows = np.flatnonzero((survey.gone < 0.5) & survey.seen[:, -count:].any(axis=1))
@@ -152,6 +153,17 @@ def _spans(dates: int) -> list[int]:
     while spans[-1] > (_SHORTER if len(spans) > 1 else 1):
         spans.append(max(-(-spans[-1] // _SHORTER), min(dates - 1, 2)))  # one date alone misleads too often
     return spans
+
+
+def _cell(kind: Kind, places: Floats) -> float:
+    """The survey's unit or, in a fine image, the scale that suits bands if that is more.
+
+    The unit may suit a narrow shadow, while the filter must take in the whole crown.
+    """
+    last = kind.dates[-1]
+    pixel = last.pixel(places)
+    is_fine = round(kind.unit / pixel) > 1
+    return max(kind.unit, _FINER * natural_multilook(last.raster) * pixel) if is_fine else kind.unit
 
 
 def _passes(kind: Kind) -> list[bool]:

@@ -58,11 +58,8 @@ class PooledDate:
         window = clipped((top, bottom, left, right), self.date.raster.shape)
         if window[0] < window[1] and window[2] < window[3]:
             top, bottom, left, right = np.floor_divide(grown(window, 3 * block), block).tolist()
-            image, (x, y) = self.rule.around(
-                (top * block, bottom * block, left * block, right * block), block
-            )
-            # More may have come if the image is held. It is cut off, so that all is rounded alike.
-            image = image[top - y // block : bottom - y // block, left - x // block : right - x // block]
+            image, _ = self.rule.around((top * block, bottom * block, left * block, right * block), block)
+            image = image[:, : right - left]  # so that its rim is NaN wherever the image ends
             places = (pixels / block - (left + 0.5, top + 0.5)).astype(np.float32).reshape(knots.shape)
             _add_bilinear(np.ascontiguousarray(image), places, self.holds(knots), total, count)
 
