@@ -22,7 +22,7 @@ TIP = 6.0
 # Judgements.
 _SAMPLES, _FLANK, _SIDE = 25, 3, 7
 # Chosen on simulated countryside of 0.5 to 10 m, and on the streets of Santa Monica.
-_LONG = 20.0  # more length is no merit, since the map's own lines run on through its junctions
+_LONG = 14.0  # more length is no merit, since the map's own lines run on through its junctions
 _FAINT = 0.03  # a peak or a step of less than this share is as good as none
 _AHEAD, _BEHIND = 25.0, 3.0  # how far from an end the mapped line is sought that it points at
 _ASKEW = 0.6  # the cosine beyond which that line is not square to it at all
