@@ -25,8 +25,9 @@ from .chain import VARIETIES
 from .priors import FAINT, Priors
 from .responses import Responses, random_effects
 
+# Chosen on simulated countryside and real streets:
 OWN = np.float32(0.12)
-"""The standard deviation of `own`. It and the following were chosen on simulated countryside."""
+"""The standard deviation of `own`."""
 _CONTRARY = np.float32(0.7)  # the standard deviation, in typical ridges, of a ridge of the other sign
 # A line also differs from date to date, all along it, with the leaves and the crops beside it. So the
 # evidence of n dates for a loss within the series is discounted by a + b / n.

@@ -28,17 +28,8 @@ def pixel_findings(found: Survey, lines: Linework, count: int, scale: float) -> 
         return totals(spans.group, spans.sums(values) * share, count)
 
     p_missing, features = np.full(count, np.nan), RowGroups.opening(opens(spans.group))
-    in_chunks(
-        _low_quantiles,
-        len(features.size),
-        _FEATURES,
-        features.edges,
-        *spans,
-        share,
-        judged.gone,
-        seen,
-        p_missing,
-    )
+    arguments = features.edges, *spans, share, judged.gone, seen
+    in_chunks(_low_quantiles, len(features.size), _FEATURES, *arguments, p_missing)
     matched, stands = (p_missing < _SURE) & (total(judged.shows) > 1e-9), seen & (judged.gone < MISSING)
     parts = on_features(lines, *found.strokes.on_segments(*_runs(stands))[1:])[0]
     with np.errstate(invalid="ignore"):

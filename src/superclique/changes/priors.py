@@ -10,6 +10,7 @@ from .chain import VARIETIES, Transitions
 
 GAP, WHOLE = 0, 1
 """The two ways to go: for a short length, or from junction to junction."""
+# Judgements:
 RELIEF_SPREAD = 0.45
 """The standard deviation of the log of a line's relief: hedges differ in height by about that much."""
 FAINT = np.array([0.12, 0.4])

@@ -48,6 +48,7 @@ class CrossSections:
         return self.shapes[:, centre - WINDOW : centre + WINDOW + 1]
 
     def halves(self) -> tuple["CrossSections", "CrossSections"]:
+        """Those of stretches `with_controls`: the lines', and the controls'."""
         middle = len(self.seen) // 2
         first, second = (
             CrossSections(*(each[rows] for each in vars(self).values())) for rows in np.s_[:middle, middle:]
@@ -81,14 +82,11 @@ def _profiles(date: Date, brightness: Brightness, stretches: Stretches, unit: fl
     (a, b), (c, d) = jacobian.tolist()
     block = max(int(SPACING * unit * abs(a * d - b * c) ** 0.5 + 0.5), 1)
     steps, parts = (stretches.heading, stretches.length, SPACING * unit, jacobian / block), []
-    margin = np.hypot(reach * SPACING * unit, stretches.length.max() / 2) * max(
-        np.hypot(a, b), np.hypot(c, d)
-    )
+    radius = np.hypot(reach * SPACING * unit, stretches.length.max() / 2)
+    margin = radius * max(np.hypot(a, b), np.hypot(c, d)) + 2 * block  # the kernel checks no bounds
     for rows in by_tile(centre, np.flatnonzero(inside)):
         x, y = (each.take(rows) for each in centre.T)
-        window = np.array([y.min(), y.max(), x.min(), x.max()]) + (margin + 2 * block) * np.array(
-            [-1, 1, -1, 1]
-        )
+        window = np.array([y.min() - margin, y.max() + margin, x.min() - margin, x.max() + margin])
         image, (left, top) = brightness.around(tuple(window.astype(int).tolist()), block)
         frames, part = np.empty((len(rows), 3, 2), "f"), np.empty((len(rows), 2 * reach + 1), "f")
         _frame(rows, (x - left) / block - 0.5, (y - top) / block - 0.5, *steps, frames)

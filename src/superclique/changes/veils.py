@@ -45,10 +45,8 @@ class VeilEvidence(NamedTuple):
     @classmethod
     def of(cls, stretches: Stretches, responses: Responses, arcs: Pooled, blocks: Blocks) -> "VeilEvidence":
         ratios = arcs.line_ratios + np.maximum(arcs.step, 0) / 2  # a map laid astray still meets some steps
-        support, size = (
-            np.maximum(-sometimes(ratios, _LONE_LOSS), _SHOWN_THROUGH) - _ARC_COST,
-            stretches.arcs.size,
-        )
+        support = np.maximum(-sometimes(ratios, _LONE_LOSS), _SHOWN_THROUGH) - _ARC_COST
+        size = stretches.arcs.size
         support = (support / size[:, None].astype("f")).repeat(size, axis=0) * (responses.weight > 0)
         return cls(blocks.number(stretches.middles).astype(np.int32), responses.flooded, support)
 
@@ -81,9 +79,8 @@ def _in_patches(support: Floats, block: Ints, blocks: Blocks, strokes: Strokes) 
     is_veil[0] = False
     if is_veil.any():
         rows = np.flatnonzero(is_veil[label.ravel()][block] & (support > 0))
-        pairs = np.unique(
-            np.searchsorted(strokes.strokes.edges, rows, "right") * (count + 1) + label.flat[block[rows]]
-        )
+        stroke = np.searchsorted(strokes.strokes.edges, rows, "right")
+        pairs = np.unique(stroke * (count + 1) + label.flat[block[rows]])
         is_veil &= np.bincount(pairs % (count + 1), minlength=count + 1) >= _FEWEST_STROKES
     if not is_veil.any():
         return np.zeros(0, np.intp)
