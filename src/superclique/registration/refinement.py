@@ -54,19 +54,23 @@ AnyFit = TypeVar("AnyFit", bound=Fit)
 def refine(fit: AnyFit, *, choose: bool) -> AnyFit:
     """Iterate until the warp stands still, under the stiffness that the fit has or that it may `choose`."""
     fit, measurements, chosen_at = _converged(fit), 1, np.inf
+    if choose and len(fit.offsets) and not fit.stiffness.amplitude:  # bends would move it out of reach again
+        fit, chosen_at = _with_choice(fit), fit.scatter
     while len(fit.offsets):
-        if measurements < _MOST_MEASUREMENTS and (other := fit.remeasured()) is not fit:
+        if measurements < _MOST_MEASUREMENTS and (fresh := fit.remeasured()) is not fit:
+            fit = fresh  # which frees the old measurements
+            fit = fresh = _converged(fit)
             measurements, chosen_at = measurements + 1, np.inf
-        elif (
-            choose
-            and fit.scatter < chosen_at / _SHARPER
-            and (other := fit.with_chosen_stiffness()) is not fit
-        ):
-            chosen_at = fit.scatter
+        elif choose and fit.scatter < chosen_at / _SHARPER:
+            fit, chosen_at = _with_choice(fit), fit.scatter
         else:
             break
-        fit = _converged(other)
     return fit
+
+
+def _with_choice(fit: AnyFit) -> AnyFit:
+    chosen = fit.with_chosen_stiffness()
+    return fit if chosen is fit else _converged(chosen)
 
 
 def stepped(fit: AnyFit) -> AnyFit:

@@ -100,11 +100,8 @@ class PixelFit:
 
     @property
     def doubtful(self) -> bool:
-        """Whether even the ground that seems to fit may lie better elsewhere.
-
-        Bends of a cell reach three here and there, which is beyond the profiles.
-        """
-        return self.locations.rough or self.warp.bend > self.sample.cell * self.warp.scale or self.steep
+        """Whether even the ground that seems to fit may lie better elsewhere."""
+        return self.locations.rough or self.steep
 
     def under(self, warp: Warp) -> Self:
         near = np.abs(np.log(SCATTERS / min(self.locations.scatter, SCATTERS[-1]))) < np.log(_COOLING)
@@ -125,8 +122,8 @@ class PixelFit:
 
 def fit_pixels(job: ImageJob, warp: Warp, cell: int) -> PixelFit | None:
     """Refine a warp that is right to two cells of `cell` pixels. None if hardly any piece is observed."""
-    first = _measured(job, warp, cell)
-    fit = first and refine(first, choose=job.search.stiffness is None)
+    first = [_measured(job, warp, cell)]  # handed over, so that its memory is freed with the next sample
+    fit = first[0] and refine(first.pop(), choose=job.search.stiffness is None)
     return fit if fit and len(fit.offsets) else None
 
 
