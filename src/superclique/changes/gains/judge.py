@@ -13,7 +13,7 @@ from .neighbours import Neighbours
 
 # Chosen on simulated countryside and on the streets of Santa Monica.
 _JOINING = np.array([0, 0.45, 1])  # the share of its gain that a line has with no end carried on, one or both
-_MOST_GAIN = 3.0  # nats
+_WARINESS, _MOST_GAIN = 1.0, 3.0  # nats. An image has more clutter that passes for real than a second map
 _DOUBT = 5.0  # so many lines, real and false, are taken to be carried on as often as any
 _ROUNDS = 8  # of EM: the gain then moves by hundredths
 
@@ -34,7 +34,7 @@ class Judge:
         on_map = np.arange(len(looks.length)) < len(examples.length)
         neighbours = Neighbours.of(looks, on_map)
         traits = np.column_stack([looks.traits, neighbours.log_odds(looks)])
-        likeness = Likeness.of(traits, looks.length, on_map)
+        likeness = Likeness.of(traits, looks.length, on_map, _WARINESS)
         return cls(neighbours, likeness, _gain(likeness.log_odds(traits[~on_map]), others))
 
     def probability(self, looks: Looks) -> Floats:
