@@ -10,9 +10,9 @@ import pickle
 import sys
 import threading
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -103,6 +103,37 @@ def _pool(process: int) -> ThreadPoolExecutor:
 def thread_pool() -> ThreadPoolExecutor:
     """The threads that all work in this process shares."""
     return _pool(os.getpid())
+
+
+@cache
+def _blas() -> Any:
+    import scipy.linalg  # noqa: F401  # it brings a BLAS of its own, and only those that are loaded are found
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+_blas_lock, _blas_limit, _blas_users = threading.Lock(), ExitStack(), 0
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Hold BLAS to one thread, until the last of any callers in the process is done.
+
+    After each small product its threads spin for a while, on the cores that the kernels need.
+    """
+    global _blas_users
+    with _blas_lock:
+        if not _blas_users:
+            _blas_limit.enter_context(_blas().limit(limits=1))
+        _blas_users += 1
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_users -= 1
+            if not _blas_users:
+                _blas_limit.close()
 
 
 def in_pool_thread() -> bool:

@@ -18,6 +18,7 @@ from ..changes.gains.table import LISTED, new_table, undated
 from ..changes.gone import date_columns, gone_table
 from ..changes.paired import paired_absence, paired_findings, paired_losses
 from ..changes.totals import PERIODS, Lengths, periods_of, totals_table
+from ..compute import serial_blas
 from ..errors import CRSError, InputError
 from ..io.crs import reprojected
 from ..io.options import Selection
@@ -166,6 +167,7 @@ class ImageChanges(Changes):
     rasters: Sequence["Raster"]
 
     @cached_property
+    @serial_blas()
     def survey(self) -> "Survey":
         from ..changes.dates import Date
         from ..changes.survey import survey
@@ -196,6 +198,7 @@ class ImageChanges(Changes):
         return pixel_losses(self.survey, self.inputs.map_lines)
 
     @cached_property
+    @serial_blas()
     def gains(self) -> geopandas.GeoDataFrame:
         from ..changes.gains.from_images import new_lines
 

@@ -11,6 +11,7 @@ import numpy as np
 import pandas
 
 from ..arrays import Ints
+from ..compute import serial_blas
 from ..io.attitude import Attitude
 from ..pairing.features import feature_pairs
 from ..pairing.graph import Lines
@@ -190,9 +191,10 @@ def register(
         def image(inputs: Inputs, each: ImageData, search: Search) -> Image:
             return Image(each.raster, inputs.map_lines, inputs.frame, search, lambda: each.lines.segments)
 
-        found = register_images(
-            list(map(image, opened, images, searches)), workers.executor, workers.progress
-        )
+        with serial_blas():
+            found = register_images(
+                list(map(image, opened, images, searches)), workers.executor, workers.progress
+            )
     else:
         sides = (Ordered.of(lines.segments).segments for lines in (data[0].lines, opened[0].map_lines))
         found = [register_lines(scene_of(*sides), searches[0])]
