@@ -3,6 +3,7 @@
 import doctest
 import importlib
 import inspect
+import pkgutil
 import re
 import runpy
 from pathlib import Path
@@ -90,3 +91,15 @@ def test_the_example_of_a_rough_map_gains_by_its_relations(tmp_path, monkeypatch
     unary, integrated = map(float, re.findall(r"F1 (\S+)", capsys.readouterr().out))
     assert integrated > max(unary, 0.9)
     assert (tmp_path / "graphs.png").exists()
+
+
+@pytest.mark.parametrize("page", ["method.md", "architecture.md"])
+def test_the_code_that_a_page_names_exists(page):
+    text = (DOCS / page).read_text("utf-8")
+    paths = re.findall(r"`((?!tests/)[\w/]+(?:\.py|\.js|/))`", text)
+    assert paths and [path for path in paths if not any(PACKAGE.rglob(path.rstrip("/")))] == []
+    for name in re.findall(
+        r"`((?!result\.)[a-z]+(?:\.\w+)+)(?<!\.py)(?<!\.js)(?<!\.json)(?<!\.jsonl)`", text
+    ):
+        under = "graphs." if name.startswith(("positions.", "structure.")) else ""
+        pkgutil.resolve_name(f"superclique.{under}{name}")
