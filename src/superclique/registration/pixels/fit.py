@@ -18,7 +18,8 @@ from .sample import ProfileSample, best_sample
 
 # All are judgements, made on simulated hills. Movements are in cells, from where the profiles were sampled.
 _STALE = 0.4  # the root mean square movement past which the appearance is learnt again
-_CRAWLING, _FEW = 1.2, 0.002  # if more than this share moved so far, the ground beyond it is still to come
+# If more than this share moved so far, the ground beyond it is still to come. At 0.002, corners were lost.
+_CRAWLING, _FEW = 1.2, 0.0005
 _FIRST_BLUR = 0.8  # a bent start may be a cell off in places, which only a wide scatter draws in
 _COOLING = 2.0  # the factor by which the scatter may change in a step
 _GENTLE = 1.0  # cells: larger bends of other dates are not taken on trust
