@@ -123,8 +123,9 @@ class PixelFit:
 
 def fit_pixels(job: ImageJob, warp: Warp, cell: int) -> PixelFit | None:
     """Refine a warp that is right to two cells of `cell` pixels. None if hardly any piece is observed."""
-    first = [_measured(job, warp, cell)]  # handed over, so that its memory is freed with the next sample
-    fit = first[0] and refine(first.pop(), choose=job.search.stiffness is None)
+    # The list hands the first fit over, so that nothing here keeps its sample in memory.
+    first = list(filter(None, [_measured(job, warp, cell)]))
+    fit = refine(first.pop(), choose=job.search.stiffness is None) if first else None
     return fit if fit and len(fit.offsets) else None
 
 
