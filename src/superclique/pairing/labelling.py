@@ -16,7 +16,6 @@ _SWEEPS = 20  # messages go on creeping only round loops of near ties
 _UPDATES, _SWEEPS_BETWEEN = 12, 3  # twice as many updates gained nothing on rough maps
 # The share of a support that is the last update's. Without it neighbours swap labels for ever.
 _DAMPING = 0.65
-_SETTLED = 0.004  # the share of all belief that an update may still move
 _LEAST_ERROR = 0.01  # no arc is certain
 
 
@@ -60,13 +59,12 @@ def label(candidates: CandidateRoutes, odds: Floats, prior: HammingPrior, noise:
     graphs: tuple[Sites, ...] = (data_sites(candidates, noise), map_sites(candidates)) if prior.weight else ()
     support, errors = [np.zeros(len(sites.label)) for sites in graphs], list(prior.errors)
     unary, supported = log_total(odds), odds * twin_support(candidates)
-    odds, score, probability = supported, log_total(supported), np.zeros(len(candidates))
+    odds, score = supported, log_total(supported)
     for update in range(_UPDATES + 1):
         vacancies = vacancies.propagated(score, _SWEEPS_BETWEEN if update else _SWEEPS)
-        before, probability = probability, expit(score + vacancies.by_label)
+        probability = expit(score + vacancies.by_label)
         of_readings = (probability * np.exp(-score))[route] * supported
-        settled = np.abs(probability - before).sum() <= _SETTLED * probability.sum()
-        if not graphs or settled or update == _UPDATES:
+        if not graphs or update == _UPDATES:
             break
         supported = odds.copy()
         for k, sites in enumerate(graphs):
