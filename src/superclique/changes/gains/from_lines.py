@@ -22,9 +22,6 @@ _TOLERANCE = 3.0  # times the noise: a line this close to the map's is the map's
 _SHORTEST = 2.5  # tolerances
 _REMNANT = 0.3  # of its chain and of a typical line; less, beside a mapped part, is a difference in drawing
 _FURTHEST = 4.0  # tolerances from a line to one that it meets, or that keeps it company
-# The more there is off the map, the more of it passes for real. So beyond this length, for each unit of
-# length on the map, its odds fall by this power. Chosen on simulated maps with clutter.
-_USUAL_SURPLUS, _WARINESS = 0.7, 1.7
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,8 +48,7 @@ def new_parts(comparison: Comparison) -> NewParts:
     inside = comparison.in_map(both.middles)
     on_map = np.arange(len(both)) < len(mapped)
     surplus = both.lengths[inside & ~on_map].sum() / (both.lengths[on_map].sum() + 1e-9)
-    wariness = _WARINESS * np.log(max(surplus / _USUAL_SURPLUS, 1))
-    likeness = Likeness.of(traits[inside], both.lengths[inside], on_map[inside], wariness)
+    likeness = Likeness.of(traits[inside], both.lengths[inside], on_map[inside], surplus)
     probability = (expit(likeness.log_odds(traits)) * inside)[len(mapped) :]
 
     part, step, shares = curves.pieces(unmapped.line, unmapped.shares * curves.lengths[unmapped.line, None])

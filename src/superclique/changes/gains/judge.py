@@ -13,7 +13,9 @@ from .neighbours import Neighbours
 
 # Chosen on simulated countryside and on the streets of Santa Monica.
 _JOINING = np.array([0, 0.45, 1])  # the share of its gain that a line has with no end carried on, one or both
-_WARINESS, _MOST_GAIN = 1.0, 3.0  # nats. An image has more clutter that passes for real than a second map
+_SURPLUS = 1.3  # of clutter, that is assumed in any image
+_PASSING, _POWER = 0.3, 2  # it grows by this power once so much passes, for each unit of length on the map
+_MOST_GAIN = 3.0  # nats
 _DOUBT = 5.0  # so many lines, real and false, are taken to be carried on as often as any
 _ROUNDS = 8  # of EM: the gain then moves by hundredths
 
@@ -27,14 +29,23 @@ class Judge:
     gain: float
 
     @classmethod
-    def of(cls, examples: Looks, others: Looks) -> "Judge":
-        """From lines on the map, of which there must be some, and lines off it."""
+    def of(cls, examples: Looks, others: Looks, sampled: float) -> "Judge":
+        """From the lines off the map, and those on a `sampled` share of it, of which there must be some."""
+        surplus = min(sampled, 1) * others.length.sum() / examples.length.sum()
         others = others[thinned(np.arange(len(others.length)), SAMPLE)]
         looks = concatenated([examples, others])
         on_map = np.arange(len(looks.length)) < len(examples.length)
         neighbours = Neighbours.of(looks, on_map)
         traits = np.column_stack([looks.traits, neighbours.log_odds(looks)])
-        likeness = Likeness.of(traits, looks.length, on_map, _WARINESS)
+        likeness = Likeness.of(traits, looks.length, on_map, _SURPLUS)
+        # Most clutter is plainly that, and does no harm. What counts is how much of it passes for real.
+        passing = (
+            surplus
+            * (expit(likeness.log_odds(traits[~on_map])) @ others.length)
+            / (others.length.sum() + 1e-9)
+        )
+        if passing > _PASSING:
+            likeness = Likeness.of(traits, looks.length, on_map, _SURPLUS * (passing / _PASSING) ** _POWER)
         return cls(neighbours, likeness, _gain(likeness.log_odds(traits[~on_map]), others))
 
     def probability(self, looks: Looks) -> Floats:

@@ -23,6 +23,9 @@ _KNEES = (0.25, 0.7)
 _USUAL_SLOPES, _SLOPE_DOUBTS = (0.35, 0.05), (0.8, 0.3)
 _USUAL_ODDS, _ODDS_DOUBT = 5.0, 0.6  # the prior of the log odds that a line is real if no trait falls short
 _LEAST_SPREAD = 0.15  # of that of all lines: mapped ones may all be alike in a trait
+# The more there is off the map, the more of it passes for real. So beyond this length, for each unit of
+# length on the map, those odds fall by this power.
+_USUAL_SURPLUS, _WARINESS = 0.7, 1.7
 _VAGUE = 100.0  # nats: as good as no prior, and no bound
 _ROUNDS, _SETTLED = 50, 0.05  # the fit ends when a round gains so few nats, mostly within ten
 
@@ -37,10 +40,11 @@ class Likeness:
     slopes: Floats
 
     @classmethod
-    def of(cls, traits: Floats, length: Floats, on_map: Mask, wariness: float = 0) -> "Likeness":
-        """Learn from (n, k) traits, of which more is better. `wariness` is taken off the prior log odds.
+    def of(cls, traits: Floats, length: Floats, on_map: Mask, surplus: float = 0) -> "Likeness":
+        """Learn from (n, k) traits, of which more is better.
 
-        Without lines both on the map and off it, the odds are even.
+        `surplus` is the length of all lines found off the map, over that of those on it. Without lines of
+        both sorts, the odds are even.
         """
         count = traits.shape[1]
         mapped, others = (thinned(np.flatnonzero(each), SAMPLE) for each in (on_map, ~on_map))
@@ -52,6 +56,7 @@ class Likeness:
         )
         spread = np.hypot((high - low) / 2, _LEAST_SPREAD * traits[sample].std(axis=0)) + 1e-9
         blank = cls(np.array(knees, float), spread, 0.0, np.zeros(0))
+        wariness = _WARINESS * np.log(max(surplus / _USUAL_SURPLUS, 1))
         fit = _fitted(blank._shortfalls(traits[sample]), on_map[sample], _USUAL_ODDS - wariness)
         return replace(blank, most=fit[0], slopes=fit[1:])
 

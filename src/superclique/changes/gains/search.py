@@ -160,7 +160,7 @@ def search(
     examples = concatenated([each.examples for each in found])
     if not len(examples.length):
         return Likely.concatenated([])
-    judge = Judge.of(examples, concatenated([each.looks for each in found]))
+    judge = Judge.of(examples, concatenated([each.looks for each in found]), sampled)
     done = dict(zip(taught, found, strict=True))
     every = [(tile, done.get(k)) for k, tile in enumerate(tiles)]
     return Likely.concatenated(run_tasks(partial(_judged, pool, tracer, judge), every, executor))
