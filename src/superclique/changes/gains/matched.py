@@ -27,8 +27,8 @@ _FEWEST = 20  # pieces from which a filter can be told. As many more are taken t
 _HARMONICS = 4  # of the heading: a shadow opens quickly as a hedge turns out of the beam
 _VARIETY = 0.25  # of the covariance between the lines themselves counts as noise
 _FLOOR = 0.02  # of the mean variance, at every frequency: the mean profile is not exact
-_CLUTTER = 0.31  # the ground itself mimics a line of about this share of the typical one
-_FAINTEST, _ENOUGH = 0.65, 1.3  # the line that is sought: this share of the typical, or this information
+_CLUTTER = 0.3  # the ground itself mimics a line of about this share of the typical one
+_FAINTEST, _ENOUGH = 0.65, 1.0  # the line that is sought: this share of the typical, or this information
 
 _RAMP = np.tanh((np.arange(TAPS) - TAPS // 2) * SPACING)  # a step
 
