@@ -17,7 +17,7 @@ from .patches import PatchMatch
 from .planar import planar_matches
 from .sampling import can_overlay, can_sample
 from .scene import GraphScene
-from .starts import FINEST, as_they_lie, overlie, unbent
+from .starts import FINEST, as_they_lie, overlie, shaken
 
 # These were chosen on Chui and Rangarajan's character, the CMU House, tiles of roads and random points.
 # Graphs are tried as they lie if a sample of their nodes gives this many nats for it.
@@ -32,7 +32,7 @@ _FILLED, _NEAREST = 0.25, 11
 # Above that many they get none, since each takes dozens of passes over all nodes.
 _MANY, _TOO_MANY = 2000, 30_000
 # The most starts of each kind.
-_ANNEALED, _FIGURES, _UNBENDINGS = 3, 5, 4
+_ANNEALED, _FIGURES, _SHAKES = 3, 5, 4
 # Every pose is tried if a repeat has this share of a sharp match's evidence, as any shift of a lattice has.
 _REPEAT = 0.1
 # Two matches are rivals if they share less than this of their pairs.
@@ -103,15 +103,16 @@ class _Contest:
             elif not self.over:
                 self.drift([start])
 
-    def unbend(self) -> None:
-        """The best drift starts again without its bends, while that helps."""
-        for _ in range(_UNBENDINGS):
-            best = max(self.drifts, key=_evidence)
-            if self.over or best.evidence < 0:
-                return
-            self.drift([unbent(best)])
-            if self.drifts[-1].evidence < best.evidence + 1:
-                return
+    def shake(self) -> None:
+        """Outlines slide along themselves and limbs catch, so the best drift is shaken while it helps."""
+        for way in (0, 1, -1) if self.scene.dimensions == 2 else (0,):
+            for _ in range(_SHAKES):
+                best = max(self.drifts, key=_evidence)
+                if self.over or best.evidence < 0:
+                    return
+                self.drift([shaken(best, way)])
+                if self.drifts[-1].evidence < best.evidence + 1:
+                    break
 
     def seek_symmetries(self) -> None:
         """A sharp match ends the search before it meets a rival, which lattices and symmetric shapes have."""
@@ -136,7 +137,7 @@ class _Contest:
         if len(scene.small) <= _TOO_MANY and not self.over:
             self.drift(annealed(scene, _ANNEALED if len(scene.small) <= _MANY else 1))
         if self.drifts and len(scene.small) <= _MANY:
-            self.unbend()
+            self.shake()
 
 
 def by_position(job: GraphJob, scene: GraphScene) -> tuple[list[Solution], bool]:

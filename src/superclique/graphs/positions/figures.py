@@ -24,6 +24,9 @@ _MOST_ALIKE = 5.0
 # A figure agrees well if its witnesses give it this many nats each. The best in unrelated random sets had
 # less.
 _CONVINCING = 0.45
+# A start expects at least this share of the usual pairs. In a large set, the prior of one figure's few pairs
+# would forbid any more.
+_FEWEST = 0.04
 # A repeat is sought round this many small nodes and that many large ones.
 _PROBES, _PLACES = 24, 2000
 
@@ -59,8 +62,8 @@ def _starts(
     for figure in np.argsort(-support)[:count]:
         if (held := ratio[figure] > 0).sum() > scene.dimensions + 1 and support[figure] > least:
             start = from_pairs(scene, around[figure, held], near[figure, held], np.ones(held.sum()))
-            # One figure's few pairs say nothing of how many there are in all.
-            starts.append(replace(start, scores=replace(start.scores, matched=scene.scores.matched)))
+            matched = max(start.scores.matched, _FEWEST * scene.scores.matched)
+            starts.append(replace(start, scores=replace(start.scores, matched=matched)))
     return starts
 
 

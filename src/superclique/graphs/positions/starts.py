@@ -14,6 +14,8 @@ from .scene import GraphScene
 FINEST = 0.01
 _NOISES, _SHARES = np.geomspace(FINEST, 0.5, 6), np.array([0.1, 0.3, 0.8])
 _SAMPLE = 128
+# Measured: the mean step along a noisy outline, in distances to the nearest node.
+_SLIDE = 1.4
 
 
 def overlie(scene: GraphScene) -> tuple[float, float]:
@@ -37,10 +39,13 @@ def _lying(scene: GraphScene, points: Floats) -> Floats:
     return scene.frames[1].inside(scene.frames[0].outside(points))
 
 
-def unbent(drift: Drift) -> Drift:
-    """A drift's end without its bends, and blurred, so that a limb which has caught can come free."""
-    scene, noise = drift.scene, max(2 * drift.noise, drift.scene.spacing)
-    pose = scene.family.pose(drift.motion.places, drift.precision, drift.handed)
-    return Drift.through(
-        scene, scene.small @ pose[1:] + pose[0], np.ones(len(scene.small)), noise, drift.scores
-    )
+def shaken(drift: Drift, way: int) -> Drift:
+    """A drift's end, turned by a spacing either `way` in the plane, or for 0 unbent and blurred."""
+    scene, places = drift.scene, drift.motion.places
+    weight, noise = np.ones(len(places)), max(drift.noise, scene.spacing / 2)
+    if not way:
+        pose = scene.family.pose(places, drift.precision, drift.handed)
+        return Drift.through(scene, scene.small @ pose[1:] + pose[0], weight, 2 * noise, drift.scores)
+    angle, centre = way * _SLIDE * scene.spacing, places.mean(axis=0)
+    target = (places - centre) @ [[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]] + centre
+    return Drift.through(scene, target, weight, noise, drift.scores)
