@@ -115,25 +115,31 @@ class AttributeModel:
             total = np.cumsum(probability)
             rows = np.searchsorted(total, (np.arange(_FIT_SAMPLE) + 0.5) * total[-1] / _FIT_SAMPLE)
             small, large, probability = small[rows], large[rows], np.full(len(rows), total[-1] / len(rows))
-        first, second = self.small.codes[small], self.large.codes[large]
-        present = (first >= 0) & (second >= 0)
-        slips = (probability @ (present & (first != second)) + _FIRST_SLIPS) / (probability @ present + 1)
-        slips = np.maximum(slips, 1e-3)
+        fitted = self.with_noise_of(small, large, probability, trust)
         if self.given or not len(self.unit):
-            return replace(self, slips=slips)
-        differences, share = (
-            self.small.numbers[small] - self.large.numbers[large],
-            probability / (probability.sum() + 1),
+            return fitted
+        strays = self.strays * float(
+            probability @ np.exp(-self._numeric(small, large)) / (probability.sum() + 1)
         )
-        copied = ~differences.any(axis=1)
-        strays = self.strays * float(share @ np.exp(-self._numeric(small, large)))
-        return replace(
-            self,
-            slips=slips,
-            covariance=self._fitted(differences, probability * ~copied, trust),
-            copies=min(float(share @ copied) / (1 - strays), _MOST_COPIES),
-            strays=max(strays, _STRAY),
-        )
+        copies = min(fitted.copies / (1 - strays), _MOST_COPIES)
+        return replace(fitted, strays=max(strays, _STRAY), copies=copies)
+
+    def with_noise_of(
+        self, small: Ints, large: Ints, probability: Floats, trust: float = 0.3
+    ) -> "AttributeModel":
+        """`refit` but for the strays, which cost most, and which pairs chosen for being alike cannot show."""
+        slips, covariance, copies = self.slips, self.covariance, self.copies
+        if len(slips):
+            first, second = self.small.codes[small], self.large.codes[large]
+            present = (first >= 0) & (second >= 0)
+            slips = (probability @ (present & (first != second)) + _FIRST_SLIPS) / (probability @ present + 1)
+            slips = np.maximum(slips, 1e-3)
+        if len(self.unit) and not self.given:
+            differences = self.small.numbers[small] - self.large.numbers[large]
+            copied = ~differences.any(axis=1)
+            covariance = self._fitted(differences, probability * ~copied, trust)
+            copies = float(probability @ copied / (probability.sum() + 1))
+        return replace(self, slips=slips, covariance=covariance, copies=copies)
 
     @property
     def leaves_ties(self) -> bool:

@@ -77,7 +77,8 @@ class PatchSearch:
         """A placement with a patch's parameters, and no anchors yet."""
         attributes = replace(self.scores.attributes.widened(2), freedom=SHORT_TAILS)
         scores = replace(
-            self.scores, attributes=attributes.refit(found.small, found.large, np.ones(len(found.small)))
+            self.scores,
+            attributes=attributes.with_noise_of(found.small, found.large, np.ones(len(found.small))),
         )
         anchors = no_anchors(self.scores.sizes[0])
         return Placement(self.layout, scores, anchors, self.process(found), self.noise is not None)
