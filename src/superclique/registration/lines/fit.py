@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from ...arrays import Floats, Ints, totals
+from ...arrays import Floats, Ints, dot, totals
 from ...pose.fit import Stiffness, degrees_of_freedom, fit_warp
 from ...pose.offsets import Offsets
 from ...pose.stiffness import choose_stiffness
@@ -121,7 +121,7 @@ class LineFit:
             return chosen
         # The runs that stiffer bends no longer follow are still true.
         across = self.overlay.across(fit_warp(self.offsets, self.warp, chosen.stiffness))
-        ends = np.sqrt(self.probability @ np.square(across).mean(axis=1) / (self.probability.sum() + 1))
+        ends = np.sqrt(dot(self.probability, np.square(across).mean(axis=1)) / (self.probability.sum() + 1))
         return replace(chosen, noise=self.noise.at_least(Noise.of_ends(float(ends))))
 
     def with_learned_noise(self) -> Self:

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from ...arrays import Floats
+from ...arrays import Floats, dot
 from ...pose.fit import Stiffness
 from ...pose.offsets import Offsets
 from ...pose.warp import Warp
@@ -110,7 +110,7 @@ class PixelFit:
 
     def remeasured(self) -> "PixelFit":
         shown, moved = self.locations.shown, np.abs(self.expected)
-        if moved**2 @ shown < _STALE**2 * shown.sum() and (moved > _CRAWLING).mean() < _FEW:
+        if dot(shown, moved**2) < _STALE**2 * shown.sum() and (moved > _CRAWLING).mean() < _FEW:
             return self
         return _measured(self.job, self.warp, self.sample.finest) or self
 
