@@ -77,7 +77,7 @@ class Survey:
         def judge_again(tile: Ints) -> None:
             rows = strokes.rows_of(tile)
             standing = posteriors(*self._kept(rows), priors, change_dates(dates, EPOCHS)).fate[:, 0]
-            gone[rows] = np.maximum(1 - standing, self.gone[rows])
+            gone[rows] = np.maximum(1 - standing, 0)
 
         in_threads(judge_again, tiles_of(strokes, np.arange(len(strokes.strokes.size)), self.kind))
         return gone

@@ -2,8 +2,8 @@
 
 Each piece of line has changed with its own probability p, so the expected length is the sum of p * length.
 The pieces of one group, such as an arc, share their fate as far as those probabilities allow, and groups are
-independent but for one error of the odds that all of them share. The interval is that of a gamma
-distribution with this mean and variance.
+independent but for one error of the odds that all of them share. A few groups are misjudged, however sure
+they seem. The interval is that of a gamma distribution with this mean and variance.
 
 A loss within a series that only the last n images show may leave no trace in them. The odds of that are up
 to about 1 / n in simulated countryside, so the upper end grows by that share of each such loss that was seen.
@@ -25,6 +25,7 @@ EARLIER = "earlier"
 """The period of the changes that predate the first image."""
 
 _TAIL = 0.025  # by definition of a 95 % interval
+_MISJUDGED = 0.05  # of the sure changes: 2 to 5 % were false in simulated images, and some leave no trace
 _ODDS_ERROR = 0.5  # the standard deviation of the log odds of change, which are learnt in the scene
 
 
@@ -109,7 +110,8 @@ def _estimate(zone: Ints, group: Ints, length: Floats, p: Floats, count: int) ->
     cluster, reached = np.cumsum(first) - 1, np.cumsum(length) - length
     # Where a piece has changed, so have all the likelier ones of its group.
     likelier = reached - reached[first][cluster]
-    squares = totals(cluster, p * length * (2 * likelier + length)) - totals(cluster, p * length) ** 2
+    expected = totals(cluster, p * length)
+    squares = totals(cluster, p * length * (2 * likelier + length)) - (1 - _MISJUDGED) * expected**2
     mean, doubt = totals(zone, p * length, count), totals(zone, p * (1 - p) * length, count)
     variance = np.maximum(totals(zone[first], squares, count) + (_ODDS_ERROR * doubt) ** 2, 0)
     scale = (variance + 1e-12) / (mean + 1e-6)
