@@ -93,6 +93,7 @@ def claimed(
 
     small = np.minimum(sliver / extent[parts.line], 0.5)
     kept = (parts.size >= small) | ((parts.start > 0.01) & (parts.end < 0.99))
+    kept &= parts.size > 1e-9  # a feature that only touches a loss at a corner has lost nothing
     small = np.minimum(small, parts.size / 2)
     start, end = np.where(parts.start < small, 0, parts.start), np.where(parts.end > 1 - small, 1, parts.end)
     start = np.where(np.diff(parts.line, prepend=-1) != 0, start, parts.start)
