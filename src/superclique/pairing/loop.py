@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
+from ..compute import serial_blas
 from ..segments.geometry import spacing_of
 from ..segments.ordered import Ordered
 from .candidates import CandidateRoutes
@@ -47,6 +48,7 @@ class Pairing:
         return replace(self, rounds=tuple(overlaps.as_given(data, model) for overlaps in self.rounds))
 
 
+@serial_blas()
 def pair_lines(task: Task) -> Pairing:
     """Pair the segments of a scene that has been registered."""
     if not len(task.data):

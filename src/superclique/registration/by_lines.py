@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..compute import serial_blas
 from .lines.bends import block_ballot
 from .lines.carriageways import readings
 from .lines.fit import LineFit
@@ -21,6 +22,7 @@ from .verdict import ENOUGH, PoseMetric, near_equals, nothing_found, objection
 _MOST_RESCALING = 1.25  # a fit that strays further from its start has collapsed on a few lines
 
 
+@serial_blas()
 def register_lines(scene: SegmentSets, search: Search) -> Registration:
     """Find a pose that held-out lines bear out, fit the warp from it, and look for reasons to doubt it."""
     if not len(scene.data):
