@@ -65,3 +65,7 @@ def test_opencv_s_segments_and_shapely_s_lines_give_the_graph_of_an_array(given)
     segments = np.array([[[0, 0], [10, 0]], [[10, 0], [10, 8]], [[0, 3], [7, 3]]], float)
     found, expected = (sorted(segment_graph(s).edges(data="kind")) for s in (given(segments), segments))
     assert found == expected
+
+
+def test_opencv_s_none_for_no_lines_is_an_empty_graph():
+    assert len(segment_graph(None)) == 0

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.fft import dctn
 from scipy.ndimage import map_coordinates
 
-from superclique import simulate_fields, simulate_lines, simulate_radar
+from superclique import match, simulate_fields, simulate_lines, simulate_radar
 from superclique.io.options import ReadOptions
 from superclique.maps.inputs import open_scenes
 from superclique.pose.direct import solve_spline
@@ -197,3 +197,11 @@ def test_the_warp_that_is_proposed_is_the_one_that_passed_the_trial():
     (found,) = grown_trials(scene_from(scene.data, scene.map), Search(300.0), Warp())
     places = scene.data.mean(axis=1)
     assert np.median(np.hypot(*(found.warp(places) - scene.distortion.to_map(places)).T)) < 4
+
+
+@pytest.mark.parametrize(("seed", "missed"), [(328, 0.65), (348, 0.2)])
+def test_supple_bends_do_not_hide_the_error_of_a_small_scene(seed, missed):
+    scene = simulate_lines(80, seed=seed, clutter=0.5, missed=missed, warp=12, wavelength=600)
+    result, places = match(scene.data, scene.map), scene.map.mean(axis=1)
+    error = np.hypot(*(result.to_map(scene.distortion.to_data(places)) - places).T)
+    assert np.sqrt(np.mean(error**2)) < 3 * result.accuracy.rmse

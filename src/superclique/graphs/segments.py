@@ -23,8 +23,8 @@ def segment_graph(lines: Any, *, layer: str | None = None, where: str | None = N
     Parameters
     ----------
     lines : array, list of Shapely lines, GeoDataFrame or path
-        An array has the shape (n, 2, 2), or is of rows (x1, y1, x2, y2) as OpenCV's detectors give them.
-        Lines in degrees are first projected to local metres.
+        An array has the shape (n, 2, 2), or is of rows (x1, y1, x2, y2) as OpenCV's detectors give them,
+        with None for no lines. Lines in degrees are first projected to local metres.
     layer, where : str, optional
         The layer of a file, and an SQL condition on its attributes.
 
@@ -42,6 +42,7 @@ def segment_graph(lines: Any, *, layer: str | None = None, where: str | None = N
     >>> graph.edges[0, 1]["kind"], graph.edges[0, 2]["kind"]
     ('junction', 'parallel')
     """
+    lines = [] if lines is None else lines
     if isinstance(lines, np.ndarray | list | tuple) and len(lines) and hasattr(lines[0], "geom_type"):
         from geopandas import GeoSeries
 

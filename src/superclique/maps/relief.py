@@ -15,7 +15,7 @@ def reliefs_of(scenes: Sequence[Inputs], dem: PathLike, remote: bool) -> dict[Fr
     """The heights under the part of the map that each grid of pixels shows. They do not move it yet."""
     from ..io.elevation import read_elevation
 
-    reliefs = {}
+    reliefs: dict[Frame, tuple[Relief, ...]] = {}
     for frame, inputs in {each.frame: each for each in scenes}.items():
         places = middles(inputs.map_lines.segments)
         if frame.shared and inputs.raster:

@@ -26,7 +26,9 @@ _PLACES = 1000  # at which the warp's movement is watched
 _CORE = 0.6  # of the gate: where true runs lie
 _SHARPER = 0.25  # of the noise, from which it is also learnt afresh
 _FEWEST_TO_BEND = 25  # true runs
-_OVERFITTED = 0.4  # degrees of freedom for each end of a true run
+# Bends overfit if they take this share of the true ends' degrees of freedom, and leave fewer than so many.
+# Steep ground needs that share. Chosen with `benchmarks/accuracy.py` and on steep scenes of 600 lines.
+_OVERFITTED, _ENOUGH_LEFT = 0.4, 100
 _MOST_DOUBT = 0.6  # of the information, which bounds the length of a step
 
 
@@ -97,7 +99,8 @@ class LineFit:
     def _is_overfitted(self) -> bool:
         """Whether the bends follow so much of the noise that its estimate is far too low."""
         freedom = degrees_of_freedom(self.warp, self.stiffness, self.offsets.weight.sum())
-        return bool(freedom > _OVERFITTED * 2 * self.probability.sum())
+        ends = 2 * float(self.probability.sum())
+        return freedom > max(_OVERFITTED * ends, ends - _ENOUGH_LEFT)
 
     def under(self, warp: Warp) -> Self:
         moved = replace(self, warp=warp, residual=self.overlay.residuals(warp))
