@@ -70,10 +70,6 @@ class Coverage(CoveredRegion):
 
     error: Floats
 
-    def error_at(self, xy: Floats) -> Floats:
-        """The estimated error at (n, 2) points of the map."""
-        return self.error[self.blocks.locate(xy)]
-
 
 @dataclass(frozen=True, eq=False)
 class PoseEvidence:
