@@ -18,6 +18,7 @@ from superclique import (
     translation_experiment,
 )
 from superclique.cli import main
+from superclique.cli.experiment import _load, _matchers
 from superclique.experiments.methods import METHODS, Trial, measure, run_trial
 from superclique.experiments.targets import mstar_targets
 
@@ -100,15 +101,21 @@ def test_an_interrupted_sweep_goes_on_where_it_stopped(tmp_path):
         sweep(tmp_path / "a")
 
 
-def test_a_sweep_does_not_go_on_with_a_matcher_that_was_edited(tmp_path):
-    def sweep(body):
-        (tmp_path / "mine.py").write_text(f"def mine(data, model):\n    {body}\n")
-        linecache.clearcache()  # as a new process would find it
-        mine = runpy.run_path(str(tmp_path / "mine.py"))["mine"]
-        clutter_experiment(tmp_path / "out", matchers={"mine": mine}, **SMALL)
+@pytest.mark.parametrize("from_shell", [False, True])
+def test_a_sweep_does_not_go_on_with_a_matcher_that_was_edited(tmp_path, from_shell):
+    def sweep(body, **more):
+        (path := tmp_path / "mine.py").write_text(f"def mine(data, model):\n    {body}\n")
+        linecache.clearcache()  # as a new process would find both
+        _load.cache_clear()
+        mine = _matchers([f"{path}:mine"]) if from_shell else {"mine": runpy.run_path(str(path))["mine"]}
+        clutter_experiment(tmp_path / "out", matchers=mine, **SMALL | more)
 
     with pytest.raises(ZeroDivisionError):
         sweep("1 / 0")
+    with pytest.raises(OutputError, match="other settings"):
+        sweep("1 / 0", seed=5)
+    with pytest.raises(KeyError):  # no trial is finished, so the matcher may still change
+        sweep("{}[0]")
     journal = tmp_path / "out" / "unfinished.jsonl"
     journal.write_text(journal.read_text() + "{}\n")  # a finished trial
     with pytest.raises(OutputError, match="edited matchers"):

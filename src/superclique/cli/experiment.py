@@ -38,6 +38,11 @@ class _MatcherInFile:
     path: str
     name: str
 
+    @property
+    def __wrapped__(self) -> Any:
+        """The function itself, whose file tells whether an unfinished sweep may go on."""
+        return _load(self)
+
     def __call__(self, data: Any, model: Any) -> Any:
         return _load(self)(data, model)
 

@@ -5,13 +5,12 @@ from concurrent.futures import Executor
 from contextlib import closing
 from dataclasses import asdict, dataclass, fields
 from functools import cache, partial
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from ..errors import InputError, LimitError
-from ..io.paths import PathLike
+from ..io.paths import PathLike, as_path
 from ..io.spreadsheet import write_csv
 from ..io.staging import whole_folder
 from ..io.tiles import stream_tasks
@@ -160,7 +159,7 @@ def clutter_experiment(
     # A trial's scene depends on its number alone, so that the curves differ by the parameter and not by luck.
     seeds = range(seed * MOST_TRIALS, seed * MOST_TRIALS + trials)
     tasks = [Trial(size, number, each, methods, matchers) for each in damages for number in seeds]
-    record = journal.Journal(Path(folder, journal.NAME))
+    record = journal.Journal(as_path(folder, "The output") / journal.NAME)
     outcomes = _run(scene, tasks, record.resume(settings, matchers, overwrite), record, executor, progress)
 
     table = pd.DataFrame(

@@ -14,7 +14,7 @@ from ..errors import OutputError
 from ..io.staging import whole_file
 
 NAME = "unfinished.jsonl"
-VERSION = 1
+VERSION = 1  # of the format, which this module defines
 
 
 @dataclass(frozen=True)
@@ -33,9 +33,9 @@ class Journal:
             # What follows the last line break was cut short.
             lines = self.path.read_text("utf-8").split("\n")[:-1] if self.path.exists() else []
             found, *rest = [json.loads(line) for line in lines] or [heading]
-            found = sources | found  # version 1 may have none
-            same = found | {"superclique": None} == heading | {"superclique": None}
-            outcomes = rest if same or not rest else None
+            # Release 0.1.0 kept no sources, and a matcher that never finished a trial may be mended.
+            found = sources | found if rest else found | sources
+            outcomes = rest if found | {"superclique": None} == heading | {"superclique": None} else None
         except (TypeError, ValueError):
             outcomes = None
         except OSError as error:

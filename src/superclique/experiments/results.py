@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from .. import __version__
-from ..io.paths import PathLike
+from ..io.paths import PathLike, as_path
 from ..io.staging import check_output
 
 SETTINGS = "settings.json"
@@ -25,7 +25,7 @@ def mean_with_band(table: pd.DataFrame, keys: list[str], measures: Sequence[str]
 
 def check_folder(folder: PathLike, names: Sequence[str], overwrite: bool) -> None:
     for name in names:
-        check_output(Path(folder, name), overwrite=overwrite)
+        check_output(as_path(folder, "The output") / name, overwrite=overwrite)
 
 
 def described(experiment: str, settings: dict[str, Any]) -> dict[str, Any]:
