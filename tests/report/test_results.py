@@ -195,8 +195,11 @@ def test_mixed_geometries_and_odd_attributes_become_one_layer(tmp_path):
     )
     reference = reference.assign(centre=reference.centroid, age=pd.Timedelta(days=2))
     superclique.write_results(superclique.match(scene.data, reference), tmp_path)
-    assert pyogrio.read_info(tmp_path / "result.gpkg", layer="features")["geometry_type"] == "MultiLineString"
-    assert layer(tmp_path, "features").loc[200, "geometry"].length == 320
+    assert layer(tmp_path, "features").geometry[:-1].geom_equals(reference.geometry[:-1]).all()
+    style = ElementTree.fromstring(layer(tmp_path, "layer_styles").loc[0, "styleQML"])
+    for value, kind in (("missingLine", "line"), ("missingPolygon", "fill")):
+        symbol = style.find(f".//category[@value='{value}']").get("symbol")
+        assert style.find(f".//symbols/symbol[@name='{symbol}']").get("type") == kind
     assert layer(tmp_path, "features").loc[0, ["tags", "age"]].tolist() == ['["a", 1]', "2 days 00:00:00"]
 
 

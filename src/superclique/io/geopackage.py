@@ -24,37 +24,28 @@ def write_geopackage(path: Path, layers: Iterable[StyledLayer]) -> None:
     """Write layers one at a time, and their styles to the table from which QGIS takes its defaults."""
     styles = []
     for layer in layers:
-        frame = _of_one_kind(layer.frame)
         write_layer(
-            frame,
+            layer.frame,
             path,
             layer=layer.name,
-            geometry_type=None if len(frame) else "LineString",
-            promote_to_multi=has_parts(frame),
+            geometry_type=None if len(layer.frame) else "LineString",
+            promote_to_multi=has_parts(layer.frame),
             layer_options={"DESCRIPTION": layer.description},
         )
-        styles.append(
-            _style_row(layer, polygons=bool((shapely.get_dimensions(frame.geometry.array) == 2).any()))
-        )
+        styles.append(_style_row(layer))
     write_layer(pd.DataFrame(styles), path, layer="layer_styles")
 
 
-def _of_one_kind(frame: geopandas.GeoDataFrame) -> geopandas.GeoDataFrame:
-    """A GIS styles lines or polygons but not both at once, so among lines polygons become their outlines."""
-    dimensions = shapely.get_dimensions(frame.geometry.array)
-    if not ((dimensions == 1).any() and (dimensions == 2).any()):
-        return frame
-    return frame.set_geometry(frame.geometry.mask(dimensions == 2, frame.boundary))
-
-
-def _style_row(layer: StyledLayer, polygons: bool) -> dict[str, object]:
+def _style_row(layer: StyledLayer) -> dict[str, object]:
+    dimensions = shapely.get_dimensions(layer.frame.geometry.array)
+    kinds = [kind for dimension, kind in ((1, "Line"), (2, "Polygon")) if dimension in dimensions]
     return {
         "f_table_catalog": "",
         "f_table_schema": "",
         "f_table_name": layer.name,
         "f_geometry_column": "geom",
         "styleName": layer.name,
-        "styleQML": to_qml(layer.style, polygons=polygons),
+        "styleQML": to_qml(layer.style, kinds or ["Line"]),
         "styleSLD": "",
         "useAsDefault": True,
         "description": layer.description,

@@ -1,7 +1,8 @@
 """QGIS layer styles, as the QML text that a GeoPackage can carry."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 _QGIS_VERSION = "3.22.0"  # later versions convert from the one that a style states
@@ -26,28 +27,26 @@ class Style:
     field: str | None = None
 
 
-def to_qml(style: Style, *, polygons: bool) -> str:
-    """A categorised renderer, or a single symbol if the style has no field."""
+def to_qml(style: Style, kinds: Sequence[str]) -> str:
+    """A renderer for the `kinds` "Line", "Polygon" or both. A symbol draws only the kind that it is for."""
+    is_mixed = len(kinds) > 1
+    keys = [style.field] * bool(style.field) + ["geometry_type($geometry)"] * is_mixed
     document = Element("qgis", version=_QGIS_VERSION, styleCategories="Symbology")
-    renderer = SubElement(document, "renderer-v2", type="singleSymbol")
-    if style.field:
-        renderer.attrib |= {"type": "categorizedSymbol", "attr": style.field}
-        categories = SubElement(renderer, "categories")
-        for name, (value, symbol) in enumerate(style.symbols.items()):
-            SubElement(
-                categories, "category", value=value, label=symbol.label, symbol=str(name), render="true"
-            )
-    symbols = SubElement(renderer, "symbols")
-    for name, symbol in enumerate(style.symbols.values()):
-        parent = SubElement(symbols, "symbol", name=str(name), type="fill" if polygons else "line", alpha="1")
-        _add_stroke(parent, symbol, polygons)
+    renderer = SubElement(document, "renderer-v2", type="categorizedSymbol" if keys else "singleSymbol")
+    renderer.set("attr", " || ".join(map(str, keys)))
+    categories, symbols = SubElement(renderer, "categories"), SubElement(renderer, "symbols")
+    for name, (kind, (value, symbol)) in enumerate(product(kinds, style.symbols.items())):
+        value += kind * is_mixed
+        SubElement(categories, "category", value=value, label=symbol.label, symbol=str(name), render="true")
+        shape = "fill" if kind == "Polygon" else "line"
+        _add_stroke(SubElement(symbols, "symbol", name=str(name), type=shape, alpha="1"), symbol)
     return tostring(document, encoding="unicode")
 
 
-def _add_stroke(parent: Element, symbol: Symbol, polygons: bool) -> None:
+def _add_stroke(parent: Element, symbol: Symbol) -> None:
     colour = ",".join(str(channel) for channel in bytes.fromhex(symbol.colour[1:]))
     outline = {"outline_color": f"{colour},255", "outline_width": symbol.width, "outline_width_unit": "Pixel"}
-    if polygons:
+    if parent.get("type") == "fill":
         _add_layer(parent, "SimpleFill", color=f"{colour},{symbol.fill}", **outline)
     else:
         _add_layer(parent, "SimpleLine", capstyle="round", joinstyle="round", **outline)
