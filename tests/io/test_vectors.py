@@ -146,16 +146,16 @@ def test_attributes_keep_their_types_and_values(tmp_path):
     assert (found["seen"] == noon).all()
 
 
-@pytest.mark.parametrize("name", ["new!map.gpkg", "map.gpkg;2.gpkg"])
-def test_a_path_that_would_be_cut_short_never_reaches_another_file(tmp_path, monkeypatch, name):
+@pytest.mark.parametrize("suffix", [".gpkg", ".shp", ".geojson", ".fgb"])
+@pytest.mark.parametrize("name", ["new!map", "map.gpkg;2", "!urgent/map", "a;b/[new]!map.v2"])
+def test_a_path_that_looks_like_a_url_reaches_its_own_file(tmp_path, monkeypatch, name, suffix):
     monkeypatch.chdir(tmp_path)
-    write_layer(FRAME, tmp_path / "map.gpkg")
-    (tmp_path / name).touch()
-    with pytest.raises(InputError, match="Rename it"):
-        read_layer(name)
-    with pytest.raises(InputError, match="Rename it"):
-        write_layer(FRAME[:1], tmp_path / name)
-    assert len(read_layer("map.gpkg")) == 3
+    write_layer(FRAME, other := tmp_path / f"map{suffix}")
+    (path := tmp_path / f"{name}{suffix}").parent.mkdir(exist_ok=True)
+    write_layer(FRAME[1:], path, layer="hedges")
+    found = read_layer(name + suffix)
+    assert set(found.frame["name"]) == {"forêt", "clôture"} and found.crs
+    assert len(read_layer(other)) == 3
 
 
 def test_a_zip_with_several_folders_or_a_geodatabase(tmp_path):

@@ -15,7 +15,7 @@ from ..errors import OutputError
 from .attributes import GEOPACKAGE_COLUMNS, storable_layer
 from .crs import parse_crs, reprojected
 from .offline import configured
-from .paths import check_vector_path
+from .paths import for_pyogrio
 from .quiet import ignoring
 from .seal import KEY, seal
 from .spreadsheet import write_csv
@@ -31,7 +31,6 @@ _PREFERRED = {".kml": "KML", ".json": "GeoJSON"}  # where several drivers claim 
 
 def driver_for(path: Path) -> str:
     """GDAL's name for the format of a vector file."""
-    check_vector_path(path)
     try:
         return _PREFERRED.get(path.suffix.lower()) or detect_write_driver(path.name)
     except ValueError as error:
@@ -59,7 +58,8 @@ def write_layer(frame: pd.DataFrame, path: Path, **options: Any) -> None:
         options |= _for_measures(frame, driver, path)
     try:
         with ignoring(_HARMLESS), configured("pyogrio", _SETTINGS, remote=False):
-            pyogrio.write_dataframe(frame, path, driver=driver, use_arrow=True, **options)
+            with for_pyogrio(path) as name:
+                pyogrio.write_dataframe(frame, name, driver=driver, use_arrow=True, **options)
             if driver == "GPKG":
                 seal(path)
             elif len(frame):
@@ -108,6 +108,7 @@ def _in_utc(frame: pd.DataFrame) -> pd.DataFrame:
 
 def _check_complete(frame: pd.DataFrame, path: Path) -> None:
     """Read a file back. But for a GeoPackage, GDAL does not report features lost as a file is closed."""
-    written = pyogrio.read_dataframe(path, layer=0)
+    with for_pyogrio(path) as name:
+        written = pyogrio.read_dataframe(name, layer=0)
     if (written.count_coordinates() > 0).sum() < (frame.count_coordinates() > 0).sum():
         raise OutputError(f"cannot write {path.name}: features were lost. Is the disk full?")

@@ -1,7 +1,13 @@
 """The paths that users give."""
 
+import glob
 import os
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from ..errors import InputError
 
@@ -15,10 +21,24 @@ def as_path(path: object, name: str) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111 - pathlib's own raises for a name such as ~old.tif
 
 
-def check_vector_path(path: Path) -> None:
-    """Refuse a vector file's path that pyogrio would cut short as if it were a URL, and so open another."""
-    if "!" in str(path.absolute()) or ";" in path.name:
-        raise InputError(
-            f"{path.absolute()} cannot be used: a vector file may have no '!' in its path, and no ';' in "
-            "its name. Rename it or its folder."
-        )
+@contextmanager
+def for_pyogrio(path: Path) -> Iterator[Path]:
+    """A name under which pyogrio reaches a file, since it cuts a path short at "!" or ";" like a URL.
+
+    That is then a link, beside links to the file's side files. What is written there is moved into place.
+    """
+    if path.drive or not re.search(r"!|;[^/]*$", str(path)):  # pyogrio leaves the paths of Windows alone
+        yield path
+        return
+    with TemporaryDirectory() as folder:
+        links = {
+            Path(folder, re.sub("[!;]", "_", file.name)): file
+            for file in (path, *path.parent.glob(f"{glob.escape(path.stem)}.*"))
+        }
+        for link, file in links.items():
+            if file.exists():
+                link.symlink_to(file.absolute())
+        yield (name := next(iter(links)))
+        for made in Path(folder).iterdir():
+            if not made.is_symlink():
+                shutil.move(made, path.with_name(path.stem + made.name.removeprefix(name.stem)))

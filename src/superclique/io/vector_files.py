@@ -63,7 +63,7 @@ def find_layer(path: PathLike, selection: Selection) -> FileLayer:
         _choose(path, {label: kind for label, (_, _, kind) in layers.items()}, selection)
     ]
     with _reading(path, selection):
-        info = pyogrio.read_info(source.data, layer=name, **source.options)
+        info = source.read(pyogrio.read_info, layer=name, **source.options)
     fields = dict(zip(info["fields"], info["dtypes"], strict=True))
     return FileLayer(path, source, name, info["driver"], source.crs or info["crs"], info["features"], fields)
 
@@ -80,7 +80,7 @@ def read_features(
         area = shapely.union_all(shapely.box(*boxes.T))
         extent = {"bbox": area.bounds} if len(boxes) == 1 else {"mask": area}
     options = {"layer": file.name, "fid_as_index": True, "on_invalid": "fix", **file.source.options, **extent}
-    read = partial(pyogrio.read_dataframe, file.source.data, **options)
+    read = partial(file.source.read, pyogrio.read_dataframe, **options)
     with _reading(file.path, selection):
         try:
             features = read(where=selection.where)
@@ -110,7 +110,7 @@ def read_extent(file: FileLayer, selection: Selection) -> Floats:
     if file.source.options:  # which `read_bounds` does not take
         return read_features(file, replace(selection, role="map")).bounds.to_numpy()
     with _reading(file.path, selection):
-        return pyogrio.read_bounds(file.source.data, layer=file.name, where=selection.where)[1].T
+        return file.source.read(pyogrio.read_bounds, layer=file.name, where=selection.where)[1].T
 
 
 def _whole_again(column: pandas.Series, read: Callable[..., pandas.DataFrame]) -> pandas.Series:
@@ -206,11 +206,11 @@ def _layers(given: PathLike, selection: Selection) -> dict[str, tuple[VectorSour
 
 def _list_layers(source: VectorSource) -> list[tuple[str, str | None]]:
     if set(source.options) <= {"encoding"}:
-        return pyogrio.list_layers(source.data).tolist()
+        return source.read(pyogrio.list_layers).tolist()
     layers = []
     with suppress(DataLayerError):
         for index in count():  # `list_layers` takes no open options
-            info = pyogrio.read_info(source.data, layer=index, **source.options)
+            info = source.read(pyogrio.read_info, layer=index, **source.options)
             layers.append((info["layer_name"], info["geometry_type"]))
     return layers
 

@@ -6,6 +6,8 @@ import json
 import mmap
 import re
 import zipfile
+from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,7 +18,7 @@ import shapely
 
 from ..errors import EmptyInputError, InputError, UnreadableError
 from .attributes import storable_layer
-from .paths import check_vector_path
+from .paths import for_pyogrio
 from .products import in_zip, members
 from .tables import read_table, read_text
 
@@ -33,11 +35,16 @@ _OPTIONS = {
 
 @dataclass(frozen=True)
 class VectorSource:
-    """A name for GDAL to open, or the content of a file; its open `options`; a `crs` that GDAL would miss."""
+    """A file, GDAL's name for one, or its content; its open `options`; a `crs` that GDAL would miss."""
 
-    data: str | bytes
+    data: Path | str | bytes
     options: dict[str, Any] = field(default_factory=dict)
     crs: str | None = None
+
+    def read(self, reader: Callable[..., Any], **keywords: Any) -> Any:
+        """Call one of pyogrio's functions on it."""
+        with for_pyogrio(self.data) if isinstance(self.data, Path) else nullcontext(self.data) as data:
+            return reader(data, **keywords)
 
 
 def sources_of(path: Path, encoding: str | None) -> dict[str, VectorSource]:
@@ -52,12 +59,11 @@ def sources_of(path: Path, encoding: str | None) -> dict[str, VectorSource]:
         return {member: _named(in_zip(path, member), encoding) for member in inside or [""]}
     if suffix in (".geojson", ".json") and not _is_plain_geojson(path):
         return {"": _from_json(path, encoding)}
-    check_vector_path(path)
-    return {"": _named(str(path.absolute()), encoding)}
+    return {"": _named(path.absolute(), encoding)}
 
 
-def _named(name: str, encoding: str | None) -> VectorSource:
-    suffix = Path(name.lower().removesuffix(".gz")).suffix
+def _named(name: Path | str, encoding: str | None) -> VectorSource:
+    suffix = Path(str(name).lower().removesuffix(".gz")).suffix
     # GDAL has already turned XML into UTF-8, by the encoding that it declares.
     if encoding and suffix not in (*_OPTIONS, ".kml"):
         return VectorSource(name, {"encoding": codecs.lookup(encoding).name})

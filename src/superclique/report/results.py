@@ -14,7 +14,7 @@ from ..changes.editing.carrying import OneWay
 from ..errors import InputError, UnreadableError
 from ..io.companions import files_of
 from ..io.geopackage import write_geopackage
-from ..io.paths import PathLike, as_path, check_vector_path
+from ..io.paths import PathLike, as_path
 from ..io.spreadsheet import write_csv
 from ..io.staging import check_output, whole_folder
 from ..io.text import printable
@@ -54,7 +54,6 @@ _DECIMALS = 5  # in matches.csv: a centimetre of a feature that is a kilometre l
 def check_results_folder(folder: PathLike, *, overwrite: bool, inputs: Iterable[PathLike]) -> None:
     """Raise now what `write_results` would raise after a long match."""
     folder, inputs = as_path(folder, "The output"), list(inputs)
-    check_vector_path(folder / "result.gpkg")
     for name in NAMES:
         check_output(folder / name, overwrite=overwrite, inputs=inputs)
 
@@ -125,7 +124,6 @@ def write_results(
     if resample and result.raster is None:
         raise InputError("Only an image can be resampled. Move lines onto the map with `superclique apply`.")
     folder = as_path(folder, "The output")
-    check_vector_path(folder / "result.gpkg")
     progress = progress or silent
     progress("judging changes", 0, 1)
     extras = Extras.of(zones, zone_field, period, show, carry, carry_one_way)
