@@ -7,6 +7,9 @@ import shapely
 from rasterio.control import GroundControlPoint
 from rasterio.transform import Affine
 
+from superclique.io.options import ImageOptions
+from superclique.io.rasters import open_rasters
+
 UTM = "EPSG:32631"
 GRID = Affine(10, 0, 500_000, 0, -10, 6_200_000)
 
@@ -26,6 +29,11 @@ def write_raster(path, values, *, crs=UTM, transform=GRID, descriptions=None, **
         if descriptions:
             file.descriptions = descriptions
     return path
+
+
+def open_raster(path, **options):
+    (raster,) = open_rasters([path], ImageOptions(**options))
+    return raster
 
 
 def control_points(shape, to_ground, side=5):

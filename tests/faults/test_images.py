@@ -5,12 +5,12 @@ import pytest
 import rasterio
 import rasterio.shutil
 from rasterio.transform import Affine
-from sample_files import GRID, UTM, control_points, lines_frame, speckle, through, write_raster
+from sample_files import GRID, UTM, control_points, lines_frame, open_raster, speckle, through, write_raster
 
 import superclique
 from superclique.errors import CRSError, EmptyInputError, InputError, NoOverlapError
 from superclique.io.crs import reproject
-from superclique.io.rasters import open_raster, read_power
+from superclique.io.rasters import read_power
 from superclique.maps.corrected import write_geotiff, write_points, write_vrt
 
 PLAIN = {"crs": None, "transform": None}

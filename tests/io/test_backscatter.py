@@ -3,14 +3,14 @@
 import numpy as np
 import pytest
 import rasterio
-from sample_files import speckle, write_raster
+from sample_files import open_raster, speckle, write_raster
 from scipy import ndimage
 
 from superclique.errors import InputError
 from superclique.io import rasters
 from superclique.io.fill import flat_squares
 from superclique.io.options import ImageOptions
-from superclique.io.rasters import open_raster, open_rasters, read_power
+from superclique.io.rasters import open_rasters, read_power
 from superclique.io.tiles import place, tiles
 
 RNG = np.random.default_rng(0)
@@ -134,6 +134,7 @@ def test_flat_squares_are_those_that_brute_force_finds(seed):
 
 
 @pytest.mark.parametrize("fill", [1, 1e-10, 255, 3.4e38, -32768])
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_untagged_fill_of_any_value_is_blank_in_every_window(fill, monkeypatch):
     filled = (COLUMNS < 30 - 0.4 * ROWS) | ((np.abs(ROWS - 50) < 10) & (np.abs(COLUMNS - 80) < 12))
     values = np.where(filled, np.float32(fill), VV)

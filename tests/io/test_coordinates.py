@@ -3,13 +3,13 @@ import numpy as np
 import pytest
 import shapely
 from rasterio.transform import Affine
-from sample_files import UTM, speckle, write_raster
+from sample_files import UTM, open_raster, speckle, write_raster
 
 from superclique.io.control_points import write_control_points
 from superclique.io.crs import parse_crs, reproject
 from superclique.io.frame import ground_steps, vector_chart
 from superclique.io.georeferencing import Georeferencing
-from superclique.io.rasters import open_raster, read_power
+from superclique.io.rasters import read_power
 from superclique.io.ties import read_ties
 
 SHIFT = "+ellps=airy +towgs84=446.448,-125.157,542.06,0.15,0.247,0.842,-20.489"

@@ -14,14 +14,14 @@ import pyogrio
 import pytest
 import rasterio
 from click.testing import CliRunner
-from sample_files import hedges, lines_frame, speckle, write_raster
+from sample_files import hedges, lines_frame, open_raster, speckle, write_raster
 
 from superclique.cli import main
 from superclique.errors import SupercliqueError, UnreadableError
 from superclique.io import rasters
 from superclique.io.datasets import open_dataset
 from superclique.io.offline import configured
-from superclique.io.rasters import open_raster, read_power
+from superclique.io.rasters import read_power
 from superclique.io.vectors import read_layer
 
 SERVER = """

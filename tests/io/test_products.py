@@ -8,14 +8,14 @@ import pandas
 import pytest
 import rasterio.shutil
 from rasterio.transform import Affine
-from sample_files import GRID, UTM, control_points, speckle, through, write_raster
+from sample_files import GRID, UTM, control_points, open_raster, speckle, through, write_raster
 
 from superclique import extract_lines, match, simulate_radar, write_results
 from superclique.errors import InputError, UnreadableError
 from superclique.io import values
 from superclique.io.options import ImageOptions
 from superclique.io.products import scenes_in
-from superclique.io.rasters import open_raster, open_rasters, read_power
+from superclique.io.rasters import open_rasters, read_power
 from superclique.io.vrt import dataset_of
 
 WHOLE = (0, 96, 0, 128)

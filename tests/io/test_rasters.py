@@ -8,11 +8,11 @@ import rasterio
 import shapely
 from rasterio.rpc import RPC
 from rasterio.transform import Affine
-from sample_files import GRID, UTM, control_points, speckle, through, write_raster
+from sample_files import GRID, UTM, control_points, open_raster, speckle, through, write_raster
 
 from superclique.errors import EmptyInputError, InputError, LimitError, NoOverlapError, UnreadableError
 from superclique.io import values as stored
-from superclique.io.rasters import open_raster, read_power
+from superclique.io.rasters import read_power
 from superclique.io.tiles import place, tiles
 
 POWER = speckle()

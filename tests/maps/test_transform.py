@@ -9,13 +9,12 @@ import rasterio
 import shapely
 from click.testing import CliRunner
 from rasterio.transform import Affine
-from sample_files import GRID, UTM, control_points, hedges, lines_frame, through, write_raster
+from sample_files import GRID, UTM, control_points, hedges, lines_frame, open_raster, through, write_raster
 
 from superclique import Transform, apply_transform
 from superclique.cli import main
 from superclique.errors import CRSError, InputError, LimitError, OutputError, UnreadableError
 from superclique.io.options import ReadOptions
-from superclique.io.rasters import open_raster
 from superclique.io.ties import read_ties
 from superclique.maps.corrected import write_geotiff, write_points, write_vrt
 from superclique.maps.inputs import open_scenes

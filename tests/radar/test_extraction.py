@@ -6,12 +6,11 @@ import pytest
 import rasterio
 import shapely
 from rasterio import Affine
-from sample_files import GRID, UTM, speckle, through, write_raster
+from sample_files import GRID, UTM, open_raster, speckle, through, write_raster
 from scipy import ndimage
 
 import superclique
 from superclique.experiments.simulate.country.scene import length_near
-from superclique.io.rasters import open_raster
 from superclique.radar.context import end_at_junctions, junction_odds
 from superclique.radar.extraction import extract, natural_multilook
 from superclique.radar.sections import SLOPES

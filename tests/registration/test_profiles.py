@@ -4,12 +4,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from sample_files import speckle, write_raster
+from sample_files import open_raster, speckle, write_raster
 from scipy import ndimage
 from scipy.special import logsumexp, ndtr
 from scipy.stats import norm
 
-from superclique.io.rasters import open_raster
 from superclique.radar.pictures import Upright
 from superclique.registration.pixels.appearance import learn_filters, learn_kinds, log_ratio
 from superclique.registration.pixels.location import OFFSETS, locate_lines, offset_curves

@@ -9,12 +9,11 @@ from numpy.typing import NDArray
 from ..arrays import Ints, Mask
 from .tiles import Window
 
-RUN = 8
-"""So many blank pixels in a row or column are a border or a gap; fewer are dark or lost pixels."""
-RAMP = 4
-"""Resampling smears a border into the pixels beside it, which would then look like a dark line."""
+# These two are judgements.
+RUN = 8  # so many blank pixels in a row or column are a border or a gap; fewer are dark or lost pixels
+RAMP = 4  # resampling smears a border into so many pixels beside it, which would look like a dark line
 
-_MARKS, _HUGE = (-99, -999, -9999, -32767, -32768, 65535), 1e30  # what programs write for "no value"
+_MARKS, HUGE = (-99, -999, -9999, -32767, -32768, 65535), 1e30  # the conventions for "no value"
 
 # The ends of the range of 8 bits are clipped measurements if the two values next to them have this share
 # of the pixels. Speckle of four looks about a mean of 80 gives 1 and 2 a share of 1e-11.
@@ -35,7 +34,7 @@ def borders(blank: Mask) -> Mask:
 
 def is_fill(values: NDArray) -> Mask:
     """Which stored values of a band may be fill: zeros, the usual marks, and flat patches of any value."""
-    return (values == 0) | np.isin(values, _MARKS) | (np.abs(values) > _HUGE) | flat_squares(values)
+    return (values == 0) | np.isin(values, _MARKS) | (np.abs(values) > HUGE) | flat_squares(values)
 
 
 def flat_squares(values: NDArray) -> Mask:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ..arrays import Floats
 from .bands import Band, polarisation
+from .fill import HUGE
 
 SCALES = ("amplitude", "power", "db", "complex")
 
@@ -133,7 +134,7 @@ def blocks_of(chips: NDArray) -> Floats:
     count, rows, columns = len(chips), chips.shape[1] // _BLOCK, chips.shape[2] // _BLOCK
     blocks = chips[:, : rows * _BLOCK, : columns * _BLOCK].reshape(count, rows, _BLOCK, columns, _BLOCK)
     blocks = blocks.swapaxes(2, 3).reshape(-1, _BLOCK**2)
-    blocks = blocks[np.isfinite(blocks).all(axis=1) & (blocks != blocks[:, :1]).any(axis=1)]
+    blocks = blocks[(np.abs(blocks) < HUGE).all(axis=1) & (blocks != blocks[:, :1]).any(axis=1)]
     return np.abs(blocks) if blocks.dtype.kind == "c" else blocks.astype(np.float32, copy=False)
 
 

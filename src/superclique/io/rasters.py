@@ -18,7 +18,7 @@ import numpy as np
 
 from ..arrays import Floats
 from ..compute import cores, in_pool_thread, in_threads
-from ..errors import EmptyInputError, InputError
+from ..errors import EmptyInputError
 from .bands import Band, StoredImage, read_bands
 from .calibration import Calibration, calibrate
 from .fill import RAMP, RUN
@@ -163,14 +163,6 @@ def _with_notes(rasters: list[Raster], notes: list[str]) -> tuple[Raster, ...]:
         )
         for each, own in zip(rasters, general, strict=True)
     )
-
-
-def open_raster(path: Any, **options: Any) -> Raster:
-    """The raster of an image of one date. The options are those of `ImageOptions`."""
-    first, *others = open_rasters([path], ImageOptions(**options))
-    if others:
-        raise InputError(f"{first.path} holds {len(others) + 1} dates. Choose the bands of one (--band).")
-    return first
 
 
 def read_power(raster: Raster, window: Window) -> Floats:
