@@ -321,3 +321,21 @@ def test_decisions_of_version_1_open_as_the_report_saved_them():
     assert read.iloc[1, :5].tolist() == ["new", "", "wrong", "a row of bales", pd.Timestamp("2027-01-02")]
     assert read["map_id"].tolist() == ["H0000", "", "H0101", "H0129"]
     assert read.length[3] == pytest.approx(126.3, abs=0.2)
+
+
+@pytest.mark.parametrize("crs", [CRS, "EPSG:4326"])
+def test_columns_that_hold_a_length_follow_the_edit_and_no_others(crs):
+    shapes = HEDGES | {f"G{n}": Line([(1000, 50 * n), (1100 + 37 * n, 50 * n)]) for n in range(10)}
+    frame = hedges(shapes, crs).assign(width=3.5, planted=np.arange(1990, 2004))
+    metres = shapely.length(list(shapes.values()))
+    frame = frame.assign(
+        Shape_Length=shapely.length(frame.geometry.array), km=metres / 1000, m=metres.round().astype("int32")
+    )
+    frame.loc[1, "km"] = 9.0  # stale, and not edited
+    features = update(frame, gone=[("H01", GAP, 0.9)], new=[(PLANTED, 0.9)]).features
+    np.testing.assert_allclose(features["Shape_Length"], shapely.length(features.geometry.array))
+    added = local(features).length.iloc[-1]
+    assert features["km"].iloc[[0, 1, -1]].tolist() == pytest.approx([0.44, 9, added / 1000], rel=1e-3)
+    assert features["m"].iloc[[0, -1]].tolist() == [440, round(added)]
+    assert features.iloc[0][["width", "planted"]].tolist() == [3.5, 1990]
+    assert features.iloc[-1][["width", "planted", "height"]].isna().all()

@@ -104,7 +104,8 @@ class MatchResult(Outcome):
         Returns
         -------
         GeoDataFrame
-            With the map's index and columns. New features have new ids, and no other attributes.
+            With the map's index and columns. New features have new ids. Columns that hold a length or an
+            area are brought up to date.
 
         Raises
         ------

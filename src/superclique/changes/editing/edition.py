@@ -10,16 +10,16 @@ import numpy as np
 import pandas
 import shapely
 
-from ...arrays import Ints, Mask
+from ...arrays import Floats, Ints, Mask
 from ...errors import InputError
 from .chainage import Chainage, Spans, collected, only
 from .decisions import Settlement, settle
 from .new_ids import new_ids
 from .register import Register
 from .reshape import in_own_terms, remains, snapped, with_heights
+from .sizes import resized
 
-THRESHOLD = 0.5
-"""By default a finding is acted on if it is likelier than not, which makes the fewest errors."""
+THRESHOLD = 0.5  # by default, since acting on what is likelier than not makes the fewest errors
 
 LOG = (
     "map_id",
@@ -61,7 +61,8 @@ def next_edition(
     """Apply the decisions, and then the findings with a probability of `threshold` or more.
 
     Only a decision changes a feature whose id is in `undecided`. New features get ids, which the column
-    `id_field` holds if there is one, and the `attributes`; their other columns are empty.
+    `id_field` holds if there is one, and the `attributes`; their other columns are empty, but for those that
+    hold a length or an area, which all edited features get afresh.
     """
     if not (isinstance(threshold, Real) and 0 <= float(threshold) <= 1):
         raise InputError(f"threshold must be a probability from 0 to 1, not {threshold!r}.")
@@ -84,14 +85,24 @@ def next_edition(
     gains.loc[is_added, "length"] = shapely.length(lines[is_added])
     gains.loc[is_added, "geometry"] = shapes
 
-    kept = register.frame.set_geometry(geometry, crs=register.frame.crs)
-    kept = kept[~np.isin(np.arange(len(kept)), removed)]
+    stays = np.delete(np.arange(len(geometry)), removed)
+    kept = register.frame.set_geometry(geometry, crs=register.frame.crs).iloc[stays]
     index = ids if id_field is None else new_ids(register.frame.index.to_flat_index(), len(ids))
     values = {**(attributes or {}), **({} if id_field is None else {id_field: ids})}
-    log = pandas.concat([losses, gains], ignore_index=True).reindex(columns=[*LOG, "geometry"])
-    return Edition(
-        _extended(kept, shapes, index, values), geopandas.GeoDataFrame(log, crs=kept.crs), settled.decisions
+    features = resized(
+        register.frame,
+        _sizes(register.geometry, register.lines),
+        _extended(kept, shapes, index, values),
+        _sizes(np.r_[geometry[stays], shapes], np.r_[network[stays], lines[is_added]]),
+        np.r_[np.isin(stays, rows), np.ones(len(shapes), bool)],
     )
+    log = pandas.concat([losses, gains], ignore_index=True).reindex(columns=[*LOG, "geometry"])
+    return Edition(features, geopandas.GeoDataFrame(log, crs=kept.crs), settled.decisions)
+
+
+def _sizes(shapes: np.ndarray, lines: np.ndarray) -> Floats:
+    """Each feature's length and area in its own CRS, and the length of its line on the ground."""
+    return np.array([shapely.length(shapes), shapely.area(shapes), shapely.length(lines)])
 
 
 def _losses(

@@ -14,11 +14,9 @@ from ...io.text import id_texts
 from ...segments.linework import Tracing, trace
 from .chainage import Chainage, Spans, collected
 
+# The share of the tolerance by which a stretch may stray from the feature that it was cut from. It is a
+# judgement: of Sentinel-1's 15 m, it admits the 3 m of simplifying and leaves out a lane's other hedge.
 ON_THE_LINE = 0.4
-"""The share of the tolerance by which a stretch may stray from the feature that it was cut from.
-
-Of the 15 m of a Sentinel-1 scene, that admits the 3 m of simplifying and leaves out a lane's other hedge.
-"""
 
 
 @dataclass(frozen=True, eq=False)
