@@ -223,6 +223,30 @@ def test_the_keyboard_alone_selects_copies_decides_and_saves(page, job):
     assert page.open(job.folder).column("mark")[:3] == ["", "wrong", ""]  # the browser remembers
 
 
+def test_the_arrow_keys_turn_the_page(page, job):
+    page.open(job.folder).choose("kind", "")
+    page.find(".line:last-child .id").click()
+    last = page.column("id")[-1]
+    page.press(Keys.ARROW_DOWN)
+    assert page.find("#list footer output").text.startswith("26")
+    page.press(Keys.ARROW_UP)
+    assert page.find(".selected .id").get_attribute("textContent") == last
+
+
+def test_two_tabs_keep_each_others_decisions(page, job):
+    page.open(job.folder).run("localStorage.clear()")
+    page.open(job.folder)
+    first = page.browser.current_window_handle
+    page.browser.switch_to.new_window()
+    page.open(job.folder).decide(0, "confirmed")
+    page.browser.close()
+    page.browser.switch_to.window(first)
+    page.wait(lambda: page.find("#saving output").text.startswith("1 "))
+    page.decide(1, "wrong")
+    assert page.run("return [...decisions.made.keys()]") == [0, 1]
+    page.run("decisions.keep(false); localStorage.clear()")
+
+
 def test_earlier_decisions_are_shown_and_saved_again_even_if_they_do_not_fit(page, series, tmp_path):
     name = page.open(series.folder).decide(0, "confirmed", "seen")
     first = geopandas.read_file(page.save("#saving button", "decisions.geojson"))

@@ -1,17 +1,23 @@
 // What the reader decides. io/decisions.py reads the file that this saves.
 
 class Decisions {
+  made = new Map();
+  unsaved = false;
+
   constructor(root, features) {
     Object.assign(this, { root, features, earlier: features.scene.decisions, key: `superclique ${features.scene.key}` });
-    // The browser keeps them over a reload, where it is allowed to.
-    try {
-      const { made = [], unsaved = false } = JSON.parse(localStorage.getItem(this.key)) ?? {};
-      Object.assign(this, { made: new Map(made), unsaved });
-    } catch {
-      Object.assign(this, { made: new Map(), unsaved: false });
-    }
     root.querySelector("button").onclick = () => this.save();
     addEventListener("beforeunload", (event) => this.unsaved && event.preventDefault());
+    addEventListener("storage", () => this.recall()); // or this tab would overwrite those made in another
+    this.recall();
+  }
+
+  /** The browser keeps them over a reload, where it is allowed to. */
+  recall() {
+    try {
+      const { made, unsaved } = JSON.parse(localStorage.getItem(this.key));
+      Object.assign(this, { made: new Map(made), unsaved });
+    } catch {} // there are none
     this.show();
   }
 

@@ -82,12 +82,11 @@ class FeatureList {
     const line = listLine(this.features, this.decisions, row);
     line.onclick = () => this.pick(row);
     line.onkeydown = (event) => {
-      const step = { ArrowDown: 1, ArrowUp: -1 }[event.key], lines = [...this.body.querySelectorAll(".line")];
-      if (!step) return;
+      const step = { ArrowDown: 1, ArrowUp: -1 }[event.key], next = step && this.rows[this.rows.indexOf(row) + step];
+      if (next === undefined) return;
       event.preventDefault();
-      const next = lines[lines.indexOf(line) + step];
-      next?.click();
-      next?.querySelector(".id").focus();
+      this.pick(next); // which turns the page, if need be
+      this.body.querySelector(".selected .id").focus();
     };
     return line;
   }

@@ -17,3 +17,8 @@ const ready = unpackScene(JSON.parse(document.getElementById("scene").textConten
     };
   }
 });
+// A browser that is too old for the scripts still gets the plain table of findings.
+ready.catch((error) => {
+  document.documentElement.className = "";
+  throw error;
+});

@@ -129,7 +129,7 @@ class SceneMap {
       keys[event.key]();
     };
     addEventListener("keydown", ({ key, target, ctrlKey, metaKey, altKey }) => {
-      const isTyping = target.matches("[type=search], [type=text]:not([readonly])");
+      const isTyping = target.matches("select, [type=search], [type=text]:not([readonly])");
       if (key?.toLowerCase() !== "b" || isTyping || ctrlKey || metaKey || altKey) return;
       this.root.querySelector("[name=stage]:not(:checked)")?.click();
     });

@@ -1,6 +1,7 @@
 // One row of the list, and the details that unfold beneath it.
 
-const CHIP = 76; // screen pixels
+const CHIP = 76; // screen pixels, as in report.css
+const TALLEST_BAR = 6; // nats; more evidence on one date draws no higher
 const CHOICES = {
   gone: { confirmed: "It is gone", wrong: "It is there" },
   new: { confirmed: "Add it", wrong: "Leave it out" },
@@ -75,7 +76,7 @@ function listDetails(features, decisions, row, line, onPick) {
     const bar = part("timeline").firstElementChild.appendChild(document.createElement("i"));
     bar.title = `${scene.dates[date]}: ${value === null ? "not seen" : value > 0 ? "looks there" : "looks gone"}`;
     bar.className = value > 0 ? "there" : "";
-    bar.style.height = `${50 * Math.min(Math.abs(value) / 6, 1)}%`;
+    bar.style.height = `${50 * Math.min(Math.abs(value) / TALLEST_BAR, 1)}%`;
   });
   if (!evidence.length) part("timeline").remove();
 
