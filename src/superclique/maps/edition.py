@@ -16,8 +16,8 @@ from ..io.vector_files import find_layer
 from ..io.vectors import Layer, read_layer
 from ..segments.geometry import typical_length
 from ..segments.linework import Tracing
-from .inputs import WIDEST_METRES
 from .outcome import Outcome
+from .tracing import WIDEST_METRES
 
 # These are judgements.
 _PIXELS = 1.5  # two sightings of one line in speckle lie within this of each other

@@ -1,9 +1,6 @@
 """From what the user gave to segments, an image and one frame to work in."""
 
-import os
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,34 +8,23 @@ import numpy as np
 import pandas
 
 from ..arrays import Floats, Ints
-from ..errors import CRSError, EmptyInputError, InputError, NoOverlapError
+from ..errors import CRSError, InputError, NoOverlapError
 from ..io.crs import describe_reprojection
-from ..io.extents import Region, box_around, describe_box, lattice, touching, widened
-from ..io.frame import Chart, Frame, ground_steps, vector_chart
+from ..io.extents import Region, box_around, describe_box, touching, widened
+from ..io.frame import Frame, vector_chart
 from ..io.options import ReadOptions, check_length
-from ..io.sources import image_sources
 from ..io.ties import read_ties
 from ..io.vectors import Layer, far_apart, read_layer
-from ..segments.linework import POLYGONS, Linework, Tracing, rejoined, trace
+from ..segments.linework import POLYGONS, Linework
+from .data import OpenData, default_shift, open_data
+from .tracing import TracedMap, linework_of, tracing_in, tracing_notes
 
 if TYPE_CHECKING:
     from ..io.rasters import Raster
 
 POSES = ("near", "any")
 
-DEFAULT_SHIFT = 300.0
-"""In metres, or in the units of lines without a CRS."""
-DEFAULT_SHIFT_PIXELS = 30.0
-
-# The rest are judgements.
-# The map is kept this many reaches around the data, so that chance can be measured at wrong shifts.
-_SURROUNDINGS = 4.0
-_SAME_SIZE = 0.01  # pixels that differ by less need the same simplifying
-_THINNEST_OVERLAP = 16  # pixels
-_TOLERANCE_PIXELS, _TOLERANCE_METRES = 0.3, 2.0  # the default `simplify`: below the error of a line's place
-_WIDEST_PIXELS, WIDEST_METRES = 2.5, 25.0  # a polygon up to this wide shows as one line, not two edges
-_FOR_IMAGES = ("dem", "dates", "band", "scale", "mask", "georeferencing", "transform")
-_FOR_LINES = ("data_layer", "data_where", "data_id_field", "data_class_field", "data_encoding")
+_THINNEST_OVERLAP = 16  # pixels; a judgement
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,55 +50,6 @@ class Inputs:
     notes: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, eq=False)
-class _Data:
-    """One date of the data, its chart, and its box in work coordinates."""
-
-    raster: "Raster | None"
-    layer: Layer | None
-    chart: Chart
-    box: Floats
-
-    @property
-    def grid(self) -> object:
-        """What is equal for dates whose pixels lie in the same places."""
-        return self.chart.grid
-
-    @cached_property
-    def frame(self) -> Frame:
-        """The frame of the data alone."""
-        unit = "m" if self.chart.crs else "px" if self.raster else "units"
-        ground = ground_steps(self.chart.grid, self.box[2:] / 2) if self.raster else np.eye(2)
-        return Frame(self.chart, self.chart, unit, ground)
-
-    @property
-    def usual_shift(self) -> float:
-        return _default_shift(self.frame.unit, self.frame.scale if self.raster else None)
-
-    def steps(self, length: float) -> float:
-        """The most work units that a length on the ground can span."""
-        return length / np.linalg.svd(self.frame.ground, compute_uv=False).min()
-
-
-@dataclass(frozen=True, eq=False)
-class _Traced:
-    """The map's lines in the `region` of one date. The dates of a series seldom have just the same grid."""
-
-    lines: Linework
-    frame: Frame
-    region: Region
-
-    def serves(self, frame: Frame, region: Region) -> bool:
-        """Whether another date has pixels of this size, and lies within one reach of this one."""
-        box = box_around(self.frame.map_to_work(frame.work_to_map(lattice(region.box, 3))))
-        own = widened(self.region.box, self.region.margin / _SURROUNDINGS)
-        is_within = (own[:2] <= box[:2]).all() and (box[2:] <= own[2:]).all()
-        return bool(is_within and np.isclose(frame.scale, self.frame.scale, rtol=_SAME_SIZE))
-
-    def moved_to(self, frame: Frame) -> Linework:
-        return replace(self.lines, segments=frame.map_to_work(self.frame.work_to_map(self.lines.segments)))
-
-
 def open_scenes(
     data: Any,
     reference: Any,
@@ -130,27 +67,30 @@ def open_scenes(
     """
     options = options or ReadOptions()
     _check_options(options, pose, max_shift)
-    dates = _open_data(data, options)
-    grids = list({each.grid: each for each in dates}.values())
+    dates = open_data(data, options)
+    grids = list({each.chart.grid: each for each in dates}.values())
     if pose == "near" and options.ties is None:
         laid, notes = _on_the_map(grids, reference, options, max_shift)
     else:
         layer, notes = read_layer(reference, options.for_map), []
         laid = {each: _in_two_planes(each, layer, options, max_shift) for each in grids}
     shared = {
-        data.grid: _with_notes(_with_lines(inputs, data, options), notes) for data, inputs in laid.items()
+        data.chart.grid: _with_notes(_with_lines(inputs, data, options), notes)
+        for data, inputs in laid.items()
     }
-    return tuple(_of_date(shared[each.grid], each.raster) for each in dates if each.grid in shared)
+    return tuple(
+        _of_date(shared[each.chart.grid], each.raster) for each in dates if each.chart.grid in shared
+    )
 
 
 def _on_the_map(
-    grids: list[_Data], reference: Any, options: ReadOptions, max_shift: float | None
-) -> tuple[dict[_Data, Inputs], list[str]]:
+    grids: list[OpenData], reference: Any, options: ReadOptions, max_shift: float | None
+) -> tuple[dict[OpenData, Inputs], list[str]]:
     """The inputs for each grid that meets the map, and notes on the others. At least one must meet it."""
-    regions = {data: _region(data, max_shift) for data in grids}
+    regions = {data: data.region(max_shift) for data in grids}
     layer = read_layer(reference, options.for_map, list(regions.values()))
     laid, apart = {}, {}
-    traced: list[_Traced] = []
+    traced: list[TracedMap] = []
     for data, region in regions.items():
         try:
             laid[data] = _in_one_plane(data, region, layer, options, max_shift, traced)
@@ -166,12 +106,12 @@ def _of_date(inputs: Inputs, raster: "Raster | None") -> Inputs:
     return replace(inputs, raster=raster, notes=(*raster.notes, *inputs.notes)) if raster else inputs
 
 
-def _with_lines(inputs: Inputs, data: _Data, options: ReadOptions) -> Inputs:
+def _with_lines(inputs: Inputs, data: OpenData, options: ReadOptions) -> Inputs:
     if data.layer is None:
         return inputs
     # A length in the map's unit says nothing about data of unknown scale.
     simplify = options.simplify if data.frame.unit == inputs.frame.unit else None
-    lines = _linework(data.layer, data.chart, _tracing(data.frame, False, options.polygons, simplify))
+    lines = linework_of(data.layer, data.chart, tracing_in(data.frame, False, options.polygons, simplify))
     return replace(inputs, data_lines=lines, classes=_class_codes(data.layer, inputs.map_layer))
 
 
@@ -183,52 +123,25 @@ def _check_options(options: ReadOptions, pose: str, max_shift: float | None) -> 
     check_length(options.simplify, "simplify", zero=True)
 
 
-def _refuse_given(options: ReadOptions, names: tuple[str, ...], use: str) -> None:
-    if given := [name for name in names if getattr(options, name) is not None]:
-        raise InputError(f"The option {given[0]} applies to {use}.")
-
-
-def _open_data(data: Any, options: ReadOptions) -> list[_Data]:
-    if (sources := image_sources(data, options.for_images)) is not None:
-        from ..io.rasters import open_rasters
-
-        _refuse_given(options, _FOR_LINES, "lines, not to an image")
-        return [
-            _Data(each, None, Chart(each.crs, each.georeferencing), np.array([0.0, 0.0, *each.shape[::-1]]))
-            for each in open_rasters(sources, options.for_images)
-        ]
-    is_one_path = isinstance(data, list | tuple) and isinstance(data[0], str | os.PathLike)
-    layer = read_layer(data[0] if is_one_path else data, options.for_data)
-    _refuse_given(options, _FOR_IMAGES, "images, not to lines")
-    chart = vector_chart(layer.corners, layer.crs)
-    return [_Data(None, layer, chart, box_around(chart.to_work(layer.corners)))]
-
-
-def _region(data: _Data, max_shift: float | None) -> Region:
-    max_shift = data.usual_shift if max_shift is None else float(max_shift)
-    margin = data.steps(_SURROUNDINGS * max(max_shift, data.usual_shift))
-    return Region(data.chart.grid, data.box, margin, f"{max_shift:g} {data.frame.unit}")
-
-
 def _in_one_plane(
-    data: _Data,
+    data: OpenData,
     region: Region,
     layer: Layer,
     options: ReadOptions,
     max_shift: float | None,
-    traced: list[_Traced],
+    traced: list[TracedMap],
 ) -> Inputs:
     """The inputs with the map in the data's plane. It is added to `traced`, unless one of those serves."""
-    max_shift = data.usual_shift if max_shift is None else float(max_shift)
+    max_shift = data.shift(max_shift)
     reach = data.steps(max_shift)
     _check_both_placed(data.chart.crs, layer.crs)
     frame = replace(data.frame, map=vector_chart(layer.corners, layer.crs, data.chart.grid))
     if (earlier := next((each for each in traced if each.serves(frame, region)), None)) is not None:
         lines = earlier.moved_to(frame)
     else:
-        tracing = _tracing(frame, data.raster is not None, options.polygons, options.simplify)
-        lines = _linework(layer, frame.map, tracing, region)
-        traced.append(_Traced(lines, frame, region))
+        tracing = tracing_in(frame, data.raster is not None, options.polygons, options.simplify)
+        lines = linework_of(layer, frame.map, tracing, region)
+        traced.append(TracedMap(lines, frame, region))
     box = box_around(lines.segments)
     if not touching(box, widened(data.box, reach)):
         raise far_apart(region, layer.name, layer.corners, layer.crs)
@@ -237,11 +150,11 @@ def _in_one_plane(
     return Inputs(data.raster, data.layer, None, layer, lines, frame, max_shift, reach)
 
 
-def _in_two_planes(data: _Data, layer: Layer, options: ReadOptions, max_shift: float | None) -> Inputs:
+def _in_two_planes(data: OpenData, layer: Layer, options: ReadOptions, max_shift: float | None) -> Inputs:
     given = None if options.ties is None else read_ties(options.ties)
     chart = vector_chart(layer.corners, layer.crs)
     frame = Frame(data.chart, chart, "m" if layer.crs else "units", shared=False)
-    lines = _linework(layer, chart, _tracing(frame, False, options.polygons, options.simplify))
+    lines = linework_of(layer, chart, tracing_in(frame, False, options.polygons, options.simplify))
     if given is None:
         notes = () if max_shift in (None, np.inf) else ('max_shift has no effect with pose="any".',)
         return Inputs(data.raster, data.layer, None, layer, lines, frame, np.inf, np.inf, notes=notes)
@@ -258,43 +171,9 @@ def _in_two_planes(data: _Data, layer: Layer, options: ReadOptions, max_shift: f
         )
     if max_shift is None:
         spread = np.sqrt(ties.var(axis=0).sum(axis=1))
-        pixel = spread[1] / spread[0] if raster else None
-        max_shift = _default_shift("px" if raster and not layer.crs else frame.unit, pixel)
+        pixel = spread[1] / spread[0] if raster else 0
+        max_shift = default_shift("px" if raster and not layer.crs else frame.unit, pixel)
     return Inputs(raster, data.layer, None, layer, lines, frame, float(max_shift), float(max_shift), ties)
-
-
-def _default_shift(unit: str, pixel: float | None) -> float:
-    """The default `max_shift`, given the size of the data's pixels if it has any."""
-    return max(0 if unit == "px" else DEFAULT_SHIFT, DEFAULT_SHIFT_PIXELS * (pixel or 0))
-
-
-def _tracing(frame: Frame, in_pixels: bool, polygons: str, simplify: float | None) -> Tracing:
-    tolerance = widest = None
-    if frame.unit == "m":
-        tolerance, widest = _TOLERANCE_METRES / frame.scale, WIDEST_METRES / frame.scale
-    if in_pixels:
-        tolerance, widest = _TOLERANCE_PIXELS, widest or _WIDEST_PIXELS
-    return Tracing(tolerance if simplify is None else simplify / frame.scale, widest, polygons)
-
-
-def _linework(layer: Layer, chart: Chart, tracing: Tracing, region: Region | None = None) -> Linework:
-    """The layer's lines in work coordinates: an array's all, and else those of the features in the region."""
-    if layer.segments is not None:
-        segments = chart.to_work(layer.segments)
-        if not np.isfinite(segments).all():
-            raise CRSError(f"Some lines of {layer.name} lie where the data's CRS does not reach.")
-        lines = rejoined(segments)
-    else:
-        geometry = layer.geometry
-        if region is not None and (boxes := region.boxes(layer.crs)) is not None:
-            near = np.any([touching(layer.boxes, box) for box in boxes], axis=0)
-            if not near.any():
-                raise far_apart(region, layer.name, layer.corners, layer.crs)
-            geometry = np.where(near, geometry, np.array(None))
-        lines = trace(geometry, tracing, chart.to_work)
-    if not (lines.segments[:, 0] != lines.segments[:, 1]).any():
-        raise EmptyInputError(f"There are no lines or polygons in {layer.name}, only points.")
-    return lines
 
 
 def _check_both_placed(data_crs: str | None, map_crs: str | None) -> None:
@@ -333,20 +212,11 @@ def _class_codes(data: Layer, reference: Layer) -> tuple[Ints, Ints] | None:
     return codes[: len(data)], codes[len(data) :]
 
 
-def _layer_notes(layer: Layer, lines: Linework) -> Iterator[str]:
-    name = Path(layer.name).name
-    if layer.segments is None and (blank := np.isnan(layer.boxes[:, 0]).sum()):
-        yield f"The geometry of {blank:,} of the {len(layer):,} features of {name} is empty or unreadable."
-    if lines.width.any():
-        count = len(np.unique(lines.owner_feature[lines.width[lines.owner_segment] > 0]))
-        yield f"Read {count:,} thin polygons of {name} as centre lines (see --polygons)."
-
-
 def _with_notes(inputs: Inputs, general: list[str]) -> Inputs:
     notes = [*general, *inputs.map_layer.notes, *inputs.notes]
     for layer, lines in ((inputs.data_layer, inputs.data_lines), (inputs.map_layer, inputs.map_lines)):
         if layer is not None and lines is not None:
-            notes += _layer_notes(layer, lines)
+            notes += tracing_notes(layer, lines)
     source, target = inputs.frame.map.crs, inputs.frame.data.crs
     if inputs.frame.shared and source and target:
         place = inputs.frame.work_to_map(inputs.map_lines.segments[0, 0])
