@@ -14,12 +14,13 @@ from numba import extending, types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-LANES = 16
+LANES = 16  # by definition; they fill one register of AVX-512, or two of AVX2
 Lanes = Any
 """For annotations. The values exist only in compiled code."""
 
+# LLVM's types for them, and the alignment in bytes of one float32, since rows start anywhere.
 _FLOATS, _INTS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(32), LANES)
-_ALIGNMENT = 4  # bytes: rows start anywhere
+_ALIGNMENT = 4
 _FUSED = ("contract",)
 intrinsic: Callable[[Any], Callable[..., Any]] = extending.intrinsic  # whose callers omit the first argument
 

@@ -207,9 +207,19 @@ def test_osm_with_new_ids_and_a_hedge_round_a_field(tmp_path):
     (path := tmp_path / "drawn.osm").write_text(
         f'<?xml version="1.0"?><osm version="0.6">{nodes}{ways}</osm>'
     )
-    layer = read_layer(path, Selection(layer="lines", where="barrier = 'hedge'", id_field="osm_id"))
+    layer = read_layer(path, Selection(where="barrier = 'hedge'", id_field="osm_id"))
     assert layer.frame.count_coordinates().to_dict() == {"-1": 2, "-2": 4}
     assert "Closed ways" in read_layer(path, Selection(layer="lines")).notes[0]
+
+
+def test_zones_and_masks_take_the_polygons_and_are_offered_no_option_of_the_map(tmp_path):
+    areas = FRAME.set_geometry(FRAME.buffer(9))
+    write_layer(FRAME, path := tmp_path / "county.gpkg", layer="hedges")
+    write_layer(areas[:2], path, layer="parishes")
+    assert len(read_layer(path, Selection(role="zones"))) == 2
+    write_layer(areas, path, layer="wards")
+    with pytest.raises(InputError, match="Save the one that you mean"):
+        read_layer(path, Selection(role="mask"))
 
 
 def test_a_feature_whose_type_is_misspelt_is_read(tmp_path):

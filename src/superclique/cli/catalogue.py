@@ -8,15 +8,15 @@ import click
 from . import options
 from .shell import Command
 
-_POSITIVE = click.IntRange(min=1)
-
 
 @click.command(cls=Command, examples=["catalogue training_chips -o vehicles.npz"])
 @click.argument("folder", type=click.Path(path_type=Path))
 @options.output("FILE", "The catalogue to write.")
-@click.option("--window", type=_POSITIVE, help="Side of the square cut round each target, in pixels.")
-@click.option("--peaks", type=_POSITIVE, help="Scattering peaks kept for each chip.")
-@click.option("--shortlist", type=_POSITIVE, help="Hypotheses that pass the prescreen for each query.")
+@click.option("--window", type=click.IntRange(1), help="Side of the square cut round each target, in pixels.")
+@click.option("--peaks", type=click.IntRange(1), help="Scattering peaks kept for each chip.")
+@click.option(
+    "--shortlist", type=click.IntRange(1), help="Hypotheses that pass the prescreen for each query."
+)
 @options.overwrite
 @options.quiet
 def catalogue(folder: Path, output: Path, overwrite: bool, quiet: bool, **settings: Any) -> None:

@@ -33,19 +33,16 @@ def extract(
     from ..io.companions import files_of
     from ..io.layer_files import driver_for
     from ..io.staging import whole_file
-    from ..io.text import printable
+    from ..io.text import files_among, printable
     from ..maps.extract import extract_lines
     from ..plot.captions import count_text
     from ..report.layers import write_lines
     from .progress import shown_progress
 
     driver_for(output)  # an unknown format is refused before the work, not after it
+    inputs = [file for path in files_among([image, chosen["mask"]]) for file in files_of(path)]
     with (
-        whole_file(
-            output,
-            overwrite=overwrite,
-            inputs=[file for path in options.files(image, chosen["mask"]) for file in files_of(path)],
-        ) as staged,
+        whole_file(output, overwrite=overwrite, inputs=inputs) as staged,
         shown_progress(quiet) as progress,
         cluster_executor(scheduler) as executor,
     ):

@@ -67,12 +67,13 @@ def match_into(
     import superclique
 
     from ..io.cluster import cluster_executor
+    from ..io.options import files_in
+    from ..io.text import files_among
     from ..report.results import check_results_folder, write_results
 
-    inputs = options.files(*data, reference, *map(settings.get, ("mask", "ties", "dem")))
     asked = register.for_results(settings, data, reference)
     asked |= {name: settings.pop(name) for name in ("resample", "pair_each") if name in settings}
-    inputs += options.files(asked.get("zones"), *settings.get("decisions", ()))
+    inputs = [*data, reference, *files_in(settings), *files_among(asked.get("zones"))]
     check_results_folder(output, overwrite=overwrite, inputs=inputs)
     with cluster_executor(scheduler) as executor:
         result = superclique.match(data, reference, executor=executor, progress=progress, **settings)

@@ -38,11 +38,6 @@ def given(options: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None and value != ()}
 
 
-def files(*paths: str | None) -> list[str]:
-    """Those of some optional paths that were given."""
-    return [path for path in paths if path is not None]
-
-
 overwrite = click.option("--overwrite", is_flag=True, help="Replace earlier results.")
 quiet = click.option("-q", "--quiet", is_flag=True, help="Show no progress.")
 seed = click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True, help="Random seed.")

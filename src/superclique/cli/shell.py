@@ -12,8 +12,8 @@ import click
 
 from ..errors import SupercliqueError
 
-NOT_REGISTERED = 3  # click itself gives 1 for bad input and 2 for bad usage
-INTERRUPTED = 128 + signal.SIGINT
+NOT_REGISTERED = 3  # since click itself gives 1 for bad input and 2 for bad usage
+INTERRUPTED = 128 + signal.SIGINT  # the shells' convention
 
 
 class Option(click.Option):

@@ -25,7 +25,7 @@ from .simulate import LineDamage, PointDamage
 from .simulate.damage import check_range
 
 NAMES = ("trials.csv", "summary.csv", "curves.png", SETTINGS)
-# For each parameter, from harmless to where most methods fail.
+# For each parameter, chosen to run from harmless to where most methods fail.
 USUAL_VALUES: dict[str, Sequence[Any]] = {
     "clutter": (0, 0.25, 0.5, 0.65, PointDamage.clutter, 0.85, 0.9),
     "missed": (0, 0.1, 0.25, 0.4, 0.55, 0.7),
@@ -60,7 +60,7 @@ class SceneKind:
     run: Callable[[Trial], dict[str, dict[str, float]]]
 
 
-# A survey that finds most lines to their ends, some broken or run together, against a rough map.
+# By judgement: a survey that finds most lines to their ends, some broken or run together, on a rough map.
 _SURVEY = {"missed": 0.15, "clutter": 0.3, "trim": 0.02, "fragments": 2, "merged": 0.3, "roughness": 0.2}
 SCENES = {
     "points": SceneKind(PointDamage, 30, {}, point_methods.TITLES, run_trial),

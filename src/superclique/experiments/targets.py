@@ -21,7 +21,7 @@ CATALOGUE_DEPRESSION, QUERY_DEPRESSION = 15, 17
 # Chips are cut to their central square of this side, which MSTAR's vehicles fit into.
 CHIP_SIDE = 88
 
-# Simulated vehicles, made up to resemble MSTAR's.
+# Simulated vehicles, by judgement, to resemble MSTAR's.
 # In pixels: half their length and width, and the noise of a peak and of the centring.
 _CLASSES, _SCATTERERS, _HALF_SIZE = 10, 40, (17.0, 8.0)
 _POSITION_NOISE, _CENTRING_NOISE = 0.7, 0.5

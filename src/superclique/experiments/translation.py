@@ -20,7 +20,7 @@ from .simulate.damage import FAR, check_range
 from .targets import CHIP_SIDE, Targets, mstar_targets, simulated_targets
 
 NAMES = ("accuracy.csv", "accuracy.png", SETTINGS)
-SHIFTS = (0.0, 1.0, 2.0, 3.0, 5.0)  # pixels, from none to where a start from zero has failed
+SHIFTS = (0.0, 1.0, 2.0, 3.0, 5.0)  # pixels, chosen to reach where a start from zero has failed
 # The paper's model: a variance of 1/2 for each coordinate, and three false alarms in a chip.
 _NOISE = np.sqrt(0.5)
 _FALSE_ALARM_DENSITY = 3 / CHIP_SIDE**2

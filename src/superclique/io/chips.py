@@ -12,12 +12,12 @@ from ..arrays import Floats
 from ..errors import EmptyInputError, LimitError, UnreadableError
 from .paths import PathLike, as_path
 
-# A chip shows one target. Anything larger is a scene, from which chips should be cut first.
+# A limit by judgement: a chip shows one target, and from anything larger chips should be cut first.
 MAX_CHIP_SIDE = 2048
 
 _PHOENIX_START = b"[PhoenixHeaderVer"
 _PHOENIX_END = b"[EndofPhoenixHeader]"
-_LONGEST_HEADER = 2**16  # bytes; real ones have about 2,000
+_LONGEST_HEADER = 2**16  # bytes, a limit; real ones have about 2,000
 _IMAGE_SUFFIXES = {".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".tif", ".tiff", ".webp"}
 
 

@@ -20,8 +20,7 @@ from .paths import PathLike, as_path
 from .quiet import ignoring
 
 GEOREFERENCING = ("affine", "gcps", "none")
-MAX_PIXELS = 4_000_000_000
-"""The largest image: about nine Sentinel-1 scenes."""
+MAX_PIXELS = 4_000_000_000  # the limit of an image: about nine Sentinel-1 scenes
 
 _SETTINGS = {"GDAL_DISABLE_READDIR_ON_OPEN": "TRUE"}  # a folder may hold thousands of scenes
 _NETCDF = (".h5", ".hdf5", ".he5")  # GDAL's HDF5 driver would ignore the coordinates that these declare

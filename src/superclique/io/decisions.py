@@ -22,7 +22,7 @@ from .paths import PathLike
 from .text import id_texts, listed
 from .vector_files import find_layer, layer_names, read_features
 
-VERSION = 1
+VERSION = 1  # of the format, which this module defines
 FIELDS = ("change", "map_id", "decision", "note", "decided")
 _WORDS = {"change": ("gone", "new"), "decision": ("confirmed", "wrong")}
 _LAYERS = ("decisions", "gone", "new")  # where a result.gpkg can hold decisions, the oldest first
@@ -46,11 +46,6 @@ def _none(crs: str | None) -> geopandas.GeoDataFrame:
     """Made once, since even an empty table takes a tenth of a small match to make."""
     columns = {name: np.zeros(0, "datetime64[s]" if name == "decided" else object) for name in FIELDS}
     return geopandas.GeoDataFrame(columns, geometry=[], crs=crs)
-
-
-def files_among(sources: Any) -> list[str]:
-    """The paths of those sources of decisions that are files."""
-    return [os.fspath(source) for source in listed(sources) if isinstance(source, str | os.PathLike)]
 
 
 def _tables(source: Any) -> Iterator[tuple[geopandas.GeoDataFrame, str]]:

@@ -18,7 +18,7 @@ from .options import ImageOptions
 
 _AXES = (("y", "x"), ("latitude", "longitude"), ("lat", "lon"), ("northing", "easting"))
 _LABELS = ("band", "variable", "polarization", "polarisation", "time")  # axes that a selection leaves
-_UNEVEN = 0.1  # pixels; coordinates stored as float32 can be off by half as much
+_UNEVEN = 0.1  # pixels, since coordinates stored as float32 can be off by half as much
 
 
 def from_array(source: Any, options: ImageOptions) -> StoredImage:

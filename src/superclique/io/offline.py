@@ -27,7 +27,7 @@ _OFFLINE = {
     "VRT_NUM_THREADS": "1",  # GDAL's own threads would not have these settings
 }
 _Fetch = ctypes.CFUNCTYPE(c_void_p, c_char_p, *[c_void_p] * 6)  # CPLHTTPFetchCallbackFunc
-_RESULT_BYTES = 256  # more than a CPLHTTPResult, whose first member is its status
+_RESULT_BYTES = 256  # enough for a CPLHTTPResult, whose first member is its status
 
 
 def is_address(name: object) -> bool:

@@ -9,8 +9,10 @@ import numpy as np
 from ..errors import InputError
 from .offline import without_secrets
 from .paths import PathLike
+from .text import files_among
 
 Bands = int | str | Sequence[int | str]
+FILE_OPTIONS = ("mask", "ties", "dem", "decisions")  # those of `match` that may name files
 
 
 @dataclass(frozen=True)
@@ -36,10 +38,10 @@ class ImageOptions(_Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Selection:
+class Selection(_Options):
     """Which features of one vector input to read, and how. `match` describes the options.
 
-    Its `role` is "map", "data", "mask", or "layer" for one that is only carried through a transform.
+    Its `role` is "map", "data", "mask", "zones", "decisions", "results", or "layer" for one to rewrite.
     """
 
     layer: str | None = None
@@ -65,6 +67,11 @@ class Selection:
         if self.role == "data" or (self.role == "map" and name == "crs"):
             name = f"{self.role}_{name}"
         return f"{name}= (--{name.replace('_', '-')})"
+
+    def remedy(self, name: str, by_option: str, by_hand: str) -> str:
+        """Advice for a message: `by_option`, with the option at its {}, if this input has that option."""
+        has_option = self.role in ("map", "data") or (self.role == "layer" and name != "encoding")
+        return by_option.format(self.option(name)) if has_option else by_hand
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,29 +105,14 @@ class ReadOptions(_Options):
     @property
     def for_map(self) -> Selection:
         """The options that concern the map's layer."""
-        return Selection(
-            layer=self.layer,
-            where=self.where,
-            id_field=self.id_field,
-            class_field=self.class_field,
-            crs=self.map_crs,
-            encoding=self.encoding,
-            remote=self.remote,
-        )
+        return Selection.among(vars(self) | {"crs": self.map_crs})
 
     @property
     def for_data(self) -> Selection:
         """The options that concern the layer of vector data."""
-        return Selection(
-            layer=self.data_layer,
-            where=self.data_where,
-            id_field=self.data_id_field,
-            class_field=self.data_class_field or self.class_field,
-            crs=self.data_crs,
-            encoding=self.data_encoding,
-            role="data",
-            remote=self.remote,
-        )
+        own = {name.removeprefix("data_"): value for name, value in vars(self).items() if "data_" in name}
+        own["class_field"] = self.data_class_field or self.class_field
+        return Selection(**own, role="data", remote=self.remote)
 
     @property
     def for_images(self) -> ImageOptions:
@@ -131,6 +123,11 @@ class ReadOptions(_Options):
         """The options that were given, as plain values for JSON."""
         given = ((each.name, getattr(self, each.name), each.default) for each in fields(self))
         return {name: _plain(value) for name, value, default in given if not _is_default(value, default)}
+
+
+def files_in(settings: dict[str, Any]) -> list[str]:
+    """The files that the options of a match name."""
+    return [file for name in FILE_OPTIONS for file in files_among(settings.get(name))]
 
 
 def check_length(value: object, name: str, *, zero: bool = False) -> None:

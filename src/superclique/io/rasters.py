@@ -6,7 +6,7 @@ can carry it to any thread or machine. `read_power` is a pure function of it and
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
@@ -109,9 +109,15 @@ def open_rasters(sources: Sequence[Any], options: ImageOptions) -> tuple[Raster,
         placed = grids[scene.image.grid].georeferencing
         return _raster_of(scene, decoded, placed, options, masks[scene.image.grid], guess)
 
+    def unless_blank(scene: Acquisition, decoded: StoredImage | None) -> Raster | EmptyInputError:
+        try:
+            return opened(scene, decoded)
+        except EmptyInputError as error:
+            return error
+
     def attempted(batch: list[Acquisition]) -> list[Raster | EmptyInputError]:
         images = _decoded([scene.image for scene in batch]) if hold else [None] * len(batch)
-        return in_threads(lambda pair: _unless_blank(partial(opened, *pair)), zip(batch, images, strict=True))
+        return in_threads(lambda pair: unless_blank(*pair), zip(batch, images, strict=True))
 
     batches = _batches(scenes)
     outcomes = dict(zip(chain(*batches), chain(*in_threads(attempted, batches)), strict=True))
@@ -141,13 +147,6 @@ def _batches(scenes: list[Acquisition]) -> list[list[Acquisition]]:
         size = max(1, _BATCH_VALUES // (math.prod(dates[0].image.shape) * len(dates[0].image.bands)))
         batches += [dates[start : start + size] for start in range(0, len(dates), size)]
     return batches
-
-
-def _unless_blank(opened: Callable[[], Raster]) -> Raster | EmptyInputError:
-    try:
-        return opened()
-    except EmptyInputError as error:
-        return error
 
 
 def _with_notes(rasters: list[Raster], notes: list[str]) -> tuple[Raster, ...]:

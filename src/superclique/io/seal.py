@@ -8,7 +8,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 KEY = "SUPERCLIQUE_SEAL"
-_COUNTER = slice(24, 28)  # the bytes of the file change counter, by SQLite's file format
+_COUNTER = slice(24, 28)  # the bytes of the file change counter, as in SQLite's file format
 
 
 def seal(path: Path) -> None:

@@ -1,5 +1,6 @@
 """Users' ids and names as text that any page or file can hold."""
 
+import os
 from collections.abc import Iterable
 from typing import Any
 
@@ -46,6 +47,11 @@ def with_printable(table: pandas.DataFrame) -> pandas.DataFrame:
         if is_text and not "".join(column.dropna().tolist()).isprintable():
             table[name] = column.astype(object).str.translate(_IN_CELLS)
     return table
+
+
+def files_among(sources: Any) -> list[str]:
+    """The paths of those of some `listed` sources that are files."""
+    return [os.fspath(source) for source in listed(sources) if isinstance(source, str | os.PathLike)]
 
 
 def listed(given: Any) -> list[Any]:

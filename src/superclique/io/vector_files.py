@@ -26,7 +26,7 @@ from .quiet import ignoring
 from .vector_sources import VectorSource, sources_of
 
 _NULLABLE = {"bool": "boolean", "int16": "Int16", "int32": "Int32", "int64": "Int64"}
-_EXACT_FLOATS = 2**53  # a float holds every whole number below this
+_EXACT_FLOATS = 2**53  # by definition, a float holds every whole number below this
 _SETTINGS = {"GML_DOWNLOAD_SCHEMA": "NO", "CPL_VSIL_GZIP_WRITE_PROPERTIES": "NO"}
 # Remarks on things that are read well enough.
 _HARMLESS = (
@@ -57,7 +57,7 @@ def layer_names(path: PathLike, selection: Selection) -> list[str]:
 
 
 def find_layer(path: PathLike, selection: Selection) -> FileLayer:
-    """The layer that was asked for, or the only one that can hold lines or polygons."""
+    """The layer that was asked for, or the only one whose kind of geometry suits the input's role."""
     layers, path = _layers(path, selection), _shown(path, selection)
     source, name, _ = layers[
         _choose(path, {label: kind for label, (_, _, kind) in layers.items()}, selection)
@@ -161,9 +161,11 @@ def _reading(path: Path, selection: Selection) -> Iterator[None]:
             raise
         except UnicodeDecodeError as error:
             around = error.object[max(error.start - 30, 0) : error.start + 30]
+            remedy = selection.remedy(
+                "encoding", "Name its encoding with {}, such as latin1 or cp1251", "Save it as UTF-8"
+            )
             raise UnreadableError(
-                f"The text in {path} is not {error.encoding}: {around!r}. "
-                f"Name its encoding with {selection.option('encoding')}, such as latin1 or cp1251."
+                f"The text in {path} is not {error.encoding}: {around!r}. {remedy}."
             ) from error
         except (DataSourceError, DataLayerError, OSError, ValueError) as error:
             if not selection.remote and (asked or re.search(r"/vsicurl|https?://", str(error))):
@@ -178,7 +180,8 @@ def _unreadable(path: Path, role: str, error: Exception) -> UnreadableError:
     if role == "map":
         order = " The images come first, and the map last." * path.name.lower().endswith(IMAGE_SUFFIXES)
         return UnreadableError(f"The map {path} cannot be read as a vector file: {cause}.{order}")
-    return UnreadableError(f"{path} cannot be read as an image or as a vector file: {cause}.")
+    image = "an image or as " * (role in ("data", "mask", "layer"))
+    return UnreadableError(f"{path} cannot be read as {image}a vector file: {cause}.")
 
 
 def _shown(path: PathLike, selection: Selection) -> Path:
@@ -223,12 +226,13 @@ def _choose(path: Path, layers: dict[str, str | None], selection: Selection) -> 
                 return name
         raise InputError(f"{path} has no layer {selection.layer!r}. Its layers are: {listing}.")
     spatial = [name for name, kind in layers.items() if kind]
-    usable = [name for name in spatial if "Point" not in str(layers[name])]
-    usable = usable if usable and selection.role != "layer" else spatial
+    unfit = {"layer": "$^", "mask": "Point|Line", "zones": "Point|Line"}.get(selection.role, "Point")
+    usable = [name for name in spatial if not re.search(unfit, str(layers[name]))] or spatial
+    if "other_relations" in usable and selection.role in ("map", "data"):  # OpenStreetMap's five layers
+        usable = [name for name in usable if name == "lines"] or usable
     if not usable:
         raise EmptyInputError(f"{path} has no layer with geometry.")
     if len(usable) > 1:
-        raise InputError(
-            f"{path} has several layers: {listing}. Choose one with {selection.option('layer')}."
-        )
+        remedy = selection.remedy("layer", "Choose one with {}", "Save the one that you mean as a file")
+        raise InputError(f"{path} has several layers: {listing}. {remedy}.")
     return usable[0]

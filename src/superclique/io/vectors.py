@@ -18,11 +18,10 @@ from .extents import Region, box_around, describe_box
 from .options import Selection
 from .vector_files import FileLayer, find_layer, read_extent, read_features
 
-MAX_FEATURES = 5_000_000
-"""The most features of one input, after a file has been cut to the extent of the data."""
-READ_WHOLE = 20_000
-"""A file with no more features than this is read whole, so that the result has a row for each."""
-_FEATURE_BYTES = 200  # a rough guess, to estimate their number where counting them means reading them all
+# These are judgements.
+MAX_FEATURES = 5_000_000  # of one input, after a file has been cut to the extent of the data
+READ_WHOLE = 20_000  # a file with no more features is read whole, so that the result has a row for each
+_FEATURE_BYTES = 200  # to estimate their number, where counting them means reading them all
 
 
 @dataclass(frozen=True, eq=False)
@@ -190,8 +189,10 @@ def _check_degrees(corners: Floats, crs: str | None, name: str, selection: Selec
         return
     box = box_around(corners)
     if (np.abs(box) > [360, 90, 360, 90]).any():
+        remedy = selection.remedy(
+            "crs", "Give its true CRS with {}, or 'none' if it has none", "Save it with its true CRS"
+        )
         raise CRSError(
             f"The CRS of {name} is {system(crs).name}, in degrees, but its coordinates are no longitudes and "
-            f"latitudes: {describe_box(box, None)}. Give its true CRS with {selection.option('crs')}, "
-            "or 'none' if it has none."
+            f"latitudes: {describe_box(box, None)}. {remedy}."
         )

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
-from ..io.decisions import files_among, read_decisions
+from ..io.decisions import read_decisions
 from ..io.options import Bands, ReadOptions, check_length
 from ..io.paths import PathLike
+from ..io.text import files_among
 from ..pairing.model import METHODS, Method
 from ..pose.fit import Stiffness
 from ..progress import Progress, silent

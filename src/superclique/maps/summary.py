@@ -23,7 +23,7 @@ from .outcome import Outcome
 from .scenes import LineData
 from .view import gaps_of, judged_parts
 
-FORMAT, VERSION = "superclique-summary", 2
+FORMAT, VERSION = "superclique-summary", 2  # as docs/outputs.md defines them
 AnyOutcome = TypeVar("AnyOutcome", bound=Outcome)
 
 _LIBRARIES = ("numpy", "numba", "shapely", "pyproj", "geopandas")

@@ -13,7 +13,7 @@ from .backdrop import read_backdrop
 from .palette import BACKGROUND, PENS
 from .view import MapView
 
-_POINTS_PER_PIXEL = 0.75  # pens are in screen pixels, at 96 an inch, and matplotlib counts 72
+_POINTS_PER_PIXEL = 0.75  # by definition: pens count 96 pixels an inch, and matplotlib 72 points
 _UNCROWDED = 1000  # with more segments than this, lines get thinner; chosen by eye
 
 

@@ -11,10 +11,8 @@ from ..io.rasters import Raster, read_power
 from ..io.tiles import run_tasks
 from ..progress import Progress
 
-POOLED = 4
-"""The most dates in one picture. Four halve the speckle, and still lie within a season."""
-
 # These are judgements.
+POOLED = 4  # the most dates in one picture: four halve the speckle, and still lie within a season
 _NEIGHBOURHOOD = 512  # opening an image costs more than a chip, so those within this square are read together
 _SAMPLE, _SAMPLES_ACROSS = 48, 3  # windows on which an image's brightness is judged
 _CORNERS = np.array([(0, 0), (0, 1), (1, 1), (1, 0)])  # in the order in which Pillow takes a quadrilateral

@@ -11,11 +11,10 @@ from matplotlib.collections import LineCollection
 from ..arrays import Floats, Ints
 from ..errors import LimitError
 
-# A spring layout takes quadratic time.
-MAX_LAID_OUT = 3000
-# More lines than this between the graphs hide both, so only a sample is drawn.
-_MOST_LINKS = 60
-_GAP = 0.2  # between the graphs, each of which is 1 wide. All three are judgements
+# These are judgements.
+MAX_LAID_OUT = 3000  # nodes; a spring layout takes quadratic time
+_MOST_LINKS = 60  # more lines between the graphs hide both, so only a sample is drawn
+_GAP = 0.2  # between the graphs, each of which is 1 wide
 
 
 class Drawing(NamedTuple):

@@ -13,7 +13,7 @@ class Pen:
     meaning: str
 
 
-# In drawing order. What changed is also wider than what did not, so hue is never the only sign.
+# In drawing order, and chosen by eye. What changed is also wider, so that hue is never the only sign.
 PENS = {
     "zone": Pen("Zones", "#ffffff", 1.4, "the border of a zone"),
     "data": Pen("Data", "#c9d1dc", 1.0, "a line of the data"),

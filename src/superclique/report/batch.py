@@ -1,7 +1,6 @@
 """A folder of scenes against one map: a folder of results for each, and one table for all."""
 
 import json
-import os
 from collections import Counter
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import CancelledError, Executor, as_completed
@@ -17,12 +16,12 @@ import pandas
 
 from ..errors import EmptyInputError, InputError, SupercliqueError, UnreadableError
 from ..io.offline import is_address
-from ..io.options import ReadOptions
+from ..io.options import FILE_OPTIONS, ReadOptions, files_in
 from ..io.paths import PathLike, as_path
 from ..io.products import IMAGE_SUFFIXES, is_product, scenes_in
 from ..io.spreadsheet import write_csv
 from ..io.staging import check_output, whole_file
-from ..io.text import listed
+from ..io.text import files_among, listed
 from ..io.vector_files import find_layer
 from ..maps.match import match
 from ..progress import Progress, silent
@@ -108,10 +107,10 @@ def match_batch(
     ['registered']
     """
     output, reference = as_path(output, "output").absolute(), as_path(reference, "The map").absolute()
-    settings |= {name: str(as_path(path, name).absolute()) for name, path in _named_files(settings).items()}
+    settings |= {name: _absolute(settings[name]) for name in FILE_OPTIONS if name in settings}
     _check_map(reference, settings)
     writing = {"resample": resample, **({"show": listed(show)} if show else {})}
-    inputs = [reference, *map(Path, _named_files(settings).values())]
+    inputs = [reference, *(Path(file) for file in files_in(settings) if not is_address(file))]
     scenes = _find_scenes(as_path(folder, "folder").absolute(), pattern, output, inputs)
     record = _open_record(Record.of(output, inputs, settings | writing), scenes, overwrite)
 
@@ -147,13 +146,11 @@ def _check_map(reference: Path, settings: dict[str, Any]) -> None:
     find_layer(reference, ReadOptions.among(settings).for_map)
 
 
-def _named_files(settings: dict[str, Any]) -> dict[str, PathLike]:
-    named = {name: settings.get(name) for name in ("mask", "ties", "dem", "decisions")}
-    return {
-        name: path
-        for name, path in named.items()
-        if isinstance(path, str | os.PathLike) and not is_address(path)
-    }
+def _absolute(given: Any) -> Any:
+    """An option whose files any worker can find, and the record can name."""
+    if isinstance(given, list | tuple) and files_among(given):
+        return list(map(_absolute, given))
+    return str(as_path(given, "A file").absolute()) if files_among(given) and not is_address(given) else given
 
 
 def _find_scenes(folder: Path, pattern: str | None, output: Path, inputs: list[Path]) -> list[_Job]:

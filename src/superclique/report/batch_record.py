@@ -13,7 +13,7 @@ from ..io.offline import is_address, without_secrets
 from ..io.staging import whole_file
 
 NAME = "batch.json"
-VERSION = 2
+VERSION = 2  # of the format, which this module defines
 _CACHES = ("-shm", ".qix", ".sbn", ".sbx", ".ovr", ".gfs", ".lock")  # what a GIS may add by looking at a file
 
 Stamp = dict[str, list[int]]

@@ -1,6 +1,5 @@
 """What a user may ask of a result's files beyond the match: zones, periods, and attributes."""
 
-import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -14,7 +13,7 @@ from ..changes.editing.carrying import OneWay
 from ..changes.totals import PERIODS
 from ..errors import InputError
 from ..io.options import Selection
-from ..io.text import id_texts, listed
+from ..io.text import files_among, id_texts, listed
 from ..io.vectors import read_layer
 
 if TYPE_CHECKING:
@@ -30,7 +29,7 @@ class Extras:
     show: list[str]
     carry: list[str]
     carry_one_way: list[OneWay]
-    files: tuple[Any, ...]
+    files: list[str]
 
     @classmethod
     def of(
@@ -49,7 +48,7 @@ class Extras:
             raise InputError(
                 "zone_field (--zone-field) names a field of the zones. Give those too (--zones)."
             )
-        files = (zones,) if isinstance(zones, str | os.PathLike) else ()
+        files = files_among(zones)
         return cls(
             _read_zones(zones, zone_field), period, listed(show), listed(carry), listed(carry_one_way), files
         )

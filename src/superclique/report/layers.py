@@ -27,6 +27,7 @@ def _symbol(pen: str, arrow: bool = False) -> Symbol:
     return Symbol(PENS[pen].label, PENS[pen].colour, 1.3 * PENS[pen].width, arrow)
 
 
+# The widths were chosen by eye.
 BY_STATUS = Style({status: _symbol(status) for status in STATUSES}, "status")
 BY_KIND = Style({kind: Symbol(kind.capitalize(), colour, 1) for kind, colour in KIND_COLOURS.items()}, "kind")
 BY_HOLDING = Style(

@@ -18,9 +18,9 @@ from ..segments.linework import Linework
 if TYPE_CHECKING:
     from ..maps.result import MatchResult
 
-KINDS = ("missing", "gap", "new", "review", "matched", "unobserved", "map", "data")
-FINDINGS = KINDS[:3]
-IN_QUESTION = KINDS[:4]
+FINDINGS = ("missing", "gap", "new")
+IN_QUESTION = (*FINDINGS, "review")
+KINDS = (*IN_QUESTION, "matched", "unobserved", "map", "data")
 DATES = ["date", "after", "by"]
 
 _NUMBERED = (*DATES, "feature", "line", "settled")

@@ -5,23 +5,23 @@ import re
 from pathlib import Path, PurePath
 from typing import Any
 
-from ..io.text import listed, printable
+from ..io.options import files_in
+from ..io.text import files_among, printable
 
-_FILES = ("mask", "ties", "dem", "decisions")  # the settings that can be paths
 _ADDRESS = re.compile(r"\w+://\S*/([^/?\s]*)(\?\S*)?")  # its host and its query can hold a password
+
+
+def sources_in(summary: dict[str, Any]) -> list[str]:
+    """The files that a match was given."""
+    inputs = [summary["map"], *(scene["data"] for scene in [summary, *summary["scenes"]])]
+    return list(dict.fromkeys(files_among([each["path"] for each in inputs]) + files_in(summary["settings"])))
 
 
 def public(summary: dict[str, Any]) -> dict[str, Any]:
     """A summary without local paths or control characters."""
-    sources = [summary["map"], *(scene["data"] for scene in [summary, *summary["scenes"]])]
-    settings = summary["settings"]
-    given = [each for name in _FILES for each in listed(settings.get(name))]
-    paths = [
-        Path(path) for path in [*given, *(source["path"] for source in sources)] if isinstance(path, str)
-    ]
     folders = {
         f"{folder}{os.sep}"
-        for path in paths
+        for path in map(Path, sources_in(summary))
         for folder in (path.parent, path.absolute().parent, path.resolve().parent, _from_here(path.parent))
         if PurePath(folder).name
     }

@@ -1,7 +1,6 @@
 """`write_results`: everything that a match leaves in its folder."""
 
 import json
-import os
 import warnings
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -27,7 +26,7 @@ from ..progress import Progress, silent
 from .extras import Extras, totals_of
 from .html import render_report
 from .layers import layers_of
-from .private import public
+from .private import public, sources_in
 
 if TYPE_CHECKING:
     from ..maps.result import MatchResult
@@ -48,7 +47,7 @@ NAMES = (
     "summary.json",  # the last to arrive, so it marks a complete result
 )
 _STAGE = "writing results"
-_DECIMALS = 5  # in matches.csv: a centimetre of a feature that is a kilometre long
+_DECIMALS = 5  # in matches.csv: enough for a centimetre of a feature that is a kilometre long
 
 
 def check_results_folder(folder: PathLike, *, overwrite: bool, inputs: Iterable[PathLike]) -> None:
@@ -131,9 +130,8 @@ def write_results(
         extras.check_fields(result.reference.columns, None if result.raster else result.lines.columns)
     result.evaluate()  # which pairs first, while the survey holds no memory yet
     summary, totals = result.summary(), totals_of(result, extras)
-    with whole_folder(
-        folder, NAMES, overwrite=overwrite, inputs=[*_input_files(summary), *extras.files]
-    ) as stage:
+    inputs = [file for source in sources_in(summary) + extras.files for file in files_of(source)]
+    with whole_folder(folder, NAMES, overwrite=overwrite, inputs=inputs) as stage:
         _write_pictures(result, public(summary), extras, totals, stage, progress)
         _write_changes(result, totals, stage)
         progress(_STAGE, 0, 2)
@@ -202,16 +200,3 @@ def _write_correction(result: "MatchResult", folder: Path, resample: bool, progr
             warnings.warn(f"There is no corrected.vrt or corrected.points: {error}", stacklevel=3)
         if resample:
             corrected.write_geotiff(result.raster, result.transform, folder / "corrected.tif", progress)
-
-
-def _input_files(summary: dict[str, Any]) -> list[PathLike]:
-    sources = [summary["map"], *(scene["data"] for scene in [summary, *summary["scenes"]])]
-    paths = [source["path"] for source in sources] + [
-        summary["settings"].get(name) for name in ("mask", "ties", "dem")
-    ]
-    paths += summary["settings"].get("decisions", [])
-    return [
-        file
-        for path in dict.fromkeys(p for p in paths if isinstance(p, str | os.PathLike))
-        for file in files_of(path)
-    ]

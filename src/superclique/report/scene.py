@@ -30,10 +30,8 @@ from .places import DEGREES, grids_of, places_of, square_of, zone_of, zones_in_v
 if TYPE_CHECKING:
     from ..maps.result import MatchResult
 
-BUDGET = 18_000_000
-"""In characters; the rest of the page takes less than the 2 MB that this leaves of 20."""
-
 # The sizes are judgements.
+BUDGET = 18_000_000  # characters; the rest of the page takes less than the 2 MB that this leaves of 20
 _PICTURE = 2_000_000, 4_500_000  # the least and the most for the overview, and again for the chips
 _STEPS = (0.02, 0.15)  # of the tolerance: where lines are rounded to, and in a scene too full for that
 _MOST_CHARACTERS = 200  # of an attribute

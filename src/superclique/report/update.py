@@ -12,12 +12,12 @@ from ..errors import InputError, NotRegisteredError, UnreadableError
 from ..io.attributes import storable_layer
 from ..io.companions import files_of
 from ..io.crs import reprojected
-from ..io.decisions import files_among, read_decisions
+from ..io.decisions import read_decisions
 from ..io.layer_files import driver_for, write_features, write_layer
 from ..io.options import Selection
 from ..io.paths import PathLike, as_path
 from ..io.staging import check_output, whole_folder
-from ..io.text import listed
+from ..io.text import files_among, listed
 from ..io.vector_files import find_layer, layer_names, read_features
 from ..io.vectors import read_layer
 from ..maps.edition import edition_of, map_selection

@@ -11,9 +11,10 @@ import numpy as np
 from ...arrays import Floats
 from ...compute import in_threads
 from ...errors import LimitError
+from ...io.tiles import Window
 from .damage import RadarDamage, Sensor
 from .distortion import Distortion
-from .noise import Window, add_texture, speckle
+from .noise import add_texture, speckle
 from .painting import paint_fields, paint_hedges
 
 PER_DB = np.float32(np.log(10) / 10)  # by definition, power = exp(PER_DB * decibels)

@@ -11,7 +11,7 @@ from ...segments.geometry import lengths
 from .damage import check_range
 from .fields import simulate_fields
 
-# The values with which `match` traces a map of lines.
+# As in maps/tracing.py, the values with which `match` traces a map of lines.
 TOLERANCE = 2.0  # metres by which a straight segment may stray from a winding line
 WIDEST_HEDGE = 25.0  # metres; thinner polygons become their centre lines
 

@@ -11,8 +11,7 @@ import numpy as np
 
 from ...arrays import Floats
 from ...compute import inlined, kernel
-
-Window = tuple[int, int, int, int]  # row0, row1, col0, col1
+from ...io.tiles import Window
 
 QUANTILES = 1 << 16  # normal numbers come from a table; its tails reach 4.3 standard deviations
 

@@ -4,10 +4,11 @@ import numpy as np
 
 from ...arrays import Floats
 from ...compute import kernel
+from ...io.tiles import Window
 from ...plot.strokes import stroke
 from .landscape import next_around
-from .noise import Window
 
+# By judgement.
 SCANLINES = 4  # for each row of pixels, so that a field's edge is smooth
 TONE_STEP = 2.0**-10  # dB. Sums of multiples of this are exact, so no window differs from another
 

@@ -20,8 +20,9 @@ from .painting import field_steps
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
 
+# By judgement.
 CHORDS_PER_WAVE = 24  # a long hedge bends in straight pieces, which stray by about 1 % of a wave's amplitude
-FURROW_CONTRAST = 0.5  # as a share of a hedge's, in dB; a judgement
+FURROW_CONTRAST = 0.5  # as a share of a hedge's, in dB
 LABEL = "Simulated hedge map, made by superclique. It shows no real place."
 
 

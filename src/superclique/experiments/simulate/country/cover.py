@@ -6,11 +6,12 @@ import numpy as np
 import shapely
 
 from ....arrays import Ints
+from ....changes.editing.chainage import segments_of
 from ..damage import CountryDamage
 from ..painting import quantised
 from .history import Lifespans
 from .image import Cover
-from .land import Land, edges_of, linked
+from .land import Land, linked
 
 # By judgement, to resemble Sentinel-1 over farmland.
 ROAD_TONES, VERGE_TONES = (-7.0, 2.0), (1.0, 0.7)  # dB over the mean field: mean and standard deviation
@@ -26,10 +27,10 @@ def covers(land: Land, past: Lifespans, damage: CountryDamage, rng: np.random.Ge
     half_width = damage.width / 2 * rng.lognormal(0, WIDTH_SPREAD, count)
     height = np.maximum(damage.height * rng.lognormal(0, HEIGHT_SPREAD, count), 0.1)
     tone = rng.normal(damage.contrast, damage.contrast_spread, count)
-    hedges, stretch = edges_of(past.lines)
+    hedges, stretch = segments_of(past.lines)
 
     verges = land.borders[rng.random(len(land.borders)) < damage.verges]
-    strips, strip = edges_of(np.concatenate([land.roads, verges]))
+    strips, strip = segments_of(np.concatenate([land.roads, verges]))
     strip_tones = np.concatenate(
         [rng.normal(*ROAD_TONES, len(land.roads)), rng.normal(*VERGE_TONES, len(verges))]
     )
@@ -68,13 +69,13 @@ def covers(land: Land, past: Lifespans, damage: CountryDamage, rng: np.random.Ge
 def _outlines(polygons: np.ndarray) -> tuple[np.ndarray, Ints]:
     """The edges of polygons, all with the inside on the same hand, and the polygon of each."""
     rings, polygon = shapely.get_rings(shapely.normalize(polygons), return_index=True)
-    edges, ring = edges_of(rings)
+    edges, ring = segments_of(rings)
     return np.ascontiguousarray(edges[:, ::-1]), polygon[ring]
 
 
 def _fields_beside(lines: np.ndarray, fields: np.ndarray) -> tuple[Ints, Ints]:
     """For each edge of the lines that parts two fields: its line, and those fields (k, 2)."""
-    edges, line = edges_of(lines)
+    edges, line = segments_of(lines)
     aside = (edges[:, 1] - edges[:, 0])[:, ::-1] * [0.05, -0.05]
     probes = edges.mean(axis=1)[:, None] + aside[:, None] * [[1], [-1]]
     probe, field = shapely.STRtree(fields).query(shapely.points(probes.reshape(-1, 2)), "within")

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ....arrays import Floats
+from ....io.tiles import Window
 from ....plot.strokes import stroke
 from ....radar.pictures import multilooked
 from ..damage import CountryDamage
 from ..image import PER_DB, SimulatedImage
-from ..noise import Window
 from ..painting import paint_fields
 from .canopy import RAGGED, illuminate, mottle, raise_hedges, roughen
 

@@ -46,13 +46,6 @@ class Land:
         return _enclosed(lines)
 
 
-def edges_of(lines: np.ndarray) -> tuple[Floats, Ints]:
-    """The straight segments (n, 2, 2) of LineStrings or rings, and the row that each is of."""
-    xy, row = shapely.get_coordinates(lines, return_index=True)
-    first = np.flatnonzero(row[1:] == row[:-1])
-    return np.stack([xy[first], xy[first + 1]], axis=1), row[first]
-
-
 def linked(pairs: Ints, count: int) -> Ints:
     """A label for each of `count` items, shared by those that (k, 2) pairs link."""
     links = coo_array((np.ones(len(pairs)), tuple(pairs.T)), shape=(count, count))

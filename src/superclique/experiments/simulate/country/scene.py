@@ -13,6 +13,7 @@ from geopandas import GeoDataFrame
 from scipy.spatial import KDTree
 
 from ....arrays import Floats, Mask
+from ....changes.editing.chainage import segments_of
 from ....errors import InputError
 from ....segments.geometry import divided, lengths, middles, thinned
 from ..damage import STEEPEST_WARP, CountryDamage, Displacement
@@ -24,7 +25,7 @@ from ..radar import write_hedges
 from .cover import covers
 from .history import draw_history
 from .image import CountryImage
-from .land import Land, edges_of, generated_land, real_land
+from .land import Land, generated_land, real_land
 
 FIRST_DAY = datetime.date(2024, 1, 6)  # any day of midwinter, since the seasons count from it
 SLIP = 400.0  # metres over which a draughtsman's error changes; a judgement
@@ -145,10 +146,9 @@ def length_near(lines: Any, others: Any, reach: float) -> Floats:
 
 
 def _short_pieces(lines: Any, longest: float) -> tuple[Floats, np.ndarray]:
-    parts, line = shapely.get_parts(np.asarray(getattr(lines, "geometry", lines), object), return_index=True)
-    edges, part = edges_of(parts)
+    edges, line = segments_of(np.asarray(getattr(lines, "geometry", lines), object))
     pieces, edge = divided(edges, longest)
-    return pieces, line[part[edge]]
+    return pieces, line[edge]
 
 
 def _beam(date: int, damage: CountryDamage) -> Floats:
