@@ -62,6 +62,17 @@ class Outcome:
         """Compute now all that needs the images, such as before their files are deleted.
 
         Each of the `scenes` has an `evaluate` of its own, for its pairs and what it alone shows.
+
+        Examples
+        --------
+        >>> import superclique
+        >>> scene = superclique.simulate_country(300, looks=10)
+        >>> image = scene.images[0].write("scene.tif")
+        >>> result = superclique.match(image, scene.register)
+        >>> result.evaluate()
+        >>> image.unlink()
+        >>> len(result.pairs) > 0
+        True
         """
         _ = self.pairs
         if self.raster is not None:
@@ -174,11 +185,43 @@ class Outcome:
         return Transform(self.inputs.frame, self.warp)
 
     def to_map(self, xy: Any) -> Floats:
-        """Points (n, 2) from the data's coordinates to the map's. Raises unless the match is registered."""
+        """Move points from the data's coordinates to the map's. Raises unless the match is registered.
+
+        Parameters
+        ----------
+        xy : (n, 2) array_like
+
+        Returns
+        -------
+        (n, 2) array
+
+        Examples
+        --------
+        >>> import superclique
+        >>> lines = superclique.simulate_fields(300)
+        >>> superclique.match(lines + [40, -25], lines).to_map([[540, 475]]).round().tolist()
+        [[500.0, 500.0]]
+        """
         return self.transform.to_map(xy)
 
     def to_data(self, xy: Any) -> Floats:
-        """The reverse of `to_map`."""
+        """Move points from the map's coordinates to the data's: the reverse of `to_map`.
+
+        Parameters
+        ----------
+        xy : (n, 2) array_like
+
+        Returns
+        -------
+        (n, 2) array
+
+        Examples
+        --------
+        >>> import superclique
+        >>> lines = superclique.simulate_fields(300)
+        >>> superclique.match(lines + [40, -25], lines).to_data([[500, 500]]).round().tolist()
+        [[540.0, 475.0]]
+        """
         return self.transform.to_data(xy)
 
     @cached_property

@@ -51,8 +51,6 @@ class MatchResult(Outcome):
     >>> result = superclique.match(lines + [40, -25], lines)
     >>> result.verdict, result.features["status"].mode()[0]
     ('registered', 'matched')
-    >>> result.to_map([[540, 475]]).round().tolist()
-    [[500.0, 500.0]]
     """
 
     scenes: tuple["MatchResult", ...] = ()
@@ -127,12 +125,24 @@ class MatchResult(Outcome):
         return self.edition(threshold, decisions).features
 
     def edition(self, threshold: float = THRESHOLD, decisions: Any = None) -> Edition:
-        """The next edition of the map with its change log. The parameters are those of `updated`.
+        """The next edition of the map with its change log.
+
+        Parameters
+        ----------
+        threshold, decisions
+            As in `updated`.
 
         Returns
         -------
         Edition
             The `features` that `updated` returns, the change `log`, and what came of the `decisions`.
+
+        Examples
+        --------
+        >>> import superclique
+        >>> lines = superclique.simulate_fields(400)
+        >>> superclique.match(lines, lines[1:]).edition().log["action"].tolist()
+        ['added']
         """
         if self.verdict != "registered":
             raise NotRegisteredError(
@@ -204,8 +214,22 @@ class MatchResult(Outcome):
     def summary(self, *, pair_each: bool = False) -> dict[str, Any]:
         """The verdict, pose, accuracy, totals and settings as plain values: the content of summary.json.
 
-        With `pair_each`, the lines of every image of a series are extracted and paired, to be counted in its
-        entry of `scenes`. That takes longer than all else.
+        Parameters
+        ----------
+        pair_each : bool
+            Extract and pair the lines of every image of a series, to count them in its entry of `scenes`.
+            That takes longer than all else.
+
+        Returns
+        -------
+        dict
+
+        Examples
+        --------
+        >>> import superclique
+        >>> lines = superclique.simulate_fields(300)
+        >>> [round(each) for each in superclique.match(lines + [40, -25], lines).summary()["pose"]["shift"]]
+        [-40, 25]
         """
         summary = counted(deepcopy(self._overview), self)
         summary["scenes"] = [
@@ -234,6 +258,13 @@ class MatchResult(Outcome):
         -------
         matplotlib.axes.Axes
             For an image, in its pixel coordinates.
+
+        Examples
+        --------
+        >>> import superclique
+        >>> lines = superclique.simulate_fields(300)
+        >>> superclique.match(lines + [40, -25], lines).plot().get_title()
+        'Registered'
         """
         from ..plot.axes import plot_view
 

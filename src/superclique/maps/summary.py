@@ -40,7 +40,7 @@ def overview(result: Outcome, decisions: pandas.DataFrame) -> dict[str, Any]:
         "version": VERSION,
         **_scene(result),
         "map": {
-            "name": _name(layer.name),
+            "name": Path(layer.name).name,
             "path": _path(layer.name),
             "crs": _crs(layer.crs),
             "features": len(layer),
@@ -111,7 +111,12 @@ def _data(result: Outcome) -> dict[str, Any]:
         name, (rows, columns) = raster.path, raster.shape
         details = {"columns": columns, "rows": rows, "bands": raster.bands, "scale": raster.scale}
         details |= {"date": raster.time and raster.time.isoformat(), "looks": None, "lines": None}
-    return {"name": _name(name), "path": _path(name), "crs": _crs(result.inputs.frame.data.crs), **details}
+    return {
+        "name": Path(name).name,
+        "path": _path(name),
+        "crs": _crs(result.inputs.frame.data.crs),
+        **details,
+    }
 
 
 def _totals(result: Outcome) -> dict[str, Any]:
@@ -156,10 +161,6 @@ def _decisions(decisions: pandas.DataFrame) -> list[dict[str, Any]]:
     return table.assign(decided=table["decided"].dt.strftime("%Y-%m-%d")).to_dict("records")
 
 
-def _name(source: str) -> str:
-    return Path(source).name
-
-
 def _path(source: str) -> str | None:
     """None for an input that was no file."""
     return str(Path(source).absolute()) if Path(source).exists() else None
@@ -168,9 +169,8 @@ def _path(source: str) -> str | None:
 def _crs(wkt: str | None) -> str | None:
     if wkt is None:
         return None
-    description = system(wkt).to_json_dict()  # looking a code up in the database would be slow
-    code = description.get("id")
-    return f"{code['authority']}:{code['code']}" if code else description["name"]
+    code = system(wkt).to_json_dict().get("id")  # looking it up in the database would be slow
+    return f"{code['authority']}:{code['code']}" if code else system(wkt).name
 
 
 def _plain(value: Any) -> Any:
