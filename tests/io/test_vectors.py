@@ -175,6 +175,8 @@ def test_a_zip_with_several_folders_or_a_geodatabase(tmp_path):
 
 
 def test_geoparquet(tmp_path):
+    write_layer(FRAME, tmp_path / "own.parquet")
+    pandas.testing.assert_frame_equal(geopandas.read_parquet(tmp_path / "own.parquet"), FRAME)
     FRAME.set_index("name").assign(tags=[[1], [2], []]).to_parquet(path := tmp_path / "map.parquet")
     layer = read_layer(path, Selection(where="kind = 'hedge'", id_field="name"))
     assert layer.ids.tolist() == ["haie", "clôture"] and layer.frame.crs == UTM

@@ -11,9 +11,11 @@ import geopandas
 import numpy as np
 import pandas as pd
 import pyogrio
+import pyproj
 import pytest
 import shapely
 from PIL import Image, ImageColor
+from pyproj.crs.coordinate_operation import ToWGS84Transformation
 
 import superclique
 from superclique.io.layer_files import write_layer
@@ -203,6 +205,13 @@ def test_mixed_geometries_and_odd_attributes_become_one_layer(tmp_path):
     assert layer(tmp_path, "features").loc[0, ["tags", "age"]].tolist() == ['["a", 1]', "2 days 00:00:00"]
 
 
+def test_a_crs_that_is_bound_to_a_datum_shift_is_named(tmp_path):
+    crs = pyproj.crs.BoundCRS(23031, 4326, ToWGS84Transformation(4230, -87, -98, -121))
+    lines = geopandas.GeoSeries(shapely.linestrings(superclique.simulate_fields(200) + 5e5), crs=crs)
+    superclique.write_results(superclique.match(lines, lines), tmp_path)
+    assert summary(tmp_path)["map"]["crs"] == "ED50 / UTM zone 31N"
+
+
 def test_each_of_several_images_has_its_own_correction(tmp_path):
     scene = superclique.simulate_radar(400, dates=2, looks=10)
     images = [image.write(tmp_path / f"{name}.tif") for name, image in zip("ab", scene.images, strict=True)]
@@ -251,3 +260,15 @@ def test_a_layer_that_loses_its_last_bytes_is_an_error(job, tmp_path, suffix):
     write_layer(lines, tmp_path / f"a.{suffix}")
     with largest_file((tmp_path / f"a.{suffix}").stat().st_size - 50), pytest.raises(OSError):
         write_layer(lines, tmp_path / f"b.{suffix}")
+
+
+@pytest.mark.parametrize(
+    "ids", [[n if n % 2 else f"H{n}" for n in range(200)], np.arange(200, dtype="uint64") + np.uint64(2**63)]
+)
+def test_ids_of_mixed_types_or_of_64_bits_reach_the_files_and_the_edition(tmp_path, ids):
+    lines = geopandas.GeoSeries(shapely.linestrings(superclique.simulate_fields(201)))
+    result = superclique.match(lines, lines[:200].set_axis(ids))
+    superclique.write_results(result, tmp_path)
+    assert set(layer(tmp_path, "links")["map_id"]) == set(map(str, ids))
+    edition = result.updated()
+    assert edition.index[:200].tolist() == list(ids) and edition.index.is_unique and len(edition) == 201

@@ -38,9 +38,9 @@ def storable_layer(
 
 def _is_native(column: pd.Series) -> bool:
     dtype = column.dtype
-    if dtype.kind in "uf":
-        return dtype.name.lower() not in ("uint64", "float16")
-    return dtype.kind in "biM" or pd.api.types.infer_dtype(column) in ("string", "boolean", "date", "bytes")
+    if dtype.name.lower().startswith(("uint64", "float16", "sparse")):
+        return False
+    return dtype.kind in "biufM" or pd.api.types.infer_dtype(column) in ("string", "boolean", "date", "bytes")
 
 
 def _as_text(value: object) -> str:

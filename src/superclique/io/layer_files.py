@@ -21,12 +21,14 @@ from .seal import KEY, seal
 from .spreadsheet import write_csv
 from .text import with_printable
 from .vector_files import FileLayer
+from .vector_sources import PARQUET
 
 _GEOPACKAGE_VERSION = "1.2"  # GDAL before 3.7, which many a QGIS has, warns of newer ones
 _HARMLESS = "'crs' was not provided|Measured"  # pixel coordinates have no CRS
 _SETTINGS = {"OGR_SQLITE_SYNCHRONOUS": "OFF"}  # staging flushes the whole file once, not after each layer
 _DAY = "date32[pyarrow]"  # pandas has no type of its own for a date without a time
-_PREFERRED = {".kml": "KML", ".json": "GeoJSON"}  # where several drivers claim a suffix
+# Suffixes that several drivers claim, or none.
+_PREFERRED = {".kml": "KML", ".json": "GeoJSON"} | dict.fromkeys(PARQUET, "Parquet")
 
 
 def driver_for(path: Path) -> str:
@@ -44,6 +46,8 @@ def write_layer(frame: pd.DataFrame, path: Path, **options: Any) -> None:
     driver = driver_for(path)
     if driver == "CSV":
         return write_csv(frame.to_wkt(rounding_precision=-1), path)
+    if driver == "Parquet":  # which the GDAL in pyogrio's wheels lacks
+        return frame.to_parquet(path, index=False)
     frame = with_printable(frame)
     if driver == "GPKG":
         options |= {"dataset_options": {"VERSION": _GEOPACKAGE_VERSION}, "layer_metadata": {KEY: "open"}}
@@ -64,18 +68,19 @@ def write_layer(frame: pd.DataFrame, path: Path, **options: Any) -> None:
                 seal(path)
             elif len(frame):
                 _check_complete(frame, path)
-    except (DataSourceError, DataLayerError, sqlite3.Error) as error:
+    except (DataSourceError, DataLayerError, sqlite3.Error, UnicodeError) as error:
         raise OutputError(f"cannot write {path.name}: {error}") from error
 
 
 def write_features(features: geopandas.GeoDataFrame, path: Path, source: FileLayer, **options: Any) -> None:
     """Write a user's layer again, with days where its `source` has them. A GeoPackage keeps its ids."""
-    is_geopackage = driver_for(path) == "GPKG"
+    driver = driver_for(path)
     days = [name for name, kind in source.fields.items() if kind == "datetime64[D]"]
     features = features.assign(**{name: pd.to_datetime(features[name]).astype(_DAY) for name in days})
-    table = storable_layer(features, GEOPACKAGE_COLUMNS if is_geopackage else ())
-    if is_geopackage:
+    table = storable_layer(features, GEOPACKAGE_COLUMNS if driver == "GPKG" else ())
+    if driver == "GPKG":
         table.insert(0, "fid", features.index)
+    if driver in ("GPKG", "GML"):
         options["promote_to_multi"] = has_parts(table)
     write_layer(table, path, **options)
 

@@ -21,7 +21,7 @@ from ..errors import EmptyInputError, InputError, SupercliqueError, UnreadableEr
 from .offline import configured, is_address, refusal, without_secrets
 from .options import Selection
 from .paths import PathLike, as_path
-from .products import IMAGE_SUFFIXES
+from .products import backscatter, contents
 from .quiet import ignoring
 from .vector_sources import VectorSource, sources_of
 
@@ -90,6 +90,8 @@ def read_features(
             raise InputError(
                 f"The condition {selection.where!r} does not apply to {file.path}. Write SQL, with text in "
                 f"single quotes. The fields are: {', '.join(file.fields) or 'none'}."
+                + " A CSV's are text: compare one as CAST(height AS float) > 2."
+                * (file.driver == "CSV")
             ) from error
         for field, declared in file.fields.items():
             if declared in _NULLABLE and features[field].dtype.kind == "f":
@@ -177,8 +179,9 @@ def _reading(path: Path, selection: Selection) -> Iterator[None]:
 
 def _unreadable(path: Path, role: str, error: Exception) -> UnreadableError:
     cause = without_secrets(str(error)).partition("; It might help")[0].rstrip(".")
+    cause = re.sub("^'.*' not recognized", "it is not recognized", cause)
     if role == "map":
-        order = " The images come first, and the map last." * path.name.lower().endswith(IMAGE_SUFFIXES)
+        order = " The images come first, and the map last." * bool(backscatter([str(path), *contents(path)]))
         return UnreadableError(f"The map {path} cannot be read as a vector file: {cause}.{order}")
     image = "an image or as " * (role in ("data", "mask", "layer"))
     return UnreadableError(f"{path} cannot be read as {image}a vector file: {cause}.")

@@ -22,6 +22,7 @@ from .paths import for_pyogrio
 from .products import in_zip, members
 from .tables import read_table, read_text
 
+PARQUET = (".parquet", ".geoparquet")
 _ZIPPED = re.compile(r"(?i)(.*\.(?:shp|gpkg|geojson|gml|kml|tab|fgb|sqlite|mif)$|.*\.gdb(?=/))")
 # As `read_table` spells them.
 _GEOMETRY_COLUMNS = ("wkt", "geometry", "geom", "thegeom", "wktgeom", "wkbgeometry", "stastext", "stasewkt")
@@ -52,7 +53,7 @@ def sources_of(path: Path, encoding: str | None) -> dict[str, VectorSource]:
     suffix = path.suffix.lower()
     if suffix in (".csv", ".tsv"):
         return {"": _from_table(path, encoding)}
-    if suffix in (".parquet", ".geoparquet"):
+    if suffix in PARQUET:
         return {"": _from_parquet(path)}
     if suffix == ".zip":
         inside = dict.fromkeys(found[0] for member in members(path) if (found := _ZIPPED.match(member)))

@@ -9,7 +9,7 @@ from ..io.control_points import write_control_points, write_control_vrt
 from ..io.datasets import is_raster, locate, open_input, read_georeferencing
 from ..io.layer_files import write_features
 from ..io.options import Selection
-from ..io.paths import PathLike
+from ..io.paths import PathLike, as_path
 from ..io.resampled import write_resampled
 from ..io.staging import whole_file
 from ..io.vector_files import find_layer
@@ -42,7 +42,7 @@ def apply_transform(
     Parameters
     ----------
     transform : Transform or path
-        The registration, or the file that it was saved to.
+        The registration, the file that it was saved to, or the folder of a match's results.
     source : path
         The file to move, in any CRS. A layer keeps its attributes, heights and measures.
     output : path
@@ -78,8 +78,11 @@ def apply_transform(
     >>> bool(abs(geopandas.read_file("on_map.gpkg").total_bounds - hedges.total_bounds).max() < 1)
     True
     """
-    inputs = [source, *files_of(source), *([] if isinstance(transform, Transform) else [transform])]
-    transform = transform if isinstance(transform, Transform) else Transform.load(transform)
+    inputs = [source, *files_of(source)]
+    if not isinstance(transform, Transform):
+        saved = as_path(transform, "The transform")
+        inputs.append(saved / "transform.json" if saved.is_dir() else saved)
+        transform = Transform.load(inputs[-1])
     with whole_file(output, overwrite=overwrite, inputs=inputs) as staged:
         if is_raster(source, remote):
             with open_input(name := locate(source, remote), remote) as dataset:

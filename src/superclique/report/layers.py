@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import geopandas
 import pandas as pd
 
-from ..io.attributes import storable
+from ..io.attributes import storable, storable_layer
 from ..io.decisions import VERSION
 from ..io.geopackage import StyledLayer, write_geopackage
 from ..io.layer_files import driver_for, write_layer
@@ -59,7 +59,8 @@ def layers_of(result: "MatchResult", extras: Extras, totals: pd.DataFrame) -> It
         yield from _changes(result)
         yield from _asked_for(result, extras, totals)
         link = Style({"": Symbol("Link", _GREY, 1, arrow=True)})
-        yield StyledLayer("links", "From the data to the map, for each pair", links_of(result), link)
+        links = storable_layer(links_of(result))
+        yield StyledLayer("links", "From the data to the map, for each pair", links, link)
         arrows = Style({"": _symbol("residual", arrow=True)})
         yield StyledLayer("residuals", "The error left in each held-out block", result.controls, arrows)
         if len(result.coverage):

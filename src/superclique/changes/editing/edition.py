@@ -79,7 +79,7 @@ def next_edition(
     gains, lines = _gains(register, new, settled, network, threshold)
     is_added = (gains["reason"] == "").to_numpy()
     shapes = with_heights(in_own_terms(register, lines[is_added], geometry), geometry)
-    ids = new_ids(register.ids, is_added.sum())
+    ids = new_ids(register.ids, int(is_added.sum()))
     gains["action"] = np.where(is_added, "added", "left out")
     gains["map_id"] = pandas.Series(ids, gains.index[is_added], object)
     gains.loc[is_added, "length"] = shapely.length(lines[is_added])

@@ -4,7 +4,6 @@ import statistics
 import string
 from itertools import count, islice
 
-import numpy as np
 import pandas
 
 from ...io.text import id_texts
@@ -22,8 +21,8 @@ def new_ids(taken: pandas.Index, wanted: int) -> pandas.Index:
     """
     taken = taken.dropna()
     if pandas.api.types.is_numeric_dtype(taken):
-        first = int(np.floor(taken.max())) + 1 if taken.dtype.kind == "f" else int(taken.max()) + 1
-        return pandas.Index(range(first, first + wanted), "int64")
+        first, dtype = int(taken.max() // 1) + 1, "uint64" if taken.dtype == "uint64" else "int64"
+        return pandas.Index(list(range(first, first + wanted)), dtype)
     texts = id_texts(taken)
     numbered = [(stem, text[len(stem) :]) for text in texts if (stem := text.rstrip(string.digits)) != text]
     stem = statistics.mode([stem for stem, _ in numbered] or [""])
