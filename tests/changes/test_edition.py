@@ -339,3 +339,33 @@ def test_columns_that_hold_a_length_follow_the_edit_and_no_others(crs):
     assert features["m"].iloc[[0, -1]].tolist() == [440, round(added)]
     assert features.iloc[0][["width", "planted"]].tolist() == [3.5, 1990]
     assert features.iloc[-1][["width", "planted", "height"]].isna().all()
+
+
+def test_a_new_line_that_ends_beside_a_junction_ends_on_it():
+    edition = update(hedges(), new=[(Line([(-200, -150), (-9, 3)]), 0.9)])
+    np.testing.assert_allclose(local(edition.features).iloc[-1].coords[-1], (0, 0), atol=1e-6)
+
+
+def test_a_short_new_line_is_not_bent_out_of_its_shape():
+    short = Line([(100, 20), (135, 20)])
+    assert local(update(hedges(), new=[(short, 0.9)]).features).iloc[-1].equals_exact(short, 1e-6)
+
+
+def test_a_new_line_keeps_the_end_at_which_it_leaves_a_hedge_at_a_sharp_angle():
+    edition = update(hedges(), new=[(Line([(100, 0), (250, 105)]), 0.9)])
+    assert local(edition.features).iloc[-1].distance(shapely.Point(100, 0)) < 1
+
+
+@pytest.mark.parametrize(("radius", "aside"), [(18, 0), (12, 0), (9, 7), (14, 8)])
+def test_a_gap_in_a_thin_polygon_takes_the_tree_that_stood_in_it(radius, aside):
+    hedge = HEDGES["H02"].buffer(3, cap_style="flat") | shapely.Point(200, 300 + aside).buffer(radius)
+    frame = hedges({"H02": hedge})
+    edition = update(frame, [("H02", Line([(160, 300), (240, 300)]), 0.9)])
+    assert edition.features.area.tolist() == pytest.approx([6 * 320], rel=0.005)
+    assert update(frame, [("H02", HEDGES["H02"], 0.9)]).log["action"].tolist() == ["removed"]
+
+
+def test_a_later_decision_on_a_new_line_overrules_though_it_is_drawn_apart():
+    first, second = Line([(100, 100), (300, 100)]), Line([(100, 110), (300, 110)])
+    decisions = decided(("confirmed", None, first, "2024-01-01"), ("wrong", None, second))
+    assert lengths(update(hedges(), decisions=decisions)) == WHOLE

@@ -170,3 +170,24 @@ def test_dark_water_in_eight_bits_is_ground_and_a_border_is_not():
 
 def test_the_flat_paper_of_a_drawing_is_no_fill():
     assert np.isfinite(power_of(np.where(COLUMNS % 20 == 3, 40, 250).astype("uint8"))).all()
+
+
+def test_contrasting_fields_about_zero_decibels_are_not_taken_for_i():
+    fields = np.kron(np.indices((6, 8)).sum(axis=0) % 2 * 8 - 4, np.ones((16, 16)))
+    assert open_raster(fields + RNG.normal(0, 0.5, VV.shape)).scale == "db"
+
+
+def test_the_squares_of_whole_amplitudes_are_power():
+    power = np.rint(200 * np.sqrt(VV)) ** 2
+    np.testing.assert_allclose(power_of(power), power, rtol=1e-6)
+
+
+def test_oversampled_i_and_q_are_known_by_their_names(tmp_path):
+    parts = ndimage.gaussian_filter(RNG.normal(0, 100, (2, *VV.shape)), (0, 1.5, 1.5)).astype("float32")
+    path = write_raster(tmp_path / "a.tif", parts, descriptions=["i_VV", "q_VV"])
+    np.testing.assert_allclose(power_of(path), (parts**2).sum(axis=0), rtol=1e-5)
+
+
+def test_untagged_fill_does_not_set_the_gain_of_a_band():
+    power = power_of(np.stack([VV, np.where(COLUMNS < 72, np.float32(1e-4), VH)]))
+    assert np.median((power / VV)[:, 80:]) == pytest.approx(1, abs=0.05)

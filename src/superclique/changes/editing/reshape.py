@@ -1,5 +1,7 @@
 """The geometry of an edit: features with stretches cut out, and new lines joined to the network."""
 
+from typing import Any
+
 import numpy as np
 import shapely
 from shapely.ops import substring
@@ -32,18 +34,26 @@ def remains(register: Register, cuts: Spans) -> tuple[Ints, np.ndarray, np.ndarr
     taken = whole[thin[whole.row]].minus(left)
     gaps = collected(chainage.cut(taken), np.searchsorted(rows, taken.row), len(rows))
     for k in np.flatnonzero(thin[rows] & ~shapely.is_missing(lines)):
-        shapes[k] = _opened(register, rows[k], gaps[k], lines[k])
+        shapes[k], lines[k] = _opened(register, rows[k], gaps[k], lines[k])
     return rows, shapes, lines
 
 
-def _opened(register: Register, row: int, gaps: shapely.Geometry, axis: shapely.Geometry) -> shapely.Geometry:
-    """A thin polygon without the gaps in its centre line, of which `axis` is left."""
+def _opened(register: Register, row: int, gaps: shapely.Geometry, axis: shapely.Geometry) -> tuple[Any, Any]:
+    """A thin polygon without the gaps in its centre line, and what stays of the rest of that, the `axis`."""
     width = register.width[row]
-    blade = gaps.buffer(_BULGE * width, cap_style="flat") - axis.buffer(0.6 * width, cap_style="flat")
+    blade = gaps.buffer(_BULGE * width, cap_style="flat")
+    # The centre line branches in a tree. Branches that a gap cuts off from the hedge go with it.
+    parts, joined = shapely.get_parts(axis), shapely.get_parts(axis.buffer(width / 100))
+    lasting = shapely.union_all(joined[~shapely.contains(blade.buffer(register.tolerance / 2), joined)])
+    parts = parts[shapely.intersects(parts, lasting)]
+    if not len(parts):
+        return None, None
+    axis = shapely.multilinestrings(parts)
+    blade -= axis.buffer(0.6 * width, cap_style="flat")
     polygon = shapely.make_valid(register.geometry[row], method="structure", keep_collapsed=False)
     pieces = shapely.get_parts(polygon - register.from_plane(blade))
     pieces = pieces[shapely.length(shapely.intersection(register.to_plane(pieces), axis)) > width / 2]
-    return shapely.union_all(pieces) if len(pieces) else polygon
+    return shapely.union_all(pieces) if len(pieces) else polygon, axis
 
 
 def snapped(lines: np.ndarray, network: np.ndarray, tolerance: float) -> np.ndarray:
