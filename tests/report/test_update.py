@@ -163,3 +163,22 @@ def test_advice_names_the_cause_and_keeps_the_options(verdict, mapped, lines, se
     )
     assert cause in advice.cause
     assert advice.command == f"superclique match {command} -o retry"
+
+
+def test_the_edition_of_openstreetmap_keeps_a_hedge_round_a_field(tmp_path):
+    lines = superclique.simulate_fields(200) / 1e5
+    ring = np.array([(1, 1), (3, 1), (3, 3), (1, 3)]) / 1e3
+    places = np.r_[lines.reshape(-1, 2), ring]
+    nodes = "".join(f'<node id="{n + 1}" lon="{x}" lat="{y}"/>' for n, (x, y) in enumerate(places))
+    ways = [((2 * n + 1, 2 * n + 2), "") for n in range(200)]
+    ways.append(((401, 402, 403, 404, 401), '<tag k="landuse" v="farmland"/>'))
+    text = "".join(
+        f'<way id="{n + 1}">'
+        + "".join(f'<nd ref="{node}"/>' for node in way)
+        + f'<tag k="barrier" v="hedge"/>{tags}</way>'
+        for n, (way, tags) in enumerate(ways)
+    )
+    (path := tmp_path / "a.osm").write_text(f'<?xml version="1.0"?><osm version="0.6">{nodes}{text}</osm>')
+    survey = geopandas.GeoSeries([*shapely.linestrings(lines), shapely.LinearRing(ring)], crs=4326)
+    edition = superclique.match(survey, path, where="barrier = 'hedge'", id_field="osm_id").updated()
+    assert sorted(edition["osm_id"].astype(int)) == list(range(1, 202))

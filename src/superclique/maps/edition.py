@@ -70,7 +70,7 @@ def edition_of(
     if layer.is_part or Path(layer.name).exists():
         attributes = _named_constants(layer.frame, selection.where or "")
         whole = replace(selection, where=None, layer=find_layer(layer.name, selection).name, role="layer")
-        layer = read_layer(layer.name, whole)
+        layer = _with_others(read_layer(layer.name, whole), layer)
     register = register_of(layer, tolerance, settings)
     return next_edition(
         register,
@@ -82,6 +82,15 @@ def edition_of(
         id_field=_id_column(register.frame, selection.id_field),
         attributes=attributes,
     )
+
+
+def _with_others(whole: Layer, part: Layer) -> Layer:
+    """A layer with the features that only its part has: OpenStreetMap's closed ways come with a condition."""
+    others = ~part.ids.isin(whole.ids)
+    if not (part.is_part and others.any()):
+        return whole
+    content = pandas.concat([whole.content, part.content[others]])
+    return replace(whole, ids=whole.ids.append(part.ids[others]), content=content)
 
 
 def _named_constants(frame: geopandas.GeoDataFrame, condition: str) -> dict[str, Any]:

@@ -89,7 +89,7 @@ def _plainly(summary: Summary) -> str:
         f"You can trust how the map lies on the {what}{where}: nine places in ten are right to {within}."
     ]
     if (summary["accuracy"]["ce90"] or 0) > 2 * summary["tolerance"]:  # a line may then miss its own hedge
-        sentences = [f"Take care: the map lies only roughly on the {what}{where}, off by up to {within}."]
+        sentences = [f"Take care: the map fits the {what}{where}, but only roughly: to {within}."]
     if where:
         sentences.append("The rest is not judged.")
     undecided = lengths["review"] / (lengths["review"] + lengths["matched"] + lengths["missing"] or 1)
