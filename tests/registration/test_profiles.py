@@ -12,6 +12,7 @@ from scipy.stats import norm
 from superclique.radar.pictures import Upright
 from superclique.registration.pixels.appearance import learn_filters, learn_kinds, log_ratio
 from superclique.registration.pixels.location import OFFSETS, locate_lines, offset_curves
+from superclique.registration.pixels.pieces import MapCutter
 from superclique.registration.pixels.profiles import ACROSS, Profiles, sample_profiles
 from superclique.registration.pixels.source import PixelSource
 
@@ -45,6 +46,18 @@ def learnt(lines):
     filters = learn_filters(lines, drawn(2000, 0, 0, seed=9))
     contrasts, weights = filters.contrasts(lines), filters.weights(lines.length)
     return filters, learn_kinds(contrasts, weights, np.ones(len(contrasts)))
+
+
+@pytest.mark.parametrize("hand", [1, -1])
+def test_a_winding_line_is_cut_into_few_pieces_whose_parts_follow_it(hand):
+    xy = np.column_stack([1.5 * np.arange(41), 0.7 * (np.arange(41) % 2)])
+    pieces, matrix = MapCutter(np.stack([xy[:-1], xy[1:]], axis=1)).pieces(1.0), np.array([[3, 4], [-4, 3]])
+    matrix = matrix * [1, hand]
+    parts = pieces.parts(np.arange(len(pieces)), pieces.ends @ matrix, hand < 0) @ np.linalg.inv(matrix)
+    assert len(pieces) <= 12
+    np.testing.assert_allclose(
+        parts[np.argsort(parts[:, 0, 0])], np.stack([xy[:-1], xy[1:]], axis=1), atol=1e-9
+    )
 
 
 def test_a_profile_is_the_mean_amplitude_along_its_parallels_in_any_tile(tmp_path):

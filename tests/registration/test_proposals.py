@@ -21,7 +21,7 @@ from superclique.registration.lines.bent import grown_trials
 from superclique.registration.lines.growth.growing import local_affines
 from superclique.registration.lines.growth.wedges import wedges_of
 from superclique.registration.lines.scene import scene_of
-from superclique.registration.lines.ties import curved_through_ties, open_curvature
+from superclique.registration.lines.ties import curved_through_ties, foretold, through_ties
 from superclique.registration.types import Search
 from superclique.segments.geometry import left_normals, lengths
 from superclique.segments.ordered import Ordered
@@ -128,8 +128,26 @@ def test_the_curvature_of_ties_is_a_proposal(survey, move, count):
 def test_ties_on_an_affine_map_propose_no_curve_and_leave_far_ground_open():
     places = np.array([(0, 0), (90, 10), (80, 100), (5, 70), (40, 40.0)])
     assert curved_through_ties(np.stack([places, stretched(places)], 1), (places[0], places[2]), 1.0) == []
-    at_a_tie, far = open_curvature(places, np.array([(90, 10), (400, 40.0)]), 1.0)
+    at_a_tie, far = foretold(np.stack([places, places], 1), Warp(), np.array([(90, 10), (400, 40.0)]), 0.5)[1]
     assert at_a_tie <= 1 < 20 < far
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_ties_in_slant_range_foretell_the_ground_beside_them_and_know_their_error(axis):
+    def ground(xy):
+        xy = xy.copy()
+        xy[:, axis] = np.sqrt((xy[:, axis] + 1500) ** 2 - 1000**2)
+        return 10 * xy @ [[0.8, 0.6], [0.6, -0.8]]
+
+    errors, stated, rng = [], [], np.random.default_rng(0)
+    beside = np.array([(300, 1000.0)])[:, :: 1 - 2 * axis]
+    for _ in range(30):
+        known = rng.uniform(0, 600, (8, 2))
+        ties = np.stack([known, ground(known) + rng.normal(0, 12, (8, 2))], axis=1)
+        found, doubt = foretold(ties, through_ties(ties)[0], beside, 10.0)
+        errors, stated = [*errors, np.square(found - ground(beside)).sum()], [*stated, doubt**2]
+    assert np.median(errors) < np.median(stated) < 150**2  # 15 pixels; a free quadratic leaves over 30 open
+    assert np.mean(errors) < np.mean(stated)
 
 
 @given(st.integers(0, 10_000), st.sampled_from([0.0, 2.0]))

@@ -34,6 +34,10 @@ class Folds:
     def __len__(self) -> int:
         return len(self.cells.position)
 
+    @property
+    def extent(self) -> float:
+        return float(self.box.size.max()) or self.blocks.side
+
     def fold_at(self, xy: Floats) -> Ints:
         """Folds are a knight's move apart, so that no two blocks of one fold touch."""
         row, column = self.blocks.locate(xy)

@@ -117,10 +117,6 @@ class Cells:
     def __getitem__(self, rows: Ints | Mask) -> "Cells":
         return Cells(*(_taken(column, rows) for column in vars(self).values()))
 
-    def pull(self, warp: Warp) -> Floats:
-        """Each cell's precision times its residual."""
-        return np.einsum("kij,kj->ki", self.precision, self.target - warp(self.position))
-
     def misfit(self, warp: Warp) -> Floats:
         """Each cell's chi-square."""
         (x, y), (xx, xy, _, yy) = (self.target - warp(self.position)).T, self.precision.reshape(-1, 4).T

@@ -10,7 +10,7 @@ from .fit import Pose, Stiffness
 from .folds import FOLDS, Folds
 from .offsets import Offsets
 from .spline import Box
-from .variogram import SharedMisfit
+from .variogram import shared_by_lines
 from .warp import Warp
 
 # Judgements, unless a source is given.
@@ -22,7 +22,9 @@ _OUTLIER_CHI_SQUARE = 8.0  # of a cell, past which its loss grows only as a loga
 _WORTHWHILE = 0.2  # the least gain for which a suppler warp is taken: a chi-square of about two
 _WORTHWHILE_SHARE = 0.012  # of the loss: bends that explain less are far below the noise
 _NEIGHBOURHOODS = 1, 3  # blocks on a side
-_HINT = 2.0  # standard errors; held-out blocks then ask for more than this
+# Standard errors of the misfit that lines share, from which bends are tried, and need no further proof.
+# Chosen with `benchmarks/accuracy.py` and on faint hedges. Rigid simulated and real scenes reached 3.4.
+_HINT, _SURE = 1.0, 4.0
 
 # The ladder of bends, a judgement too. Lengths are in blocks.
 _FIRST_LENGTH, _LEAST_LENGTH, _LENGTH_STEP = 3.4, 0.4, 1.5
@@ -53,7 +55,7 @@ class _HeldOutLosses:
         # As in Schwarz's criterion, more data must clear a higher bar, in standard errors.
         significant = np.sqrt(0.7 * np.log(len(gain) + 1))
         worthwhile = max(_WORTHWHILE, _WORTHWHILE_SHARE * self.loss(stiff))
-        return bool(gain.sum() > significant * gain.std() * np.sqrt(len(gain)) + worthwhile)
+        return bool(gain.sum() > max(significant * gain.std() * np.sqrt(len(gain)), worthwhile))
 
 
 def choose_stiffness(
@@ -72,50 +74,57 @@ def choose_stiffness(
         rigid = Stiffness(pose) if whole.prefers(Stiffness(pose), rigid) else rigid
     if turned and Stiffness.like(start, 0.0).pose == "quadratic":
         rigid = Stiffness("quadratic")  # what proposed it knew more than these offsets may show
-    if not _neighbours_agree(whole.folds, rigid):
+    if (agreement := _agreement(offsets, whole.folds, rigid)) < _HINT:
         return rigid
     if len(whole.folds) < 2 * _ENOUGH_CELLS:
-        bent = _best_bends(whole, rigid, one_way)
-        return bent if whole.prefers(bent, rigid) else rigid
-
+        first, sure = _first_bends(whole.folds, rigid), agreement > _SURE
+        bent = _best_bends(whole, first, one_way) if sure or whole.loss(first) < whole.loss(rigid) else rigid
+        return bent if sure or whole.prefers(bent, rigid) else rigid
     # In a large scene the hardest ground decides, or one hill in a plain would count for nothing.
     part = _HeldOutLosses(_hardest_part(whole.folds, rigid))
-    bent = _best_bends(part, rigid, one_way)
-    bent = replace(bent, amplitude=max(bent.amplitude, _amplitude(whole.folds, rigid) / _AMPLITUDE_STEP))
+    bent = _best_bends(part, _first_bends(part.folds, rigid), one_way)
+    least = _first_bends(whole.folds, rigid).amplitude / _AMPLITUDE_STEP
+    bent = replace(bent, amplitude=max(bent.amplitude, least))
     return bent if part.prefers(bent, rigid) or whole.prefers(bent, rigid) else rigid
 
 
-def _neighbours_agree(folds: Folds, rigid: Stiffness) -> bool:
-    """Whether nearby cells share any of the misfit of a rigid pose. If not, no bends are worth trying."""
-    cells, box = folds.cells, folds.blocks.bounds
-    warp = folds.fitted(rigid)
-    grids = (Blocks.over(*box, blocks * folds.blocks.side) for blocks in _NEIGHBOURHOODS)
-    misfits = (SharedMisfit.of(cells, warp, grid) for grid in grids)
-    return any(misfit.variance > _HINT * misfit.doubt for misfit in misfits)
+def _agreement(offsets: Offsets, folds: Folds, rigid: Stiffness) -> float:
+    """By how many standard errors different lines share the misfit of a rigid pose with their neighbours."""
+    residual, blocks = offsets.residuals(folds.fitted(rigid)), folds.blocks
+    grids = (Blocks.over(*blocks.bounds, count * blocks.side) for count in _NEIGHBOURHOODS)
+    return max(each.variance / each.doubt for each in (shared_by_lines(offsets, residual, g) for g in grids))
 
 
-def _best_bends(held_out: _HeldOutLosses, rigid: Stiffness, one_way: bool) -> Stiffness:
+def _first_bends(folds: Folds, rigid: Stiffness) -> Stiffness:
+    """Bends of the usual length that would explain the misfit of a rigid pose, beyond the offsets' noise.
+
+    Noise gives a cell a chi-square of 1 or 2, as its lines fix one direction or both.
+    """
+    misfit = folds.cells.misfit(folds.fitted(rigid))
+    excess = max(misfit.sum() - 1.5 * len(misfit), 0.2 * len(misfit))
+    amplitude = float(np.sqrt(excess / np.einsum("kii->", folds.cells.precision)))
+    return Stiffness(rigid.pose, amplitude, min(folds.extent, _FIRST_LENGTH * folds.blocks.side))
+
+
+def _best_bends(held_out: _HeldOutLosses, first: Stiffness, one_way: bool) -> Stiffness:
     """Find the length of the bends, then whether they go one way only, and then their amplitude."""
-    folds = held_out.folds
-    extent = float(folds.box.size.max()) or folds.blocks.side
-    first = Stiffness(rigid.pose, _amplitude(folds, rigid), min(extent, _FIRST_LENGTH * folds.blocks.side))
-    best = _best_length(held_out, first, extent)
-    if one_way and (bends := folds.fitted(best).spline) and bends.main_way[1] > _HINT_OF_A_WAY:
+    best = _best_length(held_out, first)
+    if one_way and (bends := held_out.folds.fitted(best).spline) and bends.main_way[1] > _HINT_OF_A_WAY:
         along = replace(best, amplitude=best.amplitude * np.sqrt(2), way=bends.main_way[0])
         if held_out.loss(along) < held_out.loss(best):
-            best = _best_length(held_out, along, extent)
+            best = _best_length(held_out, along)
     scaled = [replace(best, amplitude=best.amplitude * _AMPLITUDE_STEP**power) for power in (-1, 1)]
     return min(best, *scaled, key=held_out.loss)
 
 
-def _best_length(held_out: _HeldOutLosses, first: Stiffness, longest: float) -> Stiffness:
+def _best_length(held_out: _HeldOutLosses, first: Stiffness) -> Stiffness:
     """Shorten the bends for as long as that helps, and then lengthen them."""
     ladder, shortest = [first], _LEAST_LENGTH * held_out.folds.blocks.side
     for step in (1 / _LENGTH_STEP, _LENGTH_STEP):
         rung = first
         while held_out.loss(rung) <= min(map(held_out.loss, ladder)) or len(ladder) < 3:
             rung = replace(rung, length=rung.length * step)
-            if not shortest <= rung.length <= longest:
+            if not shortest <= rung.length <= held_out.folds.extent:
                 break
             ladder.append(rung)
     return min(ladder, key=held_out.loss)
@@ -133,13 +142,3 @@ def _hardest_part(folds: Folds, rigid: Stiffness) -> Folds:
 
 def _robust(misfit: Floats) -> Floats:
     return np.log1p(misfit / _OUTLIER_CHI_SQUARE)
-
-
-def _amplitude(folds: Folds, rigid: Stiffness) -> float:
-    """The size of bends that would explain the misfit of a rigid pose, beyond the offsets' own noise.
-
-    Noise gives a cell a chi-square of 1 or 2, as its lines fix one direction or both.
-    """
-    misfit = folds.cells.misfit(folds.fitted(rigid))
-    excess = max(misfit.sum() - 1.5 * len(misfit), 0.2 * len(misfit))
-    return float(np.sqrt(excess / np.einsum("kii->", folds.cells.precision)))

@@ -15,8 +15,7 @@ import numpy as np
 from ..arrays import Floats, Ints
 from ..compute import kernel
 from .blocks import Blocks
-from .offsets import Cells, Offsets
-from .warp import Warp
+from .offsets import Offsets
 
 # The equally likely shares of the misfit that are the warp's: none, or as likely any. Chosen with
 # `benchmarks/accuracy.py`: more weight on none understates short bends, and less overstates a shift.
@@ -34,12 +33,6 @@ class SharedMisfit:
     products: Floats
     weights: Floats
     scatter: float
-
-    @classmethod
-    def of(cls, cells: Cells, warp: Warp, blocks: Blocks) -> "SharedMisfit":
-        """From cells, whose noise is independent."""
-        each = np.arange(len(cells.position))
-        return _shared(cells.position, cells.pull(warp), cells.precision, blocks, each, each)
 
     @property
     def variance(self) -> float:
@@ -65,16 +58,18 @@ class SharedMisfit:
 def shared_by_lines(offsets: Offsets, residual: Floats, blocks: Blocks) -> SharedMisfit:
     """The misfit that different lines share within blocks."""
     pull = (offsets.weight * residual * offsets.normal.T).T.copy()
-    return _shared(offsets.position, pull, offsets.precision, blocks, offsets.line, offsets.by_line)
-
-
-def _shared(
-    position: Floats, pull: Floats, precision: Floats, blocks: Blocks, line: Ints, order: Ints
-) -> SharedMisfit:
+    position, precision, line = offsets.position, offsets.precision, offsets.line
     most = min(len(blocks), len(line))
     first, sums = np.empty(most, np.intp), np.zeros((2, most))
     count, scatter = _sum_pairs(
-        pull, precision, blocks.number(position), line, order, np.zeros(len(blocks), np.int32), first, sums
+        pull,
+        precision,
+        blocks.number(position),
+        line,
+        offsets.by_line,
+        np.zeros(len(blocks), np.int32),
+        first,
+        sums,
     )
     return SharedMisfit(position.take(first[:count], axis=0), sums[0, :count], sums[1, :count], scatter)
 

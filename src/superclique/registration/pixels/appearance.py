@@ -7,7 +7,8 @@ contrasts. A line is of one of three kinds, each a Gaussian in the plane of the 
     ridge: brighter than both sides     valley: darker than both     step: a change of level alone
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import toeplitz
@@ -25,8 +26,8 @@ _PLAIN_SHARE = 0.75  # of the controls; the others are taken to have landed on s
 _NOISE_FLOOR = 0.02  # of the mean variance, at every frequency: the shapes are not exact
 _LEAST_VARIANCE = 1e-3  # dB^2, for images without noise
 _SIGNS = np.array([1.0, -1.0, 0.0])  # of each kind's ridge
-_FAINTEST = 1.5  # standard deviations of the noise; a fainter kind would be no different from nothing
-_ALIKE = 0.8  # of the other kinds' variance, the least that one may have
+_LEAST_SPREAD = 0.1  # of the noise's variance, for a kind's own
+_FAINTEST = 1.5  # standard deviations of the noise: a poor warp makes any ridge look fainter than it is
 _ROUNDS = 6  # of EM
 _LAG, _CENTRING = toeplitz(np.arange(len(ACROSS))), np.eye(len(ACROSS)) - 1 / len(ACROSS)
 
@@ -40,8 +41,18 @@ class Filters:
 
     precision: Floats  # the inverse covariance of a profile's noise, for unit length
     widths: tuple[float, float]  # of the bump and the ramp
-    variance: Floats  # of the two contrasts
     salience: float  # how far the map's lines stand out through these filters, beyond the controls
+
+    @cached_property
+    def variance(self) -> Floats:
+        """That of the two contrasts, in dB."""
+        shapes = np.array(_shapes(ACROSS, *self.widths))
+        return 1 / (shapes @ self.precision * shapes).sum(axis=1)
+
+    def sharpened(self, scatter: float) -> "Filters":
+        """The filters for each line on its own, if the lines that these were learnt on `scatter` so far."""
+        bump, ramp = np.sqrt(np.maximum(np.square(self.widths) - scatter**2, WIDTHS[0] ** 2))
+        return replace(self, widths=(bump, ramp))
 
     def at(self, offsets: Floats, bump: Floats | None = None) -> Floats:
         """The (2, len(ACROSS), len(offsets)) filters for lines that lie off the middle of a profile.
@@ -83,9 +94,7 @@ def learn_filters(lines: Profiles, controls: Profiles) -> Filters:
     unit = _unit_filters(precision, *_shapes(ACROSS[:, None], WIDTHS, WIDTHS))
     merit = _salience(unit, lines) - _salience(unit, controls)
     ridge, step = WIDTHS[merit.argmax(axis=1)]
-    shapes = np.array(_shapes(ACROSS, ridge, step))
-    variance = 1 / (shapes @ precision * shapes).sum(axis=1)  # so that the filters answer in decibels
-    return Filters(precision, (float(ridge), float(step)), variance, float(merit.max(axis=1).sum()))
+    return Filters(precision, (float(ridge), float(step)), float(merit.max(axis=1).sum()))
 
 
 def _shapes(x: Floats, bump_width: Floats | float, ramp_width: Floats | float) -> tuple[Floats, Floats]:
@@ -102,7 +111,7 @@ def _unit_filters(precision: Floats, bump: Floats, ramp: Floats) -> Floats:
 
 def _noise_precision(controls: Profiles) -> Floats:
     """The inverse of a stationary covariance that fits the plainer controls, blind to a profile's mean."""
-    scaled = controls.decibels * np.sqrt(controls.length, dtype=float)[:, None]
+    scaled = controls.decibels * np.sqrt(controls.looks, dtype=float)[:, None]
     plain = scaled
     for _ in range(3):
         products = plain.T @ plain / len(plain)
@@ -121,7 +130,7 @@ def _noise_precision(controls: Profiles) -> Floats:
 
 def _salience(unit: Floats, profiles: Profiles) -> Floats:
     """How far each contrast stands out of the noise, as a mean that a few bright lines do not rule."""
-    return np.log1p((profiles.decibels @ unit.astype(np.float32)) ** 2 * (profiles.length[:, None] / 4)).mean(
+    return np.log1p((profiles.decibels @ unit.astype(np.float32)) ** 2 * (profiles.looks[:, None] / 4)).mean(
         axis=1
     )
 
@@ -161,15 +170,4 @@ def _improved(contrast: Floats, weight: Floats, strength: Floats, noise: Floats,
     pull *= precision
     excess = (pull * ((contrast - mean) ** 2 - 1 / weight)).sum(axis=2) / pull.sum(axis=2)
     share = (member.sum(axis=1) + 0.5) / (len(strength) + 2)
-    return Kinds(share, ridge, _distinct(excess.T, kinds.share, ridge, noise))
-
-
-def _distinct(variance: Floats, share: Floats, ridge: Floats, noise: Floats) -> Floats:
-    """The variances, raised so that no kind passes for nothing and hides the lines that are gone."""
-    least = np.outer((ridge / 3) ** 2, [1, 0]) + noise / 10
-    usual_step = share @ variance[:, 1] / share.sum()
-    least[:, 1] = np.maximum(least[:, 1], _ALIKE * usual_step)
-    # A step must be one that could be seen; on it may stand as faint a ridge as any.
-    of_a_step = _ALIKE * share[:2] @ variance[:2, 0], max(usual_step, _FAINTEST**2 * noise[1])
-    least[-1] = np.maximum(least[-1], of_a_step)
-    return np.maximum(variance, least)
+    return Kinds(share, ridge, np.maximum(excess.T, _LEAST_SPREAD * noise))

@@ -16,7 +16,6 @@ from .sample import ProfileSample
 # simulated scenes: without the first, bends of 60 pixels left 1.8 times the error; without the second, 1 m
 # images twice the error.
 _NARROW, _WIDE = 0.5, 2.5
-_ROUGH = 1.8  # the same for a rough map, to whose errors the warp otherwise bends
 _SURELY_SHORT = 5.0  # standard errors. Simulated rough maps reached 3.2, and hills and short bends over 10.
 # Judgements.
 _FEWEST_ACROSS = 4  # blocks
@@ -48,7 +47,7 @@ def stiffness_for(
     elif locations.rough:
         # The errors of a rough map run on along each line, so a block must hold whole ones.
         pieces_in_a_line = len(sample.pieces) / len(np.unique(sample.pieces.line))
-        side = min(side * max(_ROUGH, np.sqrt(pieces_in_a_line)), max(offsets.extent / _FEWEST_ACROSS, side))
+        side = min(side * np.sqrt(pieces_in_a_line), max(offsets.extent / _FEWEST_ACROSS, side))
     else:
         side = min(side, present)
     return choose_stiffness(offsets, warp, block=side)

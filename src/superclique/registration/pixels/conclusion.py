@@ -6,13 +6,13 @@ from ..coverage import concluded
 from ..types import Registration, Unregistered
 from .fit import PixelFit
 from .lean import Lean
+from .location import LEAST_SCATTER
 from .relief import without_hidden
 from .seed import Seed
 from .support import Supported
 
 # Judgements, unless a source is given.
 _HALVINGS = 2  # of a block's side; the middles of pieces lie no closer
-_USUAL_SCATTER = 0.21  # cells, of exact lines
 _UNDECIDED = 0.7  # of the scatter, which keeps the true error at about twice the stated one or less
 _LEAST_NOISE = 0.5  # pixels, of an extracted line's ends
 
@@ -42,5 +42,5 @@ def _undecided(fit: PixelFit) -> float:
     cell, scatter, hedge = fit.sample.cell, fit.locations.scatter, fit.job.hedge
     if not hedge.lean:
         scatter = max(scatter, fit.sample.local_scatter(fit.expected))
-    usual = max(_USUAL_SCATTER, hedge.spread / cell)
+    usual = max(LEAST_SCATTER, hedge.spread / cell)
     return 2 * max(scatter**2 - usual**2, 0) * (_UNDECIDED * cell) ** 2

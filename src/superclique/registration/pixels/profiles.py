@@ -14,6 +14,7 @@ ACROSS = np.arange(-12, 13) / 2
 """Where a profile is sampled, in cells. Half a cell keeps all that an oblique line shows."""
 # Judgements, unless a source is given.
 _MEAN = np.full(len(ACROSS), 1 / len(ACROSS), np.float32)
+_SPECKLE = 2.0  # cells: the length over which speckle is correlated, once it is interpolated
 _CORE = 4  # samples on each side of the middle that must be valid for a piece to count as observed
 _PART = 2.0  # cells: a piece that touches nodata counts by those of its parts that do not
 
@@ -30,6 +31,18 @@ class Profiles:
 
     def __getitem__(self, rows: Ints | slice) -> "Profiles":
         return Profiles(self.decibels[rows], self.length[rows])
+
+    @property
+    def looks(self) -> Floats:
+        """The length that divides the noise's variance. However short a piece is, it sees a whole speckle."""
+        return np.hypot(self.length, np.float32(_SPECKLE)) * (self.length > 0)
+
+    def replace(self, rows: Ints, parts: "Profiles", count: Ints) -> None:
+        """Give each of the `rows` the mean of its `count` consecutive `parts`."""
+        first = np.cumsum(count) - count
+        self.length[rows] = length = np.add.reduceat(parts.length, first)
+        self.decibels[rows] = np.add.reduceat(parts.decibels * parts.length[:, None], first)
+        self.decibels[rows] /= np.where(length > 0, length, 1)[:, None]
 
 
 def sample_profiles(source: PixelSource, pieces: Floats, cell: int) -> Profiles:

@@ -1,12 +1,13 @@
 """The profiles under the map, as a warp places it, and what they are like."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
 from ...arrays import Floats, Ints
 from ...pose.warp import Warp
-from ...segments.geometry import left_normals, lengths, middles, steps, thinned
+from ...segments.geometry import left_normals, lengths, middles, steps
 from .appearance import Filters, Kinds, learn_filters, learn_kinds
 from .hedge import Hedge
 from .job import ImageJob
@@ -18,11 +19,11 @@ from .profiles import ACROSS, Profiles, sample_profiles
 _SAMPLE, _CONTROLS = 800, 500  # pieces from which a scene's appearance is learnt, and its noise
 _FEWEST_PIECES = 3  # from which anything can be learnt
 _CONTROL_RANGE = 7.0, 25.0  # cells from a piece to its control
-_GOLDEN = (np.sqrt(5) - 1) / 2
+_IRRATIONAL = np.sqrt([[2, 3, 5], [7, 11, 13]]) % 1  # whose multiples spread evenly
 _THIN = 1.3  # cells: the width of a bump that needs no coarser ones
 _COARSER = 2, 4, 8  # times the finest cell, tried for lines that are broad
 _CLEARLY_BETTER = 1.25  # coarser cells place lines less exactly, so they must stand out this much more
-_SHORT = 3.9  # cells
+_SHORT, _SHARPENINGS = 3.9, 3  # cells; rounds
 _ANGLES = 11  # between a hedge and the beam, each with its own filters
 _DARKEST = 0.05  # of the fields' power: the noise that fills a shadow
 
@@ -51,9 +52,14 @@ class ProfileSample:
 
         A whole piece averages away the bends that are shorter than itself.
         """
-        count, weights = len(self.shortened), self.filters.weights(self.short.length)
-        curves = offset_curves(self.short, np.ones(count), weights, _plain(self.filters, count), self.kinds)
-        return sure_scatter(curves, expected[self.shortened])
+        count, scatter = len(self.shortened), 0.0
+        for _ in range(_SHARPENINGS):  # such bends have blurred the shape that was learnt, and hide in it
+            filters = self.filters.sharpened(scatter)
+            weights = filters.weights(self.short.looks)
+            curves = offset_curves(self.short, np.ones(count), weights, _plain(filters, count), self.kinds)
+            if not (scatter := sure_scatter(curves, expected[self.shortened])):
+                break
+        return scatter
 
 
 def best_sample(job: ImageJob, warp: Warp, finest: int) -> ProfileSample | None:
@@ -74,27 +80,24 @@ def _sample_at(job: ImageJob, warp: Warp, cell: int, finest: int) -> ProfileSamp
     pieces, placed = job.in_view(warp, cell)
     if len(pieces) < _FEWEST_PIECES:
         return None
-    cells, shortened = placed / cell, thinned(np.arange(len(pieces)), _SAMPLE)
-    sampled = sample_profiles(
-        job.source, np.concatenate([cells, _short(cells[shortened]), _controls(cells)]), cell
+    # Pieces are drawn by their places and not by their rows, so that one more or less changes no other.
+    cells, draws = placed / cell, pieces.places @ (_IRRATIONAL / pieces.cell) % 1
+    winding, shortened = np.flatnonzero(pieces.count > 1), _lowest(draws[:, 0], _SAMPLE)
+    parts = pieces.parts(winding, cells, warp.mirrored)
+    profiles, of_parts, short, controls = _sampled(
+        job, cell, cells, parts, _short(cells[shortened]), _controls(cells, draws)
     )
-    profiles, short, controls = (
-        sampled[: len(pieces)],
-        sampled[len(pieces) : -_CONTROLS],
-        sampled[-_CONTROLS:],
-    )
-    sample, controls = (
-        thinned(np.flatnonzero(profiles.length), _SAMPLE),
-        controls[np.flatnonzero(controls.length)],
-    )
+    profiles.replace(winding, of_parts, pieces.count[winding])
+    sample, controls = np.flatnonzero(profiles.length), controls[np.flatnonzero(controls.length)]
     if min(len(sample), len(controls.length)) < _FEWEST_PIECES:
         return None
+    sample = sample[_lowest(draws[sample, 0], _SAMPLE)]
     filters = learn_filters(profiles[sample], controls)
     strength: Floats = np.ones(len(pieces))
     stack, own = _plain(filters, len(pieces))
     if job.hedge.lean:
         stack, own, strength = _shadowed(filters, job.hedge.scaled(1 / cell), left_normals(placed))
-    weights, middle = filters.weights(profiles.length), stack[..., len(OFFSETS) // 2][own[sample]]
+    weights, middle = filters.weights(profiles.looks), stack[..., len(OFFSETS) // 2][own[sample]]
     contrasts = np.einsum("ijk,ik->ij", middle, profiles.decibels[sample])
     kinds = learn_kinds(contrasts, weights[sample], strength[sample])
     if job.hedge.lean:  # the edges of its crown and its shadow are no lines of their own
@@ -123,8 +126,21 @@ def _short(pieces: Floats) -> Floats:
     return middles(pieces)[:, None] + _SHORT / 2 * along[:, None] * [[-1], [1]]
 
 
-def _controls(pieces: Floats) -> Floats:
-    """Copies of an even sample of the pieces, each moved its own way along a sunflower spiral."""
-    index, (near, far) = np.arange(_CONTROLS), _CONTROL_RANGE
-    step = (near + (far - near) * (index * np.sqrt(2) % 1)) * np.exp(2j * np.pi * _GOLDEN * index)
-    return pieces[index * len(pieces) // _CONTROLS] + np.column_stack([step.real, step.imag])[:, None]
+def _sampled(job: ImageJob, cell: int, *groups: Floats) -> list[Profiles]:
+    """The profiles under several groups of pieces, for which the picture is read once."""
+    found = sample_profiles(job.source, np.concatenate(groups), cell)
+    return [found[start:stop] for start, stop in pairwise(np.cumsum([0, *map(len, groups)]))]
+
+
+def _lowest(draws: Floats, count: int) -> Ints:
+    """The rows of the `count` lowest draws, in their order as rows."""
+    return np.sort(np.argpartition(draws, min(count, len(draws)) - 1)[:count])
+
+
+def _controls(pieces: Floats, draws: Floats) -> Floats:
+    """Copies of a sample of the pieces, each moved as far and whichever way its (n, 3) `draws` say."""
+    rows, (near, far) = _lowest(draws[:, 0], _CONTROLS), _CONTROL_RANGE
+    copy, row = np.divmod(np.arange(_CONTROLS), len(rows))
+    _, distance, turn = ((draws[rows[row]] + copy[:, None] * _IRRATIONAL[0]) % 1).T
+    step = (near + (far - near) * distance) * np.exp(2j * np.pi * turn)
+    return pieces[rows[row]] + step.view(float).reshape(-1, 1, 2)

@@ -4,21 +4,23 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...arrays import Floats
-from ...pose.fit import Stiffness, fit_warp
-from ...pose.offsets import Offsets
+from ...arrays import Floats, bounds
+from ...pose.blocks import Blocks
+from ...pose.fit import Stiffness
+from ...pose.holdout import HeldOut
 from ...pose.warp import Warp
-from ..lines.ties import curved_through_ties, open_curvature, through_ties
-from ..types import Registered, Registration, Unregistered
-from .fit import fit_pixels
+from ...segments.geometry import within
+from ..lines.ties import curve_through, curved_through_ties, foretold, lattice, through_ties
+from ..types import Coverage, Registered, Registration, Unregistered
+from .fit import PixelFit, fit_pixels
 from .growth import grown
 from .job import ImageJob
+from .patches import BLOCK
 from .relief import on_relief
 from .seed import BENT_REACH, Seed, find_seed
 
 # Judgements, unless a source is given.
 _NEAR_A_TIE = 4.0  # cells, by which a point that was picked by eye may be off
-_POINTS_IN_A_POSE = {"shift": 1, "similarity": 2, "affine": 3, "quadratic": 6}
 _VAGUE = "the image shows the map's lines too vaguely to correct the tie points; give more, spread over it"
 
 
@@ -36,13 +38,7 @@ def register_by_ties(job: ImageJob, ties: Floats) -> Registration:
     fit = fit_pixels(stiff, seed.pose.warp, job.cell)
     if not (fit and fit.locations.rough):
         return grown(job, seed)
-    found = grown(stiff, seed)
-    if isinstance(found, Unregistered):
-        return found
-    near = _NEAR_A_TIE * job.cell * found.warp.scale
-    if _miss(found.warp, ties) < near and (held := _held_to_ties(found, ties, near)).coverage.holds.any():
-        return held
-    return Unregistered("failed", _VAGUE, (replace(seed.pose, nats=0.0),))
+    return _as_the_ties_say(job, fit, seed, ties)
 
 
 def _voted(job: ImageJob, ties: Floats) -> Seed | Unregistered:
@@ -58,28 +54,29 @@ def _voted(job: ImageJob, ties: Floats) -> Seed | Unregistered:
     return max(outcomes, key=lambda outcome: outcome.evidence)
 
 
-def _held_to_ties(found: Registered, ties: Floats, near: float) -> Registered:
-    """The pose that weighs the pixels' and the ties, on the ground where they leave less than `near` open."""
-    accuracy, coverage, tie_error = (
-        found.accuracy,
-        found.coverage,
-        max(_miss(found.warp, ties), found.accuracy.rmse),
+def _as_the_ties_say(job: ImageJob, fit: PixelFit, seed: Seed, ties: Floats) -> Registration:
+    """The warp that the ties foretell, on the ground where they are sure and the pixels' votes agree."""
+    voted = seed.pose.warp
+    pose, unit, places = Warp(voted.matrix), job.cell * voted.scale, lattice((np.zeros(2), job.source.size))
+    warp = curve_through(places, foretold(ties, pose, places, unit)[0], pose, unit) if job.may_bend else voted
+    lines, near = job.in_view(warp, job.cell)[0].places, _NEAR_A_TIE * unit
+    blocks = Blocks.over(*bounds(lines), BLOCK * unit)
+    position = warp.inverse(blocks.centres)
+    expected, doubt = foretold(ties, pose, position, unit)
+    doubt, residual = (
+        np.hypot(doubt, np.hypot(*(expected - blocks.centres).T)),
+        voted(position) - blocks.centres,
     )
-    # A pose with a given mean square error is worth as many points of that error as it takes to fix it.
-    worth = _POINTS_IN_A_POSE[found.stiffness.pose] * accuracy.rows / accuracy.rows.sum() / accuracy.rmse**2
-    sources = np.concatenate([accuracy.position, ties[:, 0]])
-    targets = np.concatenate([found.warp(accuracy.position), ties[:, 1]])
-    offsets = Offsets.of_points(sources, targets, np.concatenate([worth, np.full(len(ties), tie_error**-2)]))
-    warp = fit_warp(offsets, found.warp, found.stiffness)
-
-    bound = open_curvature(ties[:, 1], coverage.blocks.centres, tie_error / 2).reshape(coverage.holds.shape)
-    holds = coverage.holds & (bound < near)
-    error = np.where(holds, np.hypot(coverage.error, bound), np.inf)
-    share = coverage.share * holds.sum() / max(coverage.holds.sum(), 1)
-    accuracy = accuracy.plus(float((bound[holds] ** 2).sum() / max(holds.sum(), 1)))
-    return replace(
-        found, warp=warp, accuracy=accuracy, coverage=replace(coverage, holds=holds, share=share, error=error)
-    )
+    count = np.bincount(blocks.number(lines), minlength=len(blocks))
+    holds = (doubt < near) & (np.hypot(*residual.T) < near) & within(position, np.zeros(2), job.source.size)
+    if _miss(warp, ties) > near or not count[holds].any():
+        return Unregistered("failed", _VAGUE, (replace(seed.pose, nats=0.0),))
+    # What the ties miss by may be bends that no curve follows.
+    variance, seen = doubt**2 + _miss(warp, ties) ** 2, holds & (count > 0)
+    error = np.where(holds, np.sqrt(variance), np.inf).reshape(blocks.shape)
+    coverage = Coverage(blocks, error < np.inf, float(count[holds].sum() / count.sum()), error)
+    accuracy = HeldOut(position, variance, residual, count, residual[seen].mean(axis=0)).only(seen)
+    return Registered(warp, Stiffness.like(warp, 0.0), coverage, accuracy, seed.evidence, fit.scatter)
 
 
 def _miss(warp: Warp, ties: Floats) -> float:
