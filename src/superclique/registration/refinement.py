@@ -53,13 +53,13 @@ AnyFit = TypeVar("AnyFit", bound=Fit)
 
 def refine(fit: AnyFit, *, choose: bool) -> AnyFit:
     """Iterate until the warp stands still, under the stiffness that the fit has or that it may `choose`."""
-    fit, measurements, chosen_at = _converged(fit), 1, np.inf
+    fit, measurements, chosen_at = converged(fit), 1, np.inf
     if choose and len(fit.offsets) and not fit.stiffness.amplitude:  # bends would move it out of reach again
         fit, chosen_at = _with_choice(fit), fit.scatter
     while len(fit.offsets):
         if measurements < _MOST_MEASUREMENTS and (fresh := fit.remeasured()) is not fit:
             fit = fresh  # which frees the old measurements
-            fit = fresh = _converged(fit)
+            fit = fresh = converged(fit)
             measurements, chosen_at = measurements + 1, np.inf
         elif choose and fit.scatter < chosen_at / _SHARPER:
             fit, chosen_at = _with_choice(fit), fit.scatter
@@ -70,7 +70,7 @@ def refine(fit: AnyFit, *, choose: bool) -> AnyFit:
 
 def _with_choice(fit: AnyFit) -> AnyFit:
     chosen = fit.with_chosen_stiffness()
-    return fit if chosen is fit else _converged(chosen)
+    return fit if chosen is fit else converged(chosen)
 
 
 def stepped(fit: AnyFit) -> AnyFit:
@@ -78,7 +78,7 @@ def stepped(fit: AnyFit) -> AnyFit:
     return fit.under(fit_displacements(fit.offsets, fit.warp, fit.stiffness))
 
 
-def _converged(fit: AnyFit) -> AnyFit:
+def converged(fit: AnyFit) -> AnyFit:
     for _ in range(_MOST_STEPS):
         if not fit.offsets.weight.any():
             break

@@ -10,18 +10,20 @@ from ...pose.fit import Stiffness
 from ...pose.offsets import Offsets
 from ...pose.warp import Warp
 from ...segments.geometry import left_normals, middles, thinned
-from ..refinement import refine
+from ..refinement import converged, refine
 from .bends import stiffness_for
 from .job import ImageJob
-from .location import SCATTERS, LineLocations, locate_lines
+from .location import LEAST_SCATTER, SCATTERS, LineLocations, locate_lines
 from .sample import ProfileSample, best_sample
 
 # All are judgements, made on simulated hills. Movements are in cells, from where the profiles were sampled.
 _STALE = 0.4  # the root mean square movement past which the appearance is learnt again
 # If more than this share moved so far, the ground beyond it is still to come. At 0.002, corners were lost.
 _CRAWLING, _FEW = 1.2, 0.0005
-_FIRST_BLUR = 0.8  # a bent start may be a cell off in places, which only a wide scatter draws in
+_FIRST_BLUR = 0.5  # a bent start may be a cell off in places, which only a wide scatter draws in
 _COOLING = 2.0  # the factor by which the scatter may change in a step
+_BLOCKS_IN_A_BEND = 2.0  # of the first bends; on faint hedges 1.5 and 3 did worse
+_DRAWN_IN = 0.6  # of the scatter: they left less of simulated bends, and more of most real maps' errors
 _GENTLE = 1.0  # cells: larger bends of other dates are not taken on trust
 _STEEP = 0.05  # the root mean square gradient of the displacement
 _STRAIN_PLACES = 1000  # at which that gradient is taken
@@ -125,8 +127,21 @@ def fit_pixels(job: ImageJob, warp: Warp, cell: int) -> PixelFit | None:
     """Refine a warp that is right to two cells of `cell` pixels. None if hardly any piece is observed."""
     # The list hands the first fit over, so that nothing here keeps its sample in memory.
     first = list(filter(None, [_measured(job, warp, cell)]))
-    fit = refine(first.pop(), choose=job.search.stiffness is None) if first else None
+    fit = refine(_drawn_in(first.pop()), choose=job.search.stiffness is None) if first else None
     return fit if fit and len(fit.offsets) else None
+
+
+def _drawn_in(fit: PixelFit) -> PixelFit:
+    """The fit under bends as large as its scatter, if they take most of that away, as on no rough map.
+
+    Faint lines say too little under a wide scatter for held-out blocks to ask for those bends.
+    """
+    if fit.job.search.stiffness or fit.stiffness.amplitude or fit.locations.scatter < 2 * LEAST_SCATTER:
+        return fit
+    fit = converged(fit)
+    generous = Stiffness(fit.stiffness.pose, fit.scatter, _BLOCKS_IN_A_BEND * fit.offsets.block_side)
+    bent = converged(replace(fit, stiffness=generous))
+    return bent if bent.scatter < _DRAWN_IN * fit.scatter else fit
 
 
 def _measured(job: ImageJob, warp: Warp, cell: int) -> PixelFit | None:

@@ -16,7 +16,7 @@ from .pieces import MapPieces
 from .profiles import ACROSS, Profiles, sample_profiles
 
 # Judgements, unless a source is given.
-_SAMPLE, _CONTROLS = 800, 500  # pieces from which a scene's appearance is learnt, and its noise
+_SAMPLE, _CONTROLS = 800, 1000  # pieces from which a scene's appearance is learnt, and its noise
 _FEWEST_PIECES = 3  # from which anything can be learnt
 _CONTROL_RANGE = 7.0, 25.0  # cells from a piece to its control
 _IRRATIONAL = np.sqrt([[2, 3, 5], [7, 11, 13]]) % 1  # whose multiples spread evenly
