@@ -23,7 +23,7 @@ MAX_MULTILOOK = 32
 
 # Judgements.
 # Metres. The templates hold bands of 1 to 4 cells, so these cells suit hedges, lanes and their shadows.
-_USUAL_CELL, _COARSEST_CELL = 4.5, 7.0
+_USUAL_CELL = 4.5
 _SAMPLES, _SAMPLE = 2, 128  # windows in which two scales are compared, and their side in the coarser cells
 # Another scale must show this much more length of band, and this many cells more. Between scales that both
 # suit an image, the length differs by about a tenth.
@@ -50,7 +50,7 @@ def extract(
     found = find_lines(
         picture,
         false_share=false_share,
-        shadows=picture.factor > 1 or pixel_size(raster) < _COARSEST_CELL,
+        shadows=picture.is_fine,
         tile=max(int(tile) // picture.factor, 2 * GRID),
         executor=executor,
         progress=progress,

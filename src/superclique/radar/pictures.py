@@ -11,6 +11,8 @@ from ..io.frame import ground_steps
 from ..io.rasters import Raster, read_power
 from ..io.tiles import Window
 
+_FINE_PIXEL = 7.0  # metres: about the width of a hedge. A judgement
+
 
 class Picture(Protocol):
     """A grid of cells. It holds no pixels, so that a task can carry it."""
@@ -47,6 +49,11 @@ class Upright:
     def shape(self) -> tuple[int, int]:
         rows, columns = self._pixels
         return max(rows // self.factor, 1), max(columns // self.factor, 1)
+
+    @property
+    def is_fine(self) -> bool:
+        """Whether its pixels tell a crown from its shadow."""
+        return self.factor > 1 or pixel_size(self.raster) < _FINE_PIXEL
 
     def amplitude(self, window: Window) -> Floats:
         return np.sqrt(self.power(window), order="C")

@@ -11,7 +11,6 @@ from scipy.sparse import csr_array
 
 from ...arrays import Floats, Ints
 from ...compute import in_threads
-from ...radar.extraction import natural_multilook
 from ...radar.sections import KINDS
 from ...relations.continuing import linked
 from ...relations.ends import ended_on
@@ -36,7 +35,6 @@ _SHORTER = 4  # each pool holds this many times fewer dates than the one before
 _PLAINNESS = np.array([1.5, 1, 1 / 3])  # by which a peak, a trough and a step compete to name a line
 # Cells: the shortest line, the longest gap within one, its steps, and how far an end moves to meet another.
 _SHORTEST, _GAP, _SPACING, _SNAP = 4.0, 5.0, 4.0, 3.0
-_FINER = 0.75  # of the cells in which lines are extracted. Chosen on simulated hedges at 0.5 and 1 m
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,9 +72,9 @@ def new_lines(survey: Survey, segments: Floats) -> NewLines:
     """Every line that may stand on the last date and is not among the surveyed (n, 2, 2) segments."""
     kind, rim = survey.kind, outermost(segments)
     places = thinned(segments[:, 0], _PLACES)
-    cell = _cell(kind, places)
     layers = [
-        PooledDate.of(*each, cell, places) for each in zip(kind.dates, kind.rules, _passes(kind), strict=True)
+        PooledDate.of(*each, kind.unit, places)
+        for each in zip(kind.dates, kind.rules, _passes(kind), strict=True)
     ]
     grid, mapped = layers[-1], Mapped.of(survey, segments, layers[-1])
     found = _dated(survey, _searched(survey, layers, mapped, rim), grid)
@@ -97,7 +95,7 @@ def _searched(survey: Survey, layers: list[PooledDate], mapped: Mapped, rim: Flo
     def in_last(count: int) -> Likely:
         rows = np.flatnonzero((survey.gone < 0.5) & survey.seen[:, -count:].any(axis=1))
         rows = thinned(rows, LESSONS * max(len(windows) // TAUGHT, 1))
-        standing = in_cells(survey, rows, grid, as_found=grid.factor == 1)  # fine offsets follow the shadows
+        standing = in_cells(survey, rows, grid, as_found=mapped.tolerance > mapped.width)
         pool = PooledImage(layers[-count:])
         return search(pool, windows, mapped, standing, rim=rim, borders=borders, executor=executor)
 
@@ -153,17 +151,6 @@ def _spans(dates: int) -> list[int]:
     while spans[-1] > (_SHORTER if len(spans) > 1 else 1):
         spans.append(max(-(-spans[-1] // _SHORTER), min(dates - 1, 2)))  # one date alone misleads too often
     return spans
-
-
-def _cell(kind: Kind, places: Floats) -> float:
-    """The survey's unit or, in a fine image, the scale that suits bands if that is more.
-
-    The unit may suit a narrow shadow, while the filter must take in the whole crown.
-    """
-    last = kind.dates[-1]
-    pixel = last.pixel(places)
-    is_fine = round(kind.unit / pixel) > 1
-    return max(kind.unit, _FINER * natural_multilook(last.raster) * pixel) if is_fine else kind.unit
 
 
 def _passes(kind: Kind) -> list[bool]:

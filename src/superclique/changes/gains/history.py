@@ -10,10 +10,9 @@ from ...segments.geometry import lengths, thinned
 from ..stretches import Stretches
 from ..survey import Survey
 
-# Prior odds against a line that stood throughout: that it came within the series, that it went, and that it
-# shows on just some dates, as the edge of a wood does from one side or that of a crop in one season.
+# Prior odds against a line that stood throughout: that it came within the series, and that it went.
 # Judgements.
-_PLANTED, _FELLED, _FITFUL = 0.3, 0.03, 0.1
+_PLANTED, _FELLED = 0.3, 0.03
 _PLACES = 20_000  # of the map, at which it is looked up whether the ground was hidden
 _BATCH = 1 << 17  # lines times dates, which bounds the memory
 
@@ -28,7 +27,7 @@ def history(survey: Survey, curves: Curves) -> tuple[Floats, Mask]:
         return since, covered
     rows = thinned(np.flatnonzero(survey.seen.any(axis=1)), _PLACES)
     tree, spans = KDTree(survey.strokes[rows].middles), np.tri(count, dtype=bool)
-    prior = np.r_[1, np.repeat([_PLANTED, _FELLED], count - 1) / (count - 1), _FITFUL]
+    prior = np.r_[1, np.repeat([_PLANTED, _FELLED], count - 1) / (count - 1)]
     for start in range(0, len(curves), _BATCH // count):
         batch = np.arange(start, min(start + _BATCH // count, len(curves)))
         some = curves[batch].evenly(survey.kind.stretch)
@@ -38,7 +37,6 @@ def history(survey: Survey, curves: Curves) -> tuple[Floats, Mask]:
         )
         shown, visible = survey.kind.by_stroke(stretches), survey.seen[rows[tree.query(some.middles)[1]]]
         lasting = shown.standing_on(np.hstack([spans, ~spans[:, 1:]]), visible)
-        fitful = ((np.logaddexp(shown.line_ratios, 0) - np.log(2)) * visible).sum(axis=1)
-        since[batch] = softmax(np.column_stack([lasting, fitful]) + np.log(prior), axis=1)[:, :count]
+        since[batch] = softmax(lasting + np.log(prior), axis=1)[:, :count]
         covered[batch] = shown.weight > 0
     return since, covered

@@ -21,7 +21,9 @@ SAMPLE = 1500
 # these quantiles of the mapped lines. The priors are those of the nats lost for each standard deviation.
 _KNEES = (0.25, 0.7)
 _USUAL_SLOPES, _SLOPE_DOUBTS = (0.35, 0.05), (0.8, 0.3)
-_USUAL_ODDS, _ODDS_DOUBT = 5.0, 0.6  # the prior of the log odds that a line is real if no trait falls short
+# The prior of the log odds that a line is real if no trait falls short, where k is 1. Where new lines are
+# rarer, more of what looks like one is clutter, so they fall by this share of log k.
+_USUAL_ODDS, _ODDS_DOUBT, _RARITY = 6.2, 0.6, 0.4
 _LEAST_SPREAD = 0.15  # of that of all lines: mapped ones may all be alike in a trait
 # The more there is off the map, the more of it passes for real. So beyond this length, for each unit of
 # length on the map, those odds fall by this power.
@@ -76,7 +78,7 @@ def _fitted(shortfalls: Floats, on_map: Mask, usual_odds: float) -> Floats:
     usual = np.r_[0, usual_odds, np.repeat(_USUAL_SLOPES, traits)]  # log k comes first
     precision = np.r_[_VAGUE, _ODDS_DOUBT, np.repeat(_SLOPE_DOUBTS, traits)] ** -2.0
     lowest = np.r_[-_VAGUE, -_VAGUE, np.zeros(shortfalls.shape[1])]
-    terms, sign = np.column_stack([np.zeros(count), np.ones(count), shortfalls]), 2.0 * on_map - 1
+    terms, sign = np.column_stack([np.full(count, _RARITY), np.ones(count), shortfalls]), 2.0 * on_map - 1
 
     def loss(fit: Floats) -> float:
         mapped = log_expit(terms @ fit) - fit[0]  # the log odds of lying on the map
@@ -87,7 +89,7 @@ def _fitted(shortfalls: Floats, on_map: Mask, usual_odds: float) -> Floats:
     for _ in range(_ROUNDS):
         real = expit(terms @ fit)
         mapped, slopes = real / (real + np.exp(fit[0])), terms * (1 - real)[:, None]
-        slopes[:, 0] = -1
+        slopes[:, 0] -= 1
         gradient = (mapped - on_map) @ slopes + precision * (fit - usual)
         root = np.linalg.cholesky((slopes.T * (mapped * (1 - mapped))) @ slopes + np.diag(precision))
         step = lowest - fit + nnls(root.T, root.T @ (fit - lowest) - np.linalg.solve(root, gradient))[0]
@@ -96,4 +98,4 @@ def _fitted(shortfalls: Floats, on_map: Mask, usual_odds: float) -> Floats:
         fit, gained, best = fit + step, best - now, now
         if gained < _SETTLED:
             break
-    return fit[1:]
+    return np.r_[fit[1] + _RARITY * fit[0], fit[2:]]

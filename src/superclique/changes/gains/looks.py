@@ -22,11 +22,11 @@ TIP = 6.0
 # Judgements.
 _SAMPLES, _FLANK, _SIDE = 25, 3, 7
 # Chosen on simulated countryside of 0.5 to 10 m, and on the streets of Santa Monica.
-_LONG = 14.0  # more length is no merit, since the map's own lines run on through its junctions
+_ONWARD = 200.0  # a line that fills a gap in the map is part of one so much longer
 _FAINT = 0.03  # a peak or a step of less than this share is as good as none
 _AHEAD, _BEHIND = 25.0, 3.0  # how far from an end the mapped line is sought that it points at
 _ASKEW = 0.6  # the cosine beyond which that line is not square to it at all
-_GAPS = (2.0, 8.0)  # beyond an end, where a mapped line may carry it on
+_BEYOND = 4.0  # how far from an end the mapped line is sought that carries it on
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +34,9 @@ class Looks:
     """A row for each line. More of any of its `traits` can only make it more real.
 
     `profile` (n, passes, samples) is relative to its mean, and `heading` (n, 2) is its mean direction.
-    `outline` (n, 3) is by what shares it peaks, sinks and steps. `joins` counts the ends at which the map
-    carries it straight on. `ground` (n, 2) is how bright and how rough it is beside it, as logs.
+    `outline` (n, 3) is by what shares it peaks, sinks and steps. `joins` is 1 if the map carries it
+    straight on, and 2 if it lies in a gap of the map. `ground` (n, 2) is how bright and how rough it is
+    beside it, as logs.
     """
 
     length: Floats
@@ -50,8 +51,12 @@ class Looks:
         return Looks(*(getattr(self, each.name)[rows] for each in fields(self)))
 
 
-def looks_of(picture: Floats, curves: Curves, response: Floats, drawn: Floats, claims: Ints) -> Looks:
-    """Describe curves, given the `response` of each segment, and the map as `drawn` with its `claims`."""
+def looks_of(
+    picture: Floats, curves: Curves, response: Floats, drawn: Floats, claims: Ints, gaps: Ints
+) -> Looks:
+    """Describe curves, given the `response` of each segment, the map as `drawn`, its `claims` and those of
+    its `gaps`.
+    """
     length, tips, first = curves.lengths, curves.tips(TIP), curves.first - np.arange(len(curves) + 1)
     strength = np.log(np.maximum(totals(curves.of_segment, response, len(curves)) / np.diff(first), 0.1))
 
@@ -62,44 +67,46 @@ def looks_of(picture: Floats, curves: Curves, response: Floats, drawn: Floats, c
     level = means.mean(axis=2, keepdims=True)
     profile = means / np.maximum(level, 1e-9) - (level > 0)
     passes = np.maximum(np.count_nonzero(level, axis=(1, 2)), 1)
-    peak, trough, step = outline = _outline(profile).sum(axis=2) / passes
+    peak, _, step = outline = _outline(profile).sum(axis=2) / passes
     brighter = step / 2 + np.log(
         means[..., np.r_[:_FLANK, -_FLANK:0]].mean(axis=2).sum(axis=1) / passes + 1e-3
     )
     flanks, slopes = rough[::2].max(axis=0), np.square(np.diff(profile)).sum(axis=1)
     centred = slopes[:, _SIDE:-_SIDE].sum(axis=1) / (slopes.sum(axis=1) + 1e-9)
 
-    joined = np.any([claimed(claims, lengthened(tips, gap)[:, 1], steps(tips)) for gap in _GAPS], axis=0)
+    chords = curves.ends.reshape(-1, 2, 2)
+    heading = steps(chords) / length[:, None]
+    carried = claimed(claims, lengthened(tips, _BEYOND)[:, 1], steps(tips)).reshape(-1, 2).any(axis=1)
+    places = curves.middles
+    joins = np.where(claimed(gaps, places, heading), 2, carried) * ~claimed(claims, places, heading)
     traits = [
-        np.log(np.minimum(length, _LONG)),
+        np.log(length + _ONWARD * (joins == 2)),
         strength,
-        strength + np.log(np.minimum(length, _LONG)) / 2,
         np.log(np.maximum(peak, 0) + _FAINT),
-        -trough,  # a road is dark
         -np.log(step + _FAINT),
         -brighter,  # a wood is bright
         -flanks,  # and rough
         rough[1] - flanks,  # as a crown is, unlike a road or a border
         np.log(centred + 1e-3),  # a filter also responds a little way beside a strong line
-        *-_askew(tips, drawn),  # fields and streets meet squarely
+        -_askew(chords, drawn),  # fields and streets meet squarely
     ]
     return Looks(
         length=length,
         traits=np.column_stack(traits).astype(np.float32),
         profile=profile,
-        heading=steps(curves.ends.reshape(-1, 2, 2)) / length[:, None],
+        heading=heading,
         outline=outline.T,
-        joins=joined.reshape(-1, 2).sum(axis=1),
+        joins=joins,
         ground=np.column_stack([brighter, flanks]),
     )
 
 
-def _askew(tips: Floats, drawn: Floats) -> Floats:
-    """(2, n): for a line's better end and its worse, the cosine at which it would cross the map."""
-    cosines: Floats = np.ones((len(tips), 2))
+def _askew(chords: Floats, drawn: Floats) -> Floats:
+    """The sum over both ends of each line of the cosine at which it would cross the map."""
+    cosines: Floats = np.ones((len(chords), 2))
     if len(drawn):
-        cosines = crossings_ahead(tips, grid_of(drawn), ahead=_AHEAD, behind=_BEHIND, overhang=_BEHIND)[1]
-    return np.sort(np.minimum(np.abs(cosines[:, 1]), _ASKEW).reshape(-1, 2), axis=1).T
+        cosines = crossings_ahead(chords, grid_of(drawn), ahead=_AHEAD, behind=_BEHIND, overhang=_BEHIND)[1]
+    return np.minimum(np.abs(cosines), _ASKEW).sum(axis=1)
 
 
 def _outline(profile: Floats) -> Floats:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -14,7 +14,10 @@ from ...radar.pictures import Upright
 from ...simd import LANES, bilinear, load, maximum, store
 from ..brightness import Brightness
 from ..dates import Date
+from .cues import MOMENTS, add_date, roughness, steadiness
 
+_LONG_POOL = 6  # dates that tell how steady a cell is. Chosen on simulated countryside
+# By definition.
 _KNOTS = LANES  # cells between the places at which a warp is evaluated; it is linear in between
 _RIM = np.mgrid[0:1:3j, 0:1:3j].reshape(2, -1).T  # the corners, sides and middle of a unit square
 
@@ -51,17 +54,22 @@ class PooledDate:
         """The inverse of `to_cells`."""
         return self.date.to_map(self.picture.to_pixels(cells.reshape(-1, 2))).reshape(cells.shape)
 
-    def add(self, knots: Floats, total: Floats, count: Floats) -> None:
-        """Add the brightness to a pool's cells, given where every `_KNOTS`-th lies on the map."""
+    def resample(self, knots: Floats, picture: Floats) -> bool:
+        """Fill a pool's cells with the brightness, given where every `_KNOTS`-th lies on the map.
+
+        Returns whether any lies in the image. If none does, they are left as they were.
+        """
         pixels, block = self.date.to_pixels(knots.reshape(-1, 2)), (self.factor + 1) // 2
         (left, top), (right, bottom) = bounds(pixels)
         window = clipped((top, bottom, left, right), self.date.raster.shape)
-        if window[0] < window[1] and window[2] < window[3]:
-            top, bottom, left, right = np.floor_divide(grown(window, 3 * block), block).tolist()
-            image, _ = self.rule.around((top * block, bottom * block, left * block, right * block), block)
-            image = image[:, : right - left]  # so that its rim is NaN wherever the image ends
-            places = (pixels / block - (left + 0.5, top + 0.5)).astype(np.float32).reshape(knots.shape)
-            _add_bilinear(np.ascontiguousarray(image), places, self.holds(knots), total, count)
+        if window[0] >= window[1] or window[2] >= window[3]:
+            return False
+        top, bottom, left, right = np.floor_divide(grown(window, 3 * block), block).tolist()
+        image, _ = self.rule.around((top * block, bottom * block, left * block, right * block), block)
+        image = image[:, : right - left]  # so that its rim is NaN wherever the image ends
+        places = (pixels / block - (left + 0.5, top + 0.5)).astype(np.float32).reshape(knots.shape)
+        _resample(np.ascontiguousarray(image), places, self.holds(knots), picture)
+        return True
 
     def holds(self, knots: Floats) -> Mask:
         """Whether the registration can be trusted in each square between (rows, columns, 2) places."""
@@ -93,48 +101,60 @@ class PooledImage:
         right, bottom = np.rint(np.minimum(last, stop + _KNOTS)).astype(int).tolist()
         return top, bottom, left, right
 
-    def brightness(self, window: Window) -> Floats:
-        """(passes, rows, columns), with NaN where no date of a pass has data. The sides are whole `LANES`."""
+    @property
+    def passes(self) -> list[list[PooledDate]]:
+        return [own for side in (False, True) if (own := [each for each in self.layers if each.side == side])]
+
+    def channels(self, window: Window) -> Floats:
+        """(channels, rows, columns): the brightness in each of the `passes`, and then any cues.
+
+        They are NaN where there is no data. The window's sides are whole `LANES`.
+        """
         top, bottom, left, right = window
         rows, columns = np.mgrid[top : bottom + 1 : _KNOTS, left : right + 1 : _KNOTS] + 0.5
-        knots = self.grid.to_map(np.stack([columns, rows], axis=-1))
+        knots, cues = self.grid.to_map(np.stack([columns, rows], axis=-1)), []
         if len(self.layers) == 1:  # interpolation would only blur it
             power = np.ascontiguousarray(self.grid.picture.power(window))
             fill_holes(power)
             squares = power.reshape(len(knots) - 1, _KNOTS, -1, _KNOTS).swapaxes(1, 2)
             squares[~self.grid.holds(knots)] = np.nan
-            return self.grid.rule.of(power, power)[None]
-
-        def mean(side: bool) -> Floats:
-            total, count = np.zeros((2, bottom - top, right - left), np.float32)
-            for layer in self.layers:
-                if layer.side == side:
-                    layer.add(knots, total, count)
+            means = [self.grid.rule.of(power, power)]
+        else:
+            is_long = len(self.layers) >= _LONG_POOL
+            sums = in_threads(partial(_summed, knots, MOMENTS if is_long else 2), self.passes)
             with np.errstate(invalid="ignore"):
-                return total / count
+                means = [each[1] / each[0] for each in sums]
+            cues = [steadiness(sums, len(self.layers))] if is_long else []
+        if self.grid.picture.is_fine:
+            cues += map(roughness, means)
+        return np.array(means + cues)
 
-        return np.array(in_threads(mean, sorted({layer.side for layer in self.layers})))
+
+def _summed(knots: Floats, moments: int, layers: list[PooledDate]) -> Floats:
+    picture = np.empty((np.array(knots.shape[:2]) - 1) * _KNOTS, np.float32)
+    sums = np.zeros((moments, *picture.shape), np.float32)
+    for layer in layers:
+        if layer.resample(knots, picture):
+            add_date(picture, sums)
+    return sums
 
 
 @vector_kernel
-def _add_bilinear(image: Floats, knots: Floats, holds: Mask, total: Floats, count: Floats) -> None:
-    """Add the image to each cell, given the place (column, row) of every `_KNOTS`-th. Its rim must be NaN
+def _resample(image: Floats, knots: Floats, holds: Mask, picture: Floats) -> None:
+    """Read the image at each cell, given the place (column, row) of every `_KNOTS`-th. Its rim must be NaN
     on any side where places lie beyond it.
     """
-    values, shares = np.empty(total.shape[1], np.float32), np.empty(LANES, np.float32)
+    shares = np.empty(LANES, np.float32)
     for k in range(LANES):
         shares[k] = k / LANES
     along, last_x, last_y = load(shares, (0,)), image.shape[1] - 1.5, image.shape[0] - 1.5
-    for i in range(len(total)):
+    for i in range(len(picture)):
         row, down = i // _KNOTS, np.float32(i % _KNOTS / _KNOTS)
         for column in range(holds.shape[1]):
             (x0, y0), (x1, y1) = _between(knots, row, column, down), _between(knots, row, column + 1, down)
             x, y = maximum(x0 + (x1 - x0) * along, 0), maximum(y0 + (y1 - y0) * along, 0)
             found = bilinear(image, last_x - maximum(last_x - x, 0), last_y - maximum(last_y - y, 0))
-            store(values, (column * LANES,), found * (1 if holds[row, column] else np.nan))
-        for j in range(len(values)):
-            total[i, j] += values[j] if values[j] > 0 else np.float32(0)
-            count[i, j] += np.float32(values[j] > 0)
+            store(picture, (i, column * LANES), found * (1 if holds[row, column] else np.nan))
 
 
 @vector_kernel

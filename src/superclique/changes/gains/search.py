@@ -17,6 +17,7 @@ from ...segments.curves import Curves
 from ...segments.geometry import lengths, middles, steps, within
 from ...simd import LANES
 from ..footprint import among
+from .claims import claims_of
 from .filtering import FilteredTile
 from .judge import Judge
 from .looks import Looks, looks_of
@@ -91,6 +92,7 @@ class _Tracer:
     """What all tiles share. `rim` are the map's outermost points; it may be one of mere `borders`."""
 
     filters: MatchedFilter
+    passes: int
     borders: bool
     rim: Floats
 
@@ -110,7 +112,14 @@ class _Tracer:
             examples, theirs = traced(filtered, seeds, ~lines | missing, network, 2 * mapped.tolerance)
         else:
             examples, theirs = Curves.none(), np.zeros(0)
-        looks = looks_of(picture, curves + examples, np.r_[response, theirs], mapped.drawn, lines)
+        looks = looks_of(
+            picture[: self.passes],
+            curves + examples,
+            np.r_[response, theirs],
+            mapped.drawn,
+            lines,
+            claims_of(mapped.gaps, mapped.tolerance, lines.shape),
+        )
         curves = replace(curves, xy=curves.xy + tile.corner)
         covered = np.flatnonzero(among(curves.middles, self.rim, _RIM))
         own = len(curves) + np.flatnonzero(tile.holds(examples.middles + tile.corner))
@@ -144,7 +153,7 @@ def search(
     if not len(tiles) or not counts[-1]:
         return Likely.concatenated([])
     taught = np.unique(np.searchsorted(counts, (np.arange(TAUGHT) + 0.5) / TAUGHT * counts[-1])).tolist()
-    pictures = run_tasks(pool.brightness, [tiles[k].around for k in taught], executor)
+    pictures = run_tasks(pool.channels, [tiles[k].around for k in taught], executor)
 
     angle = _angles(standing)
     profiles = [
@@ -152,7 +161,8 @@ def search(
         for k, picture in zip(taught, pictures, strict=True)
     ]
     angles = np.concatenate([angle[held[k]] for k in taught])
-    tracer = _Tracer(learn_filters(np.concatenate(profiles, axis=2), angles, borders=borders), borders, rim)
+    filters = learn_filters(np.concatenate(profiles, axis=2), angles, borders=borders)
+    tracer = _Tracer(filters, len(pool.passes), borders, rim)
 
     sampled = _EXAMPLES / (sum(lengths(tiles[k].mapped.drawn).sum() for k in taught) + 1)
     tasks = [(tiles[k], picture, sampled) for k, picture in zip(taught, pictures, strict=True)]
@@ -160,7 +170,7 @@ def search(
     examples = concatenated([each.examples for each in found])
     if not len(examples.length):
         return Likely.concatenated([])
-    judge = Judge.of(examples, concatenated([each.looks for each in found]), sampled)
+    judge = Judge.of(examples, concatenated([each.looks for each in found]))
     done = dict(zip(taught, found, strict=True))
     every = [(tile, done.get(k)) for k, tile in enumerate(tiles)]
     return Likely.concatenated(run_tasks(partial(_judged, pool, tracer, judge), every, executor))
@@ -179,7 +189,7 @@ def _judged(
 ) -> Likely:
     """The parts of a tile's likely lines that lie in its own window. It may have been traced already."""
     tile, found = task
-    found = found or tracer(tile, pool.brightness(tile.around), 0)
+    found = found or tracer(tile, pool.channels(tile.around), 0)
     probability = judge.probability(found.looks)
     segments, line = found.curves.segments, found.curves.of_segment
     kept = np.flatnonzero((probability >= COUNTED)[line] & tile.holds(middles(segments)))

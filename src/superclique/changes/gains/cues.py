@@ -1,0 +1,90 @@
+"""What shows a line that is no brighter than its fields. Each cue is a picture of its own.
+
+A crown is rough, and a hedge stays as it is while the crops beside it change. The filters learn from the map
+how much either tells, so a map of other lines loses nothing by them.
+"""
+
+import numpy as np
+
+from ...arrays import Floats
+from ...compute import vector_kernel
+
+MOMENTS = 5
+"""Sums over dates, by definition: of 1, the cell v, the mean m around it, (v - m) m, and m^2."""
+
+# Chosen on simulated countryside of 0.5 to 10 m.
+_CROWN, _FIELD = 1, 5  # cells to each side in the mean that a cell is compared with
+_STILL = 0.005  # the variance over dates below which a field is taken not to change
+_BASES = 1 / 6, 6.0  # added to roughness and steadiness, since the filters divide a profile by its mean
+
+
+def roughness(picture: Floats) -> Floats:
+    """(v / m - 1)^2 for each cell v and the mean m of the nine around it."""
+    around = np.empty_like(picture)
+    _box(picture, _CROWN, around)
+    return np.square(picture / around - 1) + np.float32(_BASES[0])
+
+
+def add_date(picture: Floats, sums: Floats) -> None:
+    """Add one date to the first two of the `MOMENTS`, or to all if there is room."""
+    _add_cells(picture, sums)
+    if len(sums) == MOMENTS:
+        around = np.empty_like(picture)
+        _box(picture, _FIELD, around)
+        _add_moments(picture, around, sums)
+
+
+def steadiness(passes: list[Floats], dates: int) -> Floats:
+    """The share of each cell that does not follow its surroundings, from the `MOMENTS` of each pass.
+
+    That is the slope of m - v on m over the dates: 0 in a field and on a bare border, and 1 in a wide hedge.
+    """
+    covariance, variance = np.float32(0), np.float32(_STILL * dates)
+    for count, cells, around, products, squares in passes:
+        mean = around / np.maximum(count, 1)
+        covariance, variance = (
+            covariance + products - (cells - around) * mean,
+            variance + squares - around * mean,
+        )
+    return np.float32(_BASES[1]) - covariance / variance
+
+
+@vector_kernel
+def _box(picture: Floats, reach: int, means: Floats) -> None:
+    """The means over squares; a cell's own value where its square overhangs or holds a NaN."""
+    (rows, columns), side = picture.shape, 2 * reach + 1
+    down, across = np.empty(columns, np.float32), np.empty(columns, np.float32)
+    for i in range(rows):
+        inside = reach <= i < rows - reach
+        down[:], across[:] = 0, np.nan
+        for k in range(side * inside):
+            row = picture[i - reach + k]
+            for j in range(columns):
+                down[j] += row[j]
+        inner = across[reach : columns - reach]
+        inner[:] = 0 if inside else np.nan
+        for k in range(side):
+            shifted = down[k:]
+            for j in range(len(inner)):
+                inner[j] += shifted[j]
+        for j in range(columns):
+            means[i, j] = across[j] / np.float32(side * side) if across[j] > 0 else picture[i, j]
+
+
+@vector_kernel
+def _add_cells(picture: Floats, sums: Floats) -> None:
+    for i in range(len(picture)):
+        for j in range(picture.shape[1]):
+            sums[0, i, j] += np.float32(picture[i, j] > 0)
+            sums[1, i, j] += picture[i, j] if picture[i, j] > 0 else np.float32(0)
+
+
+@vector_kernel
+def _add_moments(picture: Floats, around: Floats, sums: Floats) -> None:
+    for i in range(len(picture)):
+        for j in range(picture.shape[1]):
+            seen = picture[i, j] > 0
+            cell, mean = picture[i, j] if seen else np.float32(0), around[i, j] if seen else np.float32(0)
+            sums[2, i, j] += mean
+            sums[3, i, j] += (cell - mean) * mean
+            sums[4, i, j] += mean * mean
