@@ -21,7 +21,8 @@ class Solution:
 
     The probabilities take for granted that the search went right. `evidence` is in nats against "no node has
     a partner". `history` has the engine's rounds, if it ran, and `kept` the nodes left in each graph.
-    If parts may have moved separately, `pieces` numbers the part of each data node.
+    If parts may have moved separately, `pieces` numbers the part of each data node. `margin` is what was taken
+    off an estimate of the evidence, so that unrelated graphs do not reach it.
     """
 
     data: Ints
@@ -32,6 +33,7 @@ class Solution:
     kept: tuple[Mask, Mask]
     history: tuple[Round, ...] = ()
     pieces: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    margin: float = 0.0
 
     @classmethod
     def of(

@@ -157,14 +157,20 @@ def by_position(job: GraphJob, scene: GraphScene) -> tuple[list[Solution], bool]
 
 def winner(matches: list[Solution]) -> tuple[Solution, Verdict]:
     """The best match, judged against the best of those that ended elsewhere."""
-    best = max(matches, key=_evidence)
-    rivals = [match.evidence for match in matches if _shared(match, best) < _SHARED]
-    verdict = by_contest(best.evidence, max(rivals, default=-np.inf), best.count)
-    if best.evidence < 0:
+    best = max(matches, key=_estimate)
+    evidence = np.array([match.evidence for match in matches])
+    agrees = np.array([match is best or _shared(match, best) >= _SHARED for match in matches])
+    verdict = by_contest(evidence[agrees].max(), evidence[~agrees].max(initial=-np.inf), best.count)
+    if _estimate(best) < 0:
         # Among hopeless matches the smallest loses least, but a whole one is the better guess.
         whole = [match for match in matches if 2 * match.count > min(map(len, match.kept))]
-        best = max(whole or [best], key=_evidence)
+        best = max(whole or [best], key=_estimate)
     return best, verdict
+
+
+def _estimate(match: Solution) -> float:
+    """Caution belongs in the verdict: it must not give the choice to a worse match."""
+    return match.evidence + match.margin
 
 
 def _shared(first: Solution, second: Solution) -> float:

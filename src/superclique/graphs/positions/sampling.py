@@ -1,7 +1,7 @@
 """Small graphs whose positions leave doubt: weigh many labellings, rather than trust the first good one."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import cast
 
@@ -104,13 +104,14 @@ class Sampler:
         weights = np.exp(_TEMPERING * np.array([chain.evidence - chains[0].evidence for chain in chains]))
         presence = np.average(np.array([chain.presence for chain in chains]), 0, weights)
         best = cast(Floats, chains[0].presence)
-        evidence = chains[0].evidence - _LEANING * float(best.sum()) - _SHARED_DOUBT * _entropy(best)
+        margin = _SHARED_DOUBT * _entropy(best)
+        evidence = chains[0].evidence - _LEANING * float(best.sum()) - margin
         # The chains count known pairs as evidence, as far as a table lets any pair count.
         evidence -= float(self.scores.table(*self.scores.known).trace())
         presence[self.scores.known] = 1
         small, large = np.nonzero(presence)
         pairs = Candidates(small, large, presence[small, large], self.scores.sizes)
-        return Solution.decoded(self.scores, pairs, _SURE * pairs.score, evidence)
+        return replace(Solution.decoded(self.scores, pairs, _SURE * pairs.score, evidence), margin=margin)
 
     def _advance(self, chain: _Chain, heat: _Heat, seed: tuple[int, int]) -> _Chain:
         process, trust = (self.process, 1e9) if self.process else (_PROCESS, _TRUST)
