@@ -103,7 +103,7 @@ class _Annealer:
         places = self._plain @ self.family.pose(mean, mass, overlays.handed)
         evidence -= MIRRORED * (overlays.handed < 0)
         if bending:
-            spread = np.sqrt(self.family.modes.variances(self.family.kind, USUAL_BEND))
+            spread = self.family.modes.spreads(self.family.kind, [USUAL_BEND])[0]
             columns = self.family.columns * spread[: self.family.columns.shape[1]]
             weighted = (columns * mass[..., None] / blur**2).swapaxes(1, 2)
             white = np.linalg.solve(weighted @ columns + np.eye(columns.shape[1]), weighted @ (mean - places))

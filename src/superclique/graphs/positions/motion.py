@@ -75,11 +75,13 @@ class Modes:
             self.mixing @ bends
         )
 
-    def variances(self, kind: MotionKind, bend: tuple[float, float]) -> Floats:
-        """The prior variance of each column's weights."""
-        modes = self.softness ** bend[1]
-        linear = np.full(self.landmarks.shape[1], _SHEAR.get(kind, 0.0) ** 2)
-        return np.concatenate([[_SHIFT.get(kind, 1.0)], linear, bend[0] ** 2 * modes / (modes.sum() or 1)])
+    def spreads(self, kind: MotionKind, bends: list[tuple[float, float]]) -> Floats:
+        """(bends, columns): the prior standard deviation of each column's weights."""
+        (size, fall), plain = np.transpose(bends)[..., None], len(self.affine)
+        modes, spreads = self.softness**fall, np.empty((len(bends), plain + len(self.softness)))
+        spreads[:, 0], spreads[:, 1:plain] = _SHIFT.get(kind, 1.0), _SHEAR.get(kind, 0.0)
+        spreads[:, plain:] = size * np.sqrt(modes / modes.sum(axis=1, keepdims=True))
+        return spreads
 
 
 @dataclass(frozen=True)
@@ -139,7 +141,7 @@ class Family:
         pose, columns = self.pose(places, precision, handed), self.columns[seen]
         rest, weighted = places[seen] - columns[:, : len(pose)] @ pose, columns.T * precision[seen]
         scale = np.linalg.norm(pose[1])
-        spreads = scale * np.sqrt([self.modes.variances(self.kind, bend) for bend in bends])
+        spreads = scale * self.modes.spreads(self.kind, bends)
         systems = spreads[:, :, None] * (weighted @ columns) * spreads[:, None] + np.eye(spreads.shape[1])
         pulls = spreads[:, :, None] * (weighted @ rest)
         white = np.linalg.solve(systems, pulls)

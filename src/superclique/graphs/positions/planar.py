@@ -19,11 +19,12 @@ from .scene import GraphScene
 from .search import DECISIVE, PatchSearch, scattered
 
 # These were chosen on cluttered random points, the CMU House and contours of cars.
-# In a small graph, a few patches with this many nats are followed up. A good match waits for a better one
-# only until that many patches have been sought.
-_PROMISING, _TRIES, _PATIENCE = 10.0, 3, 6
-# This many nats for each pair leave no doubt of the labels, if there are enough pairs.
-_SHARP, _ENOUGH_PAIRS = 3.8, 15
+# In a small graph, a few patches with this many nats, or that many for each node, are followed up. A good
+# match waits for a better one only until so many patches have been sought.
+_PROMISING, _PROMISING_EACH, _TRIES, _PATIENCE = 10.0, 0.7, 3, 6
+# This many nats for each pair leave no doubt of the labels, if there are enough pairs. Fewer are enough if
+# they take every node, and have that many nats with the warp paid for.
+_SHARP, _ENOUGH_PAIRS, _COMPLETE = 3.8, 15, 15.0
 # Pairs are predicted from those before them in batches, each this share of all so far. None loses more than
 # that many nats.
 _BATCH, _WORST = 0.3, -3.0
@@ -43,9 +44,13 @@ def planar_matches(
     layout = Layout.of(small * [-1 if mirrored else 1, 1], large)
     search = PatchSearch(layout, scene.scores, job.given.noise, job.given.bend, job.goes_on)
     scores, few, patches = scene.scores, can_sample(scene.scores.sizes), []
+    promising = min(_PROMISING, _PROMISING_EACH * len(small)) if few else DECISIVE
     tries: list[Relaxed] = []
 
-    def in_common_terms(match: Solution) -> Solution:
+    def in_common_terms(relaxed: Relaxed) -> Solution:
+        return against_common_clutter(_solution(relaxed, _prequential(relaxed, search)))
+
+    def against_common_clutter(match: Solution) -> Solution:
         """Against the same density of clutter as a drift's evidence."""
         to_frame = 2 * np.log(scene.frames[1].radius / layout.large.spacing) - np.log(len(large))
         denser = (layout.log_density + to_frame - scene.log_density)[
@@ -57,7 +62,7 @@ def planar_matches(
 
     for found in given or search.patches():
         patches.append(found)
-        if len(tries) < _TRIES and found.evidence > (_PROMISING if few else DECISIVE):
+        if len(tries) < _TRIES and found.evidence > promising:
             # Arcs that are made from positions only repeat them, and given edges count later.
             tries.append(job.relax(PlacedUnary(), search.placement(found), weight=0.0))
         if not tries:
@@ -69,15 +74,20 @@ def planar_matches(
         last = (confirmed or len(tries) == _TRIES or len(patches) >= _PATIENCE) and not can_overlay(
             scores.sizes
         )
-        if objective > _SHARP * max(0 if last else int(pairs), _ENOUGH_PAIRS):
-            yield _solution(best, objective), True
-            return
+        enough = objective > _SHARP * _ENOUGH_PAIRS
+        if (last or objective > _SHARP * pairs) and (enough or pairs == len(small)):
+            # The objective is flattered by a few dozen nats, which would decide a small shape's symmetries.
+            roughly = enough and not (few and scores.attributes.leaves_ties)
+            match = _solution(best, objective) if roughly else in_common_terms(best)
+            if enough or match.evidence > _COMPLETE:
+                yield match, True
+                return
         if not few:
             break
     for relaxed in tries:
-        yield in_common_terms(_solution(relaxed, _prequential(relaxed, search))), False
+        yield in_common_terms(relaxed), False
     if few and patches and not mirrored:
-        yield in_common_terms(search.sampler(max(patches, key=_evidence)).explore(patches)), False
+        yield against_common_clutter(search.sampler(max(patches, key=_evidence)).explore(patches)), False
     elif patches and not tries:
         yield _of_patch(max(patches, key=_evidence), scene), False
 
