@@ -37,6 +37,8 @@ _MISPLACED = 0.01
 # Scores count for this share in the final probabilities: propagation is too sure where nodes can trade
 # places.
 _TEMPERING = 0.8
+# A pair steers the motion fully if its neighbours have this share of the partners that a typical pair's have.
+_COMPANY = 0.5
 # Nats for the turn and scale, which no prior of the weights pays for; and for a mirror image.
 _POSE, MIRRORED = {2: 3.0, 3: 7.0}, 5.0
 
@@ -108,6 +110,16 @@ class Drift:
         places = self.scene.large[self.pairs.model]
         return moments(self.pairs.data, places, self.probability, self.scores.sizes[0])
 
+    @property
+    def _trusted(self) -> Floats:
+        """Each node's probability of a partner, as far as its neighbours have partners too.
+
+        Where the motion is still wrong, a few nodes meet a partner by chance, and would hold it there.
+        """
+        mass = self._moments[0]
+        company = mass[self.scene.neighbours].mean(axis=1) + 1e-9
+        return mass * np.minimum(company / (_COMPANY * np.average(company, weights=mass)), 1)
+
     def blurred(self, factor: float) -> "Drift":
         return replace(self, noise=factor * self.noise)
 
@@ -126,7 +138,7 @@ class Drift:
                 self.motion.scale / small if self.scores.data_is_small else 1 / large
             )
             noise = max(given, _COOLING * self.noise)
-        precision = mass / (noise**2 + vague * (scatter + np.maximum(1 - mass, 0) * doubt))
+        precision = self._trusted / (noise**2 + vague * (scatter + np.maximum(1 - mass, 0) * doubt))
         bends = scene.family.bends if learning else [self.motion.bend]
         motion = scene.family.fit(mean, precision, self.handed, bends)
         scores = self.scores.refit(self.pairs.data, self.pairs.model, self.probability)

@@ -7,7 +7,7 @@ from math import gamma, pi
 import numpy as np
 from scipy.spatial import KDTree
 
-from ...arrays import Floats
+from ...arrays import Floats, Ints
 from ..options import Knowledge
 from ..scores import Scores
 from .motion import Family, Normalisation
@@ -19,7 +19,8 @@ _MODES = {2: 40, 3: 60}
 _DENSITY_NEIGHBOURS = 24
 # True pairs may agree exactly: the least noise, in spacings.
 _LEAST_NOISE = 1e-3
-_SPACING_SAMPLE = 500
+# The spacing is measured on this many nodes, and a node's neighbourhood has that many.
+_SPACING_SAMPLE, _NEIGHBOURS = 500, 10
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,12 @@ class GraphScene:
     @cached_property
     def tree(self) -> KDTree:
         return KDTree(self.large)
+
+    @cached_property
+    def neighbours(self) -> Ints:
+        """Each small node's nearest in its own graph."""
+        ranks = np.arange(min(_NEIGHBOURS, len(self.small) - 1)) + 2
+        return KDTree(self.small).query(self.small, ranks)[1]
 
     @cached_property
     def spacing(self) -> float:
