@@ -7,7 +7,8 @@ import numpy as np
 from ..engine.grouping import EdgeGrouping
 from ..engine.verdict import Verdict
 from .job import GraphJob
-from .positions.contest import by_position, winner
+from .positions.choice import winner
+from .positions.contest import by_position
 from .positions.drift import drift_from
 from .positions.scene import GraphScene
 from .scores import Scores
@@ -53,7 +54,7 @@ def _can_place(job: GraphJob, *places: np.ndarray) -> bool:
 
 def _without_edges(job: GraphJob, scene: GraphScene) -> Answer:
     """Positions, unless attributes and the neighbourhoods that positions give say much more."""
-    scores, (placed, verdict) = scene.scores, winner(by_position(job, scene)[0])
+    scores, (placed, verdict) = scene.scores, winner(by_position(job, scene)[0], scene.scores)
     explained = verdict.word == "matched" and placed.count >= _EXPLAINED * scores.sizes[0]
     if explained or not (scores.attributes.informative or scores.rules.own):
         return placed, verdict
@@ -75,10 +76,10 @@ def _with_edges(job: GraphJob, scene: GraphScene) -> Answer:
     def with_edge_score(match: Solution) -> Solution:
         return replace(match, evidence=match.evidence + networks.score(match.labels_of_small(scores)))
 
-    placed, verdict = winner(matches)
+    placed, verdict = winner(matches, scores)
     best = with_edge_score(placed)
     if verdict.word == "ambiguous":  # the edges may tell the poses of a symmetric shape apart
-        best, verdict = winner(list(map(with_edge_score, matches)))
+        best, verdict = winner(list(map(with_edge_score, matches)), scores)
     if not (sharp and networks.overlap(best.labels_of_small(scores)).agreement > _KEPT):
         answers = [(best, verdict), by_relations(job, scores)]
         if not sharp and (rough := drift_from(scene, placed)) and job.goes_on():

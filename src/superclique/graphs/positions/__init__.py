@@ -1,4 +1,4 @@
-"""Matching by position. `contest` runs the starts in turn, and the best evidence chooses.
+"""Matching by position. `contest` runs the starts in turn, and `choice` weighs where they ended.
 
 In the plane, `planar` matches under a local warp, which is `kriging` through the matched nodes. `search`
 finds a first patch of pairs (`patches`, `beam`) and grows it, `placed` is the unary model with which the

@@ -1,4 +1,4 @@
-"""Matching by position: starts of rising cost, until one leaves no doubt. The best evidence chooses."""
+"""Matching by position: starts of rising cost, until one leaves no doubt."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -7,7 +7,6 @@ from operator import attrgetter
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from ...engine.verdict import Verdict, by_contest
 from ..job import GraphJob
 from ..solution import Solution
 from .annealing import annealed
@@ -35,8 +34,6 @@ _MANY, _TOO_MANY = 2000, 30_000
 _ANNEALED, _FIGURES, _SHAKES = 3, 5, 4
 # Every pose is tried if a repeat has this share of a sharp match's evidence, as any shift of a lattice has.
 _REPEAT = 0.1
-# Two matches are rivals if they share less than this of their pairs.
-_SHARED = 0.3
 
 _evidence = attrgetter("evidence")
 
@@ -153,30 +150,6 @@ def by_position(job: GraphJob, scene: GraphScene) -> tuple[list[Solution], bool]
         if contest.whole and scene.scores.attributes.leaves_ties and not scene.scores.rules.restricts:
             contest.seek_symmetries()
     return contest.matches or [contest.best], contest.sharp
-
-
-def winner(matches: list[Solution]) -> tuple[Solution, Verdict]:
-    """The best match, judged against the best of those that ended elsewhere."""
-    best = max(matches, key=_estimate)
-    evidence = np.array([match.evidence for match in matches])
-    agrees = np.array([match is best or _shared(match, best) >= _SHARED for match in matches])
-    verdict = by_contest(evidence[agrees].max(), evidence[~agrees].max(initial=-np.inf), best.count)
-    if _estimate(best) < 0:
-        # Among hopeless matches the smallest loses least, but a whole one is the better guess.
-        whole = [match for match in matches if 2 * match.count > min(map(len, match.kept))]
-        best = max(whole or [best], key=_estimate)
-    return best, verdict
-
-
-def _estimate(match: Solution) -> float:
-    """Caution belongs in the verdict: it must not give the choice to a worse match."""
-    return match.evidence + match.margin
-
-
-def _shared(first: Solution, second: Solution) -> float:
-    """The share of the smaller match's pairs that the other has too."""
-    same = np.count_nonzero((first.labels == second.labels) & (first.labels >= 0))
-    return same / max(min(first.count, second.count), 1)
 
 
 def _is_filled(scene: GraphScene, match: Solution) -> bool:

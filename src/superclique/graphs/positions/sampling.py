@@ -29,8 +29,8 @@ _ATTRIBUTE_TRUST = 3.0
 _LEANING = 0.7
 # Chains start from the best patches, and from the graphs laid over each other: upright, and turned.
 _PATCHES, _UPRIGHT, _TURNED = 8, 12, 11
-# Chains are few and their evidence is noisy, so each weighs only as its evidence to this power.
-_TEMPERING = 1 / 3
+# Chains and starts are few and their evidence is noisy, so each weighs only as its evidence to this power.
+TEMPERING = 1 / 3
 # Nodes are in doubt together, so this share of their entropy is counted twice. It brings the evidence of
 # unrelated uniform sets down to that of a drift.
 _SHARED_DOUBT = 0.6
@@ -101,7 +101,7 @@ class Sampler:
             )
             if not self.goes_on():
                 break
-        weights = np.exp(_TEMPERING * np.array([chain.evidence - chains[0].evidence for chain in chains]))
+        weights = np.exp(TEMPERING * np.array([chain.evidence - chains[0].evidence for chain in chains]))
         presence = np.average(np.array([chain.presence for chain in chains]), 0, weights)
         best = cast(Floats, chains[0].presence)
         margin = _SHARED_DOUBT * _entropy(best)

@@ -1,0 +1,56 @@
+"""From the matches of several starts to one answer and its verdict."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from ...engine.assignment import Candidates
+from ...engine.verdict import Verdict, by_contest
+from ..scores import Scores
+from ..solution import Solution
+from .sampling import TEMPERING
+
+# A judgement: two matches are rivals if they share less than this of their pairs.
+_SHARED = 0.3
+# A tolerance: a match with less of the best one's weight is not averaged with it.
+_SLIGHT = 0.01
+
+
+def winner(matches: list[Solution], scores: Scores) -> tuple[Solution, Verdict]:
+    """The best match, averaged with those that mostly agree, and judged against those that ended elsewhere."""
+    best = max(matches, key=_estimate)
+    allies = [match for match in matches if _agree(match, best)]
+    rival = max((match.evidence for match in matches if not _agree(match, best)), default=-np.inf)
+    verdict = by_contest(max(match.evidence for match in allies), rival, best.count)
+    if _estimate(best) > 0:
+        return _averaged(best, allies, scores), verdict
+    # Among hopeless matches the smallest loses least, but a whole one is the better guess.
+    whole = [match for match in matches if 2 * match.count > scores.sizes[0]]
+    return max(whole or [best], key=_estimate), verdict
+
+
+def _estimate(match: Solution) -> float:
+    """Caution belongs in the verdict: it must not give the choice to a worse match."""
+    return match.evidence + match.margin
+
+
+def _agree(first: Solution, second: Solution) -> bool:
+    same = np.count_nonzero((first.labels == second.labels) & (first.labels >= 0))
+    return first is second or same >= _SHARED * max(min(first.count, second.count), 1)
+
+
+def _averaged(best: Solution, allies: list[Solution], scores: Scores) -> Solution:
+    """Each start is too sure of the details in which it differs from the others."""
+    weighed = [(np.exp(TEMPERING * (_estimate(match) - _estimate(best))), match) for match in allies]
+    weighed = [(weight, match) for weight, match in weighed if weight > _SLIGHT]
+    if len(weighed) == 1:
+        return best
+    total = csr_array(scores.sizes)
+    for weight, match in weighed:
+        total += csr_array((weight * match.probability, scores.turned(match.data, match.model)), scores.sizes)
+    mean = total.tocoo() / sum(weight for weight, _ in weighed)
+    pairs = Candidates(mean.row.astype(np.int64), mean.col.astype(np.int64), mean.data, scores.sizes)
+    return replace(
+        Solution.decoded(scores, pairs, mean.data, best.evidence), history=best.history, pieces=best.pieces
+    )
