@@ -35,6 +35,8 @@ _GROWTHS, _GAIN, _MOST_ENTRIES = 20, 0.005, 3_500_000
 _SAME, _SAME_LABELS = 0.003, 0.7
 # A match with this share of its edges kept is not tried again without its attributes, where that is slow.
 _CREDIBLE = 0.6
+# Where this share of all pairs have an edge, only the edges' attributes say anything.
+_COMPLETE = 0.98
 
 
 @dataclass
@@ -67,7 +69,7 @@ class NetworkSearch:
             yield partial(self._from_table, networks, scores, first, False)
             yield partial(self._from_table, networks, scores, _LEADING if alike else _FAINT, alike)
             # Attributes that say little, or whose noise was misjudged, can lead every start astray.
-            if scores.attributes.informative or networks.features:
+            if (scores.attributes.informative or networks.features) and networks.density < _COMPLETE:
                 yield partial(
                     self._from_table, networks.plain(), scores.without_attributes(), _LEADING, False
                 )
@@ -101,8 +103,10 @@ class NetworkSearch:
     @property
     def _confirmed(self) -> bool:
         """Whether the best run keeps every edge of one graph, or the first two starts came to the same."""
-        if len(self.best.overlap.small) == min(len(self.networks.small.kind), len(self.networks.large.kind)):
-            return not (self.scores.attributes.informative or self.networks.features) or self.pinned(0.5)
+        networks, edges = self.networks, len(self.best.overlap.small)
+        plain = not (self.scores.attributes.informative or networks.features)
+        if edges == min(len(networks.small.kind), len(networks.large.kind)) and (plain or self.pinned(0.5)):
+            return True
         if len(self.runs) != 2:
             return False
         first, second = self.runs

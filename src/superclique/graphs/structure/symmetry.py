@@ -4,8 +4,9 @@ Relaxation cannot choose among a graph's symmetries, and settles on a blend of t
 gives one tied pair a colour of their own, and lets the consequences spread, until no tie is left.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -33,6 +34,9 @@ def isomorphism(
     start = np.concatenate([data.start, model.start[1:] + data.start[-1]])
     union = _Union(size, start, np.concatenate([data.neighbour, model.neighbour + size]), _mixed(kind))
     colour = union.refined(_classes(attributes))
+    # Refinement cannot tell the nodes of a regular graph apart, though it may have no symmetry.
+    while colour is not None and len(ways := list(islice(union.with_one_tie_broken(colour), 2))) == 1:
+        colour = ways[0]
     if colour is None:
         return None
     probability = 2 / np.bincount(colour)[colour[:size]]
@@ -42,7 +46,7 @@ def isomorphism(
         paired[np.argsort(colour[:size])] = paired[size + np.argsort(colour[size:])] = np.arange(size)
         if union.refined(paired) is not None:
             return np.argsort(paired[size:])[paired[:size]], probability
-        colour = union.with_one_tie_broken(colour)
+        colour = next(union.with_one_tie_broken(colour), None)
     return None
 
 
@@ -71,16 +75,15 @@ class _Union:
             colour = finer
         return None
 
-    def with_one_tie_broken(self, colour: Ints) -> Ints | None:
-        """Give a tied data node, and the first of its equals that leads to no contradiction, a new colour."""
+    def with_one_tie_broken(self, colour: Ints) -> Iterator[Ints]:
+        """Give a tied data node a new colour, with each of its equals that leads to no contradiction."""
         tied = (np.bincount(colour)[colour[: self.size]] > 2) & (np.diff(self.start[: self.size + 1]) > 0)
         node = int(tied.argmax())
         for partner in self.size + np.flatnonzero(colour[self.size :] == colour[node]) if tied.any() else ():
             marked = colour.copy()
             marked[node] = marked[partner] = colour.max() + 1
             if (finer := self.refined(marked)) is not None:
-                return finer
-        return None
+                yield finer
 
 
 def _classes(rows: np.ndarray) -> Ints:
