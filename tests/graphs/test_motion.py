@@ -102,3 +102,10 @@ def test_tiles_that_overlap_in_a_corner_are_not_spoilt_by_their_edges(rng, f1):
     for _, record in data.nodes(data=True):
         record["pos"] = record["pos"] + rng.normal(0, 0.002, 2)
     assert f1(match_graphs(data, model, "pos"), {node: node for node in data if node in model}) > 0.93
+
+
+def test_chance_pairs_do_not_stop_the_growth_of_a_large_bent_cloud(rng, f1):
+    model = rng.random((9000, 3))
+    data = model + 0.04 * np.sin(4 * model[:, ::-1]) + rng.normal(0, 0.002, model.shape)
+    match = match_graphs(3 * data[:, [1, 2, 0]], model)
+    assert f1(match, {node: node for node in range(len(model))}) > 0.98

@@ -10,7 +10,7 @@ from superclique.engine.assignment import Candidates
 from superclique.graphs.arcs import edge_groupings
 from superclique.graphs.options import Names
 from superclique.graphs.structure.chain import walk, walk_turned
-from superclique.graphs.structure.edges import Networks, edge_score
+from superclique.graphs.structure.edges import Networks, design_effect, edge_score
 from superclique.graphs.structure.embedding import copies
 from superclique.graphs.structure.signatures import triangles
 
@@ -74,3 +74,12 @@ def test_the_denser_graphs_edges_are_graded_by_their_triangles():
     graded = Networks(small.arcs, large.arcs, ()).by_embeddedness()
     in_clique = np.maximum(graded.large.centre, graded.large.neighbour) < 5
     assert np.array_equal(graded.large.kind[:, 0] > 0, in_clique) and not graded.small.kind.any()
+
+
+@pytest.mark.parametrize(("of_nodes", "of_edges", "low", "high"), [(0, 0.3, 1, 1.5), (0.3, 0, 3, 60)])
+def test_weights_that_err_together_at_a_node_count_for_less(rng, of_nodes, of_edges, low, high):
+    weights, own = rng.normal(size=(2, 60, 60)), rng.normal(0, of_nodes, (60, 1))
+    sides = weights[0], weights[0] + own + of_edges * weights[1]
+    networks = networks_of(*(nx.from_numpy_array(side + side.T) for side in sides))
+    overlap = networks.overlap(np.arange(60))
+    assert low <= design_effect(networks.terms(overlap, 0.0), overlap) < high

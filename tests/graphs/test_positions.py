@@ -4,8 +4,12 @@ import pytest
 
 from superclique import NotRegisteredError, match_graphs, simulate_points
 from superclique.engine.spatial import box_tree
+from superclique.graphs.positions.choice import winner
 from superclique.graphs.positions.gibbs import ChainModel, run_chain
 from superclique.graphs.positions.kriging import Anchors, GaussianProcess, predict
+from superclique.graphs.positions.sampling import TEMPERING
+from superclique.graphs.scores import Scores
+from superclique.graphs.solution import Solution
 
 
 def moved(xy, pose=-1 + 3j, shift=50):
@@ -143,3 +147,40 @@ def test_a_polygon_that_nearly_overlies_its_copy_is_still_ambiguous():
     model = moved(np.array([[1.0, 0]] * 8), np.exp(2j * np.pi * np.arange(8) / 8), 0)
     assert match_graphs(moved(model, np.exp(1.65j), 0), model).verdict == "ambiguous"
     assert match_graphs(model, model).verdict == "matched"
+
+
+@pytest.mark.parametrize(("corners", "noise"), [(8, 0.002), (10, 0.006), (10, 0.02), (16, 0.004)])
+def test_a_turned_regular_polygon_is_ambiguous(rng, corners, noise):
+    angle = 2 * np.pi * np.arange(corners) / corners
+    model = np.column_stack([np.cos(angle), np.sin(angle)])
+    match = match_graphs(moved(model + rng.normal(0, noise, model.shape)), model)
+    assert match.verdict == "ambiguous"
+    assert max(match.probability.values()) < 0.5
+
+
+def test_a_complete_match_of_ten_points_ends_the_search(rng):
+    model, steps = rng.random((10, 2)), []
+    data = moved(model + rng.normal(0, 0.01, model.shape))
+    match = match_graphs(data, model, progress=lambda *step: steps.append(step))
+    assert (match.verdict, match.mapping) == ("matched", identity(10))
+    assert len(steps) < 30
+
+
+def solution(labels, evidence, margin=0.0):
+    labels, kept = np.array(labels), np.ones(len(labels), bool)
+    nodes, sure = np.arange(len(labels)), np.ones(len(labels))
+    return Solution(nodes, labels, sure, labels, evidence, (kept, kept), margin=margin)
+
+
+def test_a_margin_counts_in_the_verdict_but_not_in_the_choice():
+    sampled, other = solution([0, 1, 2, 3], 1.0, margin=30.0), solution([3, 2, 1, 0], 2.0)
+    best, verdict = winner([other, sampled], Scores(None, None, (4, 4), True, 4))
+    assert best is sampled
+    assert verdict.word == "failed"
+
+
+def test_starts_that_mostly_agree_share_the_pairs_in_which_they_differ():
+    first, second = solution([0, 1, 2, 3], 50.0), solution([0, 1, 3, 2], 50.0 - np.log(3) / TEMPERING)
+    best, verdict = winner([first, second], Scores(None, None, (4, 4), True, 4))
+    assert (verdict.word, best.labels.tolist()) == ("matched", [0, 1, 2, 3])
+    assert best.probability[best.chosen] == pytest.approx([1, 1, 0.75, 0.75])

@@ -1,6 +1,7 @@
 import networkx as nx
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
 
 from superclique import match_graphs
 
@@ -182,3 +183,18 @@ def test_a_rare_attribute_pairs_nodes_whose_edges_differ(rng):
     data, lonely = model.copy(), [node for node, degree in model.degree if degree <= 3][:10]
     data.remove_edges_from(list(data.edges(lonely)))
     assert match_graphs(data, model, attributes="value").mapping == {node: node for node in model}
+
+
+def test_a_regular_graph_without_symmetries_has_one_sure_copy(disguised):
+    model = nx.random_regular_graph(4, 150, seed=1)
+    data, truth = disguised(model)
+    match = match_graphs(data, model)
+    assert (match.verdict, match.mapping) == ("matched", truth)
+    assert min(match.probability.values()) == 1
+
+
+def test_the_distances_of_unrelated_points_do_not_match():
+    places = np.random.default_rng(2).random((2, 60, 2))
+    match = match_graphs(*(cdist(each, each) for each in places))
+    assert match.verdict != "matched"
+    assert max(match.probability.values()) <= 0.5

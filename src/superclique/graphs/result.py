@@ -97,6 +97,14 @@ class GraphMatch:
         -------
         dict
             For every node of the data, a list of (model node, probability), the likeliest first.
+
+        Examples
+        --------
+        >>> import networkx as nx
+        >>> from superclique import match_graphs
+        >>> match = match_graphs(nx.Graph(["ab", "bc"]), nx.path_graph(3))
+        >>> sorted(match.partners()["a"])
+        [(0, 0.5), (2, 0.5)]
         """
         solution, count = self._solution, as_whole_number(count, "count", 1)
         rows = np.flatnonzero((solution.probability >= _UNLIKELY) | solution.chosen)
@@ -140,11 +148,37 @@ class GraphMatch:
         ------
         NotRegisteredError
             If the match failed, or its pairs are too few.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from superclique import match_graphs
+        >>> model = np.random.default_rng(0).random((20, 2))
+        >>> match_graphs(10 * model + 5, model).to_model([10, 7]).round(3).tolist()
+        [0.5, 0.2]
         """
         return self._transform.to_model(xy)
 
     def to_data(self, xy: ArrayLike) -> Floats:
-        """The inverse of `to_model`."""
+        """Carry any points from the model's frame to the data's: the inverse of `to_model`.
+
+        Parameters
+        ----------
+        xy : (..., 2) or (..., 3)
+
+        Returns
+        -------
+        ndarray
+            Of the same shape.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from superclique import match_graphs
+        >>> model = np.random.default_rng(0).random((20, 2))
+        >>> match_graphs(10 * model + 5, model).to_data([0.5, 0.2]).round(3).tolist()
+        [10.0, 7.0]
+        """
         return self._transform.to_data(xy)
 
     @property
@@ -204,6 +238,13 @@ class GraphMatch:
         -------
         matplotlib.axes.Axes
             With up to 60 of the links.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from superclique import match_graphs
+        >>> model = np.random.default_rng(0).random((20, 2))
+        >>> ax = match_graphs(10 * model + 5, model).plot()
         """
         from ..plot.graphs import Drawing, plot_graph_match
 

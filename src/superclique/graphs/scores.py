@@ -15,7 +15,7 @@ from .attribute_model import AttributeModel
 from .rules import KNOWN, Rules
 from .student import MOST_TELLING
 
-# Pairs that are scored at once for a table, which bounds the memory.
+# A budget of memory: the pairs that are scored at once for a table.
 _BLOCK = 1 << 19
 
 

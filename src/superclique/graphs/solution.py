@@ -11,7 +11,7 @@ from ..engine.assignment import Candidates, assign
 from ..engine.problem import Relaxed, Round
 from .scores import Scores
 
-# A tolerance: a pair less probable than this is not passed on to a chain.
+# A tolerance, by judgement: a pair less probable than this is not passed on to a chain.
 _FAINT = 2e-3
 
 
@@ -21,8 +21,8 @@ class Solution:
 
     The probabilities take for granted that the search went right. `evidence` is in nats against "no node has
     a partner". `history` has the engine's rounds, if it ran, and `kept` the nodes left in each graph.
-    If parts may have moved separately, `pieces` numbers the part of each data node. `margin` is what was taken
-    off an estimate of the evidence, so that unrelated graphs do not reach it.
+    If parts may have moved separately, `pieces` numbers the part of each data node. `margin` is what was
+    taken off an estimate of the evidence, so that unrelated graphs do not reach it.
     """
 
     data: Ints

@@ -18,7 +18,7 @@ _SLIGHT = 0.01
 
 
 def winner(matches: list[Solution], scores: Scores) -> tuple[Solution, Verdict]:
-    """The best match, averaged with those that mostly agree, and judged against those that ended elsewhere."""
+    """The best match, averaged with those that mostly agree, and judged against the others."""
     best = max(matches, key=_estimate)
     allies = [match for match in matches if _agree(match, best)]
     rival = max((match.evidence for match in matches if not _agree(match, best)), default=-np.inf)

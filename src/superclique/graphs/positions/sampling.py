@@ -49,7 +49,7 @@ class _Heat:
     cold: int
 
 
-# Fewer and longer chains in each heat, for about a tenth of a second in all.
+# Fewer and longer chains in each heat, to a budget of about a tenth of a second in all.
 _HEATS = _Heat(_PATCHES + _UPRIGHT + _TURNED, 0.7, 40, 10), _Heat(10, 0.3, 30, 15), _Heat(6, 0.2, 15, 60)
 
 

@@ -13,7 +13,7 @@ from ...engine.labels import carried_over
 from ..scores import Scores
 from ..solution import Solution
 from .chain import EdgeTerms, Walk, walk, walk_turned
-from .edges import Networks, Overlap, edge_score
+from .edges import Networks, Overlap, design_effect, edge_score
 from .proposals import distinct, keys_of, second_thoughts
 
 # Edges come in triangles and are lost in clumps, so they count for this share of their face value, and none
@@ -113,23 +113,29 @@ class Posterior:
         return (kept + links @ kept / 2) / (edges + links @ edges / 2 + 2)
 
     @cached_property
+    def design_effect(self) -> float:
+        return design_effect(self._terms, self.overlap) if self.networks.features else 1.0
+
+    @cached_property
     def _terms(self) -> EdgeTerms:
         return self.networks.terms(self.overlap, 0.0)
 
-    def _walk(self, coldness: Floats, seed: int, favour: Floats | float = 0.0) -> Walk:
+    def _walk(self, coldness: Floats, seed: int, favour: Floats | float = 0.0, most: float = 1.0) -> Walk:
+        """The edges count for at `most` that share of their face value."""
         terms = self.networks.terms(self.overlap, self.scores.log_odds)
         per_node = max(terms.gain * len(self.overlap.small) / 2 / max(self.overlap.pairs, 1), 1e-9)
         least = min(_HOLDING * log(self.scores.sizes[1] + 1) / per_node, 1.0)
-        weight = max(min(_FACE_VALUE, _MOST_NATS / max(terms.gain, 1.0)), least)
+        weight = min(max(min(_FACE_VALUE, _MOST_NATS / max(terms.gain, 1.0)), least), most)
         pairs = replace(self.pairs, score=(self.pairs.score + favour) / weight)
         sparser = 2 * len(terms.large_cost) < len(terms.small_cost)
         return (walk_turned if sparser else walk)(terms, pairs, self.chosen, weight * coldness, seed)
 
     def _presence(self, effort: float, seed: int) -> Floats:
-        walked = self._walk(_CYCLE, 2 * seed)
+        worth = 1 / self.design_effect
+        walked = self._walk(_CYCLE, 2 * seed, most=worth)
         more = int(effort * min(_CYCLES, _MOST_WORK / walked.work))
         if more and not _frozen(walked):
-            walked = replace(self, chosen=walked.last)._walk(np.tile(_CYCLE, more), 2 * seed + 1)
+            walked = replace(self, chosen=walked.last)._walk(np.tile(_CYCLE, more), 2 * seed + 1, most=worth)
         return walked.presence
 
     def _consensus(self, presence: Floats) -> "Posterior":

@@ -106,7 +106,8 @@ def _searched(job: GraphJob, networks: Networks, scores: Scores) -> tuple[Soluti
 def _judged(search: NetworkSearch) -> Verdict:
     best = search.best
     # Nodes that cannot be told apart cost evidence one by one, but not as a whole.
-    evidence = best.evidence + best.solution.entropy
+    worth = 1 / best.design_effect
+    evidence = best.evidence - (1 - worth) * best.fit + best.solution.entropy
     if search.pinned(_PINNED) or by_evidence(evidence).word == "failed":
         return by_evidence(evidence)
     nodes = np.flatnonzero(best.labels >= 0)
@@ -114,7 +115,7 @@ def _judged(search: NetworkSearch) -> Verdict:
 
     def against(own: Posterior) -> Verdict:
         lead = own.evidence - rival.best.evidence - _handicap(search.scores, len(nodes))
-        return by_rival(evidence, lead, best.fit, rival.best.agreement > _ALIKE)
+        return by_rival(evidence, worth * lead, worth * best.fit, rival.best.agreement > _ALIKE)
 
     # Both get the same effort: their first start, and if that leaves doubt, the whole search.
     if search.job.goes_on():
