@@ -1,6 +1,7 @@
 """What lines are sought in: pixels that can be read by window, at the scale and in the attitude that suit."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol, Self
 
 import numpy as np
@@ -50,7 +51,7 @@ class Upright:
         rows, columns = self._pixels
         return max(rows // self.factor, 1), max(columns // self.factor, 1)
 
-    @property
+    @cached_property
     def is_fine(self) -> bool:
         """Whether its pixels tell a crown from its shadow."""
         return self.factor > 1 or pixel_size(self.raster) < _FINE_PIXEL

@@ -65,9 +65,10 @@ def find_seeds(views: tuple[Floats, Floats], precision: Floats) -> tuple[Floats,
 
 
 def block_sums(amplitude: Floats) -> Floats:
-    """(block, tilt, x): the sum over a block's rows along the line through x at its middle."""
-    sums = np.empty((len(amplitude) // BLOCK, 2 * TILTS + 1, amplitude.shape[1]), np.float32)
-    _sum_blocks(amplitude, sums)
+    """(..., block, tilt, x): the sum over a block's rows along the line through x at its middle."""
+    *stack, rows, columns = amplitude.shape
+    sums = np.empty((*stack, rows // BLOCK, 2 * TILTS + 1, columns), np.float32)
+    _sum_blocks(amplitude.reshape(-1, columns), sums.reshape(-1, *sums.shape[-2:]))
     return sums
 
 

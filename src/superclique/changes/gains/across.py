@@ -15,7 +15,7 @@ HEADINGS = 32
 
 
 def profiles_at(picture: Floats, xy: Floats, way: Floats, size: int) -> Floats:
-    """The (passes, n, size) profiles of stretches with these middles and unit directions; 0 where unseen."""
+    """The (channels, n, size) profiles of stretches, by their middles and unit directions; 0 if unseen."""
     rim = size * SPACING / 2 + STRETCH
     inside = within(xy, np.full(2, rim), np.array(picture.shape[:0:-1]) - rim)
     frames = np.empty((len(xy), 3, 2), np.float32)

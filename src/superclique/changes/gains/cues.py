@@ -39,14 +39,12 @@ def steadiness(passes: list[Floats], dates: int) -> Floats:
 
     That is the slope of m - v on m over the dates: 0 in a field and on a bare border, and 1 in a wide hedge.
     """
-    covariance, variance = np.float32(0), np.float32(_STILL * dates)
-    for count, cells, around, products, squares in passes:
-        mean = around / np.maximum(count, 1)
-        covariance, variance = (
-            covariance + products - (cells - around) * mean,
-            variance + squares - around * mean,
-        )
-    return np.float32(_BASES[1]) - covariance / variance
+    covariance = np.zeros_like(passes[0][0])
+    variance = np.full_like(covariance, _STILL * dates)
+    for sums in passes:
+        _add_scatter(sums, covariance, variance)
+    covariance /= variance
+    return np.subtract(_BASES[1], covariance, out=covariance)
 
 
 @vector_kernel
@@ -88,3 +86,12 @@ def _add_moments(picture: Floats, around: Floats, sums: Floats) -> None:
             sums[2, i, j] += mean
             sums[3, i, j] += (cell - mean) * mean
             sums[4, i, j] += mean * mean
+
+
+@vector_kernel
+def _add_scatter(sums: Floats, covariance: Floats, variance: Floats) -> None:
+    for i in range(len(variance)):
+        for j in range(variance.shape[1]):
+            mean = sums[2, i, j] / max(sums[0, i, j], np.float32(1))
+            covariance[i, j] += sums[3, i, j] - (sums[1, i, j] - sums[2, i, j]) * mean
+            variance[i, j] += sums[4, i, j] - sums[2, i, j] * mean

@@ -26,9 +26,9 @@ _BEFORE = LANES // 2 - 1  # cells of a row that are read before the line's
 
 
 class FilteredTile(NamedTuple):
-    """A picture (passes, rows, columns) as it is and `turned`, with room for the `responses` by offset.
+    """A picture (channels, rows, columns) as it is and `turned`, with room for the `responses` by offset.
 
-    `weights` are (heading, pass, phase, offset, LANES). A further offset takes the mean.
+    `weights` are (heading, channel, phase, offset, LANES). A further offset takes the mean.
     """
 
     picture: Floats
@@ -81,18 +81,18 @@ def respond(tile: FilteredTile, x: float, y: float, cos: float, sin: float, head
     row, slope, information = int(y - 0.5), cos / sin, 0.0
     crossing = x - 0.5 + slope * (row + 0.5 - y) - _BEFORE
     upper, lower = int(_PHASES * crossing), int(_PHASES * (crossing + slope))
-    for side in range(len(view)):
+    for channel in range(len(view)):
         above, below = (
-            load(view, (side, row, upper // _PHASES)),
-            load(view, (side, row + 1, lower // _PHASES)),
+            load(view, (channel, row, upper // _PHASES)),
+            load(view, (channel, row + 1, lower // _PHASES)),
         )
         first, second = (
-            tile.weights[heading, side, upper % _PHASES],
-            tile.weights[heading, side, lower % _PHASES],
+            tile.weights[heading, channel, upper % _PHASES],
+            tile.weights[heading, channel, lower % _PHASES],
         )
         mean = total(above * load(first, (OFFSETS, 0)) + below * load(second, (OFFSETS, 0)))
         if mean > 0:
-            information += tile.information[heading, side]
+            information += tile.information[heading, channel]
             for offset in range(OFFSETS):
                 response = total(above * load(first, (offset, 0)) + below * load(second, (offset, 0)))
                 tile.responses[offset] += response / mean

@@ -21,8 +21,7 @@ from ..footprint import among, outermost
 from ..kind import Kind
 from ..survey import Survey
 from .history import history
-from .looks import TIP
-from .mapped import Mapped, in_cells
+from .mapped import TIP, Mapped, in_cells
 from .parts import cut_out, unrepeated
 from .pooling import PooledDate, PooledImage
 from .search import LESSONS, TAUGHT, Likely, search, windows_over

@@ -6,13 +6,14 @@ import numpy as np
 from scipy.special import expit
 
 from ...arrays import Floats, Ints, totals
-from ...relations.alongside import gaps_to_crossings, parts_alongside
+from ...relations.alongside import parts_alongside
 from ...segments.chains import chains_of
 from ...segments.curves import Curves
 from ...segments.geometry import lengths, points_along
-from ...segments.grid import SegmentGrid, grid_of
+from ...segments.grid import grid_of
 from ..comparison import Comparison
 from ..intervals import Intervals
+from .layout import layout_of
 from .likeness import Likeness
 from .parts import cut_out, longer, merged_by, on_curves, outside
 from .table import COUNTED, LISTED
@@ -43,26 +44,15 @@ def new_parts(comparison: Comparison) -> NewParts:
 
     both = cut_out(curves, mapped + unmapped)
     model = comparison.model.segments[lengths(comparison.model.segments) > 0]
-    network = grid_of(np.concatenate([model, curves.segments]))
-    traits = _layout(both, network, grid_of(curves.segments), _FURTHEST * tolerance)
+    traits = layout_of(both, model, curves.segments, _FURTHEST * tolerance)
     inside = comparison.in_map(both.middles)
     on_map = np.arange(len(both)) < len(mapped)
-    surplus = both.lengths[inside & ~on_map].sum() / (both.lengths[on_map].sum() + 1e-9)
-    likeness = Likeness.of(traits[inside], both.lengths[inside], on_map[inside], surplus)
+    likeness = Likeness.of(traits[inside], both.lengths[inside], on_map[inside])
     probability = (expit(likeness.log_odds(traits)) * inside)[len(mapped) :]
 
     part, step, shares = curves.pieces(unmapped.line, unmapped.shares * curves.lengths[unmapped.line, None])
     shares = np.where(chains.backwards[step, None], 1 - shares[:, ::-1], shares)
     return _by_feature(comparison, source[step], shares, probability[part])
-
-
-def _layout(curves: Curves, network: SegmentGrid, lines: SegmentGrid, furthest: float) -> Floats:
-    """(n, 4) traits: real lines are long and end on the `network`, while furrows come in rows of `lines`."""
-    gaps = gaps_to_crossings(curves.tips(furthest), network, furthest)[:, 1].reshape(-1, 2)
-    segment, _, shares = parts_alongside(curves.segments, lines, furthest, smooth=True)
-    beside = lengths(curves.segments)[segment] * (shares[:, 1] - shares[:, 0])
-    company = np.maximum(totals(curves.of_segment[segment], beside, len(curves)) / curves.lengths, 1)
-    return np.column_stack([np.log(curves.lengths), -np.sort(gaps, axis=1) / furthest, -company])
 
 
 def _split(

@@ -2,8 +2,9 @@
 
 The data's lines that lie on the map are real. The others are a mixture of real ones, which resemble them,
 and clutter. With `s(x)` the probability that an unmapped line of traits x is real, a line of those traits
-is a mapped one with probability `s / (s + k)`, for some constant k. The log odds of s fall linearly as each
-trait falls short of what is usual on the map. They and k are fitted together, by maximum posterior.
+is a mapped one with probability `s / (s + k)`, where k is the ratio of real unmapped lines to mapped ones.
+The log odds of s fall linearly as each trait falls short of what is usual on the map. They and k are fitted
+together, by maximum posterior.
 """
 
 from dataclasses import dataclass, replace
@@ -17,17 +18,16 @@ from ...segments.geometry import thinned
 SAMPLE = 1500
 """Lines on the map, and as many off it, from which to learn. A judgement, for speed."""
 
-# Chosen on simulated countryside, for probabilities that are true ones. A trait counts against a line below
-# these quantiles of the mapped lines. The priors are those of the nats lost for each standard deviation.
+# Chosen on simulated countryside and on the streets of Santa Monica, for probabilities that are true ones.
+# A trait counts against a line below these quantiles of the mapped lines. The priors are those of the nats
+# lost for each standard deviation.
 _KNEES = (0.25, 0.7)
 _USUAL_SLOPES, _SLOPE_DOUBTS = (0.35, 0.05), (0.8, 0.3)
-# The prior of the log odds that a line is real if no trait falls short, where k is 1. Where new lines are
-# rarer, more of what looks like one is clutter, so they fall by this share of log k.
-_USUAL_ODDS, _ODDS_DOUBT, _RARITY = 6.2, 0.6, 0.4
+# No data can tell how much clutter looks just like a real line, so those log odds rest on their prior. It
+# rises by a share of log k, and by a share of the nats that the mean unmapped line loses: where clutter is
+# plainly different, little of it is perfect.
+_USUAL_ODDS, _ODDS_DOUBT, _RARITY, _PLAINNESS = 5.4, 0.6, 0.75, 0.2
 _LEAST_SPREAD = 0.15  # of that of all lines: mapped ones may all be alike in a trait
-# The more there is off the map, the more of it passes for real. So beyond this length, for each unit of
-# length on the map, those odds fall by this power.
-_USUAL_SURPLUS, _WARINESS = 0.7, 1.7
 _VAGUE = 100.0  # nats: as good as no prior, and no bound
 _ROUNDS, _SETTLED = 50, 0.05  # the fit ends when a round gains so few nats, mostly within ten
 
@@ -42,11 +42,10 @@ class Likeness:
     slopes: Floats
 
     @classmethod
-    def of(cls, traits: Floats, length: Floats, on_map: Mask, surplus: float = 0) -> "Likeness":
-        """Learn from (n, k) traits, of which more is better.
+    def of(cls, traits: Floats, length: Floats, on_map: Mask, bias: float = 1) -> "Likeness":
+        """Learn from (n, k) traits, of which more is better. Without both sorts of line, the odds are even.
 
-        `surplus` is the length of all lines found off the map, over that of those on it. Without lines of
-        both sorts, the odds are even.
+        A line off the map was `bias` times as likely to be among them as one on it.
         """
         count = traits.shape[1]
         mapped, others = (thinned(np.flatnonzero(each), SAMPLE) for each in (on_map, ~on_map))
@@ -58,9 +57,11 @@ class Likeness:
         )
         spread = np.hypot((high - low) / 2, _LEAST_SPREAD * traits[sample].std(axis=0)) + 1e-9
         blank = cls(np.array(knees, float), spread, 0.0, np.zeros(0))
-        wariness = _WARINESS * np.log(max(surplus / _USUAL_SURPLUS, 1))
-        fit = _fitted(blank._shortfalls(traits[sample]), on_map[sample], _USUAL_ODDS - wariness)
-        return replace(blank, most=fit[0], slopes=fit[1:])
+        shortfalls = blank._shortfalls(traits[sample])
+        origin = _PLAINNESS * np.average(shortfalls[len(mapped) :], axis=0, weights=length[others])
+        bias *= len(others) / len(mapped) * on_map.sum() / (~on_map).sum()
+        odds, slopes = _fitted(shortfalls - origin, on_map[sample], _USUAL_ODDS - _RARITY * np.log(bias))
+        return replace(blank, most=odds - origin @ slopes, slopes=slopes)
 
     def log_odds(self, traits: Floats) -> Floats:
         """That unmapped lines of (n, k) traits are real."""
@@ -70,8 +71,8 @@ class Likeness:
         return (np.minimum(traits[:, None] - self.knees, 0) / self.spread).reshape(-1, self.knees.size)
 
 
-def _fitted(shortfalls: Floats, on_map: Mask, usual_odds: float) -> Floats:
-    """The log odds of a line that falls short in nothing, and the slopes. By Fisher's scoring, in bounds."""
+def _fitted(shortfalls: Floats, on_map: Mask, usual_odds: float) -> tuple[float, Floats]:
+    """The log odds where all `shortfalls` are zero, and the slopes. By Fisher's scoring, in bounds."""
     from scipy.optimize import nnls
 
     count, traits = len(on_map), shortfalls.shape[1] // len(_KNEES)
@@ -98,4 +99,4 @@ def _fitted(shortfalls: Floats, on_map: Mask, usual_odds: float) -> Floats:
         fit, gained, best = fit + step, best - now, now
         if gained < _SETTLED:
             break
-    return np.r_[fit[1] + _RARITY * fit[0], fit[2:]]
+    return fit[1] + _RARITY * fit[0], fit[2:]

@@ -8,24 +8,20 @@ import numpy as np
 
 from ...arrays import Floats, Ints, Mask, totals
 from ...compute import inlined, vector_kernel
-from ...relations.ends import crossings_ahead, lengthened
+from ...relations.ends import lengthened
 from ...segments.curves import Curves
 from ...segments.geometry import lengths, middles, steps
-from ...segments.grid import grid_of
 from .across import profiles_at
-from .claims import claimed
-
-TIP = 6.0
-"""The length over which the direction at an end is taken. A judgement."""
+from .claims import claimed, claims_of
+from .layout import squareness
+from .mapped import TIP, Mapped
 
 # Samples: in a profile, which reaches six cells to each side; and in a flank, for its level and roughness.
 # Judgements.
 _SAMPLES, _FLANK, _SIDE = 25, 3, 7
 # Chosen on simulated countryside of 0.5 to 10 m, and on the streets of Santa Monica.
-_ONWARD = 200.0  # a line that fills a gap in the map is part of one so much longer
 _FAINT = 0.03  # a peak or a step of less than this share is as good as none
 _AHEAD, _BEHIND = 25.0, 3.0  # how far from an end the mapped line is sought that it points at
-_ASKEW = 0.6  # the cosine beyond which that line is not square to it at all
 _BEYOND = 4.0  # how far from an end the mapped line is sought that carries it on
 
 
@@ -51,14 +47,11 @@ class Looks:
         return Looks(*(getattr(self, each.name)[rows] for each in fields(self)))
 
 
-def looks_of(
-    picture: Floats, curves: Curves, response: Floats, drawn: Floats, claims: Ints, gaps: Ints
-) -> Looks:
-    """Describe curves, given the `response` of each segment, the map as `drawn`, its `claims` and those of
-    its `gaps`.
-    """
-    length, tips, first = curves.lengths, curves.tips(TIP), curves.first - np.arange(len(curves) + 1)
-    strength = np.log(np.maximum(totals(curves.of_segment, response, len(curves)) / np.diff(first), 0.1))
+def looks_of(picture: Floats, curves: Curves, response: Floats, mapped: Mapped, claims: Ints) -> Looks:
+    """Describe curves, given the `response` of each segment, and what is `mapped` with its `claims`."""
+    length, first = curves.lengths, curves.first - np.arange(len(curves) + 1)
+    heading = steps(curves.ends.reshape(-1, 2, 2)) / length[:, None]
+    strength = totals(curves.of_segment, response, len(curves)) / np.diff(first)
 
     segments = curves.segments
     profiles = profiles_at(picture, middles(segments), steps(segments) / lengths(segments)[:, None], _SAMPLES)
@@ -68,27 +61,21 @@ def looks_of(
     profile = means / np.maximum(level, 1e-9) - (level > 0)
     passes = np.maximum(np.count_nonzero(level, axis=(1, 2)), 1)
     peak, _, step = outline = _outline(profile).sum(axis=2) / passes
-    brighter = step / 2 + np.log(
-        means[..., np.r_[:_FLANK, -_FLANK:0]].mean(axis=2).sum(axis=1) / passes + 1e-3
-    )
-    flanks, slopes = rough[::2].max(axis=0), np.square(np.diff(profile)).sum(axis=1)
+    fields = means[..., np.r_[:_FLANK, -_FLANK:0]].mean(axis=2).sum(axis=1) / passes
+    brighter, flanks = np.log(fields + 1e-3) + step / 2, rough[::2].max(axis=0)
+    slopes = np.square(np.diff(profile)).sum(axis=1)
     centred = slopes[:, _SIDE:-_SIDE].sum(axis=1) / (slopes.sum(axis=1) + 1e-9)
 
-    chords = curves.ends.reshape(-1, 2, 2)
-    heading = steps(chords) / length[:, None]
-    carried = claimed(claims, lengthened(tips, _BEYOND)[:, 1], steps(tips)).reshape(-1, 2).any(axis=1)
-    places = curves.middles
-    joins = np.where(claimed(gaps, places, heading), 2, carried) * ~claimed(claims, places, heading)
     traits = [
-        np.log(length + _ONWARD * (joins == 2)),
-        strength,
+        np.log(np.minimum(length, mapped.arc)),  # more is no merit: the map's lines run on through junctions
+        np.log(np.maximum(strength, 0.1)),
         np.log(np.maximum(peak, 0) + _FAINT),
         -np.log(step + _FAINT),
         -brighter,  # a wood is bright
         -flanks,  # and rough
         rough[1] - flanks,  # as a crown is, unlike a road or a border
         np.log(centred + 1e-3),  # a filter also responds a little way beside a strong line
-        -_askew(chords, drawn),  # fields and streets meet squarely
+        squareness(curves, mapped.drawn, _AHEAD, _BEHIND),
     ]
     return Looks(
         length=length,
@@ -96,17 +83,15 @@ def looks_of(
         profile=profile,
         heading=heading,
         outline=outline.T,
-        joins=joins,
+        joins=_joins(curves, heading, claims, claims_of(mapped.gaps, mapped.tolerance, picture.shape[1:])),
         ground=np.column_stack([brighter, flanks]),
     )
 
 
-def _askew(chords: Floats, drawn: Floats) -> Floats:
-    """The sum over both ends of each line of the cosine at which it would cross the map."""
-    cosines: Floats = np.ones((len(chords), 2))
-    if len(drawn):
-        cosines = crossings_ahead(chords, grid_of(drawn), ahead=_AHEAD, behind=_BEHIND, overhang=_BEHIND)[1]
-    return np.minimum(np.abs(cosines), _ASKEW).sum(axis=1)
+def _joins(curves: Curves, heading: Floats, claims: Ints, gaps: Ints) -> Ints:
+    tips = curves.tips(TIP)
+    carried = claimed(claims, lengthened(tips, _BEYOND)[:, 1], steps(tips)).reshape(-1, 2).any(axis=1)
+    return np.where(claimed(gaps, curves.middles, heading), 2, carried)
 
 
 def _outline(profile: Floats) -> Floats:

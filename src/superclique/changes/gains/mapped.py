@@ -1,7 +1,7 @@
 """What the map already accounts for: its lines as drawn, as they were found, and those that were not."""
 
 from bisect import bisect
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,10 +12,10 @@ from ...relations.continuing import bridges
 from ...segments.geometry import divided, lengths
 from ..survey import Survey
 from .claims import claims_of
-from .looks import TIP
 from .pooling import PooledDate
 
 # Cells. Judgements.
+TIP = 6.0  # the length over which the direction at an end is taken
 _WIDTH, _FINE_WIDTH = 1.5, 2.0  # that a line explains to each side; the second takes in crown and shadow
 _ASTRAY = 2.5  # beyond the tolerance: a line so close beside a missing one is that one, drawn astray
 _DISPLACED = 1 / 3  # of the tolerance: a stretch that was found further off counts in both places
@@ -30,7 +30,7 @@ class Mapped:
 
     A line within `tolerance` of those that are `drawn`, or of where they were found `displaced`, is the
     map's. So is one a little further from those that are `missing`. Any line explains `width` to each side.
-    `gaps` lie between dead ends that point at each other.
+    `gaps` lie between dead ends that point at each other. A typical line runs for an `arc` between junctions.
     """
 
     drawn: Floats
@@ -39,6 +39,7 @@ class Mapped:
     gaps: Floats
     width: float
     tolerance: float
+    arc: float
 
     @classmethod
     def of(cls, survey: Survey, segments: Floats, grid: PooledDate) -> "Mapped":
@@ -59,28 +60,20 @@ class Mapped:
             _by_row(grid.to_cells(divided(gaps, _STEP * grid.cell)[0])),
             width,
             tolerance,
+            survey.kind.priors.arc * survey.kind.stretch / grid.cell,
         )
 
     def within(self, window: Window) -> "Mapped":
         """Those that may reach into a window, from its corner."""
-        top, bottom, left, right = window
+        (top, bottom, left, right), corner = window, window[2::-2]
 
         def near(segments: Floats) -> Floats:
             start, stop = (bisect(segments[:, 0, 1], row) for row in (top - _STRAIGHT, bottom + _STRAIGHT))
             band = segments[start:stop]
-            return band[np.abs(band[:, 0, 0] - (left + right) / 2) < (right - left) / 2 + _STRAIGHT] - (
-                left,
-                top,
-            )
+            return band[np.abs(band[:, 0, 0] - (left + right) / 2) < (right - left) / 2 + _STRAIGHT] - corner
 
-        return Mapped(
-            near(self.drawn),
-            near(self.displaced),
-            near(self.missing),
-            near(self.gaps),
-            self.width,
-            self.tolerance,
-        )
+        drawn, displaced, missing, gaps = map(near, (self.drawn, self.displaced, self.missing, self.gaps))
+        return replace(self, drawn=drawn, displaced=displaced, missing=missing, gaps=gaps)
 
     def claims(self, shape: tuple[int, int]) -> tuple[Ints, Ints]:
         """The claims of the map's lines, and the wider ones of those that are missing."""

@@ -34,7 +34,7 @@ _RAMP = np.tanh((np.arange(TAPS) - TAPS // 2) * SPACING)  # a step
 
 
 class MatchedFilter(NamedTuple):
-    """For each heading and pass: `weights` (..., TAPS), and the `information` I of one stretch.
+    """For each heading and channel: `weights` (..., TAPS), and the `information` I of one stretch.
 
     Applied to a profile over its mean, the weights give a response S. A line that is `a` times as strong as
     the faintest that is sought then has the log likelihood ratio a S - a^2 I / 2.
@@ -45,7 +45,7 @@ class MatchedFilter(NamedTuple):
 
 
 def lines_and_controls(picture: Floats, xy: Floats, angle: Floats) -> Floats:
-    """(passes, 2, n, TAPS): the profiles of short pieces of line, and those of controls beside them."""
+    """(channels, 2, n, TAPS): the profiles of short pieces of line, and those of controls beside them."""
     way = np.column_stack([np.cos(angle), np.sin(angle)])
     aside = _CONTROL * way[:, ::-1] * [-1, 1] * (-1) ** np.arange(len(xy))[:, None]
     along = (np.arange(_PIECE) - (_PIECE - 1) / 2)[:, None, None] * STRETCH * way
@@ -55,18 +55,20 @@ def lines_and_controls(picture: Floats, xy: Floats, angle: Floats) -> Floats:
 
 
 def learn_filters(profiles: Floats, angle: Floats, *, borders: bool) -> MatchedFilter:
-    """From `lines_and_controls`. A pass that shows too few of them gets a filter of zeros.
+    """From `lines_and_controls`. A channel that shows too few of them gets a filter of zeros.
 
     If the map's lines are mere `borders`, each is taken to head the way that has its brighter field at
     positive offsets.
     """
     weights = np.zeros((HEADINGS, len(profiles), TAPS), np.float32)
     information = np.zeros(weights.shape[:2], np.float32)
-    for side, both in enumerate(profiles):
+    for channel, both in enumerate(profiles):
         seen = (both[..., 0] != both[..., -1]).all(axis=0)  # neither unseen nor on a fill value
         if seen.sum() >= _FEWEST:
             lines, controls = both[:, seen] / both[:, seen].mean(axis=2, keepdims=True, dtype=float) - 1
-            weights[:, side], information[:, side] = _discriminant(lines, controls, angle[seen], borders)
+            weights[:, channel], information[:, channel] = _discriminant(
+                lines, controls, angle[seen], borders
+            )
     share = np.minimum(_FAINTEST, np.sqrt(_ENOUGH / (information.sum(axis=1, keepdims=True) + 1e-9)))
     return MatchedFilter(weights * share[..., None], information * share**2)
 
@@ -91,5 +93,5 @@ def _discriminant(lines: Floats, controls: Floats, angle: Floats, borders: bool)
 
 
 def _harmonics(angle: Floats) -> Floats:
-    turns = np.outer(angle, np.arange(1, _HARMONICS + 1))
-    return np.column_stack([np.ones(len(angle)), np.cos(turns), np.sin(turns)])
+    turns = np.vander(np.exp(1j * angle), _HARMONICS + 1, increasing=True)
+    return np.hstack([turns.real, turns.imag[:, 1:]])

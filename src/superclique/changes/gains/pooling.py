@@ -127,7 +127,7 @@ class PooledImage:
             cues = [steadiness(sums, len(self.layers))] if is_long else []
         if self.grid.picture.is_fine:
             cues += map(roughness, means)
-        return np.array(means + cues)
+        return np.array(means + cues) if cues or len(means) > 1 else means[0][None]
 
 
 def _summed(knots: Floats, moments: int, layers: list[PooledDate]) -> Floats:

@@ -17,7 +17,6 @@ from ...segments.curves import Curves
 from ...segments.geometry import lengths, middles, steps, within
 from ...simd import LANES
 from ..footprint import among
-from .claims import claims_of
 from .filtering import FilteredTile
 from .judge import Judge
 from .looks import Looks, looks_of
@@ -34,7 +33,7 @@ TAUGHT = 6
 """Tiles in which that is done."""
 
 _TILE, _MARGIN = 768, 24  # cells. A line is judged as far as the margin shows it
-_SQUARE, _EXAMPLES = 64.0, 20_000.0  # cells: mapped lines are traced in such squares, to this total length
+_SQUARE, _EXAMPLES = 64.0, 40_000.0  # cells: mapped lines are traced in such squares, to this total length
 _RIM = 10.0  # cells beyond its outermost lines that a map is taken to cover. A judgement
 _GUESS = 10.0  # nats: the score of a seed in a gap of the map, as of a faint line. A judgement
 
@@ -107,22 +106,15 @@ class _Tracer:
         network = lines | missing
         curves, response = traced(filtered, seeds, network, network, mapped.width)
         if sampled:
-            square = np.floor((seeds[:, 1:3] + tile.corner) / _SQUARE)
-            seeds = seeds[(square @ [0.7549, 0.5698]) % 1 < sampled]  # a Kronecker sequence spreads them
+            seeds = seeds[_in_sample(seeds[:, 1:3] + tile.corner, sampled)]
             examples, theirs = traced(filtered, seeds, ~lines | missing, network, 2 * mapped.tolerance)
         else:
             examples, theirs = Curves.none(), np.zeros(0)
-        looks = looks_of(
-            picture[: self.passes],
-            curves + examples,
-            np.r_[response, theirs],
-            mapped.drawn,
-            lines,
-            claims_of(mapped.gaps, mapped.tolerance, lines.shape),
-        )
+        looks = looks_of(picture[: self.passes], curves + examples, np.r_[response, theirs], mapped, lines)
         curves = replace(curves, xy=curves.xy + tile.corner)
         covered = np.flatnonzero(among(curves.middles, self.rim, _RIM))
-        own = len(curves) + np.flatnonzero(tile.holds(examples.middles + tile.corner))
+        xy = examples.middles + tile.corner  # long lines reach into the sample more often than they lie in it
+        own = len(curves) + np.flatnonzero(tile.holds(xy) & _in_sample(xy, sampled))
         return _TracedTile(curves[covered], looks[covered], looks[own])
 
 
@@ -164,16 +156,21 @@ def search(
     filters = learn_filters(np.concatenate(profiles, axis=2), angles, borders=borders)
     tracer = _Tracer(filters, len(pool.passes), borders, rim)
 
-    sampled = _EXAMPLES / (sum(lengths(tiles[k].mapped.drawn).sum() for k in taught) + 1)
+    sampled = _EXAMPLES / max(sum(lengths(tiles[k].mapped.drawn).sum() for k in taught), _EXAMPLES)
     tasks = [(tiles[k], picture, sampled) for k, picture in zip(taught, pictures, strict=True)]
     found = run_tasks(partial(_traced, tracer), tasks, executor)
     examples = concatenated([each.examples for each in found])
     if not len(examples.length):
         return Likely.concatenated([])
-    judge = Judge.of(examples, concatenated([each.looks for each in found]))
+    judge = Judge.of(examples, concatenated([each.looks for each in found]), sampled)
     done = dict(zip(taught, found, strict=True))
     every = [(tile, done.get(k)) for k, tile in enumerate(tiles)]
     return Likely.concatenated(run_tasks(partial(_judged, pool, tracer, judge), every, executor))
+
+
+def _in_sample(cells: Floats, share: float) -> Mask:
+    """Whether places lie in a `share` of the squares, which a Kronecker sequence spreads."""
+    return (cells // _SQUARE @ [0.7549, 0.5698]) % 1 < share
 
 
 def _angles(segments: Floats) -> Floats:

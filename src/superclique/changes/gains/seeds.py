@@ -27,7 +27,7 @@ def find_seeds(tile: FilteredTile, filters: MatchedFilter, *, borders: bool) -> 
     """
     room, found = np.empty((tile.picture[0].size, 6), np.float32), []  # mostly untouched
     for view, turned in ((tile.picture, False), (tile.turned, True)):
-        sums = np.array([block_sums(each) for each in view])
+        sums = block_sums(view)
         forward = np.arctan2(_SLOPES, 1) if turned else np.arctan2(1, _SLOPES)
         for angle in (forward, forward + np.pi)[: 1 + borders]:
             across = np.cos(angle) if turned else -np.sin(angle)  # for each cell along a row
@@ -42,7 +42,7 @@ def find_seeds(tile: FilteredTile, filters: MatchedFilter, *, borders: bool) -> 
 
 
 def _along_rows(filters: MatchedFilter, angle: Floats, across: Floats) -> tuple[Floats, Floats]:
-    """For a block of each tilt and pass: the weights of the cells in a row, and what its score loses."""
+    """For a block of each tilt and channel: the weights of the cells in a row, and what its score loses."""
     heading = np.rint(angle * HEADINGS / 2 / np.pi).astype(int) % HEADINGS
     stretches = BLOCK / STRETCH / np.abs(across)[:, None]
     shares = along_row(across, np.array(_SIDE), 2 * _SIDE + 1)
@@ -53,7 +53,7 @@ def _along_rows(filters: MatchedFilter, angle: Floats, across: Floats) -> tuple[
 @vector_kernel
 def _scan(sums: Floats, weights: Floats, costs: Floats, seeds: Floats) -> int:
     """Write the peaks among windows to `seeds`, as in `collect_peaks`, and count them."""
-    passes, blocks, tilts, width = sums.shape
+    channels, blocks, tilts, width = sums.shape
     rim, count, none = BLOCK + 2, 0, np.float32(0)
     scores = np.zeros((3, tilts, width + 2 * rim), np.float32)  # of the last three blocks
     windows = np.zeros((tilts + 2, width), np.float32)
@@ -62,9 +62,12 @@ def _scan(sums: Floats, weights: Floats, costs: Floats, seeds: Floats) -> int:
             here, ahead = scores[block % 3, tilt, rim:], scores[(block + 1) % 3, tilt]
             for x in range(len(ahead)):
                 ahead[x] = 0
-            for side in range(passes if block + 1 < blocks else 0):
+            for channel in range(channels if block + 1 < blocks else 0):
                 _add_scores(
-                    sums[side, block + 1, tilt], weights[tilt, side], costs[tilt, side], ahead[rim + _SIDE :]
+                    sums[channel, block + 1, tilt],
+                    weights[tilt, channel],
+                    costs[tilt, channel],
+                    ahead[rim + _SIDE :],
                 )
             shift = (tilt - TILTS) * BLOCK // TILTS
             above, below = scores[(block - 1) % 3, tilt, rim - shift - 1 :], ahead[rim + shift - 1 :]
