@@ -12,10 +12,11 @@ from hypothesis import strategies as st
 from scipy.ndimage import map_coordinates
 from scipy.stats import multivariate_normal
 
-from superclique.changes import dates, emissions, presence
+from superclique.changes import dates, dating, emissions, presence
 from superclique.changes.chain import VARIETIES, Emissions, Marginals, sweep
+from superclique.changes.dating import Pooled
 from superclique.changes.gone import date_columns
-from superclique.changes.priors import BELL, FAINT, Priors
+from superclique.changes.priors import BELL, RELIEF_SPREAD, Priors
 from superclique.changes.responses import Responses
 from superclique.changes.strokes import strokes_of
 from superclique.changes.totals import Lengths, totals_table
@@ -58,7 +59,7 @@ def test_the_chain_equals_forward_backward_on_the_full_matrix():
 
 @pytest.mark.parametrize("offsets", [3, 19])
 def test_the_looks_are_the_gaussian_likelihoods(offsets):
-    rng, priors = np.random.default_rng(offsets), replace(PRIORS, seasonal=False)
+    rng, priors = np.random.default_rng(offsets), PRIORS
     weight, expected, size, contrast = rng.uniform(0.3, 1, (4, 1, 4)).astype("f")
     ridge, relief = rng.uniform(0, 1, (2, 1, 4, offsets)).astype("f")
     responses = Responses.blank(1, 4, offsets)._replace(
@@ -70,7 +71,8 @@ def test_the_looks_are_the_gaussian_likelihoods(offsets):
         relief=relief,
     )
     found = np.empty((1, offsets - 1, 3, VARIETIES), "f")
-    emissions.likelihoods(0, 1, responses, emissions.LookTable.of(priors, np.array([0, 2]), 4), 1, found)
+    looks = emissions.LookTable.of(priors, np.array([0, 2, 4]), np.zeros((1, 3), "f"))
+    emissions.likelihoods(0, 1, np.zeros(1, int), responses, looks, 1, found)
 
     def likelihood(values, mean, scale, there):
         own = sum(np.outer(scale * when, scale * when) for when in (there, ~there)) * emissions.OWN**2
@@ -78,8 +80,7 @@ def test_the_looks_are_the_gaussian_likelihoods(offsets):
         bare = multivariate_normal(cov=noise).pdf(values)
         return multivariate_normal((mean * there)[0], noise + own).pdf(values) / bare
 
-    means = [(expected + u * contrast, (1 + h) * size) for u, h in priors.varieties.T]
-    means += [(a * expected, a * size) for a in FAINT]
+    means = [(a * expected + u * contrast, h * size) for a, u, h in priors.varieties.T]
     exact = np.array(
         [
             [
@@ -158,12 +159,43 @@ def test_zones_divide_the_lines_that_cross_or_follow_their_borders():
     assert table.loc[2:, ["gone_low", "gone_high"]].eq(0).all(axis=None)
 
 
-def test_the_upper_end_allows_for_late_losses_that_left_no_trace():
+def test_totals_allow_for_late_losses_that_left_no_trace():
     lines = pieces([[(0, y), (12, y)] for y in range(40)], [1.0] * 4 + [0.0] * 36, range(40))
     lines = replace(lines, when=np.eye(4)[np.arange(40) % 4])
     table = totals_table(lines, np.ones(40), lines, None, np.arange(4))
-    assert table["gone"].tolist() == pytest.approx([12] * 4)
+    assert table["gone"].tolist() == pytest.approx([12, 12 + 8 / 3, 12 + 8 / 2, 12 + 8])
+    assert table["gone_low"].max() <= 12
     assert table["gone_high"].tolist() == pytest.approx([12, 12 + 12 / 3, 12 + 12 / 2, 12 + 12], rel=1e-3)
+
+
+def test_no_candidate_for_a_new_line_does_not_rule_one_out():
+    lines, nothing = pieces([[(0, 0), (1000, 0)]], [0.0], [0]), pieces([[(0, 5), (1, 5)]], [0.0], [0])
+    row = totals_table(lines, np.ones(1), nothing, None, np.zeros(1, int)).iloc[0]
+    assert row[["new", "new_low", "new_high"]].tolist() == pytest.approx([0, 0, 2])
+
+
+def arc_showing(last):
+    """A line with a strong relief on seven dates, and this ridge and relief on the eighth."""
+    ridge, relief = np.array([[(1, 2)] * 7 + [last]], "f").transpose(2, 0, 1)
+    ones = np.ones((1, 8), "f")
+    return Pooled(10 * ones, ridge, ones, relief, 2 * ones, 0 * ones, 2 * ones[0], PRIORS)
+
+
+def test_a_date_that_is_unlike_the_line_but_not_blank_is_no_loss():
+    standing, blank, odd = (arc_showing(last).doubt(np.array([7])) for last in [(1, 2), (0, 0), (-2, -2)])
+    assert standing == 0
+    assert blank < 0.7 < 0.95 < odd
+
+
+def test_the_pooled_ratio_is_the_gaussian_one():
+    arc, ones = arc_showing((-1, 0.5)), np.ones(8)
+    bare, swing = 1 / 10 + (dating._CROPS[0] * 2) ** 2, (dating._SWING * 2) ** 2
+    exact = sum(
+        multivariate_normal(mean * ones, (bare + swing) * np.eye(8) + (2 * spread) ** 2).logpdf(shown[0])
+        - multivariate_normal(0 * ones, bare).logpdf(shown[0])
+        for shown, mean, spread in [(arc.ridge, 1, PRIORS.spread), (arc.relief, 2, RELIEF_SPREAD)]
+    )
+    assert arc.standing_on(np.ones((8, 1), bool), np.ones((1, 8), bool)) == pytest.approx(exact, rel=1e-4)
 
 
 @pytest.mark.parametrize("bend", [0.2, 4.0], ids=["gentle", "steep"])

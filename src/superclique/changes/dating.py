@@ -1,6 +1,8 @@
 """Evidence by date for whole groups of stretches, and the date on which each group changed."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import softmax
@@ -10,11 +12,15 @@ from ..compute import kernel
 from .borders import Steps
 from .priors import RELIEF_SPREAD, Priors
 from .responses import Responses, random_effect
+from .stretches import RowGroups
 from .strokes import AxisSpans
 
-# The weather and the crops are the same all along a line. So on one date its ridge is never known to
-# better than this share of the typical one, however long it is.
-_DATE_ERROR = 0.28  # chosen on simulated countryside
+# The crops, and the error of a registration, are the same all along a line. So on one date its mean is never
+# known to better than these shares of the typical ridge and relief, however long it is: the first where lines
+# are distinct, the second where they are mere steps. Chosen on simulated countryside and real field borders.
+_CROPS = 0.08, 0.6
+_SWING = 0.3  # of its relief: by so much more a standing line varies, as its crown falls on other pixels
+_TRIFLE = 3.0  # nats for the loss of a whole arc, below which they say little of a gap in it. A judgement
 KEPT = 6
 """The numbers that are kept of a stretch on each date: see `in_place`."""
 _HALVES = np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(np.float32)  # kernels have no float16
@@ -22,15 +28,60 @@ _HALVES = np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(np.float32
 
 @dataclass(frozen=True, eq=False)
 class Pooled:
-    """Arrays of (groups, dates). `sums` (5, groups, dates) may be added over dates: the log likelihood ratio
-    of the expected line, then the score and the information of an excess of ridge, and those of relief.
-    `step` is the log likelihood ratio of a border against one field, and `weight` the stretches seen.
+    """Arrays of (groups, dates): the `weight` of the stretches that were seen, the means of their
+    `Responses`, and `step`, the log likelihood ratio of a border against one field.
     """
 
-    sums: Floats
-    step: Floats
     weight: Floats
+    ridge: Floats
+    expected: Floats
+    relief: Floats
+    expected_relief: Floats
+    step: Floats
+    contrast: Floats
     priors: Priors
+
+    @classmethod
+    def of(cls, sums: Iterable[Floats], contrast: Floats, priors: Priors) -> "Pooled":
+        """From the sums of the weights, of the weighted responses, and of the steps' ratios."""
+        weight, *weighted, step = sums
+        ridge, expected, relief, size = (each / (weight + 1e-9) for each in weighted)
+        return cls(weight, ridge, expected, relief, size, step, contrast, priors)
+
+    @classmethod
+    def as_drawn(cls, groups: RowGroups, seen: Responses, step: Floats, priors: Priors) -> "Pooled":
+        """What groups of stretches show at no offset."""
+        middle = len(seen.offsets) // 2
+        shown = 1, seen.ridge[..., middle], seen.expected, seen.relief[..., middle], seen.expected_relief
+        return cls.of([*(groups.sums(seen.weight * each) for each in shown), step], seen.contrast, priors)
+
+    @cached_property
+    def sums(self) -> Floats:
+        """(5, groups, dates), which may be added over dates: the log likelihood ratio of the expected line,
+        then the score and the information of an excess of ridge, and those of relief.
+        """
+        return self._sums(float(np.interp(1 - self.priors.distinct, [0, 1], _CROPS)), _SWING)
+
+    def _sums(self, crops: float, swing: float) -> Floats:
+        sums, size = np.zeros((5, *self.weight.shape), np.float32), self.expected_relief
+        parts = (self.ridge, self.expected, self.contrast), (self.relief, size, size)
+        for k, (shown, expected, scale) in enumerate(parts):
+            bare = self.weight / (1 + self.weight * (crops * scale) ** 2)
+            widening = 1 + bare * (swing * size) ** 2
+            standing, excess = bare / widening, shown - expected
+            sums[0] += (bare * shown**2 - standing * excess**2 - np.log(widening)) / 2
+            sums[1 + 2 * k], sums[2 + 2 * k] = standing * scale * excess, standing * scale**2
+        return sums
+
+    def doubt(self, tried: Ints) -> Floats:
+        """(groups, tried): how much of the evidence for a loss on each date is owed to taking a group's
+        stretches for independent. All of it is, where the later dates are unlike the line but not blank.
+        """
+        dates = len(self.contrast)
+        stands = (np.arange(dates)[:, None] < np.append(tried, dates)).astype(np.float32)
+        ratios = self._line(np.stack([self.sums, self._sums(0, 0)], axis=1) @ stands)
+        true, seeming = np.maximum(ratios[..., :-1] - ratios[..., -1:], 0) + _TRIFLE
+        return np.maximum(1 - true / seeming, 0)
 
     def _line(self, sums: Floats) -> Floats:
         ridge = random_effect(sums[1], sums[2], self.priors.spread)
@@ -92,20 +143,6 @@ def _gather(seen: Responses, offsets: Floats, border: Floats, shown: Floats) -> 
             shown[i, date, 3], shown[i, date, 4] = seen.relief[i, date, place], seen.expected_relief[i, date]
 
 
-def restored(shown: Floats, contrast: Floats) -> tuple[Responses, Floats]:
-    """The responses at one offset that are kept `in_place`, and each one's part of the ratio of a border."""
-    weight, ridge, expected, relief, size, border = np.moveaxis(shown, 2, 0).astype(np.float32, order="C")
-    kept = {
-        "ridge": ridge[..., None],
-        "relief": relief[..., None],
-        "expected": expected,
-        "expected_relief": size,
-    }
-    return Responses.blank(len(weight), len(contrast), 1)._replace(
-        weight=weight, contrast=contrast, **kept
-    ), border
-
-
 def pooled(
     shown: Floats,
     spans: AxisSpans,
@@ -115,12 +152,10 @@ def pooled(
     counted: Floats | None = None,
 ) -> Pooled:
     """Sum what `count` groups of spans show `in_place`. Each stretch may be `counted` only in part."""
-    sums = np.zeros((count, len(contrast), 7), np.float32)
+    sums = np.zeros((count, len(contrast), KEPT), np.float32)
     counted = np.ones(len(shown), np.float32) if counted is None else counted
-    _add_up(shown.view(np.uint16), _HALVES, *spans, counted, contrast, sums)
-    sums = np.moveaxis(sums, 2, 0).copy()
-    sums[:5] /= 1 + _DATE_ERROR**2 * np.maximum(sums[2], sums[4])
-    return Pooled(sums[:5], sums[5], sums[6], priors)
+    _add_up(shown.view(np.uint16), _HALVES, *spans, counted, sums)
+    return Pooled.of(np.moveaxis(sums, 2, 0).copy(), contrast, priors)
 
 
 @kernel
@@ -131,22 +166,14 @@ def _add_up(
     start: Floats,
     stop: Floats,
     counted: Floats,
-    contrast: Floats,
     sums: Floats,
 ) -> None:
     for k, its in enumerate(group):
         for i in range(int(start[k]), int(np.ceil(stop[k]))):
             share = np.float32(min(stop[k], i + 1) - max(start[k], i)) * counted[i]
-            for date in range(len(contrast)):
+            for date in range(shown.shape[1]):
                 weight = share * values[shown[i, date, 0]]
-                expected, size = values[shown[i, date, 2]], values[shown[i, date, 4]]
-                ridge, relief = values[shown[i, date, 1]] - expected, values[shown[i, date, 3]] - size
-                sums[its, date, 0] += weight * (
-                    expected * (ridge + expected / 2) + size * (relief + size / 2)
-                )
-                sums[its, date, 1] += weight * contrast[date] * ridge
-                sums[its, date, 2] += weight * contrast[date] ** 2
-                sums[its, date, 3] += weight * size * relief
-                sums[its, date, 4] += weight * size**2
-                sums[its, date, 5] += share * values[shown[i, date, 5]]
-                sums[its, date, 6] += weight
+                sums[its, date, 0] += weight
+                for kept in range(1, KEPT - 1):
+                    sums[its, date, kept] += weight * values[shown[i, date, kept]]
+                sums[its, date, KEPT - 1] += share * values[shown[i, date, KEPT - 1]]

@@ -1,17 +1,13 @@
 """The likelihood of what a stretch shows, for each of its offsets, fates and varieties.
 
-On a date when it stands, a stretch of a plain variety (u, h) shows
+On a date when it stands, a stretch of the variety (a, u, h) shows
 
-    ridge  = expected + (u + own) * contrast + noise
-    relief = (1 + h + own') * expected_relief + noise.
+    ridge  = a * expected + (u + own) * contrast + noise
+    relief = (h + own') * expected_relief + noise,
 
-A faint variety shows a share a of both, and a stretch that is gone shows none:
-
-    ridge  = a * expected + own * contrast + noise
-    relief = (a + own') * expected_relief + noise.
-
-`own` and `own'` belong to the stretch and last for all dates, so that many dates do not make a small thing
-certain. They are Gaussian, and are integrated out. What remains is a quadratic in u, h and a.
+and when it is gone, the same with a = u = h = 0. `own` and `own'` belong to the stretch and last for all
+dates, so that many dates do not make a small thing certain. They are Gaussian, and are integrated out. What
+remains is a quadratic in a, u and h.
 """
 
 from typing import NamedTuple
@@ -21,31 +17,27 @@ import numpy as np
 from ..arrays import Floats, Ints
 from ..compute import inlined, kernel
 from ..simd import LANES, exp, full, largest, load, load_part, maximum, store
-from .chain import VARIETIES
-from .priors import FAINT, Priors
+from .priors import Priors
 from .responses import Responses, random_effects
 
 # Chosen on simulated countryside and real streets:
-OWN = np.float32(0.12)
+OWN = np.float32(0.11)
 """The standard deviation of `own`."""
-_CONTRARY = np.float32(0.7)  # the standard deviation, in typical ridges, of a ridge of the other sign
-# A line also differs from date to date, all along it, with the leaves and the crops beside it. So the
-# evidence of n dates for a loss within the series is discounted by a + b / n.
-_SEASONS = 0.1, 0.3
+# A ridge of the other sign, such as a road where a hedge should be, hides a faint line as well as it marks a
+# loss. Its standard deviation in typical ridges, and the nats that it costs a lost stretch:
+_CONTRARY, _CONTRARY_COST = np.float32(0.7), np.float32(0.2)
 _OUTLIER = 3e-3  # the chance that a stretch shows something that no state explains
 _BORDER_ELSEWHERE = 0.3  # the chance that the strongest step in a profile is not the line's own
 
-_TERMS = (
-    8  # of a log likelihood: in 1, u, h, -u^2/2 and -h^2/2 if it is plain, and in 1, a and -a^2/2 if faint
-)
+_TERMS = 9  # the count of `LookTable.powers`
 
 
 class LookTable(NamedTuple):
     """The ways in which a stretch may show. In look k it stands on the dates before `until[k]`: never in the
     first look, and always in the last.
 
-    The share `doubt[k]` of the evidence against the last look is discounted. `powers` (terms, varieties) are
-    the values of the terms.
+    The share `doubt[arc, k]` of the evidence against the last look is discounted. `powers` (terms, varieties)
+    are those of a, u and h in the quadratic, and then whether a variety is invisible.
     """
 
     until: Ints
@@ -53,32 +45,26 @@ class LookTable(NamedTuple):
     powers: Floats
 
     @classmethod
-    def of(cls, priors: Priors, tried: Ints, dates: int) -> "LookTable":
-        """For losses that first show on the dates `tried`."""
-        doubt, powers = np.zeros(len(tried) + 1, "f"), np.zeros((_TERMS, VARIETIES), "f")
-        doubt[1:-1] = priors.seasonal * (_SEASONS[0] + _SEASONS[1] / (dates - tried[1:]))
-        plain, faint = powers[:5, : -len(FAINT)], powers[5:, -len(FAINT) :]
-        plain[0], plain[1:3], faint[0], faint[1] = 1, priors.varieties, 1, FAINT
-        plain[3:], faint[2] = -(plain[1:3] ** 2) / 2, -(FAINT**2) / 2
-        return cls(np.append(tried, dates), doubt, powers)
+    def of(cls, priors: Priors, until: Ints, doubt: Floats) -> "LookTable":
+        a, u, h = priors.varieties
+        powers = [np.ones_like(a), a, u, h, -a * a / 2, -a * u, -u * u / 2, -h * h / 2, h == 0]
+        return cls(until, doubt, np.array(powers, np.float32))
 
 
 @kernel
 def likelihoods(
-    start: int, stop: int, responses: Responses, looks: LookTable, low: int, found: Floats
+    start: int, stop: int, arc: Ints, responses: Responses, looks: LookTable, low: int, found: Floats
 ) -> None:
     """Fill `found` (stretches, offsets, looks, varieties) for some rows, from offset number `low` on."""
     count, offsets = len(looks.until), found.shape[1]
     terms, scores = np.empty((count, _TERMS, LANES), np.float32), np.empty((count, 3, LANES), np.float32)
-    weights, border = (
-        np.empty((count, 4), np.float32),
-        np.empty(responses.border.shape[1] + LANES, np.float32),
-    )
+    weights = np.empty((count, 4), np.float32)
+    border = np.empty(responses.border.shape[1] + LANES, np.float32)
     for i in range(start, stop):
         best = full(-np.inf)
         for first in range(0, offsets, LANES):
             _sum_dates(responses, i, low + first, looks.until, scores, weights)
-            _quadratics(scores, weights, looks.doubt, terms)
+            _quadratics(scores, weights, looks.doubt, arc[i], terms)
             for d in range(min(offsets - first, LANES)):
                 for look in range(count):
                     value = full(0)
@@ -128,42 +114,38 @@ def _sum_dates(seen: Responses, i: int, first: int, until: Ints, scores: Floats,
 
 
 @inlined
-def _quadratics(scores: Floats, weights: Floats, doubt: Floats, terms: Floats) -> None:
+def _quadratics(scores: Floats, weights: Floats, doubt: Floats, arc: int, terms: Floats) -> None:
     """The coefficients (looks, terms, offsets) of the log likelihood ratio against bare ground."""
-    last = len(doubt) - 1
+    last, contrary = len(weights) - 1, full(0)
+    # Only a line that should show by its ridge, rather than by its shadow, has a contrary.
+    if abs(weights[last, 3]) > weights[last, 0] / 2 and weights[last, 1] > 2 * weights[last, 2]:
+        score, weight = maximum(load(scores, (last, 0, 0)) * -np.sign(weights[last, 3]), 0), weights[last, 0]
+        contrary = maximum(random_effects(score, weight, _CONTRARY) - random_effects(score, weight, OWN), 0)
     for look in range(last, -1, -1):
         varied, varied_weight = load(scores, (look, 0, 0)), weights[look, 0]
         usual, usual_weight = load(scores, (look, 1, 0)), weights[look, 1]
-        shaded, shaded_weight = load(scores, (look, 2, 0)), weights[look, 2]
-        overlap, gone = weights[look, 3], full(0)
+        shaded, shaded_weight, overlap = load(scores, (look, 2, 0)), weights[look, 2], weights[look, 3]
+        own = random_effects(varied, varied_weight, OWN) + random_effects(shaded, shaded_weight, OWN)
+        if look == 0:
+            own += maximum(contrary - _CONTRARY_COST, 0)
         if look < last:
-            rest, rest_weight = load(scores, (last, 0, 0)) - varied, weights[last, 0] - varied_weight
-            gone = random_effects(rest, rest_weight, OWN)
-            # A road is no sign of a hedge that should show as a bright ridge, rather than by its shadow.
-            is_ridge = (
-                abs(weights[last, 3]) > weights[last, 0] / 2 and weights[last, 1] > 2 * weights[last, 2]
-            )
-            if look == 0 and is_ridge:
-                contrary = maximum(rest * -np.sign(weights[last, 3]), 0)
-                gone = maximum(gone, random_effects(contrary, rest_weight, _CONTRARY))
-            gone += random_effects(load(scores, (last, 2, 0)) - shaded, weights[last, 2] - shaded_weight, OWN)
-
-        excess, taller = varied - overlap, shaded - shaded_weight
-        own = random_effects(excess, varied_weight, OWN) + random_effects(taller, shaded_weight, OWN)
+            own += random_effects(load(scores, (last, 0, 0)) - varied, weights[last, 0] - varied_weight, OWN)
+            own += random_effects(load(scores, (last, 2, 0)) - shaded, weights[last, 2] - shaded_weight, OWN)
         ridge_part, relief_part = 1 / (1 + OWN**2 * varied_weight), 1 / (1 + OWN**2 * shaded_weight)
         absorbed = OWN**2 * ridge_part * overlap
         coefficients = (
-            gone + usual + shaded - (usual_weight + shaded_weight) / 2 + own,
-            excess * ridge_part,
-            taller * relief_part,
+            own,
+            usual - absorbed * varied,
+            varied * ridge_part,
+            shaded * relief_part,
+            full(usual_weight - absorbed * overlap),
+            full(overlap * ridge_part),
             full(varied_weight * ridge_part),
             full(shaded_weight * relief_part),
-            gone + random_effects(varied, varied_weight, OWN) + random_effects(shaded, shaded_weight, OWN),
-            usual - absorbed * varied + shaded * relief_part,
-            full(usual_weight - absorbed * overlap + shaded_weight * relief_part),
+            contrary * np.float32(look == last),
         )
         for term in range(_TERMS):
             value = coefficients[term]
-            if doubt[look]:
-                value += doubt[look] * (load(terms, (last, term, 0)) - value)
+            if doubt[arc, look]:
+                value += doubt[arc, look] * (load(terms, (last, term, 0)) - value)
             store(terms, (look, term, 0), value)

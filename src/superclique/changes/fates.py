@@ -11,6 +11,7 @@ from ..compute import in_chunks, kernel
 from ..simd import LANES, full, load_part, store_part
 from .borders import without_border
 from .chain import VARIETIES, Emissions, Marginals, Transitions, sweep
+from .dating import Pooled
 from .emissions import LookTable, likelihoods
 from .priors import Priors
 from .responses import Responses, random_effects
@@ -34,7 +35,11 @@ def posteriors(
     Most lines lie where they are drawn, so only the strokes that may not are followed at every offset.
     """
     offsets, epochs = responses.offsets, len(tried)
-    fates, looks = _fate_priors(priors, responses.dates, tried), LookTable.of(priors, tried, responses.dates)
+    fates, until = _fate_priors(priors, responses.dates, tried), np.append(tried, responses.dates)
+    doubt = np.zeros((len(borders), epochs + 1), np.float32)
+    if epochs > 1:
+        doubt[:, 1:-1] = Pooled.as_drawn(stretches.arcs, responses, borders, priors).doubt(tried[1:])
+    looks = LookTable.of(priors, until, doubt)
     # A gap leaves the border as it was.
     of_fate = np.ones((len(stretches.arcs.size), 1 + 2 * epochs), np.float32)
     each = without_border(borders, tried, priors) / stretches.arcs.size[:, None].astype("f")
@@ -82,7 +87,7 @@ def _follow(
     room = np.empty((longest + 2, len(moves.offset), len(look), VARIETIES), np.float32)
     for k in range(begin, end):
         start, stop = edges[strokes[k]], edges[strokes[k] + 1]
-        likelihoods(start, stop, responses, looks, low, seen.looks)
+        likelihoods(start, stop, arc, responses, looks, low, seen.looks)
         sweep(start, stop, arc, seen, moves, room, low, found)
 
 

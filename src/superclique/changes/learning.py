@@ -14,7 +14,7 @@ from .responses import Responses
 from .stretches import Stretches
 
 # Where learning starts, and the bounds that keep it sane, are judgements. See `Priors` for their meanings.
-_FIRST_SHARES, _FIRST_FAINT = np.array([[0.01, 0.004], [0.06, 0.015]]), np.array([0.003, 0.012])
+_FIRST_SHARES, _FIRST_FAINT = np.array([[0.01, 0.004], [0.06, 0.015]]), np.array([0.001, 0.012])
 _LEAST_SHARES = np.array([[0.002, 0.0005], [0.004, 0.002]])  # a rare change is still a change
 _LEAST_FAINT, _LEAST_ASTRAY, _MOST_SHARE = 0.001, 0.01, 0.3
 _LEAST_SCATTER = 0.22  # units: a map is never known to be better than the offsets are spaced
@@ -25,7 +25,8 @@ _PRIOR_LOSSES = 5.0  # the same for `border_stays`, in lost arcs
 # Where faint lines cannot be told from lost ones, few are taken to be faint: the first guess weighs this
 # share of the map.
 _FEW_FAINT = 0.2
-_HIDDEN = 0.15  # the share of each faint variety where lines are indistinct, or have been filtered
+# The least shares of the invisible and the faint variety:
+_INDISTINCT, _FILTERED = np.array([0.15, 0.25]), np.array([0.02, 0.3])  # among mere steps; after a filter
 
 # These save time, and are judgements:
 _STAYING = np.geomspace(0.03, 1, 12)  # the shares of the usual `border_stays` that are tried
@@ -62,14 +63,7 @@ def fitted(stretches: Stretches, responses: Responses, priors: Priors) -> Priors
     found = posteriors(stretches, steps.by_arc, responses, priors, change_dates(responses.dates, 0))
     responses = responses.at(found.offset)
     priors = with_borders(with_varieties(priors, stretches, responses, found.fate[:, 0]), steps, responses)
-    return with_rates(stretches, steps.by_arc, responses, priors, _EPOCHS)
-
-
-def with_rates(
-    stretches: Stretches, borders: Floats, responses: Responses, priors: Priors, epochs: int
-) -> Priors:
-    """Rounds of EM on how often lines go, are faint, and leave their border. See `posteriors`."""
-    seen, tried = responses.seen.astype("f"), change_dates(responses.dates, epochs)
+    borders, seen, tried = steps.by_arc, responses.seen.astype("f"), change_dates(responses.dates, _EPOCHS)
     ratios, usual = borders.sum(axis=1), priors.border_stays
     for _ in range(_ROUNDS):
         found = posteriors(stretches, borders, responses, priors, tried)
@@ -103,11 +97,12 @@ def _with_shares(priors: Priors, found: Marginals, weight: Floats) -> Priors:
 
     standing = weight @ found.fate[:, 0] / weight.sum()
     plain = weight @ found.variety[:, : -len(FAINT)] / standing + doubt * BELL
-    dim = found.variety[:, -len(FAINT) :] / standing
-    faint = _hastened(priors.faint, dim, weight, doubt + _FEW_FAINT * weight.sum(), _FIRST_FAINT)
-    least = _LEAST_FAINT + _HIDDEN * max((1 - priors.distinct) ** 2, priors.filtered)
-    frequency = plain / plain.sum()
-    return replace(priors, shares=shares, frequency=frequency, faint=np.clip(faint, least, _MOST_SHARE))
+    # What is invisible cannot be told from what is gone, so its share is assumed and not learnt.
+    dim, few = found.variety[:, -1:] / standing, doubt + _FEW_FAINT * weight.sum()
+    faint = np.append(0, _hastened(priors.faint[1:], dim, weight, few, _FIRST_FAINT[1:]))
+    least = np.maximum(_INDISTINCT * (1 - priors.distinct) ** np.array([8, 2]), _FILTERED * priors.filtered)
+    faint = np.clip(faint, _LEAST_FAINT + least, _MOST_SHARE)
+    return replace(priors, shares=shares, frequency=plain / plain.sum(), faint=faint)
 
 
 def _hastened(shares: Floats, posterior: Floats, weight: Floats, doubt: float, guess: Floats) -> Floats:

@@ -7,7 +7,7 @@ from scipy.special import softmax
 
 from ..arrays import Floats
 from .borders import Steps
-from .priors import Priors
+from .priors import WHOLE, Priors
 from .responses import Responses
 from .stretches import Stretches
 
@@ -16,7 +16,7 @@ from .stretches import Stretches
 # Chosen on real streets.
 _CLIP, _NARROWED = 2.0, 1.15
 # Judgements:
-_SPREADS, _STEPLESS = (0.2, 1.0), (0.02, 0.5)  # the bounds of those priors
+_SPREADS, _STEPLESS = (0.2, 1.0), (0.05, 0.5)  # the bounds of those priors
 _STEP_SIZES = 0.0, 0.15, 0.3, 0.6, 1.2  # over the typical one: none, two faint, two plain
 _ROUNDS = 30  # of EM
 
@@ -47,7 +47,9 @@ def with_borders(priors: Priors, steps: Steps, responses: Responses) -> Priors:
     # Half of the lines that are more than a border leave it behind; a mere border cannot.
     stays = float(np.clip(2 * distinct * agreed / (agreed + stepped), 0.01, 0.5))
     blank, fainter, faint, *_ = _step_shares(steps)
-    stepless = float(np.clip(fainter + faint / 2, *_STEPLESS))
+    # Where lines show without a step, the blank ones that are not gone are lines within a field.
+    within = distinct * max(blank - priors.shares[WHOLE].sum() * (1 - stays), 0)
+    stepless = float(np.clip(within + fainter + faint / 2, *_STEPLESS))
     return replace(priors, border_stays=stays, stepless=stepless, distinct=distinct, blank=float(blank))
 
 

@@ -15,6 +15,7 @@ from .survey import Survey
 _SURE = 0.1  # the largest `p_missing` of a matched feature. A definition
 # The end of a loss is no surer than so many stretches, or this share of a feature. Chosen in simulation.
 _SLIVER, _REMNANT = 1.6, 0.25
+_OVERSHOOT = 4.0  # scatters: a line that is drawn astray also ends astray. Chosen on simulated rough maps
 _LEVELS = 10  # of probability: neighbouring stretches within one are a single piece of the totals
 _FEATURES = 8192  # in one task
 
@@ -97,7 +98,7 @@ def _low_quantiles(
 def pixel_absence(found: Survey) -> Absence:
     """The whole map in pieces, whose groups are its arcs."""
     seen, arcs = _ever_seen(found), found.strokes.arcs
-    gone = found.at_face_value() * seen
+    gone = found.gone * seen
     begins = opens((gone * _LEVELS + seen).astype(np.uint8))
     begins[arcs.first] = True
     runs = RowGroups.opening(begins)
@@ -111,7 +112,8 @@ def pixel_losses(found: Survey, lines: Linework) -> Losses:
     """The parts of features that are probably gone, each with the posterior of its date."""
     rows = np.flatnonzero(_ever_seen(found) & (found.gone > MISSING))
     row, segment, shares = found.strokes.on_segments(rows, rows + 1)
-    gone, sliver = found.gone[rows[row]], _SLIVER * found.kind.stretch
+    gone, kind = found.gone[rows[row]], found.kind
+    sliver = np.hypot(_SLIVER * kind.stretch, _OVERSHOOT * kind.priors.scatter * kind.unit)
     parts, probability, (loss, piece) = claimed(segment, shares, gone, lines, sliver)
     spans = found.strokes.on_axis(segment[piece], shares[piece], loss)
     return Losses(parts, probability, found.pooled(spans, len(parts), found.gone).change_posterior())

@@ -13,8 +13,8 @@ GAP, WHOLE = 0, 1
 # Judgements:
 RELIEF_SPREAD = 0.45
 """The standard deviation of the log of a line's relief: hedges differ in height by about that much."""
-FAINT = np.array([0.12, 0.4])
-"""The last varieties show only these shares of what is expected, so that faint lines are not lost."""
+FAINT = np.array([0, 0.3])
+"""The last two varieties show these shares of what is expected: one is invisible, the other faint."""
 
 _PLAIN = VARIETIES - len(FAINT)
 _WIDER = 1.3  # than a standard Gaussian, so that so few nodes reach its tails. A judgement
@@ -25,6 +25,7 @@ BELL = softmax(-(1 - _WIDER**-2) * (NODES**2).sum(axis=0) / 2)
 
 _MERE_BORDERS = 0.1  # the largest share of borders that outlast their lines, on a map of such. A judgement
 # Chosen on simulated countryside:
+_SCALING = 0.35  # of a variety's excess ridge, which scales the expected one as a greater width does
 _GAP_LENGTH = 0.4, 3.0  # its mean is this share of the typical arc, and at least so many stretches
 _WANDER = 0.4  # of the scatter: by so much an offset changes from one stretch to the next
 _ENDS_WITHIN = 0.07  # how often a loss, or a variety, ends within the typical arc rather than at its junction
@@ -60,13 +61,13 @@ class Priors:
     """The share of all lines that show a step on no date."""
     stepless: float = 0.1
     """The share of the standing lines that show a step on no date."""
-    seasonal: bool = True
-    """Whether an absence of a few dates is doubted, as the work of a season."""
 
     @property
     def varieties(self) -> Floats:
-        """(2, plain varieties): the excess of ridge in typical ridges, and of relief in expected reliefs."""
-        return np.array([self.spread * NODES[0], np.expm1(RELIEF_SPREAD * (NODES[1] - RELIEF_SPREAD / 2))])
+        """(3, varieties): the a, u and h of `emissions.py`."""
+        excess, relief = self.spread * NODES[0], np.exp(RELIEF_SPREAD * (NODES[1] - RELIEF_SPREAD / 2))
+        plain = 1 + _SCALING * excess, (1 - _SCALING) * excess, relief
+        return np.hstack([plain, (FAINT, 0 * FAINT, FAINT)])
 
     @property
     def mere_borders(self) -> bool:

@@ -19,14 +19,12 @@ from ..segments.geometry import canonical, middles, thinned
 from ..segments.linework import Linework
 from .brightness import brightness_of
 from .dates import Date, times_of
-from .dating import Pooled, pooled, restored
-from .fates import EPOCHS, change_dates, posteriors
+from .dating import Pooled, pooled
 from .judging import Judged, judge, tiles_of
 from .kind import Kind, learn_kind
-from .learning import fitted, with_rates
-from .responses import Responses
+from .learning import fitted
 from .scale import unit_of
-from .stretches import STRETCH, Stretches
+from .stretches import STRETCH
 from .strokes import AxisSpans, Strokes, runs_from, strokes_of
 from .veils import VeilEvidence, blocks_over, veiled
 
@@ -65,28 +63,6 @@ class Survey:
     def pooled(self, spans: AxisSpans, count: int, counted: Floats | None = None) -> Pooled:
         """What `count` groups of spans show on each date. Each stretch may be `counted` only in part."""
         return pooled(self.judged.shown, spans, count, self.kind.contrast, self.kind.priors, counted)
-
-    def at_face_value(self) -> Floats:
-        """`gone` without the doubt about short absences, which keeps false claims rare but shrinks sums."""
-        strokes, dates, probes = self.strokes, len(self.kind.dates), _probes(self.strokes)
-        if dates == 1 or not len(seen := probes[self.seen[probes].any(axis=1)]):
-            return self.gone
-        sample, gone = runs_from(seen, _SAMPLE, _RUN, len(strokes)), np.empty_like(self.gone)
-        priors = with_rates(*self._kept(sample), replace(self.kind.priors, seasonal=False), EPOCHS)
-
-        def judge_again(tile: Ints) -> None:
-            rows = strokes.rows_of(tile)
-            standing = posteriors(*self._kept(rows), priors, change_dates(dates, EPOCHS)).fate[:, 0]
-            gone[rows] = np.maximum(1 - standing, 0)
-
-        in_threads(judge_again, tiles_of(strokes, np.arange(len(strokes.strokes.size)), self.kind))
-        return gone
-
-    def _kept(self, rows: Ints) -> tuple[Stretches, Floats, Responses]:
-        """What the chains need to judge some stretches where they were found, without the pixels."""
-        stretches = self.strokes[rows]
-        responses, borders = restored(self.judged.shown[rows], self.kind.contrast)
-        return stretches, stretches.arcs.sums(borders), responses
 
 
 def survey(dates: Sequence[Date], lines: Linework) -> Survey:

@@ -28,9 +28,10 @@ RELIEF_SHAPES = 3
 """One for each way in which a relief varies: it is there, and it turns with either part of the heading."""
 
 _RAMPS = ndtr(ACROSS / np.array([[0.5], [0.7], [1.0]]))  # steps, as sharp as pixels allow or twice as blurred
-_ODD = np.array([1] * 6 + [-1] * 4, np.float32)  # whether a covariate changes sign with the heading
+_ODD = np.array([1] * 6 + [-1] * 6, np.float32)  # whether a covariate changes sign with the heading
 _LOPSIDED = 0.4  # of the typical ridge; chance gives lines without a height about half of this
-_SCEPTICISM = 2.0  # times its variance is taken off a coefficient's square, since it is one of many
+# Times its variance is taken off a coefficient's square, since it is one of many. Chosen on real streets.
+_SCEPTICISM = 4.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,12 +53,17 @@ class Covariates:
         return cls(levels, robust_spread(ground - levels[1]), quantile(widths, 0.5) if len(widths) else 1.0)
 
     def of(self, sections: CrossSections, stretches: Stretches) -> Floats:
-        """(10, n). A hedge has a brightness of its own, so its contrast grows as the ground gets darker."""
+        """(12, n). A hedge has a brightness of its own, so its contrast grows as the ground gets darker.
+
+        The heading enters by its first three harmonics. The fourth would let the lost lines of a grid of
+        streets teach that diagonals show nothing.
+        """
         (x, y), (low, typical, high) = stretches.heading.T.astype("f", order="C"), self.levels
         darkness, width = np.exp(typical - sections.ground.clip(low, high)) - 1, stretches.width.astype("f")
         breadth = np.minimum(width / self.width, 3) - (width > 0)
         even = np.ones_like(x), darkness, breadth, stretches.at_end, x * x - y * y, 2 * x * y
-        return np.array([*even, x, y, darkness * x, darkness * y], np.float32)
+        odd = x, y, darkness * x, darkness * y, x * (4 * x * x - 3), y * (4 * y * y - 3)
+        return np.array([*even, *odd], np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,7 +126,7 @@ def learn_template(
     basis = np.vstack([basis, np.linalg.eigh(relief.T @ relief)[1].T[-RELIEF_SHAPES:]])
     effects = (effects @ basis[1:].T).astype("f")
     residuals = windows @ basis[1:].T.astype("f") - values.T @ (apart @ effects)
-    trends = apart @ _shrunk(effects, weighted.T @ apart, residuals, stretches.arcs)
+    trends = apart @ _shrunk(effects, weighted.T @ apart, residuals, stretches.strokes)
 
     filters = (basis @ noise.whiten.T).astype(np.float32)
     squares = (_mean_square(sections.shapes, filters, k, place, weight / standing) for k in range(2))
@@ -157,21 +163,21 @@ def _likeliest(shapes: Floats, noise: SectionNoise, moments: Floats) -> Floats:
     return shapes[np.argmax((units @ moments * units).sum(axis=1))]
 
 
-def _shrunk(trends: Floats, influence: Floats, residuals: Floats, arcs: RowGroups) -> Floats:
+def _shrunk(trends: Floats, influence: Floats, residuals: Floats, strokes: RowGroups) -> Floats:
     """Coefficients drawn towards zero as far as chance could have made them (James and Stein).
 
-    Their errors are summed by the arc, whose stretches are far from independent.
+    Their errors are summed by the stroke, whose stretches are far from independent.
     """
     variance = np.zeros((trends.shape[1], LANES), np.float32)
-    _add_squared_sums(arcs.edges, influence, residuals, variance)
+    _add_squared_sums(strokes.edges, influence, residuals, variance)
     return trends * np.maximum(1 - _SCEPTICISM * variance.T[: len(trends)] / (trends**2 + 1e-12), 0)
 
 
 @kernel
 def _add_squared_sums(edges: Ints, influence: Floats, residuals: Floats, variance: Floats) -> None:
-    for arc in range(len(edges) - 1):
+    for stroke in range(len(edges) - 1):
         for k in range(len(variance)):
             error = full(0)
-            for i in range(edges[arc], edges[arc + 1]):
+            for i in range(edges[stroke], edges[stroke + 1]):
                 error += load_part(influence, (i, 0)) * residuals[i, k]
             store_part(variance, (k, 0), load_part(variance, (k, 0)) + error * error)

@@ -5,8 +5,9 @@ The pieces of one group, such as an arc, share their fate as far as those probab
 independent but for one error of the odds that all of them share. A few groups are misjudged, however sure
 they seem. The interval is that of a gamma distribution with this mean and variance.
 
-A loss within a series that only the last n images show may leave no trace in them. The odds of that are up
-to about 1 / n in simulated countryside, so the upper end grows by that share of each such loss that was seen.
+A loss within a series that only the last n images show may leave no trace in them. In simulated countryside
+the odds of that are about 2 / (3 n), and up to 1 / n. So the estimate and the upper end grow by those shares
+of each such loss that was seen.
 """
 
 from collections.abc import Callable
@@ -24,6 +25,8 @@ PERIODS = {"month": "M", "quarter": "Q", "year": "Y"}
 EARLIER = "earlier"
 """The period of the changes that predate the first image."""
 
+_TRACELESS = 2 / 3  # see above
+_UNSEEN = 0.002  # of the observed length: so much may be new and never become a candidate. A judgement
 _TAIL = 0.025  # by definition of a 95 % interval
 _MISJUDGED = 0.05  # of the sure changes: 2 to 5 % were false in simulated images, and some leave no trace
 _ODDS_ERROR = 0.5  # the standard deviation of the log odds of change, which are learnt in the scene
@@ -52,29 +55,24 @@ def totals_table(
     `observed` says which of the `mapped` pieces could be judged, and `period_of` numbers each image's period.
     """
     count, periods = 1 if zones is None else len(zones), np.eye(period_of.max() + 1)[period_of]
-    table: dict[str, Floats] = {}
-    for name, pieces in (("gone", mapped), ("new", new)):
-        zone, piece, share = _in_zones(pieces, zones)
-        length, group = share * pieces.length[piece], pieces.group[piece]
-        if name == "gone":
-            for column, part in (("mapped", length), ("observed", length * observed[piece])):
-                table[column] = totals(zone, part, count).repeat(periods.shape[1])
-        estimates = [
-            _estimate(zone, group, length, pieces.probability[piece] * then[group], count)
-            for then in (pieces.when @ periods).T
-        ]
-        for suffix, values in zip(("", "_low", "_high"), np.stack(estimates, axis=-1), strict=True):
-            table[name + suffix] = values.ravel()
-        if name == "gone":
-            traceless = np.r_[0, 1 / np.arange(len(periods) - 1, 0, -1)]
-            more = [
-                totals(zone, length * pieces.probability[piece] * then[group], count)
-                for then in (pieces.when * traceless @ periods).T
-            ]
-            table["gone_high"] = np.minimum(
-                table["gone_high"] + np.transpose(more).ravel(), table["observed"]
-            )
-    return pandas.DataFrame(table)
+
+    def estimates(pieces: Lengths, zone: Ints, piece: Ints, length: Floats) -> Floats:
+        group, p = pieces.group[piece], pieces.probability[piece]
+        shares = (pieces.when @ periods).T
+        return np.stack([_estimate(zone, group, length, p * then[group], count) for then in shares], axis=-1)
+
+    zone, piece, length = parts = _in_zones(mapped, zones)
+    whole, seen = (totals(zone, each, count)[:, None] for each in (length, length * observed[piece]))
+    gone, traceless = estimates(mapped, *parts), np.r_[0, 1 / np.arange(len(periods) - 1, 0, -1)]
+    group, lost = mapped.group[piece], length * mapped.probability[piece]
+    late = [totals(zone, lost * then[group], count) for then in (mapped.when * traceless @ periods).T]
+    gone = np.minimum(gone + np.multiply.outer([_TRACELESS, 0, 1], np.transpose(late)), seen)
+    gained = estimates(new, *_in_zones(new, zones))
+    gained[2] = np.maximum(gained[2], _UNSEEN * seen / periods.shape[1])
+
+    names = "mapped", "observed", "gone", "gone_low", "gone_high", "new", "new_low", "new_high"
+    columns = np.broadcast_arrays(whole, seen, *gone, *gained)
+    return pandas.DataFrame({name: each.ravel() for name, each in zip(names, columns, strict=True)})
 
 
 def periods_of(times: pandas.DatetimeIndex, period: str) -> tuple[Ints, pandas.Index]:
@@ -83,10 +81,10 @@ def periods_of(times: pandas.DatetimeIndex, period: str) -> tuple[Ints, pandas.I
 
 
 def _in_zones(pieces: Lengths, zones: np.ndarray | None) -> tuple[Ints, Ints, Floats]:
-    """Zone, piece and the share of it that lies there. Zones divide a piece on their common border."""
+    """Zone, piece and the length of it that lies there. Zones divide a piece on their common border."""
     if zones is None:
         count = len(pieces.length)
-        return np.zeros(count, np.intp), np.arange(count), np.ones(count)
+        return np.zeros(count, np.intp), np.arange(count), pieces.length
     lines = shapely.linestrings(pieces.ends())
     shapely.prepare(zones)
     zone, piece = shapely.STRtree(lines).query(zones, "intersects")
@@ -99,7 +97,7 @@ def _in_zones(pieces: Lengths, zones: np.ndarray | None) -> tuple[Ints, Ints, Fl
     )
     inside -= on_border * (1 - 1 / np.maximum(sharing, 1))
     share[cut] = inside / np.maximum(shapely.length(lines[piece[cut]]), 1e-300)
-    return zone, piece, share
+    return zone, piece, share * pieces.length[piece]
 
 
 def _estimate(zone: Ints, group: Ints, length: Floats, p: Floats, count: int) -> Floats:
