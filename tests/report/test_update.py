@@ -71,6 +71,13 @@ def test_other_formats_keep_the_ids_in_a_field_and_text_as_text(survey, tmp_path
     assert (table["map_id"].iloc[-1], table["formula"][0]) == (1809, "'=1+1")
 
 
+def test_an_edition_as_csv_reads_back_onto_the_same_ground(survey, tmp_path):
+    edition = superclique.update_map(survey.results, tmp_path / "next.csv").features
+    back = vectors.read_layer(tmp_path / "next.csv").frame
+    assert back.crs == edition.crs
+    assert shapely.equals_exact(back.geometry.array, edition.geometry.array, 1e-6).all()
+
+
 def test_decisions_made_in_the_results_with_a_gis_count(survey, tmp_path):
     results = shutil.copytree(survey.results, tmp_path / "results")
     gone = geopandas.read_file(results / "result.gpkg", layer="gone")

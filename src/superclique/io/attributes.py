@@ -7,7 +7,16 @@ import geopandas
 import numpy as np
 import pandas as pd
 
+from ..errors import InputError
+
 GEOPACKAGE_COLUMNS = ("fid", "geom")  # those of the file itself
+
+
+def check_single(table: pd.DataFrame, fields: Iterable[object], name: str) -> None:
+    """Refuse to use fields that a table has twice, as one made by `pandas.concat` may."""
+    repeated = set(table.columns[table.columns.duplicated()])
+    if twice := [field for field in fields if field in repeated]:
+        raise InputError(f"There are several fields {twice[0]!r} in {name}. Rename or drop all but one.")
 
 
 def storable(table: pd.DataFrame, reserved: Iterable[str] = GEOPACKAGE_COLUMNS) -> pd.DataFrame:

@@ -12,7 +12,8 @@ _SIBLINGS = {
     ".shp": (".shx", ".dbf", ".prj", ".cpg", ".qix", ".sbn", ".sbx", ".qpj", ".shp.xml"),
     ".tab": (".dat", ".map", ".id", ".ind"),
     ".gml": (".xsd", ".gfs"),
-    ".csv": (".csvt",),
+    ".csv": (".csvt", ".prj"),
+    ".tsv": (".csvt", ".prj"),
     ".tif": (".tfw", ".aux", ".rrd"),
     ".tiff": (".tfw", ".aux", ".rrd"),
 }
@@ -26,6 +27,12 @@ def side_files(path: Path) -> list[Path]:
     return [side for name in names if (side := path.with_name(name)).is_file()]
 
 
+def owners_of(side: Path) -> list[Path]:
+    """The existing files that a side file goes with: a .prj may serve both a shapefile and a CSV."""
+    suffixes = (suffix for suffix, sides in _SIBLINGS.items() if side.suffix in sides)
+    return [owner for suffix in suffixes if (owner := side.with_suffix(suffix)).is_file()]
+
+
 def files_of(source: PathLike) -> list[Path]:
     """Every local file that reading an image, a product or a vector file may touch."""
     from .datasets import raster_files
@@ -33,7 +40,6 @@ def files_of(source: PathLike) -> list[Path]:
 
     path = as_path(source, "An input").absolute()
     found = [path, *side_files(path), *map(Path, contents(path) if path.suffix.lower() != ".zip" else ())]
-    found += [path.with_suffix(".prj")] if path.suffix.lower() in (".csv", ".tsv") else []
     found += map(Path, raster_files(str(path)))
     if path.suffix.lower() == ".vrt" and path.is_file():
         for name in re.findall(r"<SrcDataSource[^>]*>(.*?)<", path.read_text("utf-8", "replace")):

@@ -46,6 +46,12 @@ def stored_crs(wkt: Any) -> str | None:
     return wkt
 
 
+def is_same(one: str, other: str) -> bool:
+    """Whether two CRSs are one, though a shapefile's dialect of WKT has neither a code nor an axis order."""
+    codes = {system(crs).to_epsg() for crs in (one, other)}
+    return system(one).equals(other, ignore_axis_order=True) or (len(codes) == 1 and None not in codes)
+
+
 def is_geographic(crs: str | None) -> bool:
     """Whether coordinates are longitude and latitude."""
     return crs is not None and system(crs).is_geographic

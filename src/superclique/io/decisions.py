@@ -16,6 +16,7 @@ import numpy as np
 import pandas
 
 from ..errors import InputError
+from .attributes import check_single
 from .crs import reprojected
 from .options import Selection
 from .paths import PathLike
@@ -82,7 +83,9 @@ def _read(path: PathLike, layer: str) -> geopandas.GeoDataFrame:
 
 def _checked(table: geopandas.GeoDataFrame, name: str, crs: str | None) -> geopandas.GeoDataFrame:
     """The rows that hold a decision, with just our fields."""
-    given = pandas.DataFrame(table).reindex(columns=[*FIELDS, "format_version"]).reset_index(drop=True)
+    check_single(table, ours := [*FIELDS, "format_version"], name)
+    given = pandas.DataFrame(table).loc[:, table.columns.isin(ours)]
+    given = given.reindex(columns=ours).reset_index(drop=True)
     if (version := pandas.to_numeric(given["format_version"], errors="coerce").max()) > VERSION:
         raise InputError(
             f"The decisions in {name} are of version {version:g}. Upgrade superclique to read them."

@@ -1,6 +1,7 @@
 """One layer written to a vector file, in the format that its name implies."""
 
 import sqlite3
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,7 @@ _GEOPACKAGE_VERSION = "1.2"  # GDAL before 3.7, which many a QGIS has, warns of 
 _HARMLESS = "'crs' was not provided|Measured"  # pixel coordinates have no CRS
 _SETTINGS = {"OGR_SQLITE_SYNCHRONOUS": "OFF"}  # staging flushes the whole file once, not after each layer
 _DAY = "date32[pyarrow]"  # pandas has no type of its own for a date without a time
+_RESERVED = {"GPKG": GEOPACKAGE_COLUMNS, "CSV": ("wkt",)}  # fields that would be read as ids or shapes
 # Suffixes that several drivers claim, or none.
 _PREFERRED = {".kml": "KML", ".json": "GeoJSON"} | dict.fromkeys(PARQUET, "Parquet")
 
@@ -45,6 +47,8 @@ def write_layer(frame: pd.DataFrame, path: Path, **options: Any) -> None:
     """Write a frame without its index. GeoJSON is in degrees, as its standard asks, if the CRS is known."""
     driver = driver_for(path)
     if driver == "CSV":
+        if frame.crs:  # where GDAL looks for it
+            path.with_suffix(".prj").write_text(frame.crs.to_wkt(), "utf-8")
         return write_csv(frame.to_wkt(rounding_precision=-1), path)
     if driver == "Parquet":  # which the GDAL in pyogrio's wheels lacks
         return frame.to_parquet(path, index=False)
@@ -77,7 +81,7 @@ def write_features(features: geopandas.GeoDataFrame, path: Path, source: FileLay
     driver = driver_for(path)
     days = [name for name, kind in source.fields.items() if kind == "datetime64[D]"]
     features = features.assign(**{name: pd.to_datetime(features[name]).astype(_DAY) for name in days})
-    table = storable_layer(features, GEOPACKAGE_COLUMNS if driver == "GPKG" else ())
+    table = storable_layer(features, _RESERVED.get(driver, ()))
     if driver == "GPKG":
         table.insert(0, "fid", features.index)
     if driver in ("GPKG", "GML"):
@@ -112,8 +116,12 @@ def _in_utc(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _check_complete(frame: pd.DataFrame, path: Path) -> None:
-    """Read a file back. But for a GeoPackage, GDAL does not report features lost as a file is closed."""
+    """Read a file back. But for a GeoPackage, GDAL does not report lost features, nor a lost CRS."""
     with for_pyogrio(path) as name:
         written = pyogrio.read_dataframe(name, layer=0)
     if (written.count_coordinates() > 0).sum() < (frame.count_coordinates() > 0).sum():
         raise OutputError(f"cannot write {path.name}: features were lost. Is the disk full?")
+    if parse_crs(frame.crs) and not written.crs:
+        warnings.warn(
+            f"{path.name} cannot hold a CRS. Its coordinates are in {frame.crs.name}.", stacklevel=2
+        )

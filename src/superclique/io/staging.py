@@ -12,7 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ..errors import OutputError, SupercliqueError
-from .companions import side_files
+from .companions import owners_of, side_files
 from .paths import PathLike, as_path
 from .seal import is_sealed
 
@@ -61,14 +61,35 @@ def whole_folder(
         stage, retired = Path(scratch, "new"), Path(scratch, "old")
         stage.mkdir()
         yield stage
+        shared = _shared_crs_files(stage, folder, names)
         names = [*sorted(set(os.listdir(stage)) - set(names)), *names]  # noqa: PTH208
         for name in names:
             check_output(folder / name, overwrite=overwrite, inputs=inputs)
         _flush(stage)
-        sides = [side.name for name in names for side in side_files(folder / name) if side.name not in names]
+        sides = [side.name for name in names for side in side_files(folder / name)]
+        sides = [name for name in sides if name not in (*names, *shared)]
         for name in sides:
             _check_replaceable(folder / name, True, inputs)
         _publish(stage, folder, [*sides, *names], retired)
+
+
+def _shared_crs_files(stage: Path, folder: Path, names: Sequence[str]) -> list[str]:
+    """The .prj files that a result shares with other files. They stay, so they must have its CRS."""
+    shared = []
+    for old in filter(Path.is_file, {(folder / name).with_suffix(".prj") for name in names}):
+        if not (others := [owner for owner in owners_of(old) if owner.name not in names]):
+            continue
+        shared.append(old.name)
+        if (new := stage / old.name).exists():
+            from .crs import is_same, parse_crs
+
+            ours, theirs = (path.read_text("utf-8", "replace") for path in (new, old))
+            if not (parse_crs(theirs) and is_same(ours, theirs)):
+                raise OutputError(
+                    f"{old} gives {others[0].name} another CRS: choose another name for the output"
+                )
+            new.unlink()
+    return shared
 
 
 def _check_replaceable(path: Path, overwrite: bool, inputs: Iterable[PathLike]) -> None:

@@ -13,6 +13,7 @@ import shapely
 
 from ..arrays import Floats
 from ..errors import CRSError, EmptyInputError, InputError, LimitError, NoOverlapError
+from .attributes import check_single
 from .crs import is_geographic, parse_crs, system
 from .extents import Region, box_around, describe_box
 from .options import Selection
@@ -151,6 +152,7 @@ def _column(frame: geopandas.GeoDataFrame, wanted: str, name: str) -> pandas.Ser
     columns = [column for column in frame.columns if column != frame.active_geometry_name]
     for column in sorted(columns, key=lambda column: column != wanted):
         if str(column).casefold() == wanted.casefold():
+            check_single(frame, [column], name)
             return frame[column]
     if str(frame.index.name).casefold() == wanted.casefold():
         return frame.index.to_series()

@@ -7,6 +7,7 @@ import pandas
 
 from ...arrays import Mask
 from ...errors import InputError
+from ...io.attributes import check_single
 
 OneWay = str | tuple[str, str]
 
@@ -37,6 +38,8 @@ def carry(
     """
     sides = [(each, each) if isinstance(each, str) else tuple(each) for each in one_way]
     names = [*fields, *(name for side in sides for name in side)]
+    for table in (source, target):
+        check_single(table, names, "one of the maps")
     if unknown := [name for name in names if name not in source or source[name].dtype.name == "geometry"]:
         known = ", ".join(map(str, source.select_dtypes(exclude="geometry"))) or "none"
         raise InputError(f"There is no field {unknown[0]!r} to carry. The fields are: {known}.")

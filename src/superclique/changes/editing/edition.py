@@ -86,16 +86,19 @@ def next_edition(
     gains.loc[is_added, "geometry"] = shapes
 
     stays = np.delete(np.arange(len(geometry)), removed)
-    kept = register.frame.set_geometry(geometry, crs=register.frame.crs).iloc[stays]
+    names = register.frame.columns  # of which any that repeat are told apart until the end
+    unique = [object() if again else name for name, again in zip(names, names.duplicated(), strict=True)]
+    frame = register.frame.set_axis(unique, axis=1)
+    kept = frame.set_geometry(geometry, crs=frame.crs).iloc[stays]
     index = ids if id_field is None else new_ids(register.frame.index.to_flat_index(), len(ids))
     values = {**(attributes or {}), **({} if id_field is None else {id_field: ids})}
     features = resized(
-        register.frame,
+        frame,
         _sizes(register.geometry, register.lines),
         _extended(kept, shapes, index, values),
         _sizes(np.r_[geometry[stays], shapes], np.r_[network[stays], lines[is_added]]),
         np.r_[np.isin(stays, rows), np.ones(len(shapes), bool)],
-    )
+    ).set_axis(names, axis=1)
     log = pandas.concat([losses, gains], ignore_index=True).reindex(columns=[*LOG, "geometry"])
     return Edition(features, geopandas.GeoDataFrame(log, crs=kept.crs), settled.decisions)
 
