@@ -13,7 +13,10 @@ from .sampling import TEMPERING
 
 # A judgement: two matches are rivals if they share less than this of their pairs.
 _SHARED = 0.3
-# A tolerance: a match with less of the best one's weight is not averaged with it.
+# Among hopeless matches the smallest loses least, but a whole one is the better guess, by this many nats for
+# each pair. Chosen on the noisiest of Chui and Rangarajan's characters, and on contours of cars.
+_WHOLE = 0.5
+# A tolerance, by judgement: a match with less of the best one's weight is not averaged with it.
 _SLIGHT = 0.01
 
 
@@ -23,11 +26,9 @@ def winner(matches: list[Solution], scores: Scores) -> tuple[Solution, Verdict]:
     allies = [match for match in matches if _agree(match, best)]
     rival = max((match.evidence for match in matches if not _agree(match, best)), default=-np.inf)
     verdict = by_contest(max(match.evidence for match in allies), rival, best.count)
-    if _estimate(best) > 0:
-        return _averaged(best, allies, scores), verdict
-    # Among hopeless matches the smallest loses least, but a whole one is the better guess.
-    whole = [match for match in matches if 2 * match.count > scores.sizes[0]]
-    return max(whole or [best], key=_estimate), verdict
+    if verdict.word == "failed":
+        return max(matches, key=lambda match: _estimate(match) + _WHOLE * match.count), verdict
+    return _averaged(best, allies, scores), verdict
 
 
 def _estimate(match: Solution) -> float:
