@@ -105,7 +105,7 @@ def test_tiles_that_overlap_in_a_corner_are_not_spoilt_by_their_edges(rng, f1):
 
 
 def test_chance_pairs_do_not_stop_the_growth_of_a_large_bent_cloud(rng, f1):
-    model = rng.random((9000, 3))
-    data = model + 0.04 * np.sin(4 * model[:, ::-1]) + rng.normal(0, 0.002, model.shape)
+    model = rng.random((6000, 3))
+    data = model + 0.03 * np.sin(6 * model[:, ::-1]) + rng.normal(0, 0.003, model.shape)
     match = match_graphs(3 * data[:, [1, 2, 0]], model)
     assert f1(match, {node: node for node in range(len(model))}) > 0.98

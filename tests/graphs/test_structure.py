@@ -194,7 +194,10 @@ def test_a_regular_graph_without_symmetries_has_one_sure_copy(disguised):
 
 
 def test_the_distances_of_unrelated_points_do_not_match():
-    places = np.random.default_rng(2).random((2, 60, 2))
-    match = match_graphs(*(cdist(each, each) for each in places))
-    assert match.verdict != "matched"
-    assert max(match.probability.values()) <= 0.5
+    # Two sets that happen to overlie far better in one pose than in any other that is found.
+    rng = np.random.default_rng(2)
+    first = rng.random((80, 2)) + rng.normal(0, 0.01, (80, 2))
+    first, second = first[rng.permutation(80)], rng.random((80, 2))
+    match = match_graphs(cdist(first, first), cdist(second, second))
+    assert match.verdict == "failed"
+    assert max(match.probability.values()) < 0.5
