@@ -26,7 +26,8 @@ class Transitions(NamedTuple):
 
     `walk` (offsets, offsets) moves the offset unless it is drawn afresh, which has the probability
     `redraw[:, 0]`. `redraw[:, 1]` is that of a fresh variety. `leave` (2, fates) is the probability of a
-    return to fate 0, and `enter` that of the reverse. All are float32.
+    return to fate 0, and `enter` that of the reverse. All are float32. The walk takes no step longer than
+    `band` offsets.
     """
 
     offset: Floats
@@ -36,6 +37,7 @@ class Transitions(NamedTuple):
     redraw: Floats
     leave: Floats
     enter: Floats
+    band: int
 
 
 class Marginals(NamedTuple):
@@ -129,7 +131,7 @@ def _move(room: Floats, state: int, spare: int, moves: Transitions, how: int, sc
             anywhere += load(room, (spare, d, f, 0))
         for d in range(offsets):
             value = full(0)
-            for source in range(offsets):
+            for source in range(max(d - moves.band, 0), min(d + moves.band + 1, offsets)):
                 value += moves.walk[source, d] * load(room, (spare, source, f, 0))
             store(room, (state, d, f, 0), (value + jump * (moves.offset[d] * anywhere - value)) * scale)
 
@@ -139,13 +141,13 @@ def _collect(
     room: Floats, state: int, row: int, moves: Transitions, found: Marginals, i: int, low: int
 ) -> None:
     """The marginals of one stretch: its posterior is the product of the two sweeps over the prior."""
-    offsets, fates, variety = room.shape[1], room.shape[2], load(moves.variety, (0,))
+    offsets, fates, rarity = room.shape[1], room.shape[2], 1 / load(moves.variety, (0,))
     whole = standing = full(0)
     for d in range(offsets):
         part = full(0)
         for f in range(fates):
             value = load(room, (row, d, f, 0)) * load(room, (state, d, f, 0))
-            value /= variety * (moves.offset[d] * moves.fate[f])
+            value *= rarity * (np.float32(1) / (moves.offset[d] * moves.fate[f]))
             store(room, (row, d, f, 0), value)
             part += value
         found.offset[i, low + d] = total(part)

@@ -102,13 +102,14 @@ class Priors:
         variety = np.append((1 - self.faint.sum()) * self.frequency, self.faint)
         fate, walk = np.append(1 - fates.sum(), fates), _walk(offsets, offset, _WANDER * self.scatter)
         parts = offset, fate, variety, walk, redraw, leave, leave * fate / fate[0]
-        return Transitions(*(np.ascontiguousarray(each, np.float32) for each in parts))
+        arrays = (np.ascontiguousarray(each, np.float32) for each in parts)
+        return Transitions._make([*arrays, int(np.count_nonzero(walk[0])) - 1])
 
 
 def _walk(offsets: Floats, prior: Floats, step: float) -> Floats:
     """A reversible Gaussian walk under which `prior` is stationary, by symmetric Sinkhorn scaling."""
     apart = (offsets[:, None] - offsets) / step
     kernel, scale = np.exp(-0.5 * apart**2) * (np.abs(apart) < 3.5), np.sqrt(prior)
-    for _ in range(20 if len(offsets) > 1 else 0):
+    for _ in range(20 if kernel[0, 1:].any() else 0):
         scale = np.sqrt(scale * prior / (kernel @ scale))
     return kernel * scale / (kernel @ scale)[:, None]
