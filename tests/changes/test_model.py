@@ -72,7 +72,7 @@ def test_the_looks_are_the_gaussian_likelihoods(offsets):
     )
     found = np.empty((1, offsets - 1, 3, VARIETIES), "f")
     looks = emissions.LookTable.of(priors, np.array([0, 2, 4]), np.zeros((1, 3), "f"))
-    emissions.likelihoods(0, 1, np.zeros(1, int), responses, looks, 1, found)
+    emissions.likelihoods(0, 1, np.zeros(1, int), responses, looks, 1, emissions.scratch(3, offsets), found)
 
     def likelihood(values, mean, scale, there):
         own = sum(np.outer(scale * when, scale * when) for when in (there, ~there)) * emissions.OWN**2

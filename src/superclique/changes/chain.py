@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Floats, Ints
-from ..compute import inlined, kernel
+from ..compute import inlined
 from ..simd import LANES, full, load, store, total
 
 VARIETIES = LANES
@@ -58,7 +58,7 @@ class Emissions(NamedTuple):
     of_fate: Floats
 
 
-@kernel
+@inlined
 def sweep(
     start: int,
     stop: int,

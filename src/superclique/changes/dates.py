@@ -74,15 +74,15 @@ class Date:
 def _smoothly_back(warp: Warp, xy: Floats) -> Floats:
     """`warp.inverse` of points that may be dense enough to be interpolated between those of a lattice."""
     if warp.spline is None or not len(xy):
-        return warp.inverse(xy)
+        return warp.inverse(xy, _ERROR)
     (low, high), step = bounds(xy), _LATTICE * warp.spline.spacing * warp.scale
     count = (high - low) // step + 3
     if not count.prod() < len(xy):
-        return warp.inverse(xy)
+        return warp.inverse(xy, _ERROR)
     lattice = warp.inverse(low + step * np.indices(count.astype(int).tolist()).transpose(1, 2, 0))
     # A chord strays from its curve by an eighth of the second difference.
     if not max(np.abs(np.diff(lattice, 2, axis)).max() for axis in range(2)) / 8 < _ERROR:
-        return warp.inverse(xy)
+        return warp.inverse(xy, _ERROR)
     pixels = np.empty(xy.shape)
     _interpolate(lattice, low, step, np.ascontiguousarray(xy), pixels)
     return pixels

@@ -52,14 +52,25 @@ class LookTable(NamedTuple):
 
 
 @kernel
+def scratch(looks: int, offsets: int) -> tuple[Floats, Floats, Floats, Floats]:
+    """Where `likelihoods` works."""
+    terms, scores = np.empty((looks, _TERMS, LANES), np.float32), np.empty((looks, 3, LANES), np.float32)
+    return terms, scores, np.empty((looks, 4), np.float32), np.empty(offsets + LANES, np.float32)
+
+
+@inlined
 def likelihoods(
-    start: int, stop: int, arc: Ints, responses: Responses, looks: LookTable, low: int, found: Floats
+    start: int,
+    stop: int,
+    arc: Ints,
+    responses: Responses,
+    looks: LookTable,
+    low: int,
+    room: tuple,
+    found: Floats,
 ) -> None:
     """Fill `found` (stretches, offsets, looks, varieties) for some rows, from offset number `low` on."""
-    count, offsets = len(looks.until), found.shape[1]
-    terms, scores = np.empty((count, _TERMS, LANES), np.float32), np.empty((count, 3, LANES), np.float32)
-    weights = np.empty((count, 4), np.float32)
-    border = np.empty(responses.border.shape[1] + LANES, np.float32)
+    (terms, scores, weights, border), count, offsets = room, len(looks.until), found.shape[1]
     for i in range(start, stop):
         best = full(-np.inf)
         for first in range(0, offsets, LANES):
@@ -67,8 +78,8 @@ def likelihoods(
             _quadratics(scores, weights, looks.doubt, arc[i], terms)
             for d in range(min(offsets - first, LANES)):
                 for look in range(count):
-                    value = full(0)
-                    for term in range(_TERMS):
+                    value = full(terms[look, 0, d])
+                    for term in range(1, _TERMS if look else 0):
                         value += terms[look, term, d] * load(looks.powers, (term, 0))
                     store(found, (i - start, first + d, look, 0), value)
                     best = maximum(best, value)
@@ -121,14 +132,15 @@ def _quadratics(scores: Floats, weights: Floats, doubt: Floats, arc: int, terms:
     if abs(weights[last, 3]) > weights[last, 0] / 2 and weights[last, 1] > 2 * weights[last, 2]:
         score, weight = maximum(load(scores, (last, 0, 0)) * -np.sign(weights[last, 3]), 0), weights[last, 0]
         contrary = maximum(random_effects(score, weight, _CONTRARY) - random_effects(score, weight, OWN), 0)
-    for look in range(last, -1, -1):
+    own = random_effects(load(scores, (last, 0, 0)), weights[last, 0], OWN)
+    own += random_effects(load(scores, (last, 2, 0)), weights[last, 2], OWN)
+    store(terms, (0, 0, 0), own + maximum(contrary - _CONTRARY_COST, 0))  # the first look has no other terms
+    for look in range(last, 0, -1):
         varied, varied_weight = load(scores, (look, 0, 0)), weights[look, 0]
         usual, usual_weight = load(scores, (look, 1, 0)), weights[look, 1]
         shaded, shaded_weight, overlap = load(scores, (look, 2, 0)), weights[look, 2], weights[look, 3]
-        own = random_effects(varied, varied_weight, OWN) + random_effects(shaded, shaded_weight, OWN)
-        if look == 0:
-            own += maximum(contrary - _CONTRARY_COST, 0)
         if look < last:
+            own = random_effects(varied, varied_weight, OWN) + random_effects(shaded, shaded_weight, OWN)
             own += random_effects(load(scores, (last, 0, 0)) - varied, weights[last, 0] - varied_weight, OWN)
             own += random_effects(load(scores, (last, 2, 0)) - shaded, weights[last, 2] - shaded_weight, OWN)
         ridge_part, relief_part = 1 / (1 + OWN**2 * varied_weight), 1 / (1 + OWN**2 * shaded_weight)

@@ -12,7 +12,7 @@ from ..simd import LANES, full, load_part, store_part
 from .borders import without_border
 from .chain import VARIETIES, Emissions, Marginals, Transitions, sweep
 from .dating import Pooled
-from .emissions import LookTable, likelihoods
+from .emissions import LookTable, likelihoods, scratch
 from .priors import Priors
 from .responses import Responses, random_effects
 from .stretches import Stretches
@@ -85,9 +85,10 @@ def _follow(
         look[fate] = (fate - 1) % epochs if fate else epochs
     seen = Emissions(np.empty((longest, len(moves.offset), epochs + 1, VARIETIES), np.float32), look, of_fate)
     room = np.empty((longest + 2, len(moves.offset), len(look), VARIETIES), np.float32)
+    work = scratch(epochs + 1, responses.border.shape[1])
     for k in range(begin, end):
         start, stop = edges[strokes[k]], edges[strokes[k] + 1]
-        likelihoods(start, stop, arc, responses, looks, low, seen.looks)
+        likelihoods(start, stop, arc, responses, looks, low, work, seen.looks)
         sweep(start, stop, arc, seen, moves, room, low, found)
 
 

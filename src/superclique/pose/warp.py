@@ -70,9 +70,9 @@ class Warp:
             moved = each.undone(moved)
         return moved
 
-    def inverse(self, xy: Floats) -> Floats:
-        """Move points of shape (..., 2) from the map to the data."""
-        return self._through(_move_back, self.displaced(xy))
+    def inverse(self, xy: Floats, error: float = 0.0) -> Floats:
+        """Move points of shape (..., 2) from the map to the data, to within an `error` that saves time."""
+        return self._through(_move_back, self.displaced(xy), error)
 
     def displaced(self, xy: Floats) -> Floats:
         """Points of the map, of shape (..., 2), where relief and seams put them."""
@@ -122,11 +122,13 @@ class Warp:
         (a, b, _), (c, d, _) = self.matrix.tolist()
         return a * d - b * c
 
-    def _through(self, move: Any, xy: Floats) -> Floats:
+    def _through(self, move: Any, xy: Floats, *more: float) -> Floats:
         points = np.ascontiguousarray(xy, dtype=float).reshape(-1, 2)
         moved, spline = np.empty_like(points), self.spline or _NO_SPLINE
         matrix = tuple(np.asarray(self.matrix, float).ravel().tolist())
-        in_chunks(move, len(points), _CHUNK, points, matrix, spline.to_knots, spline.coefficients, moved)
+        in_chunks(
+            move, len(points), _CHUNK, points, matrix, spline.to_knots, spline.coefficients, moved, *more
+        )
         return moved.reshape(np.shape(xy))
 
 
@@ -174,10 +176,11 @@ def _move_back(
     to_knots: _Affine,
     coefficients: Floats,
     moved: Floats,
+    error: float,
 ) -> None:
     """Broyden's method from the inverse of the matrix, which learns the local gradient as it goes."""
     area = matrix[0] * matrix[4] - matrix[1] * matrix[3]
-    tolerance = _INVERSE_TOLERANCE / np.hypot(to_knots[0], to_knots[1])
+    tolerance = max(_INVERSE_TOLERANCE / np.hypot(to_knots[0], to_knots[1]), error)
     first = matrix[4] / area, -matrix[1] / area, -matrix[3] / area, matrix[0] / area
     for k in range(start, stop):
         a, b, c, d = first
