@@ -27,7 +27,8 @@ def test_a_prj_that_another_file_needs_is_shared_and_never_changed(tmp_path, nam
         write(second, 32631)
     for crs in (3035, None):
         write(second, crs)
-        assert [read_layer(path).frame.crs.to_epsg() for path in (first, second)] == [3035, 3035]
+        for path in (first, second):
+            assert read_layer(path).frame.to_crs(3035).geometry.iloc[0].equals_exact(LINE, 1e-3)
 
 
 def test_the_crs_of_a_replaced_csv_goes_with_it(tmp_path):

@@ -46,6 +46,14 @@ def stored_crs(wkt: Any) -> str | None:
     return wkt
 
 
+def prj_text(crs: pyproj.CRS) -> str:
+    """A CRS in the first version of WKT, the only one that GDAL reads beside a shapefile, if it fits that."""
+    try:
+        return crs.to_wkt("WKT1_GDAL")
+    except pyproj.exceptions.CRSError:
+        return crs.to_wkt()
+
+
 def is_same(one: str, other: str) -> bool:
     """Whether two CRSs are one, though a shapefile's dialect of WKT has neither a code nor an axis order."""
     codes = {system(crs).to_epsg() for crs in (one, other)}

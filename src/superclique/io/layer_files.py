@@ -14,7 +14,7 @@ from pyogrio.raw import detect_write_driver
 
 from ..errors import OutputError
 from .attributes import GEOPACKAGE_COLUMNS, storable_layer
-from .crs import parse_crs, reprojected
+from .crs import parse_crs, prj_text, reprojected
 from .offline import configured
 from .paths import for_pyogrio
 from .quiet import ignoring
@@ -48,7 +48,7 @@ def write_layer(frame: pd.DataFrame, path: Path, **options: Any) -> None:
     driver = driver_for(path)
     if driver == "CSV":
         if frame.crs:  # where GDAL looks for it
-            path.with_suffix(".prj").write_text(frame.crs.to_wkt(), "utf-8")
+            path.with_suffix(".prj").write_text(prj_text(frame.crs), "utf-8")
         return write_csv(frame.to_wkt(rounding_precision=-1), path)
     if driver == "Parquet":  # which the GDAL in pyogrio's wheels lacks
         return frame.to_parquet(path, index=False)
