@@ -9,10 +9,12 @@ import numpy as np
 import pytest
 import rasterio
 import shapely
+from scipy import ndimage
+from scipy.spatial import KDTree
 from scipy.special import expit
 
 import superclique
-from superclique.changes.gains import search, tracing
+from superclique.changes.gains import cues, search, tracing
 from superclique.changes.gains.across import HEADINGS, profiles_at
 from superclique.changes.gains.claims import claimed, claims_of
 from superclique.changes.gains.filtering import OFFSETS, FilteredTile, respond
@@ -77,6 +79,44 @@ def test_a_ring_is_traced_once_but_not_where_it_is_claimed(ring, mapped):
     assert len(long) <= 2
     assert long.lengths.sum() == pytest.approx(2 * np.pi * 50 - mapped, abs=10)
     assert np.abs(np.hypot(*(long.xy - 80).T) - 50).mean() < 0.5
+
+
+def test_roughness_compares_each_cell_with_the_nine_around_it():
+    picture = np.random.default_rng(0).gamma(4, 1 / 4, (20, 30)).astype("f")
+    picture[10, 10] = np.nan
+    around = ndimage.correlate(picture, np.full((3, 3), 1 / 9), mode="constant", cval=np.nan)
+    exact = (picture / np.where(np.isnan(around), picture, around) - 1) ** 2
+    assert cues.roughness(picture) - 1 / 6 == pytest.approx(exact, abs=1e-5, nan_ok=True)
+
+
+def test_a_hedge_no_brighter_than_its_fields_is_steady_and_a_bare_border_is_not():
+    crops = np.random.default_rng(0).lognormal(0, 0.3, (40, 3))
+    dates = np.tile(np.repeat(crops / crops.mean(axis=0), 20, axis=1)[:, None], (1, 24, 1)).astype("f")
+    dates[:, :, 20] = 1
+    sums = np.zeros((cues.MOMENTS, 24, 60), "f")
+    for date in dates:
+        cues.add_date(date, sums)
+    steady = cues.steadiness([sums], len(dates))[12] - 6
+
+    around = ndimage.uniform_filter1d(dates[:, 12], 11, axis=1)
+    exact = ((around - dates[:, 12]) * (around - 1)).mean(axis=0) / (around.var(axis=0) + cues._STILL)
+    assert steady[5:-5] == pytest.approx(exact[5:-5], abs=0.02)
+    assert steady[20] > 0.7
+    assert np.abs(steady[30:]).max() < 0.3
+
+
+def test_a_ring_that_is_only_rough_is_traced_by_its_roughness():
+    rng, angle = np.random.default_rng(0), np.linspace(0, 2 * np.pi, 400)
+    crown = np.abs(np.hypot(*np.indices((160, 160)) + 0.5 - 80) - 50) < 1.5
+    brightness = rng.gamma(np.where(crown, 3, 16), np.where(crown, 1 / 3, 1 / 16)).astype("f")
+    xy, found = 80 + 50 * np.column_stack([np.sin(angle), -np.cos(angle)]), []
+    for picture in (brightness[None], np.array([brightness, cues.roughness(brightness)])):
+        filters = learn_filters(lines_and_controls(picture, xy, angle), angle, borders=False)
+        tile, barred = FilteredTile.of(picture, filters), np.zeros((160, 160), np.uint16)
+        curves, _ = tracing.traced(tile, find_seeds(tile, filters, borders=False), barred, barred, 1.5)
+        found.append(np.mean(KDTree(curves.xy).query(xy)[0] < 2))
+    assert found[0] < 0.6
+    assert found[1] > 0.9
 
 
 def test_the_probability_of_a_real_line_is_learnt_without_false_examples():

@@ -15,6 +15,7 @@ from superclique.radar.context import end_at_junctions, junction_odds
 from superclique.radar.extraction import extract, natural_multilook
 from superclique.radar.sections import SLOPES
 from superclique.radar.seeds import spline_weights
+from superclique.radar.shadows import ACROSS, at_feet
 from superclique.radar.speckle import Speckle, measure_speckle
 from superclique.segments.geometry import divided, lengths, middles
 
@@ -103,6 +104,13 @@ def test_a_hedge_with_a_shadow_comes_out_once_at_its_foot(tmp_path, descending):
     length = shapely.length(hedges).sum()
     assert length_near(hedges, lines.query("kind == 'ridge'"), 4).sum() > 0.8 * length
     assert length_near(lines, hedges, 12).sum() < 1.25 * length
+
+
+def test_chance_agreement_casts_no_shadows():
+    for seed in range(200):
+        rng = np.random.default_rng(seed)
+        segments = rng.uniform(0, 500, (400, 2, 2))
+        assert not at_feet(segments, rng.normal(0, 1, (400, len(ACROSS))), lengths(segments))[1].any()
 
 
 def test_without_a_crs_the_scale_comes_from_the_widths(tmp_path):

@@ -15,7 +15,7 @@ from .seeds import BLOCK
 
 # Judgements, tried on simulated fields of 1 to 4 looks.
 _SECTORS = 16  # directions that a claim tells apart, one bit each
-_BAND_SECTORS, _STEP_SECTORS = 3, 6  # claimed to either side of a line's own; a step shows at any slant
+_SPREAD = 3  # sectors that are claimed to either side of a line's own
 _REACH = 2.3  # pixels that a claim extends beyond the edge of a band
 _PEAK = 1.4  # a band's height over its filter's response, which interpolation has blurred
 
@@ -80,8 +80,8 @@ def claim(ground: Ground, line: Line, band: float, height: float) -> None:
     own, other = line.transposed, 1 - line.transposed
     view, other_view = ground.views[own], ground.views[other]
     claims, other_claims = ground.claims[own], ground.claims[other]
-    spread, bits = _BAND_SECTORS if band else _STEP_SECTORS, 0
-    for sector in range(_sector(line) - spread, _sector(line) + spread + 1):
+    bits = 0
+    for sector in range(_sector(line) - _SPREAD, _sector(line) + _SPREAD + 1):
         bits |= 1 << (sector % _SECTORS)
     reach = band / 2 + _REACH
     for y in range(line.first, line.stop):

@@ -8,7 +8,7 @@ from ..relations.ends import crossings_ahead, lengthened
 from ..segments.geometry import divided, middles, steps
 from ..segments.grid import grid_of
 
-# Judgements. On simulated fields, grain, junction odds and moved ends each add up to 0.01 to the F1.
+# Judgements. On simulated fields, grain, junction odds and moved ends each add up to 0.02 to the F1.
 _CELL = 8  # pixels a side of the cells in which directions are pooled
 _NEIGHBOURHOOD = 1.5  # cells: the standard deviation of the pooling
 _LEAST_VOTES = 0.1  # lines a cell: with fewer around, the grain counts for less and less

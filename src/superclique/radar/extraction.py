@@ -18,8 +18,7 @@ from .pictures import Upright, pixel_size
 from .sections import STEP
 from .seeds import GRID
 
-MAX_MULTILOOK = 32
-"""A limit by definition: it takes pixels of 15 cm to the usual cell."""
+MAX_MULTILOOK = 32  # a limit by definition: it takes pixels of 15 cm to the usual cell
 
 # Judgements.
 # Metres. The templates hold bands of 1 to 4 cells, so these cells suit hedges, lanes and their shadows.

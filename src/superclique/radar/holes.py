@@ -5,7 +5,8 @@ import numpy as np
 from ..arrays import Floats
 from ..compute import kernel
 
-_REACH, _FEWEST = 2, 18  # a hole has so many of the 25 pixels around it: more than any corner of a mask has
+# A hole has so many of the 25 pixels around it, since no corner of a mask has that many.
+_REACH, _FEWEST = 2, 18
 
 
 @kernel

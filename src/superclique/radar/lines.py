@@ -25,12 +25,10 @@ from .shadows import ACROSS, at_feet, profiles_across
 from .speckle import Speckle, measure_speckle
 from .tracing import COLUMNS, CONTRAST, ENDS, KIND, SIGNIFICANCE, trace_lines
 
-TILE = 768
-"""The default side of a task, in pixels. A judgement between the margins' cost and the cache."""
-FALSE_SHARE = 0.35
-"""The default bound on false lines. A judgement that favours finding faint hedges."""
+TILE = 768  # the default side of a task, in pixels. A judgement between the margins' cost and the cache
+FALSE_SHARE = 0.35  # the default bound on false lines. A judgement that favours finding faint hedges
+# Lines of this significance are hardly ever speckle. They are the context in which others are judged.
 SURE = 5.6
-"""Lines of this significance are hardly ever speckle. They are the context in which others are judged."""
 
 # Judgements, tried on simulated fields of 1 to 4 looks.
 _MARGIN = GRID  # half of the longest window

@@ -6,6 +6,7 @@ from ..arrays import Floats, Ints
 from ..compute import kernel
 from ..simd import LANES, bilinear, full, load_part, store_part, total
 
+# Judgements of speed, which change no result.
 _TILE = 4096, 1024  # columns and rows: most files are stored in strips
 _PATCH = 512, 512  # the same, for pieces that lie far apart: the usual tile of a file
 _READ = 500_000  # pixels that take as long to decode as a patch takes to open and read

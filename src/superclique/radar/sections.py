@@ -22,8 +22,6 @@ RIDGE, VALLEY, STEP = range(3)
 WIDTH = 11  # samples in a section
 _SPACING = 0.5  # pixels between the positions at which each shape is tried
 SLOPES = np.linspace(0, 1, 9)  # where the noise is tabulated; it is the same for -slope
-
-# Judgements, tried on simulated fields of 1 to 4 looks.
 _OFFSETS = np.arange(-2, 2 + _SPACING, _SPACING)  # pixels from the middle
 _BANDS = np.array([0.0, 1.0, 2.5, 4.0])  # widths in pixels; a plain step has none
 _FLANK = 1.5  # pixels over which a flank's weight fades: further out lies another field

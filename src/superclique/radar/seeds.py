@@ -22,7 +22,7 @@ BLOCK = 8  # rows
 _WINDOW_BLOCKS = (2, 4, 8)  # the lengths of the windows
 GRID = BLOCK * max(_WINDOW_BLOCKS) // 2  # tiles that start on this grid test the same windows
 
-# The columns of the table of seeds.
+# The columns of the table of seeds, by definition.
 SCORE, TRANSPOSED, X, Y, SLOPE, ROWS = range(6)
 
 # Judgements, tried on simulated fields of 1 to 4 looks.

@@ -12,15 +12,17 @@ from ..relations.alongside import parts_alongside
 from ..segments.geometry import lengths, points_along, steps
 from ..segments.grid import grid_of
 
+# Cells to a line's left at which its profile is read: enough for a crown, its shadow and both fields.
 ACROSS = np.arange(-10, 11) / 2
-"""Cells to a line's left at which its profile is read: enough for a crown, its shadow and both fields."""
 
 # Judgements, tried on simulated hedges in pixels of 0.5 to 3 m.
 _STATIONS = (np.arange(24) + 0.5) / 24  # shares of a line at which it is read
 _FLANK = 3  # samples at each end of a profile that stand for the fields
 _WIDEST = 7  # samples from the crown to the shadow
 _LEAST_RELIEF = 0.5  # dB by which the crown is brighter than its field and the shadow darker than its own
-_SURE = 2.0  # standard deviations by which the lines must agree on the way that shadows fall
+# The lines must agree on the way that shadows fall: by so many standard deviations, which chance reaches in
+# one image of fifty, and by this share of their votes, which it reaches only among a few lines.
+_SURE, _AGREED = 2.0, 0.25
 _ACROSS_BEAM = 0.2  # the least cosine between a line's normal and the beam, for a shadow beside it
 _FOOT = 0.55  # of the way from the crown to the shadow, on simulated hedges about as high as they are wide
 _SAME_HEDGE = 2.0  # cells
@@ -45,7 +47,7 @@ def at_feet(segments: Floats, profiles: Floats, strength: Floats) -> tuple[Float
     (left, left_foot), (right, right_foot) = _relief(profiles), _relief(profiles[:, ::-1])
     votes = (np.sqrt(length) * (left - right))[:, None] * normal
     beam, keep = votes.sum(axis=0), np.ones(len(segments), bool)
-    if beam @ beam <= _SURE**2 * (votes**2).sum():
+    if np.hypot(*beam) <= max(_SURE * np.linalg.norm(votes), _AGREED * np.hypot(*votes.T).sum()):
         return segments, ~keep, keep
     facing = normal @ beam / np.hypot(*beam)
     stands = (np.where(facing > 0, left, right) > _LEAST_RELIEF) & (np.abs(facing) > _ACROSS_BEAM)

@@ -11,11 +11,9 @@ from .seeds import spline_weights
 # Judgements, tried on simulated fields of 1 to 4 looks.
 _LEAST_ROWS = 5  # from which their scatter can be told
 _RIM = 2  # pixels at either side of a row that do not count in its mean
-_BRIGHTEST = 3.0  # a sample counts as at most this many times its row's mean
 _USUAL_SCATTER = 1.4  # speckle is multiplicative, so rows vary more on a bright line than beside it
 
-MOST_ROWS = 160
-"""Derived: the longest seed and all its growth, in whole vectors."""
+MOST_ROWS = 160  # derived: the longest seed and all its growth, in whole vectors
 
 # Room to work on one line. It is one record, so that kernels know its layout when they are compiled,
 # and its last axis runs along the line, so that their loops vectorise.
@@ -79,7 +77,7 @@ def normalise(strip: Strip, rows: int) -> None:
         for row in range(_whole_vectors(rows)):
             before, at, after = spline_weights(strip.fraction[row])
             value = before * pixels[k, row] + at * pixels[k + 1, row] + after * pixels[k + 2, row]
-            relative = min(value * strip.scale[row], np.float32(_BRIGHTEST)) - np.float32(1)
+            relative = value * strip.scale[row] - np.float32(1)
             samples[k, row] = relative if (value > 0) & (free[row] > 0) else np.float32(0)
 
 

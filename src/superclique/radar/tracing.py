@@ -23,7 +23,7 @@ from .strips import (
     weigh_rows,
 )
 
-# The columns of the table of lines. The ends are (x, y, x, y) from the corner of the first pixel.
+# The columns of the table of lines, by definition. The ends are (x, y, x, y) from the first pixel's corner.
 ENDS, KIND, CONTRAST, SIGNIFICANCE = slice(0, 4), 4, 5, 6
 COLUMNS = 7
 

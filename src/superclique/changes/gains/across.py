@@ -10,8 +10,7 @@ from ...simd import LANES
 from ..sections import SPACING
 from ..stretches import STRETCH
 
-HEADINGS = 32
-"""The directions that are told apart in a full turn. A filter is then six degrees off at most."""
+HEADINGS = 32  # directions that are told apart in a full turn, so that a filter is six degrees off at most
 
 
 def profiles_at(picture: Floats, xy: Floats, way: Floats, size: int) -> Floats:

@@ -6,7 +6,7 @@ from ...arrays import Floats, Ints, Mask
 from ...compute import inlined
 from .across import HEADINGS, heading_of
 
-SECTORS = HEADINGS // 2
+SECTORS = HEADINGS // 2  # a line has two headings, by definition
 _SPREAD = 3  # sectors to each side, or 34 degrees: lines that cross at less are one. A judgement
 
 

@@ -9,8 +9,7 @@ import numpy as np
 from ...arrays import Floats
 from ...compute import vector_kernel
 
-MOMENTS = 5
-"""Sums over dates, by definition: of 1, the cell v, the mean m around it, (v - m) m, and m^2."""
+MOMENTS = 5  # sums over dates, by definition: of 1, the cell v, the mean m around it, (v - m) m, and m^2
 
 # Chosen on simulated countryside of 0.5 to 10 m.
 _CROWN, _FIELD = 1, 5  # cells to each side in the mean that a cell is compared with

@@ -16,13 +16,10 @@ from ..sections import SPACING
 from .across import HEADINGS
 from .matched import TAPS, MatchedFilter
 
-OFFSETS = 5
-"""Places across a stretch, `SPACING` apart, at which the filter is applied. A judgement."""
+OFFSETS = 5  # places across a stretch, `SPACING` apart, at which the filter is applied. A judgement
 
-_PHASES = (
-    4  # places within a cell at which a line may cross a row: it is then an eighth of a cell off at most
-)
-_BEFORE = LANES // 2 - 1  # cells of a row that are read before the line's
+_PHASES = 4  # places within a cell at which a line may cross a row, so that it is an eighth off at most
+_BEFORE = LANES // 2 - 1  # cells of a row that are read before the line's, so that it lies in the middle
 
 
 class FilteredTile(NamedTuple):
@@ -51,9 +48,8 @@ def _layout() -> Floats:
     angle, is_shallow = 2 * np.pi * np.arange(HEADINGS) / HEADINGS, list(map(_is_shallow, range(HEADINGS)))
     across = np.where(is_shallow, np.cos(angle), -np.sin(angle))[:, None, None]
     shift = (np.arange(OFFSETS) - OFFSETS // 2) * SPACING / across
-    return along_row(across, _BEFORE + (np.arange(_PHASES)[:, None] + 0.5) / _PHASES + shift, LANES).astype(
-        "f"
-    )
+    middle = _BEFORE + (np.arange(_PHASES)[:, None] + 0.5) / _PHASES + shift
+    return along_row(across, middle, LANES).astype(np.float32)
 
 
 def along_row(across: Floats, middle: Floats, size: int) -> Floats:
@@ -82,14 +78,10 @@ def respond(tile: FilteredTile, x: float, y: float, cos: float, sin: float, head
     crossing = x - 0.5 + slope * (row + 0.5 - y) - _BEFORE
     upper, lower = int(_PHASES * crossing), int(_PHASES * (crossing + slope))
     for channel in range(len(view)):
-        above, below = (
-            load(view, (channel, row, upper // _PHASES)),
-            load(view, (channel, row + 1, lower // _PHASES)),
-        )
-        first, second = (
-            tile.weights[heading, channel, upper % _PHASES],
-            tile.weights[heading, channel, lower % _PHASES],
-        )
+        above = load(view, (channel, row, upper // _PHASES))
+        below = load(view, (channel, row + 1, lower // _PHASES))
+        first = tile.weights[heading, channel, upper % _PHASES]
+        second = tile.weights[heading, channel, lower % _PHASES]
         mean = total(above * load(first, (OFFSETS, 0)) + below * load(second, (OFFSETS, 0)))
         if mean > 0:
             information += tile.information[heading, channel]

@@ -14,10 +14,9 @@ from .across import heading_of
 from .claims import runs_along
 from .filtering import OFFSETS, FilteredTile, respond
 
+# Nats that a stretch costs if it is unseen or claimed, so a line may graze another but not follow it. A
+# judgement.
 BARRED = 1.0
-"""Nats that a stretch costs if it is unseen or claimed, so a line may graze another but not follow it.
-A judgement.
-"""
 
 _SEED_PLACE, _SEED_ANGLE = 0.5, 0.12  # standard deviations: half the steps of the seeds' grid
 # Chosen on simulated countryside of 0.5 to 10 m.

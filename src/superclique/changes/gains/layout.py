@@ -14,9 +14,10 @@ _ASKEW = 0.6  # the cosine beyond which two lines are not square at all. A judge
 
 def squareness(curves: Curves, network: Floats, ahead: float, behind: float) -> Floats:
     """Minus the sum of the cosines at which each curve's two ends would cross (n, 2, 2) segments."""
-    chords, cosines = curves.ends.reshape(-1, 2, 2), np.ones((len(curves), 2))
-    if len(network):
-        _, cosines = crossings_ahead(chords, grid_of(network), ahead=ahead, behind=behind, overhang=behind)
+    if not len(network):
+        return np.full(len(curves), -2 * _ASKEW)
+    chords = curves.ends.reshape(-1, 2, 2)
+    _, cosines = crossings_ahead(chords, grid_of(network), ahead=ahead, behind=behind, overhang=behind)
     return -np.minimum(np.abs(cosines), _ASKEW).sum(axis=1)
 
 

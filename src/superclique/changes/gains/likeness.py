@@ -15,8 +15,7 @@ from scipy.special import expit, log_expit
 from ...arrays import Floats, Mask
 from ...segments.geometry import thinned
 
-SAMPLE = 1500
-"""Lines on the map, and as many off it, from which to learn. A judgement, for speed."""
+SAMPLE = 1500  # lines on the map, and as many off it, from which to learn. A judgement, for speed
 
 # Chosen on simulated countryside and on the streets of Santa Monica, for probabilities that are true ones.
 # A trait counts against a line below these quantiles of the mapped lines. The priors are those of the nats
@@ -26,7 +25,7 @@ _USUAL_SLOPES, _SLOPE_DOUBTS = (0.35, 0.05), (0.8, 0.3)
 # No data can tell how much clutter looks just like a real line, so those log odds rest on their prior. It
 # rises by a share of log k, and by a share of the nats that the mean unmapped line loses: where clutter is
 # plainly different, little of it is perfect.
-_USUAL_ODDS, _ODDS_DOUBT, _RARITY, _PLAINNESS = 5.4, 0.6, 0.75, 0.2
+_USUAL_ODDS, _ODDS_DOUBT, _RARITY, _SEPARATION = 5.4, 0.6, 0.75, 0.2
 _LEAST_SPREAD = 0.15  # of that of all lines: mapped ones may all be alike in a trait
 _VAGUE = 100.0  # nats: as good as no prior, and no bound
 _ROUNDS, _SETTLED = 50, 0.05  # the fit ends when a round gains so few nats, mostly within ten
@@ -58,10 +57,10 @@ class Likeness:
         spread = np.hypot((high - low) / 2, _LEAST_SPREAD * traits[sample].std(axis=0)) + 1e-9
         blank = cls(np.array(knees, float), spread, 0.0, np.zeros(0))
         shortfalls = blank._shortfalls(traits[sample])
-        origin = _PLAINNESS * np.average(shortfalls[len(mapped) :], axis=0, weights=length[others])
+        origin = _SEPARATION * np.average(shortfalls[len(mapped) :], axis=0, weights=length[others])
         bias *= len(others) / len(mapped) * on_map.sum() / (~on_map).sum()
         odds, slopes = _fitted(shortfalls - origin, on_map[sample], _USUAL_ODDS - _RARITY * np.log(bias))
-        return replace(blank, most=odds - origin @ slopes, slopes=slopes)
+        return replace(blank, most=odds - float(origin @ slopes), slopes=slopes)
 
     def log_odds(self, traits: Floats) -> Floats:
         """That unmapped lines of (n, k) traits are real."""

@@ -16,8 +16,7 @@ from ..sections import SPACING
 from ..stretches import STRETCH
 from .across import HEADINGS, profiles_at
 
-TAPS = 17
-"""Samples in a filter: it reaches four cells to each side, for a line and its shadow. A judgement."""
+TAPS = 17  # samples in a filter: it reaches four cells to each side, for a line and its shadow. A judgement
 
 # Judgements.
 _PIECE = 3  # stretches that are read as one, so that their noise includes what neighbours share
@@ -30,7 +29,7 @@ _FLOOR = 0.02  # of the mean variance, at every frequency: the mean profile is n
 _CLUTTER = 0.3  # the ground itself mimics a line of about this share of the typical one
 _FAINTEST, _ENOUGH = 0.65, 1.0  # the line that is sought: this share of the typical, or this information
 
-_RAMP = np.tanh((np.arange(TAPS) - TAPS // 2) * SPACING)  # a step
+_RAMP = np.tanh((np.arange(TAPS) - TAPS // 2) * SPACING)  # a step, by definition
 
 
 class MatchedFilter(NamedTuple):

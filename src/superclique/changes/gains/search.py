@@ -27,14 +27,13 @@ from .seeds import find_seeds
 from .table import COUNTED
 from .tracing import traced
 
-LESSONS = 4096
-"""Stretches of the map from which a filter is learnt. A judgement, for speed, like the next three."""
-TAUGHT = 6
-"""Tiles in which that is done."""
+# Judgements, for speed.
+LESSONS, TAUGHT = 4096, 6  # stretches of the map from which a filter is learnt, and tiles that hold them
 
-_TILE, _MARGIN = 768, 24  # cells. A line is judged as far as the margin shows it
-_SQUARE, _EXAMPLES = 64.0, 40_000.0  # cells: mapped lines are traced in such squares, to this total length
-_RIM = 10.0  # cells beyond its outermost lines that a map is taken to cover. A judgement
+# Judgements, in cells.
+_TILE, _MARGIN = 768, 24  # a line is judged as far as the margin shows it
+_SQUARE, _EXAMPLES = 64.0, 40_000.0  # mapped lines are traced in such squares, to this total length
+_RIM = 10.0  # beyond its outermost lines, that a map is taken to cover
 _GUESS = 10.0  # nats: the score of a seed in a gap of the map, as of a faint line. A judgement
 
 
@@ -88,7 +87,9 @@ class _TracedTile:
 
 @dataclass(frozen=True, eq=False)
 class _Tracer:
-    """What all tiles share. `rim` are the map's outermost points; it may be one of mere `borders`."""
+    """What all tiles share. The first channels are the `passes`. `rim` are the map's outermost points; it may
+    be one of mere `borders`.
+    """
 
     filters: MatchedFilter
     passes: int
@@ -98,24 +99,24 @@ class _Tracer:
     def __call__(self, tile: _MappedTile, picture: Floats, sampled: float) -> _TracedTile:
         """Trace all that is off the map, and what is on it in a `sampled` share of the ground."""
         filtered, mapped = FilteredTile.of(picture, self.filters), tile.mapped
-        guesses = np.column_stack(
-            [np.full(len(mapped.gaps), _GUESS), middles(mapped.gaps), _angles(mapped.gaps)]
-        )
+        guesses = np.c_[np.full(len(mapped.gaps), _GUESS), middles(mapped.gaps), _angles(mapped.gaps)]
         seeds = np.vstack([find_seeds(filtered, self.filters, borders=self.borders), guesses])
         lines, missing = mapped.claims(picture.shape[1:])
         network = lines | missing
         curves, response = traced(filtered, seeds, network, network, mapped.width)
+        count = len(curves)
         if sampled:
             seeds = seeds[_in_sample(seeds[:, 1:3] + tile.corner, sampled)]
             examples, theirs = traced(filtered, seeds, ~lines | missing, network, 2 * mapped.tolerance)
-        else:
-            examples, theirs = Curves.none(), np.zeros(0)
-        looks = looks_of(picture[: self.passes], curves + examples, np.r_[response, theirs], mapped, lines)
-        curves = replace(curves, xy=curves.xy + tile.corner)
-        covered = np.flatnonzero(among(curves.middles, self.rim, _RIM))
-        xy = examples.middles + tile.corner  # long lines reach into the sample more often than they lie in it
-        own = len(curves) + np.flatnonzero(tile.holds(xy) & _in_sample(xy, sampled))
-        return _TracedTile(curves[covered], looks[covered], looks[own])
+            curves, response = curves + examples, np.r_[response, theirs]
+        looks = looks_of(picture[: self.passes], curves, response, mapped, lines)
+
+        # Examples count by their middles, or long ones would be the likelier to.
+        off, on = np.split(curves.middles + tile.corner, [count])
+        covered = np.flatnonzero(among(off, self.rim, _RIM))
+        own = count + np.flatnonzero(tile.holds(on) & _in_sample(on, sampled))
+        curves = curves[covered]
+        return _TracedTile(replace(curves, xy=curves.xy + tile.corner), looks[covered], looks[own])
 
 
 def windows_over(extent: Window) -> list[Window]:

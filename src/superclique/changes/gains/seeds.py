@@ -15,8 +15,8 @@ from .across import HEADINGS
 from .filtering import FilteredTile, along_row
 from .matched import MatchedFilter
 
-_SIDE = 5  # cells of a row to each side that a filter takes in: all of it, but for oblique lines
-_SLOPES = np.linspace(-1, 1, 2 * TILTS + 1)
+_SIDE = 5  # cells of a row to each side that a filter takes in: enough, but for oblique lines
+_SLOPES = np.linspace(-1, 1, 2 * TILTS + 1)  # of the block sums, by definition
 _LEAST = 3.0  # nats that make a seed. Chosen on simulated countryside of 0.5 to 10 m
 
 
@@ -63,12 +63,8 @@ def _scan(sums: Floats, weights: Floats, costs: Floats, seeds: Floats) -> int:
             for x in range(len(ahead)):
                 ahead[x] = 0
             for channel in range(channels if block + 1 < blocks else 0):
-                _add_scores(
-                    sums[channel, block + 1, tilt],
-                    weights[tilt, channel],
-                    costs[tilt, channel],
-                    ahead[rim + _SIDE :],
-                )
+                row = sums[channel, block + 1, tilt]
+                _add_scores(row, weights[tilt, channel], costs[tilt, channel], ahead[rim + _SIDE :])
             shift = (tilt - TILTS) * BLOCK // TILTS
             above, below = scores[(block - 1) % 3, tilt, rim - shift - 1 :], ahead[rim + shift - 1 :]
             for x in range(width):

@@ -12,10 +12,9 @@ from ...io.frame import Frame
 from ...segments.curves import Curves
 from ..gone import date_columns
 
+# The least probability of a line in `new`. A judgement: a line that is listed is one to look at.
 LISTED = 0.35
-"""The least probability of a line in `new`. A judgement: a line that is listed is one to look at."""
-COUNTED = 0.02
-"""The least probability of a line that counts towards the totals. A judgement."""
+COUNTED = 0.02  # the least probability of a line that counts towards the totals. A judgement
 
 
 def new_table(

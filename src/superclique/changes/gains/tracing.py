@@ -15,12 +15,12 @@ from .claims import claim, runs_across, runs_along
 from .filtering import OFFSETS, FilteredTile, respond
 from .following import BARRED, follow
 
-_LONGEST = 512  # steps to each side of a seed, which span a tile
+_LONGEST = 512  # steps to each side of a seed: enough to span a tile
 _SHORTEST = 3  # stretches: fewer make no line, by definition
 # Chosen on simulated countryside of 0.5 to 10 m.
 _STRENGTHS = (1.0, 2.0, 3.5)  # of a line, over the faintest that is sought
 _CARRYING_ON, _AT_JUNCTION, _IN_THE_OPEN = 0.0, 1.0, 3.5  # nats that it costs to end there
-_PROMISE = 1.0  # nats that a path must show as it is followed
+_PROMISE = 1.0  # nats that a path must show as it is followed; that only saves time
 _LEAST = 2.0  # nats that a line must have left
 _PLAINEST = 5.0  # standard deviations at which one stretch's response is clipped
 
