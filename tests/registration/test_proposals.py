@@ -223,3 +223,17 @@ def test_supple_bends_do_not_hide_the_error_of_a_small_scene(seed, missed):
     result, places = match(scene.data, scene.map), scene.map.mean(axis=1)
     error = np.hypot(*(result.to_map(scene.distortion.to_data(places)) - places).T)
     assert np.sqrt(np.mean(error**2)) < 3 * result.accuracy.rmse
+
+
+def test_a_grid_of_streets_is_not_bent_onto_another_town():
+    rng = np.random.default_rng(0)
+
+    def town():
+        corners = np.stack(np.meshgrid(*np.cumsum(rng.uniform(125, 175, (2, 11)), axis=1)), axis=-1)
+        ways = (np.stack([each[:-1], each[1:]], axis=2) for each in (corners, corners.swapaxes(0, 1)))
+        streets = np.concatenate([each.reshape(-1, 2, 2) for each in ways])
+        return streets[rng.random(len(streets)) < 0.9]
+
+    data = town()
+    found = register_lines(scene_from(data + rng.normal(0, 2, data.shape), town()), Search(300.0))
+    assert found.verdict != "registered"

@@ -36,7 +36,8 @@ def shift_field(surfaces: Surfaces, shape: tuple[int, int], step: float) -> Shif
     """The most probable shift of each of `shape` blocks, if neighbours differ by about `step` cells.
 
     `surfaces(rows, columns)` returns the float32 log likelihoods of those blocks, of shape
-    (rows, columns, size, size) with an odd size, y before x. It is called on several threads.
+    (rows, columns, height, width), both odd. Shifts along one way have a height of 1. It is called on
+    several threads.
     """
     field = ShiftField(np.zeros((*shape, 2)), np.zeros(shape), np.zeros(shape))
     reach = 2 * np.ceil(1.1 * step)
@@ -64,19 +65,20 @@ def _runs(count: int) -> list[slice]:
 
 def _solve(scores: Floats, taps: Floats) -> tuple[Floats, Floats, Floats]:
     """Sum-product along the rows of blocks and then down the columns, so that each block hears all."""
-    likelihood = scores - scores.max(axis=(2, 3), keepdims=True)
+    likelihood = np.subtract(scores, scores.max(axis=(2, 3), keepdims=True), order="C")
     np.exp(np.maximum(likelihood, _DEEPEST, out=likelihood), out=likelihood)
-    rows, columns, size, _ = likelihood.shape
+    rows, columns, height, width = likelihood.shape
+    down = taps if height > 1 else np.ones(1, np.float32)
     blocks = np.arange(rows * columns).reshape(rows, columns)
-    own = likelihood.reshape(-1, size, size)
+    own = likelihood.reshape(-1, height, width)
 
     along_rows = np.ones_like(own)
     for chain in (*blocks, *blocks[:, ::-1]):
-        _pass_along(np.ascontiguousarray(chain), own, taps, along_rows)
+        _pass_along(np.ascontiguousarray(chain), own, taps, down, along_rows)
     row_belief = own * along_rows
     heard = along_rows
     for chain in (*blocks.T, *blocks.T[:, ::-1]):
-        _pass_along(np.ascontiguousarray(chain), row_belief, taps, heard)
+        _pass_along(np.ascontiguousarray(chain), row_belief, taps, down, heard)
 
     summary = np.empty((rows * columns, 4))
     _summarise(own, heard, summary)
@@ -85,24 +87,24 @@ def _solve(scores: Floats, taps: Floats) -> tuple[Floats, Floats, Floats]:
 
 
 @vector_kernel
-def _pass_along(chain: Ints, evidence: Floats, taps: Floats, heard: Floats) -> None:
+def _pass_along(chain: Ints, evidence: Floats, across: Floats, down: Floats, heard: Floats) -> None:
     """Multiply into `heard` the message that each block of a chain gets from those before it."""
-    size, pad = evidence.shape[1], len(taps) // 2
+    _, height, size = evidence.shape
     # Padded rows laid end to end make both blurs one long loop.
-    width = size + 2 * pad
-    belief, blurred = np.zeros(width * (width + 1), np.float32), np.zeros(width * width, np.float32)
-    message = np.ones(size * width, np.float32)
+    width, tall = size + len(across) - 1, height + len(down) - 1
+    belief, blurred = np.zeros(width * (tall + 1), np.float32), np.zeros(width * tall, np.float32)
+    message, first = np.ones(height * width, np.float32), len(down) // 2 * width + len(across) // 2
     for link in range(1, len(chain)):
         source, listener, total = evidence[chain[link - 1]], heard[chain[link]], np.float32(0)
-        for y in range(size):
-            row, incoming, own = belief[(y + pad) * width + pad :], message[y * width :], source[y]
+        for y in range(height):
+            row, incoming, own = belief[first + y * width :], message[y * width :], source[y]
             for x in range(size):
                 row[x] = incoming[x] * own[x]
                 total += row[x]
-        _blur(belief, taps, 1, blurred)
-        _blur(blurred, taps, width, message)
-        gain = np.float32((1 - _DISSENT) * size * size / total)
-        for y in range(size):
+        blur(belief, across, 1, blurred)
+        blur(blurred, down, width, message)
+        gain = np.float32((1 - _DISSENT) * height * size / total)
+        for y in range(height):
             outgoing, ear = message[y * width :], listener[y]
             for x in range(size):
                 outgoing[x] = outgoing[x] * gain + np.float32(_DISSENT)
@@ -110,13 +112,13 @@ def _pass_along(chain: Ints, evidence: Floats, taps: Floats, heard: Floats) -> N
 
 
 @vector_kernel
-def _blur(source: Floats, taps: Floats, stride: int, target: Floats) -> None:
-    """Convolve with 4 k + 1 symmetric taps, four at a time, which saves most passes over the memory."""
+def blur(source: Floats, taps: Floats, stride: int, target: Floats) -> None:
+    """Convolve with 4 k + 1 symmetric taps, `stride` apart, of which the first lies on `source[0]`."""
     half = len(taps) // 2
     middle = source[half * stride :]
     for k in range(len(target)):
         target[k] = taps[half] * middle[k]
-    for t in range(0, half, 2):
+    for t in range(0, half, 2):  # four taps at a time save most passes over the memory
         outer, inner = taps[t], taps[t + 1]
         a, b = source[t * stride :], source[(t + 1) * stride :]
         c, d = source[(2 * half - t - 1) * stride :], source[(2 * half - t) * stride :]
@@ -127,7 +129,7 @@ def _blur(source: Floats, taps: Floats, stride: int, target: Floats) -> None:
 @vector_kernel
 def _summarise(own: Floats, heard: Floats, summary: Floats) -> None:
     """Each block's shift, the belief near that peak, and its support."""
-    size = own.shape[1]
+    _, rows, size = own.shape
     for block in range(len(own)):
         mine, theirs = own[block].reshape(-1), heard[block].reshape(-1)
         total = own_total = heard_total = np.float32(0)
@@ -140,11 +142,11 @@ def _summarise(own: Floats, heard: Floats, summary: Floats) -> None:
             if mine[k] * theirs[k] > height:
                 peak, height = k, mine[k] * theirs[k]
         mass = mean_x = mean_y = 0.0
-        for y in range(max(peak // size - _PEAK_RADIUS, 0), min(peak // size + _PEAK_RADIUS + 1, size)):
+        for y in range(max(peak // size - _PEAK_RADIUS, 0), min(peak // size + _PEAK_RADIUS + 1, rows)):
             for x in range(max(peak % size - _PEAK_RADIUS, 0), min(peak % size + _PEAK_RADIUS + 1, size)):
                 belief = np.float64(mine[y * size + x] * theirs[y * size + x])
                 mass, mean_x, mean_y = mass + belief, mean_x + belief * x, mean_y + belief * y
         summary[block, 0] = mean_x / mass - size // 2
-        summary[block, 1] = mean_y / mass - size // 2
+        summary[block, 1] = mean_y / mass - rows // 2
         summary[block, 2] = mass / total
         summary[block, 3] = np.log(np.float64(total) / own_total / heard_total * len(mine))

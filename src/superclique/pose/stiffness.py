@@ -22,10 +22,9 @@ _OUTLIER_CHI_SQUARE = 8.0  # of a cell, past which its loss grows only as a loga
 _WORTHWHILE = 0.2  # the least gain for which a suppler warp is taken: a chi-square of about two
 _WORTHWHILE_SHARE = 0.012  # of the loss: bends that explain less are far below the noise
 _NEIGHBOURHOODS = 1, 3  # blocks on a side
-# Standard errors of the misfit that lines share, from which bends are tried, and need no further proof.
-# Chosen with `benchmarks/accuracy.py` and on faint hedges. Rigid simulated and real scenes reached 3.4.
-_HINT, _SURE = 1.0, 4.0
-
+# Standard errors of a shared misfit, from which one kind of bend is tried, and all. With a first of 2,
+# `benchmarks/accuracy.py` lost the bends of small scenes. Rigid scenes reached 3.4.
+_HINT, _PLAIN = 1.0, 4.0
 # The ladder of bends, a judgement too. Lengths are in blocks.
 _FIRST_LENGTH, _LEAST_LENGTH, _LENGTH_STEP = 3.4, 0.4, 1.5
 _HINT_OF_A_WAY = 0.7  # of their variance in one direction, from which bends are tried that way alone
@@ -59,11 +58,11 @@ class _HeldOutLosses:
 
 
 def choose_stiffness(
-    offsets: Offsets, start: Warp, *, block: float | None = None, one_way: bool = True
+    offsets: Offsets, start: Warp, *, block: float | None = None, one_way: bool = True, sure: bool = False
 ) -> Stiffness:
     """The prior that best predicts held-out blocks of side `block`; the stiffer one when in doubt.
 
-    Unless `one_way` is false, bends in a single direction are tried too.
+    Unless `one_way` is false, bends in a single direction are tried too. If they are `sure`, some are taken.
     """
     turned = bool(np.abs(start.linear - np.eye(2)).max() > _TURNED)
     rigid = Stiffness(_POSES[turned])
@@ -74,18 +73,21 @@ def choose_stiffness(
         rigid = Stiffness(pose) if whole.prefers(Stiffness(pose), rigid) else rigid
     if turned and Stiffness.like(start, 0.0).pose == "quadratic":
         rigid = Stiffness("quadratic")  # what proposed it knew more than these offsets may show
-    if (agreement := _agreement(offsets, whole.folds, rigid)) < _HINT:
+    agreement = np.inf if sure else _agreement(offsets, whole.folds, rigid)
+    if agreement < _HINT:
         return rigid
     if len(whole.folds) < 2 * _ENOUGH_CELLS:
-        first, sure = _first_bends(whole.folds, rigid), agreement > _SURE
-        bent = _best_bends(whole, first, one_way) if sure or whole.loss(first) < whole.loss(rigid) else rigid
+        first = _first_bends(whole.folds, rigid)
+        if agreement < _PLAIN and whole.loss(first) > whole.loss(rigid):
+            return rigid
+        bent = _best_bends(whole, first, one_way)
         return bent if sure or whole.prefers(bent, rigid) else rigid
     # In a large scene the hardest ground decides, or one hill in a plain would count for nothing.
     part = _HeldOutLosses(_hardest_part(whole.folds, rigid))
     bent = _best_bends(part, _first_bends(part.folds, rigid), one_way)
     least = _first_bends(whole.folds, rigid).amplitude / _AMPLITUDE_STEP
     bent = replace(bent, amplitude=max(bent.amplitude, least))
-    return bent if part.prefers(bent, rigid) or whole.prefers(bent, rigid) else rigid
+    return bent if sure or part.prefers(bent, rigid) or whole.prefers(bent, rigid) else rigid
 
 
 def _agreement(offsets: Offsets, folds: Folds, rigid: Stiffness) -> float:

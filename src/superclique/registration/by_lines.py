@@ -7,7 +7,7 @@ import numpy as np
 from ..compute import serial_blas
 from .lines.bends import block_ballot
 from .lines.carriageways import readings
-from .lines.fit import LineFit
+from .lines.coverage import ValidatedFit
 from .lines.hypotheses import best_trials, ranked, tried
 from .lines.regrowth import best_fit, is_steep
 from .lines.scene import SegmentSets
@@ -18,7 +18,8 @@ from .lines.trials import PoseTrial
 from .types import PoseEvidence, Registration, Search, Unregistered
 from .verdict import ENOUGH, PoseMetric, near_equals, nothing_found, objection
 
-# A judgement.
+# Judgements.
+_MOST_BENT_ANEW = 3  # shifted copies of a fit
 _MOST_RESCALING = 1.25  # a fit that strays further from its start has collapsed on a few lines
 
 
@@ -40,7 +41,7 @@ def register_lines(scene: SegmentSets, search: Search) -> Registration:
     metric = pose_metric(scene, search, fit.warp, fit.noise.offset)
 
     def rivals() -> list[PoseEvidence]:
-        contests = _contests(scene, trials, fit, metric, search)
+        contests = _contests(scene, trials, validated, metric, search)
         return [rival for contest in contests for rival in near_equals([*contest], metric, search)]
 
     refusal = objection(replace(best, warp=fit.warp), rivals, metric, search)
@@ -48,10 +49,10 @@ def register_lines(scene: SegmentSets, search: Search) -> Registration:
 
 
 def _contests(
-    scene: SegmentSets, trials: list[PoseTrial], fit: LineFit, metric: PoseMetric, search: Search
+    scene: SegmentSets, trials: list[PoseTrial], validated: ValidatedFit, metric: PoseMetric, search: Search
 ) -> list[list[PoseTrial]]:
     """Lists of trials that can be compared with one another, each led by its best."""
-    best = trials[0]
+    best, fit = trials[0], validated.fit
     if search.any_pose and not best.warp.spline:
         # The search's steps in scale may have hidden a second place that fits as well.
         more = rival_poses(scene.data, scene.model, best.warp) + echoes(scene, best.warp, search, best.noise)
@@ -64,4 +65,21 @@ def _contests(
     ballot, shifted = block_ballot(scene, search, fit.warp), echoes(scene, fit.warp, search, fit.noise)
     copies = ranked(scene, tried(scene, shifted, "shift", search, best.cost, fit.noise), search)
     reach = 0.0 if best.warp.spline else ballot.cell * ballot.radius
+    copies += _bent_anew(scene, copies, validated, metric, search)
     return [copies, [best, *(t for t in trials[1:] if metric.distance(t.warp, fit.warp) > reach)]]
+
+
+def _bent_anew(
+    scene: SegmentSets, copies: list[PoseTrial], validated: ValidatedFit, metric: PoseMetric, search: Search
+) -> list[PoseTrial]:
+    """The best shifted `copies` of a fit, each with bends of its own, and with nats on the copies' scale.
+
+    The fit's bends suit its own place alone. On a grid of streets, others may suit the next place as well.
+    """
+    apart = (each for each in copies if metric.distance(each.warp, validated.fit.warp) > metric.distinct)
+    strong = [each for each in apart if each.nats > ENOUGH and metric.within_limit(each, search)]
+    fits = ((each, best_fit(scene, each, search)) for each in strong[:_MOST_BENT_ANEW])
+    return [
+        replace(each, warp=own.fit.warp, nats=copies[0].nats * own.evidence / max(validated.evidence, ENOUGH))
+        for each, own in fits
+    ]

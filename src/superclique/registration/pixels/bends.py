@@ -43,8 +43,8 @@ def stiffness_for(
     if job.hedge.lean:  # a tall hedge leans further, and the same way as a hill
         return choose_stiffness(offsets, warp, block=_WIDE * side, one_way=False)
     if locations.scatter > LEAST_SCATTER and _unfollowed(offsets, warp, blocks, locations.scatter * unit):
-        side = min(_NARROW * side, present)
-    elif locations.rough:
+        return choose_stiffness(offsets, warp, block=min(_NARROW * side, present), sure=True)
+    if locations.rough:
         # The errors of a rough map run on along each line, so a block must hold whole ones.
         pieces_in_a_line = len(sample.pieces) / len(np.unique(sample.pieces.line))
         side = min(side * np.sqrt(pieces_in_a_line), max(offsets.extent / _FEWEST_ACROSS, side))

@@ -11,13 +11,14 @@ from scipy import ndimage
 
 from ...arrays import Floats
 from ...compute import vector_kernel
+from ...pose.field import blur
 
 DIRECTIONS = 8
 MARGIN = 8
 """Cells around a place that bear on its energy."""
 
 # These were chosen on real Sentinel-1 chips. Halving or doubling any of them changes little.
-_SMOOTHING = np.exp(-0.5 * (np.arange(3) / 0.95) ** 2).astype(np.float32)  # from the middle tap outwards
+_SMOOTHING = np.exp(-0.5 * (np.arange(-2, 3) / 0.95) ** 2).astype(np.float32)
 _ALONG = 0.75, 0.35  # the weights at 2 and 4 cells from the middle
 _RIDGE_WEIGHT = 1.4  # speckle alone gives the second derivative about half the energy of the first
 _SATURATION = 4.0  # times the energy of the surroundings
@@ -54,19 +55,11 @@ def _smooth(image: Floats, width: int, taps: Floats, smoothed: Floats) -> None:
         values[k] = image[k] if image[k] == image[k] else np.float32(0)
         valid[k] = image[k] == image[k]
     for plane in range(2):
-        _blur(planes[plane], taps, 1, partial)
-        _blur(partial, taps, width, planes[plane])
-    least = np.float32(0.5) * (taps[0] + 2 * taps[1] + 2 * taps[2]) ** 2
+        blur(planes[plane], taps, 1, partial[2:-2])
+        blur(partial, taps, width, planes[plane, 2 * width : -2 * width])
+    least = np.float32(0.5) * (taps[2] + 2 * taps[1] + 2 * taps[0]) ** 2
     for k in range(len(image)):
         smoothed[k] = values[k] / valid[k] if valid[k] > least else np.float32(np.nan)
-
-
-@vector_kernel
-def _blur(source: Floats, taps: Floats, stride: int, target: Floats) -> None:
-    a, b, c, d, e = source, source[stride:], source[2 * stride :], source[3 * stride :], source[4 * stride :]
-    out, middle, near, far = target[2 * stride :], taps[0], taps[1], taps[2]
-    for k in range(len(e)):
-        out[k] = middle * c[k] + near * (b[k] + d[k]) + far * (a[k] + e[k])
 
 
 @vector_kernel
@@ -74,15 +67,8 @@ def _steer(level: Floats, width: int, bright: bool, energy: Floats, total: Float
     """Rows are laid end to end, so that each step is one long loop. It runs over bands that fit the cache."""
     reach, band = 4 * width + 4, 64 * width
     slopes, turned = np.empty((5, band + 2 * reach), np.float32), np.empty((2, band + 2 * reach), np.float32)
-    gx, gy, xx, yy, xy, step, ridge = (
-        slopes[0],
-        slopes[1],
-        slopes[2],
-        slopes[3],
-        slopes[4],
-        turned[0],
-        turned[1],
-    )
+    gx, gy, xx, yy, xy = slopes[0], slopes[1], slopes[2], slopes[3], slopes[4]
+    step, ridge = turned[0], turned[1]
     for first in range(reach + 2 * width, len(level) - reach - 2 * width, band):
         count = min(band, len(level) - reach - 2 * width - first)
         _derivatives(level, first - reach, count + 2 * reach, width, slopes)
@@ -114,12 +100,8 @@ def _derivatives(level: Floats, first: int, count: int, width: int, slopes: Floa
         for k in range(count):
             value = quarter * (further[k] + earlier[k]) - half * middle[k]
             bend[k] = value if value == value else zero
-    a, b, c, d = (
-        level[first + width + 1 :],
-        level[first - width - 1 :],
-        level[first + width - 1 :],
-        level[first - width + 1 :],
-    )
+    a, b = level[first + width + 1 :], level[first - width - 1 :]
+    c, d = level[first + width - 1 :], level[first - width + 1 :]
     twist = slopes[4]
     for k in range(count):
         value = half * (a[k] + b[k] - c[k] - d[k])

@@ -10,7 +10,7 @@ from ...pose.fit import Stiffness
 from ...pose.offsets import Offsets
 from ...pose.warp import Warp
 from ...segments.geometry import left_normals, middles, thinned
-from ..refinement import converged, refine
+from ..refinement import converged, refine, stepped
 from .bends import stiffness_for
 from .job import ImageJob
 from .location import LEAST_SCATTER, SCATTERS, LineLocations, locate_lines
@@ -21,7 +21,6 @@ _STALE = 0.4  # the root mean square movement past which the appearance is learn
 # If more than this share moved so far, the ground beyond it is still to come. At 0.002, corners were lost.
 _CRAWLING, _FEW = 1.2, 0.0005
 _FIRST_BLUR = 0.5  # a bent start may be a cell off in places, which only a wide scatter draws in
-_COOLING = 2.0  # the factor by which the scatter may change in a step
 _BLOCKS_IN_A_BEND = 2.0  # of the first bends; on faint hedges 1.5 and 3 did worse
 _DRAWN_IN = 0.6  # of the scatter: they left less of simulated bends, and more of most real maps' errors
 _GENTLE = 1.0  # cells: larger bends of other dates are not taken on trust
@@ -44,8 +43,8 @@ class _Sections:
     @classmethod
     def of(cls, sample: ProfileSample, warp: Warp) -> Self:
         middle, across = middles(sample.placed), sample.cell / 2 * left_normals(sample.placed)
-        normal = left_normals(warp(sample.placed))
-        gain = _dot(normal, warp(middle + across) - warp(middle - across))
+        normal, smooth = left_normals(warp.displaced(sample.pieces.ends)), warp.smooth
+        gain = _dot(normal, smooth(middle + across) - smooth(middle - across))
         return cls(
             middle, normal, np.copysign(np.maximum(np.abs(gain), _FOLDED * sample.cell * warp.scale), gain)
         )
@@ -107,8 +106,7 @@ class PixelFit:
         return self.locations.rough or self.steep
 
     def under(self, warp: Warp) -> Self:
-        near = np.abs(np.log(SCATTERS / min(self.locations.scatter, SCATTERS[-1]))) < np.log(_COOLING)
-        return self.of(self.job, self.sample, self.sections, warp, self.stiffness, SCATTERS[near])
+        return self.of(self.job, self.sample, self.sections, warp, self.stiffness, SCATTERS)
 
     def remeasured(self) -> "PixelFit":
         shown, moved = self.locations.shown, np.abs(self.expected)
@@ -138,7 +136,7 @@ def _drawn_in(fit: PixelFit) -> PixelFit:
     """
     if fit.job.search.stiffness or fit.stiffness.amplitude or fit.locations.scatter < 2 * LEAST_SCATTER:
         return fit
-    fit = converged(fit)
+    fit = stepped(fit)
     generous = Stiffness(fit.stiffness.pose, fit.scatter, _BLOCKS_IN_A_BEND * fit.offsets.block_side)
     bent = converged(replace(fit, stiffness=generous))
     return bent if bent.scatter < _DRAWN_IN * fit.scatter else fit
@@ -153,7 +151,7 @@ def _measured(job: ImageJob, warp: Warp, cell: int) -> PixelFit | None:
     elif not 0 < stiffness.amplitude < _GENTLE * sample.cell * warp.scale:
         stiffness = Stiffness.like(warp, 0.0)
     stiffness = job.search.stiffness_under(warp) or stiffness
-    fit = PixelFit.of(job, sample, _Sections.of(sample, warp.smooth), warp, stiffness, scatters)
+    fit = PixelFit.of(job, sample, _Sections.of(sample, warp), warp, stiffness, scatters)
     return fit if len(fit.offsets) else None
 
 

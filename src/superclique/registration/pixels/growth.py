@@ -62,7 +62,7 @@ def _spread(job: ImageJob, best: Supported, seed: Seed) -> Supported:
 
     if not best.fit.doubtful and best.region.share >= _WHOLE:
         return _with_seams(job, best, seed.cell)
-    best = voted = _with_seams(job, improved(WIDE) or best, seed.cell)
+    best = voted = _with_seams(job, improved(replace(WIDE, quick=not best.fit.steep)) or best, seed.cell)
     for _ in range(_MOST_CLIMBS):
         way = best.fit.stiffness.way
         if not (way and best.fit.steep):

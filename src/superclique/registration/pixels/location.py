@@ -6,7 +6,7 @@ import numpy as np
 
 from ...arrays import Floats, Ints
 from ...compute import in_chunks, vector_kernel
-from ...simd import LANES, exp, full, largest, load, maximum, store
+from ...simd import LANES, exp, full, largest, load, load_part, maximum, store, total
 from .appearance import Kinds
 from .patches import peak_of
 from .profiles import Profiles
@@ -24,7 +24,6 @@ _ROUGH = 0.5  # cells of scatter
 _ASTRAY = 0.1  # the share of lines that are not where the map draws them, or are some other line
 _BY_CHANCE, _MOST_SHOWN = 0.4, 0.9  # of the lines that show; the first is for fields 15 cells wide
 _RARE_KIND = 0.03  # of the lines: a rarer kind is left out, which only saves time
-_TAILS = 5.0  # standard deviations, beyond which a Gaussian is taken as 0
 _LARGEST_PULL = 3.0  # standard deviations
 _ENOUGH_FOR_SCATTER = 800  # pieces
 _CHUNK = 4096  # pieces for a thread
@@ -175,22 +174,17 @@ def _slide(
 @vector_kernel
 def _weigh(start: int, stop: int, odds: Floats, expected: Floats, scatters: Floats, moments: Floats) -> None:
     """The mass, mean and variance of each curve under Gaussians, with offsets counted from their centre."""
-    spacing = OFFSETS[1] - OFFSETS[0]
+    places = np.empty(_PADDED, np.float32)
+    for k in range(_PADDED):
+        places[k] = OFFSETS[min(k, len(OFFSETS) - 1)]
     for which, scatter in enumerate(scatters):
-        decay, peak = np.exp(-((spacing / scatter) ** 2)), spacing / (scatter * np.sqrt(2 * np.pi))
+        peak = (OFFSETS[1] - OFFSETS[0]) / (scatter * np.sqrt(2 * np.pi))
         for i in range(start, stop):
-            first = max(0, int((expected[i] - _TAILS * scatter - OFFSETS[0]) / spacing))
-            last = min(len(OFFSETS), int((expected[i] + _TAILS * scatter - OFFSETS[0]) / spacing) + 2)
-            x = OFFSETS[0] + first * spacing - expected[i]
-            # A Gaussian at even steps needs only two multiplications a step.
-            height, ratio = (
-                peak * np.exp(-0.5 * (x / scatter) ** 2),
-                np.exp(-(x + spacing / 2) * spacing / scatter**2),
-            )
-            mass, total, square = 1e-30, 0.0, 0.0
-            for k in range(first, last):
-                value = height * odds[i, np.uint64(k)]
-                mass, total, square = mass + value, total + value * x, square + value * x * x
-                x, height, ratio = x + spacing, height * ratio, ratio * decay
-            moments[which, 0, i], moments[which, 1, i] = mass, total / mass
-            moments[which, 2, i] = square / mass - (total / mass) ** 2
+            masses = firsts = seconds = full(0.0)
+            for at in range(0, _PADDED, LANES):
+                x = load(places, (at,)) - expected[i]
+                value = exp(x * x * (-0.5 / scatter**2)) * load_part(odds, (i, at))
+                masses, firsts, seconds = masses + value, firsts + value * x, seconds + value * x * x
+            mass = total(masses) + 1e-30
+            moments[which, 0, i], moments[which, 1, i] = peak * mass, total(firsts) / mass
+            moments[which, 2, i] = total(seconds) / mass - moments[which, 1, i] ** 2

@@ -115,7 +115,10 @@ def _placed(energy: Energy, pieces: Floats, ballot: BlockBallot) -> tuple[BlockS
     scores, gain = energy.scores(pieces, number, len(blocks), ballot.reach)
     held = total > 0
     if ballot.bends:
-        fields = shift_fields(log_likelihood(scores, total, blocks), ballot.bends)
+        likelihood = log_likelihood(scores, total, blocks)
+        fields = [field_of(likelihood, ballot.bends[0])]
+        if fields[0].support.sum() >= _SOME_SUPPORT:
+            fields += [field_of(likelihood, bend) for bend in ballot.bends[1:]]
         field = max(fields, key=lambda each: each.support.sum())
         nats = float(field.support.ravel()[held].sum()) / 2  # it counts each agreement of two blocks twice
         shift, confidence = field.shift.reshape(-1, 2)[held], field.confidence.ravel()[held]
@@ -159,14 +162,9 @@ def log_likelihood(scores: Floats, length: Floats, blocks: Blocks) -> Floats:
     return (scores * gain[:, None, None]).reshape(*blocks.shape, *scores.shape[1:])
 
 
-def shift_fields(likelihood: Floats, bends: tuple[float, ...]) -> list[ShiftField]:
-    """The blocks' field under each of the bends; under the first alone, if that finds nothing."""
-
-    def solved(bend: float) -> ShiftField:
-        return shift_field(lambda rows, columns: likelihood[rows, columns], likelihood.shape[:2], bend)
-
-    first = solved(bends[0])
-    return [first, *map(solved, bends[1:] if first.support.sum() >= _SOME_SUPPORT else ())]
+def field_of(likelihood: Floats, bend: float) -> ShiftField:
+    """The blocks' shifts, if those of neighbours differ by about `bend`."""
+    return shift_field(lambda rows, columns: likelihood[rows, columns], likelihood.shape[:2], bend)
 
 
 def _families(pieces: Floats) -> tuple[Ints, Floats]:

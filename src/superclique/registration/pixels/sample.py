@@ -1,6 +1,6 @@
 """The profiles under the map, as a warp places it, and what they are like."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -100,8 +100,6 @@ def _sample_at(job: ImageJob, warp: Warp, cell: int, finest: int) -> ProfileSamp
     weights, middle = filters.weights(profiles.looks), stack[..., len(OFFSETS) // 2][own[sample]]
     contrasts = np.einsum("ijk,ik->ij", middle, profiles.decibels[sample])
     kinds = learn_kinds(contrasts, weights[sample], strength[sample])
-    if job.hedge.lean:  # the edges of its crown and its shadow are no lines of their own
-        kinds = replace(kinds, share=kinds.share * [1, 1e-3, 1e-3])
     curves = offset_curves(profiles, strength, weights, (stack, own), kinds)
     return ProfileSample(pieces, placed, cell, finest, profiles, filters, kinds, curves, short, shortened)
 

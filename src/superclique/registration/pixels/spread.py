@@ -14,13 +14,13 @@ from ...radar.pictures import Picture
 from ...segments.geometry import middles
 from ..types import CoveredRegion
 from .job import ImageJob
-from .patches import BLOCK, BlockBallot, BlockShifts, blocks_of, log_likelihood, patches_of, shift_fields
-from .ranges import along_range, range_field
+from .patches import BLOCK, BlockBallot, BlockShifts, blocks_of, field_of, log_likelihood, patches_of
 from .votes import Energy
 
 # Judgements, unless a source is given.
 _PATCH, _OVERLAP = 20, 1.5  # blocks
 _SAME = 1.5  # cells; refining makes up a smaller shift
+_MOST = 0.5  # of the blocks. Over 0.6 stayed on rough and real maps, and under 0.25 on lost hills.
 _DISSENT = -1.0  # nats: a block that is only noise does not hold its group back by more
 _CLEARER = 1.7  # than blocks are otherwise taken to be: only clear ground is climbed
 _CONFIDENT = 0.3  # the belief in a block's shift, from which it counts
@@ -34,6 +34,7 @@ class VotingRound:
     ballot: BlockBallot
     worth: float
     way: tuple[float, ...] = ()
+    quick: bool = False  # no other bends are tried where the first moves nothing, and leaves most blocks be
 
 
 # Judgements, tried on simulated hills.
@@ -68,16 +69,13 @@ def _moves(picture: Picture, task: tuple[Floats, VotingRound]) -> BlockShifts:
         pieces, number, len(blocks), reach
     )
     likelihood, held = log_likelihood(scores, length, blocks), length.reshape(blocks.shape) > 0
-    if vote.way:
-        likelihood = _CLEARER * along_range(likelihood, np.array(vote.way))
-        along = (range_field(likelihood, bend) for bend in bends)
-        fields = [ShiftField(shift[..., None] * vote.way, *belief) for shift, *belief in along]
-    else:
-        fields = shift_fields(likelihood, bends)
+    if vote.way:  # relief displaces the ground one way only, so a small block need tell only one number
+        x, y = np.round(reach + np.outer(vote.way, np.arange(-reach, reach + 1))).astype(np.intp)
+        likelihood = _CLEARER * likelihood[..., None, y, x]
     # Both are held out: by how much a block's votes favour where its neighbours put it, and where it lies.
-    odds, shifts = np.exp(likelihood), tuple(range(2, likelihood.ndim))
-    near = odds[:, :, *len(shifts) * [slice(reach - 1, reach + 2)]]
-    staying = np.maximum(np.log(near.mean(axis=shifts) / odds.mean(axis=shifts)), 0)
+    odds, middle = np.exp(likelihood), slice(reach - 1, reach + 2)
+    near = odds[..., middle] if vote.way else odds[..., middle, middle]
+    staying = np.maximum(np.log(near.mean(axis=(2, 3)) / odds.mean(axis=(2, 3))), 0)
 
     def moved(field: ShiftField) -> BlockShifts:
         away = np.linalg.norm(field.shift, axis=-1) > _SAME
@@ -85,9 +83,14 @@ def _moves(picture: Picture, task: tuple[Floats, VotingRound]) -> BlockShifts:
         gain = totals(group[group > 0], (np.maximum(field.support, _DISSENT) - staying)[group > 0], 1)
         moves = gain[group] > vote.worth
         shift, confidence = field.shift * moves[..., None], field.confidence * (moves | ~away)
+        shift = shift[..., :1] * vote.way if vote.way else shift
         return BlockShifts(centre, shift[held], confidence[held], gain[gain > vote.worth].sum(), 0.0)
 
-    return max(map(moved, fields), key=lambda each: each.nats)
+    first = field_of(likelihood, bends[0])
+    best, stay = moved(first), np.linalg.norm(first.shift[held], axis=-1) <= _SAME
+    if vote.quick and not best.nats and stay.mean() > _MOST:
+        return best
+    return max([best, *(moved(field_of(likelihood, bend)) for bend in bends[1:])], key=lambda each: each.nats)
 
 
 def warp_through(shifts: list[BlockShifts], start: Warp, cell: int, block: float) -> Warp:
