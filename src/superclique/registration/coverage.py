@@ -14,18 +14,21 @@ from .types import Coverage, CoveredRegion, Registered
 _AROUND = np.ones((3, 3))
 _ROUNDS = 3  # in which the bar and the sound ground settle each other
 # Lines that run along an error still fit, so a block is held to a share of what sound ground gives.
-_BAR = 0.25
+_BAR, _BAR_OF_A_REGION = 0.25, 0.1
 _PERSUASION = 6.0  # nats that a block's neighbours are worth if they all agree
 _LUCK = 4.0  # nats by which a faint region may fall short
 _TINY = 1e-300
 
 
-def region_of(blocks: Blocks, nats: Floats, exposure: Floats, *, rugged: bool = False) -> CoveredRegion:
+def region_of(
+    blocks: Blocks, nats: Floats, exposure: Floats, *, rugged: bool = False, bridged: bool = False
+) -> CoveredRegion:
     """The blocks in which the lines, with the word of their neighbours, bear a warp out.
 
     `nats` is each block's log likelihood ratio of the warp against chance, and `exposure` how much line could
     have shown there. Both are (k, rows, columns): for all lines, and then for any subsets by direction, since
-    a steep warp can be right one way and wrong the other. In `rugged` ground neighbours count for less.
+    a steep warp can be right one way and wrong the other. In `rugged` ground neighbours count for less. Holes
+    up to two blocks wide may be `bridged`.
     """
     if not exposure[0].any():
         return CoveredRegion(blocks, np.zeros(blocks.shape, bool), 0.0)
@@ -34,6 +37,8 @@ def region_of(blocks: Blocks, nats: Floats, exposure: Floats, *, rugged: bool = 
     )
     if rugged:  # lost ground reaches into the blocks beside it
         holds = ndimage.binary_erosion(holds, border_value=1)
+    if bridged:
+        holds |= ndimage.binary_erosion(ndimage.binary_dilation(holds, _AROUND), _AROUND, border_value=1)
     return CoveredRegion(blocks, holds, float(exposure[0][holds].sum() / exposure[0].sum()))
 
 
@@ -65,7 +70,7 @@ def _holding(nats: Floats, exposure: Floats, rugged: bool) -> Mask:
         holds = _agreed(nats - _BAR * rate * exposure, exposure, _PERSUASION / (2 if rugged else 1))
     # Where the signal is faint, luck alone leaves blocks out. A region stays out only if it fails as a whole.
     region, _ = ndimage.label(~holds & (_around(exposure) > 0))
-    excess = totals(region.ravel(), (nats - _BAR * rate * exposure).ravel())
+    excess = totals(region.ravel(), (nats - (_BAR if rugged else _BAR_OF_A_REGION) * rate * exposure).ravel())
     return holds | (region > 0) & (excess[region] > -_LUCK)
 
 

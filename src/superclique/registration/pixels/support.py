@@ -41,7 +41,7 @@ def supported(fit: PixelFit) -> Supported:
     sums = (
         np.array([blocks.totals(pieces.places, each * some) for some in subsets]) for each in (nats, length)
     )
-    return Supported(fit, region_of(blocks, *sums, rugged=steep and fit.strain > _RUGGED))
+    return Supported(fit, region_of(blocks, *sums, rugged=steep and fit.strain > _RUGGED, bridged=not steep))
 
 
 def votes_at(job: ImageJob, placed: Floats, cell: int) -> Floats:
