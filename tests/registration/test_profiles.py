@@ -44,7 +44,7 @@ def curves_of(lines, filters, kinds):
 
 def learnt(lines):
     filters = learn_filters(lines, drawn(2000, 0, 0, seed=9))
-    contrasts, weights = filters.contrasts(lines), filters.weights(lines.length)
+    contrasts, weights = lines.decibels @ filters.at(np.zeros(1))[..., 0].T, filters.weights(lines.length)
     return filters, learn_kinds(contrasts, weights, np.ones(len(contrasts)))
 
 
@@ -123,7 +123,7 @@ def test_the_curves_are_the_mixtures_likelihood_at_each_offset():
     )
     expected = logsumexp(ratios[..., common], axis=2, b=kinds.share[common])
     middle = len(OFFSETS) // 2
-    found = np.log(curves.odds[:, ::2] / curves.odds[:, [middle]])
+    found = np.log(curves[:, ::2] / curves[:, [middle]])
     assert found == pytest.approx(expected - expected[:, [middle // 2]], abs=0.01)
 
 

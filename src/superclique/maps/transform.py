@@ -21,7 +21,7 @@ from ..pose.warp import Warp
 from ..segments.linework import MAX_VERTICES
 
 FORMAT = "superclique transform"
-VERSION = 2
+VERSION = 2  # of the stored format, by definition
 DIRECTIONS = ("map", "data")
 
 Features: TypeAlias = geopandas.GeoDataFrame | geopandas.GeoSeries
@@ -82,11 +82,45 @@ class Transform:
     warp: Warp
 
     def to_map(self, xy: Any) -> Floats:
-        """Points (n, 2) in the data's coordinates to the map's."""
+        """Move points from the data's coordinates to the map's.
+
+        Parameters
+        ----------
+        xy : array_like of shape (n, 2)
+
+        Returns
+        -------
+        ndarray of shape (n, 2)
+
+        Examples
+        --------
+        >>> import superclique
+        >>> lines = superclique.simulate_fields(300)
+        >>> transform = superclique.match(lines + [40, -25], lines).transform
+        >>> transform.to_map([[540, 475]]).round().tolist()
+        [[500.0, 500.0]]
+        """
         return self.towards("map").forward(_points(xy))
 
     def to_data(self, xy: Any) -> Floats:
-        """Points (n, 2) in the map's coordinates to the data's."""
+        """Move points from the map's coordinates to the data's.
+
+        Parameters
+        ----------
+        xy : array_like of shape (n, 2)
+
+        Returns
+        -------
+        ndarray of shape (n, 2)
+
+        Examples
+        --------
+        >>> import superclique
+        >>> lines = superclique.simulate_fields(300)
+        >>> transform = superclique.match(lines + [40, -25], lines).transform
+        >>> transform.to_data([[500, 500]]).round().tolist()
+        [[540.0, 475.0]]
+        """
         return self.towards("data").forward(_points(xy))
 
     def towards(self, side: str) -> Passage:
@@ -111,6 +145,15 @@ class Transform:
         -------
         GeoDataFrame or GeoSeries
             Vertices keep their heights and measures.
+
+        Examples
+        --------
+        >>> import geopandas, superclique
+        >>> lines = superclique.simulate_fields(300)
+        >>> transform = superclique.match(lines + [40, -25], lines).transform
+        >>> wells = geopandas.GeoSeries.from_xy([540], [475])
+        >>> transform.carry(wells).get_coordinates().round().values.tolist()
+        [[500.0, 500.0]]
         """
         if not isinstance(layer, Features):
             raise InputError(f"carry takes a GeoDataFrame or a GeoSeries, not {type(layer).__name__}.")
@@ -134,13 +177,33 @@ class Transform:
         }
 
     def save(self, path: PathLike) -> None:
-        """Write the transform as JSON, whole or not at all."""
+        """Write the transform as JSON, whole or not at all. The class has an example.
+
+        Parameters
+        ----------
+        path : path
+            A file that is there is replaced.
+        """
         with whole_file(path, overwrite=True) as staged:
             staged.write_text(json.dumps(self.to_dict()) + "\n", encoding="utf-8")
 
     @classmethod
     def load(cls, path: PathLike) -> "Transform":
-        """Read what `save` wrote."""
+        """Read what `save` wrote, in this release or an earlier one. The class has an example.
+
+        Parameters
+        ----------
+        path : path
+
+        Returns
+        -------
+        Transform
+
+        Raises
+        ------
+        UnreadableError
+            If the file is no transform, is damaged, or comes from a later release.
+        """
         path = as_path(path, "The transform")
         try:
             saved = json.loads(path.read_bytes())

@@ -5,6 +5,7 @@ from math import ceil
 from typing import Self
 
 import numpy as np
+from scipy import ndimage
 
 from ..arrays import Floats, Ints, totals
 from ..compute import kernel
@@ -68,6 +69,11 @@ class Blocks:
     def corners(self) -> Floats:
         """The (n, 4, 2) corners of the blocks, by number."""
         return self.centres[:, None] + self.side / 2 * np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
+
+
+def with_neighbours(values: Floats) -> Floats:
+    """The sum of a (rows, columns) array over each block and the eight around it."""
+    return ndimage.correlate(values, np.ones((3, 3)), mode="constant")
 
 
 @kernel

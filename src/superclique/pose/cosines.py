@@ -7,7 +7,7 @@ from scipy.fft import dct, dctn, idctn
 
 from ..arrays import Floats
 
-_SMALL = 64  # knots on a side, up to which two products of matrices are quicker than the fast transform
+_SMALL = 64  # knots on a side, up to which products of matrices measured quicker than the fast transform
 
 
 def to_modes(grid: Floats) -> Floats:

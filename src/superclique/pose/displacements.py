@@ -13,8 +13,8 @@ import numpy as np
 from ..arrays import Floats
 from ..compute import in_chunks, vector_kernel
 
+# Metres of displacement for a metre of height, derived from the range of incidence angles that radars have.
 STEEPEST, FLATTEST = 1 / np.tan(np.radians([18.0, 70.0]))
-"""The displacement for a metre of height, in metres, at the incidence angles that radars have."""
 
 # Judgements, unless a source is given.
 _LEAST_HILLS = 3.0  # metres: about the error of a global elevation model

@@ -13,7 +13,7 @@ from .offsets import Cells, Offsets, condense
 from .spline import Box
 from .warp import Warp
 
-FOLDS = 5  # the fewest for which a knight's move keeps the blocks of a fold apart
+FOLDS = 5  # derived: the fewest for which a knight's move keeps the blocks of a fold apart
 _CELLS_ON_A_BLOCK_SIDE = 2  # a judgement of time against detail
 
 

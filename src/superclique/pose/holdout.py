@@ -3,12 +3,11 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import ndimage
 from scipy.optimize import brentq
 
 from ..arrays import Floats, Ints, Mask, dot
 from ..compute import by_rows, in_threads
-from .blocks import Blocks
+from .blocks import Blocks, with_neighbours
 from .fit import Stiffness
 from .folds import FOLDS, Folds
 from .offsets import Offsets
@@ -17,7 +16,7 @@ from .warp import Warp
 
 # Judgements, unless a source is given.
 _MOST_ROWS = 200_000  # whole blocks of so many offsets suffice for the misfit that lines share
-_OPEN, _FAINT = 1e-6, 0.05  # judgements: the damping of the shift of a scene, and of a block
+_OPEN, _FAINT = 1e-6, 0.05  # the damping of the shift of a scene, and of a block
 _WITH_SMOOTHING = 1.5  # a smoother's bias adds about half to its variance, and no refit shows it
 _LOCAL_DOUBT = 0.5  # the misfit of one neighbourhood is taken to lie within this share of the scene's
 
@@ -139,9 +138,7 @@ def _mean_square(offsets: Offsets, residual: Floats) -> float:
 
 def _around(blocks: Blocks, xy: Floats, values: Floats, places: Floats) -> Floats:
     """The sum of the values at `xy` in the block of each place and in the eight around it."""
-    return ndimage.correlate(blocks.totals(xy, values), np.ones((3, 3)), mode="constant")[
-        blocks.locate(places)
-    ]
+    return with_neighbours(blocks.totals(xy, values))[blocks.locate(places)]
 
 
 def _shift(pull: Floats, precision: Floats, damping: float) -> Floats:

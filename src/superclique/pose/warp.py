@@ -132,7 +132,7 @@ class Warp:
         return moved.reshape(np.shape(xy))
 
 
-_NO_SPLINE = Spline(np.zeros(2), 1.0, np.zeros((0, 0, 2)))
+_NO_SPLINE = Spline(np.zeros(2), 1.0, np.zeros((0, 0, 2)))  # empty by definition
 _Affine = tuple[float, ...]  # a (2, 3) matrix row by row: a kernel would count its references to an array
 
 

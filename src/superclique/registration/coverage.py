@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from ..arrays import Floats, Mask, totals
-from ..pose.blocks import Blocks
+from ..pose.blocks import Blocks, with_neighbours
 from ..pose.fit import Stiffness
 from ..pose.holdout import HeldOut
 from ..pose.warp import Warp
@@ -63,25 +63,21 @@ def concluded(
 
 def _holding(nats: Floats, exposure: Floats, rugged: bool) -> Mask:
     """The sound ground sets the bar, and the bar says which ground is sound. At first, the better part is."""
-    holds = _around(nats) * exposure.sum() >= _around(exposure) * nats.sum()
+    holds = with_neighbours(nats) * exposure.sum() >= with_neighbours(exposure) * nats.sum()
     rate = 0.0
     for _ in range(_ROUNDS):
         rate = max(nats[holds].sum() / exposure[holds].sum(), 0) if exposure[holds].any() else rate
         holds = _agreed(nats - _BAR * rate * exposure, exposure, _PERSUASION / (2 if rugged else 1))
     # Where the signal is faint, luck alone leaves blocks out. A region stays out only if it fails as a whole.
-    region, _ = ndimage.label(~holds & (_around(exposure) > 0))
+    region, _ = ndimage.label(~holds & (with_neighbours(exposure) > 0))
     excess = totals(region.ravel(), (nats - (_BAR if rugged else _BAR_OF_A_REGION) * rate * exposure).ravel())
     return holds | (region > 0) & (excess[region] > -_LUCK)
 
 
 def _agreed(evidence: Floats, weight: Floats, persuasion: float) -> Mask:
     """Blocks whose evidence is positive once each has heard its neighbours, who count by `weight`."""
-    holds, others = _around(evidence) > 0, np.maximum(_around(weight) - weight, _TINY)
+    holds, others = with_neighbours(evidence) > 0, np.maximum(with_neighbours(weight) - weight, _TINY)
     for _ in range(2):
         voice = np.where(holds, weight, -weight)
-        holds = evidence + persuasion * (_around(voice) - voice) / others > 0
+        holds = evidence + persuasion * (with_neighbours(voice) - voice) / others > 0
     return holds
-
-
-def _around(values: Floats) -> Floats:
-    return ndimage.correlate(values, _AROUND, mode="constant")

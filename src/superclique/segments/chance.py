@@ -6,7 +6,8 @@ from ..arrays import Floats, Ints
 from ..compute import in_chunks
 from .geometry import steps
 
-_CHUNK = 1 << 15
+# Judgements.
+_CHUNK = 1 << 15  # ratios for a thread
 _ROUNDS = 8  # of the fixed point, after which it moves by well under its own error
 
 

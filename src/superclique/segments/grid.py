@@ -8,8 +8,7 @@ from ..arrays import Floats, Ints, bounds
 from ..compute import inlined
 from .geometry import lengths, typical_length
 
-MOST_CROWDED = 2000
-"""The most segments that may cross one cell of about their own length."""
+MOST_CROWDED = 2000  # segments in one cell of about their own length: a limit on time
 
 # Judgements of time against memory, none of which changes what is found.
 _ENTRIES_FOR_A_SEGMENT, _FEW_ENTRIES = 4, 1 << 14  # long lines enter many cells, which bounds their side

@@ -23,10 +23,8 @@ from .snapping import snapped
 
 POLYGONS = ("auto", "outline", "centre")
 
-MAX_VERTICES = 30_000_000
-"""The most vertices of the features that take part in a match."""
-MAX_COINCIDENT = 100
-"""The most features that may share one segment. Each of them pairs with each on the other side."""
+MAX_VERTICES = 30_000_000  # of the features that take part in a match: a limit on memory
+MAX_COINCIDENT = 100  # features on one segment: a limit on time, since all pair with all on the other side
 
 # Judgements, unless a source is given.
 _SNAP = 0.25  # of the tolerance: borders closer than this are one border

@@ -18,8 +18,8 @@ _CHUNK = 8192  # segments for a thread
 _STEEPEST = 0.6  # tangent of the widest angle between a piece and its map segment
 _MOST_PIECES = 512  # for one data segment
 
-# A piece: its map segment, and at each end the share of the data segment and of the map segment
-# that lies before it, and how far the map lies to the left; then the map's line.
+# Columns, by definition. A piece: its map segment, and at each end the share of the data segment and of
+# the map segment that lies before it, and how far the map lies to the left; then the map's line.
 _MODEL, _ON_DATA, _ON_MODEL, _OFFSET, _NORMAL, _TARGET, _PIECE_WIDTH = 0, 1, 3, 5, 7, 9, 10
 # A run: see the properties of `Runs`.
 _DATA, _COUNT, _MAIN, _COVER, _ACROSS, _RUN_WIDTH = 0, 1, 2, 3, 5, 7

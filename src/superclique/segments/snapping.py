@@ -39,10 +39,8 @@ def _touches(paths: Paths, distance: float) -> tuple[Ints, Ints]:
     ends = paths.xy.take(np.column_stack([edges, edges + 1]), axis=0)
     grid = grid_of(ends, max(lengths(ends).mean(), distance))
     places = np.flatnonzero(np.diff(np.maximum.accumulate(number), prepend=-1))
-    spots, pairs = (
-        paths.xy.take(places.repeat(2), axis=0).reshape(-1, 2, 2),
-        np.empty((len(places), 2), np.int64),
-    )
+    spots = paths.xy.take(places.repeat(2), axis=0).reshape(-1, 2, 2)
+    pairs = np.empty((len(places), 2), np.int64)
     count = 0
     if crowding(grid) <= MOST_CROWDED:  # a pile would take quadratic time, and no match accepts one
         while (count := _list_touches(spots, grid, distance, *scratch(grid), pairs)) > len(pairs):

@@ -1,1 +1,1 @@
-"""The line layer of a match: from two sets of segments to a warp and pairs."""
+"""Registering one set of segments to another."""

@@ -64,10 +64,8 @@ def voted_warp(scene: SegmentSets, base: Warp, ballot: Ballot, level: BlockScale
     sure = occupied & (field.confidence.ravel() > _CONFIDENT) & (field.support.ravel() > 0)
     if sure.sum() < _FEWEST_BLOCKS:
         return None
-    sources, targets = (
-        base.inverse(centres[sure]),
-        centres[sure] + field.shift.reshape(-1, 2)[sure] * ballot.cell,
-    )
+    sources = base.inverse(centres[sure])
+    targets = centres[sure] + field.shift.reshape(-1, 2)[sure] * ballot.cell
     offsets = Offsets.of_points(sources, targets, np.full(len(sources), 4 / ballot.cell**2))
     amplitude = (targets - Warp(base.matrix)(sources)).std(axis=0).mean() + ballot.cell / 4
     length = min(side, FIELDS_IN_A_BEND * scene.spacing)

@@ -61,10 +61,8 @@ def lattice(box: tuple[Floats, Floats]) -> Floats:
 
 def curve_through(places: Floats, targets: Floats, start: Warp, error: float) -> Warp:
     """A quadratic from a `lattice` to its `targets`, with any bends that it needs to keep within `error`."""
-    offsets, trend = (
-        Offsets.of_points(places, targets, np.full(len(places), error**-2)),
-        Stiffness("quadratic"),
-    )
+    offsets = Offsets.of_points(places, targets, np.full(len(places), error**-2))
+    trend = Stiffness("quadratic")
     warp = fit_warp(offsets, fit_warp(offsets, start, trend), trend)
     if (left := float(offsets.residuals(warp).std())) < error / 2:
         return warp

@@ -18,8 +18,8 @@ from ...arrays import Floats
 from .profiles import ACROSS, Profiles
 
 KINDS = ("ridge", "valley", "step")
+# Standard deviations in cells, tried for the bump and the ramp: from a sharp line up to what a profile holds.
 WIDTHS = 0.58 * 1.2 ** np.arange(8)
-"""The widths tried for the bump and the ramp: standard deviations, in cells."""
 
 # Judgements, unless a source is given.
 _PLAIN_SHARE = 0.75  # of the controls; the others are taken to have landed on some line
@@ -62,10 +62,6 @@ class Filters:
         plain, ramp = _shapes(ACROSS[:, None] - offsets, *self.widths)
         unit = _unit_filters(self.precision, plain if bump is None else bump, ramp)
         return (unit * np.sqrt(self.variance)[:, None, None]).astype(np.float32)
-
-    def contrasts(self, profiles: Profiles) -> Floats:
-        """The (n, 2) ridge and step contrasts in the middle of each profile, in dB."""
-        return profiles.decibels @ self.at(np.zeros(1))[..., 0].T
 
     def weights(self, length: Floats) -> Floats:
         """The (n, 2) precisions of the contrasts of pieces of these lengths."""
@@ -118,10 +114,8 @@ def _noise_precision(controls: Profiles) -> Floats:
         halves = (products.diagonal()[:, None] + products.diagonal()) / 2 - products
         variogram = np.bincount(_LAG.ravel(), halves.ravel()) / np.bincount(_LAG.ravel())
         values, vectors = np.linalg.eigh(-_CENTRING @ variogram[_LAG] @ _CENTRING)
-        values, vectors = (
-            np.maximum(values, 0) + _NOISE_FLOOR * values.mean() + _LEAST_VARIANCE,
-            _CENTRING @ vectors,
-        )
+        values = np.maximum(values, 0) + _NOISE_FLOOR * values.mean() + _LEAST_VARIANCE
+        vectors = _CENTRING @ vectors
         precision = (vectors / values) @ vectors.T
         energy = np.einsum("ij,ij->i", scaled @ precision, scaled)
         plain = scaled[energy <= np.sort(energy)[int(_PLAIN_SHARE * (len(energy) - 1))]]

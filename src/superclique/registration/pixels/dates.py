@@ -25,7 +25,7 @@ _HEDGE = 4.5  # metres: in cells of this side, a hedge or a street is one or two
 
 @dataclass(frozen=True, eq=False)
 class Image:
-    """One date: its pixels, the map's `lines` in its `frame`, and where to sample.
+    """One date: its pixels, the map's `lines` in its `frame`, and where to search.
 
     `extracted` gives the image's own segments. It is called only where the pixels cannot find the pose.
     """

@@ -13,9 +13,8 @@ from ...arrays import Floats
 from ...compute import vector_kernel
 from ...pose.field import blur
 
-DIRECTIONS = 8
-MARGIN = 8
-"""Cells around a place that bear on its energy."""
+DIRECTIONS = 8  # a judgement: the filters are about as wide in angle as the step between two
+MARGIN = 8  # cells around a place that bear on its energy, as derived from the filters' reach
 
 # These were chosen on real Sentinel-1 chips. Halving or doubling any of them changes little.
 _SMOOTHING = np.exp(-0.5 * (np.arange(-2, 3) / 0.95) ** 2).astype(np.float32)

@@ -50,8 +50,7 @@ class Hedge:
         return power
 
 
-FLAT = Hedge(1.0, 0.0, 0.0, 0.0, 0.0)
-"""A line without a height. It looks the same from all sides, and its shape is learnt."""
+FLAT = Hedge(1.0, 0.0, 0.0, 0.0, 0.0)  # by definition a line without a height, whose shape is learnt
 
 
 @vector_kernel

@@ -1,4 +1,4 @@
-"""One picture and one map, both with north at the top, and where to sample."""
+"""One picture and one map, both with north at the top, and where to search."""
 
 from dataclasses import dataclass
 

@@ -11,11 +11,9 @@ from .appearance import Kinds
 from .patches import peak_of
 from .profiles import Profiles
 
-OFFSETS = np.arange(-12, 13) / 4
-"""The offsets at which a line is looked for, in cells."""
+OFFSETS = np.arange(-12, 13) / 4  # cells at which a line is looked for: a judgement, half of a profile
 
-LEAST_SCATTER = 0.15
-"""The scatter of the lines about the map that the spacing of `OFFSETS` can resolve."""
+LEAST_SCATTER = 0.15  # of the lines about the map, derived as the least that steps of a quarter resolve
 
 # Judgements, unless a source is given.
 SCATTERS = LEAST_SCATTER * 1.4 ** np.arange(8)  # that are tried, up to half of the reach of `OFFSETS`
@@ -28,13 +26,6 @@ _LARGEST_PULL = 3.0  # standard deviations
 _ENOUGH_FOR_SCATTER = 800  # pieces
 _CHUNK = 4096  # pieces for a thread
 _PADDED = 2 * LANES  # the offsets, padded to whole vector registers
-
-
-@dataclass(frozen=True)
-class OffsetCurves:
-    """`odds[i, k]`: that piece i shows its line at OFFSETS[k], against showing none or a stray one."""
-
-    odds: Floats
 
 
 @dataclass(frozen=True)
@@ -54,32 +45,33 @@ class LineLocations:
 
 def offset_curves(
     profiles: Profiles, strength: Floats, weights: Floats, filters: tuple[Floats, Ints], kinds: Kinds
-) -> OffsetCurves:
+) -> Floats:
     """Slide filters across each profile: a stack of `Filters.at(OFFSETS)`, and each piece's own among them.
 
     `strength` (n,) scales the ridge that a piece should show, and `weights` (n, 2) are its precisions.
+    Returns at [i, k] the odds that piece i shows its line at OFFSETS[k], against showing none or a stray one.
     """
     count = len(profiles.length)
-    curves = OffsetCurves(np.empty((count, len(OFFSETS)), np.float32))
+    curves = np.empty((count, len(OFFSETS)), np.float32)
     common = kinds.share >= min(_RARE_KIND, kinds.share.max())
     shown = kinds.share[common].sum()
     table = np.column_stack([np.log(kinds.share / shown), kinds.ridge, kinds.variance])[common]
     (stack, own), pieces = filters, (profiles.decibels, weights, strength)
     padded = np.zeros((*stack.shape[:-1], _PADDED), np.float32)
     padded[..., : len(OFFSETS)] = stack
-    in_chunks(_slide, count, _CHUNK, *pieces, padded, own, table, shown, curves.odds)
+    in_chunks(_slide, count, _CHUNK, *pieces, padded, own, table, shown, curves)
     return curves
 
 
-def locate_lines(curves: OffsetCurves, expected: Floats, scatters: Floats = SCATTERS) -> LineLocations:
+def locate_lines(curves: Floats, expected: Floats, scatters: Floats = SCATTERS) -> LineLocations:
     """One Newton step on each curve's log likelihood from the `expected` offsets, as a measurement.
 
     Real lines scatter about the map, so a curve is first blurred by the one of `scatters` that fits best.
     While the warp is poor that is wide, and it narrows as the warp improves.
     """
     few = slice(None, None, len(expected) // _ENOUGH_FOR_SCATTER + 1)
-    scatter = _likeliest(scatters, _fits(curves.odds[few], expected[few], scatters))
-    mass, mean, variance = _moments(curves.odds, expected, scatter)
+    scatter = _likeliest(scatters, _fits(curves[few], expected[few], scatters))
+    mass, mean, variance = _moments(curves, expected, scatter)
     shown = mass / (1 + mass)
     slope = shown * mean / scatter**2
     sharpness = shown * (1 - variance / scatter**2) / scatter**2
@@ -92,21 +84,21 @@ def locate_lines(curves: OffsetCurves, expected: Floats, scatters: Floats = SCAT
     return LineLocations(expected + step, weight, shown, scatter)
 
 
-def sure_scatter(curves: OffsetCurves, expected: Floats) -> float:
+def sure_scatter(curves: Floats, expected: Floats) -> float:
     """The scatter about the `expected` offsets; 0 unless it is surely more than the least."""
-    fits = _fits(curves.odds, expected, SCATTERS)
+    fits = _fits(curves, expected, SCATTERS)
     return _likeliest(SCATTERS, fits) if max(fits) > max(fits[:2]) + _SURELY_MORE else 0.0
 
 
-def agreement(curves: OffsetCurves, expected: Floats, scatter: float, shown: float) -> Floats:
+def agreement(curves: Floats, expected: Floats, scatter: float, shown: float) -> Floats:
     """Each piece's log likelihood ratio of lying at the `expected` offset, against being lost.
 
     In place, the share `shown` of the pieces show their lines. A lost one shows some other line by chance.
     """
-    some, shown = curves.odds.mean(axis=1) / (1 - _ASTRAY), min(shown, _MOST_SHOWN)
+    some, shown = curves.mean(axis=1) / (1 - _ASTRAY), min(shown, _MOST_SHOWN)
     chance = _BY_CHANCE * shown
     lost = (1 - chance) / (1 - shown) * np.maximum(1 - _ASTRAY * some, 0) + chance / shown * some
-    return np.log1p(_moments(curves.odds, expected, scatter)[0]) - np.log(lost)
+    return np.log1p(_moments(curves, expected, scatter)[0]) - np.log(lost)
 
 
 def _fits(odds: Floats, expected: Floats, scatters: Floats) -> Floats:

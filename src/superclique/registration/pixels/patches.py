@@ -16,10 +16,8 @@ from ...segments.geometry import lengths, middles, steps
 from ..verdict import RIVAL_SHARE
 from .votes import Energy
 
-BLOCK = 32.0
-"""The side of a block: a larger one would smear the votes in hilly ground."""
-PEAK = 4
-"""Shifts closer than this are one placement, such as the two edges of one hedge."""
+BLOCK = 32.0  # cells on a side, as a judgement: a larger block would smear the votes in hilly ground
+PEAK = 4  # cells, as a judgement: nearer shifts are one placement, such as the two edges of a hedge
 
 # Judgements, unless a source is given.
 _FAMILIES = 4  # of directions

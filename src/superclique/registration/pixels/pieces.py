@@ -81,7 +81,9 @@ class MapCutter:
         real = lengths(chords) > 0
         parts, chord = divided(chords.compress(real, axis=0), _LONGEST * cell)
         step, length = first[real][chord], lengths(parts)
-        opens = _openings(np.cumsum(corners(walk, chains.first, _WINDING * cell))[step], length, cell)
+        opens = _openings(
+            np.cumsum(corners(walk, chains.first, _WINDING * cell), dtype=int)[step], length, cell
+        )
         first, piece, z = np.flatnonzero(opens), np.cumsum(opens) - 1, parts.view(complex)[..., 0]
         # A piece has the span of its parts, and their centre of mass.
         span = np.add.reduceat(z[:, 1] - z[:, 0], first)

@@ -10,8 +10,8 @@ from ...radar.profiles import average_along, by_tile
 from ...segments.geometry import divided, left_normals, lengths, middles, steps, within
 from .source import PixelSource, window_around
 
+# Where a profile is sampled, in cells. Half a cell is enough for all that an oblique line shows.
 ACROSS = np.arange(-12, 13) / 2
-"""Where a profile is sampled, in cells. Half a cell keeps all that an oblique line shows."""
 # Judgements, unless a source is given.
 _MEAN = np.full(len(ACROSS), 1 / len(ACROSS), np.float32)
 _SPECKLE = 2.0  # cells: the length over which speckle is correlated, once it is interpolated

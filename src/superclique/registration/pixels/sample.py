@@ -11,7 +11,7 @@ from ...segments.geometry import left_normals, lengths, middles, steps
 from .appearance import Filters, Kinds, learn_filters, learn_kinds
 from .hedge import Hedge
 from .job import ImageJob
-from .location import OFFSETS, OffsetCurves, offset_curves, sure_scatter
+from .location import OFFSETS, offset_curves, sure_scatter
 from .pieces import MapPieces
 from .profiles import ACROSS, Profiles, sample_profiles
 
@@ -43,7 +43,7 @@ class ProfileSample:
     profiles: Profiles
     filters: Filters
     kinds: Kinds
-    curves: OffsetCurves
+    curves: Floats  # as `offset_curves` gives them
     short: Profiles
     shortened: Ints
 

@@ -14,10 +14,8 @@ from .job import ImageJob
 from .patches import BLOCK, PEAK, BlockBallot, PatchVote, patch_vote, patches_of
 from .spread import warp_through
 
-BENT_REACH = 80
-"""The widest search, in cells, in which blocks vote each for a shift of their own."""
-BEYOND_DOUBT = 40.0
-"""The evidence, in nats, with which nothing else is tried."""
+BENT_REACH = 80  # cells: the widest search in which each block has a shift of its own; a limit on time
+BEYOND_DOUBT = 40.0  # nats, with which nothing else is tried: a judgement, four times what a verdict needs
 
 # Judgements, unless a source is given.
 _LEAST_REACH, _RIM = 16, 3  # cells: enough shifts to measure chance, and for a peak on the limit to be whole

@@ -56,10 +56,8 @@ def _side_by_side(dates: list[UprightDate]) -> list[Registration]:
     held = all(date.image.raster.held is not None for date in dates)
     if len(dates) < (2 if held else max(cores(), 2)) or not all(needs_no_lines(date.job) for date in dates):
         return list(map(_registered, dates))
-    source, jobs = (
-        dates[0].job.source,
-        [replace(date.job, source=PixelSource(date.picture)) for date in dates],
-    )
+    source = dates[0].job.source
+    jobs = [replace(date.job, source=PixelSource(date.picture)) for date in dates]
     return run_tasks(_by_votes, jobs, source.executor, source.progress, "registering dates")
 
 

@@ -63,10 +63,8 @@ def _as_the_ties_say(job: ImageJob, fit: PixelFit, seed: Seed, ties: Floats) -> 
     blocks = Blocks.over(*bounds(lines), BLOCK * unit)
     position = warp.inverse(blocks.centres)
     expected, doubt = foretold(ties, pose, position, unit)
-    doubt, residual = (
-        np.hypot(doubt, np.hypot(*(expected - blocks.centres).T)),
-        voted(position) - blocks.centres,
-    )
+    doubt = np.hypot(doubt, np.hypot(*(expected - blocks.centres).T))
+    residual = voted(position) - blocks.centres
     count = np.bincount(blocks.number(lines), minlength=len(blocks))
     holds = (doubt < near) & (np.hypot(*residual.T) < near) & within(position, np.zeros(2), job.source.size)
     if _miss(warp, ties) > near or not count[holds].any():

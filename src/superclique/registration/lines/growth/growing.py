@@ -138,11 +138,9 @@ class Growth:
         """The warp through the matches. If `tuned`, they choose its stiffness, unless the user has."""
         pose: Pose = "affine" if search.turns else "shift"
         scene, noise, rows = self.setting.scene, self.setting.noise, self.matched
-        data, lines, affine = (
-            scene.data[rows],
-            scene.model[self.matches.line[rows]],
-            self.matches.affine[rows],
-        )
+        data = scene.data[rows]
+        lines = scene.model[self.matches.line[rows]]
+        affine = self.matches.affine[rows]
         sources = middles(data)
         targets = np.column_stack([affine[:, 0].real, affine[:, 0].imag])
         foretold = Offsets.of_points(sources, targets, np.full(len(sources), (4 * noise) ** -2))

@@ -13,10 +13,8 @@ from ....compute import inlined, kernel, vector_kernel
 from ....relations.junctions import as_complex, modulus
 from ....segments.grid import SegmentGrid, near
 
-WITNESSES = 14
-"""The matched segments from which one is foretold: a ring or two of fields."""
-WOKEN = 16
-"""The neighbours that are looked at again when a segment's match changes."""
+WITNESSES = 14  # matched segments from which one is foretold: a ring or two of fields, as a judgement
+WOKEN = 16  # neighbours that are looked at again when a match changes; a judgement too
 # Judgements, unless a source is given.
 _MOST_VISITS = 8  # of one segment, so that no two can take turns for ever
 _SLOPE = 0.25  # how much the linear part may differ from a neighbour's, as a standard deviation
@@ -208,11 +206,9 @@ def _rematch(
     start, end, turn, stretch = _kriged(said, count, half, bending)
     start, end = place - half + start, place + half + end
     a, b = a + turn * a + stretch * b.conjugate(), b + turn * b + stretch * a.conjugate()
-    first, both, last = (
-        said.table[count, count],
-        said.table[count + 1, count],
-        said.table[count + 1, count + 1],
-    )
+    first = said.table[count, count]
+    both = said.table[count + 1, count]
+    last = said.table[count + 1, count + 1]
     line, probability, matches.nats[row] = likeliest_line(ground, start, end, first, both, last, spot)
     unfolded = min(modulus(a), modulus(b)) < _MOST_STRETCH * max(modulus(a), modulus(b))
     matches.line[row] = line if probability > 0.5 and unfolded else -1

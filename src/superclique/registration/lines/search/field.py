@@ -64,9 +64,7 @@ def plane_of(direction: complex) -> int:
     """The nearest of the field's directions."""
     x, y = abs(direction.real), abs(direction.imag)
     ratio = min(x, y) / max(x, y)
-    angle = ratio * (
-        1 / 4 + 0.0869 * (1 - ratio)
-    )  # the arctangent in half turns, to a thirtieth of a direction
+    angle = ratio * (1 / 4 + 0.0869 * (1 - ratio))  # arctan in half turns, to a thirtieth of a direction
     angle = angle if x >= y else 0.5 - angle
     angle = angle if direction.real * direction.imag >= 0 else 1 - angle
     return int(angle * DIRECTIONS + 0.5) % DIRECTIONS

@@ -95,10 +95,8 @@ def _polish(
                 misfit, distance, normal = _nearest(lines, count, found, place, direction, spread * cell)
                 if misfit < _GATE**2:
                     arm = normal * probe.place[s].conjugate() * (1 / radius)
-                    row, weight = (
-                        (arm.real, arm.imag, normal.real, normal.imag, -distance),
-                        (1 - misfit / _GATE**2) ** 2,
-                    )
+                    row = (arm.real, arm.imag, normal.real, normal.imag, -distance)
+                    weight = (1 - misfit / _GATE**2) ** 2
                     for i in range(4):
                         for j in range(5):
                             system[i, j] += weight * row[i] * row[j]

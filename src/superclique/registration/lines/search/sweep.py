@@ -148,18 +148,14 @@ def _sum_run(values: Ints, offsets: Ints, start: np.uint64, size: int, totals: I
     for i in range(size):
         totals[i] = 0
     for s in range(0, len(offsets), _GROUP):
-        a, b, c, d = (
-            offsets[s] + start,
-            offsets[s + 1] + start,
-            offsets[s + 2] + start,
-            offsets[s + 3] + start,
-        )
-        e, f, g, h = (
-            offsets[s + 4] + start,
-            offsets[s + 5] + start,
-            offsets[s + 6] + start,
-            offsets[s + 7] + start,
-        )
+        a = offsets[s] + start
+        b = offsets[s + 1] + start
+        c = offsets[s + 2] + start
+        d = offsets[s + 3] + start
+        e = offsets[s + 4] + start
+        f = offsets[s + 5] + start
+        g = offsets[s + 6] + start
+        h = offsets[s + 7] + start
         for i in range(np.uint64(size)):
             one = values[a + i] + values[b + i] + values[c + i] + values[d + i]
             totals[i] += np.uint8(one + values[e + i] + values[f + i] + values[g + i] + values[h + i])
