@@ -13,6 +13,7 @@ MOMENTS = 5  # sums over dates, by definition: of 1, the cell v, the mean m arou
 
 # Chosen on simulated countryside of 0.5 to 10 m.
 _CROWN, _FIELD = 1, 5  # cells to each side in the mean that a cell is compared with
+_BRIGHTEST = 2.5  # times that mean: one date must not put a point target into the pool
 _STILL = 0.005  # the variance over dates below which a field is taken not to change
 _BASES = 1 / 6, 6.0  # added to roughness and steadiness, since the filters divide a profile by its mean
 
@@ -25,12 +26,10 @@ def roughness(picture: Floats) -> Floats:
 
 
 def add_date(picture: Floats, sums: Floats) -> None:
-    """Add one date to the first two of the `MOMENTS`, or to all if there is room."""
-    _add_cells(picture, sums)
-    if len(sums) == MOMENTS:
-        around = np.empty_like(picture)
-        _box(picture, _FIELD, around)
-        _add_moments(picture, around, sums)
+    """Add one date to the `MOMENTS`."""
+    around = np.empty_like(picture)
+    _box(picture, _FIELD, around)
+    _add_moments(picture, around, np.float32(_BRIGHTEST), sums)
 
 
 def steadiness(passes: list[Floats], dates: int) -> Floats:
@@ -69,19 +68,15 @@ def _box(picture: Floats, reach: int, means: Floats) -> None:
 
 
 @vector_kernel
-def _add_cells(picture: Floats, sums: Floats) -> None:
-    for i in range(len(picture)):
-        for j in range(picture.shape[1]):
-            sums[0, i, j] += np.float32(picture[i, j] > 0)
-            sums[1, i, j] += picture[i, j] if picture[i, j] > 0 else np.float32(0)
-
-
-@vector_kernel
-def _add_moments(picture: Floats, around: Floats, sums: Floats) -> None:
+def _add_moments(picture: Floats, around: Floats, most: np.float32, sums: Floats) -> None:
+    none = np.float32(0)
     for i in range(len(picture)):
         for j in range(picture.shape[1]):
             seen = picture[i, j] > 0
-            cell, mean = picture[i, j] if seen else np.float32(0), around[i, j] if seen else np.float32(0)
+            mean = around[i, j] if seen else none
+            cell = min(picture[i, j], most * mean) if seen else none
+            sums[0, i, j] += np.float32(seen)
+            sums[1, i, j] += cell
             sums[2, i, j] += mean
             sums[3, i, j] += (cell - mean) * mean
             sums[4, i, j] += mean * mean

@@ -55,25 +55,25 @@ def looks_of(picture: Floats, curves: Curves, response: Floats, mapped: Mapped, 
 
     segments = curves.segments
     profiles = profiles_at(picture, middles(segments), steps(segments) / lengths(segments)[:, None], _SAMPLES)
-    means, rough = np.zeros((len(curves), len(picture), _SAMPLES), np.float32), np.empty((3, len(curves)))
-    _summarise(profiles, first, means, rough)
+    means, ground = np.zeros((len(curves), len(picture), _SAMPLES), np.float32), np.zeros((len(curves), 5))
+    _summarise(profiles, first, means, ground)
+    brighter, step, left, middle, right = ground.T
+    brighter, flanks = np.log(brighter + 1e-3), np.maximum(left, right)
     level = means.mean(axis=2, keepdims=True)
     profile = means / np.maximum(level, 1e-9) - (level > 0)
     passes = np.maximum(np.count_nonzero(level, axis=(1, 2)), 1)
-    peak, _, step = outline = _outline(profile).sum(axis=2) / passes
-    fields = means[..., np.r_[:_FLANK, -_FLANK:0]].mean(axis=2).sum(axis=1) / passes
-    brighter, flanks = np.log(fields + 1e-3) + step / 2, rough[::2].max(axis=0)
+    outline = _outline(profile).sum(axis=2) / passes
     slopes = np.square(np.diff(profile)).sum(axis=1)
     centred = slopes[:, _SIDE:-_SIDE].sum(axis=1) / (slopes.sum(axis=1) + 1e-9)
 
     traits = [
         np.log(np.minimum(length, mapped.arc)),  # more is no merit: the map's lines run on through junctions
         np.log(np.maximum(strength, 0.1)),
-        np.log(np.maximum(peak, 0) + _FAINT),
+        np.log(np.maximum(outline[0], 0) + _FAINT),
         -np.log(step + _FAINT),
         -brighter,  # a wood is bright
         -flanks,  # and rough
-        rough[1] - flanks,  # as a crown is, unlike a road or a border
+        middle - flanks,  # as a crown is, unlike a road or a border
         np.log(centred + 1e-3),  # a filter also responds a little way beside a strong line
         squareness(curves, mapped.drawn, _AHEAD, _BEHIND),
     ]
@@ -110,14 +110,14 @@ def _outline(profile: Floats) -> Floats:
 
 
 @vector_kernel
-def _summarise(profiles: Floats, first: Ints, means: Floats, rough: Floats) -> None:
-    """For each line, whose stretches start at `first`: its mean profile in each pass, and how `rough` it is.
+def _summarise(profiles: Floats, first: Ints, means: Floats, ground: Floats) -> None:
+    """For each line, whose stretches start at `first`: its mean profile in each pass, and its `ground`.
 
-    That is the mean log of the relative variance from one stretch to the next, which a bright spot moves
-    little. It is taken on one flank, in the middle and on the other flank.
+    That is the mean over its stretches of the brighter flank and of the step between the flanks, which may
+    change sides on the way; and of the roughness of one flank, the middle and the other flank.
     """
     for line in range(len(means)):
-        left = middle = right = pairs = 0.0
+        pairs = 0
         for side in range(len(profiles)):
             seen = 0
             for i in range(first[line], first[line + 1]):
@@ -125,20 +125,24 @@ def _summarise(profiles: Floats, first: Ints, means: Floats, rough: Floats) -> N
                 for k in range(_SAMPLES):
                     means[line, side, k] += profiles[side, i, k]
                 if i > first[line] and profiles[side, i, 0] > 0 and profiles[side, i - 1, 0] > 0:
-                    left += _unrest(profiles, side, i, 0)
-                    middle += _unrest(profiles, side, i, (_SAMPLES - _SIDE) // 2)
-                    right += _unrest(profiles, side, i, _SAMPLES - _SIDE)
+                    _add_ground(profiles[side, i], profiles[side, i - 1], ground[line])
                     pairs += 1
             for k in range(_SAMPLES):
                 means[line, side, k] /= max(seen, 1)
-        for part, value in enumerate((left, middle, right)):
-            rough[part, line] = value / max(pairs, 1)
+        for k in range(ground.shape[1]):
+            ground[line, k] /= max(pairs, 1)
 
 
 @inlined
-def _unrest(profiles: Floats, side: int, i: int, start: int) -> float:
-    level = change = np.float32(0)
-    for k in range(_SIDE):
-        level += profiles[side, i, start + k]
-        change += (profiles[side, i, start + k] - profiles[side, i - 1, start + k]) ** 2
-    return np.log(change * np.float32(_SIDE) / (level * level) + np.float32(1e-4))
+def _add_ground(profile: Floats, before: Floats, ground: Floats) -> None:
+    """Roughness is the log of the relative variance from the stretch before: a bright spot moves it little."""
+    left = right = np.float32(0)
+    for part in range(3):
+        start, level, change = part * (_SAMPLES - _SIDE) // 2, np.float32(0), np.float32(0)
+        for k in range(start, start + _SIDE):
+            level += profile[k]
+            change += (profile[k] - before[k]) ** 2
+        ground[2 + part] += np.log(change * np.float32(_SIDE) / (level * level) + np.float32(1e-4))
+        left, right = level if part == 0 else left, level
+    ground[0] += max(left, right) / _SIDE
+    ground[1] += 2 * abs(left - right) / (left + right)

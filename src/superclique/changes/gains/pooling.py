@@ -16,7 +16,7 @@ from ..brightness import Brightness
 from ..dates import Date
 from .cues import MOMENTS, add_date, roughness, steadiness
 
-_LONG_POOL = 6  # dates that tell how steady a cell is. Chosen on simulated countryside
+_LONG_POOL = 4  # dates that tell how steady a cell is. Chosen on simulated countryside
 # By definition.
 _KNOTS = LANES  # cells between the places at which a warp is evaluated; it is linear in between
 _RIM = np.mgrid[0:1:3j, 0:1:3j].reshape(2, -1).T  # the corners, sides and middle of a unit square
@@ -120,19 +120,18 @@ class PooledImage:
             squares[~self.grid.holds(knots)] = np.nan
             means = [self.grid.rule.of(power, power)]
         else:
-            is_long = len(self.layers) >= _LONG_POOL
-            sums = in_threads(partial(_summed, knots, MOMENTS if is_long else 2), self.passes)
+            sums = in_threads(partial(_summed, knots), self.passes)
             with np.errstate(invalid="ignore"):
                 means = [each[1] / each[0] for each in sums]
-            cues = [steadiness(sums, len(self.layers))] if is_long else []
+            cues = [steadiness(sums, len(self.layers))] if len(self.layers) >= _LONG_POOL else []
         if self.grid.picture.is_fine:
             cues += map(roughness, means)
         return np.array(means + cues) if cues or len(means) > 1 else means[0][None]
 
 
-def _summed(knots: Floats, moments: int, layers: list[PooledDate]) -> Floats:
+def _summed(knots: Floats, layers: list[PooledDate]) -> Floats:
     picture = np.empty((np.array(knots.shape[:2]) - 1) * _KNOTS, np.float32)
-    sums = np.zeros((moments, *picture.shape), np.float32)
+    sums = np.zeros((MOMENTS, *picture.shape), np.float32)
     for layer in layers:
         if layer.resample(knots, picture):
             add_date(picture, sums)
