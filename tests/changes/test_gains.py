@@ -81,12 +81,15 @@ def test_a_ring_is_traced_once_but_not_where_it_is_claimed(ring, mapped):
     assert np.abs(np.hypot(*(long.xy - 80).T) - 50).mean() < 0.5
 
 
-def test_roughness_compares_each_cell_with_the_nine_around_it():
+def test_roughness_is_that_of_the_smoothest_direction():
     picture = np.random.default_rng(0).gamma(4, 1 / 4, (20, 30)).astype("f")
-    picture[10, 10] = np.nan
-    around = ndimage.correlate(picture, np.full((3, 3), 1 / 9), mode="constant", cval=np.nan)
-    exact = (picture / np.where(np.isnan(around), picture, around) - 1) ** 2
-    assert cues.roughness(picture) - 1 / 6 == pytest.approx(exact, abs=1e-5, nan_ok=True)
+    picture[10, 10], picture[:, 20] = np.nan, 0.1
+    bends = []
+    for run in (np.eye(3), np.eye(3)[::-1], np.ones((1, 3)), np.ones((3, 1))):
+        bends.append(ndimage.correlate((picture / ndimage.correlate(picture, run / 3) - 1) ** 2, run))
+    rough, inner = cues.roughness(picture) - cues._BASES[0], np.s_[2:-2, 2:-2]
+    assert rough[inner] == pytest.approx(np.fmin.reduce(bends)[inner], abs=1e-5, nan_ok=True)
+    assert rough[:, 20] == pytest.approx(0, abs=1e-5)
 
 
 def test_a_hedge_no_brighter_than_its_fields_is_steady_and_a_bare_border_is_not():

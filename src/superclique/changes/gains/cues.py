@@ -10,26 +10,30 @@ from ...arrays import Floats
 from ...compute import vector_kernel
 
 MOMENTS = 5  # sums over dates, by definition: of 1, the cell v, the mean m around it, (v - m) m, and m^2
+_ROUGHEST = 12.0  # three bends of 2, by definition
 
 # Chosen on simulated countryside of 0.5 to 10 m.
-_CROWN, _FIELD = 1, 5  # cells to each side in the mean that a cell is compared with
+_FIELD = 5  # cells to each side in the mean that a cell is compared with
 _BRIGHTEST = 2.5  # times that mean: one date must not put a point target into the pool
 _STILL = 0.005  # the variance over dates below which a field is taken not to change
-_BASES = 1 / 6, 6.0  # added to roughness and steadiness, since the filters divide a profile by its mean
+_BASES = 0.4, 6.0  # added to roughness and steadiness, since the filters divide a profile by its mean
 
 
 def roughness(picture: Floats) -> Floats:
-    """(v / m - 1)^2 for each cell v and the mean m of the nine around it."""
-    around = np.empty_like(picture)
-    _box(picture, _CROWN, around)
-    return np.square(picture / around - 1) + np.float32(_BASES[0])
+    """The sum of the squared `_bend` at a cell and its two neighbours, in the smoothest of four directions.
+
+    So a road or a border is not rough, however plain it is.
+    """
+    least = np.where(picture > 0, np.float32(_ROUGHEST), np.float32(np.nan))
+    _least_bends(np.pad(picture, 2, "edge"), least)
+    return least + np.float32(_BASES[0])
 
 
 def add_date(picture: Floats, sums: Floats) -> None:
     """Add one date to the `MOMENTS`."""
     around = np.empty_like(picture)
-    _box(picture, _FIELD, around)
-    _add_moments(picture, around, np.float32(_BRIGHTEST), sums)
+    _box(picture, around)
+    _add_moments(picture, around, sums)
 
 
 def steadiness(passes: list[Floats], dates: int) -> Floats:
@@ -46,9 +50,29 @@ def steadiness(passes: list[Floats], dates: int) -> Floats:
 
 
 @vector_kernel
-def _box(picture: Floats, reach: int, means: Floats) -> None:
+def _least_bends(padded: Floats, least: Floats) -> None:
+    for i in range(len(least)):
+        for down, across in ((0, 1), (1, 0), (1, 1), (1, -1)):
+            a, b = padded[i + 2 - 2 * down, 2 - 2 * across :], padded[i + 2 - down, 2 - across :]
+            d, e = padded[i + 2 + down, 2 + across :], padded[i + 2 + 2 * down, 2 + 2 * across :]
+            c = padded[i + 2, 2:]
+            for j in range(least.shape[1]):
+                bends = (
+                    _bend(a[j], b[j], c[j]) ** 2 + _bend(b[j], c[j], d[j]) ** 2 + _bend(c[j], d[j], e[j]) ** 2
+                )
+                least[i, j] = bends if bends < least[i, j] else least[i, j]
+
+
+@vector_kernel
+def _bend(before: np.float32, cell: np.float32, after: np.float32) -> np.float32:
+    """By what share a cell exceeds the mean of three in a row."""
+    return np.float32(3) * cell / (before + cell + after) - np.float32(1)
+
+
+@vector_kernel
+def _box(picture: Floats, means: Floats) -> None:
     """The means over squares; a cell's own value where its square overhangs or holds a NaN."""
-    (rows, columns), side = picture.shape, 2 * reach + 1
+    (rows, columns), reach, side = picture.shape, _FIELD, 2 * _FIELD + 1
     down, across = np.empty(columns, np.float32), np.empty(columns, np.float32)
     for i in range(rows):
         inside = reach <= i < rows - reach
@@ -68,13 +92,13 @@ def _box(picture: Floats, reach: int, means: Floats) -> None:
 
 
 @vector_kernel
-def _add_moments(picture: Floats, around: Floats, most: np.float32, sums: Floats) -> None:
+def _add_moments(picture: Floats, around: Floats, sums: Floats) -> None:
     none = np.float32(0)
     for i in range(len(picture)):
         for j in range(picture.shape[1]):
             seen = picture[i, j] > 0
             mean = around[i, j] if seen else none
-            cell = min(picture[i, j], most * mean) if seen else none
+            cell = min(picture[i, j], np.float32(_BRIGHTEST) * mean) if seen else none
             sums[0, i, j] += np.float32(seen)
             sums[1, i, j] += cell
             sums[2, i, j] += mean

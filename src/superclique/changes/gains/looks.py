@@ -135,7 +135,7 @@ def _summarise(profiles: Floats, first: Ints, means: Floats, ground: Floats) -> 
 
 @inlined
 def _add_ground(profile: Floats, before: Floats, ground: Floats) -> None:
-    """Roughness is the log of the relative variance from the stretch before: a bright spot moves it little."""
+    """Roughness is the log of the relative variance from the stretch before, so a spot moves it little."""
     left = right = np.float32(0)
     for part in range(3):
         start, level, change = part * (_SAMPLES - _SIDE) // 2, np.float32(0), np.float32(0)
