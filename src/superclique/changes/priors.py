@@ -28,6 +28,7 @@ _MERE_BORDERS = 0.1  # the largest share of borders that outlast their lines, on
 _SCALING = 0.35  # of a variety's excess ridge, which scales the expected one as a greater width does
 _GAP_LENGTH = 0.4, 3.0  # its mean is this share of the typical arc, and at least so many stretches
 _WANDER = 0.4  # of the scatter: by so much an offset changes from one stretch to the next
+_DRIFT = 0.25  # units: the same at least, so that the few lines that are astray can drift back
 _ENDS_WITHIN = 0.07  # how often a loss, or a variety, ends within the typical arc rather than at its junction
 _ENDS_AT_JUNCTION = 0.85  # and how often at a junction
 _JUMP = 0.05  # how often an offset jumps, within the typical arc or at a junction
@@ -100,7 +101,7 @@ class Priors:
         )
         redraw = [[_JUMP / self.arc, within], [_JUMP, _ENDS_AT_JUNCTION]]
         variety = np.append((1 - self.faint.sum()) * self.frequency, self.faint)
-        fate, walk = np.append(1 - fates.sum(), fates), _walk(offsets, offset, _WANDER * self.scatter)
+        fate, walk = np.append(1 - fates.sum(), fates), _walk(offsets, offset, max(_WANDER * self.scatter, _DRIFT))
         parts = offset, fate, variety, walk, redraw, leave, leave * fate / fate[0]
         arrays = (np.ascontiguousarray(each, np.float32) for each in parts)
         return Transitions._make([*arrays, int(np.count_nonzero(walk[0])) - 1])
