@@ -7,7 +7,7 @@ from scipy.special import softmax
 
 from ..arrays import Floats
 from .borders import Steps
-from .priors import WHOLE, Priors
+from .priors import Priors
 from .responses import Responses
 from .stretches import Stretches
 
@@ -47,9 +47,7 @@ def with_borders(priors: Priors, steps: Steps, responses: Responses) -> Priors:
     # Half of the lines that are more than a border leave it behind; a mere border cannot.
     stays = float(np.clip(2 * distinct * agreed / (agreed + stepped), 0.01, 0.5))
     blank, fainter, faint, *_ = _step_shares(steps)
-    # Where lines show without a step, the blank ones that are not gone are lines within a field.
-    within = distinct * max(blank - priors.shares[WHOLE].sum() * (1 - stays), 0)
-    stepless = float(np.clip(within + fainter + faint / 2, *_STEPLESS))
+    stepless = float(np.clip(fainter + faint / 2, *_STEPLESS))
     return replace(priors, border_stays=stays, stepless=stepless, distinct=distinct, blank=float(blank))
 
 

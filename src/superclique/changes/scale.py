@@ -26,10 +26,9 @@ _SEGMENTS, _NEIGHBOURS = (
 _STRETCHES, _RUN, _FEWEST = 1024, 4, 100  # in runs, as noise is told from differences; so many must be seen
 _REACH = 6  # offsets to each side at which a line may lie, as many as fit the lanes
 _DISTINCT = 0.7  # the salience, for a pixel of length, below which real field borders and speckle stayed
-_COARSER = 1.1, 0.2  # a coarser unit must be better by this factor, and by more than chance was on real roads
-# Where crown and shadow are resolved, the narrower stands out most. A unit so much larger takes in both.
-# Chosen on simulated hedges at 0.5 and 1 m.
-_RESOLVED = 1.4
+# Where crown and shadow are resolved, the narrower stands out most, and a larger unit takes in both. So the
+# unit grows while it keeps this share of the best salience, beyond what chance gave on real roads.
+_KEPT, _CHANCE = 0.65, 0.5  # chosen on simulated hedges at 0.5 to 10 m
 
 
 def unit_of(dates: Sequence[Date], brightness: Sequence[Brightness], segments: Floats) -> float:
@@ -42,16 +41,16 @@ def unit_of(dates: Sequence[Date], brightness: Sequence[Brightness], segments: F
         return pixel
     run = _NEIGHBOURS if len(segments) > 4 * _PROBES else 1
     segments = segments[runs_from(probes, _SEGMENTS, run, len(segments))]
-    best = 0.0, pixel
+    best, chosen = 0.0, pixel
     for unit in pixel * np.array(_UNITS):
         strokes = strokes_of(segments, 3 * STRETCH * unit)
         stretches = strokes[runs_from(np.arange(len(strokes)), _STRETCHES, _RUN, len(strokes))]
         salience = _salience(date, brightness[number], stretches, unit) * pixel / unit
-        if salience > max(_COARSER[0] * best[0] + _COARSER[1], _DISTINCT):
-            best = salience, unit
-        elif best[0]:
+        if salience > max(_KEPT * best + _CHANCE, _DISTINCT):
+            best, chosen = max(best, salience), unit
+        elif best:
             break
-    return float(best[1] * (_RESOLVED if best[1] > 1.5 * pixel else 1))
+    return float(chosen)
 
 
 def _salience(date: Date, rule: Brightness, stretches: Stretches, unit: float) -> float:

@@ -110,8 +110,6 @@ def learn_template(
     windows = windows @ noise.whiten.astype(np.float32)
     # Stretches a little apart share their line, but not their noise.
     moments = windows[2:].T @ (weight[2:, None] * windows[:-2])
-    ramp, bump = _likeliest(_RAMPS, noise, moments), _likeliest(BUMPS, noise, moments)
-    basis = noise.unit(np.array([ramp, bump]))  # one is odd and one even, so they are orthogonal
 
     covariates = Covariates.learnt(sections, stretches)
     values = covariates.of(sections, stretches)
@@ -122,6 +120,10 @@ def learn_template(
     # Each covariate is rid of those before it, so that its own effect can be shrunk.
     apart = np.linalg.inv(np.linalg.cholesky(gram + np.diag(gram.diagonal() * 1e-3 + 1e-6))).T.astype("f")
     effects = apart.T @ cross
+    ramp = _likeliest(_RAMPS, noise, moments)
+    # Lines differ by their crowns, even where the shadow is stronger on average.
+    bump = _likeliest(BUMPS, noise, moments - effects.T @ effects)
+    basis = noise.unit(np.array([ramp, bump]))  # one is odd and one even, so they are orthogonal
     relief = effects - effects @ basis.T @ basis
     basis = np.vstack([basis, np.linalg.eigh(relief.T @ relief)[1].T[-RELIEF_SHAPES:]])
     effects = (effects @ basis[1:].T).astype("f")
