@@ -134,6 +134,15 @@ def test_nothing_is_lost_under_a_flood_or_snow(unchanged, tmp_path, level):
     assert "unobserved" not in set(last.features["status"])
 
 
+def test_a_flood_does_not_teach_what_hedges_look_like(unchanged, tmp_path):
+    scene, paths = unchanged
+    dry, wet = (
+        superclique.match(path, scene.register).changes.survey.kind.templates[0].trends[1, 0]
+        for path in (paths[-1], rewritten(paths[-1], tmp_path / "flood.tif", flooded(0.05)))
+    )
+    assert wet == pytest.approx(dry, rel=0.25)  # how much more a hedge stands out on darker ground
+
+
 def test_nothing_is_lost_to_a_speckle_filter(unchanged, tmp_path):
     def lee(power):
         mean = uniform_filter(power, 5)

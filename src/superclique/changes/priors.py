@@ -101,7 +101,10 @@ class Priors:
         )
         redraw = [[_JUMP / self.arc, within], [_JUMP, _ENDS_AT_JUNCTION]]
         variety = np.append((1 - self.faint.sum()) * self.frequency, self.faint)
-        fate, walk = np.append(1 - fates.sum(), fates), _walk(offsets, offset, max(_WANDER * self.scatter, _DRIFT))
+        fate, walk = (
+            np.append(1 - fates.sum(), fates),
+            _walk(offsets, offset, max(_WANDER * self.scatter, _DRIFT)),
+        )
         parts = offset, fate, variety, walk, redraw, leave, leave * fate / fate[0]
         arrays = (np.ascontiguousarray(each, np.float32) for each in parts)
         return Transitions._make([*arrays, int(np.count_nonzero(walk[0])) - 1])

@@ -15,8 +15,6 @@ from .templates import RELIEF_SHAPES, Template
 # A step that lies a little off its place looks like a ridge, of about this share of its own contrast.
 # Chosen on simulated countryside.
 _LEAK = 0.3
-_WATER = 4.5  # standard deviations below the usual ground: so dark a place is no field. A judgement
-_SHORE = 2  # stretches beside such a place, whose profiles reach into it
 
 
 class Responses(NamedTuple):
@@ -24,7 +22,7 @@ class Responses(NamedTuple):
 
     `ridge` and `relief` have a last axis of offsets, `SPACING` units apart about the line as it is drawn.
     `expected` and `expected_relief` are what a line of the map's kind would show. `step` is that across the
-    line as it is drawn, and `flooded` says whether the ground is as dark as water.
+    line as it is drawn. The weight is 0 by water.
 
     `border` (stretches, offsets) is the log likelihood of a step at each offset over all dates, but for a
     constant. `contrast` and `step_size` (dates,) are the typical ridge and step.
@@ -36,7 +34,6 @@ class Responses(NamedTuple):
     step: Floats
     ridge: Floats
     relief: Floats
-    flooded: Mask
     border: Floats
     contrast: Floats
     step_size: Floats
@@ -44,7 +41,7 @@ class Responses(NamedTuple):
     @classmethod
     def blank(cls, count: int, dates: int, offsets: int) -> "Responses":
         scalars, by_offset = np.zeros((4, count, dates), "f"), np.zeros((2, count, dates, offsets), "f")
-        others = np.zeros((count, dates), bool), np.zeros((count, offsets), "f"), *np.zeros((2, dates), "f")
+        others = np.zeros((count, offsets), "f"), *np.zeros((2, dates), "f")
         return cls._make([*scalars, *by_offset, *others])
 
     def at(self, place: Floats) -> "Responses":
@@ -85,13 +82,10 @@ def responses_of(
             continue
         found.contrast[date], found.step_size[date] = template.contrast, template.step_variance**0.5
         weight = sections.weights(template.noise.unrest) / np.float32(template.noise.redundancy)
+        weight *= template.covariates.dry(sections, stretches)
         _measure(
             sections.shapes, template.filters, template.expected(sections, stretches), weight, date, found
         )
-        usual = template.covariates
-        water = sections.ground < usual.levels[1] - _WATER * usual.spread
-        if (water & sections.seen).any():
-            found.flooded[:, date] = stretches.smoothed(water.astype("f"), sections.seen, _SHORE) > 0
     return found
 
 

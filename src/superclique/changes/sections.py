@@ -23,7 +23,8 @@ ACROSS = np.arange(-WINDOW, WINDOW + 1) * SPACING
 _FLANK = 5  # samples from a line to the ground beside it, past the widest ridge; those between must be valid
 _FLAT = 1e-6  # a profile that varies by less than this share lies on a fill value: speckle never does
 # Chosen on simulated countryside and real streets:
-_FIELD = 4  # stretches to each side over which the ground is averaged
+FIELD = 4
+"""Stretches to each side over which the ground is averaged."""
 _UNREST = 0.4  # the share of a profile's variance that its own unrest predicts
 
 
@@ -31,13 +32,15 @@ _UNREST = 0.4  # the share of a profile's variance that its own unrest predicts
 class CrossSections:
     """Profiles as `shapes` (n, samples): over their mean, less one. Those that are not `seen` are flat.
 
-    `ground` is the log brightness beside the line, and `length` a stretch's over the usual one.
-    `unrest` is the mean square by which a profile differs from its neighbours', which a line does not raise.
+    `bank` is the log brightness beside a stretch, and `ground` its mean along the line. `length` is a
+    stretch's over the usual one. `unrest` is the mean square by which a profile differs from its neighbours',
+    which a line does not raise.
     """
 
     shapes: Floats
     seen: Mask
     ground: Floats
+    bank: Floats
     length: Floats
     unrest: Floats
 
@@ -71,8 +74,8 @@ def sections_of(
     _normalise(shapes, (beside / beside.sum()).astype("f"), ground)
     seen = ground > 0
     _compare_neighbours(shapes, seen, stretches.stroke, unrest)
-    ground = stretches.smoothed(np.log(ground + ~seen), seen, _FIELD)
-    return CrossSections(shapes, seen, ground, stretches.length.astype("f") * seen / (STRETCH * unit), unrest)
+    bank, length = np.log(ground + ~seen), stretches.length.astype("f") * seen / (STRETCH * unit)
+    return CrossSections(shapes, seen, stretches.smoothed(bank, seen, FIELD), bank, length, unrest)
 
 
 def _profiles(date: Date, brightness: Brightness, stretches: Stretches, unit: float, reach: int) -> Floats:

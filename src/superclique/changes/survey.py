@@ -94,7 +94,7 @@ def survey(dates: Sequence[Date], lines: Linework) -> Survey:
                 column[tile] = values
 
     fill(every := np.arange(len(strokes.strokes.size)))
-    hidden = veiled(strokes, blocks, evidence, judged.seen, times_of(dates))
+    hidden = veiled(blocks, evidence, judged.seen, times_of(dates))
     if np.count_nonzero(hidden) > _MUCH_HIDDEN * hidden.size:
         responses.weight[hidden[rows]] = 0
         kind = replace(first, priors=fitted(sample, responses, first.priors))

@@ -15,11 +15,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
-from ..arrays import Floats, Ints
+from ..arrays import Floats, Ints, Mask
 from ..compute import kernel
 from ..simd import LANES, full, load_part, store_part, total
 from .noise import SectionNoise, quantile, robust_spread
-from .sections import ACROSS, CrossSections, response
+from .sections import ACROSS, FIELD, CrossSections, response
 from .stretches import RowGroups, Stretches
 
 BUMPS = np.exp(-0.5 * (ACROSS / (0.5 * 1.2 ** np.arange(7))[:, None]) ** 2)
@@ -29,28 +29,37 @@ RELIEF_SHAPES = 3
 
 _RAMPS = ndtr(ACROSS / np.array([[0.5], [0.7], [1.0]]))  # steps, as sharp as pixels allow or twice as blurred
 _ODD = np.array([1] * 6 + [-1] * 6, np.float32)  # whether a covariate changes sign with the heading
+# Water lies so many standard deviations below the typical ground, of which the least is about 1 dB.
+_WATER, _ALIKE = 4.0, 0.12  # chosen on simulated floods
 _LOPSIDED = 0.4  # of the typical ridge; chance gives lines without a height about half of this
-# Times its variance is taken off a coefficient's square, since it is one of many. Chosen on real streets.
-_SCEPTICISM = 4.0
+# Times its variance is taken off a coefficient's square, as it is one of many. Chosen on real images.
+_SCEPTICISM = 3.0
 
 
 @dataclass(frozen=True, eq=False)
 class Covariates:
     """What a line's appearance is regressed on.
 
-    `levels` are the lowest, the typical and the highest log brightness beside the map's lines, and `spread`
-    is its standard deviation. `width` is the lines' typical width.
+    `levels` are the lowest, the typical and the highest log brightness of the fields beside the map's lines.
+    Ground that is darker than `water` is no field. `width` is the lines' typical width.
     """
 
     levels: Floats
-    spread: float
+    water: float
     width: float
 
     @classmethod
     def learnt(cls, sections: CrossSections, stretches: Stretches) -> "Covariates":
         widths, ground = stretches.width[stretches.width > 0], sections.ground[sections.seen]
-        levels = np.array([quantile(ground, share) for share in (0.005, 0.5, 0.995)], np.float32)
-        return cls(levels, robust_spread(ground - levels[1]), quantile(widths, 0.5) if len(widths) else 1.0)
+        typical = quantile(ground, 0.5)
+        water = typical - _WATER * max(robust_spread(sections.bank[sections.seen] - typical), _ALIKE)
+        levels = np.array([quantile(ground[ground >= water], 0.005), typical, quantile(ground, 0.995)], "f")
+        return cls(levels, water, quantile(widths, 0.5) if len(widths) else 1.0)
+
+    def dry(self, sections: CrossSections, stretches: Stretches) -> Mask | bool:
+        """Whether no water enters the `ground` of each stretch."""
+        wet = (sections.bank < self.water) & sections.seen
+        return not wet.any() or stretches.smoothed(wet.astype("f"), sections.seen, FIELD) == 0
 
     def of(self, sections: CrossSections, stretches: Stretches) -> Floats:
         """(12, n). A hedge has a brightness of its own, so its contrast grows as the ground gets darker.
@@ -104,14 +113,14 @@ def learn_template(
     stands at each offset, and adds up to less than one where it may be gone.
     """
     standing, precision = place @ np.ones(place.shape[1], "f") + 1e-9, sections.weights(noise.unrest)
-    weight, windows = standing * precision, np.empty((len(place), len(ACROSS)), np.float32)
-    weight /= weight.sum()
+    covariates = Covariates.learnt(sections, stretches)
+    weight = standing * precision * (covariates.dry(sections, stretches) + np.float32(1e-6))
+    weight, windows = weight / weight.sum(), np.empty((len(place), len(ACROSS)), np.float32)
     _centre(sections.shapes, place, standing, windows)
     windows = windows @ noise.whiten.astype(np.float32)
     # Stretches a little apart share their line, but not their noise.
     moments = windows[2:].T @ (weight[2:, None] * windows[:-2])
 
-    covariates = Covariates.learnt(sections, stretches)
     values = covariates.of(sections, stretches)
     weighted = values * weight
     # A line walked the other way has the mirrored profile, so each counts once in each direction.

@@ -20,27 +20,23 @@ from .responses import Responses
 from .stretches import Stretches
 from .strokes import Strokes
 
-# Judgements, checked on simulated floods and snow:
+# Judgements, each of which was checked on simulated floods, snow and clearances:
 _LONE_LOSS = 0.12  # the chance, with no veil, that an arc is gone although its neighbours are
 _SHOWN_THROUGH = -1.6  # nats: the most that one visible arc says against a veil
 _ARC_COST = 0.05  # nats for each veiled arc, since a patch of any shape is free to gather luck
 _PATCH_COST = 8.0  # nats: at least four arcs must vanish
-_FEWEST_STROKES = 3  # one long hedge that is gone is no patch
 _LONGEST = pandas.Timedelta(days=180), 5  # that a veil lasts: in time or, where that is unknown, in images
 
 
 class VeilEvidence(NamedTuple):
-    """Each stretch's `block`; and by date whether it was `flooded`, and its part of the nats by which its arc
-    speaks for a veil.
-    """
+    """Each stretch's `block`, and by date its part of the nats by which its arc speaks for a veil."""
 
     block: Ints
-    flooded: Mask
     support: Floats
 
     @classmethod
     def room(cls, count: int, dates: int) -> "VeilEvidence":
-        return cls(np.empty(count, np.int32), np.empty((count, dates), bool), np.empty((count, dates), "f"))
+        return cls(np.empty(count, np.int32), np.empty((count, dates), "f"))
 
     @classmethod
     def of(cls, stretches: Stretches, responses: Responses, arcs: Pooled, blocks: Blocks) -> "VeilEvidence":
@@ -48,7 +44,7 @@ class VeilEvidence(NamedTuple):
         support = np.maximum(-sometimes(ratios, _LONE_LOSS), _SHOWN_THROUGH) - _ARC_COST
         size = stretches.arcs.size
         support = (support / size[:, None].astype("f")).repeat(size, axis=0) * (responses.weight > 0)
-        return cls(blocks.number(stretches.middles).astype(np.int32), responses.flooded, support)
+        return cls(blocks.number(stretches.middles).astype(np.int32), support)
 
 
 def blocks_over(strokes: Strokes, arc: float) -> Blocks:
@@ -56,32 +52,27 @@ def blocks_over(strokes: Strokes, arc: float) -> Blocks:
     return Blocks.over(*bounds(strokes.path), arc * quantile(strokes.length, 0.5) / 2)
 
 
-def veiled(strokes: Strokes, blocks: Blocks, evidence: VeilEvidence, seen: Mask, times: pandas.Index) -> Mask:
+def veiled(blocks: Blocks, evidence: VeilEvidence, seen: Mask, times: pandas.Index) -> Mask:
     """Which stretches were hidden on which dates."""
     blank = np.zeros(seen.shape, bool)
 
     def mark(date: int) -> Ints:
-        rows = _in_patches(evidence.support[:, date], evidence.block, blocks, strokes)
+        rows = _in_patches(evidence.support[:, date], evidence.block, blocks)
         blank[rows, date] = seen[rows, date]
         return rows
 
     rows = np.unique(np.concatenate(in_threads(mark, range(len(times)))))
     blank[rows[_cleared(blank[rows], seen[rows], times)]] = False
-    return blank | evidence.flooded
+    return blank
 
 
-def _in_patches(support: Floats, block: Ints, blocks: Blocks, strokes: Strokes) -> Ints:
+def _in_patches(support: Floats, block: Ints, blocks: Blocks) -> Ints:
     """The stretches in and beside connected blocks whose `support` for a veil outweighs its cost."""
     field = np.zeros(len(blocks), np.float32)
     np.add.at(field, block, support)
     label, count = ndimage.label(ndimage.gaussian_filter(field.reshape(blocks.shape), 1.5, truncate=2) > 0)
     is_veil = totals(label.ravel(), field, count + 1) > _PATCH_COST
     is_veil[0] = False
-    if is_veil.any():
-        rows = np.flatnonzero(is_veil[label.ravel()][block] & (support > 0))
-        stroke = np.searchsorted(strokes.strokes.edges, rows, "right")
-        pairs = np.unique(stroke * (count + 1) + label.flat[block[rows]])
-        is_veil &= np.bincount(pairs % (count + 1), minlength=count + 1) >= _FEWEST_STROKES
     if not is_veil.any():
         return np.zeros(0, np.intp)
     return np.flatnonzero(ndimage.maximum_filter(is_veil[label], 3).ravel()[block])
