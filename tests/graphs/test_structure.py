@@ -1,6 +1,7 @@
 import networkx as nx
 import numpy as np
 import pytest
+from scipy.spatial import Delaunay
 from scipy.spatial.distance import cdist
 
 from superclique import match_graphs
@@ -199,5 +200,15 @@ def test_the_distances_of_unrelated_points_do_not_match():
     first = rng.random((80, 2)) + rng.normal(0, 0.01, (80, 2))
     first, second = first[rng.permutation(80)], rng.random((80, 2))
     match = match_graphs(cdist(first, first), cdist(second, second))
+    assert match.verdict == "failed"
+    assert max(match.probability.values()) < 0.5
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_unrelated_triangulations_fail(seed):
+    rng = np.random.default_rng(seed)
+    grid = np.indices((12, 12)).reshape(2, -1).T @ [[1, 0], [0.5, 0.87]]
+    corners = [Delaunay(grid + rng.normal(0, 0.3, grid.shape)).simplices for _ in range(2)]
+    match = match_graphs(*(nx.Graph(each[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2).tolist()) for each in corners))
     assert match.verdict == "failed"
     assert max(match.probability.values()) < 0.5

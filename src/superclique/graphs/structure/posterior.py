@@ -38,6 +38,9 @@ _AROUND = np.ones(12)
 _FAVOUR = 40.0
 # No longer chain is run if every sampled label has this lead.
 _SAMPLE, _CERTAIN = 64, 4.0
+# In a mesh, a runner-up shares two neighbours or more, and trails by at most this many: measured on unrelated
+# triangulations and lattices, in the plane and in space.
+_MESH_LEAD = 8
 
 
 @dataclass(frozen=True)
@@ -83,21 +86,35 @@ class Posterior:
     @cached_property
     def leads(self) -> Floats:
         """For a sample of the labels, their lead over the runner-up, in units of the log of the nodes."""
+        own, other, unary = self._contests
+        return self._in_logs(own - other, unary)
+
+    @property
+    def unlike_a_mesh(self) -> Floats:
+        """`leads`, without the edges that any two meshes or lattices would agree on, patch by patch."""
+        own, other, unary = self._contests
+        return self._in_logs((own - other) * ((other < 2) | (own - other > _MESH_LEAD)), unary)
+
+    @cached_property
+    def _contests(self) -> Floats:
+        """For a sample of the labels: the edges that each keeps, those its runner-up would, and its score."""
         labels, (small, large) = self.labels, self.networks.links
         matched = np.flatnonzero(labels >= 0)
         nodes = np.setdiff1d(matched, self.scores.known[0])
         if not len(nodes):
-            return np.zeros(1)
+            return np.zeros((3, 1))
         nodes = nodes[:: len(nodes) // _SAMPLE + 1]
         mapped = csr_array((np.ones(len(matched)), (matched, labels[matched])), self.scores.sizes)
         kept = (small[nodes] @ mapped @ large).tocoo()
-        own, edges = kept.col == labels[nodes][kept.row], np.zeros((2, len(nodes)))
-        np.maximum.at(edges, (own.astype(int), kept.row), kept.data)
+        other, edges = kept.col != labels[nodes][kept.row], np.zeros((2, len(nodes)))
+        np.maximum.at(edges, (other.astype(int), kept.row), kept.data)
+        return np.vstack([edges, self.pairs.score[self.chosen[nodes]]])
+
+    def _in_logs(self, edges: Floats, unary: Floats) -> Floats:
         # An edge is shared by two nodes. In a nearly complete graph, a node leads only by not being its own
         # neighbour.
         gain = min(self._terms.gain, -4 * log(self.networks.density)) / 2
-        nats = (edges[1] - edges[0]) * gain + self.pairs.score[self.chosen[nodes]]
-        return nats / log(self.scores.sizes[1] + 1)
+        return (edges * gain + unary) / log(self.scores.sizes[1] + 1)
 
     @property
     def agreement(self) -> float:

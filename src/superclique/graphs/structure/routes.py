@@ -14,7 +14,7 @@ from .edges import Networks
 from .exact import as_copy, evidence_of
 from .posterior import Posterior, melted, pooled
 from .relational import RelationalUnary, Spread, relaxed_along
-from .search import NetworkSearch
+from .search import PINNED, NetworkSearch
 
 # Up to this many pairs of nodes, a chain needs no start: measured on random graphs.
 _MELTED = 200
@@ -27,7 +27,7 @@ _ALIKE = 0.9
 _SETTLED = 0.999
 # With this share of its labels pinned, a match needs no rival, and only that share of the longest chain. In
 # unrelated random, scale-free, geometric, clustered and bipartite graphs, the share stayed under 0.1.
-_PINNED, _LIGHT = 0.3, 0.2
+_PINNED_SHARE, _LIGHT = 0.3, 0.2
 
 
 def by_relations(job: GraphJob, scores: Scores) -> tuple[Solution, Verdict]:
@@ -97,7 +97,11 @@ def _searched(job: GraphJob, networks: Networks, scores: Scores) -> tuple[Soluti
     weights = np.exp([(run.evidence - runs[0].evidence) / (_SHORTFALL * max(runs[0].fit, 1)) for run in runs])
     weights = weights[: 1 if verdict.word == "failed" else np.count_nonzero(weights > _LEAST_WEIGHT)]
     effort = (
-        0.0 if verdict.word == "failed" or not job.goes_on() else _LIGHT if search.pinned(_PINNED) else 1.0
+        0.0
+        if verdict.word == "failed" or not job.goes_on()
+        else _LIGHT
+        if search.pinned(_PINNED_SHARE)
+        else 1.0
     )
     solution = pooled(runs[: len(weights)], weights / weights.sum(), effort).solution
     return replace(solution, history=search.history), verdict
@@ -108,7 +112,7 @@ def _judged(search: NetworkSearch) -> Verdict:
     # Nodes that cannot be told apart cost evidence one by one, but not as a whole.
     worth = 1 / best.design_effect
     evidence = best.evidence - (1 - worth) * best.fit + best.solution.entropy
-    if search.pinned(_PINNED) or by_evidence(evidence).word == "failed":
+    if np.mean(best.unlike_a_mesh > PINNED) >= _PINNED_SHARE or by_evidence(evidence).word == "failed":
         return by_evidence(evidence)
     nodes = np.flatnonzero(best.labels >= 0)
     rival = NetworkSearch(search.job, search.networks, search.scores.without(nodes, best.labels[nodes]))

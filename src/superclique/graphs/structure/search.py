@@ -22,7 +22,7 @@ from .signatures import signature_table
 
 # These were chosen on thinned contact, e-mail and co-author networks, connectomes and random graphs.
 # A label is pinned if it leads its runner-up by this many times the log of the number of nodes.
-_PINNED = 1.5
+PINNED = 1.5
 # The weight of the nodes' signatures in a global start: to lead it, and only to break its ties.
 _LEADING, _FAINT = 1.5, 0.1
 # A start passes on each node's best partners if it believes them at all, and more if it believes them well.
@@ -55,7 +55,7 @@ class NetworkSearch:
 
     def pinned(self, share: float) -> bool:
         """Whether this share of the best run's labels are pinned."""
-        return bool(np.mean(self.best.leads > _PINNED) >= share)
+        return bool(np.mean(self.best.leads > PINNED) >= share)
 
     def starts(self) -> Iterator[Callable[[], Posterior]]:
         """The starts that suit these graphs, the likeliest to succeed for its cost first."""
