@@ -3,6 +3,8 @@
 import networkx as nx
 import numpy as np
 import pytest
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 from scipy.stats import multivariate_normal
 
@@ -109,3 +111,19 @@ def test_chance_pairs_do_not_stop_the_growth_of_a_large_bent_cloud(rng, f1):
     data = model + 0.03 * np.sin(6 * model[:, ::-1]) + rng.normal(0, 0.003, model.shape)
     match = match_graphs(3 * data[:, [1, 2, 0]], model)
     assert f1(match, {node: node for node in range(len(model))}) > 0.98
+
+
+@pytest.mark.parametrize(("dimensions", "spacings"), [(2, 0.7), (2, 1.5), (3, 1.2)])
+@pytest.mark.parametrize("as_unary", [False, True])
+def test_rough_positions_add_to_what_attributes_say(points, rng, f1, dimensions, spacings, as_unary):
+    """As well as an assignment that knows the motion and both noises."""
+    xy, look = rng.random((200, dimensions)), rng.normal(size=(200, 8))
+    noise = spacings * 200 ** (-1 / dimensions)
+    seen, seen_look = xy + rng.normal(0, noise, xy.shape), look + rng.normal(0, 0.5, look.shape)
+    unlike = cdist(seen_look, look, "sqeuclidean") / 0.5**2
+    best = linear_sum_assignment(unlike + cdist(seen, xy, "sqeuclidean") / noise**2)[1]
+    odds = (np.square(seen_look).sum(axis=1, keepdims=True) / 1.25 - unlike + 8 * np.log(5)) / 2
+    options = {"unary": odds} if as_unary else {"attributes": "look"}
+    data = points(pos=np.roll(3 * seen, 1, axis=1), look=seen_look)
+    match = match_graphs(data, points(pos=xy, look=look), "pos", **options)
+    assert f1(match, {node: node for node in range(200)}) > np.mean(best == np.arange(200)) - 0.03

@@ -37,7 +37,7 @@ def _estimate(match: Solution) -> float:
 
 
 def _agree(first: Solution, second: Solution) -> bool:
-    same = np.count_nonzero((first.labels == second.labels) & (first.labels >= 0))
+    same = int(np.count_nonzero((first.labels == second.labels) & (first.labels >= 0)))
     return first is second or same >= _SHARED * max(min(first.count, second.count), 1)
 
 

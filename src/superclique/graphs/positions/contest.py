@@ -16,7 +16,7 @@ from .patches import PatchMatch
 from .planar import planar_matches
 from .sampling import can_overlay, can_sample
 from .scene import GraphScene
-from .starts import FINEST, as_they_lie, overlie, shaken
+from .starts import FINEST, as_they_lie, by_likeness, overlie, shaken
 
 # These were chosen on Chui and Rangarajan's character, the CMU House, tiles of roads and random points.
 # Graphs are tried as they lie if a sample of their nodes gives this many nats for it.
@@ -129,6 +129,8 @@ class _Contest:
             self.drift([from_pairs(scene, small, large, np.ones(len(small)))])
         if not (self.over or (planar and self.sharp)):
             self.by_figures()
+        if scene.told and len(scene.small) <= _TOO_MANY and not (self.sharp or self.over):
+            self.drift([by_likeness(scene)])
         if planar and scene.given.mirror and not (self.sharp or self.over):
             self.in_the_plane(mirrored=True)
         if len(scene.small) <= _TOO_MANY and not self.over:

@@ -17,12 +17,15 @@ from ...engine.assignment import Candidates, marginals
 from ..rules import KNOWN
 from ..scores import Scores
 from ..solution import Solution, entropy
+from ..structure.proposals import distinct
 from .motion import USUAL_BEND, MotionFit, moments
 from .scene import GraphScene, spacing_of
 
 # These were chosen on Chui and Rangarajan's character, the Stanford bunny and tiles of roads.
 # Each node is offered this many of the partners nearest to its place, if they have that many nats.
 _OFFERS, _HOPELESS = 10, -12.0
+# Those are too few under a noise of this many spacings. More are then offered, up to that many.
+_BLURRED, _MOST_OFFERS = 0.7, 40
 # The rounds end when under this share of the belief moves and the noise changes by less than that.
 _ROUNDS, _SETTLED, _SAME_NOISE = 60, 0.004, 0.01
 # A blur falls to a given noise by this factor in each round.
@@ -91,9 +94,15 @@ class Drift:
     def pairs(self) -> Candidates:
         """From small nodes to large."""
         (n_small, n_large), known = self.scores.sizes, self.scores.known
-        near = self.scene.tree.query(self.expected[0], np.arange(min(_OFFERS, n_large)) + 1)[1]
+        # Under a blur the partner need not be among the very nearest, and attributes may still tell it.
+        crowd = (self.noise / (_BLURRED * self.scene.spacing)) ** self.scene.dimensions
+        blurred = crowd > 1 and self.scene.told
+        offers = min(int(_OFFERS * crowd), _MOST_OFFERS) if blurred else _OFFERS
+        near = self.scene.tree.query(self.expected[0], np.arange(min(offers, n_large)) + 1)[1]
         keys = (np.arange(n_small)[:, None] * n_large + near).ravel()
-        keys = np.union1d(keys, known[0] * n_large + known[1]) if len(known[0]) else keys
+        if blurred or len(known[0]):
+            alike = self.scene.alike if blurred else keys[:0]
+            keys = distinct(np.concatenate([keys, alike, known[0] * n_large + known[1]]))
         small, large = np.divmod(keys, n_large)
         # A known pair must stand however far apart it lies.
         placed = np.maximum(self.log_ratio(small, large), -KNOWN / 2)

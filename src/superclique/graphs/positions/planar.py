@@ -25,6 +25,9 @@ _PROMISING, _PROMISING_EACH, _TRIES, _PATIENCE = 10.0, 0.7, 3, 6
 # This many nats for each pair leave no doubt of the labels, if there are enough pairs. Fewer are enough if
 # they take every node, and have that many nats with the warp paid for.
 _SHARP, _ENOUGH_PAIRS, _COMPLETE = 3.8, 15, 15.0
+# Attributes can make a match seem sharp under a noise of this many spacings, at which partners lie beyond the
+# few that are offered.
+_BLURRED = 0.25
 # Pairs are predicted from those before them in batches, each this share of all so far. None loses more than
 # that many nats.
 _BATCH, _WORST = 0.3, -3.0
@@ -76,11 +79,12 @@ def planar_matches(
         )
         enough = objective > _SHARP * _ENOUGH_PAIRS
         if (last or objective > _SHARP * pairs) and (enough or pairs == len(small)):
+            blurred = scene.told and best.motion.process.noise > _BLURRED
             # The objective is flattered by a few dozen nats, which would decide a small shape's symmetries.
-            roughly = enough and not (few and scores.attributes.leaves_ties)
+            roughly = enough and not blurred and not (few and scores.attributes.leaves_ties)
             match = _solution(best, objective) if roughly else in_common_terms(best)
             if enough or match.evidence > _COMPLETE:
-                yield match, True
+                yield match, not blurred
                 return
         if not few:
             break

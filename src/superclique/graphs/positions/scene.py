@@ -10,6 +10,7 @@ from scipy.spatial import KDTree
 from ...arrays import Floats, Ints
 from ..options import Knowledge
 from ..scores import Scores
+from ..structure.proposals import MAX_ASKED, shortlist
 from .motion import Family, Normalisation
 
 # Judgements.
@@ -56,6 +57,17 @@ class GraphScene:
         """Each small node's nearest in its own graph."""
         ranks = np.arange(min(_NEIGHBOURS, len(self.small) - 1)) + 2
         return KDTree(self.small).query(self.small, ranks)[1]
+
+    @property
+    def told(self) -> bool:
+        """Whether attributes or the caller's score say anything of pairs that positions leave open."""
+        own = self.scores.rules.own is not None and len(self.small) * len(self.large) <= MAX_ASKED
+        return own or self.scores.attributes.informative
+
+    @cached_property
+    def alike(self) -> Ints:
+        """The keys of each small node's best partners by what is `told`."""
+        return shortlist(self.scores)
 
     @cached_property
     def spacing(self) -> float:

@@ -1,12 +1,13 @@
-"""Starts for a drift that are near at hand: as the graphs lie, and close to an earlier drift's end."""
+"""Starts for a drift that need no search: as the graphs lie, by attributes, and from another's end."""
 
 from math import pi
 
 import numpy as np
 
 from ...arrays import Floats
+from ...engine.assignment import Candidates, marginals
 from .drift import Drift
-from .motion import spread_sample
+from .motion import moments, spread_sample
 from .scene import GraphScene
 
 # Judgements: grids of the noise, in spacings, and of the share of partnered nodes; and the nodes that are
@@ -14,6 +15,8 @@ from .scene import GraphScene
 FINEST = 0.01
 _NOISES, _SHARES = np.geomspace(FINEST, 0.5, 6), np.array([0.1, 0.3, 0.8])
 _SAMPLE = 128
+# A judgement: the noise, in radii, from which a start by attributes is sharpened.
+_VAGUE = 0.15
 # Measured: the mean step along a noisy outline, in distances to the nearest node.
 _SLIDE = 1.4
 
@@ -37,6 +40,18 @@ def as_they_lie(scene: GraphScene, noise: float) -> Drift:
 
 def _lying(scene: GraphScene, points: Floats) -> Floats:
     return scene.frames[1].inside(scene.frames[0].outside(points))
+
+
+def by_likeness(scene: GraphScene) -> Drift:
+    """Each node at the mean place of those that are like it. Wrong ones cancel, and leave the pose."""
+    scores = scene.scores.widened(2)
+    small, large = np.divmod(scene.alike, scores.sizes[1])
+    belief = marginals(Candidates(small, large, scores(small, large) + scores.log_odds, scores.sizes))
+    mass, mean, _ = moments(small, scene.large[large], belief, scores.sizes[0])
+    pose = scene.family.pose(mean, mass, None if scene.given.mirror else np.ones(()))
+    # The means are drawn towards the centre, so the scale is that of the two sets.
+    places = scene.small @ pose[1:] / np.linalg.norm(pose[1])
+    return Drift.through(scene, places, np.ones(len(places)), _VAGUE, scores)
 
 
 def shaken(drift: Drift, way: int) -> Drift:

@@ -155,13 +155,11 @@ def design_effect(terms: EdgeTerms, overlap: Overlap) -> float:
     Distances and correlations err together at a node. With `r` an arc's gain by kind, less the mean gain at
     its level, this is `sum over nodes of (sum of r) ** 2 / sum of r ** 2`.
     """
-    kinds, residual = (
-        (terms.small.kind[overlap.small].T, terms.large.kind[overlap.large].T),
-        0 * overlap.small,
-    )
+    kinds = terms.small.kind[overlap.small].T, terms.large.kind[overlap.large].T
+    residual = np.zeros(len(overlap.small))
     for gain, own, other in zip(terms.kind_gain, *kinds, strict=True):
         gains = gain[own, other]
-        residual = residual + gains - totals(own, gains)[own] / np.bincount(own)[own]
+        residual += gains - totals(own, gains)[own] / np.bincount(own)[own]
     by_node = totals(terms.small.centre[overlap.small], residual)
     return max(float(by_node @ by_node / (residual @ residual + 1e-9)), 1.0)
 
