@@ -5,7 +5,7 @@ import pytest
 
 from superclique.engine.assignment import Candidates, marginals
 from superclique.engine.discrete import discrete_rounds, objective
-from superclique.engine.grouping import DelaunayGrouping
+from superclique.engine.grouping import DelaunayGrouping, graph_of
 from superclique.engine.problem import METHODS, Problem
 from superclique.engine.relax import Settings, relax
 from superclique.errors import InputError
@@ -71,7 +71,7 @@ def test_the_history_replays_to_the_result(method):
         assert kept[step.deleted].all() and not kept[step.reinstated].any()
         kept[step.deleted], kept[step.reinstated], labels[step.relabelled] = False, True, step.labels
     assert np.array_equal(kept, result.kept_data) and np.array_equal(labels, result.labels)
-    assert kept[result.data_arcs()[0]].all()
+    assert kept[graph_of(result.groupings[0], result.kept_data)[0]].all()
 
 
 @pytest.mark.parametrize("method", ["fixed", "integrated"])

@@ -15,11 +15,11 @@ def trimmed(segments, shares):
     return start + np.asarray(shares)[..., None] * step
 
 
-def test_three_ends_make_one_junction_with_its_arms_in_order():
+def test_three_ends_make_one_junction_of_all_three():
     found = find_junctions(TEE, 1.0)
     assert sorted(found.degree) == [1, 1, 1, 3]
-    junction, segment, _ = found.arms(TEE)
-    assert segment[found.degree[junction] == 3].tolist() == [1, 2, 0]
+    segment, junction, _ = found.members()
+    assert segment[found.degree[junction] == 3].tolist() == [0, 1, 2]
 
 
 def test_a_stem_stands_on_a_bar_that_runs_through():

@@ -125,13 +125,49 @@ class Catalogue:
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
-        """Read a catalogue that `save` wrote. No code is run from the file."""
+        """Read a catalogue that `save` wrote. No code is run from the file.
+
+        Parameters
+        ----------
+        path : path
+
+        Returns
+        -------
+        Catalogue
+
+        Raises
+        ------
+        UnreadableError
+            If the file is no catalogue, is damaged, or is of a later release.
+
+        Examples
+        --------
+        >>> import superclique
+        >>> shapes = [[[0, 0], [4, 0], [4, 3], [9, 1]], [[0, 0], [0, 7], [2, 2], [5, 8]]]
+        >>> catalogue = superclique.Catalogue(shapes, ["tank", "lorry"], noise=0.1)
+        >>> catalogue.save("vehicles.npz")
+        >>> superclique.Catalogue.load("vehicles.npz")
+        Catalogue(2 point sets, 2 classes)
+        """
         with read_arrays(path) as arrays:
             hypotheses = Chips.from_arrays(arrays) if "templates" in arrays else PointSets.from_arrays(arrays)
             return cls._of(hypotheses, arrays["labels"], arrays.get("poses"))
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
-        """Write the catalogue as one file, whole or not at all."""
+        """Write the catalogue as one file, whole or not at all.
+
+        Parameters
+        ----------
+        path : path
+            Of a NumPy archive, which by custom ends in .npz.
+        overwrite : bool
+            Whether a file that exists may be replaced.
+
+        Examples
+        --------
+        >>> import superclique
+        >>> superclique.Catalogue([[[0, 0], [4, 3]]], ["tank"], noise=0.1).save("tanks.npz")
+        """
         write_arrays(
             path, self._hypotheses.to_arrays() | {"labels": self.labels, "poses": self.poses}, overwrite
         )
@@ -194,6 +230,15 @@ class Catalogue:
         Returns
         -------
         Classification
+
+        Examples
+        --------
+        >>> import superclique
+        >>> shapes = [[[0, 0], [4, 0], [4, 3], [9, 1]], [[0, 0], [0, 7], [2, 2], [5, 8]]]
+        >>> catalogue = superclique.Catalogue(shapes, ["tank", "lorry"], noise=0.1)
+        >>> moved, strange = [[10, 0], [10, 7], [12, 2], [15, 8]], [[0, 0], [30, 1], [7, 19], [21, 26]]
+        >>> catalogue.classify([moved, strange]).verdicts.tolist()
+        ['matched', 'failed']
         """
         queries = _as_list(queries, "queries")
         prior = hypothesis_priors(priors, self.classes, self._class_of)

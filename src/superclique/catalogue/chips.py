@@ -20,12 +20,13 @@ from .likelihoods import Likelihoods
 from .point_sets import PointSets, gather_sets
 from .windows import LARGEST_WINDOW, SMALLEST_WINDOW, ChipLike, as_magnitude, cut_window, window_side
 
-# The defaults here, and the model of peaks below, were chosen on MSTAR.
+# These defaults were chosen on MSTAR.
 PEAKS, MAX_PEAKS = 60, 1000
 # Of x and y in pixels, for about 1.5 pixels to a resolution cell, and of log amplitude.
 NOISE = (1.3, 1.3, 0.35)
 SHORTLIST = 64
 
+# The model of peaks was chosen on MSTAR too.
 # A peak's chance of being found again falls with its rank, from the brightest to the faintest that is kept.
 _DETECTION = (0.92, 0.32)
 # This share of a query's peaks is expected to be false. They lie where the other peaks do, so their density

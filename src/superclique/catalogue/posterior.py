@@ -116,7 +116,21 @@ class Classification:
         return np.where(self.none > 0.5, "failed", np.where(self.probability > 0.5, "matched", "ambiguous"))
 
     def columns(self) -> dict[str, Any]:
-        """The main figures for each query, ready for `pandas.DataFrame`."""
+        """The main figures for each query, ready for `pandas.DataFrame`.
+
+        Returns
+        -------
+        dict
+            The arrays `label`, `probability`, `none`, `hypothesis`, `pose` (or None) and `correlation`.
+
+        Examples
+        --------
+        >>> import pandas, superclique
+        >>> shapes = [[[0, 0], [4, 0], [4, 3], [9, 1]], [[0, 0], [0, 7], [2, 2], [5, 8]]]
+        >>> catalogue = superclique.Catalogue(shapes, ["tank", "lorry"], noise=0.1)
+        >>> pandas.DataFrame(catalogue.classify(shapes).columns())["label"].tolist()
+        ['tank', 'lorry']
+        """
         main = {"label": self.labels, "probability": self.probability, "none": self.none}
         return main | {"hypothesis": self.hypotheses, "pose": self.poses, "correlation": self.correlation}
 
@@ -134,7 +148,26 @@ class Classification:
         return table
 
     def match(self, query: int) -> PointMatch:
-        """The match of one query with its best hypothesis."""
+        """The match of one query with its best hypothesis.
+
+        Parameters
+        ----------
+        query : int
+            Its place among the queries.
+
+        Returns
+        -------
+        PointMatch
+            As from `match_points`, with the query as the measured set.
+
+        Examples
+        --------
+        >>> import superclique
+        >>> shapes = [[[0, 0], [4, 0], [4, 3], [9, 1]], [[0, 0], [0, 7], [2, 2], [5, 8]]]
+        >>> catalogue = superclique.Catalogue(shapes, ["tank", "lorry"], noise=0.1)
+        >>> catalogue.classify([shapes[1][::-1]]).match(0).pairs.tolist()
+        [[0, 3], [1, 2], [2, 1], [3, 0]]
+        """
         found = self._posteriors[query]
         return self._sets.match(found.points, found.best, found.shift)
 

@@ -13,7 +13,7 @@ from ..io.paths import PathLike
 from ..io.staging import whole_file
 
 FORMAT = "superclique catalogue"
-VERSION = 1
+VERSION = 1  # of the format, which this module defines
 
 
 def write_arrays(path: PathLike, arrays: dict[str, Any], overwrite: bool) -> None:

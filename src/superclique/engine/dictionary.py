@@ -18,9 +18,9 @@ import numpy as np
 from ..arrays import Floats, Ints
 from ..compute import inlined
 
-# Longer rings count as unordered. They hardly occur in a planar grouping, and the ring sum's cost is cubic.
+# A judgement: longer rings count as unordered. They hardly occur in a planar grouping, and cost their cube.
 LONGEST_RING = 20
-_RESCALE = 1e100
+_RESCALE = 1e100  # arbitrary, so long as a few such factors fit in a double
 
 
 class Hits(NamedTuple):

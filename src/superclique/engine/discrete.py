@@ -19,7 +19,7 @@ from .labels import doubtful, matched_nodes, total_score
 from .problem import Problem, State
 from .support import Beliefs, Pairs
 
-# A tolerance: a smaller gain, in nats, may be rounding.
+# A judgement: a smaller gain, in nats, may be rounding.
 _LEAST_GAIN = 1e-6
 
 

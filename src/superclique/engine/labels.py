@@ -8,7 +8,7 @@ from .assignment import Candidates, run_starts
 from .problem import Motion
 from .support import Beliefs
 
-# A tolerance: a pair is beyond doubt if its probability is this near to 0 or 1.
+# A judgement: a pair is beyond doubt if its probability is this near to 0 or 1.
 _CERTAIN = 0.002
 
 

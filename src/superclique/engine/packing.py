@@ -13,10 +13,10 @@ from ..arrays import Floats, Ints, Mask, totals
 from ..compute import inlined, kernel
 from .assignment import run_starts
 
-# Above these odds, one minus a probability would be lost to rounding.
+# A limit: far above these odds, one minus a probability would be lost to rounding.
 _LARGEST_ODDS = 1e9
 _LEAST_MESSAGE = 1e-100  # so that it has a logarithm
-# A message that moves by less than this share does not wake its label's other lines.
+# A judgement: a message that moves by less than this share does not wake its label's other lines.
 _TOLERANCE = 3e-3
 _OFFER, _ROOM, _UNUSED, _REACHED = range(4)  # the rows of `_send`'s work space
 

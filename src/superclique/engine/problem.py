@@ -10,7 +10,7 @@ from ..arrays import Floats, Ints, Mask
 from ..errors import InputError
 from ..progress import Progress
 from .assignment import Candidates
-from .grouping import Grouping, Supercliques, graph_of
+from .grouping import Grouping, Supercliques
 from .support import Pairs, Prior
 
 Method = Literal["nearest", "unary", "fixed", "sequential", "integrated", "printed"]
@@ -172,11 +172,3 @@ class Relaxed(State):
     def clutter(self) -> Ints:
         """The data nodes that ended without a label."""
         return np.flatnonzero(self.chosen < 0)
-
-    def data_arcs(self) -> tuple[Ints, Ints]:
-        """The final data graph's (k, 2) edges and their (k, features) kinds."""
-        return graph_of(self.groupings[0], self.kept_data)
-
-    def model_arcs(self) -> tuple[Ints, Ints]:
-        """The final model graph's edges and kinds."""
-        return graph_of(self.groupings[1], self.kept_model)

@@ -16,9 +16,9 @@ import numpy as np
 
 from ..arrays import Floats, Ints, dot, totals
 
-_CHANCE = 1 / 3  # that a wrong label agrees: it often has one end right, at a junction of three arms
-_PRIOR_ARMS = 10.0  # the present Pe counts as so many arms when it is estimated again
-_TINY = 1e-9  # keeps logarithms finite
+_CHANCE = 1 / 3  # that a wrong label agrees; a judgement, for junctions of three arms
+_PRIOR_ARMS = 10.0  # a judgement: the present Pe counts as so many arms when it is estimated again
+_TINY = 1e-9  # arbitrary; it keeps logarithms finite
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,6 +16,7 @@ from ..segments.geometry import points_along
 from ..segments.linework import Linework
 from .outcome import Outcome
 
+# Judgements, which change no result.
 _INDEXED = 100  # vertices, from which a feature gets an index: a dissolved map would take quadratic time
 _CHUNK = 1 << 16  # links whose Shapely objects exist at once
 

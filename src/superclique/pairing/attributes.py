@@ -10,11 +10,12 @@ from functools import cached_property
 import numpy as np
 
 from ..arrays import Floats, Ints, Mask, dot, totals
-from ..points.likelihood import score_pairs
+from ..points.likelihood import log_falloff, score_pairs
 from .routes import Gates, Routes
 
+# The degrees of freedom of Student's noise: a judgement, between a Gaussian and what detectors give.
 TAILS = 6.0
-"""The degrees of freedom of the noise, which is Student's: between a Gaussian and what detectors give."""
+_BEND_VARIANCE = 1.5  # of an end's; derived for a vertex midway along a chord, as 1 + 1/4 + 1/4
 
 # These were chosen on simulated rough and cluttered maps, and on two real pairs of maps.
 _GATE = 5.0  # scales of the mean offset; at 6 degrees of freedom 1 true line in 400 lies further off
@@ -43,7 +44,6 @@ class Readings:
     across: Floats
     leverage: Floats
     bend: Floats
-    holes: Floats
     length: Floats
     span: Floats
 
@@ -77,7 +77,7 @@ class Readings:
         short = _SHORT * 2.5 / span * np.clip(1 - self.gaps / span, 1e-3, 1) ** 1.5
         over = _OVER * 4 / length * np.clip(1 + self.gaps / length, 1e-3, 1) ** 3
         ends = np.where(self.flush, _FLUSH, np.where(self.gaps > 0, short, over))
-        return np.log(ends[:, 0] * ends[:, 1] * np.maximum(1 - self.holes / self.length, 1e-3) ** 3)
+        return np.log(ends[:, 0] * ends[:, 1])
 
 
 def readings_of(routes: Routes, length: Floats, gates: Gates) -> Readings:
@@ -106,7 +106,6 @@ def readings_of(routes: Routes, length: Floats, gates: Gates) -> Readings:
         across=tips[route].imag + inward * steps_out.imag * [1, -1],
         leverage=np.column_stack([(total + 2 * shared) / 4, total - 2 * shared]),
         bend=routes.bend[route],
-        holes=routes.holes[route],
         length=length[route],
         span=totals(routes.route, np.abs(steps), len(routes))[route],
     )
@@ -154,7 +153,7 @@ class LineNoise:
     def log_likelihood(self, attributes: Floats, readings: Readings) -> Floats:
         """The log density of the readings' `attributes` for a true route, in the map's units."""
         variances = self.variances(readings)
-        straight = -(TAILS + 1) / 2 * np.log1p((readings.bend / self.ends) ** 2 / (1.5 * TAILS))
+        straight = log_falloff((readings.bend / self.ends) ** 2 / _BEND_VARIANCE, 1, TAILS)
         volume = np.where(np.isnan(attributes), 1.0, variances).prod(axis=1)
         gain = readings.log_prior + straight - np.log(volume) / 2
         return score_pairs(gain, attributes / np.sqrt(variances), TAILS)

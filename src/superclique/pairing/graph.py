@@ -10,8 +10,8 @@ from ..relations.groups import Groups, cuts, joins, merges, singles
 from ..relations.junctions import Junctions, find_junctions
 from ..segments.grid import SegmentGrid, grid_of
 
-# Ends are extended by this share of their length to find what they meet. More gave false junctions
-# to the clutter of simulated scenes.
+# Ends are extended by this share of their length to find what they meet. Chosen on simulated scenes,
+# where more gave false junctions to the clutter.
 SHORTFALL = 0.1
 
 
@@ -27,6 +27,12 @@ class Lines:
 
     def __getitem__(self, rows: Ints | Mask) -> "Lines":
         return Lines(self.segments[rows], self.kind[rows])
+
+    @cached_property
+    def boxes(self) -> Floats:
+        """(4, n): the least x and y of each segment, and the greatest."""
+        start, end = self.segments.transpose(1, 2, 0)
+        return np.concatenate([np.minimum(start, end, order="C"), np.maximum(start, end, order="C")])
 
 
 @dataclass(frozen=True, eq=False)

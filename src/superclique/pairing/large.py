@@ -7,7 +7,6 @@ import numpy as np
 from ..arrays import Floats, Ints, Mask, concatenated
 from ..compute import in_threads
 from ..segments.geometry import middles
-from .graph import Lines
 from .model import SceneModel, Task
 from .overlaps import Overlaps, overlaps_of
 
@@ -35,7 +34,7 @@ def sample_of(task: Task) -> Task:
 
     They have no margin: chance would find the map vacant there, and so be overrated.
     """
-    places, count, theirs = middles(task.data.segments), _sample_size(task) // _PATCHES, _boxes(task.model)
+    places, count, theirs = middles(task.data.segments), _sample_size(task) // _PATCHES, task.model.boxes
 
     def patch(centre: Floats) -> tuple[Mask, Mask]:
         distance = np.maximum(*np.abs(places - centre).T)
@@ -52,7 +51,7 @@ def overlaps_by_tiles(task: Task, model: SceneModel, spacing: float, routes: flo
 
     `routes` is how many the whole scene is expected to have.
     """
-    ours, theirs, margin = _boxes(task.data), _boxes(task.model), _FIELDS * max(spacing, 20 * task.noise)
+    ours, theirs, margin = task.data.boxes, task.model.boxes, _FIELDS * max(spacing, 20 * task.noise)
 
     def tile(own: Ints, data: Ints, near: Ints) -> _Tile:
         boxes = ours.take(own, axis=1)
@@ -82,12 +81,6 @@ def overlaps_by_tiles(task: Task, model: SceneModel, spacing: float, routes: flo
     for _ in range(int(np.ceil(np.log2(max(routes / _TILE_ROUTES, 2))))):
         tiles = [half for pair in in_threads(halves, tiles) for half in pair]
     return concatenated(in_threads(overlaps, range(len(tiles))))
-
-
-def _boxes(lines: Lines) -> Floats:
-    """(4, n): the least x and y of each segment, and the greatest."""
-    start, end = lines.segments.transpose(1, 2, 0)
-    return np.concatenate([np.minimum(start, end, order="C"), np.maximum(start, end, order="C")])
 
 
 def _touching(boxes: Floats, low: Floats, high: Floats) -> Mask:

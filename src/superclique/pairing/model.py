@@ -19,21 +19,21 @@ from .unary import LineUnary
 Method = Literal["integrated", "fixed", "unary"]
 METHODS: tuple[Method, ...] = get_args(Method)
 
-MAP_TOUCH = 0.1
-"""The map's own ends meet within this share of the noise: a judgement, for maps that were snapped."""
-
+MAP_TOUCH = 0.1  # of the noise, within which the map's own ends meet: a judgement, for snapped maps
 _FINEST = 5e-4  # of a typical line: the least noise, since true lines may agree exactly
 # Carriageways are no further apart than this share of a field's side. On a sparse map, such as one of
 # railways, that share of a typical line counts instead, or so many times the noise if that is more.
 # Both were chosen on two real pairs of maps.
 _WIDEST, _WIDEST_IN_NOISE = 0.15, 15.0
 _SURE = 0.8  # the probability of a route that counts as taken; a judgement
-# The junctions' share of an end's variance: below the first, relations only repeat the positions, and from
-# the second on they have their full weight. Chosen on simulated maps in heavy clutter, which can look rough.
-_SMOOTH, _ROUGH = 0.1, 0.33
-# Routes are sought again once the gates have grown or shrunk by these factors, or the tolerance of junctions
-# has. On rough maps a first factor of 1.2 costs 0.005 of F1.
-_WIDER, _NARROWER, _REGROUPED = 1.05, 0.6, 0.7
+# Junctions that are off by less than this share of a typical line leave the relations nothing to settle.
+# Chosen on simulated images, where they gain nothing below it, and on two real pairs of maps, which lose.
+_SMOOTH = 0.02
+# The junctions' share of an end's variance from which the relations have their full weight. Chosen on
+# simulated maps in heavy clutter, which can look rough.
+_ROUGH = 0.33
+# Routes are sought again once the gates grow by this. Chosen on rough maps, where 1.2 costs 0.005 of F1.
+_WIDER = 1.05
 _HOPELESS = 1e-4  # odds that the support of two whole junctions would seldom make even
 
 
@@ -107,7 +107,7 @@ class SceneModel:
         leverage = noise.leverage(candidates.readings, probability)
         noise = noise.rescaled(spread, leverage, rough.junction, _FINEST * self.unary.typical)
         share = (noise.junction / noise.ends) ** 2
-        weight = min(share / _ROUGH, 1.0) * (share > _SMOOTH)
+        weight = min(share / _ROUGH, 1.0) * (noise.junction > _SMOOTH * self.unary.typical)
         return SceneModel(
             replace(self.unary, noise=noise),
             replace(self.prior, weight=weight * (task.method != "unary")),
@@ -134,6 +134,5 @@ class SceneModel:
         """Whether the candidates and the chance of an earlier model will not do for this one."""
         was, now = old.unary.noise.gates, self.unary.noise.gates
         wider = np.array(now[:3]) > _WIDER * np.array(was[:3]) + [0, 0, was.across / 5]
-        closer, further = sorted((old.tolerances.touch, self.tolerances.touch))
-        regrouped = old.tolerances.widest != self.tolerances.widest or closer < _REGROUPED * further
-        return bool(wider.any()) or now.across < _NARROWER * was.across or regrouped
+        were, are = ((bool(each.tolerances.touch), each.tolerances.widest) for each in (old, self))
+        return bool(wider.any()) or were != are

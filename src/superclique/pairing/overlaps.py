@@ -11,10 +11,8 @@ from ..segments.linework import Linework
 from ..segments.ordered import Ordered
 from .labelling import Labelling
 
-CLAIMED = 0.45
-"""The least probability of a pair: just under even odds, so that one of two twins is claimed."""
-
-_FAINT = 1e-3  # a route of less probability changes no pair's third decimal
+CLAIMED = 0.45  # the least probability of a pair: a judgement, just under even so that one of two twins is
+_FAINT = 1e-3  # since a route of less probability changes no pair's third decimal
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,10 +113,7 @@ def overlaps_of(labelling: Labelling) -> Overlaps:
 
     # Several routes, and several groups, may say of two segments that they are a pair.
     pair = np.unique(found.data * len(candidates.model.lines) + found.model, return_inverse=True)[1]
-    usual = totals(pair, found.probability * found.length) / totals(pair, found.probability)
-    # A mere touch says little of the pair, and may be true besides what the others say.
-    counted = np.minimum(2 * found.length / (usual[pair] + np.finfo(float).tiny), 1)
-    probability = np.minimum(totals(pair, found.probability * counted), 1)[pair]
+    probability = np.minimum(totals(pair, found.probability), 1)[pair]
     sure = totals(found.route, found.length * probability, len(candidates))
     sure /= totals(found.route, found.length, len(candidates)) + np.finfo(float).tiny
     hopeful = np.flatnonzero(sure > CLAIMED / 2)

@@ -36,7 +36,7 @@ def measure_roughness(candidates: CandidateRoutes, probability: Floats, map_touc
     heading = np.sign(steps(candidates.data.segments[candidates.node[route]]) @ [1, 1j])
     error = ((2 * side - 1) * readings.gaps[reading, side] + 1j * readings.across[reading, side]) * heading
 
-    entry = routes.entry[routes.outer[route, side]] ^ side
+    entry = routes.entry_at(route, side)
     used, segment = np.unique(entry // 2, return_inverse=True)
     vertex = find_junctions(candidates.model.segments[used], map_touch).of_ends.ravel()
     arm = 2 * segment + entry % 2

@@ -15,7 +15,7 @@ from ..compute import in_chunks, inlined, kernel
 from ..relations.junctions import as_complex, modulus
 from ..segments.grid import SegmentGrid, near, scratch
 
-_CHUNK = 8192  # segments for each task; it changes no result
+_CHUNK = 8192  # segments for each task: arbitrary, and it changes no result
 # Judgements, which were checked on simulated scenes and on real pairs of maps.
 _STEEPEST = 0.6  # the tangent of the widest angle between a leg and its data segment, on an exact map
 _OVERSHOOT = 1 / 3  # of the gate along a line, about one scale of the noise: what is shorter cannot be told
@@ -42,13 +42,12 @@ class Routes:
 
     A leg enters its segment by the end `entry`, where end 2j is the start of segment j and 2j + 1 its other
     end. `ends` (legs, 2) are complex: along the data segment from its start, and to its left. `bend` is how
-    far the route strays from a straight line, and `holes` the length by which its legs fail to meet.
+    far the route strays from a straight line.
     """
 
     data: Ints
     count: Ints
     bend: Floats
-    holes: Floats
     entry: Ints
     ends: np.ndarray
 
@@ -57,7 +56,7 @@ class Routes:
 
     def __getitem__(self, chosen: Mask) -> "Routes":
         legs = chosen.repeat(self.count)
-        by_route = self.data[chosen], self.count[chosen], self.bend[chosen], self.holes[chosen]
+        by_route = self.data[chosen], self.count[chosen], self.bend[chosen]
         return Routes(*by_route, self.entry[legs], self.ends.compress(legs, 0))
 
     @cached_property
@@ -76,6 +75,10 @@ class Routes:
         last = np.cumsum(self.count) - 1
         return np.column_stack([last - self.count + 1, last])
 
+    def entry_at(self, route: Ints, side: Ints) -> Ints:
+        """The end of a map segment at which each route starts, if its `side` is 0, or else stops."""
+        return self.entry[self.outer[route, side]] ^ side
+
 
 def find_routes(segments: Floats, grid: SegmentGrid, gates: Gates) -> Routes:
     """The routes of segments that are already in the map's frame."""
@@ -84,7 +87,7 @@ def find_routes(segments: Floats, grid: SegmentGrid, gates: Gates) -> Routes:
         (visited, found), room = scratch(grid), 2 * (stop - start) + _MOST_LEGS
         tables: list[tuple[np.ndarray, ...]] = []
         while not tables or start < stop:
-            rows, legs = np.empty((room, 4)), (np.empty(room, np.int64), np.empty((room, 2), complex))
+            rows, legs = np.empty((room, 3)), (np.empty(room, np.int64), np.empty((room, 2), complex))
             visited[:] = 0
             start, routes, used = _search(start, stop, segments, grid, gates, visited, found, rows, *legs)
             tables.append((rows[:routes], legs[0][:used], legs[1][:used]))
@@ -94,8 +97,8 @@ def find_routes(segments: Floats, grid: SegmentGrid, gates: Gates) -> Routes:
     segments, gates = np.ascontiguousarray(segments, float), Gates(*map(float, gates))
     tables = (table for chunk in in_chunks(search, len(segments), _CHUNK) for table in chunk)
     rows, entry, ends = map(np.concatenate, zip(*tables, strict=True))
-    data, count, bend, holes = rows.T
-    return Routes(data.astype(np.int64), count.astype(np.int64), bend.copy(), holes.copy(), entry, ends)
+    data, count, bend = rows.T
+    return Routes(data.astype(np.int64), count.astype(np.int64), bend.copy(), entry, ends)
 
 
 @kernel
@@ -113,7 +116,7 @@ def _search(
 ) -> tuple[int, int, int]:
     """Fill the tables; return the segment at which they were full, and their numbers of routes and legs."""
     loose, loose_entry = np.empty((_MOST_LEGS, 2), np.complex128), np.empty(_MOST_LEGS, np.int64)
-    links, onward = np.empty((_MOST_LEGS, _MOST_LINKS + 1), np.int64), np.empty(_MOST_LEGS, np.int64)
+    links, onward = np.empty((_MOST_LEGS, _MOST_LINKS + 1), np.int64), np.empty(_MOST_LEGS, np.bool_)
     cost, via = np.empty(_MOST_LEGS), np.empty(_MOST_LEGS, np.int64)
     routes = used = 0
     for row in range(start, stop):
@@ -123,18 +126,12 @@ def _search(
         _link(loose[:count], gates, links, onward)
         complete = routes, used
         for head in range(count):
-            inside, before = loose[head, 0].real, links[head, 1] if links[head, 0] else -1
-            if _is_no_end(loose, head, before, inside, gates):
-                continue
-            from_end = inside <= gates.along or before < 0
+            from_end = loose[head, 0].real <= gates.along or not links[head, 0]
             _cheapest_ways(loose[:count], links, head, cost, via)
             for tail in range(head, count):
-                inside = length - loose[tail, 1].real
-                to_end = inside <= gates.along or onward[tail] < 0
+                to_end = length - loose[tail, 1].real <= gates.along or not onward[tail]
                 # A route may stop short of one end of the data segment, but not of both.
                 if cost[tail] == np.inf or not (from_end or to_end):
-                    continue
-                if _is_no_end(loose, tail, onward[tail], inside, gates):
                     continue
                 if used + tail - head >= len(entry):
                     return row, *complete
@@ -143,15 +140,6 @@ def _search(
                     rows[routes, 0], rows[routes, 1] = row, legs
                     routes, used = routes + 1, used + legs
     return stop, routes, used
-
-
-@inlined
-def _is_no_end(loose: np.ndarray, leg: int, beyond: int, inside: float, gates: Gates) -> bool:
-    """Whether the vertex between two legs, this far `inside` the data segment, is one of a fine curve."""
-    if beyond < 0 or inside < _OVERSHOOT * gates.along:
-        return False
-    longer = max(modulus(loose[leg, 1] - loose[leg, 0]), modulus(loose[beyond, 1] - loose[beyond, 0]))
-    return longer < _OVERSHOOT * gates.along
 
 
 @inlined
@@ -209,13 +197,13 @@ def _across_at(a: complex, b: complex, x: float) -> float:
 
 
 @inlined
-def _link(loose: np.ndarray, gates: Gates, links: Ints, onward: Ints) -> None:
-    """`links[b]` counts and then lists the legs that lead to b; `onward[a]` is one that a leads to, or -1.
+def _link(loose: np.ndarray, gates: Gates, links: Ints, onward: Mask) -> None:
+    """`links[b]` counts and then lists the legs that lead to b; `onward[a]` is whether a leads to any.
 
     Legs that share a vertex are linked. Where there is none, the best across a gap will do.
     """
     for b in range(len(loose)):
-        links[b, 0], onward[b] = 0, -1
+        links[b, 0], onward[b] = 0, False
     for b in range(len(loose)):
         least, best = np.inf, -1
         for a in range(b if loose[b, 1].real > loose[b, 0].real else 0):
@@ -224,12 +212,12 @@ def _link(loose: np.ndarray, gates: Gates, links: Ints, onward: Ints) -> None:
                 continue
             if gap == 0 and links[b, 0] < _MOST_LINKS:
                 links[b, 0] += 1
-                links[b, links[b, 0]], onward[a] = a, b
+                links[b, links[b, 0]], onward[a] = a, True
             leap = abs(gap.imag) + abs(gap.real) / 2
             if gap.real > -gates.gap and abs(gap.imag) < gates.gap + gap.real / 4 and leap < least:
                 least, best = leap, a
         if links[b, 0] == 0 and best >= 0:
-            links[b, 0], links[b, 1], onward[best] = 1, best, b
+            links[b, 0], links[b, 1], onward[best] = 1, best, True
 
 
 @inlined
@@ -245,7 +233,7 @@ def _cheapest_ways(loose: np.ndarray, links: Ints, head: int, cost: Floats, via:
 
 @inlined
 def _described(legs: np.ndarray, length: float, gates: Gates, whole: bool, row: Floats) -> bool:
-    """Whether a route is within the gates; if so its bend and holes are in `row`."""
+    """Whether a route is within the gates; if so its bend is in `row`."""
     begins, stops = max(legs[0, 0].real, 0.0), min(legs[-1, 1].real, length)
     first, last = _across_at(legs[0, 0], legs[0, 1], 0.0), _across_at(legs[-1, 0], legs[-1, 1], length)
     if abs(first + last) > 2 * gates.across or abs(last - first) > 2 * gates.across:
@@ -257,10 +245,8 @@ def _described(legs: np.ndarray, length: float, gates: Gates, whole: bool, row: 
     flush = max(modulus(legs[0, 0]), modulus(legs[-1, 1] - length)) <= gates.along
     if not flush and stops - begins < (min(least, length / 2) if whole else length / 4):
         return False
-    bend = holes = 0.0
+    row[2] = 0.0
     for k in range(1, len(legs)):
         chord = first + (last - first) * (legs[k, 0].real - begins) / (stops - begins)
-        bend = max(bend, abs(legs[k, 0].imag - chord))
-        holes += max(legs[k, 0].real - legs[k - 1, 1].real, 0.0)
-    row[2], row[3] = bend, holes
-    return bend <= 1.5 * gates.across
+        row[2] = max(row[2], abs(legs[k, 0].imag - chord))
+    return True

@@ -23,7 +23,7 @@ from .traits import TraitLikelihoods, trait_levels
 # rough maps and on two real pairs of maps.
 _CLASS_ODDS = np.array([1.0, 1.0, 0.02])  # the classes are unknown, the same, or different
 _MEETS = 3.0  # for each end that touches another line
-_LOOSE, _NEEDLESSLY = 0.2, 0.03  # if such an end is read as free; and again, if it could be flush
+_LOOSE = 0.05  # if such an end is read as free
 _PRIOR_LINES = 2.0  # the present noise counts as so many lines when it is estimated again
 _EVEN_CHANCE = 100.0  # and chance's attributes count as evenly spread, until more readings than this say not
 _POWER = 3.0  # the prior's standard deviation of `wholeness`
@@ -97,18 +97,12 @@ class LineUnary:
         data, model, readings = candidates.data, candidates.model, candidates.readings
         node, main = candidates.node[readings.route], candidates.main[readings.route]
         kind, grouping, meets = data.kind[node], data.groups.grouping[node], data.meets[node]
-        in_reach = np.abs(readings.gaps) < self.noise.gates.along
-        loose = meets & ~readings.flush
-        touching, needless, loose = (
-            self.related * meets.sum(axis=1),
-            (loose & in_reach).sum(axis=1),
-            loose.sum(axis=1),
-        )
+        touching, loose = self.related * meets.sum(axis=1), (meets & ~readings.flush).sum(axis=1)
         on_merged = model.groups.grouping[main] == MERGED
         likelihood = np.exp(
             self.noise.log_likelihood(attributes, readings) + self.wholeness * readings.log_cover
         )
-        likelihood *= _MEETS**touching * _LOOSE**loose * _NEEDLESSLY**needless
+        likelihood *= _MEETS**touching * _LOOSE**loose
         likelihood *= data.groups.odds[node] * model.groups.odds[main]
         if self.classes:
             kind = np.where((kind < 0) | (model.kind[main] < 0), 0, 1 + (kind != model.kind[main]))

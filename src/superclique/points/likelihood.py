@@ -112,6 +112,15 @@ def pair_score(gain: float, squared_distance: float, attributes: int, tails: flo
 
 
 @kernel
+def log_falloff(squared_distances: Floats, attributes: int, tails: float) -> Floats:
+    """The log of the noise's density at whitened distances, over its peak."""
+    falloff = np.empty(len(squared_distances))
+    for k, squared in enumerate(squared_distances):
+        falloff[k] = pair_score(0.0, squared, attributes, tails)
+    return falloff
+
+
+@kernel
 def score_pairs(gain: Floats, differences: Floats, tails: float) -> Floats:
     """The scores of given pairs, from their whitened (k, attributes) `differences`; NaN is not measured.
 

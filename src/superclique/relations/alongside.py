@@ -8,7 +8,7 @@ from ..segments.grid import SegmentGrid, near, scratch
 from .junctions import as_complex, modulus
 
 _PARALLEL = 0.87  # the cosine of 30 degrees: a judgement, wide enough for the chords of a bend
-_CHUNK = 1 << 13  # segments for each task; it changes no result
+_CHUNK = 1 << 13  # segments for each task: arbitrary, and it changes no result
 
 
 def parts_alongside(

@@ -11,8 +11,8 @@ from ..segments.grid import SegmentGrid, near, scratch
 from ..segments.paths import number_points
 from .junctions import as_complex, modulus
 
-_LEAST_SINE = 0.6  # of the angle at a junction: one that slants more is judged too poorly placed
-_CHUNK = 1 << 14  # segments for each task; it changes no result
+_LEAST_SINE = 0.6  # of the angle at a junction; a judgement: one that slants more is too poorly placed
+_CHUNK = 1 << 14  # segments for each task: arbitrary, and it changes no result
 
 
 def crossings_ahead(

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..arrays import Floats, Ints, concatenated, ranges, totals
+from ..points.likelihood import log_falloff
 from ..segments.chains import walked
 from ..segments.geometry import lengths, points_along, steps
 from ..segments.grid import grid_of
@@ -25,7 +26,8 @@ SINGLE, CUT, JOINED, MERGED = range(len(GROUPINGS))
 # Each part of a line would earn odds of its own, though they are clutter or not as one.
 _CUT_ODDS, _JOINED_ODDS = 0.03, 80.0
 _BRANCH_ODDS = 0.15  # for each junction inside a join at which another line branches off
-_KINK = 0.22  # of the tolerance: the scale of a fragment's end across its line, which has long tails
+# Student's noise of a fragment's end across its line: its scale, of the tolerance, and degrees of freedom.
+_KINK, _KINK_TAILS = 0.22, 6.0
 _MERGED_ODDS, _DOUBLED_ODDS = 0.02, 20.0  # of a centre line: at the least, and where all lines run in twos
 
 
@@ -109,7 +111,7 @@ def joins(segments: Floats, junctions: Junctions, tolerance: float) -> Groups:
     ends = chains.along(junctions.of_ends)
     kink = totals(group, (aside**2).sum(axis=1), len(first)) / (2 * count - 2) / _KINK**2
     branches = np.bincount(group, (item > first[group]) & (junctions.degree[ends[item, 0]] > 2), len(first))
-    odds = _JOINED_ODDS * _BRANCH_ODDS**branches / (1 + kink / 6) ** 4
+    odds = _JOINED_ODDS * _BRANCH_ODDS**branches * np.exp(log_falloff(kink, 2, _KINK_TAILS))
 
     item, shares = item[kept[group]], shares[kept[group]]
     chords = np.column_stack([start, start + step])[kept]

@@ -7,7 +7,7 @@ from ..arrays import Floats, Ints
 from ..compute import kernel
 from .junctions import SAME_DIRECTION
 
-_LEAST_COSINE = np.sqrt(1 - SAME_DIRECTION**2)
+_LEAST_COSINE = np.sqrt(1 - SAME_DIRECTION**2)  # derived: the same angle
 _GAP_SHARE = 0.25  # of the length that is seen; a judgement: two stubs do not make a line of their gap
 
 

@@ -11,13 +11,13 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from ..arrays import Floats, Ints, ranges, totals
+from ..arrays import Floats, Ints, totals
 from ..compute import in_chunks, inlined, kernel
 from ..segments.geometry import steps
 from ..segments.grid import SegmentGrid, grid_of, near, scratch
 
+# Closer directions are one. A judgement: the sine of 12 degrees, about the error of a short detected line.
 SAME_DIRECTION = 0.2
-"""The sine of 12 degrees, about the error of a short detected line: closer directions are one."""
 
 # Judgements, which were checked on simulated surveys.
 # No end touches what is further off than this share of its segment, or a line's two ends would meet.
@@ -65,20 +65,6 @@ class Junctions:
         share = np.concatenate([np.tile([0.0, 1.0], count), self.share])
         order = np.argsort(2 * segment + share, kind="stable")
         return segment[order], np.concatenate([self.of_ends.ravel(), self.passed])[order], share[order]
-
-    def passed_by(self, segments: Ints) -> tuple[Ints, Ints]:
-        """For each junction that one of `segments` runs through: its place among them, and the row."""
-        first = np.searchsorted(self.through, segments)
-        return ranges(first, np.searchsorted(self.through, segments, "right") - first)
-
-    def arms(self, segments: Floats) -> tuple[Ints, Ints, Floats]:
-        """Each arm's junction (ascending), segment and heading in radians, anticlockwise round a junction."""
-        heading = np.angle(steps(segments) @ [1, 1j])[:, None] + [0, np.pi]
-        segment = np.concatenate([np.arange(len(segments)), self.through]).repeat(2)
-        junction = np.concatenate([self.of_ends.ravel(), self.passed.repeat(2)])
-        heading = np.concatenate([heading, heading[self.through]]).ravel() % (2 * np.pi)
-        order = np.lexsort((heading, junction))
-        return junction[order], segment[order], heading[order]
 
 
 def find_junctions(segments: Floats, tolerance: float, *, shortfall: float = 0.0) -> Junctions:
