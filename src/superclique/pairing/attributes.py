@@ -10,12 +10,11 @@ from functools import cached_property
 import numpy as np
 
 from ..arrays import Floats, Ints, Mask, dot, totals
-from ..points.likelihood import log_falloff, score_pairs
+from ..points.likelihood import score_pairs
 from .routes import Gates, Routes
 
 # The degrees of freedom of Student's noise: a judgement, between a Gaussian and what detectors give.
 TAILS = 6.0
-_BEND_VARIANCE = 1.5  # of an end's; derived for a vertex midway along a chord, as 1 + 1/4 + 1/4
 
 # These were chosen on simulated rough and cluttered maps, and on two real pairs of maps.
 _GATE = 5.0  # scales of the mean offset; at 6 degrees of freedom 1 true line in 400 lies further off
@@ -153,9 +152,8 @@ class LineNoise:
     def log_likelihood(self, attributes: Floats, readings: Readings) -> Floats:
         """The log density of the readings' `attributes` for a true route, in the map's units."""
         variances = self.variances(readings)
-        straight = log_falloff((readings.bend / self.ends) ** 2 / _BEND_VARIANCE, 1, TAILS)
         volume = np.where(np.isnan(attributes), 1.0, variances).prod(axis=1)
-        gain = readings.log_prior + straight - np.log(volume) / 2
+        gain = readings.log_prior - np.log(volume) / 2
         return score_pairs(gain, attributes / np.sqrt(variances), TAILS)
 
     def spread(self, attributes: Floats, readings: Readings, weight: Floats, prior: float) -> Floats:

@@ -35,8 +35,7 @@ class CandidateRoutes:
         length = lengths(placed)[routes.data]
         found = cls(data, model, routes, nodes[routes.data], length, readings_of(routes, length, gates))
         # Where both sides draw two lines, each has a partner of its own.
-        merged = np.bincount(routes.route, model.groups.grouping[routes.model] == MERGED, len(routes)) > 0
-        return found.only(~(merged & (data.groups.grouping[found.node] == MERGED))[found.readings.route])
+        return found.only(~found.merged.all(axis=1)[found.readings.route])
 
     def __len__(self) -> int:
         return len(self.routes)
@@ -55,6 +54,12 @@ class CandidateRoutes:
         routes = self.routes
         beside = np.diff(np.clip(routes.ends.real / self.length[routes.route, None], 0, 1))[:, 0]
         return routes.model[np.argsort(3 * routes.route + beside, kind="stable")[routes.outer[:, 1]]]
+
+    @cached_property
+    def merged(self) -> Mask:
+        """(routes, 2): whether the data's node is a centre line, and whether a leg is."""
+        legs = totals(self.routes.route, self.model.groups.grouping[self.routes.model] == MERGED, len(self))
+        return np.column_stack([self.data.groups.grouping[self.node] == MERGED, legs > 0])
 
     def flush(self, weight: Floats) -> Mask:
         """(routes, 2): whether each end is more likely flush than not, given the readings' weights."""

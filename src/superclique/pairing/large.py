@@ -71,7 +71,7 @@ def overlaps_by_tiles(task: Task, model: SceneModel, spacing: float, routes: flo
         if not len(near):
             return Overlaps.none()
         part = _part(task, data, near)
-        found = overlaps_of(model.labelling(model.candidates(part), part.covered))
+        found = overlaps_of(model.labelling(model.candidates(*model.graphs(part)), part.covered))
         found = found[np.flatnonzero(np.isin(data, own)[found.data])]
         route = found.route * len(tiles) + number
         return replace(found, data=data[found.data], model=near[found.model], route=route)

@@ -9,7 +9,7 @@ from ..segments.geometry import spacing_of
 from ..segments.ordered import Ordered
 from .candidates import CandidateRoutes
 from .chance import FalseAlarms, measure_chance
-from .graph import SHORTFALL
+from .graph import SHORTFALL, LineGraph
 from .labelling import HammingPrior, Labelling
 from .large import is_large, overlaps_by_tiles, sample_of
 from .model import MAP_TOUCH, SceneModel, Task
@@ -73,7 +73,7 @@ def pair_lines(task: Task) -> Pairing:
 
 def _rounds(task: Task, spacing: float, model: SceneModel) -> Iterator[tuple[Labelling, SceneModel]]:
     """Each round's labelling, and the model that gave it, from a first `model`."""
-    searched, (candidates, chance) = model, _searched(task, model, spacing)
+    searched, (candidates, chance) = model, _searched(model.graphs(task), model, spacing)
     model, count = replace(model, unary=model.unary.started(candidates, chance)), 0.0
     for done in range(1, _MOST_ROUNDS + 1):
         labelling = model.labelling(candidates, task.covered)
@@ -87,12 +87,18 @@ def _rounds(task: Task, spacing: float, model: SceneModel) -> Iterator[tuple[Lab
             return
         model = model.learned(labelling, false_alarms)
         if outgrown:
-            searched, (candidates, chance) = model, _searched(task, model, spacing)
+            regrouped = model.tolerances.touch or searched.tolerances.touch
+            graphs = model.graphs(task) if regrouped else (candidates.data, candidates.model)
+            searched, (candidates, chance) = model, _searched(graphs, model, spacing)
+        candidates = model.admitted(candidates)
+        if (admitted := model.admitted(chance.candidates)) is not chance.candidates:
+            chance = replace(chance, candidates=admitted)
 
 
-def _searched(task: Task, model: SceneModel, spacing: float) -> tuple[CandidateRoutes, FalseAlarms]:
-    found = model.candidates(task)
-    return found, measure_chance(found.data, found.model, model.unary.noise.gates, spacing)
+def _searched(
+    graphs: tuple[LineGraph, LineGraph], model: SceneModel, spacing: float
+) -> tuple[CandidateRoutes, FalseAlarms]:
+    return model.candidates(*graphs), measure_chance(*graphs, model.unary.noise.gates, spacing)
 
 
 def _pairs(labelling: Labelling) -> set[tuple[int, int]]:

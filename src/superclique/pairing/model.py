@@ -5,13 +5,12 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from ..arrays import Mask
-from ..relations.groups import MERGED
+from ..arrays import Mask, dot
 from ..segments.geometry import spacing_of, typical_length
 from .attributes import LineNoise
 from .candidates import CandidateRoutes
 from .chance import FalseAlarms
-from .graph import Lines, data_graph, map_graph
+from .graph import LineGraph, Lines, data_graph, map_graph
 from .labelling import HammingPrior, Labelling, label
 from .roughness import measure_roughness
 from .unary import LineUnary
@@ -86,12 +85,21 @@ class SceneModel:
         widest *= task.method == "integrated"
         return cls(unary, HammingPrior(), Tolerances(0.0, (widest, widest)))
 
-    def candidates(self, task: Task) -> CandidateRoutes:
-        """Regroup both sides, and find the routes of the data's nodes."""
+    def graphs(self, task: Task) -> tuple[LineGraph, LineGraph]:
+        """Both sides, regrouped."""
         touch, widest, noise = self.tolerances.touch, self.tolerances.widest, self.unary.noise
         data = data_graph(task.data, touch, widest[0], regroup=task.method == "integrated")
-        model = map_graph(task.model, touch and MAP_TOUCH * noise.ends, widest[1])
-        return CandidateRoutes.of(data, model, noise.gates, np.arange(len(data.groups)), data.segments)
+        return data, map_graph(task.model, touch and MAP_TOUCH * noise.ends, widest[1])
+
+    def candidates(self, data: LineGraph, model: LineGraph) -> CandidateRoutes:
+        """The routes of the data's nodes."""
+        nodes = np.arange(len(data.groups))
+        return CandidateRoutes.of(data, model, self.unary.noise.gates, nodes, data.segments)
+
+    def admitted(self, found: CandidateRoutes) -> CandidateRoutes:
+        """Without the routes that take a centre line on a side whose lines are no longer merged."""
+        barred = found.merged & (np.array(self.tolerances.widest) == 0)
+        return found.only(~barred.any(axis=1)[found.readings.route])
 
     def labelling(self, found: CandidateRoutes, covered: Mask) -> Labelling:
         """Of the data's nodes, with routes on the `covered` segments of the map."""
@@ -116,12 +124,9 @@ class SceneModel:
 
     def without_idle_merges(self, labelling: Labelling, share: float = 0.0) -> "SceneModel":
         """Without centre lines on a side where no more than a `share` of the routes surely took one."""
-        found, probability = labelling.candidates, labelling.probability
-        groupings = found.data.groups.grouping[found.node], found.model.groups.grouping[found.main]
-        few = share * probability.sum()
-        ours, theirs = (
-            probability[(grouping == MERGED) & (probability > _SURE)].sum() > few for grouping in groupings
-        )
+        probability = labelling.probability
+        taken = dot(probability * (probability > _SURE), labelling.candidates.merged.astype(float))
+        ours, theirs = taken > share * probability.sum()
         widest = self.tolerances.widest[0] * ours, self.tolerances.widest[1] * theirs
         return replace(self, tolerances=replace(self.tolerances, widest=widest))
 
@@ -134,5 +139,4 @@ class SceneModel:
         """Whether the candidates and the chance of an earlier model will not do for this one."""
         was, now = old.unary.noise.gates, self.unary.noise.gates
         wider = np.array(now[:3]) > _WIDER * np.array(was[:3]) + [0, 0, was.across / 5]
-        were, are = ((bool(each.tolerances.touch), each.tolerances.widest) for each in (old, self))
-        return bool(wider.any()) or were != are
+        return bool(wider.any()) or bool(old.tolerances.touch) != bool(self.tolerances.touch)
