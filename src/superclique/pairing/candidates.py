@@ -35,7 +35,7 @@ class CandidateRoutes:
         length = lengths(placed)[routes.data]
         found = cls(data, model, routes, nodes[routes.data], length, readings_of(routes, length, gates))
         # Where both sides draw two lines, each has a partner of its own.
-        return found.only(~found.merged.all(axis=1)[found.readings.route])
+        return found.only(~np.all(found.merged[found.readings.route], axis=1))
 
     def __len__(self) -> int:
         return len(self.routes)

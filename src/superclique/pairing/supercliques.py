@@ -55,9 +55,10 @@ def map_sites(candidates: CandidateRoutes) -> Sites:
     label, side = np.nonzero(readings.flush & (site >= 0))
     entry = candidates.routes.entry_at(readings.route[label], side)
     junction = candidates.model.groups.ends.ravel()[entry]
-    claims = label, junction, entry, site[label, side], np.ones(len(label))
     real = junction >= 0  # centre lines have no junctions
-    return Sites.of(*(each[real] for each in claims), agreement=lambda junction, _: np.ones(len(junction)))
+    label, side, entry, junction = label[real], side[real], entry[real], junction[real]
+    at, weight = site[label, side], np.ones(len(label))
+    return Sites.of(label, junction, entry, at, weight, agreement=lambda each, _: np.ones(len(each)))
 
 
 def twin_support(candidates: CandidateRoutes) -> Floats:
