@@ -78,10 +78,12 @@ def _find_crossings(
     cosines: Floats,
 ) -> None:
     for row in range(len(segments)):
+        length = modulus(as_complex(segments, row, 1) - as_complex(segments, row, 0))
+        if length == 0:  # the chord of a ring points nowhere
+            continue
         nearby = near(others, segments[row], ahead + overhang, row + 1, visited, found)
         for end in range(2):
             tip, nearest = as_complex(segments, row, end), ahead
-            length = modulus(tip - as_complex(segments, row, 1 - end))
             turn = (tip - as_complex(segments, row, 1 - end)).conjugate() / length
             for other in found[:nearby]:
                 # The other's start and its step, ahead of the tip and to its left.
