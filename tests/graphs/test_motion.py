@@ -127,3 +127,44 @@ def test_rough_positions_add_to_what_attributes_say(points, rng, f1, dimensions,
     data = points(pos=np.roll(3 * seen, 1, axis=1), look=seen_look)
     match = match_graphs(data, points(pos=xy, look=look), "pos", **options)
     assert f1(match, {node: node for node in range(200)}) > np.mean(best == np.arange(200)) - 0.03
+
+
+@pytest.mark.parametrize("dimensions", [2, 3])
+def test_attributes_pair_the_nodes_whose_positions_are_grossly_wrong(points, rng, f1, dimensions):
+    xy, look = rng.random((200, dimensions)), rng.normal(size=(200, 4))
+    seen = xy + rng.normal(0, 0.002, xy.shape)
+    seen[:40] = rng.random((40, dimensions))
+    data = points(pos=seen + 5, look=look + rng.normal(0, 0.05, look.shape))
+    match = match_graphs(data, points(pos=xy, look=look), "pos", "look")
+    assert f1(match, identity(200)) > 0.99
+    assert match.noise == pytest.approx(0.002, rel=0.2)
+
+
+def test_edges_pair_the_nodes_whose_positions_are_grossly_wrong(points, rng, f1):
+    xy, kind = rng.random((300, 2)), rng.choice(list("abcdefgh"), 300)
+    seen = xy + rng.normal(0, 0.002, xy.shape)
+    seen[:15] = rng.random((15, 2))
+    data, model = points(pos=seen + 5, kind=kind), points(pos=xy, kind=kind)
+    for graph in (data, model):
+        graph.add_edges_from(np.argwhere(np.triu(cdist(xy, xy) < 0.09, 1)).tolist())
+    match = match_graphs(data, model, "pos", "kind")
+    assert f1(match, identity(300)) > 0.99
+    assert match.noise == pytest.approx(0.002, rel=0.2)
+
+
+@pytest.mark.parametrize(("option", "least"), [("candidates", 0.95), ("must_agree", 0.8)])
+def test_restrictions_add_to_rough_positions(points, rng, f1, option, least):
+    xy, kind = rng.random((200, 2)), rng.integers(8, size=200)
+    data = points(pos=(xy + rng.normal(0, 0.035, xy.shape)) @ [[0, 1], [-1, 0]], kind=kind)
+    lists = {node: [node, *rng.integers(200, size=4)] for node in range(200)}
+    given = {option: lists if option == "candidates" else "kind"}
+    match = match_graphs(data, points(pos=xy, kind=kind), "pos", **given)
+    assert match.verdict == "matched"
+    assert f1(match, identity(200)) > least
+
+
+@pytest.mark.parametrize("nearest", [False, True])
+def test_candidates_do_not_make_unrelated_points_match(rng, nearest):
+    data, model = rng.random((2, 300, 2))
+    lists = np.argsort(cdist(data, model) if nearest else rng.random((300, 300)))[:, :4]
+    assert match_graphs(data, model, candidates=dict(enumerate(lists))).verdict == "failed"

@@ -70,7 +70,7 @@ def match_graphs(
     candidates
         For some data nodes, the only model nodes that they may take.
     must_agree
-        Node attributes in which partners never differ.
+        Node attributes in which partners never differ. They also count as categories among the `attributes`.
     unary
         A log likelihood ratio of your own, added to that of the attributes: a function of a data node and a
         model node, or a matrix in the graphs' order of nodes.
@@ -133,11 +133,15 @@ def match_graphs(
     if position is None and not attributes and unary is None:
         position, attributes = unnamed_defaults(data, model)
     of_edges = None if edge_attributes is None else as_names(edge_attributes, "edge_attributes")
-    names = Names(position, attributes, of_edges, as_names(categorical, "categorical"), periods or {})
+    # A category that must agree is also evidence, like any other: it is rarely shared by chance.
+    must_agree = as_names(must_agree, "must_agree")
+    further = tuple(key for key in must_agree if key not in attributes)
+    categorical = as_names(categorical, "categorical") + further
+    names = Names(position, attributes + further, of_edges, categorical, periods or {})
     given = Knowledge(
         known=as_known(known),
         candidates={} if candidates is None else candidates,
-        must_agree=as_names(must_agree, "must_agree"),
+        must_agree=must_agree,
         unary=unary,
         motion=motion,
         mirror=mirror,

@@ -26,7 +26,8 @@ class Rules:
     """Data nodes that are `restricted`, and model nodes that are `reserved`, pair only as in `listed`.
 
     A pair's key is `data * len(reserved) + model`. `listed`, `known` and `banned` hold keys in ascending
-    order. `classes` are the categories that must agree, (nodes, any) for each graph, with -1 for none.
+    order. `classes` are the categories that must agree, (nodes, any) for each graph, with -1 for none. A
+    listed pair scores its data node's `credit`.
     """
 
     restricted: Mask
@@ -36,6 +37,7 @@ class Rules:
     classes: tuple[Ints, Ints]
     own: OwnScores | None
     banned: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    credit: Floats | None = None
 
     @classmethod
     def read(cls, data: GraphSide, model: GraphSide, given: Knowledge) -> "Rules":
@@ -70,10 +72,12 @@ class Rules:
             allowed &= ~_among(keys, self.banned)
         for first, second in zip(self.classes[0].T, self.classes[1].T, strict=True):
             allowed &= (first[data] == second[model]) | (first[data] < 0) | (second[model] < 0)
-        score = np.where(known, KNOWN, np.where(allowed, 0.0, -np.inf))
+        score = np.where(
+            known, KNOWN, np.where(allowed, 0.0 if self.credit is None else self.credit[data], -np.inf)
+        )
         if self.own is not None:
             asked = allowed & ~known
-            score[asked] = self.own(data[asked], model[asked])
+            score[asked] += self.own(data[asked], model[asked])
         return score
 
     def without(self, data: Ints, model: Ints) -> "Rules":

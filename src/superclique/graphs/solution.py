@@ -13,6 +13,8 @@ from .scores import Scores
 
 # A tolerance, by judgement: a pair less probable than this is not passed on to a chain.
 _FAINT = 2e-3
+STRAY = -2
+"""The piece of a node that does not lie where any motion puts it."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,13 @@ class Solution:
         return cls.of(scores, pairs.data, pairs.model, probability, labels, evidence)
 
     @classmethod
+    def of_beliefs(cls, scores: Scores, beliefs: csr_array, evidence: float) -> "Solution":
+        """`decoded`, from a (small, large) matrix of probabilities."""
+        held = beliefs.tocoo()
+        pairs = Candidates(held.row.astype(np.int64), held.col.astype(np.int64), held.data, scores.sizes)
+        return cls.decoded(scores, pairs, held.data, evidence)
+
+    @classmethod
     def empty(cls, n_data: int, n_model: int) -> "Solution":
         none, kept = np.zeros(0, np.int64), (np.zeros(n_data, bool), np.zeros(n_model, bool))
         return cls(none, none, np.zeros(0), np.full(n_data, -1), 0.0, kept)
@@ -81,6 +90,10 @@ class Solution:
         small, large = scores.turned(nodes, self.labels[nodes])
         labels[small] = large
         return labels
+
+    def matrix(self, scores: Scores) -> csr_array:
+        """(small, large): the probabilities."""
+        return csr_array((self.probability, scores.turned(self.data, self.model)), scores.sizes)
 
     def beliefs(self, scores: Scores) -> csr_array:
         """(small, large): the labelling as a start for a chain, and the other pairs that it may visit."""

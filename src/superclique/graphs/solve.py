@@ -11,6 +11,7 @@ from .positions.choice import winner
 from .positions.contest import by_position
 from .positions.drift import drift_from
 from .positions.scene import GraphScene
+from .positions.strays import with_strays
 from .scores import Scores
 from .solution import Solution
 from .structure.posterior import polished, pooled
@@ -24,7 +25,7 @@ _FEWEST_LIKELY = 0.15
 _KEPT, _EXPLAINED = 0.6, 0.5
 # Regrouping flatters the objective of relations, so it must lead a warp's evidence by this many nats.
 _FLATTERY = 18.0
-# Edges cannot improve a match whose pairs are this probable.
+# Edges cannot improve a match in which each node of the small graph has a partner that is this probable.
 _CERTAIN = 0.995
 # A doubtful overlay has fitted its noise to the wrong pairs, and the true ones miss by this many times more.
 _BLUR = 2.0
@@ -55,6 +56,8 @@ def _can_place(job: GraphJob, *places: np.ndarray) -> bool:
 def _without_edges(job: GraphJob, scene: GraphScene) -> Answer:
     """Positions, unless attributes and the neighbourhoods that positions give say much more."""
     scores, (placed, verdict) = scene.scores, winner(by_position(job, scene)[0], scene.scores)
+    if verdict.word == "matched":
+        placed = with_strays(placed, scores)
     explained = verdict.word == "matched" and placed.count >= _EXPLAINED * scores.sizes[0]
     if explained or not (scores.attributes.informative or scores.rules.own):
         return placed, verdict
@@ -86,14 +89,15 @@ def _with_edges(job: GraphJob, scene: GraphScene) -> Answer:
             # Where neither is enough alone, a rough overlay may still lead the search of the edges.
             answers.append(by_relations(job, replace(scores, placed=rough.blurred(_BLUR).log_ratio_if_near)))
         best, verdict = max(answers, key=lambda answer: (answer[1].word != "failed", answer[0].evidence))
-    settled = verdict.word == "failed" or best.probability[best.chosen].sum() >= _CERTAIN * best.count
+    settled = verdict.word == "failed" or best.probability[best.chosen].sum() >= _CERTAIN * scores.sizes[0]
     if settled or len(np.unique(best.pieces)) > 2 or not (drift := drift_from(scene, best)):
         return best, verdict
     scores = replace(scores, placed=drift.log_ratio_if_near)
     joint = polished(
         networks, scores, best.beliefs(scores), drift.pairs.data * scores.sizes[1] + drift.pairs.model
     )
-    return replace(pooled([joint], np.ones(1), float(job.goes_on())).solution, history=best.history), verdict
+    found = pooled([joint], np.ones(1), float(job.goes_on())).solution
+    return replace(found, history=best.history, pieces=drift.pieces_of(found)), verdict
 
 
 def _discounted(solution: Solution, verdict: Verdict, scores: Scores) -> Answer:

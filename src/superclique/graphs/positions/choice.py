@@ -3,9 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from ...engine.assignment import Candidates
 from ...engine.verdict import Verdict, by_contest
 from ..scores import Scores
 from ..solution import Solution
@@ -47,11 +45,6 @@ def _averaged(best: Solution, allies: list[Solution], scores: Scores) -> Solutio
     weighed = [(weight, match) for weight, match in weighed if weight > _SLIGHT]
     if len(weighed) == 1:
         return best
-    total = csr_array(scores.sizes)
-    for weight, match in weighed:
-        total += csr_array((weight * match.probability, scores.turned(match.data, match.model)), scores.sizes)
-    mean = total.tocoo() / sum(weight for weight, _ in weighed)
-    pairs = Candidates(mean.row.astype(np.int64), mean.col.astype(np.int64), mean.data, scores.sizes)
-    return replace(
-        Solution.decoded(scores, pairs, mean.data, best.evidence), history=best.history, pieces=best.pieces
-    )
+    total = sum(weight * match.matrix(scores) for weight, match in weighed)
+    mean = Solution.of_beliefs(scores, total / sum(weight for weight, _ in weighed), best.evidence)
+    return replace(mean, history=best.history, pieces=best.pieces)

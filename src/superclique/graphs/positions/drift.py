@@ -16,7 +16,7 @@ from ...arrays import Floats, Ints
 from ...engine.assignment import Candidates, marginals
 from ..rules import KNOWN
 from ..scores import Scores
-from ..solution import Solution, entropy
+from ..solution import STRAY, Solution, entropy
 from ..structure.proposals import distinct
 from .motion import USUAL_BEND, MotionFit, moments
 from .scene import GraphScene, spacing_of
@@ -89,6 +89,13 @@ class Drift:
     def log_ratio_if_near(self, small: Ints, large: Ints) -> Floats:
         """`log_ratio`, where a few nodes may lie anywhere, so that positions cannot veto what edges say."""
         return np.logaddexp(self.log_ratio(small, large), np.log(_MISPLACED))
+
+    def pieces_of(self, match: Solution) -> Ints:
+        """One piece for all of a match's data nodes, but for those that lie just anywhere."""
+        nodes, pieces = np.flatnonzero(match.labels >= 0), np.zeros(len(match.labels), np.int64)
+        ratio = self.log_ratio(*self.scores.turned(nodes, match.labels[nodes]))
+        pieces[nodes[ratio < min(np.log(_MISPLACED), np.median(ratio) if len(nodes) else 0)]] = STRAY
+        return pieces
 
     @cached_property
     def pairs(self) -> Candidates:

@@ -11,7 +11,7 @@ from ...arrays import Floats, Ints
 from ...errors import InputError, NotRegisteredError
 from ...points.checks import as_numbers
 from ..options import Knowledge
-from ..solution import Solution
+from ..solution import STRAY, Solution
 from .motion import Family, Modes, Normalisation, moments, spread_sample
 
 # Judgements. A motion has a mode for every few pairs, up to a limit, and is fitted to at most that many
@@ -85,10 +85,11 @@ class PiecewiseMotion:
         """Each model node is seen at the mean of its possible partners."""
         fewest = 2 * data.shape[1]
         mass, mean, scatter = moments(solution.model, data[solution.data], solution.probability, len(model))
-        partners = np.flatnonzero(solution.labels >= 0)
+        piece = solution.pieces if len(solution.pieces) else np.zeros(len(data), np.int64)
+        partners = np.flatnonzero((solution.labels >= 0) & (piece != STRAY))
         partners = partners[np.argsort(solution.labels[partners])]
         partners = partners[mass[solution.labels[partners]] > 0]
-        piece = solution.pieces[partners] if len(solution.pieces) else np.zeros(len(partners), np.int64)
+        piece = piece[partners]
         names, counts = np.unique(piece, return_counts=True)
         if not len(names) or counts.max() < (1 if given.motion == "none" else data.shape[1]):
             raise NotRegisteredError("The match has too few pairs to tell a motion.")

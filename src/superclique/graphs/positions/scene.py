@@ -1,6 +1,6 @@
 """The positions of both graphs' nodes, in the plane or in space, as a global motion sees them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import gamma, pi
 
@@ -22,6 +22,9 @@ _DENSITY_NEIGHBOURS = 24
 _LEAST_NOISE = 1e-3
 # The spacing is measured on this many nodes, and a node's neighbourhood has that many.
 _SPACING_SAMPLE, _NEIGHBOURS = 500, 10
+# The worth of candidates is measured on this many nodes' lists. It is cut by that many nats, since any excess
+# adds up over all nodes and would match unrelated graphs.
+_LISTS, _CAUTION = 30, 1.0
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,11 @@ class GraphScene:
     @classmethod
     def of(cls, small: Floats, large: Floats, scores: Scores, given: Knowledge) -> "GraphScene":
         frames = Normalisation.of(small), Normalisation.of(large)
-        return cls(frames[0].inside(small), frames[1].inside(large), frames, scores, given)
+        scene = cls(frames[0].inside(small), frames[1].inside(large), frames, scores, given)
+        if not given.candidates or scene.told:  # they may have been chosen by those very attributes
+            return scene
+        rules = replace(scores.rules, credit=_worth_of_lists(scene))
+        return replace(scene, scores=replace(scores, rules=rules))
 
     @property
     def dimensions(self) -> int:
@@ -60,9 +67,10 @@ class GraphScene:
 
     @property
     def told(self) -> bool:
-        """Whether attributes or the caller's score say anything of pairs that positions leave open."""
+        """Whether attributes or the caller say anything of pairs that positions leave open."""
         own = self.scores.rules.own is not None and len(self.small) * len(self.large) <= MAX_ASKED
-        return own or self.scores.attributes.informative
+        credit = self.scores.rules.credit
+        return own or self.scores.attributes.informative or bool(credit is not None and credit.any())
 
     @cached_property
     def alike(self) -> Ints:
@@ -88,6 +96,26 @@ class GraphScene:
         reach = np.maximum(self.tree.query(places, [rank + 1])[0][:, 0], self.least_noise)
         ball = pi ** (size / 2) / gamma(size / 2 + 1) * reach**size
         return np.log(max(rank, 1) / len(self.large) / ball)
+
+
+def _worth_of_lists(scene: GraphScene) -> Floats:
+    """The nats that each data node's pair gains by being among the caller's candidates.
+
+    A node with k candidates among n nodes has its partner among them, which is worth log(n / k). But
+    candidates that were chosen for lying near each other tell no more than positions do. So n counts only the
+    nodes in the room over which the lists are spread.
+    """
+    model, rules = scene.large if scene.scores.data_is_small else scene.small, scene.scores.rules
+    node, partner = rules.pairs(rules.listed)
+    lists = [each for each in np.split(partner, np.flatnonzero(np.diff(node)) + 1) if len(each) > 1]
+    spacing, size = spacing_of(KDTree(model)), scene.dimensions
+    sample = lists[:: len(lists) // _LISTS + 1]
+    rooms = [len(each) * (spacing_of(KDTree(model[each])) / spacing) ** size for each in sample]
+    room, lengths = (
+        min(np.median(rooms or [1]), len(model)),
+        np.bincount(node, minlength=len(rules.restricted)),
+    )
+    return np.maximum(np.log(room / np.maximum(lengths, 1)) - _CAUTION, 0) * (lengths > 0)
 
 
 def spacing_of(tree: KDTree) -> float:

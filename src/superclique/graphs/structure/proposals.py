@@ -44,7 +44,7 @@ def shortlist(scores: Scores) -> Ints:
     elif rules.own is None or scores.attributes.informative:
         models = [scores.attributes] + ([scores.signatures] if scores.signatures else [])
         points = np.hstack([model.embedding() for model in models])
-        partners = _nearest(points[:n_small], points[n_small:], count)
+        partners = nearest(points[:n_small], points[n_small:], count)
     else:
         raise LimitError(
             f"unary would be asked about {n_small * n_large:,} pairs; the limit is {MAX_ASKED:,}. "
@@ -75,7 +75,7 @@ def second_thoughts(scores: Scores, links: tuple[csr_array, csr_array], beliefs:
     if scores.attributes.informative:
         degree = np.concatenate([np.diff(each.indptr) for each in links])
         points = np.column_stack([scores.attributes.embedding(), _TIE_BREAK * np.log1p(degree)])
-        alike = _nearest(points[small], points[n_small + large], min(_ALIKE, len(large)))
+        alike = nearest(points[small], points[n_small + large], min(_ALIKE, len(large)))
         keys.append((small[:, None] * n_large + large[alike]).ravel())
     return keys
 
@@ -121,7 +121,8 @@ def distinct(keys: Ints) -> Ints:
     return keys[np.diff(keys, prepend=-1) > 0]
 
 
-def _nearest(small: Floats, large: Floats, count: int) -> Ints:
+def nearest(small: Floats, large: Floats, count: int) -> Ints:
+    """(small, count): the rows of `large` that are nearest to each of `small`."""
     # Equal nodes would all be offered the same few partners, and would stall the tree.
     points = np.pad(np.concatenate([small, large]), ((0, 0), (0, 1)))
     points += np.random.default_rng(0).normal(0, 1e-3, points.shape)
