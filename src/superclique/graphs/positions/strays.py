@@ -53,9 +53,8 @@ def _estimated(pairs: Candidates, scores: Scores) -> tuple[Floats, float]:
         probability = marginals(replace(pairs, score=pairs.score + prior.log_odds))
         prior = replace(prior, matched=float(probability.sum()))
     fit = float(probability[probability > 0] @ pairs.score[probability > 0])
-    return probability, fit + prior.log_prior_of(prior.matched) + entropy(
-        pairs.data, pairs.model, probability
-    )
+    doubt = entropy(pairs.data, pairs.model, probability)
+    return probability, fit + doubt + prior.log_prior_of(prior.matched)
 
 
 def _joined(
