@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
+from scipy.special import ndtri
 
 from ...arrays import Floats, Ints, bounds, totals
 from ...pose.blocks import Blocks
@@ -27,6 +28,9 @@ _CROSSWISE_GRACE = 0.15  # of the peak: the crossing lines are fewer, and so the
 # On 1,700 pairs of real chips and other chips' maps, the best z-score of n shifts passed z with a probability
 # of n z exp(-z^2 / 2) / _SHIFTS_IN_A_PEAK.
 _SHIFTS_IN_A_PEAK = 65.0
+# The share of shifts that count as troughs, and their depth in standard deviations, which few of those pairs
+# passed. Mirrored maps of a polder reached 1.5. A strong peak's own echoes go further, so there is a limit.
+_TROUGH, _USUAL_DEPTH, _MOST_DISPERSED = 0.025, 1.1, 1.5
 _LUCK_OF_A_FIELD = 8.0  # nats, over twice the most that real chips gave to 630 other chips' maps
 _CLARITY, _CLEAREST = 0.25, 3.0  # the z-score taken for a true shift: for the root of a cell of line; at most
 _SOME_SUPPORT = 5.0  # nats, without which no other bend is tried
@@ -142,8 +146,18 @@ def best_shift(z: Floats, limit: float = np.inf) -> tuple[Floats, float, float]:
     handicap = np.where(np.hypot(axis[:, None], axis) > limit, np.sqrt(RIVAL_SHARE), 1)
     row, column = np.unravel_index((z * handicap).argmax(), z.shape)
     shift = np.array([peak_of(z[row], int(column)), peak_of(z[:, column], int(row))]) - len(z) // 2
-    height = max(float(z[row, column]), 0)
+    height = max(float(z[row, column]), 0) / _overdispersion(z)
     return shift, height**2 / 2, float(np.log1p(z.size * height / _SHIFTS_IN_A_PEAK))
+
+
+def _overdispersion(z: Floats) -> float:
+    """How much more than usual chance moves a surface of z-scores.
+
+    Where fields are laid out in rows, far blocks vote alike, and so even another map finds high peaks. The
+    troughs measure that, since the true peak does not deepen them.
+    """
+    trough, middle = np.quantile(z, [_TROUGH, 0.5])
+    return float(np.clip((trough - middle) / ndtri(_TROUGH) / _USUAL_DEPTH, 1, _MOST_DISPERSED))
 
 
 def peak_of(values: Floats, at: int) -> float:
