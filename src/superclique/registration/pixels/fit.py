@@ -18,6 +18,9 @@ from .sample import ProfileSample, best_sample
 
 # All are judgements, made on simulated hills. Movements are in cells, from where the profiles were sampled.
 _STALE = 0.4  # the root mean square movement past which the appearance is learnt again
+# Broad lines that scatter, as a town's streets do, hold a warp so weakly that an appearance learnt at its
+# start would keep it there.
+_STALE_IF_VAGUE = 0.07
 # If more than this share moved so far, the ground beyond it is still to come. At 0.002, corners were lost.
 _CRAWLING, _FEW = 1.2, 0.0005
 _FIRST_BLUR = 0.5  # a bent start may be a cell off in places, which only a wide scatter draws in
@@ -110,7 +113,8 @@ class PixelFit:
 
     def remeasured(self) -> "PixelFit":
         shown, moved = self.locations.shown, np.abs(self.expected)
-        if dot(shown, moved**2) < _STALE**2 * shown.sum() and (moved > _CRAWLING).mean() < _FEW:
+        stale = _STALE_IF_VAGUE if self.locations.rough and self.sample.broad else _STALE
+        if dot(shown, moved**2) < stale**2 * shown.sum() and (moved > _CRAWLING).mean() < _FEW:
             return self
         return _measured(self.job, self.warp, self.sample.finest) or self
 

@@ -22,7 +22,9 @@ _CONTROL_RANGE = 7.0, 25.0  # cells from a piece to its control
 _IRRATIONAL = np.sqrt([[2, 3, 5], [7, 11, 13]]) % 1  # whose multiples spread evenly
 _THIN = 1.3  # cells: the width of a bump that needs no coarser ones
 _COARSER = 2, 4, 8  # times the finest cell, tried for lines that are broad
-_CLEARLY_BETTER = 1.25  # coarser cells place lines less exactly, so they must stand out this much more
+# Coarser cells place thin lines less exactly, so those must stand out this much more. From one sample of
+# a town's streets to the next, the ratio moved by a fifth.
+_CLEARLY_BETTER = 1.5
 _SHORT, _SHARPENINGS = 3.9, 3  # cells; rounds
 _ANGLES = 11  # between a hedge and the beam, each with its own filters
 _DARKEST = 0.05  # of the fields' power: the noise that fills a shadow
@@ -47,6 +49,11 @@ class ProfileSample:
     short: Profiles
     shortened: Ints
 
+    @property
+    def broad(self) -> bool:
+        """Whether the lines are too wide for the finest cells."""
+        return self.filters.widths[0] * self.cell > _THIN * self.finest
+
     def local_scatter(self, expected: Floats) -> float:
         """The scatter of very short pieces, in cells, or 0 if it cannot be told from that of exact lines.
 
@@ -65,11 +72,12 @@ class ProfileSample:
 def best_sample(job: ImageJob, warp: Warp, finest: int) -> ProfileSample | None:
     """The sample in the cells that suit the lines. None if hardly any piece lies on valid pixels."""
     best = _sample_at(job, warp, finest, finest)
-    if best is None or job.hedge.lean or (best.kinds.commonest != "step" and best.filters.widths[0] <= _THIN):
+    if best is None or job.hedge.lean or not (best.broad or best.kinds.commonest == "step"):
         return best
     for factor in _COARSER:
         sample = _sample_at(job, warp, factor * finest, finest)
-        if sample is None or sample.filters.salience < _CLEARLY_BETTER * best.filters.salience:
+        needed = _CLEARLY_BETTER if best.filters.widths[0] <= _THIN else 1
+        if sample is None or sample.filters.salience < needed * best.filters.salience:
             break
         best = sample
     return best
