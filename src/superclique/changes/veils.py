@@ -24,7 +24,9 @@ from .strokes import Strokes
 _LONE_LOSS = 0.12  # the chance, with no veil, that an arc is gone although its neighbours are
 _SHOWN_THROUGH = -1.6  # nats: the most that one visible arc says against a veil
 _ARC_COST = 0.05  # nats for each veiled arc, since a patch of any shape is free to gather luck
-_PATCH_COST = 8.0  # nats: at least four arcs must vanish
+# Nats for a patch, beside those for its place. Among 4,000 hedges of which an eighth were gone, luck gathered
+# up to 4 such nats, and snow over 16 hedges 13.
+_PATCH_COST = 5.0
 _LONGEST = pandas.Timedelta(days=180), 5  # that a veil lasts: in time or, where that is unknown, in images
 
 
@@ -71,7 +73,7 @@ def _in_patches(support: Floats, block: Ints, blocks: Blocks) -> Ints:
     field = np.zeros(len(blocks), np.float32)
     np.add.at(field, block, support)
     label, count = ndimage.label(ndimage.gaussian_filter(field.reshape(blocks.shape), 1.5, truncate=2) > 0)
-    is_veil = totals(label.ravel(), field, count + 1) > _PATCH_COST
+    is_veil = totals(label.ravel(), field, count + 1) > _PATCH_COST + np.log(len(blocks))
     is_veil[0] = False
     if not is_veil.any():
         return np.zeros(0, np.intp)
