@@ -169,7 +169,7 @@ def test_small_tiles_give_the_same_whole_lines_on_any_executor(year, monkeypatch
     monkeypatch.setattr(search, "_TILE", 128)
     tiled = superclique.match(paths, scene.register).new
     assert min(precision_recall(tiled, whole, 5)) > 0.85
-    assert len(tiled) < 1.1 * len(whole)
+    assert tiled.length.mean() > 0.9 * whole.length.mean()  # so no seam cuts them
     with Pickling(2) as executor:
         remote = superclique.match(paths, scene.register, executor=executor).new
     assert remote.geom_equals_exact(tiled, 0.01).all()
