@@ -23,6 +23,8 @@ _ANCHORED = 0.5
 # The warp has settled if no more than this share of the anchors would change, and the noise by less than
 # that.
 _SETTLED, _SAME_NOISE = 0.002, 0.15
+# It has also settled if it comes back to the anchors of one of this many earlier rounds.
+_CYCLE = 3
 
 
 class Offers(NamedTuple):
@@ -37,13 +39,17 @@ class Offers(NamedTuple):
 
 @dataclass(frozen=True)
 class Placement:
-    """The engine's motion here: the `anchors` that the warp passes through, and the estimated parameters."""
+    """The engine's motion here: the `anchors` that the warp passes through, and the estimated parameters.
+
+    `earlier` are the anchors' places in the rounds before.
+    """
 
     layout: Layout
     scores: Scores
     anchors: Anchors
     process: GaussianProcess
     noise_is_given: bool = False
+    earlier: tuple[np.ndarray, ...] = ()
 
     @property
     def log_prior(self) -> float:
@@ -90,11 +96,14 @@ class Placement:
             probability[strong],
             offers.piece[strong],
         )
-        process, moved = self._rescaled(offers.miss, probability), anchors.place != self.anchors.place
-        if moved.mean() <= _SETTLED and abs(np.log(process.noise / self.process.noise)) < _SAME_NOISE:
+        process, earlier = self._rescaled(offers.miss, probability), (self.anchors.place, *self.earlier)
+        same = [np.mean(anchors.place != each) <= _SETTLED for each in earlier]
+        steady = abs(np.log(process.noise / self.process.noise)) < _SAME_NOISE
+        # Two pairs that contradict each other would go out and come back together for ever.
+        if steady if same[0] else any(same):
             return self
         scores = scores.refit(offers.small, offers.large, probability)
-        return replace(self, scores=scores, anchors=anchors, process=process)
+        return replace(self, scores=scores, anchors=anchors, process=process, earlier=earlier[:_CYCLE])
 
     def _rescaled(self, miss: np.ndarray, probability: Floats) -> GaussianProcess:
         """The process under which the misses of true pairs have the size that was predicted."""

@@ -52,7 +52,7 @@ class PatchSearch:
                 yield found
 
     def placement(self, first: PatchMatch) -> Placement:
-        """The anchors that _grow from a decisive patch, and from further ones wherever it did not reach."""
+        """The anchors that grow from a decisive patch, and from further ones wherever it did not reach."""
         small, large = self.layout.small, self.layout.large
         first = self._core(first)
         placement = self._fitted(first)
