@@ -77,27 +77,26 @@ def _find_crossings(
     distances: Floats,
     cosines: Floats,
 ) -> None:
+    ray = np.empty((2, 2))
     for row in range(len(segments)):
         length = modulus(as_complex(segments, row, 1) - as_complex(segments, row, 0))
         if length == 0:  # the chord of a ring points nowhere
             continue
-        nearby = near(others, segments[row], ahead + overhang, row + 1, visited, found)
         for end in range(2):
-            tip, nearest = as_complex(segments, row, end), ahead
-            turn = (tip - as_complex(segments, row, 1 - end)).conjugate() / length
-            for other in found[:nearby]:
+            tip, nearest, back = as_complex(segments, row, end), ahead, min(behind, length / 3)
+            way = (tip - as_complex(segments, row, 1 - end)) * (1 / length)
+            for k, place in enumerate((tip - back * way, tip + ahead * way)):
+                ray[k, 0], ray[k, 1] = place.real, place.imag
+            for k in range(near(others, ray, overhang, 2 * row + end + 1, visited, found)):
                 # The other's start and its step, ahead of the tip and to its left.
-                start = (as_complex(others.segments, other, 0) - tip) * turn
-                step = (as_complex(others.segments, other, 1) - tip) * turn - start
+                start = (as_complex(others.segments, found[k], 0) - tip) * way.conjugate()
+                step = (as_complex(others.segments, found[k], 1) - tip) * way.conjugate() - start
                 span = modulus(step)
                 if abs(step.imag) <= _LEAST_SINE * span:
                     continue
                 share = -start.imag / step.imag
                 distance = start.real + share * step.real
                 meets = abs(share - 0.5) * span <= span / 2 + overhang
-                if meets and abs(distance) < nearest and -distance < min(behind, length / 3):
-                    nearest, distances[row, end], cosines[row, end] = (
-                        abs(distance),
-                        distance,
-                        step.real / span,
-                    )
+                if meets and abs(distance) < nearest and -distance < back:
+                    nearest = abs(distance)
+                    distances[row, end], cosines[row, end] = distance, step.real / span
