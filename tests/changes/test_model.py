@@ -71,7 +71,7 @@ def test_the_looks_are_the_gaussian_likelihoods(offsets):
         relief=relief,
     )
     found = np.empty((1, offsets - 1, 3, VARIETIES), "f")
-    looks = emissions.LookTable.of(priors, np.array([0, 2, 4]), np.zeros((1, 3), "f"))
+    looks = emissions.LookTable.of(priors, np.array([0, 2, 4]), np.zeros((1, 3), "f"), np.ones(1))
     emissions.likelihoods(0, 1, np.zeros(1, int), responses, looks, 1, emissions.scratch(3, offsets), found)
 
     def likelihood(values, mean, scale, there):

@@ -24,8 +24,8 @@ from .responses import Responses, random_effects
 OWN = np.float32(0.11)
 """The standard deviation of `own`."""
 # A ridge of the other sign, such as a road where a hedge should be, hides a faint line as well as it marks a
-# loss. Its standard deviation in typical ridges, and the nats that it costs a lost stretch:
-_CONTRARY, _CONTRARY_COST = np.float32(0.7), np.float32(0.2)
+# loss. Its standard deviation in typical ridges, and the nats that it costs a lost arc:
+_CONTRARY, _CONTRARY_COST = np.float32(0.7), 1.5
 _OUTLIER = 3e-3  # the chance that a stretch shows something that no state explains
 _BORDER_ELSEWHERE = 0.3  # the chance that the strongest step in a profile is not the line's own
 
@@ -36,19 +36,21 @@ class LookTable(NamedTuple):
     """The ways in which a stretch may show. In look k it stands on the dates before `until[k]`: never in the
     first look, and always in the last.
 
-    The share `doubt[arc, k]` of the evidence against the last look is discounted. `powers` (terms, varieties)
-    are those of a, u and h in the quadratic, and then whether a variety is invisible.
+    The share `doubt[arc, k]` of the evidence against the last look is discounted. `cost[arc]` is a stretch's
+    part of that of a contrary ridge. `powers` (terms, varieties) are those of a, u and h in the quadratic,
+    and then whether a variety is invisible.
     """
 
     until: Ints
     doubt: Floats
+    cost: Floats
     powers: Floats
 
     @classmethod
-    def of(cls, priors: Priors, until: Ints, doubt: Floats) -> "LookTable":
+    def of(cls, priors: Priors, until: Ints, doubt: Floats, arc_sizes: Ints) -> "LookTable":
         a, u, h = priors.varieties
         powers = [np.ones_like(a), a, u, h, -a * a / 2, -a * u, -u * u / 2, -h * h / 2, h == 0]
-        return cls(until, doubt, np.array(powers, np.float32))
+        return cls(until, doubt, (_CONTRARY_COST / arc_sizes).astype("f"), np.array(powers, np.float32))
 
 
 @kernel
@@ -75,7 +77,7 @@ def likelihoods(
         best = full(-np.inf)
         for first in range(0, offsets, LANES):
             _sum_dates(responses, i, low + first, looks.until, scores, weights)
-            _quadratics(scores, weights, looks.doubt, arc[i], terms)
+            _quadratics(scores, weights, looks, arc[i], terms)
             for d in range(min(offsets - first, LANES)):
                 for look in range(count):
                     value = full(terms[look, 0, d])
@@ -125,7 +127,7 @@ def _sum_dates(seen: Responses, i: int, first: int, until: Ints, scores: Floats,
 
 
 @inlined
-def _quadratics(scores: Floats, weights: Floats, doubt: Floats, arc: int, terms: Floats) -> None:
+def _quadratics(scores: Floats, weights: Floats, looks: LookTable, arc: int, terms: Floats) -> None:
     """The coefficients (looks, terms, offsets) of the log likelihood ratio against bare ground."""
     last, contrary = len(weights) - 1, full(0)
     # Only a line that should show by its ridge, rather than by its shadow, has a contrary.
@@ -134,7 +136,7 @@ def _quadratics(scores: Floats, weights: Floats, doubt: Floats, arc: int, terms:
         contrary = maximum(random_effects(score, weight, _CONTRARY) - random_effects(score, weight, OWN), 0)
     own = random_effects(load(scores, (last, 0, 0)), weights[last, 0], OWN)
     own += random_effects(load(scores, (last, 2, 0)), weights[last, 2], OWN)
-    store(terms, (0, 0, 0), own + maximum(contrary - _CONTRARY_COST, 0))  # the first look has no other terms
+    store(terms, (0, 0, 0), own + maximum(contrary - looks.cost[arc], 0))  # the first look has no other terms
     for look in range(last, 0, -1):
         varied, varied_weight = load(scores, (look, 0, 0)), weights[look, 0]
         usual, usual_weight = load(scores, (look, 1, 0)), weights[look, 1]
@@ -158,6 +160,6 @@ def _quadratics(scores: Floats, weights: Floats, doubt: Floats, arc: int, terms:
         )
         for term in range(_TERMS):
             value = coefficients[term]
-            if doubt[arc, look]:
-                value += doubt[arc, look] * (load(terms, (last, term, 0)) - value)
+            if looks.doubt[arc, look]:
+                value += looks.doubt[arc, look] * (load(terms, (last, term, 0)) - value)
             store(terms, (look, term, 0), value)

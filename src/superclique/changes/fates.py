@@ -39,7 +39,7 @@ def posteriors(
     doubt = np.zeros((len(borders), epochs + 1), np.float32)
     if epochs > 1:
         doubt[:, 1:-1] = Pooled.as_drawn(stretches.arcs, responses, borders, priors).doubt(tried[1:])
-    looks = LookTable.of(priors, until, doubt)
+    looks = LookTable.of(priors, until, doubt, stretches.arcs.size)
     # A gap leaves the border as it was.
     of_fate = np.ones((len(stretches.arcs.size), 1 + 2 * epochs), np.float32)
     each = without_border(borders, tried, priors) / stretches.arcs.size[:, None].astype("f")

@@ -7,7 +7,7 @@ import numpy as np
 from ..arrays import Floats
 from .borders import Steps, sometimes
 from .chain import Marginals
-from .fates import change_dates, posteriors
+from .fates import EPOCHS, change_dates, posteriors
 from .moments import with_borders, with_varieties
 from .priors import BELL, FAINT, GAP, Priors
 from .responses import Responses
@@ -30,7 +30,7 @@ _INDISTINCT, _FILTERED = np.array([0.15, 0.25]), np.array([0.02, 0.3])  # among 
 
 # These save time, and are judgements:
 _STAYING = np.geomspace(0.03, 1, 12)  # the shares of the usual `border_stays` that are tried
-_EPOCHS, _ROUNDS, _HASTE = 3, 6, 2.5  # dates of loss that are tried, rounds of EM, and its steps in one
+_ROUNDS, _HASTE = 6, 2.5  # rounds of EM, and its steps in one
 _SETTLED = 0.05  # a share that changes by less than this part of itself is well within its sampling error
 
 
@@ -63,7 +63,7 @@ def fitted(stretches: Stretches, responses: Responses, priors: Priors) -> Priors
     found = posteriors(stretches, steps.by_arc, responses, priors, change_dates(responses.dates, 0))
     responses = responses.at(found.offset)
     priors = with_borders(with_varieties(priors, stretches, responses, found.fate[:, 0]), steps, responses)
-    borders, seen, tried = steps.by_arc, responses.seen.astype("f"), change_dates(responses.dates, _EPOCHS)
+    borders, seen, tried = steps.by_arc, responses.seen.astype("f"), change_dates(responses.dates, EPOCHS)
     ratios, usual = borders.sum(axis=1), priors.border_stays
     for _ in range(_ROUNDS):
         found = posteriors(stretches, borders, responses, priors, tried)

@@ -11,7 +11,7 @@ from .chain import VARIETIES, Transitions
 GAP, WHOLE = 0, 1
 """The two ways to go: for a short length, or from junction to junction."""
 # Judgements:
-RELIEF_SPREAD = 0.45
+RELIEF_SPREAD = 0.55
 """The standard deviation of the log of a line's relief: hedges differ in height by about that much."""
 FAINT = np.array([0, 0.3])
 """The last two varieties show these shares of what is expected: one is invisible, the other faint."""
@@ -25,6 +25,7 @@ BELL = softmax(-(1 - _WIDER**-2) * (NODES**2).sum(axis=0) / 2)
 
 _MERE_BORDERS = 0.1  # the largest share of borders that outlast their lines, on a map of such. A judgement
 # Chosen on simulated countryside:
+_SKEW = 0.35  # of the ridges, as the spread of their logarithm: a line may be very bright, but hardly dark
 _SCALING = 0.35  # of a variety's excess ridge, which scales the expected one as a greater width does
 _GAP_LENGTH = 0.4, 3.0  # its mean is this share of the typical arc, and at least so many stretches
 _WANDER = 0.4  # of the scatter: by so much an offset changes from one stretch to the next
@@ -66,7 +67,8 @@ class Priors:
     @property
     def varieties(self) -> Floats:
         """(3, varieties): the a, u and h of `emissions.py`."""
-        excess, relief = self.spread * NODES[0], np.exp(RELIEF_SPREAD * (NODES[1] - RELIEF_SPREAD / 2))
+        excess = self.spread * (_lognormal(_SKEW, NODES[0]) - 1) / _SKEW
+        relief = _lognormal(RELIEF_SPREAD, NODES[1])
         plain = 1 + _SCALING * excess, (1 - _SCALING) * excess, relief
         return np.hstack([plain, (FAINT, 0 * FAINT, FAINT)])
 
@@ -108,6 +110,11 @@ class Priors:
         parts = offset, fate, variety, walk, redraw, leave, leave * fate / fate[0]
         arrays = (np.ascontiguousarray(each, np.float32) for each in parts)
         return Transitions._make([*arrays, int(np.count_nonzero(walk[0])) - 1])
+
+
+def _lognormal(spread: float, scores: Floats) -> Floats:
+    """With a mean of 1."""
+    return np.exp(spread * (scores - spread / 2))
 
 
 def _walk(offsets: Floats, prior: Floats, step: float) -> Floats:
