@@ -82,7 +82,8 @@ def test_the_tutorial_goes_round_the_year(page, tmp_path, monkeypatch):
     run("superclique update check -o hedges_last.gpkg")
     again = pd.read_csv("hedges_last_changes.csv").query("action in ('removed', 'cut', 'added')")
     # What a hedge looks like is learnt from the map, so a doubtful finding may cross the threshold.
-    assert again["length"].sum() < 0.15 * log.query("reason.isna()")["length"].sum()
+    shares = again["length"] / log.query("reason.isna()")["length"].sum()
+    assert shares.sum() < 0.2 and shares[again["probability"] > 0.7].sum() < 0.1
 
     totals = pd.read_csv("results/totals.csv").query("period.isna()").set_index("zone")
     assert (

@@ -26,6 +26,9 @@ _USUAL_SLOPES, _SLOPE_DOUBTS = (0.35, 0.05), (0.8, 0.3)
 # rises by a share of log k, and by a share of the nats that the mean unmapped line loses: where clutter is
 # plainly different, little of it is perfect.
 _USUAL_ODDS, _ODDS_DOUBT, _RARITY, _SEPARATION = 5.4, 0.6, 0.75, 0.2
+# Nor can it tell many new lines from much clutter that resembles faint ones, as in woods on a single date. So
+# a k above this one has a prior, with that standard deviation of its log.
+_USUAL_RATIO, _RATIO_DOUBT = 0.25, 0.2
 _LEAST_SPREAD = 0.15  # of that of all lines: mapped ones may all be alike in a trait
 _VAGUE = 100.0  # nats: as good as no prior, and no bound
 _ROUNDS, _SETTLED = 50, 0.05  # the fit ends when a round gains so few nats, mostly within ten
@@ -59,7 +62,7 @@ class Likeness:
         shortfalls = blank._shortfalls(traits[sample])
         origin = _SEPARATION * np.average(shortfalls[len(mapped) :], axis=0, weights=length[others])
         bias *= len(others) / len(mapped) * on_map.sum() / (~on_map).sum()
-        odds, slopes = _fitted(shortfalls - origin, on_map[sample], _USUAL_ODDS - _RARITY * np.log(bias))
+        odds, slopes = _fitted(shortfalls - origin, on_map[sample], np.log(bias))
         return replace(blank, most=odds - float(origin @ slopes), slopes=slopes)
 
     def log_odds(self, traits: Floats) -> Floats:
@@ -70,24 +73,31 @@ class Likeness:
         return (np.minimum(traits[:, None] - self.knees, 0) / self.spread).reshape(-1, self.knees.size)
 
 
-def _fitted(shortfalls: Floats, on_map: Mask, usual_odds: float) -> tuple[float, Floats]:
+def _fitted(shortfalls: Floats, on_map: Mask, log_bias: float) -> tuple[float, Floats]:
     """The log odds where all `shortfalls` are zero, and the slopes. By Fisher's scoring, in bounds."""
     from scipy.optimize import nnls
 
     count, traits = len(on_map), shortfalls.shape[1] // len(_KNEES)
-    usual = np.r_[0, usual_odds, np.repeat(_USUAL_SLOPES, traits)]  # log k comes first
-    precision = np.r_[_VAGUE, _ODDS_DOUBT, np.repeat(_SLOPE_DOUBTS, traits)] ** -2.0
+    log_k, odds = (
+        np.log(_USUAL_RATIO) + log_bias,
+        _USUAL_ODDS - _RARITY * log_bias,
+    )  # as the sample shows them
+    usual = np.r_[log_k, odds, np.repeat(_USUAL_SLOPES, traits)]
+    doubts = np.r_[_ODDS_DOUBT, np.repeat(_SLOPE_DOUBTS, traits)]
     lowest = np.r_[-_VAGUE, -_VAGUE, np.zeros(shortfalls.shape[1])]
     terms, sign = np.column_stack([np.full(count, _RARITY), np.ones(count), shortfalls]), 2.0 * on_map - 1
 
+    def precision_at(fit: Floats) -> Floats:
+        return np.r_[_RATIO_DOUBT if fit[0] > log_k else _VAGUE, doubts] ** -2.0
+
     def loss(fit: Floats) -> float:
         mapped = log_expit(terms @ fit) - fit[0]  # the log odds of lying on the map
-        return precision @ (fit - usual) ** 2 / 2 - log_expit(sign * mapped).sum()
+        return precision_at(fit) @ (fit - usual) ** 2 / 2 - log_expit(sign * mapped).sum()
 
     fit = usual
     best = loss(fit)
     for _ in range(_ROUNDS):
-        real = expit(terms @ fit)
+        real, precision = expit(terms @ fit), precision_at(fit)
         mapped, slopes = real / (real + np.exp(fit[0])), terms * (1 - real)[:, None]
         slopes[:, 0] -= 1
         gradient = (mapped - on_map) @ slopes + precision * (fit - usual)

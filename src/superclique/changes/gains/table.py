@@ -12,8 +12,9 @@ from ...io.frame import Frame
 from ...segments.curves import Curves
 from ..gone import date_columns
 
-# The least probability of a line in `new`. A judgement: a line that is listed is one to look at.
-LISTED = 0.35
+# The least probability of a line in `new`. The best threshold is half of the F1 that it gives, which in towns
+# and single images is 0.5 to 0.7. Where more is found, few lines are in such doubt.
+LISTED = 0.3
 COUNTED = 0.02  # the least probability of a line that counts towards the totals. A judgement
 
 
