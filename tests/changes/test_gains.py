@@ -132,6 +132,13 @@ def test_the_probability_of_a_real_line_is_learnt_without_false_examples():
     assert np.abs(probability[2500:] - exact).mean() < 0.04
 
 
+def test_clutter_that_resembles_faint_lines_is_not_taken_for_many_new_ones():
+    rng = np.random.default_rng(0)
+    traits = np.r_[rng.normal(0.5, 1, (165, 3)), rng.normal(0, 1, (900, 3))]  # 150 are mapped, and 15 new
+    likeness = Likeness.of(traits, np.ones(len(traits)), np.arange(len(traits)) < 150)
+    assert expit(likeness.log_odds(traits[150:])).sum() < 90
+
+
 @pytest.fixture(scope="module")
 def year(tmp_path_factory):
     scene = superclique.simulate_country(900, dates=12, planted=0.12, during=0.4, looks=8, seed=3)

@@ -134,6 +134,13 @@ def test_nothing_is_lost_under_a_flood_or_snow(unchanged, tmp_path, level):
     assert "unobserved" not in set(last.features["status"])
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_scattered_losses_are_not_taken_for_a_flood(tmp_path, seed):
+    scene = superclique.simulate_radar(4000, removed=0.13, seed=seed)
+    result = superclique.match(scene.image.write(tmp_path / "scene.tif"), scene.map_frame())
+    assert (result.features["status"] == "unobserved").mean() < 0.005
+
+
 def test_a_flood_does_not_teach_what_hedges_look_like(unchanged, tmp_path):
     scene, paths = unchanged
     dry, wet = (

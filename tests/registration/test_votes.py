@@ -5,6 +5,7 @@ import pytest
 from sample_files import speckle
 
 from superclique.registration.pixels.energy import DIRECTIONS, MARGIN, oriented_energy
+from superclique.registration.pixels.patches import best_shift
 from superclique.registration.pixels.votes import Energy
 
 
@@ -35,3 +36,12 @@ def test_a_vote_is_the_sum_of_the_energy_under_the_shifted_piece():
     planes[:, :, :MARGIN] = 0
     expected = sum(planes[DIRECTIONS // 2, row - 6 : row + 7, 6:19] for row in (21, 24, 26)) * 8 / 3
     assert votes == pytest.approx(expected - expected.mean(), abs=1e-4)
+
+
+@pytest.mark.parametrize(("spread", "height"), [(1.0, 7.0), (1.4, 7 * 1.1 / 1.4), (4.0, 7 / 1.5)])
+def test_a_peak_counts_for_less_where_chance_digs_deep_troughs(spread, height):
+    z = np.minimum(np.random.default_rng(0).normal(0, spread, (101, 101)), 5)
+    z[40, 70] = 7
+    shift, nats, _ = best_shift(z)
+    assert shift == pytest.approx([20, -10], abs=0.5)
+    assert nats == pytest.approx(height**2 / 2, rel=0.06)
