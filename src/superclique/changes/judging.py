@@ -15,7 +15,9 @@ from .stretches import Stretches, opens
 from .strokes import AxisSpans, Strokes
 from .veils import VeilEvidence
 
-_SHOWN = 3.0  # the least likelihood ratio of a line against its loss that counts as a sighting. A definition
+# The least likelihood ratio of a line against its loss that counts as a sighting. Of the simulated hedges
+# between 2 and 3, 98 % stood, and they were a sixth of those left for review.
+_SHOWN = 2.0
 # Tiles are large enough that Python takes little of their time, and the largest take about 100 MB.
 _TILES = 6  # of a small map
 _FEWEST, _MOST, _MOST_ON_ALL_DATES = 1 << 13, 1 << 16, 1 << 19  # stretches in one
