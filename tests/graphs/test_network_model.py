@@ -1,5 +1,6 @@
 """The mathematics of the networks' model, against brute force."""
 
+import itertools
 from itertools import permutations
 
 import networkx as nx
@@ -10,7 +11,8 @@ from superclique.engine.assignment import Candidates
 from superclique.graphs.arcs import edge_groupings
 from superclique.graphs.options import Names
 from superclique.graphs.structure.chain import walk, walk_turned
-from superclique.graphs.structure.edges import Networks, design_effect, edge_score
+from superclique.graphs.structure.dependence import _by_cycles, design_effect
+from superclique.graphs.structure.edges import Networks, edge_score
 from superclique.graphs.structure.embedding import copies
 from superclique.graphs.structure.signatures import triangles
 
@@ -82,4 +84,21 @@ def test_weights_that_err_together_at_a_node_count_for_less(rng, of_nodes, of_ed
     sides = weights[0], weights[0] + own + of_edges * weights[1]
     networks = networks_of(*(nx.from_numpy_array(side + side.T) for side in sides))
     overlap = networks.overlap(np.arange(60))
-    assert low <= design_effect(networks.terms(overlap, 0.0), overlap) < high
+    assert low <= design_effect(networks, networks.terms(overlap, 0.0), overlap) < high
+
+
+def test_the_cycles_of_errors_are_summed_as_defined(rng):
+    hidden = rng.normal(size=(20, 2))
+    sides = (each @ each.T for each in (hidden, hidden + rng.normal(0, 0.3, hidden.shape)))
+    networks = networks_of(*map(nx.from_numpy_array, sides))
+    errors = np.zeros((20, 20))
+    errors[networks.small.centre, networks.small.neighbour] = (networks.small.kind - networks.large.kind)[
+        :, 0
+    ]
+    cycles = sum(
+        errors[i, j] * errors[k, j] * errors[k, m] * errors[i, m]
+        for i, j, k, m in itertools.permutations(range(20), 4)
+    )
+    expected = 1 + cycles / np.square(np.square(errors).sum(axis=1)).sum()
+    assert _by_cycles(networks, networks.overlap(np.arange(20)), 0) == pytest.approx(expected)
+    assert expected > 1.5

@@ -194,6 +194,14 @@ def test_a_regular_graph_without_symmetries_has_one_sure_copy(disguised):
     assert min(match.probability.values()) == 1
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_complete_graph_is_found_by_its_noisy_weights(seed):
+    rng = np.random.default_rng(seed)
+    weights, order = rng.random((100, 100)), rng.permutation(100)
+    noisy = (weights + rng.normal(0, 0.22, weights.shape))[np.ix_(order, order)]
+    assert match_graphs(noisy + noisy.T, weights + weights.T).mapping == dict(enumerate(order.tolist()))
+
+
 def test_the_distances_of_unrelated_points_do_not_match():
     # Two sets that happen to overlie far better in one pose than in any other that is found.
     rng = np.random.default_rng(2)

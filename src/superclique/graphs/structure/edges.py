@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from ...arrays import Ints, Mask, totals
+from ...arrays import Ints, Mask
 from ...compute import kernel
 from ...engine.grouping import Supercliques
 from ...engine.kinds import ArcFeature, KindTables, kind_odds
@@ -147,21 +147,6 @@ def edge_score(terms: EdgeTerms, overlap: Overlap) -> float:
     gain = terms.gain * len(overlap.small) + terms.kind_gain[np.arange(len(terms.kind_gain)), *kinds].sum()
     cost = terms.small_cost @ overlap.in_small + terms.large_cost @ overlap.in_large
     return float((gain - cost) / 2 + terms.by_count[overlap.pairs])
-
-
-def design_effect(terms: EdgeTerms, overlap: Overlap) -> float:
-    """How many of a node's arcs say as much as one independent arc, after Kish. It is 1 for plain edges.
-
-    Distances and correlations err together at a node. With `r` an arc's gain by kind, less the mean gain at
-    its level, this is `sum over nodes of (sum of r) ** 2 / sum of r ** 2`.
-    """
-    kinds = terms.small.kind[overlap.small].T, terms.large.kind[overlap.large].T
-    residual = np.zeros(len(overlap.small))
-    for gain, own, other in zip(terms.kind_gain, *kinds, strict=True):
-        gains = gain[own, other]
-        residual += gains - totals(own, gains)[own] / np.bincount(own)[own]
-    by_node = totals(terms.small.centre[overlap.small], residual)
-    return max(float(by_node @ by_node / (residual @ residual + 1e-9)), 1.0)
 
 
 def adjacency(arcs: Supercliques) -> csr_array:

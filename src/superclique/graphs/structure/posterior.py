@@ -13,7 +13,8 @@ from ...engine.labels import carried_over
 from ..scores import Scores
 from ..solution import Solution
 from .chain import EdgeTerms, Walk, walk, walk_turned
-from .edges import Networks, Overlap, design_effect, edge_score
+from .dependence import design_effect
+from .edges import Networks, Overlap, edge_score
 from .proposals import distinct, keys_of, second_thoughts
 
 # Edges come in triangles and are lost in clumps, so they count for this share of their face value, and none
@@ -131,7 +132,7 @@ class Posterior:
 
     @cached_property
     def design_effect(self) -> float:
-        return design_effect(self._terms, self.overlap) if self.networks.features else 1.0
+        return design_effect(self.networks, self._terms, self.overlap) if self.networks.features else 1.0
 
     @cached_property
     def _terms(self) -> EdgeTerms:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from ...arrays import Floats
+from ...arrays import Floats, Ints, totals
 from ...engine.grouping import Supercliques
 from ...errors import LimitError
 from ..attribute_model import AttributeModel
@@ -39,16 +39,19 @@ def signature_model(networks: Networks) -> AttributeModel:
 def signature_table(networks: Networks) -> Floats:
     """(small, large): minus half the squared distance between degrees and clustering, own and neighbours'.
 
-    Each graph is standardised on its own, so that edges lost all over it change little.
+    The grades of a node's edges count too, and are all that a complete graph has. Each graph is standardised
+    on its own, so that edges lost all over it change little.
     """
 
-    def signatures(links: csr_array) -> Floats:
+    def signatures(links: csr_array, arcs: Supercliques) -> Floats:
         degree = np.diff(links.indptr).astype(float)
         own = np.column_stack([np.log1p(degree), triangles(links) / np.maximum(degree * (degree - 1), 1)])
-        both = np.hstack([own, _around(links, own)])
+        weights = [_mean_and_spread(arcs, arcs.kind[:, k], degree) for k in graded]
+        both = np.hstack([own, _around(links, own), *weights])
         return ((both - both.mean(axis=0)) / (both.std(axis=0) + 1e-9)).astype(np.float32)
 
-    small, large = map(signatures, networks.links)
+    graded = [k for k, feature in enumerate(networks.features) if feature.graded]
+    small, large = map(signatures, networks.links, (networks.small, networks.large))
     return small @ large.T - np.square(large).sum(axis=1) / 2
 
 
@@ -76,6 +79,11 @@ def triangles(links: csr_array) -> Floats:
         count[rows] += closed.sum(axis=1)
         np.add.at(count, closed.col, closed.data / 2)
     return count
+
+
+def _mean_and_spread(arcs: Supercliques, levels: Ints, degree: Floats) -> Floats:
+    mean, square = (totals(arcs.centre, levels**k, len(degree)) / np.maximum(degree, 1) for k in (1.0, 2.0))
+    return np.column_stack([mean, np.sqrt(np.maximum(square - mean**2, 0))])
 
 
 def _around(links: csr_array, values: Floats) -> Floats:
