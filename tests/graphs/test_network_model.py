@@ -91,10 +91,8 @@ def test_the_cycles_of_errors_are_summed_as_defined(rng):
     hidden = rng.normal(size=(20, 2))
     sides = (each @ each.T for each in (hidden, hidden + rng.normal(0, 0.3, hidden.shape)))
     networks = networks_of(*map(nx.from_numpy_array, sides))
-    errors = np.zeros((20, 20))
-    errors[networks.small.centre, networks.small.neighbour] = (networks.small.kind - networks.large.kind)[
-        :, 0
-    ]
+    errors, arcs = np.zeros((20, 20)), networks.small
+    errors[arcs.centre, arcs.neighbour] = (arcs.kind - networks.large.kind)[:, 0]
     cycles = sum(
         errors[i, j] * errors[k, j] * errors[k, m] * errors[i, m]
         for i, j, k, m in itertools.permutations(range(20), 4)

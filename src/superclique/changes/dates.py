@@ -12,7 +12,7 @@ from ..compute import kernel
 from ..io.attitude import Attitude
 from ..io.frame import Chart
 from ..io.rasters import Raster
-from ..pose.warp import Warp
+from ..pose.warp import STEEP, Warp
 from ..registration.types import Coverage
 from ..segments.geometry import within
 
@@ -65,6 +65,10 @@ class Date:
         reach = (high - low).max() or 1.0
         pixels = self.to_pixels(centre + reach * np.vstack([np.eye(2), -np.eye(2)]))
         return (pixels[:2] - pixels[2:]).T / (2 * reach)
+
+    def is_steep(self, xy: Floats) -> bool:
+        """Whether the registration bends sharply, around (n, 2) points."""
+        return self.warp.strain(self.to_pixels(xy)) > STEEP
 
     def pixel(self, xy: Floats) -> float:
         """The side of a pixel on the map, around (n, 2) points."""

@@ -70,7 +70,8 @@ def survey(dates: Sequence[Date], lines: Linework) -> Survey:
     executor = dates[0].executor
     local = [replace(date, executor=None) for date in dates]  # tasks carry these
     segments = canonical(lines.segments)[0]
-    rules = in_threads(partial(brightness_of, middles(thinned(segments, _PLACES))), local)
+    places = middles(thinned(segments, _PLACES))
+    rules = in_threads(partial(brightness_of, places), local)
     unit = unit_of(local, rules, segments)
     strokes = strokes_of(lines.segments, STRETCH * unit, lines.width)
 
@@ -94,7 +95,7 @@ def survey(dates: Sequence[Date], lines: Linework) -> Survey:
                 column[tile] = values
 
     fill(every := np.arange(len(strokes.strokes.size)))
-    hidden = veiled(blocks, evidence, judged.seen, times_of(dates))
+    hidden = veiled(blocks, evidence, judged.seen, times_of(dates), [each.is_steep(places) for each in dates])
     if np.count_nonzero(hidden) > _MUCH_HIDDEN * hidden.size:
         responses.weight[hidden[rows]] = 0
         kind = replace(first, priors=fitted(sample, responses, first.priors))

@@ -54,12 +54,15 @@ def blocks_over(strokes: Strokes, arc: float) -> Blocks:
     return Blocks.over(*bounds(strokes.path), arc * quantile(strokes.length, 0.5) / 2)
 
 
-def veiled(blocks: Blocks, evidence: VeilEvidence, seen: Mask, times: pandas.Index) -> Mask:
-    """Which stretches were hidden on which dates."""
+def veiled(
+    blocks: Blocks, evidence: VeilEvidence, seen: Mask, times: pandas.Index, steep: list[bool]
+) -> Mask:
+    """Which stretches were hidden on which dates. A `steep` registration may be faulty just anywhere."""
     blank = np.zeros(seen.shape, bool)
 
     def mark(date: int) -> Ints:
-        rows = _in_patches(evidence.support[:, date], evidence.block, blocks)
+        cost = _PATCH_COST + (0 if steep[date] else np.log(len(blocks)))
+        rows = _in_patches(evidence.support[:, date], evidence.block, blocks, cost)
         blank[rows, date] = seen[rows, date]
         return rows
 
@@ -68,12 +71,12 @@ def veiled(blocks: Blocks, evidence: VeilEvidence, seen: Mask, times: pandas.Ind
     return blank
 
 
-def _in_patches(support: Floats, block: Ints, blocks: Blocks) -> Ints:
-    """The stretches in and beside connected blocks whose `support` for a veil outweighs its cost."""
+def _in_patches(support: Floats, block: Ints, blocks: Blocks, cost: float) -> Ints:
+    """The stretches in and beside connected blocks whose `support` for a veil outweighs its `cost`."""
     field = np.zeros(len(blocks), np.float32)
     np.add.at(field, block, support)
     label, count = ndimage.label(ndimage.gaussian_filter(field.reshape(blocks.shape), 1.5, truncate=2) > 0)
-    is_veil = totals(label.ravel(), field, count + 1) > _PATCH_COST + np.log(len(blocks))
+    is_veil = totals(label.ravel(), field, count + 1) > cost
     is_veil[0] = False
     if not is_veil.any():
         return np.zeros(0, np.intp)

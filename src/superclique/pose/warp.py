@@ -17,6 +17,9 @@ _INVERSE_TOLERANCE = 1e-9  # of the knot spacing
 _FOLDED = 0.05  # of the expected gradient: a step that moves less teaches nothing
 _PROBE = 1e-4  # of the knot spacing: the step over which a derivative is taken
 
+STEEP = 0.05
+"""The `strain` from which parts of a warp may have locked on the wrong lines: a judgement."""
+
 
 @dataclass(frozen=True, eq=False)
 class Warp:

@@ -8,7 +8,7 @@ import numpy as np
 from ...arrays import Floats, dot
 from ...pose.fit import Stiffness
 from ...pose.offsets import Offsets
-from ...pose.warp import Warp
+from ...pose.warp import STEEP, Warp
 from ...segments.geometry import left_normals, middles, thinned
 from ..refinement import converged, refine, stepped
 from .bends import stiffness_for
@@ -27,7 +27,6 @@ _FIRST_BLUR = 0.5  # a bent start may be a cell off in places, which only a wide
 _BLOCKS_IN_A_BEND = 2.0  # of the first bends; on faint hedges 1.5 and 3 did worse
 _DRAWN_IN = 0.6  # of the scatter: they left less of simulated bends, and more of most real maps' errors
 _GENTLE = 1.0  # cells: larger bends of other dates are not taken on trust
-_STEEP = 0.05  # the root mean square gradient of the displacement
 _STRAIN_PLACES = 1000  # at which that gradient is taken
 _FOLDED = 0.2  # of the scale: the least by which a step across a piece is taken to move it
 
@@ -101,7 +100,7 @@ class PixelFit:
     @property
     def steep(self) -> bool:
         """Whether the warp bends so sharply that parts of it may have locked on the wrong lines."""
-        return self.strain > _STEEP
+        return self.strain > STEEP
 
     @property
     def doubtful(self) -> bool:
@@ -143,7 +142,8 @@ def _drawn_in(fit: PixelFit) -> PixelFit:
     fit = stepped(fit)
     generous = Stiffness(fit.stiffness.pose, fit.scatter, _BLOCKS_IN_A_BEND * fit.offsets.block_side)
     bent = converged(replace(fit, stiffness=generous))
-    return bent if bent.scatter < _DRAWN_IN * fit.scatter else fit
+    # Bends that leave it rough have caught the wrong lines, and would hide the hills from the blocks' votes.
+    return bent if bent.scatter < _DRAWN_IN * fit.scatter and not bent.locations.rough else fit
 
 
 def _measured(job: ImageJob, warp: Warp, cell: int) -> PixelFit | None:
