@@ -25,7 +25,7 @@ BELL = softmax(-(1 - _WIDER**-2) * (NODES**2).sum(axis=0) / 2)
 
 _MERE_BORDERS = 0.1  # the largest share of borders that outlast their lines, on a map of such. A judgement
 # Chosen on simulated countryside:
-_SKEW = 0.35  # of the ridges, as the spread of their logarithm: a line may be very bright, but hardly dark
+_SKEW = 0.2  # of the ridges, as the spread of their logarithm: a line may be very bright, but hardly dark
 _SCALING = 0.35  # of a variety's excess ridge, which scales the expected one as a greater width does
 _GAP_LENGTH = 0.4, 3.0  # its mean is this share of the typical arc, and at least so many stretches
 _WANDER = 0.4  # of the scatter: by so much an offset changes from one stretch to the next
