@@ -37,6 +37,15 @@ def test_weights_count_unless_they_are_switched_off_and_need_no_common_unit(rng)
     assert match_graphs(*matrices, edge_attributes=()).verdict == "ambiguous"
 
 
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("convert", [lambda w: 1000 * w**2, lambda w: 2 * w, np.log1p])
+def test_only_the_order_of_the_weights_need_agree(seed, convert):
+    rng = np.random.default_rng(seed)
+    weights, order = np.triu(rng.random((20, 20)), 1), rng.permutation(20)
+    weights += weights.T
+    assert match_graphs(convert(weights)[np.ix_(order, order)], weights).mapping == dict(enumerate(order))
+
+
 def test_positions_as_arrays_dicts_and_tables(rng):
     model = rng.random((25, 2))
     data = 3 * model + rng.normal(1, 0.003, model.shape)

@@ -21,6 +21,9 @@ MAX_EDGE_COLUMNS = 32
 # Judgements. A numeric attribute is cut into levels of about this many edges, so that their table can be
 # learned.
 _EDGES_PER_LEVEL, _LEVELS = 20, (4, 24)
+# Units differ if Kolmogorov's distance between the graphs' values is so large, and more than one sample in a
+# thousand shows by chance.
+_OTHER_UNIT, _BY_CHANCE = 0.15, 1.95
 # Rarer categories of edge share levels.
 _MOST_CATEGORIES = 256
 # networkx's own name for an edge's weight.
@@ -103,15 +106,25 @@ def _levels(edges: Items, keys: tuple[Hashable, ...], names: Names) -> tuple[Int
     columns = read_columns(edges, keys, names.categorical, names.periods)
     if (count := columns.numbers.shape[1] + columns.codes.shape[1]) > MAX_EDGE_COLUMNS:
         raise LimitError(f"The edge attributes have {count} components; the limit is {MAX_EDGE_COLUMNS}.")
-    graded = [_quantile_levels(column) for column in columns.numbers.T]
+    graded = [_quantile_levels(column, edges.split) for column in columns.numbers.T]
     codes = np.where(columns.codes < 0, columns.codes.max(axis=0, initial=0) + 1, columns.codes)
     levels = np.column_stack([*graded, codes % _MOST_CATEGORIES])
     sizes = levels.max(axis=0, initial=0) + 1
     return levels, [ArcFeature(int(size), graded=column < len(graded)) for column, size in enumerate(sizes)]
 
 
-def _quantile_levels(values: Floats) -> Ints:
-    present = np.sort(values[~np.isnan(values)])
-    count = int(np.clip(len(values) // _EDGES_PER_LEVEL, *_LEVELS))
-    rank = np.where(np.isnan(values), len(present) // 2, np.searchsorted(present, values))
-    return np.unique(rank * count // max(len(present), 1), return_inverse=True)[1]
+def _quantile_levels(values: Floats, split: int) -> Ints:
+    """Of both graphs together, or of each on its own where their values are plainly in different units."""
+    sides, count = np.split(values, [split]), int(np.clip(len(values) // _EDGES_PER_LEVEL, *_LEVELS))
+    first, second = (np.sort(side[~np.isnan(side)]) for side in sides)
+    both = np.sort(np.concatenate([first, second]))
+    apart = np.abs(_shares(first, both) - _shares(second, both)).max(initial=0)
+    separate = apart > max(_OTHER_UNIT, _BY_CHANCE / np.sqrt(max(min(len(first), len(second)), 1)))
+    shares = np.concatenate([*map(_shares, (first, second), sides)]) if separate else _shares(both, values)
+    return np.unique((shares * count + 1e-9).astype(int), return_inverse=True)[1]
+
+
+def _shares(ascending: Floats, values: Floats) -> Floats:
+    """The share of a sample that lies below each value."""
+    rank = np.where(np.isnan(values), len(ascending) // 2, np.searchsorted(ascending, values))
+    return rank / max(len(ascending), 1)
