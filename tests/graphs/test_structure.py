@@ -202,6 +202,17 @@ def test_a_complete_graph_is_found_by_its_noisy_weights(seed):
     assert match_graphs(noisy + noisy.T, weights + weights.T).mapping == dict(enumerate(order.tolist()))
 
 
+@pytest.mark.parametrize("lattice", [nx.hexagonal_lattice_graph(5, 6), nx.triangular_lattice_graph(8, 14)])
+def test_a_damaged_lattice_is_not_sure_of_its_pose(rng, disguised, lattice):
+    model = nx.Graph(lattice.edges)
+    for _ in range(3):
+        damaged = model.copy()
+        damaged.remove_edges_from([edge for edge in model.edges if rng.random() < 0.06])
+        data, truth = disguised(damaged)
+        match = match_graphs(data, model)
+        assert all(truth[node] == match.mapping[node] for node, p in match.probability.items() if p > 0.9)
+
+
 def test_the_distances_of_unrelated_points_do_not_match():
     # Two sets that happen to overlie far better in one pose than in any other that is found.
     rng = np.random.default_rng(2)

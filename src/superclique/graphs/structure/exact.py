@@ -11,7 +11,7 @@ from ..scores import Scores
 from ..solution import Solution
 from .edges import Networks
 from .embedding import copies
-from .symmetry import isomorphism
+from .symmetry import isomorphism, orbit_sizes
 
 # Budgets, which keep a vain search under a second.
 # One graph is sought inside the other if their table has no more pairs than this. Up to that many nodes, the
@@ -43,6 +43,20 @@ def as_copy(job: GraphJob, networks: Networks, scores: Scores) -> tuple[Solution
             )
             return solution, Verdict("matched", "The graphs are exact copies.", 1.0)
     return None
+
+
+def within_symmetries(job: GraphJob, networks: Networks, scores: Scores, match: Solution) -> Solution:
+    """No pair is surer than one over the number of nodes that a symmetry of either graph exchanges with it.
+
+    A chain stays in the pose where it starts, and the search for a rival may miss the others.
+    """
+    if not scores.attributes.leaves_ties or scores.rules.restricts or scores.rules.own or scores.placed:
+        return match
+    sides = (networks.small, networks.large), _attributes(job, scores), scores.turned(match.data, match.model)
+    for arcs, attributes, nodes in zip(*sides, strict=True):
+        most = 1 / orbit_sizes(arcs, np.nan_to_num(attributes, nan=np.inf))[nodes]
+        match = replace(match, probability=np.minimum(match.probability, most))
+    return match
 
 
 def _may_fit(networks: Networks, induced: bool) -> bool:

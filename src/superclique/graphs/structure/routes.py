@@ -11,7 +11,7 @@ from ..job import GraphJob
 from ..scores import Scores
 from ..solution import Solution
 from .edges import Networks
-from .exact import as_copy, evidence_of
+from .exact import as_copy, evidence_of, within_symmetries
 from .posterior import Posterior, melted, pooled
 from .relational import RelationalUnary, Spread, relaxed_along
 from .search import PINNED, NetworkSearch
@@ -104,7 +104,7 @@ def _searched(job: GraphJob, networks: Networks, scores: Scores) -> tuple[Soluti
         else 1.0
     )
     solution = pooled(runs[: len(weights)], weights / weights.sum(), effort).solution
-    return replace(solution, history=search.history), verdict
+    return replace(within_symmetries(job, networks, scores, solution), history=search.history), verdict
 
 
 def _judged(search: NetworkSearch) -> Verdict:

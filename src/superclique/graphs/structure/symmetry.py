@@ -30,13 +30,8 @@ def isomorphism(
     size = len(data.start) - 1
     if len(model.start) != len(data.start) or len(model.neighbour) != len(data.neighbour):
         return None
-    kind = _classes(np.concatenate([data.kind, model.kind]))
-    start = np.concatenate([data.start, model.start[1:] + data.start[-1]])
-    union = _Union(size, start, np.concatenate([data.neighbour, model.neighbour + size]), _mixed(kind))
-    colour = union.refined(_classes(attributes))
-    # Refinement cannot tell the nodes of a regular graph apart, though it may have no symmetry.
-    while colour is not None and len(ways := list(islice(union.with_one_tie_broken(colour), 2))) == 1:
-        colour = ways[0]
+    union = _Union.of(data, model)
+    colour = union.forced(attributes)
     if colour is None:
         return None
     probability = 2 / np.bincount(colour)[colour[:size]]
@@ -50,6 +45,12 @@ def isomorphism(
     return None
 
 
+def orbit_sizes(arcs: Supercliques, attributes: Floats) -> Ints:
+    """For each node, how many a symmetry may take it to, itself included; 1 if the work runs out."""
+    size, colour = len(attributes), _Union.of(arcs, arcs).forced(np.concatenate([attributes, attributes]))
+    return np.ones(size, np.int64) if colour is None else np.bincount(colour[:size])[colour[:size]]
+
+
 @dataclass
 class _Union:
     """Both graphs as one, the data's `size` nodes first."""
@@ -59,6 +60,20 @@ class _Union:
     neighbour: Ints
     kind: Ints
     work: int = 0
+
+    @classmethod
+    def of(cls, data: Supercliques, model: Supercliques) -> "_Union":
+        size, kind = len(data.start) - 1, _classes(np.concatenate([data.kind, model.kind]))
+        start = np.concatenate([data.start, model.start[1:] + data.start[-1]])
+        return cls(size, start, np.concatenate([data.neighbour, model.neighbour + size]), _mixed(kind))
+
+    def forced(self, attributes: Floats) -> Ints | None:
+        """The colours that need no choice."""
+        colour = self.refined(_classes(attributes))
+        # Refinement cannot tell the nodes of a regular graph apart, though it may have no symmetry.
+        while colour is not None and len(ways := list(islice(self.with_one_tie_broken(colour), 2))) == 1:
+            colour = ways[0]
+        return colour
 
     def refined(self, colour: Ints) -> Ints | None:
         """Split the colours by their neighbours' until none splits. None if the graphs then differ."""
