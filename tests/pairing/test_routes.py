@@ -14,6 +14,10 @@ def entries(segment, gates, lines=ROAD):
     return sorted(routes.entry[routes.route == k].tolist() for k in range(len(routes)))
 
 
+def test_a_segment_without_a_length_has_no_route():
+    assert entries([[50, 0], [50, 0]], Gates(8, 5, 0, 2)) == []
+
+
 def test_a_segment_runs_on_through_a_junction_or_stops_there():
     assert entries([[10, 1], [190, 1]], Gates(8, 5, 0, 2)) == [[0], [0, 3], [3]]
 

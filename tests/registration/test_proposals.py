@@ -101,6 +101,16 @@ def test_one_street_grid_bent_onto_another_is_no_evidence():
     assert grown_trials(scene_from(waves(town(0)), town(0)), NEAR, Warp())[0].evidence > 10
 
 
+@pytest.mark.parametrize("options", [{}, {"pose": "any"}])
+def test_specks_that_rounding_left_change_no_pair(options):
+    lines = simulate_fields(300)
+    lines -= lines.mean(axis=(0, 1))
+    places = np.vstack([lines[:20, 1], lines[20:40].mean(axis=1) + 9])
+    specked = np.concatenate([lines, np.stack([places, np.nextafter(places, 1e9)], axis=1)])
+    pairs = match(specked + 30, specked, **options).pairs
+    assert pairs[["data_id", "map_id"]].to_numpy().tolist() == [[row, row] for row in range(300)]
+
+
 def test_wedges_survive_breaks_and_trimmed_ends():
     fields = simulate_fields(150, seed=0)
     broken = simulate_lines(fields, shift=0, clutter=0, missed=0, noise=0.5, fragments=2, trim=0.08, seed=0)

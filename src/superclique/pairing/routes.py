@@ -122,6 +122,8 @@ def _search(
     for row in range(start, stop):
         nearby = near(grid, segments[row], gates.across + gates.rough, row + 1, visited, found)
         length = modulus(as_complex(segments, row, 1) - as_complex(segments, row, 0))
+        if length == 0:  # rounding can leave nothing of a speck that has been moved
+            continue
         count = _gather(segments, row, grid.segments, found[:nearby], gates, loose, loose_entry)
         _link(loose[:count], gates, links, onward)
         complete = routes, used

@@ -12,7 +12,7 @@ import numpy as np
 from ..arrays import Floats, Ints, concatenated, ranges, totals
 from ..points.likelihood import log_falloff
 from ..segments.chains import walked
-from ..segments.geometry import lengths, points_along, steps
+from ..segments.geometry import ROUNDING, lengths, points_along, steps
 from ..segments.grid import grid_of
 from ..segments.linework import Linework, plain_linework
 from .alongside import parts_alongside
@@ -136,7 +136,7 @@ def merges(segments: Floats, widest: float) -> tuple[Groups, float]:
     length, apart = lengths(ours), np.linalg.norm(ours - theirs, axis=2)
     # Lines that fork, cross or merely follow on are not side by side.
     kept = (np.ptp(apart, axis=1) < SAME_DIRECTION * length) & (2 * apart.min(axis=1) > apart.max(axis=1))
-    kept &= lengths(theirs) > length / 2
+    kept &= (lengths(theirs) > length / 2) & (length > ROUNDING * widest)
     close = apart.mean(axis=1) <= widest
     paired, by_chance = 2 * length[kept & close].sum(), 2 * length[kept & ~close].sum()
     share = min(max(paired - by_chance, 0) / (lengths(segments).sum() + by_chance), 1)

@@ -10,6 +10,9 @@ _SAMPLE = 4096  # segments that suffice for a median
 _HEAVIEST = 20.0  # typical lengths
 _CURVE_BITS = 24  # of each coordinate
 
+ROUNDING = 1e-6
+"""Of a typical line: well above the rounding of doubles, and by judgement below anything that is drawn."""
+
 
 def steps(segments: Floats) -> Floats:
     """(n, 2): the vector from each segment's start to its end."""

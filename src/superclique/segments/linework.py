@@ -17,7 +17,7 @@ from ..arrays import Floats, Ints, ranges, totals
 from ..errors import LimitError
 from .areas import paths_of_areas, simple_parts
 from .chains import chains_of, continuations, corners, crossings, walked
-from .geometry import lengths, points_along, thinned
+from .geometry import ROUNDING, lengths, points_along, thinned
 from .paths import Paths, joined, number_edges, number_points, paths_of
 from .snapping import snapped
 
@@ -28,7 +28,6 @@ MAX_COINCIDENT = 100  # features on one segment: a limit on time, since all pair
 
 # Judgements, unless a source is given.
 _SNAP = 0.25  # of the tolerance: borders closer than this are one border
-_ROUNDING = 1e-6  # of a typical line: well above the rounding of doubles, and below anything that is drawn
 _TRIFLE = 1e-9  # a share of a segment
 
 
@@ -121,7 +120,7 @@ def rejoined(segments: Floats) -> Linework:
     other = continuations(number_points(points))
     end = np.flatnonzero(other > np.arange(len(other)))
     one, two = ((points[each ^ 1] - points[end]) @ [1, 1j] for each in (end, other[end]))
-    rounding = _ROUNDING * np.median(thinned(length, 4096)) if len(length) else 0.0
+    rounding = ROUNDING * np.median(thinned(length, 4096)) if len(length) else 0.0
     turn = one * two.conj()
     if not ((turn.real < 0) & (np.abs(turn.imag) <= rounding * np.abs(one - two))).any():
         return plain_linework(segments)
@@ -152,7 +151,7 @@ def trace(
 def _rounding(paths: Paths) -> float:
     """The distance below which two places are one."""
     length = paths.lengths
-    return _ROUNDING * float(np.median(length[length > 0])) if length.any() else 0.0
+    return ROUNDING * float(np.median(length[length > 0])) if length.any() else 0.0
 
 
 def _tolerance(tracing: Tracing, paths: Paths) -> float:

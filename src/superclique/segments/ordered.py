@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ..arrays import Floats, Ints, Mask, ranges
-from .geometry import canonical, lengths
+from .geometry import ROUNDING, canonical, lengths
 from .linework import check_coincidence
 
 
@@ -25,7 +25,9 @@ class Ordered:
 
     @classmethod
     def of(cls, segments: Floats) -> "Ordered":
-        rows = np.flatnonzero(lengths(segments) > 0)
+        length = lengths(segments)
+        # A speck would lose its length, and so its direction, as soon as it was moved.
+        rows = np.flatnonzero(length > ROUNDING * np.median(length) if len(length) else length)
         ordered, order, flipped = canonical(segments if len(rows) == len(segments) else segments[rows])
         differs = np.ones(len(rows) + 1, bool)
         differs[1:-1] = np.any([column[1:] != column[:-1] for column in ordered.reshape(-1, 4).T], axis=0)
