@@ -140,6 +140,15 @@ def test_attributes_pair_the_nodes_whose_positions_are_grossly_wrong(points, rng
     assert match.noise == pytest.approx(0.002, rel=0.2)
 
 
+@pytest.mark.parametrize("noise", [0.0005, 0.002])
+def test_leftover_nodes_that_are_alike_by_chance_stay_unpaired(points, rng, noise):
+    xy, look = rng.random((2, 20_000, 2))
+    seen = xy[:8000] + rng.normal(0, 1e-4, (8000, 2)), look[:8000] + rng.normal(0, noise, (8000, 2))
+    pos, seen_look = (np.vstack([each, rng.random((4000, 2))]) for each in seen)
+    match = match_graphs(points(pos=pos, look=seen_look), points(pos=xy, look=look), "pos", "look")
+    assert sum(node >= 8000 for node in match.mapping) < 40
+
+
 def test_edges_pair_the_nodes_whose_positions_are_grossly_wrong(points, rng, f1):
     xy, kind = rng.random((300, 2)), rng.choice(list("abcdefgh"), 300)
     seen = xy + rng.normal(0, 0.002, xy.shape)
