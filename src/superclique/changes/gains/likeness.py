@@ -78,11 +78,8 @@ def _fitted(shortfalls: Floats, on_map: Mask, log_bias: float) -> tuple[float, F
     from scipy.optimize import nnls
 
     count, traits = len(on_map), shortfalls.shape[1] // len(_KNEES)
-    log_k, odds = (
-        np.log(_USUAL_RATIO) + log_bias,
-        _USUAL_ODDS - _RARITY * log_bias,
-    )  # as the sample shows them
-    usual = np.r_[log_k, odds, np.repeat(_USUAL_SLOPES, traits)]
+    log_k = np.log(_USUAL_RATIO) + log_bias  # as the sample shows it
+    usual = np.r_[log_k, _USUAL_ODDS - _RARITY * log_bias, np.repeat(_USUAL_SLOPES, traits)]
     doubts = np.r_[_ODDS_DOUBT, np.repeat(_SLOPE_DOUBTS, traits)]
     lowest = np.r_[-_VAGUE, -_VAGUE, np.zeros(shortfalls.shape[1])]
     terms, sign = np.column_stack([np.full(count, _RARITY), np.ones(count), shortfalls]), 2.0 * on_map - 1

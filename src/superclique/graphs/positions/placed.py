@@ -97,10 +97,11 @@ class Placement:
             offers.piece[strong],
         )
         process, earlier = self._rescaled(offers.miss, probability), (self.anchors.place, *self.earlier)
-        same = [np.mean(anchors.place != each) <= _SETTLED for each in earlier]
+        as_last, *as_before = (np.mean(anchors.place != each) <= _SETTLED for each in earlier)
         steady = abs(np.log(process.noise / self.process.noise)) < _SAME_NOISE
         # Two pairs that contradict each other would go out and come back together for ever.
-        if steady if same[0] else any(same):
+        cycling = not as_last and any(as_before)
+        if cycling or (as_last and steady):
             return self
         scores = scores.refit(offers.small, offers.large, probability)
         return replace(self, scores=scores, anchors=anchors, process=process, earlier=earlier[:_CYCLE])

@@ -111,10 +111,8 @@ def _worth_of_lists(scene: GraphScene) -> Floats:
     spacing, size = spacing_of(KDTree(model)), scene.dimensions
     sample = lists[:: len(lists) // _LISTS + 1]
     rooms = [len(each) * (spacing_of(KDTree(model[each])) / spacing) ** size for each in sample]
-    room, lengths = (
-        min(np.median(rooms or [1]), len(model)),
-        np.bincount(node, minlength=len(rules.restricted)),
-    )
+    room = min(np.median(rooms or [1]), len(model))
+    lengths = np.bincount(node, minlength=len(rules.restricted))
     return np.maximum(np.log(room / np.maximum(lengths, 1)) - _CAUTION, 0) * (lengths > 0)
 
 

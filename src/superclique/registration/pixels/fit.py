@@ -27,7 +27,7 @@ _FIRST_BLUR = 0.5  # a bent start may be a cell off in places, which only a wide
 _BLOCKS_IN_A_BEND = 2.0  # of the first bends; on faint hedges 1.5 and 3 did worse
 _DRAWN_IN = 0.6  # of the scatter: they left less of simulated bends, and more of most real maps' errors
 _GENTLE = 1.0  # cells: larger bends of other dates are not taken on trust
-_STRAIN_PLACES = 1000  # at which that gradient is taken
+_STRAIN_PLACES = 1000  # at which the strain is taken
 _FOLDED = 0.2  # of the scale: the least by which a step across a piece is taken to move it
 
 

@@ -28,8 +28,8 @@ _CROSSWISE_GRACE = 0.15  # of the peak: the crossing lines are fewer, and so the
 # On 1,700 pairs of real chips and other chips' maps, the best z-score of n shifts passed z with a probability
 # of n z exp(-z^2 / 2) / _SHIFTS_IN_A_PEAK.
 _SHIFTS_IN_A_PEAK = 65.0
-# The share of shifts that count as troughs, and their depth in standard deviations, which few of those pairs
-# passed. Mirrored maps of a polder reached 1.5. A strong peak's own echoes go further, so there is a limit.
+# The share of shifts that count as troughs, and their usual depth in standard deviations, chosen on 42 real
+# chips. Mirrored maps of a polder reached 1.5. A strong peak's own echoes may go further, hence a limit.
 _TROUGH, _USUAL_DEPTH, _MOST_DISPERSED = 0.025, 1.1, 1.5
 _LUCK_OF_A_FIELD = 8.0  # nats, over twice the most that real chips gave to 630 other chips' maps
 _CLARITY, _CLEAREST = 0.25, 3.0  # the z-score taken for a true shift: for the root of a cell of line; at most
